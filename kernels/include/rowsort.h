@@ -1,0 +1,143 @@
+/* librowsort: sorts each row of a matrix, on a GPU or on the CPU, with the same result on both.
+ *
+ * Every function is thread-safe, and none prints or exits. A failure returns a status, and
+ * rowsort_last_error() then says why.
+ *
+ * Structs grow only at their end. Zero one, set its struct_size to its sizeof, then set what you
+ * need: zero is every member's default. The items of an array all have the same struct_size.
+ *
+ * Order: stable, also when descending. -0.0 equals +0.0. Gaps (NaNs of either sign, and a key's
+ * listed gap values) go last in both directions and equal one another. No bit of a value changes.
+ * One exception to stability: when a job has one key, and no gap values, fields or indices, the
+ * zeros and the NaNs come in a fixed order of their bits. */
+#ifndef ROWSORT_H
+#define ROWSORT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ROWSORT_API __attribute__((visibility("default")))
+
+#define ROWSORT_MAX_KEYS 8
+#define ROWSORT_MAX_GAPS 16
+
+typedef enum rowsort_status {
+    ROWSORT_OK = 0,
+    ROWSORT_INVALID_ARGUMENT = 1,
+    ROWSORT_WORKSPACE_TOO_SMALL = 2,
+    ROWSORT_NO_GPU = 3,          /* no device, no driver, or a build without CUDA */
+    ROWSORT_UNSUPPORTED_GPU = 4, /* this build has no code for the device */
+    ROWSORT_GPU_FAILURE = 5
+} rowsort_status;
+
+typedef enum rowsort_device {
+    ROWSORT_CPU = 0, /* buffers are host memory; a call returns when its work is done */
+    ROWSORT_GPU = 1  /* buffers are memory of the thread's current CUDA device; a call only queues work */
+} rowsort_device;
+
+/* Values are in the machine's byte order. */
+typedef enum rowsort_type {
+    ROWSORT_INT32 = 0,
+    ROWSORT_UINT32 = 1,
+    ROWSORT_INT64 = 2,
+    ROWSORT_UINT64 = 3,
+    ROWSORT_INT16 = 4,
+    ROWSORT_UINT16 = 5,
+    ROWSORT_INT8 = 6,
+    ROWSORT_UINT8 = 7,
+    ROWSORT_FLOAT32 = 8,
+    ROWSORT_FLOAT64 = 9,
+    ROWSORT_FLOAT16 = 10,
+    ROWSORT_BFLOAT16 = 11
+} rowsort_type;
+
+/* In keys and fields alike, an output is either its own input (in place) or overlaps no other buffer. */
+
+/* Values to sort by, aligned to the size of one. */
+typedef struct rowsort_key {
+    size_t struct_size;
+    const void *input;
+    void *output; /* NULL when the sorted keys are not wanted */
+    rowsort_type type;
+    int descending;
+    const void *gaps; /* values of this type that sort last; always host memory */
+    size_t gap_count; /* at most ROWSORT_MAX_GAPS */
+} rowsort_key;
+
+/* Elements of any size and alignment that move with the keys. */
+typedef struct rowsort_field {
+    size_t struct_size;
+    const void *input;
+    void *output;
+    size_t element_size;
+} rowsort_field;
+
+/* One sort. The job and its arrays of keys and fields are host memory, read only during the call. */
+typedef struct rowsort_job {
+    size_t struct_size;
+    rowsort_device device;
+    int threads; /* on the CPU; 0 means 1 */
+
+    size_t row_count;
+    /* Rows of one length, stored one after the other. Leave it 0 with offsets. */
+    size_t row_length;
+    /* Uneven rows: row r is elements offsets[r] to offsets[r + 1] - 1. The row_count + 1 offsets lie
+     * on the job's device, never decrease, and stay within 0..element_count. Elements outside every
+     * row are not written. The CPU checks the offsets. The GPU cannot answer without waiting, so there
+     * bad ones give an unspecified result, though no access outside the buffers. */
+    const int64_t *offsets;
+    size_t element_count; /* with offsets: the length of each buffer */
+
+    const rowsort_key *keys; /* later keys break ties */
+    size_t key_count;
+    const rowsort_field *fields;
+    size_t field_count;
+
+    /* Optional: within each row, output[i] = input[indices[i]]. */
+    void *indices;
+    /* INT32, INT64, UINT8 or UINT16, wide enough for the longest row. The GPU does not know the longest
+     * uneven row, so there this is the caller's promise. */
+    rowsort_type index_type;
+
+    void *stream;    /* a cudaStream_t; NULL is the default stream */
+    void *workspace; /* on the job's device, of any alignment; one call at a time may use it */
+    size_t workspace_size;
+} rowsort_job;
+
+/* The workspace that rowsort_sort needs for this job, which may be none. Reads no buffer, but notes
+ * which pointers are NULL and which outputs are their inputs. */
+ROWSORT_API rowsort_status rowsort_workspace_size(const rowsort_job *job, size_t *size);
+
+/* Sorts every row. On the GPU it allocates nothing and never waits, so a CUDA graph can capture it. */
+ROWSORT_API rowsort_status rowsort_sort(const rowsort_job *job);
+
+/* Moves the job's fields by the indices that it already holds, such as those of an earlier sort.
+ * Ignores the keys and needs no workspace. Not in place. An index outside its row is an error on
+ * the CPU, and leaves that element unwritten on the GPU. */
+ROWSORT_API rowsort_status rowsort_gather(const rowsort_job *job);
+
+/* Names how rowsort_sort would sort this job. On the GPU: "warp", "block", "grid" (several blocks per
+ * row) or "binned" (uneven rows). On the CPU: "avx512", "avx2" or "portable". */
+ROWSORT_API rowsort_status rowsort_method(const rowsort_job *job, const char **name);
+
+/* Whether this build can sort on the device; for ROWSORT_GPU, the thread's current one. */
+ROWSORT_API rowsort_status rowsort_check_device(rowsort_device device);
+
+/* The size of one value in bytes, or 0 for an unknown type. */
+ROWSORT_API size_t rowsort_type_size(rowsort_type type);
+
+/* Why this thread's latest failed call failed. Valid until its next call. */
+ROWSORT_API const char *rowsort_last_error(void);
+
+/* The library's version, as "MAJOR.MINOR.PATCH". */
+ROWSORT_API const char *rowsort_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,65 @@
+/* The one mapping from a key's bits to an unsigned code whose ascending order is the wanted order.
+ * Both back ends use it, so their sorts exist per key width and not per type or direction. */
+#ifndef ROWSORT_KEY_CODE_H
+#define ROWSORT_KEY_CODE_H
+
+#include <stdint.h>
+
+#include "rowsort.h"
+
+#ifdef __CUDACC__
+#define KEY_CODE_INLINE __host__ __device__ __forceinline__
+#else
+#define KEY_CODE_INLINE static inline
+#endif
+
+/* A type, a direction and a set of gaps. Every member fits the key's width. */
+typedef struct key_rule {
+    uint64_t flip;          /* XORed into every key: the sign bit if signed or float, inverted if descending */
+    uint64_t negative_flip; /* also XORed into a key whose top bit is set: a float's other bits */
+    uint64_t nan_count;     /* NaNs of one sign; subtracting it wraps those below all numbers to the top */
+    uint64_t infinity;      /* the bits of +infinity; 0 for integers */
+    uint32_t gap_count;
+    uint64_t gap_codes[ROWSORT_MAX_GAPS]; /* distinct: each gap's stable code under a rule with no gaps */
+} key_rule;
+
+/* For one unsigned type, defines:
+ *   key_exact_code  one to one, so a lone key can be sorted as codes and restored. Ignores gaps.
+ *   key_exact_bits  its inverse.
+ *   key_stable_code equal for equal keys: both zeros share a code, and all gaps take the largest.
+ *                   Each gap frees a code, so the codes above it move down to make room. */
+#define DEFINE_KEY_CODE(bits, word)                                                                          \
+    KEY_CODE_INLINE word key_exact_code##bits(const key_rule *rule, word key) {                              \
+        const word negative = (word)(0 - (key >> ((bits)-1)));                                               \
+        return (word)((key ^ (word)rule->flip ^ (negative & (word)rule->negative_flip)) -                    \
+                      (word)rule->nan_count);                                                                \
+    }                                                                                                        \
+    KEY_CODE_INLINE word key_exact_bits##bits(const key_rule *rule, word code) {                             \
+        const word key = (word)((word)(code + (word)rule->nan_count) ^ (word)rule->flip);                    \
+        const word negative = (word)(0 - (key >> ((bits)-1)));                                               \
+        return (word)(key ^ (negative & (word)rule->negative_flip));                                         \
+    }                                                                                                        \
+    KEY_CODE_INLINE word key_stable_code##bits(const key_rule *rule, word key) {                             \
+        const word last = (word) ~(word)0;                                                                   \
+        if (rule->infinity != 0) {                                                                           \
+            const word magnitude = (word)(key & (last >> 1));                                                \
+            if (magnitude > (word)rule->infinity)                                                            \
+                return last;                                                                                 \
+            key = magnitude == 0 ? magnitude : key;                                                          \
+        }                                                                                                    \
+        const word code = key_exact_code##bits(rule, key);                                                   \
+        word gaps_below = 0;                                                                                 \
+        for (uint32_t i = 0; i < rule->gap_count; i++) {                                                     \
+            if (code == (word)rule->gap_codes[i])                                                            \
+                return last;                                                                                 \
+            gaps_below = (word)(gaps_below + ((word)rule->gap_codes[i] < code));                             \
+        }                                                                                                    \
+        return (word)(code - gaps_below);                                                                    \
+    }
+
+DEFINE_KEY_CODE(8, uint8_t)
+DEFINE_KEY_CODE(16, uint16_t)
+DEFINE_KEY_CODE(32, uint32_t)
+DEFINE_KEY_CODE(64, uint64_t)
+
+#endif
