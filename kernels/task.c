@@ -1,0 +1,202 @@
+/* Reads a job written against any release of the header, and checks what it says. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "task.h"
+
+#define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+
+/* No release's struct is this large, so a larger struct_size was never set. */
+enum { LARGEST_STRUCT = 4096 };
+
+typedef struct struct_kind {
+    const char *name;
+    size_t first_size; /* in release 1.0, so these name the members that were last then */
+    size_t size;
+} struct_kind;
+
+static const struct_kind job_struct = {"rowsort_job", END_OF(rowsort_job, workspace_size),
+                                       sizeof(rowsort_job)};
+static const struct_kind key_struct = {"rowsort_key", END_OF(rowsort_key, gap_count), sizeof(rowsort_key)};
+static const struct_kind field_struct = {"rowsort_field", END_OF(rowsort_field, element_size),
+                                         sizeof(rowsort_field)};
+
+static size_t stated_size(const void *item) {
+    size_t size;
+    memcpy(&size, item, sizeof size);
+    return size;
+}
+
+static const unsigned char *item_at(const void *array, size_t index) {
+    return (const unsigned char *)array + index * stated_size(array);
+}
+
+/* A newer caller is welcome as long as it leaves the members unknown to us at their defaults. */
+static rowsort_status check_structs(const struct_kind *kind, const void *array, size_t count) {
+    if (count == 0)
+        return ROWSORT_OK;
+    if (array == NULL)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the pointer to a %s is NULL", kind->name);
+    const size_t size = stated_size(array);
+    if (size < kind->first_size || size > LARGEST_STRUCT)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "a %s has a struct_size of %zu; set it to sizeof(%s)",
+                            kind->name, size, kind->name);
+    for (size_t index = 0; index < count; index++) {
+        const unsigned char *item = item_at(array, index);
+        if (stated_size(item) != size)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                                "%s %zu has a struct_size of %zu, but the first has %zu", kind->name, index,
+                                stated_size(item), size);
+        for (size_t byte = kind->size; byte < size; byte++)
+            if (item[byte] != 0)
+                return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                                    "a %s sets a member that is newer than librowsort " ROWSORT_VERSION,
+                                    kind->name);
+    }
+    return ROWSORT_OK;
+}
+
+/* Members that an older caller lacks read as zero, their default. */
+static void read_struct(const struct_kind *kind, const void *array, size_t index, void *copy) {
+    const size_t size = stated_size(array);
+    memset(copy, 0, kind->size);
+    memcpy(copy, item_at(array, index), size < kind->size ? size : kind->size);
+}
+
+rowsort_field rowsort_task_field(const sort_task *task, size_t index) {
+    rowsort_field field;
+    read_struct(&field_struct, task->job.fields, index, &field);
+    return field;
+}
+
+/* Leaves room to multiply by the bytes of workspace that an element can need. */
+static const size_t most_elements = SIZE_MAX / 256;
+
+static rowsort_status read_shape(rowsort_job *job) {
+    if (job->offsets != NULL) {
+        if (job->row_length != 0)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "row_length must be 0 with offsets");
+        if (job->row_count > most_elements || job->element_count > most_elements)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                                "%zu rows with %zu elements are too large to address", job->row_count,
+                                job->element_count);
+        if (job->row_count == 0)
+            job->element_count = 0;
+        return ROWSORT_OK;
+    }
+    if (job->row_length != 0 && job->row_count > most_elements / job->row_length)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "%zu rows of %zu elements are too large to address",
+                            job->row_count, job->row_length);
+    const size_t element_count = job->row_count * job->row_length;
+    if (job->element_count != 0 && job->element_count != element_count)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                            "element_count is %zu, but there are no offsets and the rows hold %zu elements",
+                            job->element_count, element_count);
+    job->element_count = element_count;
+    return ROWSORT_OK;
+}
+
+static rowsort_status check_index_type(const rowsort_job *job, size_t row_length) {
+    if (job->indices == NULL)
+        return ROWSORT_OK;
+    uint64_t longest;
+    switch (job->index_type) {
+    case ROWSORT_UINT8:
+        longest = UINT8_MAX + 1;
+        break;
+    case ROWSORT_UINT16:
+        longest = UINT16_MAX + 1;
+        break;
+    case ROWSORT_INT32:
+        longest = (uint64_t)INT32_MAX + 1;
+        break;
+    case ROWSORT_INT64:
+        longest = INT64_MAX;
+        break;
+    default:
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "index_type must be INT32, INT64, UINT8 or UINT16");
+    }
+    if (row_length > longest)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                            "index_type is too narrow: it counts %" PRIu64 " elements, and a row has %zu",
+                            longest, row_length);
+    return ROWSORT_OK;
+}
+
+static rowsort_status check_fields(const sort_task *task) {
+    RETURN_IF_FAILED(check_structs(&field_struct, task->job.fields, task->job.field_count));
+    for (size_t i = 0; i < task->job.field_count; i++) {
+        const size_t size = rowsort_task_field(task, i).element_size;
+        if (size == 0)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "field %zu has an element_size of 0", i);
+        if (task->job.element_count > PTRDIFF_MAX / size)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "field %zu is too large to address", i);
+    }
+    return ROWSORT_OK;
+}
+
+static rowsort_status read_keys(sort_task *task) {
+    const rowsort_job *job = &task->job;
+    if (job->key_count == 0 || job->key_count > ROWSORT_MAX_KEYS)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key_count is %zu; a sort takes 1 to %d keys",
+                            job->key_count, ROWSORT_MAX_KEYS);
+    RETURN_IF_FAILED(check_structs(&key_struct, job->keys, job->key_count));
+    for (size_t i = 0; i < job->key_count; i++) {
+        rowsort_key key;
+        read_struct(&key_struct, job->keys, i, &key);
+        const size_t width = rowsort_type_size(key.type);
+        if (width == 0)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key %zu has the unknown type %d", i,
+                                (int)key.type);
+        if (key.gap_count > ROWSORT_MAX_GAPS)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key %zu has %zu gaps; the limit is %d", i,
+                                key.gap_count, ROWSORT_MAX_GAPS);
+        if (key.gap_count != 0 && key.gaps == NULL)
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key %zu has a gap_count, but its gaps are NULL",
+                                i);
+        task->keys[i] = (sort_key){key.input, key.output, width, rowsort_key_rule(&key)};
+        task->lone_key = job->key_count == 1 && key.output != NULL && key.gap_count == 0 &&
+                         job->field_count == 0 && job->indices == NULL;
+    }
+    return ROWSORT_OK;
+}
+
+rowsort_status rowsort_build_task(const rowsort_job *job, task_kind kind, sort_task *task) {
+    memset(task, 0, sizeof *task);
+    RETURN_IF_FAILED(check_structs(&job_struct, job, 1));
+    read_struct(&job_struct, job, 0, &task->job);
+    if (task->job.threads < 0)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "threads is %d; it cannot be negative",
+                            task->job.threads);
+    if (task->job.threads == 0)
+        task->job.threads = 1;
+    RETURN_IF_FAILED(read_shape(&task->job));
+    RETURN_IF_FAILED(check_index_type(&task->job, task->job.row_length));
+    RETURN_IF_FAILED(check_fields(task));
+    if (kind == TASK_SORT)
+        return read_keys(task);
+    task->job.keys = NULL;
+    task->job.key_count = 0;
+    return ROWSORT_OK;
+}
+
+rowsort_status rowsort_check_offsets(const rowsort_job *job) {
+    const int64_t *offsets = job->offsets;
+    if (offsets[0] < 0)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the offsets start at %" PRId64 ", below 0",
+                            offsets[0]);
+    int64_t longest = 0;
+    for (size_t row = 0; row < job->row_count; row++) {
+        if (offsets[row + 1] < offsets[row])
+            return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                                "the offsets decrease at row %zu, from %" PRId64 " to %" PRId64, row,
+                                offsets[row], offsets[row + 1]);
+        const int64_t length = offsets[row + 1] - offsets[row];
+        longest = length > longest ? length : longest;
+    }
+    if ((uint64_t)offsets[job->row_count] > job->element_count)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                            "the offsets end at %" PRId64 ", past element_count, %zu",
+                            offsets[job->row_count], job->element_count);
+    return check_index_type(job, (size_t)longest);
+}

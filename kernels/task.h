@@ -1,0 +1,29 @@
+/* Turns a caller's job into a checked sort_task. */
+#ifndef ROWSORT_TASK_H
+#define ROWSORT_TASK_H
+
+#include "backend.h"
+
+#define RETURN_IF_FAILED(call)                                                                               \
+    do {                                                                                                     \
+        const rowsort_status call_status = (call);                                                           \
+        if (call_status != ROWSORT_OK)                                                                       \
+            return call_status;                                                                              \
+    } while (0)
+
+typedef enum task_kind { TASK_SORT, TASK_GATHER } task_kind;
+
+/* Checks all that the job itself says, and nothing about where its buffers lie or what they hold.
+ * A gather's task has no keys. An empty job gives an element_count of 0, which no back end may see. */
+rowsort_status rowsort_build_task(const rowsort_job *job, task_kind kind, sort_task *task);
+
+/* Checks that a task that is not empty has its buffers, aligned and apart from one another. */
+rowsort_status rowsort_check_buffers(const sort_task *task, task_kind kind);
+
+/* Checks offsets in host memory, and that the indices can count the longest row. */
+rowsort_status rowsort_check_offsets(const rowsort_job *job);
+
+/* The key's type must be known, and its gaps at most ROWSORT_MAX_GAPS. */
+key_rule rowsort_key_rule(const rowsort_key *key);
+
+#endif
