@@ -58,7 +58,7 @@ key_rule rowsort_key_rule(const rowsort_key *key) {
     key_rule rule = gapless;
     for (size_t i = 0; i < key->gap_count; i++) {
         const uint64_t code = gap_code(&gapless, key->gaps, layout.bits / 8, i);
-        bool known = code == all; /* it sorts last as it is */
+        bool known = rule.infinity != 0 && code == all; /* a NaN is a gap already */
         for (uint32_t j = 0; j < rule.gap_count; j++)
             known |= rule.gap_codes[j] == code;
         if (!known)
