@@ -1,3 +1,22 @@
+add_executable(rowsort-library-tests main.c cases.c run_case.c contract.c patterns.c reference.c device.c)
+target_link_libraries(rowsort-library-tests PRIVATE rowsort::static Threads::Threads)
+if(ROWSORT_HAS_CUDA)
+    target_link_libraries(rowsort-library-tests PRIVATE CUDA::cudart_static)
+endif()
+
+foreach(method avx512 avx2 portable)
+    add_test(NAME library-${method} COMMAND_EXPAND_LISTS
+             COMMAND rowsort-library-tests --device cpu $<$<BOOL:${ROWSORT_SANITIZE}>:--quick>)
+    set_tests_properties(library-${method} PROPERTIES ENVIRONMENT ROWSORT_CPU=${method} SKIP_RETURN_CODE 77)
+endforeach()
+add_test(NAME library-gpu COMMAND rowsort-library-tests --device gpu)
+set_tests_properties(library-gpu PROPERTIES SKIP_RETURN_CODE 77)
+
+add_test(NAME library-exports
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:rowsort_shared>
+                 -DHEADER=${PROJECT_SOURCE_DIR}/kernels/include/rowsort.h
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
+
 add_executable(rowsort-example example.c)
 target_link_libraries(rowsort-example PRIVATE rowsort::rowsort)
 add_test(NAME library-example COMMAND rowsort-example)

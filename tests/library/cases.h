@@ -1,0 +1,48 @@
+/* The sorts that are compared with the reference. */
+#ifndef ROWSORT_TESTS_CASES_H
+#define ROWSORT_TESTS_CASES_H
+
+#include "device.h"
+#include "patterns.h"
+
+typedef enum output_place { OUTPUT_APART, OUTPUT_IN_PLACE, OUTPUT_NONE } output_place;
+
+typedef struct case_key {
+    rowsort_type type;
+    bool descending;
+    size_t gap_count;
+    key_pattern pattern;
+    output_place place;
+} case_key;
+
+typedef struct case_field {
+    size_t element_size;
+    output_place place;
+} case_field;
+
+enum { MOST_CASE_FIELDS = 20 };
+
+typedef struct test_case {
+    size_t number; /* also its seed */
+    row_pattern rows;
+    size_t row_count;
+    size_t row_length; /* of the longest */
+    case_key keys[ROWSORT_MAX_KEYS];
+    size_t key_count;
+    case_field fields[MOST_CASE_FIELDS];
+    size_t field_count;
+    bool has_indices;
+    rowsort_type index_type;
+    bool gather_only; /* move the fields by the reference's indices, without sorting */
+    int threads;
+} test_case;
+
+typedef enum test_effort { EFFORT_QUICK, EFFORT_NORMAL, EFFORT_THOROUGH } test_effort;
+
+/* The caller frees the list. A case has the same number at every effort. */
+test_case *list_cases(test_effort effort, size_t *count);
+
+/* Prints the case if it fails. */
+bool run_case(const test_device *device, const test_case *sort);
+
+#endif
