@@ -6,7 +6,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 add_library(rowsort_host OBJECT rowsort.c task.c buffers.c key_rule.c)
 target_include_directories(rowsort_host PRIVATE . include)
 add_subdirectory(cpu)
-set(objects $<TARGET_OBJECTS:rowsort_host> $<TARGET_OBJECTS:rowsort_cpu>)
+set(objects $<TARGET_OBJECTS:rowsort_host> ${rowsort_cpu_objects})
 set(dependencies Threads::Threads)
 
 if(ROWSORT_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)

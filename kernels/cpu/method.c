@@ -1,0 +1,50 @@
+#include "method.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BATCH_SORTS(method)                                                                                  \
+    rowsort_cpu_lone_##method##_32, rowsort_cpu_lone_##method##_64, rowsort_cpu_stable_##method##_32,        \
+        rowsort_cpu_stable_##method##_64
+
+static bool always(void) {
+    return true;
+}
+
+#if ROWSORT_X86_METHODS
+static bool has_avx2(void) {
+    __builtin_cpu_init(); /* a caller's constructor may run before the one that does this */
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+}
+
+static bool has_avx512(void) {
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+}
+#endif
+
+/* Fastest first. Other processors accept the x86 names too, so one setting can serve a mixed cluster. */
+static const cpu_method methods[] = {
+#if ROWSORT_X86_METHODS
+    {"avx512", has_avx512, BATCH_SORTS(avx512)},
+    {"avx2", has_avx2, BATCH_SORTS(avx2)},
+#else
+    {.name = "avx512"},
+    {.name = "avx2"},
+#endif
+    {"portable", always, BATCH_SORTS(portable)},
+};
+
+rowsort_status rowsort_cpu_choose_method(const cpu_method **method) {
+    const char *cap = getenv("ROWSORT_CPU");
+    bool allowed = cap == NULL || cap[0] == '\0';
+    for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
+        *method = &methods[i];
+        allowed = allowed || strcmp(cap, methods[i].name) == 0;
+        if (allowed && methods[i].is_supported != NULL && methods[i].is_supported())
+            return ROWSORT_OK;
+    }
+    return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "ROWSORT_CPU is '%s'; it takes avx512, avx2 or portable",
+                        cap);
+}

@@ -1,0 +1,115 @@
+/* Finds a batch's stable order, writes it as indices, and moves the keys and fields by it. */
+#include "move.h"
+#include "packing.h"
+
+static void fill_row_starts(const row_batch *batch) {
+    const rowsort_job job = batch->task->job;
+    uint16_t *starts = batch->row_starts;
+    size_t start = 0;
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+        /* Whole steps run into the next row, which then overwrites them. */
+        const size_t end = start + row_length(&job, row);
+        size_t step = start;
+        do {
+            for (size_t i = 0; i < ROW_STARTS_SLACK; i++)
+                starts[step + i] = (uint16_t)start;
+            step += ROW_STARTS_SLACK;
+        } while (step < end);
+        start = end;
+    }
+}
+
+/* For one key width, defines pack_keys, which fills the batch's words from its first key. */
+#define DEFINE_PACK_KEYS(bits, packed_bits)                                                                  \
+    ALWAYS_INLINE void encode##bits(key_rule rule, uint32_t gap_count, const uint##bits##_t *keys,           \
+                                    uint##bits##_t *codes, size_t count) {                                   \
+        rule.gap_count = gap_count; /* as a constant, it lets the loop be vectorised */                      \
+        for (size_t i = 0; i < count; i++)                                                                   \
+            codes[i] = key_stable_code##bits(&rule, keys[i]);                                                \
+    }                                                                                                        \
+    static packing pack_keys##bits(const row_batch *batch, unsigned index_bits) {                            \
+        const sort_key *key = &batch->task->keys[0];                                                         \
+        const uint##bits##_t *keys = (const uint##bits##_t *)key->input + batch->first;                      \
+        const size_t count = batch->count;                                                                   \
+        uint##bits##_t *codes = batch->scratch, lowest = UINT##bits##_MAX, ceiling = 0;                      \
+        if (key->rule.gap_count == 0)                                                                        \
+            encode##bits(key->rule, 0, keys, codes, count);                                                  \
+        else if (key->rule.gap_count == 1)                                                                   \
+            encode##bits(key->rule, 1, keys, codes, count);                                                  \
+        else                                                                                                 \
+            encode##bits(key->rule, key->rule.gap_count, keys, codes, count);                                \
+        for (size_t i = 0; i < count; i++) {                                                                 \
+            const uint##bits##_t above = (uint##bits##_t)(codes[i] + 1);                                     \
+            lowest = codes[i] < lowest ? codes[i] : lowest;                                                  \
+            ceiling = above > ceiling ? above : ceiling;                                                     \
+        }                                                                                                    \
+        const packing plan = plan_packing(lowest, ceiling, index_bits);                                      \
+        const uint16_t *starts = batch->row_starts;                                                          \
+        word *words = batch->words;                                                                          \
+        for (size_t i = 0; i < count; i++)                                                                   \
+            words[i] = pack_word##packed_bits(plan, codes[i], (unsigned_word)i - (starts ? starts[i] : 0));  \
+        return plan;                                                                                         \
+    }
+
+DEFINE_PACK_KEYS(8, 32)
+DEFINE_PACK_KEYS(16, 32)
+DEFINE_PACK_KEYS(32, 32)
+DEFINE_PACK_KEYS(64, 64)
+
+static packing pack_keys(const row_batch *batch) {
+    const unsigned index_bits = 64 - (unsigned)__builtin_clzll((batch->longest - 1) | 1);
+    switch (batch->task->keys[0].width) {
+    case 1:
+        return pack_keys8(batch, index_bits);
+    case 2:
+        return pack_keys16(batch, index_bits);
+    case 4:
+        return pack_keys32(batch, index_bits);
+    default:
+        return pack_keys64(batch, index_bits);
+    }
+}
+
+static void write_indices(const row_batch *batch, word mask) {
+    const rowsort_job *job = &batch->task->job;
+    const word *words = batch->words;
+    const size_t first = batch->first, count = batch->count;
+    void *indices = job->indices;
+#define WRITE_AS(type)                                                                                       \
+    for (size_t i = 0; i < count; i++)                                                                       \
+    ((type *)indices)[first + i] = (type)(words[i] & mask)
+    switch (job->index_type) {
+    case ROWSORT_UINT8:
+        WRITE_AS(uint8_t);
+        break;
+    case ROWSORT_UINT16:
+        WRITE_AS(uint16_t);
+        break;
+    case ROWSORT_INT32:
+        WRITE_AS(int32_t);
+        break;
+    default:
+        WRITE_AS(int64_t);
+    }
+}
+
+/* Turns each word into the position, within the batch, of the element that belongs there. */
+static void unpack_sources(const row_batch *batch, word mask) {
+    const uint16_t *starts = batch->row_starts;
+    const size_t count = batch->count;
+    word *words = batch->words;
+    for (size_t i = 0; i < count; i++)
+        words[i] = (words[i] & mask) + (starts ? starts[i] : 0);
+}
+
+void VARIANT(stable)(const row_batch *batch) {
+    if (batch->row_starts != NULL)
+        fill_row_starts(batch);
+    const packing plan = pack_keys(batch);
+    sort_rows(batch, batch->words);
+    settle_ties(batch, plan);
+    if (batch->task->job.indices != NULL)
+        write_indices(batch, index_mask(plan.index_bits));
+    unpack_sources(batch, index_mask(plan.index_bits));
+    rowsort_cpu_move_columns(batch, sizeof(word));
+}

@@ -1,0 +1,141 @@
+/* Orders the words whose leading bits are equal, by packing them again and sorting them again.
+ *
+ * A run of ties spans a far smaller range of codes, so each round settles more of a key's bits, and a key
+ * that is used up gives way to the next. What is equal in every key is in order already, by its index. */
+#include "packing.h"
+
+typedef struct word_run {
+    word *words;
+    size_t length;
+    size_t row_start; /* the element that its indices count from */
+    size_t key;       /* the first that may tell its ties apart */
+} word_run;
+
+/* Runs are sorted many at a time, to fill the networks' lanes. */
+enum { ROUND_CAPACITY = 64 };
+
+typedef struct tie_round {
+    const sort_task *task;
+    segment_queue *queue;
+    unsigned index_bits;
+    size_t count;
+    word_run *runs;
+} tie_round;
+
+ALWAYS_INLINE uint64_t code_at(const sort_key *key, size_t width, size_t element) {
+#define STABLE_CODE(bits) key_stable_code##bits(&key->rule, ((const uint##bits##_t *)key->input)[element])
+    return width == 1   ? STABLE_CODE(8)
+           : width == 2 ? STABLE_CODE(16)
+           : width == 4 ? STABLE_CODE(32)
+                        : STABLE_CODE(64);
+}
+
+/* Packs the run by its next key and moves on from that. Returns false if that key is the same throughout. */
+ALWAYS_INLINE bool repack_by_width(const tie_round *round, word_run *run, size_t width) {
+    const sort_key *key = &round->task->keys[run->key];
+    const word mask = index_mask(round->index_bits);
+    const uint64_t last_code = UINT64_MAX >> (64 - 8 * width);
+    uint64_t lowest = UINT64_MAX, highest = 0, ceiling = 0;
+    for (size_t i = 0; i < run->length; i++) {
+        const uint64_t code = code_at(key, width, run->row_start + (size_t)(run->words[i] & mask));
+        lowest = code < lowest ? code : lowest;
+        highest = code > highest ? code : highest;
+        ceiling = ((code + 1) & last_code) > ceiling ? code + 1 : ceiling;
+    }
+    if (lowest == highest) {
+        run->key++;
+        return false;
+    }
+    const packing plan = plan_packing(lowest, ceiling, round->index_bits);
+    for (size_t i = 0; i < run->length; i++) {
+        const size_t index = (size_t)(run->words[i] & mask);
+        run->words[i] = pack_word64(plan, code_at(key, width, run->row_start + index), (unsigned_word)index);
+    }
+    run->key = unsettled_key(plan, run->key);
+    return true;
+}
+
+static bool repack(const tie_round *round, word_run *run) {
+    switch (round->task->keys[run->key].width) {
+    case 1:
+        return repack_by_width(round, run, 1);
+    case 2:
+        return repack_by_width(round, run, 2);
+    case 4:
+        return repack_by_width(round, run, 4);
+    default:
+        return repack_by_width(round, run, 8);
+    }
+}
+
+static void finish_round(tie_round *round);
+
+static void add_tie(tie_round *round, word_run tie) {
+    while (!repack(round, &tie))
+        if (tie.key == round->task->job.key_count)
+            return;
+    queue_segment(round->queue, tie.words, tie.length);
+    if (tie.key == round->task->job.key_count)
+        return;
+    round->runs[round->count++] = tie;
+    if (round->count == ROUND_CAPACITY)
+        finish_round(round);
+}
+
+/* From `first` on, the first word whose leading bits equal (or differ from) those of the word after it.
+ * If there is none, the last word. */
+ALWAYS_INLINE size_t find_neighbours(const word_run *run, size_t first, word mask, bool equal) {
+    const size_t last = run->length - 1;
+    for (size_t i = first; i < last; i += LANES) {
+        const size_t count = smaller(last - i, LANES);
+        const vector ours = count == LANES ? load(run->words + i) : load_first(run->words + i, count);
+        const vector next = count == LANES ? load(run->words + i + 1) : load_first(run->words + i + 1, count);
+        const unsigned differing = greater_lanes(next | mask, ours | mask);
+        const unsigned found = (equal ? ~differing : differing) & ((1u << count) - 1);
+        if (found != 0)
+            return i + (size_t)__builtin_ctz(found);
+    }
+    return last;
+}
+
+/* The run must be sorted. */
+ALWAYS_INLINE void add_ties_within(tie_round *round, word_run run) {
+    const word mask = index_mask(round->index_bits);
+    for (size_t end = 0; end + 1 < run.length;) {
+        const size_t first = find_neighbours(&run, end, mask, true);
+        end = find_neighbours(&run, first, mask, false) + 1;
+        if (end - first > 1)
+            add_tie(round, (word_run){run.words + first, end - first, run.row_start, run.key});
+    }
+}
+
+/* Recurses once for each round, and a key takes at most a few. */
+static void finish_round(tie_round *round) {
+    finish_queue(round->queue);
+    if (round->count == 0)
+        return;
+    word_run runs[ROUND_CAPACITY];
+    tie_round next = {round->task, round->queue, round->index_bits, 0, runs};
+    for (size_t i = 0; i < round->count; i++)
+        add_ties_within(&next, round->runs[i]);
+    finish_round(&next);
+    round->count = 0;
+}
+
+void settle_ties(const row_batch *batch, packing plan) {
+    const rowsort_job *job = &batch->task->job;
+    word_run row_run = {batch->words, 0, batch->first, unsettled_key(plan, 0)};
+    if (row_run.key == job->key_count)
+        return;
+    segment_queue queue;
+    start_queue(&queue, batch->threads);
+    word_run runs[ROUND_CAPACITY];
+    tie_round round = {batch->task, &queue, plan.index_bits, 0, runs};
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+        row_run.length = row_length(job, row);
+        add_ties_within(&round, row_run);
+        row_run.words += row_run.length;
+        row_run.row_start += row_run.length;
+    }
+    finish_round(&round);
+}

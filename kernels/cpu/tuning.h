@@ -1,0 +1,30 @@
+/* The CPU back end's thresholds. None of them changes a result. */
+#ifndef ROWSORT_CPU_TUNING_H
+#define ROWSORT_CPU_TUNING_H
+
+enum {
+    /* Rows are taken this many elements at a time, so that all passes over them hit the cache. */
+    BATCH_CAPACITY = 16384,
+    /* The lanes of the widest vector. Batches of even rows hold a multiple, to leave no lane idle. */
+    BATCH_ROW_MULTIPLE = 16,
+
+    /* The longest rows whose stable sort packs a key's leading bits and an index into 32 bits. Longer
+     * ones would leave too many ties. A 64-bit key spends more of those bits on its exponent. */
+    LONGEST_NARROW_ROW = 2048,
+    LONGEST_NARROW_ROW_OF_64_BIT_KEYS = 512,
+
+    /* Larger elements are moved in place in slices of this many bytes, which bounds the workspace. */
+    WIDEST_SLICE = 32,
+
+    /* Less work does not repay starting a thread. */
+    ELEMENTS_PER_THREAD = 32768,
+
+    /* From this length on, a pivot is drawn from 81 samples instead of 9. */
+    LENGTH_FOR_CAREFUL_PIVOT = 4096,
+    /* Vectors that a partition reads between two choices of the end to read from. */
+    PARTITION_UNROLL = 8,
+    /* The longest segment that a sorting network takes. Longer ones are partitioned first. */
+    NETWORK_LIMIT = 256,
+};
+
+#endif

@@ -1,0 +1,76 @@
+/* Sorts many segments of words in place. All else in the CPU back end is built on this.
+ *
+ * A sorting network takes one segment per vector lane, so short segments wait in a queue until enough
+ * of a similar length have come. Quicksort cuts long segments into short ones. */
+#ifndef ROWSORT_CPU_WORD_SORT_H
+#define ROWSORT_CPU_WORD_SORT_H
+
+#include "batch.h"
+#include "tuning.h"
+#include "vector.h"
+
+#define sort_group VARIANT(sort_group)
+#define queue_long_segment VARIANT(queue_long_segment)
+#define finish_queue VARIANT(finish_queue)
+
+/* A network works on blocks of this many words of each segment, or on half of one. */
+enum { BLOCK = 16, CLASS_COUNT = NETWORK_LIMIT / BLOCK + 1 };
+
+/* Up to LANES segments of at most NETWORK_LIMIT words. */
+typedef struct segment_group {
+    word *starts[LANES];
+    size_t lengths[LANES];
+    size_t count;
+} segment_group;
+
+/* Class 0 fits half a block, and class c fits c blocks. */
+typedef struct segment_queue {
+    segment_group classes[CLASS_COUNT];
+    size_t threads; /* for one long segment */
+} segment_queue;
+
+/* Sorts and empties a group whose segments fit the class. */
+void sort_group(segment_group *group, size_t size_class);
+
+void queue_long_segment(segment_queue *queue, word *start, size_t length);
+
+/* Sorts the segments that still wait. The queue can then be used again. */
+void finish_queue(segment_queue *queue);
+
+static inline void start_queue(segment_queue *queue, size_t threads) {
+    queue->threads = threads;
+    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
+        queue->classes[size_class].count = 0;
+}
+
+static inline void join_class(segment_queue *queue, size_t size_class, word *start, size_t length) {
+    segment_group *group = &queue->classes[size_class];
+    const size_t lane = group->count++;
+    group->starts[lane] = start;
+    group->lengths[lane] = length;
+    if (lane == LANES - 1)
+        sort_group(group, size_class);
+}
+
+/* The segment is sorted by the time that finish_queue returns. */
+static inline void queue_segment(segment_queue *queue, word *start, size_t length) {
+    if (length > NETWORK_LIMIT)
+        queue_long_segment(queue, start, length);
+    else if (length > 1)
+        join_class(queue, (length + BLOCK - 1) / BLOCK - (length <= BLOCK / 2), start, length);
+}
+
+/* Sorts each of the batch's rows, given a word for each of its elements. */
+static inline void sort_rows(const row_batch *batch, word *words) {
+    const rowsort_job job = batch->task->job;
+    segment_queue queue;
+    start_queue(&queue, batch->threads);
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+        const size_t length = row_length(&job, row);
+        queue_segment(&queue, words, length);
+        words += length;
+    }
+    finish_queue(&queue);
+}
+
+#endif
