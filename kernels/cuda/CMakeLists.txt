@@ -1,0 +1,12 @@
+set(key_sorts)
+foreach(bits 64 32 16 8)
+    foreach(indexed true false)
+        set(source ${CMAKE_CURRENT_BINARY_DIR}/key_sort_${bits}_indexed_${indexed}.cu)
+        configure_file(key_sort.cu.in ${source} @ONLY)
+        list(APPEND key_sorts ${source})
+    endforeach()
+endforeach()
+
+add_library(rowsort_cuda OBJECT ${key_sorts} backend.cu binning.cu gather.cu)
+target_include_directories(rowsort_cuda PRIVATE . .. ../include)
+set_target_properties(rowsort_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON CUDA_VISIBILITY_PRESET hidden)

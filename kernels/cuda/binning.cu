@@ -1,0 +1,92 @@
+#include "binning.cuh"
+
+namespace rowsort {
+namespace {
+
+constexpr int THREADS = 256, ROWS_PER_THREAD = 8, ROWS_PER_BLOCK = THREADS * ROWS_PER_THREAD;
+constexpr int NO_CLASS = -1;
+
+__device__ void list_tiles(const TileList &list, Span row, size_t tile_count) {
+    const size_t first = atomicAdd(list.count, static_cast<unsigned long long>(tile_count));
+    for (size_t number = 0; number < tile_count && first + number < list.capacity; number++) {
+        list.rows[first + number] = row;
+        list.numbers[first + number] = uint32_t(number);
+    }
+}
+
+/* A block counts its rows of each class, and then claims their places with one atomic addition. */
+__global__ void __launch_bounds__(THREADS) fill_bins(const Rows rows, const __grid_constant__ Bins bins) {
+    __shared__ unsigned counts[Bins::MAX_CLASSES];
+    __shared__ Span *places[Bins::MAX_CLASSES];
+    __shared__ size_t room[Bins::MAX_CLASSES];
+    const int thread = threadIdx.x;
+    for (size_t first = size_t(blockIdx.x) * ROWS_PER_BLOCK; first < rows.count;
+         first += size_t(gridDim.x) * ROWS_PER_BLOCK) {
+        if (thread < bins.class_count)
+            counts[thread] = 0;
+        __syncthreads();
+
+        Span spans[ROWS_PER_THREAD];
+        int classes[ROWS_PER_THREAD];
+        unsigned ranks[ROWS_PER_THREAD];
+#pragma unroll
+        for (int i = 0; i < ROWS_PER_THREAD; i++) {
+            const size_t row = first + i * THREADS + thread;
+            spans[i] = row < rows.count ? rows.at(row) : Span{0, 0};
+        }
+#pragma unroll
+        for (int i = 0; i < ROWS_PER_THREAD; i++) {
+            const size_t length = spans[i].length;
+            classes[i] = NO_CLASS;
+            if (length > bins.bounds[bins.class_count]) {
+                list_tiles(bins.sort_tiles, spans[i], bins.tiles.for_sorting(length));
+                list_tiles(bins.merge_tiles, spans[i], bins.tiles.for_merging(length));
+            } else if (length > bins.bounds[0]) {
+                for (classes[i] = 0; length > bins.bounds[classes[i] + 1];)
+                    classes[i]++;
+                ranks[i] = atomicAdd(&counts[classes[i]], 1u);
+            }
+        }
+        __syncthreads();
+
+        if (thread < bins.class_count && counts[thread] > 0) {
+            const TileList &list = bins.classes[thread];
+            const size_t listed = atomicAdd(list.count, static_cast<unsigned long long>(counts[thread]));
+            places[thread] = list.rows + listed;
+            room[thread] = list.capacity - smaller(listed, list.capacity);
+        }
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < ROWS_PER_THREAD; i++)
+            if (classes[i] != NO_CLASS && ranks[i] < room[classes[i]])
+                places[classes[i]][ranks[i]] = spans[i];
+    }
+}
+
+} // namespace
+
+void bin_rows(Queue &queue, const Rows &rows, Bins &bins) {
+    const size_t list_count = bins.class_count + 2;
+    unsigned long long *const counts = queue.take<unsigned long long>(list_count);
+    unsigned long long *next_count = counts;
+    const auto make_list = [&](size_t capacity, bool numbered) {
+        return TileList{queue.take<Span>(capacity), numbered ? queue.take<uint32_t>(capacity) : nullptr,
+                        next_count++, capacity};
+    };
+    const auto most_rows_above = [&](size_t bound) {
+        return smaller(rows.count, rows.element_count / (bound + 1));
+    };
+
+    for (int c = 0; c < bins.class_count; c++)
+        bins.classes[c] = make_list(most_rows_above(bins.bounds[c]), false);
+    /* Cutting the elements into rows adds at most one tile per row. */
+    const size_t long_rows = most_rows_above(bins.bounds[bins.class_count]);
+    const size_t long_elements = long_rows > 0 ? rows.element_count : 0;
+    bins.sort_tiles = make_list(bins.tiles.for_sorting(long_elements) + long_rows, true);
+    bins.merge_tiles = make_list(bins.tiles.for_merging(long_elements) + long_rows, true);
+
+    queue.zero(counts, list_count * sizeof *counts);
+    queue.launch(fill_bins, divide_up(rows.count, ROWS_PER_BLOCK), THREADS, 0, rows, bins);
+}
+
+} // namespace rowsort

@@ -1,0 +1,160 @@
+/* Turns keys into items and back. */
+#pragma once
+
+#include "items.cuh"
+#include "key_code.h"
+
+namespace rowsort {
+
+#define OVERLOAD_KEY_CODE(bits)                                                                              \
+    HOST_DEVICE_INLINE uint##bits##_t exact_code(const key_rule &rule, uint##bits##_t key) {                 \
+        return key_exact_code##bits(&rule, key);                                                             \
+    }                                                                                                        \
+    HOST_DEVICE_INLINE uint##bits##_t exact_bits(const key_rule &rule, uint##bits##_t code) {                \
+        return key_exact_bits##bits(&rule, code);                                                            \
+    }                                                                                                        \
+    HOST_DEVICE_INLINE uint##bits##_t stable_code(const key_rule &rule, uint##bits##_t key) {                \
+        return key_stable_code##bits(&rule, key);                                                            \
+    }
+OVERLOAD_KEY_CODE(8)
+OVERLOAD_KEY_CODE(16)
+OVERLOAD_KEY_CODE(32)
+OVERLOAD_KEY_CODE(64)
+
+/* Calls visit(Word()) with the unsigned type of this many bytes. The visitor may be host or device code. */
+#pragma nv_exec_check_disable
+template <class Visit>
+HOST_DEVICE_INLINE auto with_word(size_t width, Visit visit) {
+    if (width == 4)
+        return visit(uint32_t());
+    if (width == 8)
+        return visit(uint64_t());
+    return width == 2 ? visit(uint16_t()) : visit(uint8_t());
+}
+
+/* Unsigned integers of 1, 2, 4 or 8 bytes. */
+struct Indices {
+    void *data;
+    int width;
+
+    DEVICE_INLINE size_t read(size_t position) const {
+        return with_word(width,
+                         [&](auto word) -> size_t { return static_cast<decltype(word) *>(data)[position]; });
+    }
+};
+
+/* One key to sort, whose rule has no gap values. Without indices it is a lone key. */
+struct KeySort {
+    const void *input;
+    void *output; /* may be null if there are indices */
+    Indices indices;
+    key_rule rule;
+};
+
+/* Leaves room for a tied NaN's index in every float type; see Codec::tie. */
+constexpr size_t MAX_INDEXED_LENGTH = 4'000'000'000;
+
+template <class Key_, bool INDEXED_>
+struct Codec {
+    using Key = Key_;
+    static constexpr bool INDEXED = INDEXED_;
+    static constexpr bool WIDE = sizeof(Key) == 8;
+    /* An item within one block's tile, and one within a longer row. */
+    using TileItem = std::conditional_t<INDEXED, std::conditional_t<WIDE, Pair96, Pair52>,
+                                        std::conditional_t<WIDE, Code64, Code32>>;
+    using RunItem = std::conditional_t<INDEXED && !WIDE, Pair64, TileItem>;
+
+    KeySort sort;
+    Key padding;    /* the key with the largest code */
+    Key first_zero; /* for floats, the code of one zero; the other's is next */
+    Key first_nan;  /* for floats, NaNs have this code and all above it */
+    int nan_bits;   /* that tell NaNs apart */
+
+    explicit Codec(const KeySort &key_sort)
+        : sort(key_sort), padding(exact_bits(sort.rule, Key(~Key(0)))),
+          first_zero(Key(Key(~Key(0)) / 2 - sort.rule.nan_count)),
+          first_nan(Key(0 - 2 * sort.rule.nan_count)),
+          nan_bits(__builtin_popcountll(sort.rule.nan_count) + 1) {}
+
+    DEVICE_INLINE bool has_ties() const {
+        return INDEXED && sizeof(Key) > 1 && sort.rule.infinity != 0;
+    }
+
+    /* The zeros are equal keys with different codes, and so are the NaNs. Tying an item trades the places of
+     * its index and of the code's bits that tell such keys apart. That gives the stable order and, unlike
+     * a shared code, can be undone, so the keys need no second reading. */
+    template <bool UNDO = false, class T, int COUNT>
+    DEVICE_INLINE void tie(T (&items)[COUNT]) const {
+        if (!has_ties())
+            return;
+        bool any = false;
+#pragma unroll
+        for (const T &item : items)
+            any |= is_zero_or_nan(Key(item.code()));
+        if (!any)
+            return;
+#pragma unroll
+        for (T &item : items)
+            item = is_zero_or_nan(Key(item.code())) ? trade_bits<UNDO>(item) : item;
+    }
+    template <class T, int COUNT>
+    DEVICE_INLINE void untie(T (&items)[COUNT]) const {
+        tie<true>(items);
+    }
+
+    /* Thread-strided loading: item i is element first + i * STRIDE. Padding sorts after every key. */
+    template <int STRIDE, int COUNT>
+    DEVICE_INLINE void load(TileItem (&items)[COUNT], size_t begin, int length, int first) const {
+        /* Keeps the compiler from computing every index ahead of the caller's loop, in a register each. */
+        asm volatile("" : "+r"(first));
+        const Key *source = static_cast<const Key *>(sort.input) + begin + first;
+        Key keys[COUNT];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            keys[i] = i * STRIDE < length - first ? source[i * STRIDE] : padding;
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            items[i] = TileItem::make(exact_code(sort.rule, keys[i]), first + i * STRIDE);
+        tie(items);
+    }
+
+    /* Makes a sorted tile into part of a longer row, in which it starts at first_index. */
+    template <int COUNT>
+    DEVICE_INLINE void widen(RunItem (&widened)[COUNT], TileItem (&items)[COUNT],
+                             uint32_t first_index) const {
+        untie(items);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            widened[i] = RunItem::make(items[i].code(), items[i].index() + first_index);
+        tie(widened);
+    }
+
+    /* Gives items that hold each key's own bits in place of its code. */
+    template <class T, int COUNT>
+    DEVICE_INLINE void decode(RunItem (&decoded)[COUNT], T (&items)[COUNT]) const {
+        untie(items);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            decoded[i] = RunItem::make(exact_bits(sort.rule, Key(items[i].code())), items[i].index());
+    }
+
+  private:
+    DEVICE_INLINE bool is_zero_or_nan(Key code) const {
+        return (Key(code - first_zero) < 2) | (code >= first_nan);
+    }
+
+    template <bool UNDO, class T>
+    DEVICE_INLINE T trade_bits(T item) const {
+        using Number = typename T::Number;
+        const bool is_nan = Key(item.code()) >= first_nan;
+        const int code_bits = is_nan ? nan_bits : 1;
+        const int low_bits = UNDO ? code_bits : T::INDEX_BITS;
+        const int high_bits = UNDO ? T::INDEX_BITS : code_bits;
+        const Number first = Number(is_nan ? first_nan : first_zero) << T::INDEX_BITS;
+        const Number offset = item.number() - first;
+        const Number low = offset & ((Number(1) << low_bits) - 1);
+        return T::from_number(first + (low << high_bits | offset >> low_bits));
+    }
+};
+
+} // namespace rowsort

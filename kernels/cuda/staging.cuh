@@ -1,0 +1,103 @@
+/* A sort leaves neighbouring items in one thread, and memory wants them in neighbouring lanes. They change
+ * hands in shared memory, where one spare slot per period keeps the lanes on different banks. */
+#pragma once
+
+#include <numeric>
+
+#include "networks.cuh"
+#include "work.cuh"
+
+namespace rowsort {
+
+template <class T>
+DEVICE_INLINE T *shared_items() {
+    extern __shared__ uint4 shared_memory[];
+    return reinterpret_cast<T *>(shared_memory);
+}
+
+template <int PERIOD>
+HOST_DEVICE_INLINE constexpr unsigned padded(unsigned slot) {
+    return slot + slot / PERIOD;
+}
+
+/* The shortest period that holds whole threads and whole turns through the banks. */
+template <class T, int COUNT>
+constexpr int BANK_PERIOD = std::lcm(COUNT, T::WORDS == 2 ? WARP / 2 : WARP);
+
+template <int PERIOD, class T, int COUNT>
+DEVICE_INLINE void stage(T *slots, const T (&items)[COUNT], int thread) {
+    static_assert(PERIOD % COUNT == 0);
+    T *mine = slots + padded<PERIOD>(thread * COUNT);
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        mine[i] = items[i];
+}
+
+/* A warp's items, each in the lane that will store it. Its slots are rows of CAPACITY slots each, and
+ * span_of(row) says where one belongs. */
+template <int PERIOD, int CAPACITY, class T, int COUNT, class SpanOf>
+struct Striped {
+    T items[COUNT];
+    SpanOf span_of;
+
+    DEVICE_INLINE Striped(const T (&sorted)[COUNT], void *warp_slots, SpanOf span_of) : span_of(span_of) {
+        T *slots = static_cast<T *>(warp_slots);
+        const unsigned lane = lane_id();
+        stage<PERIOD>(slots, sorted, lane);
+        __syncwarp();
+#pragma unroll
+        for (unsigned i = 0; i < COUNT; i++)
+            items[i] = slots[i * WARP + lane + divide<PERIOD>(i * WARP, lane)];
+    }
+
+    /* Stores part(item) for each slot that holds an element. */
+    template <class Value, class Part>
+    DEVICE_INLINE void store(Value *output, Part part) const {
+        const int lane = lane_id();
+        Value *target = nullptr;
+        int length_from_lane = 0;
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            const int row = divide<CAPACITY>(i * WARP, lane),
+                      column_of_first_lane = i * WARP - row * CAPACITY;
+            if (CAPACITY % WARP != 0 || column_of_first_lane == 0) {
+                const Span span = span_of(row);
+                target = output + span.begin + lane;
+                length_from_lane = int(span.length) - lane;
+            }
+            if (column_of_first_lane < length_from_lane)
+                target[column_of_first_lane] = Value(part(items[i]));
+        }
+    }
+
+  private:
+    /* (first + lane) / DIVISOR for a multiple of WARP, in a form whose constant part the compiler sees. */
+    template <unsigned DIVISOR>
+    static DEVICE_INLINE unsigned divide(unsigned first, unsigned lane) {
+        return DIVISOR % WARP == 0   ? first / DIVISOR
+               : WARP % DIVISOR == 0 ? first / DIVISOR + lane / DIVISOR
+                                     : (first + lane) / DIVISOR;
+    }
+};
+
+/* Stores a warp's sorted items as keys and indices. */
+template <int PERIOD, int CAPACITY, class Codec, class T, int COUNT, class SpanOf>
+DEVICE_INLINE void store_sorted(const Codec &codec, void *slots, T (&items)[COUNT], SpanOf span_of) {
+    using Decoded = typename Codec::RunItem;
+    static_assert(sizeof(Decoded) == sizeof(T));
+    Decoded decoded[COUNT];
+    codec.decode(decoded, items);
+    const Striped<PERIOD, CAPACITY, Decoded, COUNT, SpanOf> striped(decoded, slots, span_of);
+
+    if (!Codec::INDEXED || codec.sort.output != nullptr)
+        striped.store(static_cast<typename Codec::Key *>(codec.sort.output),
+                      [](Decoded item) { return item.code(); });
+    if constexpr (Codec::INDEXED)
+        with_word(codec.sort.indices.width, [&](auto word) {
+            striped.store(static_cast<decltype(word) *>(codec.sort.indices.data),
+                          [](Decoded item) { return item.index(); });
+        });
+    __syncwarp();
+}
+
+} // namespace rowsort

@@ -1,0 +1,193 @@
+/* Chooses the tier for each row length, and queues its kernels. */
+#pragma once
+
+#include <algorithm>
+
+#include "binning.cuh"
+#include "block_sort.cuh"
+#include "grid_merge.cuh"
+#include "key_sort.cuh"
+#include "warp_sort.cuh"
+
+namespace rowsort {
+
+template <class Codec>
+class Tiers {
+    using TileItem = typename Codec::TileItem;
+    using RunItem = typename Codec::RunItem;
+    using Tune = Tuning<TileItem>;
+    using MergeTune = MergeTuning<RunItem>;
+    static constexpr size_t WARP_SHARE = WARP * Tune::BLOCK_COUNT;
+
+    template <class... Classes>
+    static constexpr size_t largest_capacity(Shapes<Classes...>) {
+        return std::max({Classes::CAPACITY...});
+    }
+
+  public:
+    static constexpr size_t WARP_CAPACITY = largest_capacity(typename Tune::WarpShapes());
+
+    /* The longest row that one block can sort on this device: a power of two. */
+    static size_t block_capacity(const Queue &queue) {
+        int threads = Tune::BLOCK_THREADS;
+        while (merge_shared_bytes<TileItem>(threads, Tune::BLOCK_COUNT) > queue.dynamic_shared_limit())
+            threads /= 2;
+        return size_t(threads) * Tune::BLOCK_COUNT;
+    }
+
+    Tiers(Queue &queue, const Rows &rows, const KeySort &key_sort)
+        : queue(queue), rows(rows), codec(key_sort) {}
+
+    void sort_even() {
+        if (rows.length == 1)
+            return copy_single_elements();
+        if (rows.length <= block_capacity(queue))
+            return sort_class({rows, 1, {}}, rows.length);
+
+        const Runs runs = plan_runs(rows.length);
+        sort_in_blocks({rows, uint32_t(divide_up(rows.length, runs.length)), {}}, runs);
+        merge(runs, rows.length, {});
+    }
+
+    /* The longest rows go first. */
+    void sort_uneven() {
+        Bins bins = {};
+        bins.bounds[0] = UnlistedShape::CAPACITY;
+        add_warp_classes(bins, typename Tune::WarpShapes());
+        for (size_t warps = 2; warps * WARP_SHARE <= block_capacity(queue); warps *= 2) {
+            if (warps > 2)
+                bins.add_class(warps * 3 / 4 * WARP_SHARE);
+            bins.add_class(warps * WARP_SHARE);
+        }
+        Runs runs = {block_capacity(queue) / 2, MergeTune::LEVELS, {}};
+        bins.tiles = {runs.length, tile_length(runs), runs.length << runs.levels};
+        bin_rows(queue, rows, bins);
+
+        if (bins.sort_tiles.capacity != 0) {
+            take_buffers(runs, rows.element_count);
+            sort_in_blocks({rows, 1, bins.sort_tiles}, runs);
+            merge(runs, rows.element_count, bins.merge_tiles);
+        }
+        for (int c = bins.class_count - 1; c >= 0; c--)
+            if (bins.classes[c].capacity != 0)
+                sort_class({rows, 1, bins.classes[c]}, bins.bounds[c + 1]);
+        sort_in_warps<UnlistedShape>({rows, 1, {}});
+    }
+
+  private:
+    Queue &queue;
+    const Rows &rows;
+    const Codec codec;
+
+    void copy_single_elements() {
+        const KeySort &sort = codec.sort;
+        if (sort.output != nullptr && sort.output != sort.input)
+            queue.copy(sort.output, sort.input, rows.count * sizeof(typename Codec::Key));
+        if (Codec::INDEXED)
+            queue.zero(sort.indices.data, rows.count * sort.indices.width);
+    }
+
+    template <class... Classes>
+    static void add_warp_classes(Bins &bins, Shapes<Classes...>) {
+        /* Blocks of up to 32 warps add at most nine classes. */
+        static_assert(sizeof...(Classes) + 9 <= Bins::MAX_CLASSES);
+        for (size_t capacity : {Classes::CAPACITY...})
+            if (capacity > bins.bounds[0])
+                bins.add_class(capacity);
+    }
+
+    /* Sorts rows of at most this length, which fits a block. */
+    void sort_class(const Work &work, size_t length) {
+        if (length <= WARP_CAPACITY)
+            sort_in_first_shape(work, length, typename Tune::WarpShapes());
+        else
+            sort_in_blocks(work, {length, 1, {}});
+    }
+
+    template <class... Classes>
+    void sort_in_first_shape(const Work &work, size_t length, Shapes<Classes...>) {
+        (void)((length <= Classes::CAPACITY && (sort_in_warps<Classes>(work), true)) || ...);
+    }
+
+    template <class Class>
+    void sort_in_warps(const Work &work) {
+        queue.launch(warp_sort<Codec, Class::LANES, Class::COUNT>,
+                     queue.blocks_for(work, WARP_TIER_THREADS / Class::LANES, WARP_TIER_THREADS),
+                     WARP_TIER_THREADS, 0, codec, work);
+    }
+
+    void sort_in_blocks(const Work &work, const Runs &runs) {
+        const int threads = int(divide_up(runs.length, WARP_SHARE)) * WARP;
+        queue.launch(block_sort<Codec>, queue.blocks_for(work, 1, threads), threads,
+                     merge_shared_bytes<TileItem>(threads, Tune::BLOCK_COUNT), codec, work, runs);
+    }
+
+    /* The fewest passes, then the shortest runs, since a pass waits for memory and has time to spare. */
+    Runs plan_runs(size_t row_length) {
+        Runs runs = {block_capacity(queue), MergeTune::LEVELS, {}};
+        const int passes = runs.passes_left(row_length);
+        const auto suffices = [&](size_t length, int levels) {
+            return Runs{length, levels, {}}.passes_left(row_length) == passes;
+        };
+        while (runs.length > Tune::RUN_THREADS * Tune::BLOCK_COUNT && suffices(runs.length / 2, runs.levels))
+            runs.length /= 2;
+        while (runs.levels > 1 && suffices(runs.length, runs.levels - 1))
+            runs.levels--;
+        take_buffers(runs, row_length);
+        return runs;
+    }
+
+    void take_buffers(Runs &runs, size_t longest_row) {
+        runs.buffers[0] = queue.take<RunItem>(rows.element_count);
+        if (sizeof(RunItem) == sizeof(typename Codec::Key) && !Codec::INDEXED)
+            runs.buffers[1] = codec.sort.output;
+        else if (runs.passes_left(longest_row) > 1)
+            runs.buffers[1] = queue.take<RunItem>(rows.element_count);
+    }
+
+    static size_t tile_length(const Runs &runs) {
+        return merge_tile_length<MergeTune::COUNT>(MergeTune::THREADS, runs.levels);
+    }
+
+    void merge(Runs runs, size_t longest_row, const TileList &list) {
+        static_assert(1 << MergeTune::LEVELS <= MAX_WAYS);
+        const size_t ways = size_t(1) << runs.levels;
+        for (; runs.length < longest_row; runs.length *= ways) {
+            MergePass pass = {{rows, 1, list}, runs, tile_length(runs), nullptr};
+            pass.work.tiles_per_row =
+                uint32_t(rows.length / pass.group_length() * pass.tiles_per_group() +
+                         divide_up(rows.length % pass.group_length(), pass.tile_length));
+            const size_t taken = queue.taken;
+            /* A tile reads the next one's cuts, and bad offsets can end a full list in mid-row. */
+            pass.cuts = queue.take<size_t>((pass.work.most_tiles() + 1) * ways);
+            queue.launch(cut_runs<RunItem>, queue.blocks_for(pass.work, CUT_THREADS / ways, CUT_THREADS),
+                         CUT_THREADS, 0, pass);
+            queue.launch(merge_runs<Codec>, queue.blocks_for(pass.work, 1, MergeTune::THREADS),
+                         MergeTune::THREADS,
+                         merge_shared_bytes<RunItem>(MergeTune::THREADS, MergeTune::COUNT), codec, pass);
+            queue.taken = taken;
+        }
+    }
+};
+
+template <class Codec>
+void KeySorter<Codec>::sort(Queue &queue, const Rows &rows, const KeySort &key_sort) {
+    const size_t taken = queue.taken;
+    Tiers<Codec> tiers(queue, rows, key_sort);
+    if (rows.offsets != nullptr)
+        tiers.sort_uneven();
+    else
+        tiers.sort_even();
+    queue.taken = taken;
+}
+
+template <class Codec>
+const char *KeySorter<Codec>::method(const Queue &queue, const Rows &rows) {
+    if (rows.offsets != nullptr)
+        return "binned";
+    if (rows.length <= Tiers<Codec>::WARP_CAPACITY)
+        return "warp";
+    return rows.length <= Tiers<Codec>::block_capacity(queue) ? "block" : "grid";
+}
+
+} // namespace rowsort
