@@ -1,0 +1,180 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "device.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+const char usage[] =
+    "usage: rowsort bench [OPTION]...\n"
+    "Times the library's sort on data that is already in memory, beside a copy and, on a GPU, beside\n"
+    "CUB's segmented sorts. Every result is checked. A LIST has commas between its items.\n"
+    "\n"
+    "  --device auto|gpu|cpu  auto takes the GPU if there is one\n"
+    "  --shapes LIST     LENGTH, ROWSxLENGTH, or the uneven power-law or log-normal. The default is\n"
+    "                    a table of these, then the reference job and a comparison of layouts\n"
+    "  --types LIST      int32 (default), int8, int16, int64, uint8 to uint64, float16, bfloat16,\n"
+    "                    float32, float64. The peers run on ascending int32 and int64\n"
+    "  --keys LIST       uniform (default), normal, few, sorted, reversed, constant\n"
+    "  --descending      sort from the largest key\n"
+    "  --elements N      per shape; 134217728 on a GPU and 16777216 on the CPU by default\n"
+    "  --repeats N       the most timed runs, of which the median counts (default 15)\n"
+    "  --threads N       on the CPU (default 1)\n"
+    "  --no-peers        leave out CUB and Thrust\n"
+    "  --json PATH       also write the results there\n"
+    "  --help            show this text\n"
+    "\n"
+    "Example: rowsort bench --shapes 100,4096,power-law --types int32,float64\n"
+    "Exit status: 0, or 1 for a wrong result, 2 for bad options, 3 for a failed run.\n";
+
+static const char default_shapes[] =
+    "8,32,100,128,256,512,1024,2048,4096,16384,65536,1048576,16777216,power-law,log-normal";
+
+const shape reference_shape = {"600000x100", ROWS_EVEN, 600000, 100};
+
+static const char *const type_names[] = {"int32", "uint32", "int64",   "uint64",  "int16",   "uint16",
+                                         "int8",  "uint8",  "float32", "float64", "float16", "bfloat16"};
+static const char *const pattern_names[] = {"uniform", "normal", "few", "sorted", "reversed", "constant"};
+
+const char *type_name(rowsort_type type) {
+    return type_names[type];
+}
+
+const char *pattern_name(key_pattern pattern) {
+    return pattern_names[pattern];
+}
+
+key_format format_of(rowsort_type type) {
+    static const unsigned fraction_bits[COUNT_OF(type_names)] = {
+        [ROWSORT_FLOAT16] = 10, [ROWSORT_BFLOAT16] = 7, [ROWSORT_FLOAT32] = 23, [ROWSORT_FLOAT64] = 52};
+    return (key_format){type, 8 * (unsigned)rowsort_type_size(type), type_names[type][0] != 'u',
+                        fraction_bits[type]};
+}
+
+/* Reads a number from 1 to `limit`, and returns what follows it, or NULL. */
+static const char *read_number(const char *text, size_t limit, size_t *number) {
+    char *end;
+    *number = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && *number >= 1 && *number <= limit ? end : NULL;
+}
+
+static bool parse_number(const char *text, size_t limit, size_t *number) {
+    const char *end = read_number(text, limit, number);
+    return end != NULL && *end == '\0';
+}
+
+/* The name's place among the names, or their count. */
+static size_t find_name(const char *name, const char *const *names, size_t count) {
+    size_t place = 0;
+    while (place < count && strcmp(name, names[place]) != 0)
+        place++;
+    return place;
+}
+
+/* The peers' offsets and the indices are 32-bit, which limits a shape's elements. */
+static bool parse_shape(const char *text, size_t place, bench_options *options) {
+    shape *parsed = &options->shapes[place];
+    *parsed = (shape){.pattern = !strcmp(text, "power-law")    ? ROWS_POWER_LAW
+                                 : !strcmp(text, "log-normal") ? ROWS_LOG_NORMAL
+                                                               : ROWS_EVEN};
+    snprintf(parsed->name, sizeof parsed->name, "%s", text);
+    if (parsed->pattern != ROWS_EVEN || parse_number(text, INT32_MAX, &parsed->row_length))
+        return true;
+    const char *end = read_number(text, INT32_MAX, &parsed->row_count);
+    return end != NULL && *end == 'x' &&
+           parse_number(end + 1, INT32_MAX / parsed->row_count, &parsed->row_length);
+}
+
+static bool parse_type(const char *text, size_t place, bench_options *options) {
+    const size_t type = find_name(text, type_names, COUNT_OF(type_names));
+    options->types[place] = (rowsort_type)type;
+    return type < COUNT_OF(type_names);
+}
+
+static bool parse_pattern(const char *text, size_t place, bench_options *options) {
+    const size_t pattern = find_name(text, pattern_names, COUNT_OF(pattern_names));
+    options->patterns[place] = (key_pattern)pattern;
+    return pattern < COUNT_OF(pattern_names);
+}
+
+static bool parse_list(const char *list, bool parse_item(const char *, size_t, bench_options *),
+                       bench_options *options, size_t *count) {
+    for (*count = 0; *count < MAX_CHOICES;) {
+        char item[sizeof reference_shape.name];
+        const size_t length = strcspn(list, ",");
+        if (length >= sizeof item)
+            return false;
+        snprintf(item, sizeof item, "%.*s", (int)length, list);
+        if (!parse_item(item, (*count)++, options))
+            return false;
+        if (list[length] == '\0')
+            return true;
+        list += length + 1;
+    }
+    return false;
+}
+
+typedef enum valued_option { DEVICE, SHAPES, TYPES, KEYS, ELEMENTS, REPEATS, THREADS, JSON } valued_option;
+static const char *const valued_options[] = {"--device",   "--shapes",  "--types",   "--keys",
+                                             "--elements", "--repeats", "--threads", "--json"};
+
+static bool parse_value(valued_option option, const char *value, bench_options *options) {
+    switch (option) {
+    case DEVICE:
+        options->device_is_chosen = strcmp(value, "auto") != 0;
+        options->device = strcmp(value, "gpu") == 0 ? ROWSORT_GPU : ROWSORT_CPU;
+        return !strcmp(value, "auto") || !strcmp(value, "gpu") || !strcmp(value, "cpu");
+    case SHAPES:
+        options->with_extras = false;
+        return parse_list(value, parse_shape, options, &options->shape_count);
+    case TYPES:
+        return parse_list(value, parse_type, options, &options->type_count);
+    case KEYS:
+        return parse_list(value, parse_pattern, options, &options->pattern_count);
+    case ELEMENTS:
+        return parse_number(value, INT32_MAX, &options->elements);
+    case REPEATS:
+        return parse_number(value, MAX_REPEATS, &options->repeats);
+    case THREADS:
+        return parse_number(value, 4096, &options->threads);
+    default:
+        options->json_path = value;
+        return true;
+    }
+}
+
+bool parse_options(int argc, char **argv, bench_options *options) {
+    *options = (bench_options){.types = {ROWSORT_INT32},
+                               .type_count = 1,
+                               .patterns = {KEYS_UNIFORM},
+                               .pattern_count = 1,
+                               .with_peers = true,
+                               .with_extras = true,
+                               .repeats = 15,
+                               .threads = 1};
+    parse_list(default_shapes, parse_shape, options, &options->shape_count);
+    for (int i = 1; i < argc; i++) {
+        const char *option = argv[i];
+        const size_t valued = find_name(option, valued_options, COUNT_OF(valued_options));
+        if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
+            options->wants_help = true;
+        } else if (strcmp(option, "--descending") == 0) {
+            options->descending = true;
+        } else if (strcmp(option, "--no-peers") == 0) {
+            options->with_peers = false;
+        } else if (valued == COUNT_OF(valued_options)) {
+            fprintf(stderr, "rowsort bench: unknown option '%s'; see rowsort bench --help\n", option);
+            return false;
+        } else if (++i == argc) {
+            fprintf(stderr, "rowsort bench: %s needs a value; see rowsort bench --help\n", option);
+            return false;
+        } else if (!parse_value((valued_option)valued, argv[i], options)) {
+            fprintf(stderr, "rowsort bench: %s cannot be '%s'; see rowsort bench --help\n", option, argv[i]);
+            return false;
+        }
+    }
+    return true;
+}
