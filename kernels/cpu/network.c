@@ -36,6 +36,16 @@ ALWAYS_INLINE void apply_network(vector *block, size_t inputs, const unsigned ch
     copy_vectors(block, v, inputs);
 }
 
+ALWAYS_INLINE void fetch_ahead(lookahead *upcoming) {
+    enum { CACHE_LINE = 64, STEP = sizeof(vector) * VECTORS_FETCHED_PER_BLOCK };
+    if (upcoming->size < STEP)
+        return;
+    UNROLLED for (size_t line = 0; line < STEP / CACHE_LINE; line++) {
+        __builtin_prefetch(upcoming->next + line * CACHE_LINE, 0, 2);
+    }
+    *upcoming = (lookahead){upcoming->next + STEP, upcoming->size - STEP};
+}
+
 /* One level of a bitonic merge. */
 ALWAYS_INLINE void order_at_distance(vector *v, size_t count, size_t distance) {
     UNROLLED for (size_t i = 0; i < count; i++) {
@@ -44,16 +54,14 @@ ALWAYS_INLINE void order_at_distance(vector *v, size_t count, size_t distance) {
     }
 }
 
-/* The last levels of a merge, whose comparators stay within a block. */
-static void merge_within(vector *blocks, size_t block_count) {
-    for (vector *block = blocks; block < blocks + block_count * BLOCK; block += BLOCK) {
-        vector v[BLOCK];
-        copy_vectors(v, block, BLOCK);
-        UNROLLED for (size_t level = 1; level <= 4; level++) {
-            order_at_distance(v, BLOCK, BLOCK >> level);
-        }
-        copy_vectors(block, v, BLOCK);
+/* The last levels of a merge, whose comparators stay within a block or half of one. */
+ALWAYS_INLINE void merge_within(vector *block, size_t size) {
+    vector v[BLOCK];
+    copy_vectors(v, block, size);
+    UNROLLED for (size_t level = 1; level <= 4; level++) {
+        order_at_distance(v, size, BLOCK >> level);
     }
+    copy_vectors(block, v, size);
 }
 
 /* The first levels of merging `half` sorted blocks, a power of two, with the sorted blocks after them.
@@ -101,86 +109,108 @@ static void merge_across(vector *blocks, size_t block_count) {
     }
 }
 
-static void sort_blocks(vector *blocks, size_t block_count) {
-    for (size_t b = 0; b < block_count; b++)
-        apply_network(blocks + b * BLOCK, BLOCK, network_of_16, sizeof network_of_16 / sizeof *network_of_16);
-    for (size_t half = 1; half < block_count; half *= 2)
-        for (size_t first = 0; first + half < block_count; first += 2 * half) {
-            const size_t count = smaller(block_count - first, 2 * half);
-            merge_across(blocks + first * BLOCK, count);
-            merge_within(blocks + first * BLOCK, count);
-        }
+/* Merges `length` columns, of which those before the largest power of two are sorted, as are the rest. */
+static void merge(vector *columns, size_t length, lookahead *upcoming) {
+    merge_across(columns, (length + BLOCK - 1) / BLOCK);
+    size_t first = 0;
+    for (; first + BLOCK / 2 < length; first += BLOCK) {
+        fetch_ahead(upcoming);
+        merge_within(columns + first, BLOCK);
+    }
+    if (first < length)
+        merge_within(columns + first, BLOCK / 2);
 }
 
-/* How many of a segment's words lie in the tile that starts at the column. */
-ALWAYS_INLINE size_t words_in_tile(size_t length, size_t column) {
-    return smaller(larger(length, column) - column, LANES);
+/* Beyond the length, the last block must hold padding. */
+static void sort_columns(vector *columns, size_t length, lookahead *upcoming) {
+    size_t first = 0;
+    for (; first + BLOCK / 2 < length; first += BLOCK) {
+        fetch_ahead(upcoming);
+        apply_network(columns + first, BLOCK, network_of_16, sizeof network_of_16 / sizeof *network_of_16);
+    }
+    if (first < length)
+        apply_network(columns + first, BLOCK / 2, network_of_8, sizeof network_of_8 / sizeof *network_of_8);
+    for (size_t sorted = BLOCK; sorted < length; sorted *= 2)
+        for (first = 0; first + sorted < length; first += 2 * sorted)
+            merge(columns + first, smaller(length - first, 2 * sorted), upcoming);
 }
 
-static void load_columns(const segment_group *group, size_t shortest, size_t longest, size_t width,
-                         vector *columns) {
-    size_t column = 0;
+/* Segments become columns and back in square tiles. Tiles up to `unmasked` lie within every segment, the
+ * last of them perhaps overlapping the one before. Those after it need a mask for each segment. */
+typedef struct tiling {
+    size_t unmasked, longest;
+} tiling;
+
+static tiling plan_tiles(const segment_group *group) {
+    const size_t shortest = group->shortest, longest = group->longest;
+    return (tiling){shortest == longest && shortest >= LANES ? shortest : shortest - shortest % LANES,
+                    longest};
+}
+
+/* The part of a lane's segment that lies in the tile at this column. */
+ALWAYS_INLINE word *masked_part(const segment_group *group, size_t lane, size_t column, size_t *count) {
+    const size_t first = smaller(column, group->lengths[lane]);
+    *count = smaller(group->lengths[lane] - first, LANES);
+    return group->starts[lane] + first;
+}
+
+static void load_columns(const segment_group *group, tiling tiles, vector *columns) {
     vector v[LANES];
-    for (; column + LANES <= shortest; column += LANES) {
+    for (size_t next = 0; next < tiles.unmasked; next += LANES) {
+        const size_t column = smaller(next, tiles.unmasked - LANES);
         UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
             v[lane] = load(group->starts[lane] + column);
         }
         transpose(v);
         copy_vectors(columns + column, v, LANES);
     }
-    for (; column < longest; column += LANES) {
+    for (size_t column = tiles.unmasked; column < tiles.longest; column += LANES) {
         UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
-            const size_t count = words_in_tile(group->lengths[lane], column);
-            v[lane] = load_first(group->starts[lane] + (count != 0 ? column : 0), count);
+            size_t count;
+            const word *part = masked_part(group, lane, column, &count);
+            v[lane] = load_first(part, count);
         }
         transpose(v);
         copy_vectors(columns + column, v, LANES);
     }
-    for (; column < width; column++)
-        columns[column] = broadcast(LARGEST_WORD);
 }
 
-static void store_columns(const segment_group *group, size_t shortest, size_t longest,
-                          const vector *columns) {
-    size_t column = 0;
+static void store_columns(const segment_group *group, tiling tiles, const vector *columns) {
     vector v[LANES];
-    for (; column + LANES <= shortest; column += LANES) {
+    for (size_t next = 0; next < tiles.unmasked; next += LANES) {
+        const size_t column = smaller(next, tiles.unmasked - LANES);
         copy_vectors(v, columns + column, LANES);
         transpose(v);
         UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
             store(group->starts[lane] + column, v[lane]);
         }
     }
-    for (; column < longest; column += LANES) {
+    for (size_t column = tiles.unmasked; column < tiles.longest; column += LANES) {
         copy_vectors(v, columns + column, LANES);
         transpose(v);
         UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
-            const size_t count = words_in_tile(group->lengths[lane], column);
-            store_first(group->starts[lane] + (count != 0 ? column : 0), count, v[lane]);
+            size_t count;
+            word *part = masked_part(group, lane, column, &count);
+            store_first(part, count, v[lane]);
         }
     }
 }
 
-void sort_group(segment_group *group, size_t size_class) {
+void sort_group(segment_queue *queue, size_t size_class) {
+    segment_group *group = &queue->classes[size_class];
     /* Idle lanes sort the first segment once more, which is cheaper than masking them off. */
     for (size_t lane = group->count; lane < LANES; lane++) {
         group->starts[lane] = group->starts[0];
         group->lengths[lane] = group->lengths[0];
     }
-    size_t shortest = NETWORK_LIMIT, longest = 0;
-    for (size_t lane = 0; lane < LANES; lane++) {
-        shortest = smaller(shortest, group->lengths[lane]);
-        longest = larger(longest, group->lengths[lane]);
-    }
-
+    const tiling tiles = plan_tiles(group);
     vector columns[NETWORK_LIMIT];
-    load_columns(group, shortest, longest, size_class == 0 ? BLOCK / 2 : size_class * BLOCK, columns);
-    if (size_class == 0)
-        apply_network(columns, BLOCK / 2, network_of_8, sizeof network_of_8 / sizeof *network_of_8);
-    else
-        sort_blocks(columns, size_class);
-    store_columns(group, shortest, longest, columns);
-    group->count = 0;
+    load_columns(group, tiles, columns);
+    for (size_t column = tiles.longest; column < larger(size_class * BLOCK, BLOCK / 2); column++)
+        columns[column] = broadcast(LARGEST_WORD);
+    sort_columns(columns, tiles.longest, &queue->upcoming);
+    store_columns(group, tiles, columns);
+    empty_group(group);
 }
 
 void finish_queue(segment_queue *queue) {
@@ -188,12 +218,16 @@ void finish_queue(segment_queue *queue) {
     size_t open_class = 0;
     for (size_t size_class = CLASS_COUNT; size_class-- > 0;) {
         segment_group *group = &queue->classes[size_class];
-        for (; group->count != 0 && open_class != 0; group->count--) {
-            join_class(queue, open_class, group->starts[group->count - 1], group->lengths[group->count - 1]);
-            open_class = queue->classes[open_class].count != 0 ? open_class : 0;
+        if (group->count == 0)
+            continue;
+        const segment_group waiting = *group;
+        empty_group(group);
+        for (size_t lane = 0; lane < waiting.count; lane++) {
+            if (queue->classes[open_class].count == 0 || open_class < size_class)
+                open_class = size_class;
+            join_class(queue, open_class, waiting.starts[lane], waiting.lengths[lane]);
         }
-        open_class = group->count != 0 ? size_class : open_class;
     }
     if (queue->classes[open_class].count != 0)
-        sort_group(&queue->classes[open_class], open_class);
+        sort_group(queue, open_class);
 }

@@ -62,40 +62,45 @@ static word sample_median(const word *words, size_t length) {
     return median_of_9(medians, 1);
 }
 
-/* A segment whose words are known to lie in lowest..highest. */
+/* Words that are known to lie in lowest..highest. */
 typedef struct piece {
     word *start;
     size_t length;
     word lowest, highest;
-    int guesses_left; /* after these, pivots halve the range of values, which bounds the depth on any input */
+    int lopsided_cuts; /* since the range of values was last halved */
 } piece;
 
+/* Catches sorted rows and runs of one value. On other words the first vector nearly always ends the look. */
+static bool needs_cutting(const piece *whole) {
+    if (whole->lowest == whole->highest)
+        return false;
+    const word *last = whole->start + whole->length - LANES - 1;
+    for (const word *words = whole->start; words < last; words += LANES)
+        if (greater_lanes(load(words), load(words + 1)) != 0)
+            return true;
+    return greater_lanes(load(last), load(last + 1)) != 0;
+}
+
+/* Halving the range can happen only once for each bit of a word, which bounds the time on any input. */
 static word choose_pivot(const piece *whole) {
-    if (whole->guesses_left <= 0)
+    if (whole->lopsided_cuts == LOPSIDED_CUTS_BEFORE_HALVING)
         return whole->lowest + (word)((code_of_word(whole->highest) - code_of_word(whole->lowest)) / 2);
     /* Just below the highest, a pivot parts all its copies from the rest, and they are done. */
     const word median = sample_median(whole->start, whole->length);
     return median == whole->highest ? median - 1 : median;
 }
 
-static void cut(const piece *whole, piece halves[2]) {
+/* The shorter side comes first. */
+static void cut(const piece *whole, piece sides[2]) {
     const word pivot = choose_pivot(whole);
-    const size_t length = partition(whole->start, whole->length, pivot);
-    const int guesses_left = whole->guesses_left - 1;
-    halves[0] = (piece){whole->start, length, whole->lowest, pivot, guesses_left};
-    halves[1] =
-        (piece){whole->start + length, whole->length - length, pivot + 1, whole->highest, guesses_left};
-}
-
-static void queue_piece(segment_queue *queue, piece rest) {
-    while (rest.lowest != rest.highest && rest.length > NETWORK_LIMIT) {
-        piece halves[2];
-        cut(&rest, halves);
-        queue_piece(queue, halves[0]);
-        rest = halves[1];
-    }
-    if (rest.lowest != rest.highest)
-        queue_segment(queue, rest.start, rest.length);
+    const size_t left = partition(whole->start, whole->length, pivot), right = whole->length - left;
+    const bool lopsided = smaller(left, right) < whole->length / LOPSIDED_RATIO;
+    const int cuts =
+        whole->lopsided_cuts == LOPSIDED_CUTS_BEFORE_HALVING ? 0 : whole->lopsided_cuts + lopsided;
+    const bool left_is_longer = left > right;
+    sides[left_is_longer] = (piece){whole->start, left, whole->lowest, pivot, cuts};
+    sides[!left_is_longer] = (piece){whole->start + left, right, pivot + 1, whole->highest, cuts};
+    sides[0].lopsided_cuts = 0;
 }
 
 typedef struct shared_piece {
@@ -103,35 +108,36 @@ typedef struct shared_piece {
     size_t threads;
 } shared_piece;
 
-/* Hands each side of a cut its share of the threads. */
+static void sort_shared_piece(void *pieces, size_t index);
+
+/* Recursing only into the shorter side keeps the stack shallow. */
+static void queue_piece(segment_queue *queue, piece rest, size_t threads) {
+    while (rest.length > NETWORK_LIMIT) {
+        if (!needs_cutting(&rest))
+            return;
+        piece sides[2];
+        cut(&rest, sides);
+        threads = threads_for(rest.length, threads);
+        const size_t spared = threads == 1 ? 0 : (2 * sides[0].length / (rest.length / threads) + 1) / 2;
+        if (spared != 0) {
+            shared_piece shares[2] = {{sides[0], spared}, {sides[1], threads - spared}};
+            rowsort_cpu_run_parts(2, sort_shared_piece, shares);
+            return;
+        }
+        queue_piece(queue, sides[0], 1);
+        rest = sides[1];
+    }
+    queue_segment(queue, rest.start, rest.length);
+}
+
 static void sort_shared_piece(void *pieces, size_t index) {
-    const shared_piece *whole = (const shared_piece *)pieces + index;
-    const size_t length = whole->words.length, threads = threads_for(length, whole->threads);
-    if (threads == 1 || whole->words.lowest == whole->words.highest) {
-        segment_queue queue;
-        start_queue(&queue, 1);
-        queue_piece(&queue, whole->words);
-        finish_queue(&queue);
-        return;
-    }
-    piece halves[2];
-    cut(&whole->words, halves);
-    const size_t left_threads = (halves[0].length + length / threads / 2) / (length / threads);
-    const size_t right_threads = left_threads < threads ? threads - left_threads : 0;
-    shared_piece sides[2] = {{halves[0], threads - right_threads}, {halves[1], right_threads}};
-    if (left_threads != 0 && right_threads != 0) {
-        rowsort_cpu_run_parts(2, sort_shared_piece, sides);
-    } else {
-        sort_shared_piece(sides, 0);
-        sort_shared_piece(sides, 1);
-    }
+    const shared_piece *share = (const shared_piece *)pieces + index;
+    segment_queue queue;
+    start_queue(&queue, 1);
+    queue_piece(&queue, share->words, share->threads);
+    finish_queue(&queue);
 }
 
 void queue_long_segment(segment_queue *queue, word *start, size_t length) {
-    const int bits_of_length = 64 - __builtin_clzll(length);
-    shared_piece whole = {{start, length, SMALLEST_WORD, LARGEST_WORD, 2 * bits_of_length}, queue->threads};
-    if (threads_for(length, queue->threads) == 1)
-        queue_piece(queue, whole.words);
-    else
-        sort_shared_piece(&whole, 0);
+    queue_piece(queue, (piece){start, length, SMALLEST_WORD, LARGEST_WORD, 0}, queue->threads);
 }

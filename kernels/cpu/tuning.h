@@ -21,10 +21,16 @@ enum {
 
     /* From this length on, a pivot is drawn from 81 samples instead of 9. */
     LENGTH_FOR_CAREFUL_PIVOT = 4096,
+    /* A cut is lopsided if its shorter side has less than one word in this many. */
+    LOPSIDED_RATIO = 16,
+    /* After this many, the next pivot is not sampled but halves the range of values. */
+    LOPSIDED_CUTS_BEFORE_HALVING = 2,
     /* Vectors that a partition reads between two choices of the end to read from. */
     PARTITION_UNROLL = 8,
     /* The longest segment that a sorting network takes. Longer ones are partitioned first. */
     NETWORK_LIMIT = 256,
+    /* How much of the next batch a network fetches each time that it works on a block. */
+    VECTORS_FETCHED_PER_BLOCK = 4,
 };
 
 #endif

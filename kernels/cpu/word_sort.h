@@ -20,27 +20,42 @@ enum { BLOCK = 16, CLASS_COUNT = NETWORK_LIMIT / BLOCK + 1 };
 typedef struct segment_group {
     word *starts[LANES];
     size_t lengths[LANES];
-    size_t count;
+    uint32_t count;
+    uint32_t shortest, longest;
 } segment_group;
+
+/* Memory that will soon be read. The networks fetch it bit by bit, while they have no other use for the bus.
+ */
+typedef struct lookahead {
+    const char *next;
+    size_t size;
+} lookahead;
 
 /* Class 0 fits half a block, and class c fits c blocks. */
 typedef struct segment_queue {
     segment_group classes[CLASS_COUNT];
     size_t threads; /* for one long segment */
+    lookahead upcoming;
 } segment_queue;
 
-/* Sorts and empties a group whose segments fit the class. */
-void sort_group(segment_group *group, size_t size_class);
+/* Sorts and empties the group of one class. */
+void sort_group(segment_queue *queue, size_t size_class);
 
 void queue_long_segment(segment_queue *queue, word *start, size_t length);
 
 /* Sorts the segments that still wait. The queue can then be used again. */
 void finish_queue(segment_queue *queue);
 
+static inline void empty_group(segment_group *group) {
+    group->count = group->longest = 0;
+    group->shortest = NETWORK_LIMIT;
+}
+
 static inline void start_queue(segment_queue *queue, size_t threads) {
     queue->threads = threads;
+    queue->upcoming = (lookahead){NULL, 0};
     for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
-        queue->classes[size_class].count = 0;
+        empty_group(&queue->classes[size_class]);
 }
 
 static inline void join_class(segment_queue *queue, size_t size_class, word *start, size_t length) {
@@ -48,8 +63,10 @@ static inline void join_class(segment_queue *queue, size_t size_class, word *sta
     const size_t lane = group->count++;
     group->starts[lane] = start;
     group->lengths[lane] = length;
+    group->shortest = (uint32_t)smaller(group->shortest, length);
+    group->longest = (uint32_t)larger(group->longest, length);
     if (lane == LANES - 1)
-        sort_group(group, size_class);
+        sort_group(queue, size_class);
 }
 
 /* The segment is sorted by the time that finish_queue returns. */
@@ -65,6 +82,11 @@ static inline void sort_rows(const row_batch *batch, word *words) {
     const rowsort_job job = batch->task->job;
     segment_queue queue;
     start_queue(&queue, batch->threads);
+    const sort_key *key = &batch->task->keys[0];
+    const size_t end = batch->first + batch->count;
+    if (batch->count <= BATCH_CAPACITY)
+        queue.upcoming = (lookahead){(const char *)key->input + end * key->width,
+                                     smaller(batch->count, job.element_count - end) * key->width};
     for (size_t row = batch->first_row; row < batch->end_row; row++) {
         const size_t length = row_length(&job, row);
         queue_segment(&queue, words, length);

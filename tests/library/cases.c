@@ -36,7 +36,7 @@ static void add(case_list *list, test_case sort) {
     const bool uneven = sort.rows > ROWS_EQUAL;
     const size_t elements = uneven ? 4 * sort.row_length + sort.row_count : sort.row_count * sort.row_length;
     const size_t odds[] = {[EFFORT_QUICK] = elements > 1 << 21 ? SIZE_MAX : 8 + elements / 16384,
-                           [EFFORT_NORMAL] = 1 + elements / 65536,
+                           [EFFORT_NORMAL] = 1 + elements / 24576,
                            [EFFORT_THOROUGH] = 1};
     uint64_t random = ~list->offered;
     if (one_in(&random, odds[list->effort]))

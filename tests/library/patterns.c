@@ -3,9 +3,9 @@
 #include "random.h"
 
 const char *const key_pattern_names[KEY_PATTERN_COUNT] = {
-    "random",        "extremes",    "sprinkled",     "sorted",     "reversed",
-    "constant",      "all-padding", "few-values",    "small",      "clustered",
-    "shared-prefix", "near-twins",  "any-magnitude", "organ-pipe", "binary-counter"};
+    "random",     "extremes",      "sprinkled",  "sorted",        "nearly-sorted", "reversed",
+    "constant",   "all-padding",   "few-values", "small",         "clustered",     "shared-prefix",
+    "near-twins", "any-magnitude", "organ-pipe", "binary-counter"};
 
 const char *const row_pattern_names[ROW_PATTERN_COUNT] = {
     "even", "equal", "uniform", "mostly-empty", "heavy-tail", "any-magnitude", "near-powers-of-two"};
@@ -44,6 +44,9 @@ void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pat
             break;
         case KEYS_SORTED:
             key = ramp(type, i, count);
+            break;
+        case KEYS_NEARLY_SORTED:
+            key = ramp(type, i == count - 1 || one_in(random, outlier_odds) ? i / 2 : i, count);
             break;
         case KEYS_REVERSED:
             key = ramp(type, count - 1 - i, count);

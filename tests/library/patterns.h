@@ -9,6 +9,7 @@ typedef enum key_pattern {
     KEYS_EXTREMES, /* zeros, infinities, NaNs, and the largest and smallest values, which look like padding */
     KEYS_SPRINKLED, /* random, with some extremes */
     KEYS_SORTED,
+    KEYS_NEARLY_SORTED, /* the last key, and a rare other, is out of place */
     KEYS_REVERSED,
     KEYS_CONSTANT,
     KEYS_ALL_PADDING,
