@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(Tune::BLOCK_THREADS, Tune::BLOCKS_PER_SM)
         const int lines = int(divide_up(span.length, WARP * COUNT)) * WARP;
         const bool active = warp_id() * WARP < lines;
 
-        T items[COUNT];
+        T items[COUNT] = {};
         if (active) {
             codec.template load<WARP>(items, span.begin, int(span.length),
                                       (thread - lane_id()) * COUNT + lane_id());

@@ -1,0 +1,4 @@
+add_executable(rowsort-gpu-tests main.cu graph_capture.cu bad_offsets.cu large_jobs.cu)
+target_link_libraries(rowsort-gpu-tests PRIVATE rowsort::static)
+add_test(NAME library-gpu-only COMMAND rowsort-gpu-tests)
+set_tests_properties(library-gpu-only PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,0 +1,56 @@
+/* Bad offsets may give any result, but the call must end, and stay within its buffers. The guards show
+ * stray writes nearby; run under compute-sanitizer, this shows the other stray accesses too. */
+#include "gpu_test.cuh"
+
+namespace {
+
+constexpr size_t ELEMENTS = 150001, ROWS = 60;
+
+enum Fault { OVERLAPPING, EACH_ROW_IS_ALL, OUT_OF_RANGE, ANY_BITS, FAULT_COUNT };
+
+int64_t draw_offset(Fault fault, size_t row, uint64_t *random) {
+    switch (fault) {
+    case OVERLAPPING:
+        return int64_t(random_below(random, ELEMENTS >> row / 6));
+    case EACH_ROW_IS_ALL:
+        return row % 2 == 0 ? int64_t(row) : int64_t(ELEMENTS);
+    case OUT_OF_RANGE:
+        return int64_t(row * (ELEMENTS + 8000) / ROWS) - 4000;
+    default:
+        return one_in(random, 2) ? int64_t(random_bits(random)) : one_in(random, 2) ? INT64_MIN : INT64_MAX;
+    }
+}
+
+template <class Key>
+void sort_with_fault(rowsort_type type, Fault fault, bool with_more) {
+    uint64_t random = fault;
+    std::vector<int64_t> bounds(ROWS + 1);
+    std::vector<Key> input(ELEMENTS);
+    for (size_t row = 0; row <= ROWS; row++)
+        bounds[row] = draw_offset(fault, row, &random);
+    for (Key &key : input)
+        key = Key(random_bits(&random));
+
+    const Buffer<Key> keys(input);
+    const Buffer<int64_t> offsets(bounds);
+    const Buffer<int32_t> indices(ELEMENTS);
+    const Buffer<char> triples(3 * ELEMENTS);
+    const rowsort_field field = {sizeof field, triples.data(), triples.data(), 3};
+    GpuJob sort(type, keys.data(), ROWS, ELEMENTS, offsets.data());
+    if (with_more) {
+        sort.job.indices = indices.data();
+        sort.job.fields = &field;
+        sort.job.field_count = 1;
+    }
+    sort.sort();
+}
+
+} // namespace
+
+void test_bad_offsets() {
+    for (int fault = 0; fault < FAULT_COUNT; fault++)
+        for (bool with_more : {false, true}) {
+            sort_with_fault<uint32_t>(ROWSORT_FLOAT32, Fault(fault), with_more);
+            sort_with_fault<uint64_t>(ROWSORT_INT64, Fault(fault), with_more);
+        }
+}

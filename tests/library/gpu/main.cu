@@ -1,0 +1,23 @@
+#include <cstring>
+
+#include "gpu_test.cuh"
+
+int main(int argc, char **argv) {
+    const bool quick = argc == 2 && strcmp(argv[1], "--quick") == 0;
+    if (argc > 1 && !quick) {
+        fputs("usage: rowsort-gpu-tests [--quick]\n  --quick  leave out the large cases, for sanitizers\n",
+              stderr);
+        return 2;
+    }
+    if (rowsort_check_device(ROWSORT_GPU) == ROWSORT_NO_GPU) {
+        printf("SKIPPED: %s\n", rowsort_last_error());
+        return 77;
+    }
+    test_graph_capture();
+    puts("graph capture: passed");
+    test_bad_offsets();
+    puts("bad offsets: passed");
+    if (!quick)
+        test_large_jobs();
+    return EXIT_SUCCESS;
+}
