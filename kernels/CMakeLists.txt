@@ -9,10 +9,9 @@ add_subdirectory(cpu)
 set(objects $<TARGET_OBJECTS:rowsort_host> ${rowsort_cpu_objects})
 set(dependencies Threads::Threads)
 
-if(ROWSORT_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+if(ROWSORT_HAS_CUDA)
     add_subdirectory(cuda)
     target_include_directories(rowsort_cuda PRIVATE . include)
-    target_compile_definitions(rowsort_host PRIVATE ROWSORT_CUDA_BACKEND=1)
     list(APPEND objects $<TARGET_OBJECTS:rowsort_cuda>)
     # Naming the C++ runtime lets a project that knows only C link the static library.
     list(APPEND dependencies CUDA::cudart_static stdc++ m)

@@ -22,25 +22,27 @@ const char *rowsort_version(void) {
     return ROWSORT_VERSION;
 }
 
-static const sort_backend *const backends[] = {
-    [ROWSORT_CPU] = &rowsort_cpu_backend,
-#if ROWSORT_CUDA_BACKEND
-    [ROWSORT_GPU] = &rowsort_cuda_backend,
-#endif
-};
-
 static rowsort_status check_backend(rowsort_device device) {
-    if ((size_t)device < sizeof backends / sizeof(const sort_backend *))
-        return ROWSORT_OK;
-    if (device == ROWSORT_GPU)
+    if (device != ROWSORT_CPU && device != ROWSORT_GPU)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the device %d is unknown", (int)device);
+    if (device == ROWSORT_GPU && !ROWSORT_HAS_CUDA)
         return rowsort_fail(ROWSORT_NO_GPU,
                             "this build has no GPU back end; configure it with -DROWSORT_CUDA=ON");
-    return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the device %d is unknown", (int)device);
+    return ROWSORT_OK;
+}
+
+static const sort_backend *backend_of(rowsort_device device) {
+#if ROWSORT_HAS_CUDA
+    if (device == ROWSORT_GPU)
+        return &rowsort_cuda_backend;
+#endif
+    (void)device;
+    return &rowsort_cpu_backend;
 }
 
 rowsort_status rowsort_check_device(rowsort_device device) {
     RETURN_IF_FAILED(check_backend(device));
-    return backends[device]->check_device();
+    return backend_of(device)->check_device();
 }
 
 static rowsort_status read_job(const rowsort_job *job, task_kind kind, sort_task *task) {
@@ -62,7 +64,7 @@ static rowsort_status read_job_and_buffers(const rowsort_job *job, task_kind kin
 static rowsort_status needed_workspace(const sort_task *task, size_t *size) {
     *size = 0;
     if (task->job.element_count != 0)
-        RETURN_IF_FAILED(backends[task->job.device]->workspace_size(task, size));
+        RETURN_IF_FAILED(backend_of(task->job.device)->workspace_size(task, size));
     if (*size != 0)
         *size += SORT_WORKSPACE_ALIGNMENT - 1;
     return ROWSORT_OK;
@@ -87,7 +89,7 @@ rowsort_status rowsort_method(const rowsort_job *job, const char **name) {
         task.job.row_count = 1;
         task.job.element_count = task.job.offsets ? 1 : task.job.row_length;
     }
-    return backends[task.job.device]->method(&task, name);
+    return backend_of(task.job.device)->method(&task, name);
 }
 
 rowsort_status rowsort_sort(const rowsort_job *job) {
@@ -106,11 +108,11 @@ rowsort_status rowsort_sort(const rowsort_job *job) {
         task.job.workspace = (char *)task.job.workspace + skipped;
         task.job.workspace_size -= skipped;
     }
-    return backends[task.job.device]->sort(&task);
+    return backend_of(task.job.device)->sort(&task);
 }
 
 rowsort_status rowsort_gather(const rowsort_job *job) {
     sort_task task;
     RETURN_IF_FAILED(read_job_and_buffers(job, TASK_GATHER, &task));
-    return task.job.element_count == 0 ? ROWSORT_OK : backends[task.job.device]->gather(&task);
+    return task.job.element_count == 0 ? ROWSORT_OK : backend_of(task.job.device)->gather(&task);
 }

@@ -3,6 +3,9 @@ include_directories(.. ../include)
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" ROWSORT_X86_METHODS)
 
+# Clang warns when a sanitizer keeps it from following a loop's pragma.
+add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+
 add_library(rowsort_cpu OBJECT backend.c method.c move.c parallel.c)
 set(objects $<TARGET_OBJECTS:rowsort_cpu>)
 

@@ -5,12 +5,14 @@
 /* The rule is a copy, so that the compiler knows that the loop's stores leave it alone. */
 #define DEFINE_CONVERSIONS(bits)                                                                             \
     static void encode##bits(key_rule rule, const uint##bits##_t *keys, word *words, size_t count) {         \
-        for (size_t i = 0; i < count; i++)                                                                   \
+        ELEMENTWISE for (size_t i = 0; i < count; i++) {                                                     \
             words[i] = word_of_code(key_exact_code##bits(&rule, keys[i]));                                   \
+        }                                                                                                    \
     }                                                                                                        \
     static void decode##bits(key_rule rule, const word *words, uint##bits##_t *keys, size_t count) {         \
-        for (size_t i = 0; i < count; i++)                                                                   \
+        ELEMENTWISE for (size_t i = 0; i < count; i++) {                                                     \
             keys[i] = key_exact_bits##bits(&rule, (uint##bits##_t)code_of_word(words[i]));                   \
+        }                                                                                                    \
     }
 
 #if WORD_BITS == 32

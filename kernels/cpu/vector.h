@@ -38,7 +38,18 @@ typedef word vector __attribute__((vector_size(VECTOR_BITS / 8)));
 
 /* An array of vectors stays in registers only if every index into it ends up a constant. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 64")
+#endif
+
+/* Lets a loop be vectorised whose output may be its input. */
+#ifdef __clang__
+#define ELEMENTWISE _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define ELEMENTWISE _Pragma("GCC ivdep")
+#endif
 
 /* Words are signed because AVX2 compares no others. These keep the order of unsigned codes. */
 ALWAYS_INLINE word word_of_code(unsigned_word code) {

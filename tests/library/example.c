@@ -29,7 +29,7 @@ int main(void) {
 
     rowsort_status status = rowsort_workspace_size(&job, &job.workspace_size);
     if (status == ROWSORT_OK) {
-        job.workspace = malloc(job.workspace_size);
+        job.workspace = job.workspace_size != 0 ? malloc(job.workspace_size) : NULL;
         status = rowsort_sort(&job);
         free(job.workspace);
     }
