@@ -1,0 +1,41 @@
+/* The folder OUTPUT.partial, where an output is built, and giving the output its name. */
+#ifndef IO_PARTIAL_H
+#define IO_PARTIAL_H
+
+#include "claim.h"
+#include "output.h"
+
+typedef struct partial {
+    const char *output;      /* the final name */
+    const char *folder;      /* OUTPUT.partial */
+    const char *shards_name; /* OUTPUT.shards without its folder; it has that name here too */
+    const char *lock, *plan, *unfinished, *scratch, *shards, *final_shards;
+    claim holder;
+} partial;
+
+status partial_name(pool *owner, const char *output_path, partial *work);
+/* Refuses a folder with anything in it that is not ours. */
+status partial_take(partial *work, bool private);
+/* Removes all but the lock. */
+status partial_clear(const partial *work);
+/* Removes the folder and lets go of it. */
+void partial_remove(partial *work);
+
+/* NULL when there is none. */
+status partial_read_plan(pool *owner, const partial *work, const char **text);
+status partial_write_plan(const partial *work, const char *text, bool sync);
+
+/* "OUTPUT.shards/RUN-N.h5", relative to the folder of the output, finished or not. */
+void partial_shard_name(const partial *work, uint64_t run, uint64_t n, char name[PATH_MAX]);
+/* Takes back the shards that an interrupted commit had already moved. */
+status partial_recall_shards(const partial *work, uint64_t run);
+
+typedef struct commit {
+    bool replace, sync;
+    const input *in_place; /* whose owner, permissions and extended attributes the output takes */
+    uint64_t replaced_run; /* whose shards go with the output that is replaced, or 0 */
+} commit;
+
+status partial_commit(const partial *work, const commit *how);
+
+#endif
