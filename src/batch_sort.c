@@ -1,0 +1,162 @@
+/* Hands a batch to librowsort. */
+#include "stage.h"
+#include "worker.h"
+
+/* The library's type for a key: its own if it is standard, else one that holds all its values. */
+static rowsort_type library_type(const key *wanted, number_format *format) {
+    static const char *const names[] = {
+        [ROWSORT_INT32] = "int32",     [ROWSORT_UINT32] = "uint32",   [ROWSORT_INT64] = "int64",
+        [ROWSORT_UINT64] = "uint64",   [ROWSORT_INT16] = "int16",     [ROWSORT_UINT16] = "uint16",
+        [ROWSORT_INT8] = "int8",       [ROWSORT_UINT8] = "uint8",     [ROWSORT_FLOAT32] = "float32",
+        [ROWSORT_FLOAT64] = "float64", [ROWSORT_FLOAT16] = "float16", [ROWSORT_BFLOAT16] = "bfloat16"};
+    static const char *const widest[] = {
+        [NUMBER_SIGNED] = "int64", [NUMBER_UNSIGNED] = "uint64", [NUMBER_FLOAT] = "float64"};
+    const char *name = number_name(&wanted->value.format);
+    name = name ? name : widest[wanted->value.format.kind];
+    number_named(name, format);
+    size_t type = 0;
+    while (type + 1 < sizeof names / sizeof *names && strcmp(names[type], name) != 0)
+        type++;
+    return (rowsort_type)type;
+}
+
+size_t key_library_size(const key *wanted) {
+    number_format format;
+    return rowsort_type_size(library_type(wanted, &format));
+}
+
+bool key_is_plain(const plan *job, const key *wanted) {
+    const number_format *format = &wanted->value.format;
+    return number_name(format) && !number_is_swapped(format) &&
+           job->columns[wanted->column].item_size == format->size;
+}
+
+static void swap_bytes(char *values, uint64_t count, size_t size) {
+    for (uint64_t i = 0; size == 2 && i < count; i++)
+        ((uint16_t *)values)[i] = __builtin_bswap16(((uint16_t *)values)[i]);
+    for (uint64_t i = 0; size == 4 && i < count; i++)
+        ((uint32_t *)values)[i] = __builtin_bswap32(((uint32_t *)values)[i]);
+    for (uint64_t i = 0; size == 8 && i < count; i++)
+        ((uint64_t *)values)[i] = __builtin_bswap64(((uint64_t *)values)[i]);
+}
+
+static void extract_key(const key *wanted, char *to, const char *items, size_t item_size, uint64_t count) {
+    IN_STAGE(STAGE_ARRANGE);
+    const number_format *stored = &wanted->value.format;
+    const char *from = items + wanted->value.offset;
+    if (number_name(stored)) {
+        copy_items(to, stored->size, from, item_size, count, stored->size);
+        if (number_is_swapped(stored))
+            swap_bytes(to, count, stored->size);
+        return;
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        const long double value = number_load(stored, from + i * item_size);
+        if (stored->kind == NUMBER_FLOAT)
+            ((double *)to)[i] = (double)value;
+        else
+            ((uint64_t *)to)[i] = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+    }
+}
+
+static void extract_keys(const plan *job, const arena_map *map, char *arena) {
+    const char *items = arena + map->columns;
+    for (size_t c = 0; c < job->column_count; items += arena_column_size(job, map, c++))
+        for (size_t k = 0; k < job->key_count; k++)
+            if (job->keys[k].column == c && !key_is_plain(job, &job->keys[k]))
+                extract_key(&job->keys[k], arena + map->keys[k], items, job->columns[c].item_size,
+                            map->elements);
+}
+
+typedef struct description {
+    rowsort_job job;
+    rowsort_key keys[ROWSORT_MAX_KEYS];
+    uint64_t gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
+    rowsort_field fields[];
+} description;
+
+static void describe_key(const plan *job, size_t k, char *values, description *sort) {
+    const key *wanted = &job->keys[k];
+    number_format format;
+    sort->keys[k] = (rowsort_key){.struct_size = sizeof(rowsort_key),
+                                  .input = values,
+                                  .output = key_is_plain(job, wanted) ? values : NULL,
+                                  .type = library_type(wanted, &format),
+                                  .descending = wanted->descending,
+                                  .gaps = sort->gaps[k],
+                                  .gap_count = wanted->gap_count};
+    for (size_t g = 0; g < wanted->gap_count; g++)
+        number_store(&format, wanted->gaps[g], (char *)sort->gaps[k] + g * format.size);
+}
+
+static rowsort_type index_type(const number_format *format) {
+    if (format->size <= 2 && format->size > 0)
+        return format->size == 1 ? ROWSORT_UINT8 : ROWSORT_UINT16;
+    return format->size == 8 ? ROWSORT_INT64 : ROWSORT_INT32;
+}
+
+/* `base` is the arena, or its mirror on the GPU. Everything is sorted in place. */
+static status describe(const plan *job, const arena_map *map, char *base, worker *hand,
+                       rowsort_job **described) {
+    TRY(buffer_reserve(&hand->description, sizeof(description) + job->column_count * sizeof(rowsort_field)));
+    description *sort = (description *)hand->description.data;
+    sort->job = (rowsort_job){.struct_size = sizeof sort->job,
+                              .row_count = map->rows,
+                              .row_length = job->uneven ? 0 : job->shape.count[job->axis],
+                              .offsets = job->uneven ? (const int64_t *)base : NULL,
+                              .element_count = job->uneven ? map->elements : 0,
+                              .keys = sort->keys,
+                              .key_count = job->key_count,
+                              .fields = sort->fields,
+                              .indices = job->index_format.size ? base + map->indices : NULL,
+                              .index_type = index_type(&job->index_format)};
+    for (size_t k = 0; k < job->key_count; k++)
+        describe_key(job, k, base + map->keys[k], sort);
+    char *items = base + map->columns;
+    for (size_t c = 0; c < job->column_count; items += arena_column_size(job, map, c++)) {
+        bool is_field = job->columns[c].item_size > 0;
+        for (size_t k = 0; k < job->key_count; k++)
+            is_field &= sort->keys[k].output != items;
+        if (is_field)
+            sort->fields[sort->job.field_count++] =
+                (rowsort_field){sizeof(rowsort_field), items, items, job->columns[c].item_size};
+    }
+    *described = &sort->job;
+    return STATUS_OK;
+}
+
+static status library_status(rowsort_status outcome) {
+    return outcome == ROWSORT_OK ? STATUS_OK : fail(STATUS_FAILED, "cannot sort: %s", rowsort_last_error());
+}
+
+status batch_cpu_workspace(const plan *job, const arena_map *map, int threads, worker *hand, size_t *size) {
+    rowsort_job *sort;
+    TRY(describe(job, map, hand->arena, hand, &sort));
+    sort->threads = threads;
+    return library_status(rowsort_workspace_size(sort, size));
+}
+
+static status sort_on_cpu(rowsort_job *sort, int threads, worker *hand) {
+    IN_STAGE(STAGE_SORT);
+    sort->threads = threads;
+    TRY(library_status(rowsort_workspace_size(sort, &sort->workspace_size)));
+    TRY(buffer_reserve(&hand->workspace, sort->workspace_size));
+    sort->workspace = hand->workspace.data;
+    return library_status(rowsort_sort(sort));
+}
+
+status batch_sort(const plan *job, const arena_map *map, bool on_gpu, int threads, worker *hand) {
+    if (map->elements == 0)
+        return STATUS_OK;
+    extract_keys(job, map, hand->arena);
+    char *base = hand->arena;
+    if (on_gpu)
+        TRY(gpu_lane_open(&hand->lane, hand->arena, hand->arena_size, &base));
+    rowsort_job *sort;
+    TRY(describe(job, map, base, hand, &sort));
+    sort->device = on_gpu ? ROWSORT_GPU : ROWSORT_CPU;
+    TRY(library_status(rowsort_method(sort, &hand->method)));
+    if (on_gpu)
+        return gpu_sort(hand->lane, sort, &(gpu_traffic){map->indices, map->columns, map->end});
+    return sort_on_cpu(sort, threads, hand);
+}

@@ -1,0 +1,110 @@
+/* sort: small files go to single threads of all ranks; then all ranks share each large file in turn. */
+#include "commands.h"
+#include "outputs.h"
+
+enum { LARGEST_SMALL_FILE = 64 << 20 };
+
+typedef struct file_queue {
+    runner *process;
+    text_list outputs;
+    uint64_t *large; /* for each input: not 0 if all ranks share it */
+    uint64_t *deferred;
+    int members;
+    progress meter;
+
+    pthread_mutex_t lock;
+    size_t next, turn;
+    status outcome;
+} file_queue;
+
+static bool take_small_file(file_queue *queue, status last_outcome, size_t *number) {
+    const team *world = &queue->process->world;
+    bool taken = false;
+    pthread_mutex_lock(&queue->lock);
+    queue->outcome = status_worse(queue->outcome, last_outcome);
+    while (!taken && queue->next < queue->outputs.count) {
+        *number = queue->next++;
+        taken = !queue->large[*number] && queue->turn++ % (size_t)world->size == (size_t)world->rank;
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return taken;
+}
+
+static status sort_small_files(void *context, int member) {
+    static const team alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
+    file_queue *queue = context;
+    runner *process = queue->process;
+    status outcome = STATUS_OK;
+    for (size_t number = 0; take_small_file(queue, outcome, &number); queue->meter.done++) {
+        TRY(stop_check());
+        job work = {.process = process,
+                    .ranks = &alone,
+                    .input_path = process->given->inputs.items[number],
+                    .output_path = queue->outputs.items[number],
+                    .number = number,
+                    .workers = &process->workers[member],
+                    .threads = 1,
+                    .memory = process->share.memory / (uint64_t)queue->members};
+        outcome = job_run(&work, job_sort);
+        queue->deferred[number] = work.deferred;
+    }
+    return STATUS_OK;
+}
+
+static status prepare_queue(file_queue *queue) {
+    const options *given = queue->process->given;
+    const size_t count = given->inputs.count;
+    TRY_ALLOC(queue->large = pool_alloc(given->owner, count, sizeof *queue->large));
+    TRY_ALLOC(queue->deferred = pool_alloc(given->owner, count, sizeof *queue->deferred));
+    TRY(outputs_name(given, &queue->outputs));
+    /* One file finds out while it reads its first batch. Many should not each report it. */
+    bool on_gpu;
+    return count > 1 || given->dry_run ? runner_device(queue->process, &on_gpu) : STATUS_OK;
+}
+
+static status run_small_files(file_queue *queue) {
+    runner *process = queue->process;
+    const options *given = process->given;
+    const size_t count = given->inputs.count;
+    uint64_t small_count = 0, small_bytes = 0;
+    for (size_t i = 0; team_leads(&process->world) && i < count; i++) {
+        struct stat facts = {0};
+        stat(given->inputs.items[i], &facts);
+        queue->large[i] = count == 1 || given->dry_run || facts.st_size > LARGEST_SMALL_FILE;
+        small_bytes += queue->large[i] ? 0 : (uint64_t)facts.st_size;
+    }
+    team_broadcast(&process->world, queue->large, count * sizeof *queue->large);
+    for (size_t i = 0; i < count; i++)
+        small_count += !queue->large[i];
+    if (small_count == 0)
+        return STATUS_OK;
+    queue->members =
+        (int)min_u64((uint64_t)process->share.threads, divide_up(small_count, (uint64_t)process->world.size));
+    process->most_workers = queue->members;
+    queue->meter = progress_begin("sorting small files", small_count, 0, small_bytes);
+    const status outcome =
+        crew_run(&process->world, &(task){sort_small_files, NULL, queue, queue->members, &queue->meter});
+    for (int w = 0; w < queue->members; w++)
+        worker_free(&process->workers[w]);
+    team_sum(&process->world, queue->deferred, (int)count);
+    return outcome;
+}
+
+status command_sort(runner *process) {
+    const team *world = &process->world;
+    file_queue queue = {.process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(say_once(world, team_agree(world, prepare_queue(&queue))));
+    TRY(say_once(world, team_agree(world, team_leads(world) ? outputs_check(process->given, &queue.outputs)
+                                                            : STATUS_OK)));
+    status outcome = say_once(world, run_small_files(&queue));
+    outcome = status_worse(outcome, team_agree(world, queue.outcome));
+    for (size_t i = 0; outcome != STATUS_STOPPED && i < queue.outputs.count; i++) {
+        if (!queue.large[i] && !queue.deferred[i])
+            continue;
+        job work = job_for_world(process, process->given->inputs.items[i], queue.outputs.items[i]);
+        work.number = i;
+        const status stopping = team_agree(world, stop_check());
+        outcome = status_worse(outcome, stopping == STATUS_OK ? job_run(&work, job_sort) : stopping);
+    }
+    return outcome;
+}

@@ -1,0 +1,14 @@
+/* The subcommands. Each prints its own errors, and all but bench are collective. */
+#ifndef SRC_COMMANDS_H
+#define SRC_COMMANDS_H
+
+#include "job.h"
+
+status command_sort(runner *process);
+status command_verify(runner *process);
+status command_generate(runner *process);
+status command_inspect(runner *process);
+/* Returns only on failure. */
+status command_bench(char **arguments);
+
+#endif

@@ -1,0 +1,184 @@
+/* Shares a schedule's units among ranks and threads, one kind of pass after another. */
+#include <fcntl.h>
+
+#include "merge.h"
+#include "stage.h"
+#include "unit.h"
+
+enum { SECONDS_BETWEEN_SEALS = 5 };
+
+typedef struct execution {
+    job *work;
+    journal log;
+    unit_files files;
+    crew merging;
+    double sealed_at;
+    progress meter;
+
+    pthread_mutex_t lock;
+    uint64_t next_unit, end_unit;
+    uint64_t turn; /* counts the units that are not done, which the ranks take in turn */
+} execution;
+
+static bool take_unit(execution *run, uint64_t *unit) {
+    const team *ranks = run->work->ranks;
+    bool taken = false;
+    pthread_mutex_lock(&run->lock);
+    while (!taken && run->next_unit < run->end_unit) {
+        *unit = run->next_unit++;
+        taken = !bit_is_set(run->work->done, *unit) &&
+                run->turn++ % (uint64_t)ranks->size == (uint64_t)ranks->rank;
+    }
+    pthread_mutex_unlock(&run->lock);
+    return taken;
+}
+
+static status do_units(void *context, int member) {
+    execution *run = context;
+    worker *hand = &run->work->workers[member];
+    for (uint64_t unit = 0; take_unit(run, &unit); run->meter.done++) {
+        TRY(worker_reserve(hand, run->work->arena_size));
+        TRY(unit_do(&run->files, unit, hand));
+    }
+    return STATUS_OK;
+}
+
+/* Shards sync themselves. Pieces have checksums, so they need syncing only for another node's sake. */
+static status sync_data(void *context) {
+    execution *run = context;
+    if (run->files.output.path)
+        TRY(raw_sync(&run->files.output));
+    if (run->files.scratch.path)
+        TRY(raw_sync(&run->files.scratch));
+    return run->log.pieces.path && run->work->ranks->spans_nodes ? raw_sync(&run->log.pieces) : STATUS_OK;
+}
+
+static status seal(execution *run) {
+    const status outcome =
+        run->files.log && job_is_durable(run->work) ? journal_seal(&run->log, sync_data, run) : STATUS_OK;
+    run->sealed_at = clock_seconds();
+    return outcome;
+}
+
+static status tick(void *context) {
+    execution *run = context;
+    if (run->merging.threads)
+        TRY(crew_outcome(&run->merging));
+    return clock_seconds() - run->sealed_at < SECONDS_BETWEEN_SEALS ? STATUS_OK : seal(run);
+}
+
+static status open_shared(const job *work, pool *scope, const char *path, raw_file *file) {
+    TRY(shared_file_open(work->ranks, scope, path, file));
+    if (work->ranks->size * work->worker_count > 1)
+        raw_expect_many_writers(file);
+    return STATUS_OK;
+}
+
+/* Opened anew for each kind of pass: NFS shows other nodes' writes only after an open. */
+static status open_files(execution *run, pool *scope) {
+    const job *work = run->work;
+    const plan *steps = &work->steps;
+    unit_files *files = &run->files;
+    TRY_ALLOC(files->columns = pool_alloc(scope, steps->column_count, sizeof(array)));
+    TRY_ALLOC(files->staged_targets = pool_alloc(scope, steps->data_target_count, sizeof(array)));
+    TRY_ALLOC(files->direct_targets = pool_alloc(scope, steps->data_target_count, sizeof(array)));
+    if (work->cuts.way == ROUTE_DIRECT)
+        TRY(open_shared(work, scope, work->work.unfinished, &files->output));
+    if (work->cuts.staged)
+        TRY(open_shared(work, scope, work->work.scratch, &files->scratch));
+    files->output.early_write_back = job_is_durable(work);
+    for (size_t c = 0; c < steps->column_count; c++) {
+        const array *data = &steps->columns[c].data;
+        const uint64_t address = work->cuts.column_scratch[c];
+        files->columns[c] = address == NO_ADDRESS ? *data : array_as_bytes(data, &files->scratch, address);
+    }
+    for (size_t t = 0; t < steps->data_target_count; t++) {
+        const array *layout = &steps->targets[t].layout;
+        files->staged_targets[t] = array_as_bytes(layout, &files->scratch, work->cuts.target_scratch[t]);
+        files->direct_targets[t] = array_as_bytes(layout, &files->output, work->addresses[t]);
+    }
+    return STATUS_OK;
+}
+
+/* Keeps the first failure's message. */
+static status close_files(execution *run, status outcome) {
+    char first[MESSAGE_SIZE];
+    memcpy(first, status_message(), sizeof first);
+    status closed = seal(run);
+    closed = status_worse(closed, shared_file_close(&run->files.output));
+    closed = status_worse(closed, shared_file_close(&run->files.scratch));
+    run->files.output = run->files.scratch = (raw_file){0};
+    if (outcome == STATUS_OK)
+        return closed;
+    return fail(outcome, "%s", first);
+}
+
+/* Sets the range of units, and returns how many of them are still to do. */
+static uint64_t find_units(execution *run, pass_kind kind) {
+    const schedule *cuts = &run->work->cuts;
+    uint64_t pending = 0;
+    run->next_unit = run->end_unit;
+    for (size_t p = 0; p < cuts->pass_count; p++)
+        if (cuts->passes[p].kind == kind)
+            run->end_unit += box_volume(&cuts->passes[p].units);
+    for (uint64_t unit = run->next_unit; unit < run->end_unit; unit++)
+        pending += !bit_is_set(run->work->done, unit);
+    run->turn = 0;
+    return pending;
+}
+
+static status run_passes(execution *run, pass_kind kind) {
+    static const char *const labels[PASS_KINDS] = {"unpacking", "sorting", "writing"};
+    SCOPED_POOL(scope);
+    job *work = run->work;
+    const uint64_t pending = find_units(run, kind), units = run->end_unit - run->next_unit;
+    if (pending == 0)
+        return STATUS_OK;
+    const int members =
+        (int)min_u64((uint64_t)work->worker_count, divide_up(pending, (uint64_t)work->ranks->size));
+    if (members > work->process->most_workers)
+        work->process->most_workers = members;
+    run->files.sort_threads = work->threads / members;
+    run->meter = progress_begin(labels[kind], units, units - pending, plan_bytes(&work->steps));
+    status outcome = team_agree(work->ranks, open_files(run, &scope));
+    if (outcome == STATUS_OK)
+        outcome = crew_run(work->ranks, &(task){do_units, tick, run, members, &run->meter});
+    uint64_t done = run->meter.done;
+    team_sum(work->ranks, &done, 1);
+    work->units_now += done;
+    return team_agree(work->ranks, close_files(run, outcome));
+}
+
+static status open_journal(execution *run) {
+    job *work = run->work;
+    const bool with_pieces = work->cuts.way == ROUTE_MERGED;
+    if (!with_pieces && (work->cuts.unit_count <= 1 || !work->steps.file))
+        return STATUS_OK;
+    const journal_id id = {work->work.folder, work->run, work->attempt, (unsigned)work->ranks->rank};
+    /* With several nodes, no one page cache holds all that is unsynced. */
+    TRY(journal_create(&work->owner, &id, work->ranks->spans_nodes ? 0 : boot_identity(), with_pieces,
+                       &run->log));
+    run->files.log = &run->log;
+    return STATUS_OK;
+}
+
+status job_execute(job *work) {
+    const team *ranks = work->ranks;
+    execution run = {
+        .work = work, .files.work = work, .sealed_at = clock_seconds(), .lock = PTHREAD_MUTEX_INITIALIZER};
+    merger merging = {.work = work};
+    const bool merges = work->cuts.way == ROUTE_MERGED;
+    TOGETHER(ranks, open_journal(&run));
+    if (merges && !ranks->one_thread)
+        crew_start(&(task){.work = merge_pieces, .context = &merging, .members = team_leads(ranks)},
+                   &run.merging);
+    status outcome = STATUS_OK;
+    for (pass_kind kind = PASS_UNPACK; outcome == STATUS_OK && kind < PASS_KINDS; kind++)
+        outcome = run_passes(&run, kind);
+    if (outcome == STATUS_OK && merges) {
+        merging.all_written = true;
+        outcome = ranks->one_thread ? merge_pieces(&merging, 0) : crew_finish(ranks, &run.merging);
+    }
+    crew_dismiss(&run.merging);
+    return outcome;
+}

@@ -1,0 +1,149 @@
+#include "outputs.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "raw_file.h"
+
+static bool ends_in_slash(const char *path) {
+    return !*path_name(path);
+}
+
+static const char *name_output(const options *given, const char *input, bool into_folder) {
+    char real[PATH_MAX];
+    if (given->in_place) {
+        struct stat facts;
+        const bool is_link = lstat(input, &facts) == 0 && S_ISLNK(facts.st_mode);
+        return is_link && realpath(input, real) ? pool_format(given->owner, "%s", real) : input;
+    }
+    if (!into_folder)
+        return given->output;
+    return pool_format(given->owner, "%s%s%s", given->output, ends_in_slash(given->output) ? "" : "/",
+                       path_name(input));
+}
+
+status outputs_name(const options *given, text_list *outputs) {
+    struct stat facts;
+    const bool into_folder = given->output && (ends_in_slash(given->output) ||
+                                               (stat(given->output, &facts) == 0 && S_ISDIR(facts.st_mode)));
+    *outputs = (text_list){0};
+    if (given->verb == COMMAND_GENERATE)
+        return into_folder
+                   ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name", given->output)
+                   : text_list_add(given->owner, outputs, given->output);
+    if (given->output && !into_folder && given->inputs.count > 1)
+        return fail(STATUS_BAD_INPUT, "several inputs need a folder for their outputs, as in -o %s/",
+                    given->output);
+    for (size_t i = 0; i < given->inputs.count; i++)
+        TRY(text_list_add(given->owner, outputs, name_output(given, given->inputs.items[i], into_folder)));
+    return STATUS_OK;
+}
+
+/* A name that is the same for the same thing, and the path that it stands for. */
+typedef struct identity {
+    const char *key, *path;
+} identity;
+
+static int compare_identities(const void *a, const void *b) {
+    return strcmp(((const identity *)a)->key, ((const identity *)b)->key);
+}
+
+/* A file that exists, under any of its names; else "". */
+static const char *file_key(pool *scope, const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return "";
+    return pool_format(scope, "%ju:%ju", (uintmax_t)facts.st_dev, (uintmax_t)facts.st_ino);
+}
+
+/* A name in a folder, whether or not either exists yet. */
+static const char *entry_key(pool *scope, const char *path) {
+    const char *folder = path_folder(scope, path), *key = folder ? file_key(scope, folder) : NULL;
+    return key ? pool_format(scope, "%s/%s", *key ? key : folder, path_name(path)) : NULL;
+}
+
+static status sort_identities(pool *scope, const text_list *paths,
+                              const char *(*key_of)(pool *, const char *), const text_list *shown,
+                              identity **sorted) {
+    TRY_ALLOC(*sorted = pool_alloc(scope, paths->count, sizeof **sorted));
+    for (size_t i = 0; i < paths->count; i++) {
+        (*sorted)[i].path = shown->items[i];
+        TRY_ALLOC((*sorted)[i].key = key_of(scope, paths->items[i]));
+    }
+    qsort(*sorted, paths->count, sizeof **sorted, compare_identities);
+    return STATUS_OK;
+}
+
+static const identity *find(const identity *sorted, size_t count, const char *key) {
+    return *key ? bsearch(&(identity){key, NULL}, sorted, count, sizeof *sorted, compare_identities) : NULL;
+}
+
+/* Starting afresh empties OUTPUT.partial, so no input may lie there. */
+static status check_outside_partials(pool *scope, const char *input, const identity *outputs, size_t count) {
+    char real[PATH_MAX];
+    if (!realpath(input, real))
+        return STATUS_OK;
+    for (char *suffix = real; (suffix = strstr(suffix, ".partial/")); *suffix++ = '.') {
+        *suffix = '\0';
+        const char *key = entry_key(scope, real);
+        TRY_ALLOC(key);
+        if (find(outputs, count, key))
+            return fail(STATUS_BAD_INPUT, "the input %s lies in the work folder of the output %s; move it",
+                        input, real);
+    }
+    return STATUS_OK;
+}
+
+static status check_collisions(const options *given, const text_list *outputs) {
+    SCOPED_POOL(scope);
+    const text_list *inputs = &given->inputs;
+    identity *by_file, *by_output;
+    TRY(sort_identities(&scope, inputs, file_key, inputs, &by_file));
+    TRY(sort_identities(&scope, outputs, entry_key, inputs->count ? inputs : outputs, &by_output));
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (i > 0 && strcmp(by_output[i - 1].key, by_output[i].key) == 0)
+            return fail(STATUS_BAD_INPUT, "the inputs %s and %s would have the same output",
+                        by_output[i - 1].path, by_output[i].path);
+        const char *key = file_key(&scope, outputs->items[i]);
+        TRY_ALLOC(key);
+        const identity *same = given->in_place ? NULL : find(by_file, inputs->count, key);
+        if (same)
+            return fail(STATUS_BAD_INPUT,
+                        "the output %s is the input %s; --in-place replaces an input safely",
+                        outputs->items[i], same->path);
+        TRY(check_outside_partials(&scope, inputs->items[i], by_output, outputs->count));
+    }
+    const char *report = given->report ? entry_key(&scope, given->report) : "";
+    TRY_ALLOC(report);
+    if (find(by_output, outputs->count, report))
+        return fail(STATUS_BAD_INPUT, "--report %s is also an output", given->report);
+    return STATUS_OK;
+}
+
+static status make_folders(const char *path) {
+    SCOPED_POOL(scope);
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        const char *folder = pool_format(&scope, "%.*s", (int)(slash - path), path);
+        TRY_ALLOC(folder);
+        struct stat facts;
+        if (stat(folder, &facts) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
+            return fail_errno(STATUS_BAD_INPUT, "create", folder);
+    }
+    return STATUS_OK;
+}
+
+status outputs_check(const options *given, const text_list *outputs) {
+    TRY(check_collisions(given, outputs));
+    if (!given->output)
+        return STATUS_OK;
+    if (ends_in_slash(given->output))
+        return given->dry_run ? STATUS_OK : make_folders(given->output);
+    SCOPED_POOL(scope);
+    struct stat facts;
+    const char *folder = path_folder(&scope, given->output);
+    TRY_ALLOC(folder);
+    if (stat(folder, &facts) != 0 || !S_ISDIR(facts.st_mode))
+        return fail(STATUS_BAD_INPUT, "cannot write %s: there is no folder %s", given->output, folder);
+    return STATUS_OK;
+}

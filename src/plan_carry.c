@@ -1,0 +1,229 @@
+/* Which other datasets move with the keys, and which of those left behind deserve a word. */
+#include "plan.h"
+#include "scale.h"
+
+typedef struct location_list {
+    location *items;
+    size_t count;
+} location_list;
+
+static status add_location(pool *owner, location_list *list, const location *place) {
+    TRY_ALLOC(list->items = pool_extend(owner, list->items, list->count, sizeof *list->items));
+    list->items[list->count++] = *place;
+    return STATUS_OK;
+}
+
+static bool has_location(const location_list *list, const location *place) {
+    for (size_t i = 0; i < list->count; i++)
+        if (location_same(&list->items[i], place))
+            return true;
+    return false;
+}
+
+/* Appends a group's own datasets. */
+static status list_group(plan *job, const location *group, location_list *datasets) {
+    text_list names;
+    TRY(group_link_names(job->owner, job->file->id, group->link, &names));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = pool_format(job->owner, "%s/%s", group->path, names.items[i]);
+        TRY_ALLOC(path);
+        location place;
+        TRY(input_locate(job->file, path, &place));
+        if (place.kind == OBJECT_DATASET)
+            TRY(add_location(job->owner, datasets, &place));
+    }
+    return STATUS_OK;
+}
+
+/* A dataset, or a group's datasets. */
+static status list_named(plan *job, const char *path, location *named, location_list *datasets) {
+    TRY(input_locate(job->file, path, named));
+    if (named->kind == OBJECT_GROUP)
+        return list_group(job, named, datasets);
+    if (named->kind == OBJECT_DATASET)
+        return add_location(job->owner, datasets, named);
+    array data;
+    const char *member;
+    TRY(select_dataset(job->file, path, &data, &member));
+    return fail(STATUS_BAD_INPUT, "there is no dataset %s; a dataset moves or stays whole, so name %s",
+                named->path, data.place.path);
+}
+
+static status list_left(plan *job, location_list *left) {
+    *left = (location_list){0};
+    /* What was left is of no concern to verify, and --only has dropped it. */
+    const bool may_be_absent = job->given->verb == COMMAND_VERIFY && !job->given->against;
+    for (size_t i = 0; i < job->given->leave.count; i++) {
+        location named;
+        const status outcome = list_named(job, job->given->leave.items[i], &named, left);
+        if (outcome != STATUS_BAD_INPUT || !may_be_absent)
+            TRY(outcome);
+    }
+    return STATUS_OK;
+}
+
+static bool fits(const plan *job, const array *data) {
+    return data->extent.rank >= job->shape.rank &&
+           memcmp(data->extent.count, job->shape.count, (size_t)job->shape.rank * sizeof(uint64_t)) == 0;
+}
+
+static bool is_column(const plan *job, const location *place) {
+    for (size_t c = 0; c < job->column_count; c++)
+        if (location_same(&job->columns[c].data.place, place))
+            return true;
+    return false;
+}
+
+/* Whether a dataset in a group looks like one of the matrix's fields. */
+static status is_field(plan *job, const location *place, const location_list *left, bool *field) {
+    *field = false;
+    if (has_location(left, place) || (job->uneven && location_same(&job->offsets.data.place, place)))
+        return STATUS_OK;
+    SCOPED_POOL(scope);
+    input view = *job->file; /* so that it does not stay open */
+    view.owner = &scope;
+    array data;
+    TRY(array_open(&view, place, &data));
+    *field = fits(job, &data) && !array_is_scale(&data);
+    return STATUS_OK;
+}
+
+static status carry_dataset(plan *job, const location *place, size_t key_columns) {
+    if (is_column(job, place))
+        return STATUS_OK;
+    if (job->column_count - key_columns == MAX_CARRIED)
+        return fail(STATUS_BAD_INPUT,
+                    "the limit is 4,096 carried datasets, and %s is one more; sort them in "
+                    "several runs with the same input",
+                    place->path);
+    array data;
+    size_t index;
+    TRY(array_open(job->file, place, &data));
+    if (!fits(job, &data))
+        return fail(STATUS_BAD_INPUT,
+                    "%s cannot be carried: its shape is %s, which does not begin with the shape of %s, %s",
+                    place->path, format_shape(data.extent.rank, data.extent.count, " x ").text,
+                    job->keys[0].value.path, format_shape(job->shape.rank, job->shape.count, " x ").text);
+    return plan_add_column(job, &data, &index);
+}
+
+static status carry_named(plan *job, const char *path, const location_list *left, size_t key_columns) {
+    location named;
+    location_list datasets = {0};
+    TRY(list_named(job, path, &named, &datasets));
+    bool any = false;
+    for (size_t i = 0; i < datasets.count; i++) {
+        const location *place = &datasets.items[i];
+        bool field = true;
+        if (named.kind == OBJECT_GROUP && !is_column(job, place))
+            TRY(is_field(job, place, left, &field));
+        if (field)
+            TRY(carry_dataset(job, place, key_columns));
+        any |= field || has_location(left, place);
+    }
+    if (!any)
+        return fail(STATUS_BAD_INPUT, "--carry %s: none of that group's own datasets has the shape of %s, %s",
+                    named.path, job->keys[0].value.path,
+                    format_shape(job->shape.rank, job->shape.count, " x ").text);
+    return STATUS_OK;
+}
+
+status plan_carry(plan *job) {
+    const options *given = job->given;
+    const size_t key_columns = job->column_count;
+    location_list left;
+    TRY(list_left(job, &left));
+    for (size_t i = 0; i < given->carry.count; i++)
+        TRY(carry_named(job, given->carry.items[i], &left, key_columns));
+    for (size_t i = 0; i < given->leave.count; i++) {
+        location named;
+        TRY(input_locate(job->file, given->leave.items[i], &named));
+        if (named.kind == OBJECT_DATASET && is_column(job, &named))
+            return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", named.path);
+    }
+    return STATUS_OK;
+}
+
+static status list_forgotten(plan *job, const char *key_path, const location_list *left,
+                             text_list *forgotten) {
+    location group;
+    location_list datasets = {0};
+    const char *folder = path_folder(job->owner, key_path);
+    TRY_ALLOC(folder);
+    TRY(input_locate(job->file, folder, &group));
+    TRY(list_group(job, &group, &datasets));
+    for (size_t i = 0; i < datasets.count; i++) {
+        const location *place = &datasets.items[i];
+        bool field = false;
+        /* A neighbour that cannot be opened is no field, and survives all the same. */
+        if (!is_column(job, place) && is_field(job, place, left, &field) == STATUS_FAILED)
+            return STATUS_FAILED;
+        if (field && !text_list_has(forgotten, place->path))
+            TRY(text_list_add(job->owner, forgotten, place->path));
+    }
+    return STATUS_OK;
+}
+
+static status check_neighbours(plan *job) {
+    location_list left;
+    text_list forgotten = {0};
+    TRY(list_left(job, &left));
+    for (size_t k = 0; k < job->key_count; k++)
+        TRY(list_forgotten(job, job->keys[k].value.data.place.path, &left, &forgotten));
+    if (forgotten.count == 0)
+        return STATUS_OK;
+    const bool one = forgotten.count == 1;
+    status_set_message("%s %s the key's shape but will not move with it; name %s with --carry or --leave",
+                       join_names(job->owner, &forgotten), one ? "has" : "have", one ? "it" : "them");
+    if (job->uneven || job->given->top)
+        return fail(STATUS_BAD_INPUT, "%s, or add --only", status_message());
+    return plan_warn(job, "%s", status_message());
+}
+
+static status check_scales(plan *job, const array *data, text_list *stale) {
+    scale_list scales;
+    TRY(array_scales(job->owner, data, job->axis, &scales));
+    const bool is_scale = array_is_scale(data);
+    if (job->given->top && (scales.count > 0 || is_scale))
+        return fail(
+            STATUS_BAD_INPUT,
+            "--top would leave the dimension scale %s on the sorted axis of %s the wrong length; add --only",
+            is_scale ? data->place.path : scales.names[0], is_scale ? "its datasets" : data->place.path);
+    if (is_scale)
+        TRY(plan_warn(job, "%s is a dimension scale, so it will be stale for any dataset that is not carried",
+                      data->place.path));
+    for (size_t i = 0; i < scales.count; i++)
+        if (!is_column(job, &(location){.link = scales.names[i], .address = scales.addresses[i]}) &&
+            !text_list_has(stale, scales.names[i]))
+            TRY(text_list_add(job->owner, stale, scales.names[i]));
+    return STATUS_OK;
+}
+
+static status check_pytables_index(plan *job, const array *data) {
+    const char *name = path_name(data->place.link);
+    const char *path =
+        pool_format(job->owner, "%.*s_i_%s", (int)(name - data->place.link), data->place.link, name);
+    TRY_ALLOC(path);
+    location index;
+    TRY(input_locate(job->file, path, &index));
+    if (index.kind == OBJECT_GROUP)
+        TRY(plan_warn(job, "the PyTables index %s will be stale; rebuild it with reindex()", path));
+    return STATUS_OK;
+}
+
+status plan_check_stale(plan *job) {
+    if (job->given->only)
+        return STATUS_OK;
+    text_list stale = {0};
+    for (size_t c = 0; c < job->column_count; c++) {
+        TRY(check_scales(job, &job->columns[c].data, &stale));
+        TRY(check_pytables_index(job, &job->columns[c].data));
+    }
+    if (stale.count > 0)
+        TRY(plan_warn(job, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
+                      stale.count == 1 ? "" : "s", join_names(job->owner, &stale),
+                      stale.count == 1 ? "it" : "them"));
+    if (job->uneven && job->given->top && H5Tget_class(job->offsets.data.type) == H5T_COMPOUND)
+        TRY(plan_warn(job, "--top rewrites %s, but not the other members of its dataset", job->offsets.path));
+    return check_neighbours(job);
+}

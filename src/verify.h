@@ -1,0 +1,30 @@
+/* Checking a sorted file. It shares the plan and the file reader with the sort, and nothing else:
+ * it compares values as numbers, sorts with qsort, and finds rows by its own strides. */
+#ifndef SRC_VERIFY_H
+#define SRC_VERIFY_H
+
+#include "job.h"
+
+/* Both are collective. Preparing comes before the sort, so that a limit is met early. */
+status verify_prepare(job *work);
+status verify_unfinished(job *work);
+
+/* For verify.c: where one row lies in the buffers of a batch, counted in items. */
+typedef struct row_view {
+    uint64_t first, length, step;
+} row_view;
+
+typedef struct row_checker {
+    const plan *steps;
+    const number_format *index_format; /* as the sorted file has it */
+    char **columns;                    /* the input's; NULL when there is none to check against */
+    char **targets;
+    buffer values, order;
+} row_checker;
+
+/* STATUS_WRONG_RESULT, with a message that can follow "row N ". */
+status check_row(row_checker *checker, const row_view *in, const row_view *out);
+/* What check_row needs for each element of a row. */
+size_t check_row_bytes(const plan *steps);
+
+#endif

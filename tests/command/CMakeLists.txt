@@ -1,0 +1,8 @@
+add_executable(rowsort-faulty faults.c ${PROJECT_SOURCE_DIR}/src/main.c)
+target_link_libraries(rowsort-faulty PRIVATE rowsort_command)
+set(wrapped pread pwrite fsync rename renameat2 unlink calloc realloc)
+if(ROWSORT_HAS_CUDA)
+    list(APPEND wrapped cudaMemcpyAsync)
+endif()
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+target_link_options(rowsort-faulty PRIVATE ${wrapped})

@@ -1,0 +1,87 @@
+/* Linked into rowsort-faulty, where it stands between the command and a few library calls.
+ *
+ * ROWSORT_FAULT=CALL:N:ACTION acts on the Nth call of CALL, on the rank in ROWSORT_FAULT_RANK or on all.
+ * The actions: fail, kill, usr1, term, corrupt (flips a written bit), and hold (creates the file "held",
+ * and waits until it is removed). ROWSORT_SLOW=MICROSECONDS delays every write. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_chosen_rank(void) {
+    const char *chosen = getenv("ROWSORT_FAULT_RANK"), *rank = getenv("OMPI_COMM_WORLD_RANK");
+    rank = rank ? rank : getenv("PMI_RANK");
+    return !chosen || strcmp(chosen, rank ? rank : "0") == 0;
+}
+
+static void hold(void) {
+    close(open("held", O_CREAT | O_WRONLY, 0600));
+    while (access("held", F_OK) == 0)
+        usleep(1000);
+}
+
+/* The action that the caller must take itself, or "". */
+static const char *action_for(const char *call) {
+    static atomic_long calls;
+    const char *fault = getenv("ROWSORT_FAULT");
+    const size_t length = strlen(call);
+    if (!fault || strncmp(fault, call, length) != 0 || fault[length] != ':' || !is_chosen_rank())
+        return "";
+    char *action = NULL;
+    if (++calls != strtol(fault + length + 1, &action, 10))
+        return "";
+    close(open("fault-happened", O_CREAT | O_WRONLY, 0600));
+    if (strcmp(++action, "hold") == 0)
+        hold();
+    else if (strcmp(action, "kill") == 0)
+        raise(SIGKILL);
+    else if (strcmp(action, "usr1") == 0 || strcmp(action, "term") == 0)
+        raise(*action == 'u' ? SIGUSR1 : SIGTERM);
+    return action;
+}
+
+static bool fails(const char *call, int cause) {
+    const bool failing = strcmp(action_for(call), "fail") == 0;
+    errno = failing ? cause : errno;
+    return failing;
+}
+
+/* The linker's --wrap gives these their names. NOLINTBEGIN(bugprone-reserved-identifier) */
+#define WRAP(type, name, parameters, arguments, cause, failure)                                              \
+    type __real_##name parameters;                                                                           \
+    type __wrap_##name parameters {                                                                          \
+        return fails(#name, cause) ? (failure) : __real_##name arguments;                                    \
+    }
+
+WRAP(ssize_t, pread, (int file, void *data, size_t size, off_t offset), (file, data, size, offset), EIO, -1)
+WRAP(int, fsync, (int file), (file), EIO, -1)
+WRAP(int, rename, (const char *from, const char *to), (from, to), EIO, -1)
+WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags),
+     (a, from, b, to, flags), EIO, -1)
+WRAP(int, unlink, (const char *path), (path), EIO, -1)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), ENOMEM, NULL)
+WRAP(void *, realloc, (void *data, size_t size), (data, size), ENOMEM, NULL)
+#if ROWSORT_HAS_CUDA
+enum { CUDA_ERROR_UNKNOWN = 999 };
+WRAP(int, cudaMemcpyAsync, (void *to, const void *from, size_t size, int kind, void *stream),
+     (to, from, size, kind, stream), 0, CUDA_ERROR_UNKNOWN)
+#endif
+
+ssize_t __real_pwrite(int file, const void *data, size_t size, off_t offset);
+ssize_t __wrap_pwrite(int file, const void *data, size_t size, off_t offset) {
+    const char *action = action_for("pwrite"), *slow = getenv("ROWSORT_SLOW");
+    if (slow)
+        usleep((useconds_t)strtol(slow, NULL, 10));
+    if (strcmp(action, "fail") == 0) {
+        errno = ENOSPC;
+        return -1;
+    }
+    if (strcmp(action, "corrupt") == 0)
+        return __real_pwrite(file, &(char){(char)(*(const char *)data ^ 1)}, 1, offset);
+    return __real_pwrite(file, data, size, offset);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,80 @@
+"""Runs the command as a user would. ROWSORT_BUILD names the folder with the programs."""
+
+import functools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = (ROOT / os.environ.get("ROWSORT_BUILD", "build")).resolve()
+
+ENVIRONMENT = {
+    **os.environ,
+    "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each failing mpirun lingers for two seconds
+}
+ENVIRONMENT.pop("HDF5_PLUGIN_PATH", None)
+
+
+def command_line(*arguments, ranks=1, program="rowsort"):
+    launcher = ["mpirun", "-n", str(ranks), "--bind-to", "none"] if ranks > 1 else []
+    return [*launcher, str(BUILD / program), *map(str, arguments)]
+
+
+def messages(result):
+    """The command's own lines, without the launcher's."""
+    return [line for line in result.stderr.splitlines() if line.startswith("rowsort:")]
+
+
+def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **options):
+    """Checks the exit status, unless that is None. tests/command/faults.c explains `fault`."""
+    environment = {**ENVIRONMENT, **(env or {})}
+    if fault:
+        environment["ROWSORT_FAULT"] = fault
+    if fault_rank is not None:
+        environment["ROWSORT_FAULT_RANK"] = str(fault_rank)
+    line = command_line(*arguments, ranks=ranks, program="rowsort-faulty" if fault else "rowsort")
+    result = subprocess.run(
+        line,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        timeout=200,
+        **options,
+    )
+    for alarm in ("HDF5-DIAG", "Sanitizer", "runtime error:"):
+        assert alarm not in result.stderr, result.stderr
+    assert status is None or result.returncode == status, f"{line}\n{result.stderr}"
+    return result
+
+
+def sort(*options, source="in.h5", output="out.h5", device="cpu", **how):
+    return run("sort", source, "-o", output, "--device", device, "--no-sync", *options, **how)
+
+
+def refused(*arguments, status=2, **how):
+    """Returns the one message of a run that must fail and leave nothing behind."""
+    before = set(os.listdir())
+    lines = messages(run(*arguments, status=status, **how))
+    assert len(lines) == 1, lines
+    assert set(os.listdir()) - {"fault-happened"} <= before
+    return lines[0]
+
+
+def report(path="report.json"):
+    return json.loads(Path(path).read_text())
+
+
+@functools.cache
+def has_gpu():
+    try:
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+    except FileNotFoundError:
+        return False
+    return "GPU" in listed and "built without" not in run("--version").stdout
