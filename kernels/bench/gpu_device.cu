@@ -32,14 +32,20 @@ static const char *failure() {
     return failure_of(first_error);
 }
 
+/* From a pool that keeps what is freed, since memory given back to the driver slows the next trial. */
 static void *allocate(size_t size) {
+    cudaMemPool_t pool = nullptr;
+    uint64_t everything = UINT64_MAX;
     void *memory = nullptr;
-    note(cudaMalloc(&memory, size));
+    note(cudaDeviceGetDefaultMemPool(&pool, 0));
+    note(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &everything));
+    note(cudaMallocAsync(&memory, size, nullptr));
     return memory;
 }
 
 static void release(void *memory) {
-    note(cudaFree(memory));
+    if (memory != nullptr)
+        note(cudaFreeAsync(memory, nullptr));
 }
 
 static void copy(void *target, const void *source, size_t size) {

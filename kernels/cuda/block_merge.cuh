@@ -10,73 +10,94 @@
 
 namespace rowsort {
 
-/* Two runs: their lines, and the first slot that is not the first run's. */
+/* The lines of two runs. */
 struct RunPair {
-    int first_line, end_line;
-    unsigned middle;
+    int first, middle, end;
+    /* Slots by which both runs are moved on, and by which the second is moved further. Lanes that read the
+     * second run avoid the banks of those that read the first if end + skew is a multiple of WARP. */
+    int shift = 0, skew = 0;
 };
 
-/* Puts a thread's items into the run that fills first_line..end_line. */
+/* Stores a thread's items as this line of the pair. */
 template <class T, int COUNT>
-DEVICE_INLINE void stage_run(T *slots, const T (&items)[COUNT], int first_line, int end_line,
-                             bool backwards) {
-    if (backwards) {
-        T *mirrored = slots + (first_line + end_line - 1 - int(threadIdx.x)) * (COUNT + 1);
+DEVICE_INLINE void stage_line(T *slots, const T (&items)[COUNT], int line, RunPair pair) {
+    if (line < pair.middle) {
+        stage<COUNT>(slots + pair.shift, items, line);
+    } else {
+        T *mirrored = slots + pair.shift + pair.skew + (pair.middle + pair.end - 1 - line) * (COUNT + 1);
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
             mirrored[COUNT - 1 - i] = items[i];
-    } else {
-        stage<COUNT>(slots, items, threadIdx.x);
     }
 }
 
-/* The slot of the first run at which this thread's share of the merged order starts. */
+/* Where in the first run this thread's share of the merged order starts, as line * COUNT + column. An item
+ * of the first run comes before that share unless its rival, a fixed distance on, is smaller. */
 template <int COUNT, class T>
 DEVICE_INLINE unsigned find_split(const T *slots, RunPair pair) {
-    const int lines_left = pair.end_line - int(threadIdx.x);
-    const T *rivals = slots + lines_left * (COUNT + 1);
-    unsigned low = max(pair.first_line * COUNT, int(pair.middle) - lines_left * COUNT);
-    unsigned high = min(pair.middle, threadIdx.x * COUNT);
-    while (low < high) {
-        const unsigned probe = (low + high) / 2;
-        if (precedes(rivals[padded<COUNT>(probe)], slots[padded<COUNT>(probe)]))
+    const int lines_left = pair.end - int(threadIdx.x);
+    const T *rivals = slots + lines_left * (COUNT + 1) + pair.skew;
+    const unsigned last_line = min(pair.middle, int(threadIdx.x));
+    unsigned line = max(pair.first, pair.middle - lines_left);
+    for (unsigned high = last_line; line < high;) {
+        const unsigned probe = (line + high) / 2, slot = probe * (COUNT + 1) + COUNT - 1;
+        if (precedes(rivals[slot], slots[slot]))
             high = probe;
         else
-            low = probe + 1;
+            line = probe + 1;
     }
-    return low;
+    unsigned slot = line * (COUNT + 1);
+    if (line < last_line) {
+#pragma unroll
+        for (int step = COUNT / 2; step > 0; step /= 2)
+            slot += precedes((rivals + slot)[step - 1], (slots + slot)[step - 1]) ? 0 : step;
+    }
+    return slot - line;
 }
 
-/* Gives each active thread its line of the merged pair. The whole block must call it, after staging the
- * runs, and may write to the slots again at once. `splits` has an entry per thread. */
+/* Reads `from_first` items of the first run from the split on, and the rest `run_distance` slots further. */
 template <class T, int COUNT>
-DEVICE_INLINE void merge_pair(T (&items)[COUNT], const T *slots, unsigned *splits, RunPair pair,
-                              bool active) {
-    static_assert(COUNT <= 32);
+DEVICE_INLINE void read_columns(T (&items)[COUNT], const T *slots, unsigned split, int from_first,
+                                int run_distance) {
+    /* A bit per column: is its item on the line after the split's, and is it the second run's? */
+    const unsigned on_next_line = (1u << split % COUNT) - 1;
+    const uint64_t unwrapped = ((uint64_t(1) << from_first) - 1) << split % COUNT;
+    const unsigned in_second_run = ~unsigned(unwrapped | unwrapped >> COUNT);
+
+    /* Each bit adds a distance to the address. That is a dot product, which takes one instruction once the
+     * bits are bytes; they become the size of a word, since the distances count words. */
+    constexpr unsigned LINE_WORDS = (COUNT + 1) * T::WORDS;
+    const unsigned distances = LINE_WORDS | run_distance * T::WORDS << 16;
+    const unsigned line_address = split / COUNT * LINE_WORDS * 4;
+#pragma unroll
+    for (int column = 0; column < COUNT; column++) {
+        const unsigned bits = __byte_perm(on_next_line, in_second_run, column < 16 ? 0x5140 : 0x7362);
+        const unsigned bytes = __funnelshift_r(bits, bits, column % 8 + 30) & 0x04040404;
+        const unsigned address = column % 16 < 8 ? __dp2a_lo(distances, bytes, line_address)
+                                                 : __dp2a_hi(distances, bytes, line_address);
+        items[column] = reinterpret_cast<const T *>(reinterpret_cast<const char *>(slots) + address)[column];
+    }
+}
+
+/* Gives each active thread the line of the merged pair that has its number. The whole block must call it,
+ * after staging the runs, and may write to the slots again at once. */
+template <int MAX_THREADS, class T, int COUNT>
+DEVICE_INLINE void merge_pair(T (&items)[COUNT], const T *slots, RunPair pair, bool active) {
+    static_assert(COUNT <= 32 && (COUNT & (COUNT - 1)) == 0 &&
+                  MAX_THREADS * (COUNT + 1) * T::WORDS < 1 << 16);
+    __shared__ unsigned splits[MAX_THREADS];
+    slots += pair.shift;
     __syncthreads();
     unsigned split = 0;
     if (active)
         splits[threadIdx.x] = split = find_split<COUNT>(slots, pair);
     __syncthreads();
     if (active) {
-        const int lines_after = pair.end_line - 1 - int(threadIdx.x);
-        const unsigned next_split = lines_after > 0 ? splits[threadIdx.x + 1] : pair.middle;
+        const int lines_after = pair.end - 1 - int(threadIdx.x);
+        const unsigned next_split = lines_after > 0 ? splits[threadIdx.x + 1] : pair.middle * COUNT;
         /* The clamp matters only when bad offsets have let rows overwrite each other. */
-        const int from_first = min(max(int(next_split - split), 0), COUNT);
-
-        /* A bit per column: is its item on the line after the split's, and is it the first run's? */
-        const unsigned on_next_line = (1u << split % COUNT) - 1;
-        const uint64_t unwrapped = ((uint64_t(1) << from_first) - 1) << split % COUNT;
-        const unsigned in_first_run = unsigned(unwrapped | unwrapped >> COUNT);
-
-        const T *line = slots + split / COUNT * (COUNT + 1);
-#pragma unroll
-        for (int column = 0; column < COUNT; column++) {
-            const T *source = on_next_line >> column & 1 ? line + (COUNT + 1) : line;
-            if (!(in_first_run >> column & 1))
-                source += lines_after * (COUNT + 1);
-            items[column] = source[column];
-        }
+        read_columns(items, slots, split, min(max(int(next_split - split), 0), COUNT),
+                     lines_after * (COUNT + 1) + pair.skew);
     }
     __syncthreads();
     if (active)
@@ -88,27 +109,31 @@ template <class T, int COUNT>
 struct WarpShare {
     T *slots;
     Span span;
+    int place;
 
-    DEVICE_INLINE WarpShare(T *block_slots, Span block_span) {
+    DEVICE_INLINE WarpShare(T *block_slots, Span block_span, int line) : place(line % WARP) {
         const unsigned first_line = warp_id() * WARP;
         slots = block_slots + first_line * (COUNT + 1);
         span = block_span.part(first_line * COUNT, WARP * COUNT);
     }
     template <class Codec>
     DEVICE_INLINE void store_output(const Codec &codec, T (&items)[COUNT]) const {
-        store_sorted<COUNT, WARP * COUNT>(codec, slots, items, [&](int) { return span; });
+        store_sorted<COUNT, WARP * COUNT>(codec, slots, items, place, [&](int) { return span; });
     }
     template <class RunItem>
     DEVICE_INLINE void store_run(RunItem *run, const RunItem (&items)[COUNT]) const {
         const auto span_of = [&](int) { return span; };
-        Striped<COUNT, WARP * COUNT, RunItem, COUNT, decltype(span_of)>(items, slots, span_of)
+        Striped<COUNT, WARP * COUNT, RunItem, COUNT, decltype(span_of)>(items, place, slots, span_of)
             .store(run, [](RunItem item) { return item; });
     }
 };
 
+/* Room for up to eight skewed pairs. */
+constexpr int MAX_SKEWS = 8 * WARP;
+
 template <class T>
 constexpr size_t merge_shared_bytes(int threads, int count) {
-    return sizeof(T) * threads * (count + 1);
+    return sizeof(T) * (threads * (count + 1) + MAX_SKEWS);
 }
 
 } // namespace rowsort

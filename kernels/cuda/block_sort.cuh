@@ -14,7 +14,6 @@ __global__ void __launch_bounds__(Tune::BLOCK_THREADS, Tune::BLOCKS_PER_SM)
     using T = typename Codec::TileItem;
     constexpr int COUNT = Tune::BLOCK_COUNT;
     T *slots = shared_items<T>();
-    __shared__ unsigned splits[Tune::BLOCK_THREADS];
 
     const int thread = threadIdx.x;
     const size_t tile_count = work.tile_count();
@@ -26,22 +25,23 @@ __global__ void __launch_bounds__(Tune::BLOCK_THREADS, Tune::BLOCKS_PER_SM)
         const bool active = warp_id() * WARP < lines;
 
         T items[COUNT] = {};
+        int line = thread - lane_id();
         if (active) {
-            codec.template load<WARP>(items, span.begin, int(span.length),
-                                      (thread - lane_id()) * COUNT + lane_id());
-            sort_lanes<WARP>(items);
+            codec.template load<WARP>(items, span.begin, int(span.length), line * COUNT + lane_id());
+            line += sort_lanes<WARP>(items);
         }
 #pragma unroll 1
         for (int run_lines = WARP; run_lines < lines; run_lines *= 2) {
-            const int run = thread & -run_lines, pair = thread & -(2 * run_lines);
+            const int first = thread & -(2 * run_lines);
+            const RunPair pair = {first, min(first + run_lines, lines), min(first + 2 * run_lines, lines)};
             if (active)
-                stage_run(slots, items, run, min(run + run_lines, lines), run != pair);
-            const unsigned middle = min(pair + run_lines, lines) * COUNT;
-            merge_pair(items, slots, splits, {pair, min(pair + 2 * run_lines, lines), middle}, active);
+                stage_line(slots, items, line, pair);
+            merge_pair<Tune::BLOCK_THREADS>(items, slots, pair, active);
+            line = thread;
         }
 
         if (active) {
-            const WarpShare<T, COUNT> share(slots, span);
+            const WarpShare<T, COUNT> share(slots, span, line);
             const int passes = runs.passes_left(tile.row.length);
             if (passes == 0) {
                 share.store_output(codec, items);

@@ -76,46 +76,40 @@ struct Codec {
           first_nan(Key(0 - 2 * sort.rule.nan_count)),
           nan_bits(__builtin_popcountll(sort.rule.nan_count) + 1) {}
 
-    DEVICE_INLINE bool has_ties() const {
-        return INDEXED && sizeof(Key) > 1 && sort.rule.infinity != 0;
-    }
-
     /* The zeros are equal keys with different codes, and so are the NaNs. Tying an item trades the places of
      * its index and of the code's bits that tell such keys apart. That gives the stable order and, unlike
      * a shared code, can be undone, so the keys need no second reading. */
-    template <bool UNDO = false, class T, int COUNT>
-    DEVICE_INLINE void tie(T (&items)[COUNT]) const {
-        if (!has_ties())
-            return;
-        bool any = false;
-#pragma unroll
-        for (const T &item : items)
-            any |= is_zero_or_nan(Key(item.code()));
-        if (!any)
-            return;
-#pragma unroll
-        for (T &item : items)
-            item = is_zero_or_nan(Key(item.code())) ? trade_bits<UNDO>(item) : item;
+    template <class T, int COUNT>
+    DEVICE_INLINE void tie(T (&items)[COUNT], int key_count = COUNT) const {
+        trade_bits_if_any<false>(items,
+                                 [&](int i, Key code) { return (i < key_count) & is_zero_or_nan(code); });
     }
+    /* No tied item has the largest code, so that one is padding. */
     template <class T, int COUNT>
     DEVICE_INLINE void untie(T (&items)[COUNT]) const {
-        tie<true>(items);
+        trade_bits_if_any<true>(
+            items, [&](int, Key code) { return is_zero(code) | (Key(code - first_nan) < Key(~first_nan)); });
     }
 
-    /* Thread-strided loading: item i is element first + i * STRIDE. Padding sorts after every key. */
+    /* Item i is element first + i * STRIDE, or padding that sorts last. The whole warp must call it. */
     template <int STRIDE, int COUNT>
     DEVICE_INLINE void load(TileItem (&items)[COUNT], size_t begin, int length, int first) const {
-        /* Keeps the compiler from computing every index ahead of the caller's loop, in a register each. */
-        asm volatile("" : "+r"(first));
+        forget(first);
         const Key *source = static_cast<const Key *>(sort.input) + begin + first;
         Key keys[COUNT];
+        if (__all_sync(WHOLE_WARP, (COUNT - 1) * STRIDE < length - first)) {
 #pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            keys[i] = i * STRIDE < length - first ? source[i * STRIDE] : padding;
+            for (int i = 0; i < COUNT; i++)
+                keys[i] = source[i * STRIDE];
+        } else {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                keys[i] = i * STRIDE < length - first ? source[i * STRIDE] : padding;
+        }
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
             items[i] = TileItem::make(exact_code(sort.rule, keys[i]), first + i * STRIDE);
-        tie(items);
+        tie(items, (length - first + STRIDE - 1) / STRIDE);
     }
 
     /* Makes a sorted tile into part of a longer row, in which it starts at first_index. */
@@ -139,8 +133,29 @@ struct Codec {
     }
 
   private:
+    DEVICE_INLINE bool is_zero(Key code) const {
+        return Key(code - first_zero) < 2;
+    }
     DEVICE_INLINE bool is_zero_or_nan(Key code) const {
-        return (Key(code - first_zero) < 2) | (code >= first_nan);
+        return is_zero(code) | (code >= first_nan);
+    }
+
+    /* Padding looks like a NaN but sorts last either way, so it alone should not cost a thread this work. */
+    template <bool UNDO, class T, int COUNT, class Matters>
+    DEVICE_INLINE void trade_bits_if_any(T (&items)[COUNT], Matters matters) const {
+        if (!INDEXED || sizeof(Key) == 1 || sort.rule.infinity == 0)
+            return;
+        bool any = false;
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            any |= matters(i, Key(items[i].code()));
+        if (!any)
+            return;
+#pragma unroll
+        for (T &item : items) {
+            forget(item.words[T::WORDS - 1]);
+            item = is_zero_or_nan(Key(item.code())) ? trade_bits<UNDO>(item) : item;
+        }
     }
 
     template <bool UNDO, class T>

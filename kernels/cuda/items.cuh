@@ -90,14 +90,22 @@ DEVICE_INLINE bool precedes(T a, T b) {
 static __constant__ uint32_t hidden_one = 1;
 static __constant__ uint32_t hidden_minus_one = ~0u;
 
+/* Leaves the smaller item in `front`, or else the larger. */
 template <class T>
-DEVICE_INLINE void assign_if(bool condition, T &target, T source) {
-    if constexpr (COMPARES_AS_DOUBLE<T>) { /* whose comparison left the selecting pipe free */
-        target = from_double(condition ? as_double(source) : as_double(target));
+DEVICE_INLINE void order_pair(T &front, T &back, bool larger_in_front) {
+    if constexpr (COMPARES_AS_DOUBLE<T>) {
+        const double a = as_double(front), b = as_double(back);
+        const double twice_excess = fma(larger_in_front ? -1.0 : 1.0, fabs(a - b), a - b);
+        front = from_double(fma(-0.5, twice_excess, a));
+        back = from_double(fma(0.5, twice_excess, b));
     } else {
+        const bool swap = precedes(back, front) != larger_in_front;
 #pragma unroll
-        for (int i = 0; i < T::WORDS; i++)
-            target.words[i] = condition ? source.words[i] * hidden_one : target.words[i];
+        for (int i = 0; i < T::WORDS; i++) {
+            const uint32_t old_back = back.words[i];
+            back.words[i] = swap ? front.words[i] : old_back;
+            front.words[i] = swap ? old_back * hidden_one : front.words[i];
+        }
     }
 }
 
@@ -108,25 +116,19 @@ DEVICE_INLINE void order_pair(T &low, T &high) {
         const uint32_t a = low.words[0], b = high.words[0];
         low.words[0] = min(a, b);
         high.words[0] = TURN % 3 == 0 ? max(a, b) : low.words[0] * hidden_minus_one + (a * hidden_one + b);
-    } else if constexpr (COMPARES_AS_DOUBLE<T> && TURN % 2 == 0) {
+    } else if constexpr (COMPARES_AS_DOUBLE<T> && TURN % 3 == 0) {
         const double a = as_double(low), b = as_double(high);
-        const double twice_excess = (a - b) + fabs(a - b);
-        low = from_double(fma(-0.5, twice_excess, a));
-        high = from_double(fma(0.5, twice_excess, b));
+        low = from_double(b < a ? b : a);
+        high = from_double(b < a ? a : b);
     } else {
-        const T old_low = low;
-        const bool swap = precedes(high, low);
-#pragma unroll
-        for (int i = 0; i < T::WORDS; i++)
-            low.words[i] = swap ? high.words[i] : low.words[i];
-        assign_if(swap, high, old_low);
+        order_pair(low, high, false);
     }
 }
 
-/* One side of a comparator whose other side is in another lane. */
-template <class T>
-DEVICE_INLINE void keep_one(T &mine, T theirs, bool keep_larger) {
-    assign_if(precedes(theirs, mine) != keep_larger, mine, theirs);
+/* Makes the compiler forget what it has computed from a word, which it would otherwise keep in registers. */
+template <class Word>
+DEVICE_INLINE void forget(Word &word) {
+    asm volatile("" : "+r"(word));
 }
 
 template <class T>

@@ -79,33 +79,41 @@ DEVICE_INLINE int warp_id() {
     return __shfl_sync(WHOLE_WARP, int(threadIdx.x / WARP), 0);
 }
 
-/* Sorts the items of each group of LANES lanes: the first lane ends with the smallest. The whole warp must
- * call it. The loops stay rolled, so that the code fits the instruction cache. */
+/* Sorts the items of each group of LANES lanes, and returns the lane's place in the warp: its items come
+ * after those of the group's lanes with lower places. The whole warp must call it.
+ *
+ * Each round is a bitonic merge of two runs of lanes. A stage between two lanes does not show each all of
+ * the other's items. They trade back halves, so that each holds both ends of half of the comparators, and
+ * then one keeps the smaller results in front and the other the larger. This shuffles half as much, but moves
+ * the lanes' places about: flipping one bit of a place takes the lane mask 1, 3, 6, 12 or 24. Long sorts keep
+ * their loops rolled, so that the code fits the instruction cache. */
 template <int LANES, class T, int COUNT>
-DEVICE_INLINE void sort_lanes(T (&items)[COUNT]) {
+DEVICE_INLINE int sort_lanes(T (&items)[COUNT]) {
     static_assert(COUNT % 2 == 0);
     sort_registers<Input::ANY>(items);
-#pragma unroll 1
+    int place = 0;
+    constexpr int UNROLL = LANES * COUNT * T::WORDS <= 256 ? 5 : 1;
+#pragma unroll UNROLL
     for (int run = 1; run < LANES; run *= 2) {
-        /* Comparing one sorted run with the mirror image of the next leaves two bitonic halves. */
-        const bool in_second_run = lane_id() & run;
+        place = lane_id() & run ? 2 * (run - 1 - place) + 1 : 2 * place;
+        int mask = run | run / 2;
+#pragma unroll UNROLL
+        for (int place_bit = run, lane_bit = 1; place_bit > 0; place_bit /= 2, lane_bit *= 2) {
+            const bool keep_larger = place & place_bit;
 #pragma unroll
-        for (int i = 0; i < COUNT / 2; i++) {
-            T &front = items[i], &back = items[COUNT - 1 - i];
-            const T their_back = shuffle_xor(back, 2 * run - 1);
-            const T their_front = shuffle_xor(front, 2 * run - 1);
-            keep_one(front, their_back, in_second_run);
-            keep_one(back, their_front, in_second_run);
+            for (int i = 0; i < COUNT / 2; i++) {
+                T &front = items[i], &back = items[COUNT - 1 - i];
+                back = shuffle_xor(back, mask);
+                order_pair(front, back, keep_larger);
+            }
+            mask = lane_bit | lane_bit / 2;
         }
-#pragma unroll 1
-        for (int mask = run / 2; mask > 0; mask /= 2) {
-            const bool in_upper_half = lane_id() & mask;
 #pragma unroll
-            for (T &item : items)
-                keep_one(item, shuffle_xor(item, mask), in_upper_half);
-        }
+        for (int i = COUNT / 2; i < COUNT; i++)
+            items[i] = shuffle_xor(items[i], mask);
         sort_registers<Input::BITONIC>(items);
     }
+    return lane_id() / LANES * LANES + place;
 }
 
 } // namespace rowsort

@@ -79,8 +79,8 @@ class Queue {
 
   private:
     static constexpr size_t DEFAULT_SHARED_BYTES = 48 << 10;
-    static constexpr size_t STATIC_SHARED_BYTES = 5
-                                                  << 10; /* at most, in a kernel with dynamic shared memory */
+    /* The most in a kernel that also has dynamic shared memory: a word for each thread of a block. */
+    static constexpr size_t STATIC_SHARED_BYTES = 4 << 10;
 
     cudaStream_t stream;
     uintptr_t workspace;

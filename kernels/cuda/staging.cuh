@@ -24,10 +24,11 @@ HOST_DEVICE_INLINE constexpr unsigned padded(unsigned slot) {
 template <class T, int COUNT>
 constexpr int BANK_PERIOD = std::lcm(COUNT, T::WORDS == 2 ? WARP / 2 : WARP);
 
+/* Puts a thread's items after those of `place` other threads. */
 template <int PERIOD, class T, int COUNT>
-DEVICE_INLINE void stage(T *slots, const T (&items)[COUNT], int thread) {
+DEVICE_INLINE void stage(T *slots, const T (&items)[COUNT], int place) {
     static_assert(PERIOD % COUNT == 0);
-    T *mine = slots + padded<PERIOD>(thread * COUNT);
+    T *mine = slots + padded<PERIOD>(place * COUNT);
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
         mine[i] = items[i];
@@ -40,10 +41,11 @@ struct Striped {
     T items[COUNT];
     SpanOf span_of;
 
-    DEVICE_INLINE Striped(const T (&sorted)[COUNT], void *warp_slots, SpanOf span_of) : span_of(span_of) {
+    DEVICE_INLINE Striped(const T (&sorted)[COUNT], int place, void *warp_slots, SpanOf span_of)
+        : span_of(span_of) {
         T *slots = static_cast<T *>(warp_slots);
         const unsigned lane = lane_id();
-        stage<PERIOD>(slots, sorted, lane);
+        stage<PERIOD>(slots, sorted, place);
         __syncwarp();
 #pragma unroll
         for (unsigned i = 0; i < COUNT; i++)
@@ -82,12 +84,13 @@ struct Striped {
 
 /* Stores a warp's sorted items as keys and indices. */
 template <int PERIOD, int CAPACITY, class Codec, class T, int COUNT, class SpanOf>
-DEVICE_INLINE void store_sorted(const Codec &codec, void *slots, T (&items)[COUNT], SpanOf span_of) {
+DEVICE_INLINE void store_sorted(const Codec &codec, void *slots, T (&items)[COUNT], int place,
+                                SpanOf span_of) {
     using Decoded = typename Codec::RunItem;
     static_assert(sizeof(Decoded) == sizeof(T));
     Decoded decoded[COUNT];
     codec.decode(decoded, items);
-    const Striped<PERIOD, CAPACITY, Decoded, COUNT, SpanOf> striped(decoded, slots, span_of);
+    const Striped<PERIOD, CAPACITY, Decoded, COUNT, SpanOf> striped(decoded, place, slots, span_of);
 
     if (!Codec::INDEXED || codec.sort.output != nullptr)
         striped.store(static_cast<typename Codec::Key *>(codec.sort.output),

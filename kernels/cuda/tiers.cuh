@@ -5,8 +5,8 @@
 
 #include "binning.cuh"
 #include "block_sort.cuh"
-#include "grid_merge.cuh"
 #include "key_sort.cuh"
+#include "merge_runs.cuh"
 #include "warp_sort.cuh"
 
 namespace rowsort {
@@ -16,7 +16,7 @@ class Tiers {
     using TileItem = typename Codec::TileItem;
     using RunItem = typename Codec::RunItem;
     using Tune = Tuning<TileItem>;
-    using MergeTune = MergeTuning<RunItem>;
+    using MergeTune = MergeTuning<RunItem::WORDS>;
     static constexpr size_t WARP_SHARE = WARP * Tune::BLOCK_COUNT;
 
     template <class... Classes>
@@ -24,15 +24,20 @@ class Tiers {
         return std::max({Classes::CAPACITY...});
     }
 
+    template <class T>
+    static int threads_that_fit(const Queue &queue, int threads, int count) {
+        while (merge_shared_bytes<T>(threads, count) > queue.dynamic_shared_limit())
+            threads /= 2;
+        return threads;
+    }
+
   public:
     static constexpr size_t WARP_CAPACITY = largest_capacity(typename Tune::WarpShapes());
 
     /* The longest row that one block can sort on this device: a power of two. */
     static size_t block_capacity(const Queue &queue) {
-        int threads = Tune::BLOCK_THREADS;
-        while (merge_shared_bytes<TileItem>(threads, Tune::BLOCK_COUNT) > queue.dynamic_shared_limit())
-            threads /= 2;
-        return size_t(threads) * Tune::BLOCK_COUNT;
+        return size_t(threads_that_fit<TileItem>(queue, Tune::BLOCK_THREADS, Tune::BLOCK_COUNT)) *
+               Tune::BLOCK_COUNT;
     }
 
     Tiers(Queue &queue, const Rows &rows, const KeySort &key_sort)
@@ -145,26 +150,32 @@ class Tiers {
             runs.buffers[1] = queue.take<RunItem>(rows.element_count);
     }
 
-    static size_t tile_length(const Runs &runs) {
-        return merge_tile_length<MergeTune::COUNT>(MergeTune::THREADS, runs.levels);
+    int merge_threads() const {
+        return threads_that_fit<RunItem>(queue, MergeTune::THREADS, MergeTune::COUNT);
+    }
+
+    size_t tile_length(const Runs &runs) const {
+        return merge_tile_length<MergeTune::COUNT>(merge_threads(), runs.levels);
     }
 
     void merge(Runs runs, size_t longest_row, const TileList &list) {
-        static_assert(1 << MergeTune::LEVELS <= MAX_WAYS);
+        static_assert((1 << MergeTune::LEVELS) / 2 * WARP <= MAX_SKEWS);
         const size_t ways = size_t(1) << runs.levels;
+        const int threads = merge_threads();
         for (; runs.length < longest_row; runs.length *= ways) {
-            MergePass pass = {{rows, 1, list}, runs, tile_length(runs), nullptr};
+            MergePass pass = {{rows, 1, list}, runs, tile_length(runs), nullptr, nullptr};
             pass.work.tiles_per_row =
                 uint32_t(rows.length / pass.group_length() * pass.tiles_per_group() +
                          divide_up(rows.length % pass.group_length(), pass.tile_length));
             const size_t taken = queue.taken;
+            pass.tiles = queue.take<MergeTile>(pass.work.most_tiles());
             /* A tile reads the next one's cuts, and bad offsets can end a full list in mid-row. */
             pass.cuts = queue.take<size_t>((pass.work.most_tiles() + 1) * ways);
-            queue.launch(cut_runs<RunItem>, queue.blocks_for(pass.work, CUT_THREADS / ways, CUT_THREADS),
-                         CUT_THREADS, 0, pass);
-            queue.launch(merge_runs<Codec>, queue.blocks_for(pass.work, 1, MergeTune::THREADS),
-                         MergeTune::THREADS,
-                         merge_shared_bytes<RunItem>(MergeTune::THREADS, MergeTune::COUNT), codec, pass);
+            const bool is_small = pass.group_length() <= size_t(1) << 30;
+            queue.launch(is_small ? cut_runs<RunItem, int32_t> : cut_runs<RunItem, int64_t>,
+                         queue.blocks_for(pass.work, CUT_THREADS / ways, CUT_THREADS), CUT_THREADS, 0, pass);
+            queue.launch(merge_runs<Codec>, queue.blocks_for(pass.work, 1, threads), threads,
+                         merge_shared_bytes<RunItem>(threads, MergeTune::COUNT), codec, pass);
             queue.taken = taken;
         }
     }

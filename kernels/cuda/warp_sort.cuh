@@ -8,7 +8,8 @@ namespace rowsort {
 
 /* Leaves longer rows alone. */
 template <class Codec, int LANES, int COUNT>
-__global__ void __launch_bounds__(WARP_TIER_THREADS) warp_sort(const Codec codec, const Work work) {
+__global__ void __launch_bounds__(WARP_TIER_THREADS, WARP_TIER_BLOCKS_PER_SM<Codec::TileItem::WORDS * COUNT>)
+    warp_sort(const Codec codec, const Work work) {
     using T = typename Codec::TileItem;
     constexpr int CAPACITY = LANES * COUNT, PERIOD = BANK_PERIOD<T, COUNT>;
     constexpr int WARPS = WARP_TIER_THREADS / WARP, ROWS_PER_WARP = WARP / LANES;
@@ -26,8 +27,8 @@ __global__ void __launch_bounds__(WARP_TIER_THREADS) warp_sort(const Codec codec
 
         T items[COUNT];
         codec.template load<LANES>(items, row.begin, int(row.length), member);
-        sort_lanes<LANES>(items);
-        store_sorted<PERIOD, CAPACITY>(codec, slots[warp], items, [&](int index) {
+        const int place = sort_lanes<LANES>(items);
+        store_sorted<PERIOD, CAPACITY>(codec, slots[warp], items, place, [&](int index) {
             return ROWS_PER_WARP > 1 ? spans[warp][index] : row;
         });
     }
