@@ -69,9 +69,7 @@ static bool is_current(int descriptor, const char *path) {
 
 static status try_take(const char *folder, const char *lock_path, unsigned folder_mode, claim *taken) {
     if (mkdir(folder, folder_mode) != 0 && errno != EEXIST)
-        return fail_errno(errno == ENOSPC || errno == EDQUOT || errno == EIO ? STATUS_FAILED
-                                                                             : STATUS_BAD_INPUT,
-                          "create", folder);
+        return fail_errno(status_of_errno(), "create", folder);
     const int descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (descriptor < 0)
         return errno == ENOENT ? STATUS_OK : fail_errno(STATUS_FAILED, "create", lock_path);

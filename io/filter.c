@@ -60,7 +60,7 @@ bool filter_list_is_ours(const filter_list *list) {
 }
 
 static status append(pool *owner, filter_list *list, const filter *step, unsigned **values) {
-    TRY_ALLOC(list->items = pool_extend(owner, list->items, list->count, sizeof *list->items));
+    TRY(POOL_EXTEND(owner, list->items, list->count));
     TRY_ALLOC(*values = pool_alloc(owner, step->value_count, sizeof **values));
     memcpy(*values, step->values, step->value_count * sizeof **values);
     list->items[list->count] = *step;

@@ -10,7 +10,7 @@ status input_open(pool *owner, const char *path, input *file) {
     *file = (input){.owner = owner, .path = path};
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     if (raw_open(owner, path, O_RDONLY | O_NONBLOCK, &file->bytes) != STATUS_OK)
-        return STATUS_BAD_INPUT;
+        return status_of_errno();
     if (fstat(file->bytes.descriptor, &file->facts) != 0)
         return fail_errno(STATUS_FAILED, "examine", path);
     if (!S_ISREG(file->facts.st_mode))

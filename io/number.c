@@ -135,15 +135,30 @@ static double float_magnitude(const number_format *format, uint64_t word) {
     const uint64_t mantissa = word >> format->mantissa_bit & low_bits(format->mantissa_bits);
     if (exponent == low_bits(format->exponent_bits))
         return mantissa ? NAN : INFINITY;
-    const uint64_t leading_one = (uint64_t)(exponent != 0) << format->mantissa_bits;
-    return ldexp((double)(leading_one | mantissa),
-                 (int)max_u64(exponent, 1) - format->bias - (int)format->mantissa_bits);
+    if (exponent == 0)
+        return ldexp((double)mantissa, 1 - format->bias - (int)format->mantissa_bits);
+    /* number_describe has seen to it that a double has room for both fields. */
+    const union {
+        uint64_t bits;
+        double value;
+    } wide = {(exponent + 1023 - (uint64_t)format->bias) << 52 | mantissa << (52 - format->mantissa_bits)};
+    return wide.value;
+}
+
+static uint64_t load_word(const number_format *format, const void *bytes) {
+    uint64_t word = 0;
+    uint32_t half;
+    if (format->size == sizeof half && !number_is_swapped(format))
+        return *(uint32_t *)memcpy(&half, bytes, sizeof half);
+    if (format->size == sizeof word && !number_is_swapped(format))
+        return *(uint64_t *)memcpy(&word, bytes, sizeof word);
+    for (size_t i = 0; i < format->size; i++)
+        word |= (uint64_t)((const unsigned char *)bytes)[i] << byte_shift(format, i);
+    return word;
 }
 
 long double number_load(const number_format *format, const void *bytes) {
-    uint64_t word = 0;
-    for (size_t i = 0; i < format->size; i++)
-        word |= (uint64_t)((const unsigned char *)bytes)[i] << byte_shift(format, i);
+    uint64_t word = load_word(format, bytes);
     if (format->kind == NUMBER_FLOAT)
         return word >> format->sign_bit & 1 ? -float_magnitude(format, word) : float_magnitude(format, word);
     word = word >> format->first_bit & low_bits(format->bit_count);

@@ -52,7 +52,7 @@ status partial_take(partial *work, bool private) {
         return fail(STATUS_BAD_INPUT, "%s is in the way, and is not a folder; move it", work->folder);
     text_list names;
     if (folder_list(&scope, work->folder, &names) != STATUS_OK)
-        return STATUS_BAD_INPUT;
+        return status_of_errno();
     /* Ours has its lock from first to last. NFS hides removed files that are still open as .nfs*. */
     const bool ours = text_list_has(&names, path_name(work->lock));
     for (size_t i = 0; i < names.count; i++) {

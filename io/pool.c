@@ -46,14 +46,17 @@ char *pool_format(pool *owner, const char *format, ...) {
     return text;
 }
 
-void *pool_extend(pool *owner, void *items, size_t count, size_t size) {
+status pool_extend(pool *owner, void *items_pointer, size_t count, size_t size) {
     const bool full = (count & (count - 1)) == 0; /* capacities are powers of two */
     if (!full)
-        return items;
-    void *larger = pool_alloc(owner, count ? 2 * count : 1, size);
-    if (larger && count)
+        return STATUS_OK;
+    void *items, *larger = pool_alloc(owner, count ? 2 * count : 1, size);
+    TRY_ALLOC(larger);
+    memcpy(&items, items_pointer, sizeof items);
+    if (count)
         memcpy(larger, items, count * size);
-    return larger;
+    memcpy(items_pointer, &larger, sizeof larger);
+    return STATUS_OK;
 }
 
 status pool_adopt(pool *owner, void (*release)(int64_t), int64_t handle) {
@@ -78,10 +81,8 @@ void pool_release(pool *owner, int64_t handle) {
 
 status text_list_add(pool *owner, text_list *list, const char *text) {
     TRY_ALLOC(text);
-    const char **items = pool_extend(owner, list->items, list->count, sizeof *items);
-    TRY_ALLOC(items);
-    items[list->count++] = text;
-    list->items = items;
+    TRY(POOL_EXTEND(owner, list->items, list->count));
+    list->items[list->count++] = text;
     return STATUS_OK;
 }
 

@@ -18,8 +18,11 @@ void pool_free(pool *owner);
 /* These return NULL when memory runs out. New memory is zeroed. */
 void *pool_alloc(pool *owner, size_t count, size_t size);
 char *pool_format(pool *owner, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Returns a list of `count` items, built only by this function, with room for one more. */
-void *pool_extend(pool *owner, void *items, size_t count, size_t size);
+
+/* Makes room for one more in a list of `count` items that only this has grown. A failure leaves it as it was.
+ */
+#define POOL_EXTEND(owner, items, count) pool_extend(owner, &(items), count, sizeof *(items))
+status pool_extend(pool *owner, void *items_pointer, size_t count, size_t size);
 
 /* Has pool_free call release(handle). On failure the handle is released at once. */
 status pool_adopt(pool *owner, void (*release)(int64_t), int64_t handle);

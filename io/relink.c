@@ -27,8 +27,7 @@ static status remember_order(relinker *links, const char *link) {
         tracked = tracked && links->orders[i].address != address;
     if (!tracked)
         return STATUS_OK;
-    TRY_ALLOC(links->orders =
-                  pool_extend(links->owner, links->orders, links->order_count, sizeof *links->orders));
+    TRY(POOL_EXTEND(links->owner, links->orders, links->order_count));
     struct link_order *order = &links->orders[links->order_count++];
     *order = (struct link_order){group, address, {0}};
     return group_link_names(links->owner, links->output, group, &order->names);
@@ -74,8 +73,7 @@ status relink_make_local(relinker *links, const char *link) {
 
 static status plan_link_removal(relinker *links, const char *path, haddr_t address) {
     TRY_ALLOC(path);
-    TRY_ALLOC(links->links =
-                  pool_extend(links->owner, links->links, links->link_count, sizeof *links->links));
+    TRY(POOL_EXTEND(links->owner, links->links, links->link_count));
     links->links[links->link_count++] = (struct removed_link){path, address};
     return STATUS_OK;
 }
@@ -86,7 +84,7 @@ status relink_plan_removal(relinker *links, const location *place) {
         return plan_link_removal(links, place->link, HADDR_UNDEF);
     }
     move_list *moves = &links->moves;
-    TRY_ALLOC(moves->items = pool_extend(links->owner, moves->items, moves->count, sizeof *moves->items));
+    TRY(POOL_EXTEND(links->owner, moves->items, moves->count));
     moves->items[moves->count++] = (move){.from = place->address};
     return STATUS_OK;
 }

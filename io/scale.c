@@ -21,8 +21,8 @@ typedef struct scale_listing {
 static status add_scale(pool *owner, scale_list *list, hid_t scale) {
     char name[PATH_MAX] = "";
     H5Iget_name(scale, name, sizeof name);
-    TRY_ALLOC(list->addresses = pool_extend(owner, list->addresses, list->count, sizeof *list->addresses));
-    TRY_ALLOC(list->names = pool_extend(owner, list->names, list->count, sizeof *list->names));
+    TRY(POOL_EXTEND(owner, list->addresses, list->count));
+    TRY(POOL_EXTEND(owner, list->names, list->count));
     TRY_ALLOC(list->names[list->count] = pool_format(owner, "%s", name));
     list->addresses[list->count++] = h5_address(scale);
     return STATUS_OK;

@@ -20,6 +20,12 @@ void status_set_message(const char *format, ...) {
     memcpy(message, text, strlen(text) + 1);
 }
 
+status status_of_errno(void) {
+    const bool machine = errno == ENOMEM || errno == EIO || errno == EMFILE || errno == ENFILE ||
+                         errno == ENOSPC || errno == EDQUOT;
+    return machine ? STATUS_FAILED : STATUS_BAD_INPUT;
+}
+
 int status_severity(status code) {
     return code == STATUS_DAMAGED ? STATUS_BAD_INPUT : (int)code;
 }

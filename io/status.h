@@ -39,6 +39,9 @@ void status_set_message(const char *format, ...) __attribute__((format(printf, 1
             return fail(STATUS_FAILED, "out of memory");                                                     \
     } while (0)
 
+/* For a failed system call on a path that the user gave: the machine's fault, or the path's. */
+status status_of_errno(void);
+
 /* When outcomes are combined, the one with the highest severity stands. */
 int status_severity(status code);
 status status_worse(status a, status b);

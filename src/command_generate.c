@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "commands.h"
-#include "outputs.h"
 #include "stage.h"
 
 enum { UNIFORM_VALUES = 10000 };
@@ -89,9 +88,6 @@ status plan_generation(const options *given, pool *owner, plan *steps) {
 
 static status prepare(job *work) {
     const options *given = work->process->given;
-    text_list outputs;
-    TRY(outputs_name(given, &outputs));
-    TRY(outputs_check(given, &outputs));
     TRY(partial_name(&work->owner, work->output_path, &work->work));
     return plan_generation(given, &work->owner, &work->steps);
 }

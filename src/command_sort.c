@@ -1,12 +1,10 @@
 /* sort: small files go to single threads of all ranks; then all ranks share each large file in turn. */
 #include "commands.h"
-#include "outputs.h"
 
 enum { LARGEST_SMALL_FILE = 64 << 20 };
 
 typedef struct file_queue {
     runner *process;
-    text_list outputs;
     uint64_t *large; /* for each input: not 0 if all ranks share it */
     uint64_t *deferred;
     int members;
@@ -22,7 +20,7 @@ static bool take_small_file(file_queue *queue, status last_outcome, size_t *numb
     bool taken = false;
     pthread_mutex_lock(&queue->lock);
     queue->outcome = status_worse(queue->outcome, last_outcome);
-    while (!taken && queue->next < queue->outputs.count) {
+    while (!taken && queue->next < queue->process->outputs.count) {
         *number = queue->next++;
         taken = !queue->large[*number] && queue->turn++ % (size_t)world->size == (size_t)world->rank;
     }
@@ -40,7 +38,7 @@ static status sort_small_files(void *context, int member) {
         job work = {.process = process,
                     .ranks = &alone,
                     .input_path = process->given->inputs.items[number],
-                    .output_path = queue->outputs.items[number],
+                    .output_path = process->outputs.items[number],
                     .number = number,
                     .workers = &process->workers[member],
                     .threads = 1,
@@ -56,7 +54,6 @@ static status prepare_queue(file_queue *queue) {
     const size_t count = given->inputs.count;
     TRY_ALLOC(queue->large = pool_alloc(given->owner, count, sizeof *queue->large));
     TRY_ALLOC(queue->deferred = pool_alloc(given->owner, count, sizeof *queue->deferred));
-    TRY(outputs_name(given, &queue->outputs));
     /* One file finds out while it reads its first batch. Many should not each report it. */
     bool on_gpu;
     return count > 1 || given->dry_run ? runner_device(queue->process, &on_gpu) : STATUS_OK;
@@ -94,14 +91,12 @@ status command_sort(runner *process) {
     const team *world = &process->world;
     file_queue queue = {.process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(say_once(world, team_agree(world, prepare_queue(&queue))));
-    TRY(say_once(world, team_agree(world, team_leads(world) ? outputs_check(process->given, &queue.outputs)
-                                                            : STATUS_OK)));
     status outcome = say_once(world, run_small_files(&queue));
     outcome = status_worse(outcome, team_agree(world, queue.outcome));
-    for (size_t i = 0; outcome != STATUS_STOPPED && i < queue.outputs.count; i++) {
+    for (size_t i = 0; outcome != STATUS_STOPPED && i < process->outputs.count; i++) {
         if (!queue.large[i] && !queue.deferred[i])
             continue;
-        job work = job_for_world(process, process->given->inputs.items[i], queue.outputs.items[i]);
+        job work = job_for_world(process, process->given->inputs.items[i], process->outputs.items[i]);
         work.number = i;
         const status stopping = team_agree(world, stop_check());
         outcome = status_worse(outcome, stopping == STATUS_OK ? job_run(&work, job_sort) : stopping);

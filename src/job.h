@@ -17,6 +17,7 @@ typedef struct runner {
     resources share;
     worker *workers; /* one for each thread */
     double began;
+    text_list outputs; /* one for each input */
 
     _Atomic uint64_t batches; /* that this rank sorted or checked */
     atomic_int most_workers;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "outputs.h"
 #include "report.h"
 #include "stage.h"
 
@@ -49,7 +50,14 @@ static status prepare_runner(runner *process) {
     const options *given = process->given;
     TRY_ALLOC(process->workers = pool_alloc(given->owner, (size_t)process->share.threads, sizeof(worker)));
     TRY_ALLOC(process->files = json_array());
-    return team_leads(&process->world) ? report_check_path(given) : STATUS_OK;
+    const bool writes = given->verb == COMMAND_SORT || given->verb == COMMAND_GENERATE;
+    if (writes)
+        TRY(outputs_name(given, &process->outputs));
+    if (!team_leads(&process->world))
+        return STATUS_OK;
+    if (writes)
+        TRY(outputs_check(given, &process->outputs));
+    return given->dry_run ? STATUS_OK : report_check_path(given);
 }
 
 static status run_command(runner *process) {

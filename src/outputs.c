@@ -128,7 +128,7 @@ static status make_folders(const char *path) {
         TRY_ALLOC(folder);
         struct stat facts;
         if (stat(folder, &facts) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
-            return fail_errno(STATUS_BAD_INPUT, "create", folder);
+            return fail_errno(status_of_errno(), "create", folder);
     }
     return STATUS_OK;
 }

@@ -38,7 +38,7 @@ status plan_add_column(plan *job, const array *data, size_t *index) {
                     format_shape(data->extent.rank, data->extent.count, " x ").text);
     if (job->uneven && location_same(&job->offsets.data.place, &data->place))
         return fail(STATUS_BAD_INPUT, "%s holds the offsets, so it cannot also be sorted", path);
-    TRY_ALLOC(job->columns = pool_extend(job->owner, job->columns, job->column_count, sizeof *job->columns));
+    TRY(POOL_EXTEND(job->owner, job->columns, job->column_count));
     column *added = &job->columns[job->column_count++];
     added->data = *data;
     added->item_size = product(data->extent.count, job->shape.rank, data->extent.rank) * data->element_size;

@@ -8,7 +8,7 @@ typedef struct location_list {
 } location_list;
 
 static status add_location(pool *owner, location_list *list, const location *place) {
-    TRY_ALLOC(list->items = pool_extend(owner, list->items, list->count, sizeof *list->items));
+    TRY(POOL_EXTEND(owner, list->items, list->count));
     list->items[list->count++] = *place;
     return STATUS_OK;
 }

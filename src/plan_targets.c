@@ -84,8 +84,8 @@ static bool can_keep(const plan *job, const output_target *target, bool is_offse
 }
 
 status plan_add_target(plan *job, const output_target *target, target_source source, bool new_type) {
-    TRY_ALLOC(job->targets = pool_extend(job->owner, job->targets, job->target_count, sizeof *job->targets));
-    TRY_ALLOC(job->sources = pool_extend(job->owner, job->sources, job->target_count, sizeof *job->sources));
+    TRY(POOL_EXTEND(job->owner, job->targets, job->target_count));
+    TRY(POOL_EXTEND(job->owner, job->sources, job->target_count));
     job->sources[job->target_count] = source;
     output_target *added = &job->targets[job->target_count++];
     *added = *target;

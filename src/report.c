@@ -20,11 +20,7 @@ status report_check_path(const options *given) {
     TRY_ALLOC(folder);
     if (exists && S_ISDIR(facts.st_mode))
         return fail(STATUS_BAD_INPUT, "--report %s is a folder; name a file", path);
-    /* -o makes its folder later, and the report may go there. */
-    const bool in_output = given->output &&
-                           strncmp(path, given->output, (size_t)(path_name(path) - path)) == 0 &&
-                           strlen(given->output) == (size_t)(path_name(path) - path);
-    if (!in_output && access(exists ? path : folder, W_OK) != 0)
+    if (access(exists ? path : folder, W_OK) != 0)
         return fail_errno(STATUS_BAD_INPUT, "write the report", path);
     if (!exists || !S_ISREG(facts.st_mode))
         return STATUS_OK;

@@ -24,7 +24,7 @@ bool sorted_into_chunks(const plan *job, const schedule *cuts, size_t target) {
 }
 
 static status add_pass(const plan *job, schedule *cuts, pass_kind kind, size_t subject, const box *shape) {
-    TRY_ALLOC(cuts->passes = pool_extend(job->owner, cuts->passes, cuts->pass_count, sizeof *cuts->passes));
+    TRY(POOL_EXTEND(job->owner, cuts->passes, cuts->pass_count));
     pass *added = &cuts->passes[cuts->pass_count++];
     *added = (pass){.kind = kind, .subject = subject, .shape = *shape};
     for (int d = 0; d < shape->rank; d++)

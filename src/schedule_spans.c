@@ -27,7 +27,7 @@ static status end_span(cutter *state) {
     for (size_t t = 0; t < job->data_target_count; t++)
         if (sorted_into_chunks(job, cuts, t))
             reach = max_u64(reach, round_up(state->here.kept_element, job->targets[t].layout.chunk[0]));
-    TRY_ALLOC(cuts->spans = pool_extend(job->owner, cuts->spans, cuts->span_count, sizeof *cuts->spans));
+    TRY(POOL_EXTEND(job->owner, cuts->spans, cuts->span_count));
     cuts->spans[cuts->span_count++] =
         (row_span){state->begin, {.kept_element = min_u64(reach, job->out_shape.count[0])}};
     state->begin = state->here;

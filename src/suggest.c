@@ -4,7 +4,7 @@
 #include "offsets.h"
 #include "scale.h"
 
-enum { MOST_SUGGESTIONS = 6, MOST_TRIES = 200 };
+enum { MOST_SUGGESTIONS = 5, MOST_TRIES = 200 };
 
 typedef struct adviser {
     pool *owner;
@@ -148,11 +148,13 @@ static status suggest_matrix(adviser *advice, const json_t *dataset) {
     TRY(array_scales(&scope, &data, 0, &scales));
     if (data.extent.rank > 1 && scales.count > 0 && strcasestr(path_name(scales.names[0]), "time"))
         return SUGGEST(advice, "a grid over time: sort each cell's values", "--key", path, "--axis", "0");
-    if (is_momentum(path_name(path)))
-        return SUGGEST(advice, "particles: highest momentum first", "--key-desc", path, "--carry", group);
-    return SUGGEST(
-        advice, group ? "fields of one shape: sort by one, and carry the others" : "a matrix: sort each row",
-        "--key", path, "--carry", group);
+    const char *key_option = is_momentum(path_name(path)) ? "--key-desc" : "--key";
+    if (group)
+        TRY(SUGGEST(advice, "fields of one shape: sort by one, and carry the others", key_option, path,
+                    "--carry", group));
+    return text_list_has(&advice->covered, path)
+               ? STATUS_OK
+               : SUGGEST(advice, "a matrix: sort each row", key_option, path);
 }
 
 /* The likelier a dataset is to be what the user came for, the earlier its round. */
@@ -183,7 +185,8 @@ status suggest_commands(const input *file, const json_t *datasets, json_t *sugge
     H5_LOCKED;
     SCOPED_POOL(scope);
     adviser advice = {&scope, file, datasets, suggestions, {0}, 0};
-    for (int round = 0; round < ROUNDS; round++)
+    /* Lists of integers are seldom the point, so they get a turn only when nothing else has. */
+    for (int round = 0; round < ROUNDS - (json_array_size(suggestions) > 0); round++)
         for (size_t i = 0; i < json_array_size(datasets); i++)
             if (json_array_size(suggestions) < MOST_SUGGESTIONS && advice.tries < MOST_TRIES &&
                 round_of(json_array_get(datasets, i)) == round)

@@ -1,0 +1,231 @@
+"""Stopping, killing and resuming."""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import ENVIRONMENT, command_line, refused, report, run, sort
+from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
+from oracle import check_sorted, sort_and_check
+
+PARTIAL = Path("out.h5.partial")
+SMALL = [*FIELDS, "--batch-size", "2K", "--threads", "2"]
+RESUME = ["sort", "in.h5", "-o", "out.h5", *SMALL, "--device", "cpu", "--resume"]
+
+
+def prepare(route):
+    if route == "uneven":
+        write(
+            storage={"chunks": (100,), "compression": "gzip"},
+            keys=awkward(12_000),
+            tag=awkward(12_000, "u1"),
+            ends=range(0, 12_001, 30),
+        )
+    else:
+        write_fields(storage={"gzip": GZIP, "gzip shards": GZIP, "scratch": {"chunks": (300, 1)}}.get(route))
+    extra = {
+        "shards": ["--shards"],
+        "gzip shards": ["--shards"],
+        "scratch": ["--memory", "20K"],
+        "uneven": ["--offsets", "ends"],
+    }
+    return [*SMALL, *extra.get(route, [])]
+
+
+each_route = pytest.mark.parametrize(
+    "route", ["contiguous", "gzip", "shards", "gzip shards", "scratch", "uneven"]
+)
+
+
+@each_route
+@pytest.mark.parametrize("how", ["usr1", "term", "kill"])
+def test_resume_redoes_only_what_is_unfinished(route, how, device):
+    options = prepare(route)
+    result = sort(
+        *options,
+        ranks=2,
+        fault=f"pwrite:{400 if route == 'scratch' else 18}:{how}",
+        fault_rank=1,
+        status=None,
+        env={"ROWSORT_SLOW": "0" if route == "scratch" else "3000"},
+    )
+    assert (result.returncode == 75) == (how != "kill") and result.returncode != 0, result.stderr
+    assert not os.path.exists("out.h5")
+    sort_and_check(*options, "--resume", "--report", "report.json", ranks=3, device=device)
+    (file,) = report()["files"]
+    assert 0 < file["resumed_units"] < file["units"] and not PARTIAL.exists()
+    if route != "scratch":
+        assert sum(rank["batches"] for rank in report()["ranks"]) == file["units"] - file["resumed_units"]
+
+
+@each_route
+def test_repeated_kills_at_seeded_moments(route):
+    options, draw = prepare(route), random.Random(route)
+    for _ in range(6):
+        call, latest = draw.choice(
+            [("pwrite", 40), ("pwrite", 40), ("pread", 60), ("rename", 4), ("unlink", 3)]
+        )
+        sort(*options, "--resume", fault=f"{call}:{draw.randint(1, latest)}:kill", status=None)
+    sort_and_check(*options, "--resume")
+
+
+@pytest.mark.parametrize("moment", ["rename:5", "renameat2:1", "unlink:3"])
+def test_a_kill_while_the_output_gets_its_name(moment):
+    options = prepare("shards")
+    sort(*options, "--resume", fault=f"{moment}:kill", status=-9)
+    sort_and_check(*options, "--resume")
+    assert not PARTIAL.exists()
+
+
+def stop_midway(route="contiguous"):
+    options = prepare(route)
+    sort(*options, fault="pwrite:40:usr1", status=75)
+    return options
+
+
+def test_without_resume_a_dead_runs_work_is_discarded():
+    sort_and_check(*stop_midway(), "--descending", "--report", "report.json")
+    assert report()["files"][0]["resumed_units"] == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda: write_fields(seed=9), "changed"),
+        (lambda: (PARTIAL / "plan.json").write_text("{"), "damaged"),
+        (
+            lambda: (PARTIAL / "plan.json").write_text(
+                (PARTIAL / "plan.json").read_text().replace("40", "41")
+            ),
+            "damaged",
+        ),
+        (lambda: (PARTIAL / "plan.json").write_text('{"format": 2}'), "newer"),
+        (lambda: os.truncate(PARTIAL / "output.h5", 3000), "damaged"),
+    ],
+)
+def test_a_partial_that_does_not_match_needs_force(change, cause):
+    stop_midway()
+    change()
+    assert cause in refused(*RESUME, ranks=2) and (PARTIAL / "plan.json").exists()
+    run(*RESUME, "--force")
+    check_sorted(*FIELDS)
+
+
+def test_other_options_do_not_resume():
+    stop_midway()
+    assert "other options" in refused(*RESUME, "--descending")
+
+
+@pytest.mark.parametrize(
+    ("route", "pattern"),
+    [("contiguous", "done-*"), ("gzip", "done-*"), ("gzip", "pieces-*"), ("shards", "*.shards/*")],
+)
+@pytest.mark.parametrize("damage", ["cut", "overwritten", "removed"])
+def test_damaged_work_is_redone(route, pattern, damage):
+    options = stop_midway(route)
+    path = min(PARTIAL.glob(pattern))
+    data = path.read_bytes()
+    middle = len(data) // 2
+    path.write_bytes(data[:middle] if damage == "cut" else data[:middle] + b"\xa5" * 60 + data[middle + 60 :])
+    if damage == "removed":
+        path.unlink()
+    if route == "shards" and damage == "overwritten":
+        path.write_bytes(data + b"more")
+    sort_and_check(*options, "--resume")
+
+
+def test_another_runs_journal_is_not_believed():
+    options = stop_midway()
+    foreign = (PARTIAL / "done-0-0").read_bytes()
+    sort(*options, fault="pwrite:6:usr1", status=75)
+    (PARTIAL / "done-0-0").write_bytes(foreign)
+    sort_and_check(*options, "--resume", "--report", "report.json")
+    assert report()["files"][0]["resumed_units"] == 0
+
+
+@pytest.mark.parametrize("synced", [False, True])
+def test_after_a_reboot_only_synced_work_counts(synced):
+    write_fields()
+    run(*RESUME, *([] if synced else ["--no-sync"]), fault="pwrite:40:usr1", status=75)
+    with open(PARTIAL / "done-0-0", "r+b") as journal:
+        journal.write(bytes(48))  # the slot that names the boot
+    run(*RESUME, "--report", "report.json")
+    check_sorted(*FIELDS)
+    assert (report()["files"][0]["resumed_units"] > 0) == synced
+
+
+def test_a_finished_output_is_skipped_only_if_it_matches():
+    write_fields()
+    run(*RESUME)
+    before = fingerprint("out.h5")
+    assert "skipped" in run(*RESUME, "--force", ranks=2).stderr
+    assert "--force" in refused(*RESUME, "--descending")
+    os.utime("in.h5", ns=(1, 1))
+    assert "--force" in refused(*RESUME)
+    assert fingerprint("out.h5") == before
+
+
+@contextlib.contextmanager
+def held_run(status):
+    """A run that waits in the middle of its work while the block runs."""
+    write_fields()
+    line = command_line(*RESUME, program="rowsort-faulty")
+    with subprocess.Popen(
+        line, env={**ENVIRONMENT, "ROWSORT_FAULT": "pwrite:30:hold"}, stderr=subprocess.PIPE
+    ) as first:
+        while not os.path.exists("held"):
+            assert first.poll() is None
+            time.sleep(0.01)
+        try:
+            yield
+        finally:
+            os.unlink("held")
+        assert first.wait() == status, first.stderr.read()
+
+
+def test_a_second_writer_is_refused():
+    with held_run(0):
+        assert "another rowsort" in refused(*RESUME, "--force", ranks=2)
+    check_sorted(*FIELDS)
+
+
+def test_a_writer_whose_lock_cannot_be_seen_is_known_by_its_heartbeat():
+    write_fields()
+    PARTIAL.mkdir()
+    with subprocess.Popen(
+        ["sh", "-c", "while printf 'far away%08d' $((n += 1)) 1<>lock; do sleep 0.1; done"], cwd=PARTIAL
+    ) as other:
+        while not (PARTIAL / "lock").exists() or not (PARTIAL / "lock").read_bytes():
+            time.sleep(0.01)
+        result = run(*RESUME, status=None)
+        other.kill()
+    assert result.returncode == 2 and "another rowsort" in result.stderr
+
+
+def test_an_input_that_changes_during_the_run_gives_no_output():
+    with held_run(2):
+        os.utime("in.h5", ns=(1, 1))
+    assert not os.path.exists("out.h5") and not PARTIAL.exists()
+
+
+def test_an_output_that_appears_during_the_run_is_not_replaced():
+    with held_run(2):
+        Path("out.h5").write_text("precious")
+    assert Path("out.h5").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((Path(__file__).parent / "stored").glob("*.tar.xz")), ids=lambda path: path.name
+)
+def test_work_stored_in_format_1_still_resumes(stored):
+    shutil.unpack_archive(stored)
+    plan = json.loads((PARTIAL / "plan.json").read_text())
+    os.utime("in.h5", ns=(0, plan["job"]["input"]["mtime_ns"]))
+    sort_and_check(*Path("options").read_text().split(), "--resume", "--report", "report.json")
+    assert report()["files"][0]["resumed_units"] > 0

@@ -1,0 +1,219 @@
+"""Every way in which HDF5 stores a dataset."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from harness import refused, report, run, sort
+from matrices import FIELDS, GZIP, awkward, fingerprint, read, write, write_fields
+from oracle import check_sorted, sort_and_check
+
+
+def filters_of(path, name="keys"):
+    with h5py.File(path) as file:
+        creation = file[name].id.get_create_plist()
+        return [creation.get_filter(i)[0] for i in range(creation.get_nfilters())]
+
+
+def storage_for(name):
+    built_in = {
+        "plain": {},
+        "gzip": {"compression": "gzip", "shuffle": True, "fletcher32": True},
+        "lzf": {"compression": "lzf"},
+        "szip": {"compression": "szip"},
+        "scale-offset": {"scaleoffset": 0},
+    }
+    if name in built_in:
+        return built_in[name]
+    plugins = pytest.importorskip("hdf5plugin")
+    return {
+        "lz4": plugins.LZ4(nbytes=256),
+        "zstd": {"shuffle": True, **plugins.Zstd()},
+        "blosc": plugins.Blosc("zstd"),
+        "zstd after scale-offset": {"scaleoffset": 0, **plugins.Zstd()},
+    }[name]
+
+
+@pytest.mark.parametrize("libver", ["earliest", "v110"])
+@pytest.mark.parametrize(
+    "name",
+    ["plain", "gzip", "lzf", "szip", "scale-offset", "lz4", "zstd", "blosc", "zstd after scale-offset"],
+)
+def test_lossless_filters_and_chunks_are_kept(name, libver):
+    storage = {"chunks": (9, 17), **storage_for(name)}
+    write(
+        storage=storage, file_options={"libver": (libver, "v110")}, keys=awkward((50, 40), "i2").astype("i4")
+    )
+    for extra in ([], ["--top", "30"], ["--shards"]):
+        sort_and_check("--indices", "order", "--batch-size", "4K", "--force", *extra)
+        holder = next(Path("out.h5.shards").iterdir()) if "--shards" in extra else "out.h5"
+        assert filters_of(holder) == filters_of("in.h5")
+        with h5py.File(holder) as file:
+            assert file["keys"].chunks == file["order"].chunks == (9, 17)
+
+
+@pytest.mark.parametrize("libver", ["earliest", "v110"])
+@pytest.mark.parametrize("filtered", [False, True])
+@pytest.mark.parametrize("chunks", [(12, 10), (5, 4)], ids=["one chunk", "many"])
+def test_early_allocation_and_each_chunk_index(libver, filtered, chunks):
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    storage = {"dcpl": creation, "chunks": chunks, "compression": "gzip" if filtered else None}
+    write(storage=storage, file_options={"libver": (libver, "v110")}, keys=awkward((12, 10)))
+    sort_and_check("--verify")
+
+
+def test_a_lossy_filter_is_not_applied_again():
+    write(storage={"scaleoffset": 2, "compression": "gzip"}, keys=np.random.default_rng(0).random((30, 30)))
+    assert "lossy" in sort_and_check("--indices", "order").stderr
+    assert filters_of("out.h5") == [h5py.h5z.FILTER_DEFLATE]
+
+
+@pytest.mark.parametrize(("choice", "filters"), [("none", []), ("gzip:1", [2, 1]), ("zstd", [2, 32015])])
+@pytest.mark.parametrize("storage", [None, GZIP], ids=["contiguous", "gzip"])
+def test_compress_replaces_the_filters(choice, filters, storage):
+    if choice == "zstd":
+        pytest.importorskip("hdf5plugin")
+    write_fields(storage=storage)
+    sort_and_check(*FIELDS, "--compress", choice, ranks=2)
+    assert filters_of("out.h5") == filters_of("out.h5", "order") == filters
+
+
+def test_compact_beside_contiguous():
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_layout(h5py.h5d.COMPACT)
+    write(storage={"dcpl": creation}, keys=awkward((20, 20)))
+    with h5py.File("in.h5", "a") as file:
+        file["tag"] = awkward((20, 20), "f8")
+    sort_and_check(*FIELDS, "--batch-size", "1K", ranks=2)
+
+
+def test_unwritten_data_behind_a_user_block():
+    with h5py.File("in.h5", "w", userblock_size=512) as file:
+        file.create_dataset("keys", (20, 20), "i4", chunks=(4, 4), fillvalue=5, compression="gzip")[
+            2:9, 3:7
+        ] = 9
+        file.create_dataset("tag", (20, 20), "f4", fillvalue=2)
+        file["plain"] = awkward((20, 20))
+    with open("in.h5", "r+b") as file:
+        file.write(b"a header")
+    sort_and_check(*FIELDS, "--carry", "plain")
+    assert Path("out.h5").read_bytes()[:512] == Path("in.h5").read_bytes()[:512]
+    sort_and_check("--key", "plain", "--carry", "tag", "--indices", "order", "--force")
+
+
+def test_a_dataset_extended_later_shows_its_fill_value():
+    write(storage={"chunks": (8, 8), "maxshape": (None, None), "fillvalue": 5}, keys=awkward((3, 3)))
+    sort_and_check()
+    with h5py.File("out.h5", "a") as file:
+        file["keys"].resize((8, 8))
+        assert (file["keys"][3:] == 5).all() and (file["keys"][:, 3:] == 5).all()
+
+
+def test_chunks_that_skipped_their_filter():
+    data = awkward((4, 64), "u1")
+    with h5py.File("in.h5", "w") as file:
+        keys = file.create_dataset("keys", data.shape, "u1", chunks=(1, 64), compression="gzip")
+        for row in range(4):
+            keys.id.write_direct_chunk((row, 0), data[row].tobytes(), filter_mask=1)
+    sort()
+    assert np.array_equal(read("out.h5"), np.sort(data))
+
+
+def write_virtual():
+    layout = h5py.VirtualLayout((6, 10), "i4")
+    for part, name in enumerate(["a.h5", "b 100%.h5"]):
+        write(f"data/{name}", keys=awkward((3, 10), seed=part))
+        layout[part::2] = h5py.VirtualSource(name.replace("%", "%%"), "keys", (3, 10))
+    with h5py.File("data/in.h5", "w") as file:
+        file.create_virtual_dataset("keys", layout).attrs["unit"] = "m"
+
+
+def write_external_storage():
+    Path("data/a.bin").write_bytes(b"skip" + awkward((6, 10)).tobytes())
+    with h5py.File("data/in.h5", "w") as file:
+        file.create_dataset("keys", (6, 10), "i4", external=[("a.bin", 4, 240)]).attrs["unit"] = "m"
+
+
+def write_external_link():
+    write("data/a.h5", attributes={"unit": "m"}, elsewhere=awkward((6, 10)))
+    with h5py.File("data/in.h5", "w") as file:
+        file["link"], file["keys"] = h5py.ExternalLink("a.h5", "/elsewhere"), h5py.SoftLink("link")
+
+
+@pytest.mark.parametrize("make", [write_virtual, write_external_storage, write_external_link])
+def test_data_in_other_files_becomes_ordinary_and_those_stay_untouched(make, monkeypatch):
+    os.mkdir("data")
+    make()
+    before = {path: fingerprint(path) for path in Path("data").iterdir()}
+    sort("--key", "keys", "--axis", "0", source="data/in.h5", ranks=2)
+    assert before == {path: fingerprint(path) for path in Path("data").iterdir()}
+    behind = next(path for path in before if path.stem == "a")
+    assert "holds data of" in refused("sort", "data/in.h5", "--key", "keys", "-o", behind, "--force")
+    with monkeypatch.context() as patch:
+        patch.chdir("data")
+        wanted = np.sort(read("in.h5"), 0)
+    behind.unlink()
+    assert behind.name in refused("sort", "data/in.h5", "--key", "keys", "-o", "other.h5")
+    shutil.rmtree("data")
+    with h5py.File("out.h5") as file:
+        assert np.array_equal(file["keys"][...], wanted) and file["keys"].attrs["unit"] == "m"
+
+
+def test_a_key_inside_an_externally_linked_group():
+    write("a.h5", **{"g/deep/keys": awkward((6, 10)), "g/other": np.arange(3)})
+    with h5py.File("in.h5", "w") as file:
+        file["linked"] = h5py.ExternalLink("a.h5", "/g")
+    before = fingerprint("a.h5")
+    sort_and_check("--key", "linked/deep/keys", "--indices", "linked/deep/order")
+    assert fingerprint("a.h5") == before
+    assert read("out.h5", "linked/other").tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("extra", [[], ["--shards"], ["--top", "5"]])
+def test_a_time_axis_chunked_by_steps_goes_through_scratch(extra, device):
+    write_fields(shape=(60, 40, 50), storage={"chunks": (1, 40, 50), "compression": "gzip"})
+    options = [*FIELDS, "--axis", "0", "--memory", "70K", "--report", "report.json", "--verify", *extra]
+    sort_and_check(*options, ranks=2, device=device)
+    assert report()["files"][0]["scratch"]
+
+
+@pytest.mark.parametrize("staged", [[], ["--memory", "20K"]], ids=["direct", "scratch"])
+def test_writing_through_mpi_io(staged):
+    write_fields("in:put.h5", storage={"chunks": (300, 1)} if staged else None)
+    options = [*FIELDS, "--batch-size", "4K", "--report", "report.json", *staged]
+    sort_and_check(*options, source="in:put.h5", output="nfs:out.h5", ranks=3, env={"ROWSORT_MPI_IO": "1"})
+    assert report()["mpi_io"]
+
+
+def test_large_writes_from_many_threads():
+    run("generate", "-o", "in.h5", "--rows", "50000", "--no-sync")
+    run("sort", "in.h5", "-o", "out.h5", "--threads", "6", "--batch-size", "1M", "--device", "cpu")
+    assert np.array_equal(read("out.h5"), np.sort(read("in.h5")))
+
+
+@pytest.mark.parametrize("extra", [[], ["--compress", "gzip:1"]])
+def test_rewritten_chunks_reuse_the_old_ones_space(extra):
+    if not shutil.which("h5repack"):
+        pytest.skip("no h5repack")
+    write_fields(shape=(3000, 100), storage={**GZIP, "chunks": (50, 100)})
+    sort_and_check("--key", "keys", "--carry", "tag", *extra, "--batch-size", "64K")
+    subprocess.run(["h5repack", "out.h5", "packed.h5"], check=True)
+    assert os.path.getsize("out.h5") <= 1.1 * max(os.path.getsize("in.h5"), os.path.getsize("packed.h5"))
+
+
+def test_another_filter_works_through_its_plugin_or_is_named():
+    write(storage={"chunks": (5, 10), **pytest.importorskip("hdf5plugin").BZip2()}, keys=awkward((20, 10)))
+    os.mkdir("empty")
+    message = refused("sort", "in.h5", "-o", "out.h5", env={"HDF5_PLUGIN_PATH": "empty"})
+    assert "bzip2" in message and "HDF5_PLUGIN_PATH" in message
+    plugins = next(Path("/usr/lib").glob("*/hdf5/serial/plugins/libh5bz2.so"), None)
+    if not plugins or "HDF5 1.10" not in run("--version").stdout or os.environ.get("ROWSORT_OTHER_STACK"):
+        pytest.skip("no bzip2 plugin for this HDF5")
+    sort("--indices", "order", env={"HDF5_PLUGIN_PATH": str(plugins.parent)})
+    check_sorted("--indices", "order")
+    assert filters_of("out.h5") == filters_of("in.h5")
