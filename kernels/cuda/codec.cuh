@@ -36,11 +36,6 @@ HOST_DEVICE_INLINE auto with_word(size_t width, Visit visit) {
 struct Indices {
     void *data;
     int width;
-
-    DEVICE_INLINE size_t read(size_t position) const {
-        return with_word(width,
-                         [&](auto word) -> size_t { return static_cast<decltype(word) *>(data)[position]; });
-    }
 };
 
 /* One key to sort, whose rule has no gap values. Without indices it is a lone key. */

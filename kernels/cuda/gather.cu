@@ -48,8 +48,18 @@ struct Gather {
         return units_per_element == 1 ? unit : unit / units_per_element;
     }
 
+    DEVICE_INLINE void read_indices(size_t (&indices)[UNITS_PER_THREAD], size_t first_unit) const {
+        with_word(order.width, [&](auto word) {
+#pragma unroll
+            for (int i = 0; i < UNITS_PER_THREAD; i++) {
+                const size_t element = smaller(element_of(first_unit + i * THREADS), rows.element_count - 1);
+                indices[i] = static_cast<const decltype(word) *>(order.data)[element];
+            }
+        });
+    }
+
     /* The unit's row is known to be within first_row..last_row. */
-    DEVICE_INLINE size_t source_of(size_t unit, size_t first_row, size_t last_row) const {
+    DEVICE_INLINE size_t source_of(size_t unit, size_t given_index, size_t first_row, size_t last_row) const {
         const size_t element = element_of(unit);
         if (element >= rows.element_count)
             return NOWHERE;
@@ -58,7 +68,7 @@ struct Gather {
         const size_t column = element - row.begin;
         if (column >= row.length)
             return NOWHERE;
-        const size_t index = order.data != nullptr ? order.read(element) : column;
+        const size_t index = order.data != nullptr ? given_index : column;
         return index < row.length ? unit + (index - column) * units_per_element : NOWHERE;
     }
 };
@@ -82,12 +92,14 @@ __global__ void __launch_bounds__(THREADS)
             __syncthreads();
         }
 
-        /* All the loads start before the first store. */
-        size_t sources[UNITS_PER_THREAD];
+        /* One step at a time for all of a thread's units, so that their loads are in flight together. */
+        size_t indices[UNITS_PER_THREAD] = {}, sources[UNITS_PER_THREAD];
         Unit units[UNITS_PER_THREAD];
+        if (gather.order.data != nullptr)
+            gather.read_indices(indices, first + threadIdx.x);
 #pragma unroll
         for (int i = 0; i < UNITS_PER_THREAD; i++)
-            sources[i] = gather.source_of(first + i * THREADS + threadIdx.x, first_row, last_row);
+            sources[i] = gather.source_of(first + i * THREADS + threadIdx.x, indices[i], first_row, last_row);
 #pragma unroll
         for (int i = 0; i < UNITS_PER_THREAD; i++)
             units[i] = sources[i] != NOWHERE ? gather.input[sources[i]] : Unit();

@@ -90,7 +90,8 @@ DEVICE_INLINE bool precedes(T a, T b) {
 static __constant__ uint32_t hidden_one = 1;
 static __constant__ uint32_t hidden_minus_one = ~0u;
 
-/* Leaves the smaller item in `front`, or else the larger. */
+/* Leaves the smaller item in `front`, or else the larger. Doubles have no minimum instruction, but moving
+ * their difference from one to the other is exact, and runs on a pipe of its own. */
 template <class T>
 DEVICE_INLINE void order_pair(T &front, T &back, bool larger_in_front) {
     if constexpr (COMPARES_AS_DOUBLE<T>) {
@@ -109,14 +110,17 @@ DEVICE_INLINE void order_pair(T &front, T &back, bool larger_in_front) {
     }
 }
 
-/* Leaves the smaller item in `low`. A network's comparators take turns on the pipes. */
+/* Of this many comparators in a network, one selects its results and the others compute them. */
+constexpr int PIPE_TURNS = 3;
+
+/* Leaves the smaller item in `low`. */
 template <int TURN, class T>
 DEVICE_INLINE void order_pair(T &low, T &high) {
     if constexpr (T::WORDS == 1) {
         const uint32_t a = low.words[0], b = high.words[0];
         low.words[0] = min(a, b);
-        high.words[0] = TURN % 3 == 0 ? max(a, b) : low.words[0] * hidden_minus_one + (a * hidden_one + b);
-    } else if constexpr (COMPARES_AS_DOUBLE<T> && TURN % 3 == 0) {
+        high.words[0] = TURN == 0 ? max(a, b) : low.words[0] * hidden_minus_one + (a * hidden_one + b);
+    } else if constexpr (COMPARES_AS_DOUBLE<T> && TURN == 0) {
         const double a = as_double(low), b = as_double(high);
         low = from_double(b < a ? b : a);
         high = from_double(b < a ? a : b);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "items.cuh"
+#include "tuning.cuh"
 
 namespace rowsort {
 
@@ -61,7 +62,8 @@ DEVICE_INLINE void apply_comparator(T (&items)[COUNT]) {
 
 template <Input INPUT, class T, int COUNT, int... TURN>
 DEVICE_INLINE void apply_network(T (&items)[COUNT], std::integer_sequence<int, TURN...>) {
-    (apply_comparator<TURN % 6, NETWORK<INPUT, COUNT>.low[TURN], NETWORK<INPUT, COUNT>.high[TURN]>(items),
+    (apply_comparator<TURN % PIPE_TURNS, NETWORK<INPUT, COUNT>.low[TURN], NETWORK<INPUT, COUNT>.high[TURN]>(
+         items),
      ...);
 }
 
@@ -82,17 +84,16 @@ DEVICE_INLINE int warp_id() {
 /* Sorts the items of each group of LANES lanes, and returns the lane's place in the warp: its items come
  * after those of the group's lanes with lower places. The whole warp must call it.
  *
- * Each round is a bitonic merge of two runs of lanes. A stage between two lanes does not show each all of
- * the other's items. They trade back halves, so that each holds both ends of half of the comparators, and
- * then one keeps the smaller results in front and the other the larger. This shuffles half as much, but moves
- * the lanes' places about: flipping one bit of a place takes the lane mask 1, 3, 6, 12 or 24. Long sorts keep
- * their loops rolled, so that the code fits the instruction cache. */
+ * Each round is a bitonic merge of two runs of lanes. In a stage, two lanes trade the back halves of their
+ * items, so that each holds both ends of half of the comparators. One then keeps the smaller results in
+ * front, and the other the larger. That takes half the shuffles of showing each other every item, but it
+ * moves the lanes' places about: the masks that flip one bit of a place become 1, 3, 6, 12 and 24. */
 template <int LANES, class T, int COUNT>
 DEVICE_INLINE int sort_lanes(T (&items)[COUNT]) {
     static_assert(COUNT % 2 == 0);
     sort_registers<Input::ANY>(items);
     int place = 0;
-    constexpr int UNROLL = LANES * COUNT * T::WORDS <= 256 ? 5 : 1;
+    constexpr int UNROLL = LANES * COUNT * T::WORDS <= MAX_UNROLLED_WORDS ? WARP : 1;
 #pragma unroll UNROLL
     for (int run = 1; run < LANES; run *= 2) {
         place = lane_id() & run ? 2 * (run - 1 - place) + 1 : 2 * place;

@@ -27,7 +27,7 @@ class Tiers {
     template <class T>
     static int threads_that_fit(const Queue &queue, int threads, int count) {
         while (merge_shared_bytes<T>(threads, count) > queue.dynamic_shared_limit())
-            threads /= 2;
+            threads = threads / (2 * WARP) * WARP;
         return threads;
     }
 

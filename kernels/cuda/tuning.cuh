@@ -8,6 +8,9 @@ namespace rowsort {
 constexpr int WARP_TIER_THREADS = 128;
 constexpr int CUT_THREADS = 128;
 
+/* A sort across lanes of more words than this keeps its loops, so that it fits the instruction cache. */
+constexpr int MAX_UNROLLED_WORDS = 256;
+
 /* The warp tier's blocks per SM, for threads with this many words of items; 0 leaves it to the compiler. */
 template <int WORDS>
 constexpr int WARP_TIER_BLOCKS_PER_SM = WORDS > 48 ? 4 : 0;
