@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """Runs scaling studies of rowsort, plots them, and projects them to larger machines."""
 
 import argparse

@@ -31,9 +31,6 @@ ASSUMPTIONS = (
     ("create-rate", amount, 10_000.0, "files that it creates in a second, in one folder"),
 )
 
-# How rowsort sort divides an output into shards.
-FEWEST_SHARDS, SHARDS_PER_RANK, LARGEST_SHARD = 128, 32, 1 << 30
-
 # Writing is left out: its time depends on the file system, which the storage term stands for.
 NOT_WORK = (*table.SERIAL_STAGES, "gpu_start", "write", "verify")
 
@@ -93,6 +90,11 @@ def fit(runs: Sequence[table.Run]) -> Costs:
     )
 
 
+def shard_count(ranks: int, size: float) -> int:
+    """The rule of rowsort sort: at least 128, and 32 per rank, and none above 1 GiB."""
+    return max(128, 32 * ranks, math.ceil(size / 2**30))
+
+
 def project(costs: Costs, site: argparse.Namespace, gpus: int, sharded: bool) -> tuple[float, str]:
     """The seconds, and the largest term in them."""
     gigabytes = 1e3 * site.terabytes
@@ -106,7 +108,7 @@ def project(costs: Costs, site: argparse.Namespace, gpus: int, sharded: bool) ->
     slowest = max(overlapping, key=overlapping.__getitem__)
     terms = {"start": costs.launching(gpus) + costs.gpu_start, slowest: overlapping[slowest]}
     if sharded:
-        shards = max(FEWEST_SHARDS, SHARDS_PER_RANK * gpus, math.ceil(1e9 * gigabytes / LARGEST_SHARD))
+        shards = shard_count(gpus, 1e9 * gigabytes)
         terms["shards"] = shards * ((costs.per_shard or 0) + 1 / site.create_rate)
     return sum(terms.values()), max(terms, key=terms.__getitem__)
 

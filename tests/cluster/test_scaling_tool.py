@@ -1,0 +1,142 @@
+"""rowsort-scaling under plain mpirun, and its model on runs whose costs are known."""
+
+import csv
+import math
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, ENVIRONMENT, ROOT, report
+
+SMALL = ("--ranks=1,2", "--rows=300", "--launcher=mpirun --bind-to none")
+
+
+def scaling(*arguments, status=0):
+    result = subprocess.run(
+        [sys.executable, ROOT / "scripts/scaling.py", *arguments],
+        env=ENVIRONMENT,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == status, result.stderr
+    assert "Traceback" not in result.stderr
+    return result.stderr if status else result.stdout
+
+
+def read_table(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def write_known_runs(path="known.csv", **changes):
+    """Launching takes 0.5 s and 0.25 s per doubling, work 2 thread-seconds per GB, and a shard 1 ms."""
+    stages = dict(mpi_start=0.1, plan=0, layout=0.128, merge=0, sync=0, gpu_start=0.5, write=1)
+    runs = [
+        dict(mode="strong", ranks=ranks, repeat=1, nodes=1, gpus=1, device="GPU", workers=ranks)
+        | dict(route="sharded", units=128, rows=10**7, bytes=4 * 10**9, checked=1, options="--shards")
+        | dict(seconds=10.5 + 0.25 * math.log2(ranks), file_seconds=10)
+        | {f"stage_{name}": value for name, value in (stages | dict(read=6 / ranks, sort=2 / ranks)).items()}
+        | changes
+        for ranks in (1, 2, 8)
+    ]
+    with open(path, "w", newline="") as file:
+        writer = csv.DictWriter(file, list(runs[0]))
+        writer.writeheader()
+        writer.writerows(runs)
+
+
+def test_a_weak_sweep_repeats_checks_and_cleans_up():
+    scaling("run", "weak", *SMALL, "--repeats=2", "--generate=--type int64", "--", "--shards", "--descending")
+    runs = [(run["ranks"], run["bytes"], run["route"], run["checked"]) for run in read_table("weak.csv")]
+    assert runs == [
+        (ranks, size, "sharded", checked)
+        for ranks, size in (("1", "240000"), ("2", "480000"))
+        for checked in "01"
+    ]
+    assert report("weak.reports/ranks-2-repeat-1.json")["options"]["keys"][0]["descending"]
+    assert sorted(os.listdir()) == ["weak.csv", "weak.png", "weak.reports"]
+    assert "Fitted to 4 runs" in scaling("project", "weak.csv")
+
+
+def test_a_wrong_output_ends_the_sweep_and_is_not_recorded():
+    # It sorts the wrong way round, and leaves the other commands alone.
+    Path("wrong").write_text(
+        f'#!/bin/sh\n[ "$1" = sort ] && set -- "$@" --descending\nexec "{BUILD}/rowsort" "$@"\n'
+    )
+    os.chmod("wrong", 0o755)
+    assert "verify" in scaling("run", "strong", *SMALL, "--rowsort=./wrong", "--check=all", status=1)
+    assert sorted(os.listdir()) == ["strong.reports", "wrong"]
+
+
+def test_earlier_results_survive_a_second_sweep_that_fails():
+    Path("strong.csv").write_text("earlier")
+    assert "--force" in scaling("run", "strong", *SMALL, status=2)
+    assert "--sharts" in scaling("run", "strong", *SMALL, "--force", "--", "--sharts", status=2)
+    assert Path("strong.csv").read_text() == "earlier"
+
+
+def test_the_model_recovers_known_costs():
+    write_known_runs()
+    printed = scaling("project", "known.csv", "--threads-per-gpu=4", "--one-file-rate=50")
+    assert printed.startswith("A PROJECTION")
+    table = re.findall(r"(\d+)  (one file|--shards) +([\d.]+) +[\d.]+  (.*)", printed)
+    start = {gpus: 0.5 + 0.25 * math.log2(gpus) + 0.5 for gpus in (8, 64, 1024)}
+    per_shard = 0.001 + 1 / 10_000
+    assert [(float(seconds), limit) for _, _, seconds, limit in table] == [
+        (pytest.approx(seconds, abs=0.06), limit)
+        for seconds, limit in [
+            (start[8] + 2000 / 32, "threads"),
+            (start[8] + 2000 / 32 + 932 * per_shard, "threads"),
+            (start[64] + 1000 / 500 + 1000 / 50, "storage"),
+            (start[64] + 2000 / 256 + 2048 * per_shard, "threads"),
+            (start[1024] + 1000 / 500 + 1000 / 50, "storage"),
+            (start[1024] + 1000 / 500 + 1000 / 400 + 32_768 * per_shard, "shards"),
+        ]
+    ]
+
+
+def test_the_model_counts_shards_as_the_command_does(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from rowsort_scaling.model import shard_count
+
+    once = ("--rows=640", "--repeats=1", "--check=none")
+    scaling("run", "strong", "--ranks=1,5", *once, "--", "--shards", "--batch-size=400", "--no-sync")
+    runs = read_table("strong.csv")
+    assert [int(run["units"]) for run in runs] == [shard_count(ranks, 640 * 400) for ranks in (1, 5)]
+
+
+def test_a_plot_says_when_ranks_share_a_gpu():
+    write_known_runs("one.csv")
+    write_known_runs("two.csv")
+    scaling("plot", "one.csv", "two.csv", "-o", "both.svg")
+    picture = Path("both.svg").read_text()
+    for text in ("ranks sharing 1 GPU", "Throughput", "Efficiency", "Time per stage: two", "gpu_start"):
+        assert text in picture
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("run", "strong", "--ranks=0,2"), "above 0"),
+        (("run", "strong", "--rowsort=absent"), "cannot find the program absent"),
+        (("run", "strong", "--launcher=absent"), "cannot find the launcher"),
+        (("run", "strong", "--scratch=absent"), "not a folder"),
+        (("run", "strong", "--", "--report=mine.json"), "cannot pass"),
+        (("plot", "absent.csv"), "absent.csv: No such file"),
+        (("plot", "foreign.csv"), "no column"),
+        (("plot", "damaged.csv"), "line 2"),
+        (("plot", "known.csv", "-o", "known.csv"), "end its name in"),
+        (("project", "single.csv"), "two rank counts"),
+        (("project", "known.csv", "cpu.csv"), "mix devices"),
+        (("project", "known.csv", "--read-rate=0"), "above 0"),
+    ],
+)
+def test_bad_input_gets_a_message(arguments, message):
+    write_known_runs()
+    write_known_runs("damaged.csv", seconds="soon")
+    write_known_runs("single.csv", ranks=4)
+    write_known_runs("cpu.csv", device="CPU")
+    Path("foreign.csv").write_text("a,b\n1,2\n")
+    assert message in scaling(*arguments, status=2)
