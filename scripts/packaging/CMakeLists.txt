@@ -1,0 +1,13 @@
+# What cmake --install and CPack deliver. Nothing installed names the prefix, so it can be moved.
+include(library.cmake)
+if(ROWSORT_BUILD_COMMAND)
+    include(command.cmake)
+endif()
+if(TARGET rowsort-bench)
+    install(TARGETS rowsort-bench)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+    install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
+    install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+    include(packages.cmake)
+endif()
