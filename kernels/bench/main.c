@@ -125,7 +125,7 @@ static void print_reference_job(benchmark *bench) {
         if (count > 1)
             print_time(bench, &keys,
                        (contestant){"Thrust per row", thrust_sort_per_row, gpu_device.is_sorted});
-        if (bench->device->kind == ROWSORT_GPU)
+        if (bench->device->kind == ROWSORT_GPU && bench->failure == NULL)
             print_layouts(bench, &sort);
 #endif
     }

@@ -7,8 +7,10 @@
 #include "gpu.cuh"
 
 const char *thrust_sort_per_row(const trial *sort, void *workspace, size_t *) {
+    /* Each thread's sort allocates a second row, and the device's heap is too small for that by default. */
     if (workspace == nullptr)
-        return nullptr;
+        return failure_of(
+            cudaDeviceSetLimit(cudaLimitMallocHeapSize, 2 * sort->element_count * sizeof(int32_t)));
     int32_t *keys = static_cast<int32_t *>(sort->output);
     const size_t length = sort->row_length;
     gpu_device.copy(keys, sort->input, sort->element_count * sizeof *keys);
