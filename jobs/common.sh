@@ -31,6 +31,7 @@ place_ranks() {
         export SLURM_NTASKS=$((nodes * each)) SLURM_NTASKS_PER_NODE=$each SLURM_TASKS_PER_NODE="$each(x$nodes)"
         unset SLURM_CPUS_PER_TASK # it counted one task a node, whose cores the ranks now share
     fi
+    export SLURM_EXPORT_ENV=ALL # the ranks need the settings' modules, even after sbatch --export=NONE
     # Some versions of srun do not inherit this.
     [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
     # To Slurm, all of mpirun's ranks on a node are one task.

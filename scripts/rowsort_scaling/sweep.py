@@ -71,13 +71,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--rowsort",
         default=os.environ.get("ROWSORT"),
         metavar="PROGRAM",
-        help="default: $ROWSORT, or the one installed with this tool, or the one in PATH",
+        help="default: $ROWSORT, or the one beside this tool, in PATH, or in build/",
     )
 
 
 def find_rowsort(named: str | None) -> str:
-    found = shutil.which(named or Path(sys.argv[0]).absolute().with_name("rowsort"))
-    found = found or shutil.which(named or "rowsort")
+    tool_folder = Path(sys.argv[0]).absolute().parent
+    places = [str(tool_folder), *os.get_exec_path(), str(tool_folder.parent / "build")]
+    found = shutil.which(named or "rowsort", path=os.pathsep.join(places))
     if not found:
         raise StudyError(f"cannot find the program {named or 'rowsort'}; name it with --rowsort")
     return os.path.abspath(found)

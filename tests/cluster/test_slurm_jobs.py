@@ -111,6 +111,15 @@ def test_submit_takes_sbatch_options_from_the_settings(cluster):
     assert (task["JobState"], task["NodeList"], task["JobName"]) == ("COMPLETED", "n2", "mine")
 
 
+def test_the_settings_reach_the_ranks_of_a_job_with_a_clean_environment(cluster):
+    write_input()
+    kept = [f"{name}={cluster.environment[name]}" for name in ("PATH", "SLURM_CONF")]
+    settings("export ROWSORT_MPI_IO=1")
+    exported = ",".join([*kept, "ROWSORT_SETTINGS=my settings"])
+    assert_ends(cluster, cluster.submit(f"--export={exported}", SORT, "in.h5", "-o", "out.h5", *MANY_BATCHES))
+    assert report()["mpi_io"]
+
+
 def test_the_time_limit_brings_a_checkpoint_and_a_requeue(cluster):
     expected = write_input(rows=4000)
     job = start_endless_sort(cluster)
