@@ -36,7 +36,7 @@ status array_open(input *file, const location *place, array *opened);
 /* Opens the dataset at a path, or says what is there instead. */
 status array_open_path(input *file, const char *path, array *opened);
 /* Fills in what HDF5 knows of array->dataset, whose bytes are in `file` unless that is NULL. */
-status array_describe(pool *owner, raw_file *file, array *described);
+status array_describe(pool *owner, raw_file *file, array *data);
 /* Checks that every filter and every file that the data needs is there, and notes those files. */
 status array_check_readable(input *file, array *checked);
 /* An array of the same elements and shape that is just bytes in a file. */

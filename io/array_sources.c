@@ -1,5 +1,6 @@
 /* HDF5 reads a missing source as fill values, without a word, so we look for the sources first. */
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -39,40 +40,41 @@ static bool unescape(char *name) {
     return true;
 }
 
-static const char *if_present(const char *path) {
-    return path && access(path, F_OK) == 0 ? path : NULL;
+/* Whether the path made of these parts exists. */
+static bool exists_at(char found[PATH_MAX], const char *beside, int length, const char *folder,
+                      const char *name) {
+    return snprintf(found, PATH_MAX, "%.*s%.*s%s%s", (int)(path_name(beside) - beside), beside, length,
+                    folder, length ? "/" : "", name) < PATH_MAX &&
+           access(found, F_OK) == 0;
 }
 
-/* Searches as HDF5 does. */
-static const char *find_source(pool *scope, const char *holder_path, const char *name) {
-    const char *folder = path_folder(scope, holder_path);
-    if (!folder || (*name == '/' && if_present(name)))
-        return name;
+/* Searches as HDF5 does. It allocates nothing, lest a lack of memory pass for a missing file. */
+static bool find_source(const char *holder_path, const char *name, char found[PATH_MAX]) {
+    if (*name == '/' && exists_at(found, "", 0, "", name))
+        return true;
     name = *name == '/' ? path_name(name) : name;
-    const char *found = NULL;
     static const char origin[] = "${ORIGIN}";
-    for (const char *prefix = getenv("HDF5_VDS_PREFIX"); prefix && *prefix && !found;) {
+    for (const char *prefix = getenv("HDF5_VDS_PREFIX"); prefix && *prefix;) {
         const int length = (int)strcspn(prefix, ":");
-        const int skip = strncmp(prefix, origin, strlen(origin)) == 0 ? (int)strlen(origin) : 0;
-        found = if_present(
-            pool_format(scope, "%s%.*s/%s", skip ? folder : "", length - skip, prefix + skip, name));
+        int skip = strncmp(prefix, origin, strlen(origin)) == 0 ? (int)strlen(origin) : 0;
+        skip += skip && prefix[skip] == '/';
+        if (exists_at(found, skip ? holder_path : "", length - skip, prefix + skip, name))
+            return true;
         prefix += length + (prefix[length] == ':');
     }
-    found = found ? found : if_present(pool_format(scope, "%s/%s", folder, name));
-    found = found ? found : if_present(name);
     char real[PATH_MAX];
-    if (!found && realpath(holder_path, real))
-        found = if_present(pool_format(scope, "%.*s%s", (int)(path_name(real) - real), real, name));
-    return found;
+    return exists_at(found, holder_path, 0, "", name) || exists_at(found, "", 0, "", name) ||
+           (realpath(holder_path, real) && exists_at(found, real, 0, "", name));
 }
 
 static status check_source(input *top, const char *holder_path, const char *name, const char *dataset,
                            int depth) {
     SCOPED_POOL(scope);
     const bool same_file = strcmp(name, ".") == 0;
-    const char *path = same_file ? holder_path : find_source(&scope, holder_path, name);
-    if (!path)
+    char found[PATH_MAX];
+    if (!same_file && !find_source(holder_path, name, found))
         return fail(STATUS_DAMAGED, "the file is missing");
+    const char *path = same_file ? holder_path : found;
     if (!same_file)
         TRY(note_behind(top, path));
     input holder;

@@ -6,12 +6,16 @@
 #include <lz4.h>
 #include <lzf.h>
 #include <zstd.h>
+#if ROWSORT_HAS_ISAL
+#include <isa-l/igzip_lib.h>
+#endif
 
 #include "box.h"
 
 void codec_state_free(codec_state *state) {
     libdeflate_free_compressor(state->deflater);
     libdeflate_free_decompressor(state->inflater);
+    buffer_free(&state->quick_deflater);
     ZSTD_freeCCtx(state->zstd_encoder);
     ZSTD_freeDCtx(state->zstd_decoder);
     *state = (codec_state){0};
@@ -80,6 +84,45 @@ static size_t shuffle_decode(const codec_step *step) {
     return shuffle(step, false);
 }
 
+#if ROWSORT_HAS_ISAL
+static size_t deflate_quickly(const codec_step *step, const unsigned char *in, size_t size) {
+    struct isal_zstream stream;
+    isal_deflate_stateless_init(&stream);
+    stream.next_in = (unsigned char *)in;
+    stream.avail_in = (uint32_t)size;
+    stream.next_out = step->out;
+    stream.avail_out = (uint32_t)min_u64(step->capacity, UINT32_MAX);
+    stream.end_of_stream = 1;
+    stream.gzip_flag = IGZIP_ZLIB;
+    stream.level = 2;
+    stream.level_buf = (unsigned char *)step->state->quick_deflater.data;
+    stream.level_buf_size = ISAL_DEF_LVL2_DEFAULT;
+    return isal_deflate_stateless(&stream) == COMP_OK ? stream.total_out : 0;
+}
+
+/* Levels 1 to 4 ask for speed. ISA-L has four times libdeflate's, and on noisy numbers nearly its ratio,
+ * so it gets each chunk where samples show it to lose little. Returns 0 for the others. */
+static size_t gzip_encode_quickly(const codec_step *step, int level) {
+    enum { SAMPLES = 4, SAMPLE_SIZE = 12 << 10, SMALLEST_CHUNK = 256 << 10, TOLERATED_PERCENT = 7 };
+    if (level < 1 || level > 4 || step->in_size < SMALLEST_CHUNK || step->in_size > UINT32_MAX ||
+        buffer_reserve(&step->state->quick_deflater, ISAL_DEF_LVL2_DEFAULT) != STATUS_OK)
+        return 0;
+    size_t careful = 0, quick = 0;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        const unsigned char *sample = step->in + step->in_size / SAMPLES * i + step->in_size / SAMPLES / 2;
+        careful +=
+            libdeflate_zlib_compress(step->state->deflater, sample, SAMPLE_SIZE, step->out, step->capacity);
+        quick += deflate_quickly(step, sample, SAMPLE_SIZE);
+    }
+    if (100 * quick > (100 + TOLERATED_PERCENT) * careful)
+        return 0;
+    /* The samples cannot show matches far apart. If the whole shrinks much more than they did, it has some.
+     */
+    const size_t size = deflate_quickly(step, step->in, step->in_size);
+    return 5 * size * SAMPLES * SAMPLE_SIZE < 4 * quick * step->in_size ? 0 : size;
+}
+#endif
+
 static size_t gzip_encode(const codec_step *step) {
     codec_state *state = step->state;
     const int level = (int)min_u64(parameter(step, 0, 6), 9);
@@ -90,6 +133,11 @@ static size_t gzip_encode(const codec_step *step) {
     }
     if (!allocated(step, state->deflater))
         return 0;
+#if ROWSORT_HAS_ISAL
+    const size_t size = gzip_encode_quickly(step, level);
+    if (size > 0)
+        return size;
+#endif
     return libdeflate_zlib_compress(state->deflater, step->in, step->in_size, step->out, step->capacity);
 }
 

@@ -18,6 +18,7 @@ enum {
 typedef struct codec_state {
     struct libdeflate_compressor *deflater;
     int deflater_level;
+    buffer quick_deflater;
     struct libdeflate_decompressor *inflater;
     struct ZSTD_CCtx_s *zstd_encoder;
     struct ZSTD_DCtx_s *zstd_decoder;

@@ -106,7 +106,7 @@ static status step_into(input *file, const char *link, int soft_links, location 
     H5_READ(H5Lget_info(file->id, link, &info, H5P_DEFAULT), link);
     if (info.type == H5L_TYPE_SOFT || info.type == H5L_TYPE_EXTERNAL)
         TRY(read_link_target(file, link, &info, &target));
-    if (info.type == H5L_TYPE_SOFT && !at->external && soft_links < MOST_SOFT_LINKS) {
+    if (target && info.type == H5L_TYPE_SOFT && !at->external && soft_links < MOST_SOFT_LINKS) {
         if (*target == '/')
             at->link = "";
         const char *normal = normal_path(file->owner, target);

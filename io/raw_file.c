@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
-#include <setjmp.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,7 +13,8 @@
 #include "box.h"
 #include "stage.h"
 
-enum { LARGEST_CALL = 1 << 30, COPY_STEP = 16 << 20, SMALLEST_LARGE_WRITE = 256 << 10 };
+enum { LARGEST_CALL = 1 << 30, COPY_STEP = 16 << 20, SMALLEST_LARGE_WRITE = 256 << 10, HUGE_PAGE = 2 << 20 };
+enum { POPULATE_READ = 22 }; /* MADV_POPULATE_READ, which older headers lack */
 
 static void close_descriptor(int64_t descriptor) {
     close((int)descriptor);
@@ -55,47 +54,17 @@ status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size) 
     return STATUS_OK;
 }
 
-static _Thread_local sigjmp_buf *volatile bus_error_exit;
-
-static void on_bus_error(int number) {
-    if (bus_error_exit)
-        siglongjmp(*bus_error_exit, 1);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void catch_bus_errors(void) {
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_bus_error, .sa_flags = SA_NODEFER}, NULL);
-}
-
-/* A page that the disk cannot back raises SIGBUS. */
-static bool copy_into_mapping(char *to, const void *data, size_t size) {
-    sigjmp_buf failed;
-    if (sigsetjmp(failed, 0)) {
-        bus_error_exit = NULL;
-        return false;
-    }
-    bus_error_exit = &failed;
-    atomic_signal_fence(memory_order_seq_cst);
-    memcpy(to, data, size);
-    atomic_signal_fence(memory_order_seq_cst);
-    bus_error_exit = NULL;
-    return true;
-}
-
-/* On failure the caller writes the plain way, which names the cause. */
-static bool write_mapped(const raw_file *file, uint64_t offset, const void *data, size_t size) {
-    const size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE);
-    char *mapping = mmap(NULL, lead + size, PROT_WRITE, MAP_SHARED, file->descriptor, (off_t)(offset - lead));
-    if (mapping == MAP_FAILED)
-        return false;
-    if (getenv("RS_POPULATE"))
-        madvise(mapping, lead + size, 23);
-    if (getenv("RS_HUGE"))
-        madvise(mapping, lead + size, MADV_HUGEPAGE);
-    const bool written = copy_into_mapping(mapping + lead, data, size);
-    munmap(mapping, lead + size);
-    return written;
+/* Reading a mapping makes the kernel allocate and clear the file's pages, in large blocks, with no
+ * inode lock. The write that follows then only copies. If this fails, the write just takes longer. */
+static void prepare_pages(const raw_file *file, uint64_t offset, size_t size) {
+    const uint64_t first = round_up(offset, HUGE_PAGE), length = round_up(offset + size, HUGE_PAGE) - first;
+    char *pages = mmap(NULL, length, PROT_READ, MAP_SHARED, file->descriptor, (off_t)first);
+    if (pages == MAP_FAILED)
+        return;
+    if (madvise(pages, length, MADV_HUGEPAGE) == 0 && madvise(pages, length, MADV_RANDOM) == 0)
+        for (uint64_t done = 0; done < length; done += HUGE_PAGE)
+            madvise(pages + done, 1, POPULATE_READ);
+    munmap(pages, length);
 }
 
 static status write_plain(raw_file *file, uint64_t offset, const char *data, size_t size) {
@@ -108,23 +77,30 @@ static status write_plain(raw_file *file, uint64_t offset, const char *data, siz
     return STATUS_OK;
 }
 
+/* Threads that wait for the inode's lock spin, and slow down the one that has it. */
+static status write_in_turn(raw_file *file, uint64_t offset, const char *data, size_t size) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    if (file->prepares_pages && !getenv("RS_NOPRE"))
+        prepare_pages(file, offset, size);
+    if (getenv("RS_NOLOCK"))
+        return write_plain(file, offset, data, size);
+    pthread_mutex_lock(&turn);
+    const status outcome = write_plain(file, offset, data, size);
+    pthread_mutex_unlock(&turn);
+    return outcome;
+}
+
 status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size) {
-    static atomic_int plain_writers;
     const bool large = size >= SMALLEST_LARGE_WRITE;
     for (size_t done = 0; done < size; done += LARGEST_CALL) {
         const size_t count = min_u64(size - done, LARGEST_CALL);
         const char *part = (const char *)data + done;
-        if (file->writer) {
+        if (file->writer)
             TRY(file->writer->write(file, offset + done, part, count));
-            continue;
-        }
-        const bool queued = plain_writers >= (getenv("RS_PLAIN") ? atoi(getenv("RS_PLAIN")) : 1);
-        if (large && file->mapped_writes && queued && write_mapped(file, offset + done, part, count))
-            continue;
-        plain_writers++;
-        const status outcome = write_plain(file, offset + done, part, count);
-        plain_writers--;
-        TRY(outcome);
+        else if (large && file->takes_turns)
+            TRY(write_in_turn(file, offset + done, part, count));
+        else
+            TRY(write_plain(file, offset + done, part, count));
     }
     if (large && file->early_write_back && !file->writer)
         sync_file_range(file->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
@@ -132,11 +108,10 @@ status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size)
 }
 
 void raw_expect_many_writers(raw_file *file) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct statfs system;
-    file->mapped_writes = fstatfs(file->descriptor, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
-    if (file->mapped_writes)
-        pthread_once(&once, catch_bus_errors);
+    struct statfs system = {0};
+    fstatfs(file->descriptor, &system);
+    file->prepares_pages = system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC;
+    file->takes_turns = file->prepares_pages || system.f_type == TMPFS_MAGIC;
 }
 
 status raw_sync(raw_file *file) {

@@ -16,7 +16,7 @@ struct raw_file {
     const char *path;
     int descriptor;
     bool early_write_back; /* start each write on its way to the disk, so that a sync finds little to do */
-    bool mapped_writes;
+    bool takes_turns, prepares_pages;
     const raw_writer *writer; /* NULL for plain system calls */
     void *writer_state;
 };
@@ -35,8 +35,8 @@ status raw_flush(raw_file *file);
 status raw_reserve(raw_file *file, uint64_t offset, uint64_t size);
 /* Copies a range to the same place, leaving holes as holes. */
 status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size);
-/* Writers of one file queue on its inode's lock, but not through a mapping. Takes that way on file
- * systems where it is faster. */
+/* A local file system lets one thread at a time write a file. This has the others do what they can
+ * meanwhile, and then sleep. */
 void raw_expect_many_writers(raw_file *file);
 
 /* The names in a folder; none if it does not exist. */

@@ -33,6 +33,6 @@ set_target_properties(rowsort_shared PROPERTIES EXPORT_NAME rowsort
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(rowsort_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-if(ROWSORT_HAS_CUDA AND ROWSORT_BUILD_BENCH AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(ROWSORT_BUILD_BENCH)
     add_subdirectory(bench)
 endif()

@@ -18,7 +18,8 @@ typedef struct gpu_facts {
 
 const char *gpu_toolkit_version(void);
 
-/* Starts CUDA on another thread, for the likely node-local rank, since it takes as long as MPI. */
+/* Starts CUDA on another thread, for the likely node-local rank, since it takes as long as MPI.
+ * No other thread may exist yet. */
 void gpu_begin(int likely_local_rank);
 void gpu_set_local_rank(int local_rank);
 /* Waits for the start. Thread-safe. */

@@ -94,6 +94,8 @@ static void *start(void *local_rank) {
 
 void gpu_begin(int likely_local_rank) {
     stage_observe(mark_range);
+    /* Each connection slows the start and the exit, and one keeps up with any disk. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
     gpu.likely_rank = likely_local_rank < 0 ? 0 : likely_local_rank;
     gpu.starting = pthread_create(&gpu.starter, NULL, start, &gpu.likely_rank) == 0;
 }
@@ -147,8 +149,7 @@ static status prepare(gpu_lane *lane, size_t size) {
     CUDA_TRY(cudaEventCreate(&lane->sort_began), "create an event");
     CUDA_TRY(cudaEventCreate(&lane->sort_ended), "create an event");
     /* Copies work without pinning too, only more slowly. */
-    lane->pinned = size <= LARGEST_PINNED_ARENA && !getenv("RS_NOPIN") &&
-                   cudaHostRegister(lane->arena, size, 0) == cudaSuccess;
+    lane->pinned = size <= LARGEST_PINNED_ARENA && cudaHostRegister(lane->arena, size, 0) == cudaSuccess;
     cudaGetLastError();
     return allocate(&lane->mirror, size);
 }

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 json_t *json_name(const char *text) {
-    json_t *name = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *name = json_string(text);
     char *converted = name ? NULL : calloc(2 * strlen(text) + 1, 1);
     if (!converted)
         return name;

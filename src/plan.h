@@ -79,7 +79,7 @@ typedef struct plan {
 status plan_describe(const options *given, input *file, plan *job);
 /* The second, once job->survey is set: what gets written. */
 status plan_complete(plan *job);
-status plan_generation(const options *given, pool *owner, plan *job);
+status plan_generation(const options *given, pool *owner, plan *steps);
 
 /* The bytes of all columns for one place in the key, and for all places. */
 size_t plan_item_bytes(const plan *job);

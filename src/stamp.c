@@ -39,10 +39,9 @@ json_t *stamp_options(const options *given) {
 
 json_t *stamp_identity(const job *work) {
     const struct stat *facts = &work->file.facts;
-    const json_int_t modified =
-        (json_int_t)((uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec);
+    const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
     return json_pack("{so s{sI sI so}}", "options", stamp_options(work->process->given), "input", "size",
-                     (json_int_t)facts->st_size, "mtime_ns", modified, "sources",
+                     (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
                      json_hex(work->behind_digest));
 }
 

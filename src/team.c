@@ -1,5 +1,6 @@
 #include "team.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <mpi.h>
 #include <pthread.h>
@@ -41,8 +42,12 @@ const char *mpi_version(void) {
     int length = 0;
     MPI_Get_library_version(text, &length);
     text[strcspn(text, ",\n")] = '\0';
-    for (char *tab; (tab = strchr(text, '\t'));)
-        *tab = ' ';
+    /* MPICH pads its line into columns. */
+    char *out = text;
+    for (const char *in = text; *in; in++)
+        if (!isblank((unsigned char)*in) || !isblank((unsigned char)in[1]))
+            *out++ = (char)(*in == '\t' ? ' ' : *in);
+    *out = '\0';
     return text;
 }
 

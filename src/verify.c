@@ -186,7 +186,8 @@ static status serve(void *context, int member) {
     verifier *check = context;
     const plan *steps = &check->work->steps;
     const size_t count = steps->column_count + steps->data_target_count;
-    batch_reader reader = {.rows = {steps, &check->index_format}, .hand = &check->work->workers[member]};
+    batch_reader reader = {.rows = {.steps = steps, .index_format = &check->index_format},
+                           .hand = &check->work->workers[member]};
     char **data = pool_alloc(&scope, count, sizeof *data);
     TRY_ALLOC(data);
     TRY_ALLOC(reader.spaces = pool_alloc(&scope, count, sizeof *reader.spaces));
