@@ -1,4 +1,5 @@
 add_subdirectory(library)
 if(ROWSORT_BUILD_COMMAND)
     add_subdirectory(command)
+    add_subdirectory(fuzz)
 endif()

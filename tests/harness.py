@@ -17,6 +17,7 @@ ENVIRONMENT = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each failing mpirun lingers for two seconds
+    "ASAN_OPTIONS": "detect_leaks=0",  # MPI leaks, so only runs without it are checked
 }
 ENVIRONMENT.pop("HDF5_PLUGIN_PATH", None)
 
@@ -34,6 +35,8 @@ def messages(result):
 def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **options):
     """Checks the exit status, unless that is None. tests/command/faults.c explains `fault`."""
     environment = {**ENVIRONMENT, **(env or {})}
+    if ranks == 1:
+        environment["ASAN_OPTIONS"] = "detect_leaks=1"
     if fault:
         environment["ROWSORT_FAULT"] = fault
     if fault_rank is not None:

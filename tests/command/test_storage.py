@@ -206,6 +206,18 @@ def test_rewritten_chunks_reuse_the_old_ones_space(extra):
     assert os.path.getsize("out.h5") <= 1.1 * max(os.path.getsize("in.h5"), os.path.getsize("packed.h5"))
 
 
+@pytest.mark.parametrize("kind", ["noisy", "repeating"])
+def test_large_gzip_chunks_stay_near_zlibs_size(kind):
+    random = np.random.default_rng(0)
+    rows = random.gamma(2, 3, (5000 if kind == "noisy" else 200, 100)).round(2).astype("f4")
+    storage = {"chunks": (2500, 100), "compression": "gzip", "compression_opts": 4, "shuffle": True}
+    write(storage=storage, keys=np.resize(rows, (5000, 100)))
+    write("zlib.h5", storage, keys=np.sort(read("in.h5")))
+    sort_and_check()
+    with h5py.File("out.h5") as ours, h5py.File("zlib.h5") as theirs:
+        assert ours["keys"].id.get_storage_size() <= 1.07 * theirs["keys"].id.get_storage_size()
+
+
 def test_another_filter_works_through_its_plugin_or_is_named():
     write(storage={"chunks": (5, 10), **pytest.importorskip("hdf5plugin").BZip2()}, keys=awkward((20, 10)))
     os.mkdir("empty")
