@@ -5,7 +5,8 @@ pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libdeflate libzstd liblz4 libl
 
 add_library(rowsort_io STATIC
     array.c array_read.c array_sources.c array_write.c attribute.c box.c claim.c codec.c filter.c h5.c
-    input.c journal.c number.c output.c output_dataset.c partial.c piece.c pool.c raw_file.c references.c
+    input.c journal.c mapped_writes.c number.c output.c output_dataset.c outside.c
+    partial.c piece.c pool.c raw_file.c references.c
     relink.c scale.c stage.c status.c)
 target_include_directories(rowsort_io PUBLIC .)
 target_include_directories(rowsort_io SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS})

@@ -25,6 +25,7 @@ typedef struct array {
     uint64_t max_sides[MAX_RANK];
     storage_kind storage;
     uint64_t chunk[MAX_RANK];
+    uint64_t source_chunk_bytes; /* of the largest filtered chunk behind a virtual dataset, once checked */
     filter_list filters;
     bool direct_chunks; /* our codecs can do all that HDF5 would do to a chunk */
     const char *fill;   /* one element, or NULL for zeros */

@@ -1,10 +1,9 @@
 /* HDF5 reads a missing source as fill values, without a word, so we look for the sources first. */
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
 #include "array.h"
+#include "outside.h"
 
 enum { DEEPEST_NESTING = 16 };
 
@@ -28,51 +27,12 @@ static status check_filters(const array *checked) {
     return STATUS_OK;
 }
 
-/* Turns %% into %. Returns false for a pattern with %b, which stands for as many sources as exist. */
-static bool unescape(char *name) {
-    char *out = name;
-    for (const char *in = name; *in; in++) {
-        if (*in == '%' && *++in != '%')
-            return false;
-        *out++ = *in;
-    }
-    *out = '\0';
-    return true;
-}
-
-/* Whether the path made of these parts exists. */
-static bool exists_at(char found[PATH_MAX], const char *beside, int length, const char *folder,
-                      const char *name) {
-    return snprintf(found, PATH_MAX, "%.*s%.*s%s%s", (int)(path_name(beside) - beside), beside, length,
-                    folder, length ? "/" : "", name) < PATH_MAX &&
-           access(found, F_OK) == 0;
-}
-
-/* Searches as HDF5 does. It allocates nothing, lest a lack of memory pass for a missing file. */
-static bool find_source(const char *holder_path, const char *name, char found[PATH_MAX]) {
-    if (*name == '/' && exists_at(found, "", 0, "", name))
-        return true;
-    name = *name == '/' ? path_name(name) : name;
-    static const char origin[] = "${ORIGIN}";
-    for (const char *prefix = getenv("HDF5_VDS_PREFIX"); prefix && *prefix;) {
-        const int length = (int)strcspn(prefix, ":");
-        int skip = strncmp(prefix, origin, strlen(origin)) == 0 ? (int)strlen(origin) : 0;
-        skip += skip && prefix[skip] == '/';
-        if (exists_at(found, skip ? holder_path : "", length - skip, prefix + skip, name))
-            return true;
-        prefix += length + (prefix[length] == ':');
-    }
-    char real[PATH_MAX];
-    return exists_at(found, holder_path, 0, "", name) || exists_at(found, "", 0, "", name) ||
-           (realpath(holder_path, real) && exists_at(found, real, 0, "", name));
-}
-
 static status check_source(input *top, const char *holder_path, const char *name, const char *dataset,
-                           int depth) {
+                           int depth, array *whole) {
     SCOPED_POOL(scope);
     const bool same_file = strcmp(name, ".") == 0;
     char found[PATH_MAX];
-    if (!same_file && !find_source(holder_path, name, found))
+    if (!same_file && !outside_find(holder_path, name, found))
         return fail(STATUS_DAMAGED, "the file is missing");
     const char *path = same_file ? holder_path : found;
     if (!same_file)
@@ -81,31 +41,31 @@ static status check_source(input *top, const char *holder_path, const char *name
     array source;
     TRY(input_open(&scope, path, &holder));
     TRY(array_open_path(&holder, dataset, &source));
-    return check_readable(top, &holder, &source, depth + 1);
+    TRY(check_readable(top, &holder, &source, depth + 1));
+    const uint64_t chunk_bytes =
+        source.filters.count ? array_chunk_bytes(&source) : source.source_chunk_bytes;
+    whole->source_chunk_bytes = max_u64(whole->source_chunk_bytes, chunk_bytes);
+    return STATUS_OK;
 }
 
-static status check_virtual(input *top, const char *holder_path, const array *checked, int depth) {
-    const char *path = checked->place.path;
-    if (depth == DEEPEST_NESTING)
-        return fail(STATUS_DAMAGED, "%s is its own source", path);
-    H5_SCOPED creation = H5Dget_create_plist(checked->dataset);
-    size_t count = 0;
-    H5_READ(H5Pget_virtual_count(creation, &count), path);
-    for (size_t i = 0; i < count; i++) {
-        char name[PATH_MAX], dataset[PATH_MAX];
-        H5_READ(H5Pget_virtual_filename(creation, i, name, sizeof name), path);
-        H5_READ(H5Pget_virtual_dsetname(creation, i, dataset, sizeof dataset), path);
-        if (!unescape(name) || !unescape(dataset))
-            continue;
-        const status outcome = check_source(top, holder_path, name, dataset, depth);
-        if (outcome != STATUS_OK && depth > 0)
-            return outcome;
-        if (outcome != STATUS_OK)
-            return fail(outcome == STATUS_FAILED ? outcome : STATUS_DAMAGED,
-                        "cannot read the source %s of the virtual dataset %s: %s", name, path,
-                        status_message());
-    }
-    return STATUS_OK;
+typedef struct source_check {
+    input *top;
+    const char *holder_path;
+    int depth;
+    array *whole;
+} source_check;
+
+static status check_mapping(void *context, const outside_use *use) {
+    const source_check *check = context;
+    if (check->depth == DEEPEST_NESTING)
+        return fail(STATUS_DAMAGED, "%s is its own source", use->path);
+    const status outcome =
+        check_source(check->top, check->holder_path, use->file, use->dataset, check->depth, check->whole);
+    if (outcome == STATUS_OK || check->depth > 0)
+        return outcome;
+    return fail(outcome == STATUS_FAILED ? outcome : STATUS_DAMAGED,
+                "cannot read the source %s of the virtual dataset %s: %s", use->file, use->path,
+                status_message());
 }
 
 static status check_external(input *top, const array *checked) {
@@ -151,7 +111,8 @@ static status check_readable(input *top, input *holder, array *checked, int dept
     if (checked->place.external)
         TRY(note_behind(top, holder_path));
     if (checked->storage == STORAGE_VIRTUAL)
-        return check_virtual(top, holder_path, checked, depth);
+        return outside_visit_sources(checked->dataset, checked->place.path, check_mapping,
+                                     &(source_check){top, holder_path, depth, checked});
     if (checked->storage == STORAGE_EXTERNAL) {
         const status outcome = check_external(top, checked);
         if (outcome != STATUS_DAMAGED || depth > 0)
@@ -167,7 +128,25 @@ static status check_readable(input *top, input *holder, array *checked, int dept
     return check_filters(checked);
 }
 
+/* HDF5 keeps every source open. */
+static status check_open_file_limit(const input *file, const array *checked) {
+    enum { OTHER_FILES = 200 };
+    SCOPED_POOL(scope);
+    struct rlimit limit;
+    text_list open_now = {0};
+    if (checked->storage != STORAGE_VIRTUAL || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return STATUS_OK;
+    TRY(folder_list(&scope, "/proc/self/fd", &open_now));
+    const size_t needed = open_now.count + file->behind.count + OTHER_FILES;
+    if (needed > limit.rlim_cur)
+        return fail(STATUS_FAILED,
+                    "%s has its data in %zu files, more than may be open at once; `ulimit -n %zu` would do",
+                    checked->place.path, file->behind.count, needed);
+    return STATUS_OK;
+}
+
 status array_check_readable(input *file, array *checked) {
     H5_LOCKED;
-    return check_readable(file, file, checked, 0);
+    TRY(check_readable(file, file, checked, 0));
+    return check_open_file_limit(file, checked);
 }

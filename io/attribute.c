@@ -37,7 +37,20 @@ status attribute_load(const char *name, attribute *value) {
     return STATUS_OK;
 }
 
-/* Not H5Aiterate: newer HDF5 opens a dataset again for it, which fails if ours has an external prefix. */
+typedef struct name_listing {
+    pool *owner;
+    text_list *names;
+    status outcome;
+} name_listing;
+
+static herr_t list_name(hid_t object, const char *name, const H5A_info_t *info, void *context) {
+    (void)object;
+    (void)info;
+    name_listing *list = context;
+    list->outcome = text_list_add(list->owner, list->names, pool_format(list->owner, "%s", name));
+    return list->outcome != STATUS_OK;
+}
+
 status attribute_names(pool *owner, hid_t object, text_list *names) {
     H5_LOCKED;
     static const char what[] = "an object's attributes";
@@ -46,11 +59,16 @@ status attribute_names(pool *owner, hid_t object, text_list *names) {
     H5_READ(H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS), what);
     const bool ordered =
         H5Aget_name_by_idx(object, ".", H5_INDEX_CRT_ORDER, H5_ITER_INC, 0, NULL, 0, H5P_DEFAULT) >= 0;
+    name_listing list = {owner, names, STATUS_OK};
+    const H5_index_t order = ordered ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+    if (H5Aiterate2(object, order, H5_ITER_INC, NULL, list_name, &list) >= 0)
+        return list.outcome;
+    /* Newer HDF5 opens a dataset again for that, which fails if ours has an external prefix. This way
+     * always works, but takes quadratic time. */
+    *names = (text_list){0};
     for (hsize_t i = 0; i < info.num_attrs; i++) {
         char name[1 << 16]; /* the format's limit */
-        H5_READ(H5Aget_name_by_idx(object, ".", ordered ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, i,
-                                   name, sizeof name, H5P_DEFAULT),
-                what);
+        H5_READ(H5Aget_name_by_idx(object, ".", order, H5_ITER_INC, i, name, sizeof name, H5P_DEFAULT), what);
         TRY(text_list_add(owner, names, pool_format(owner, "%s", name)));
     }
     return STATUS_OK;

@@ -73,6 +73,8 @@ const char *h5_cause(void) {
     strcpy(cause, "HDF5 gave no reason");
     system_refused = false;
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, NULL);
+    if (strstr(cause, "bad version number"))
+        strcpy(cause, "it is damaged, or from a newer HDF5 than the one that `rowsort --version` names");
     return cause;
 }
 

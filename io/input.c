@@ -43,24 +43,17 @@ uint64_t input_behind_digest(const input *file) {
     return digest;
 }
 
-static bool same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 bool input_uses(const input *file, const char *path) {
-    struct stat wanted, other;
-    if (stat(path, &wanted) != 0)
-        return false;
     for (size_t i = 0; i < file->behind.count; i++)
-        if (stat(file->behind.items[i], &other) == 0 && same_file(&wanted, &other))
+        if (paths_are_one_file(file->behind.items[i], path))
             return true;
-    return same_file(&wanted, &file->facts);
+    return paths_are_one_file(file->path, path);
 }
 
 status input_check_unchanged(const input *file, uint64_t behind_digest) {
     struct stat now;
     const struct stat *then = &file->facts;
-    if (stat(file->path, &now) != 0 || !same_file(&now, then) || now.st_size != then->st_size ||
+    if (stat(file->path, &now) != 0 || now.st_ino != then->st_ino || now.st_size != then->st_size ||
         now.st_mtim.tv_sec != then->st_mtim.tv_sec || now.st_mtim.tv_nsec != then->st_mtim.tv_nsec ||
         input_behind_digest(file) != behind_digest)
         return fail(STATUS_BAD_INPUT,

@@ -167,7 +167,7 @@ status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buff
         TRY(read_slot(&entries, cursor->id.run, cursor->slot, &item));
         status whole = item.kind ? STATUS_OK : STATUS_DAMAGED;
         if (item.kind == SLOT_UNIT && visitor->longest_piece && item.size)
-            whole = item.size > visitor->longest_piece
+            whole = item.size > visitor->longest_piece || item.offset > INT64_MAX - item.size
                         ? STATUS_DAMAGED
                         : read_piece(&scope, &cursor->id, &pieces, &item, piece);
         if (whole == STATUS_FAILED)

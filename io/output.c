@@ -47,13 +47,15 @@ static status open_file(const output_design *design, output *file) {
     H5_SCOPED access = h5_file_access();
     const char *path = file->bytes.path;
     if (design->original) {
-        file->id = H5Fopen(path, H5F_ACC_RDWR, access);
+        H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
     } else {
         /* The format of 1.8 is the first with attributes of any size. */
         H5_WRITE(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110), path);
-        file->id = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+        H5_SCOPED creation = H5Pcreate(H5P_FILE_CREATE); /* netCDF writes only to files that track order */
+        H5_WRITE(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+        H5_WRITE(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+        H5_WRITE(file->id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
     }
-    H5_WRITE(file->id, path);
     return STATUS_OK;
 }
 
@@ -148,8 +150,12 @@ static status open_or_create(builder *build, size_t t) {
     if (target->fate != TARGET_RECREATED)
         return STATUS_OK;
     relink_note_new(&build->links, &target->origin->place, *dataset);
-    return attributes_copy(target->origin->dataset, *dataset, shares_references(build, target->origin),
-                           (const char *[]){STAMP_ATTRIBUTE, NULL});
+    if (shares_references(build, target->origin))
+        return attributes_copy(target->origin->dataset, *dataset, true,
+                               (const char *[]){STAMP_ATTRIBUTE, NULL});
+    /* netCDF's numbers for the dimensions are references in all but type. */
+    return attributes_copy(target->origin->dataset, *dataset, false,
+                           (const char *[]){STAMP_ATTRIBUTE, "_Netcdf4Coordinates", "_Netcdf4Dimid", NULL});
 }
 
 static status attach_scale(builder *build, hid_t dataset, haddr_t scale, int axis) {

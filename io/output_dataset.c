@@ -16,6 +16,8 @@ static status inherit_settings(const array *origin, hid_t creation, bool chunked
     unsigned order = 0;
     H5D_fill_time_t fill_time;
     H5_READ(H5Pget_attr_creation_order(old, &order), path);
+    /* Tracking brings the newer object header, which another file's large attributes may need. */
+    order |= origin->place.external ? H5P_CRT_ORDER_TRACKED : 0;
     H5_WRITE(H5Pset_attr_creation_order(creation, order), path);
     H5_READ(H5Pget_fill_time(old, &fill_time), path);
     if (chunked && origin->storage == STORAGE_CHUNKED && fill_time == H5D_FILL_TIME_NEVER)

@@ -2,19 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "box.h"
 #include "stage.h"
 
-enum { LARGEST_CALL = 1 << 30, COPY_STEP = 16 << 20, SMALLEST_LARGE_WRITE = 256 << 10, HUGE_PAGE = 2 << 20 };
-enum { POPULATE_READ = 22 }; /* MADV_POPULATE_READ, which older headers lack */
+enum { LARGEST_CALL = 1 << 30, COPY_STEP = 16 << 20, SMALLEST_LARGE_WRITE = 256 << 10 };
 
 static void close_descriptor(int64_t descriptor) {
     close((int)descriptor);
@@ -54,19 +48,6 @@ status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size) 
     return STATUS_OK;
 }
 
-/* Reading a mapping makes the kernel allocate and clear the file's pages, in large blocks, with no
- * inode lock. The write that follows then only copies. If this fails, the write just takes longer. */
-static void prepare_pages(const raw_file *file, uint64_t offset, size_t size) {
-    const uint64_t first = round_up(offset, HUGE_PAGE), length = round_up(offset + size, HUGE_PAGE) - first;
-    char *pages = mmap(NULL, length, PROT_READ, MAP_SHARED, file->descriptor, (off_t)first);
-    if (pages == MAP_FAILED)
-        return;
-    if (madvise(pages, length, MADV_HUGEPAGE) == 0 && madvise(pages, length, MADV_RANDOM) == 0)
-        for (uint64_t done = 0; done < length; done += HUGE_PAGE)
-            madvise(pages + done, 1, POPULATE_READ);
-    munmap(pages, length);
-}
-
 static status write_plain(raw_file *file, uint64_t offset, const char *data, size_t size) {
     for (size_t done = 0; done < size;) {
         const ssize_t count = pwrite(file->descriptor, data + done, size - done, (off_t)(offset + done));
@@ -77,41 +58,25 @@ static status write_plain(raw_file *file, uint64_t offset, const char *data, siz
     return STATUS_OK;
 }
 
-/* Threads that wait for the inode's lock spin, and slow down the one that has it. */
-static status write_in_turn(raw_file *file, uint64_t offset, const char *data, size_t size) {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    if (file->prepares_pages && !getenv("RS_NOPRE"))
-        prepare_pages(file, offset, size);
-    if (getenv("RS_NOLOCK"))
-        return write_plain(file, offset, data, size);
-    pthread_mutex_lock(&turn);
+static status write_part(raw_file *file, uint64_t offset, const char *data, size_t size) {
+    static atomic_int plain_writers;
+    if (file->writer)
+        return file->writer->write(file, offset, data, size);
+    if (file->mapped && size >= SMALLEST_LARGE_WRITE && plain_writers > 0 &&
+        mapped_writes_try(file->mapped, offset, data, size))
+        return STATUS_OK;
+    plain_writers++;
     const status outcome = write_plain(file, offset, data, size);
-    pthread_mutex_unlock(&turn);
+    plain_writers--;
     return outcome;
 }
 
 status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size) {
-    const bool large = size >= SMALLEST_LARGE_WRITE;
-    for (size_t done = 0; done < size; done += LARGEST_CALL) {
-        const size_t count = min_u64(size - done, LARGEST_CALL);
-        const char *part = (const char *)data + done;
-        if (file->writer)
-            TRY(file->writer->write(file, offset + done, part, count));
-        else if (large && file->takes_turns)
-            TRY(write_in_turn(file, offset + done, part, count));
-        else
-            TRY(write_plain(file, offset + done, part, count));
-    }
-    if (large && file->early_write_back && !file->writer)
+    for (size_t done = 0; done < size; done += LARGEST_CALL)
+        TRY(write_part(file, offset + done, (const char *)data + done, min_u64(size - done, LARGEST_CALL)));
+    if (size >= SMALLEST_LARGE_WRITE && file->early_write_back && !file->writer)
         sync_file_range(file->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
     return STATUS_OK;
-}
-
-void raw_expect_many_writers(raw_file *file) {
-    struct statfs system = {0};
-    fstatfs(file->descriptor, &system);
-    file->prepares_pages = system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC;
-    file->takes_turns = file->prepares_pages || system.f_type == TMPFS_MAGIC;
 }
 
 status raw_sync(raw_file *file) {
@@ -184,6 +149,12 @@ status sync_path(const char *path) {
     raw_file file;
     TRY(raw_open(&scope, path, O_RDONLY, &file));
     return raw_sync(&file);
+}
+
+bool paths_are_one_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 const char *path_name(const char *path) {

@@ -2,7 +2,7 @@
 #ifndef IO_RAW_FILE_H
 #define IO_RAW_FILE_H
 
-#include "pool.h"
+#include "mapped_writes.h"
 
 typedef struct raw_file raw_file;
 
@@ -15,8 +15,8 @@ typedef struct raw_writer {
 struct raw_file {
     const char *path;
     int descriptor;
-    bool early_write_back; /* start each write on its way to the disk, so that a sync finds little to do */
-    bool takes_turns, prepares_pages;
+    bool early_write_back;    /* start each write on its way to the disk, so that a sync finds little to do */
+    mapped_writes *mapped;    /* optional */
     const raw_writer *writer; /* NULL for plain system calls */
     void *writer_state;
 };
@@ -35,14 +35,12 @@ status raw_flush(raw_file *file);
 status raw_reserve(raw_file *file, uint64_t offset, uint64_t size);
 /* Copies a range to the same place, leaving holes as holes. */
 status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size);
-/* A local file system lets one thread at a time write a file. This has the others do what they can
- * meanwhile, and then sleep. */
-void raw_expect_many_writers(raw_file *file);
 
 /* The names in a folder; none if it does not exist. */
 status folder_list(pool *owner, const char *path, text_list *names);
 /* Syncs a file or a folder. */
 status sync_path(const char *path);
+bool paths_are_one_file(const char *a, const char *b);
 /* The part after the last slash, and the folder before it. */
 const char *path_name(const char *path);
 char *path_folder(pool *owner, const char *path);

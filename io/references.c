@@ -159,5 +159,8 @@ status references_patch(hid_t output, hid_t original, const move_list *moves) {
     patcher patch = {output, original, moves, false, STATUS_OK};
     if (moves->count > 0)
         H5_READ(H5Ovisit2(output, H5_INDEX_NAME, H5_ITER_INC, visit, &patch, H5O_INFO_BASIC), "its groups");
+    if (patch.outcome == STATUS_DAMAGED)
+        return fail(STATUS_DAMAGED, "%s; any references in it could not be updated, so add --only",
+                    status_message());
     return patch.outcome;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times rowsort from file to file beside cp and h5py scripts, checks every output against NumPy, and plots it."""
+"""Times rowsort file to file beside cp and h5py scripts, checks each output against NumPy, and plots it."""
 
 import argparse
 import importlib.util

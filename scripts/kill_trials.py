@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Kills sorts with SIGKILL at seeded random moments, resumes them, and checks what comes out against NumPy."""
+"""Kills sorts with SIGKILL at seeded random moments, resumes them, and checks the outputs against NumPy."""
 
 import argparse
 import contextlib
@@ -33,7 +33,7 @@ def children_of(process: int) -> list[int]:
 
 
 def run_until(line: list[str], ranks: int, delay: float) -> bool:
-    """Kills all the ranks `delay` seconds after the work folder exists. Returns whether the run ended first."""
+    """Kills every rank `delay` seconds into the work. Returns whether the run ended first."""
     launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)] if ranks > 1 else []
     started = time.time_ns()
     with subprocess.Popen(

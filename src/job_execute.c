@@ -5,7 +5,7 @@
 #include "stage.h"
 #include "unit.h"
 
-enum { SECONDS_BETWEEN_SEALS = 5 };
+enum { SECONDS_BETWEEN_SEALS = 5, FEWEST_THREADS_FOR_MAPPING = 6 };
 
 typedef struct execution {
     job *work;
@@ -69,8 +69,9 @@ static status tick(void *context) {
 
 static status open_shared(const job *work, pool *scope, const char *path, raw_file *file) {
     TRY(shared_file_open(work->ranks, scope, path, file));
-    if (work->ranks->size * work->worker_count > 1)
-        raw_expect_many_writers(file);
+    /* With few threads, none has time to spare; with syncing, the disk is the limit. */
+    if (work->ranks->size * work->worker_count >= FEWEST_THREADS_FOR_MAPPING && !job_is_durable(work))
+        TRY(mapped_writes_create(scope, file->descriptor, work->ranks->size, &file->mapped));
     return STATUS_OK;
 }
 

@@ -1,5 +1,6 @@
 /* Sorting one file, from its name to its output's. */
 #include <inttypes.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "stage.h"
@@ -62,10 +63,11 @@ static status find_replaced_shards(const job *work, uint64_t *run) {
     char name[32];
     snprintf(name, sizeof name, "%016" PRIx64, found.sharded_run);
     *run = found.sharded_run;
-    const text_list *inputs = &work->process->given->inputs, *behind = &work->file.behind;
-    for (size_t i = 0; *run && i < inputs->count + behind->count; i++)
-        if (strstr(i < inputs->count ? inputs->items[i] : behind->items[i - inputs->count], name))
-            *run = 0;
+    const text_list *needed[] = {&work->process->given->inputs, &work->file.behind,
+                                 &work->steps.linked_files};
+    for (size_t list = 0; list < sizeof needed / sizeof(text_list *); list++)
+        for (size_t i = 0; i < needed[list]->count; i++)
+            *run = strstr(needed[list]->items[i], name) ? 0 : *run;
     return STATUS_OK;
 }
 
@@ -116,12 +118,21 @@ static status decide_whether_to_skip(job *work, status (*check)(job *)) {
     return STATUS_OK;
 }
 
+static status check_outside(void *context, int member) {
+    (void)member;
+    IN_STAGE(STAGE_PLAN);
+    job *work = context;
+    return plan_check_outside(&work->steps, work->output_path);
+}
+
 status job_produce(job *work) {
     TRY(decide_whether_to_skip(work, check_existing_output));
     if (work->skipped)
         return STATUS_OK;
-    if (work->input_path)
+    if (work->input_path) {
+        TRY(crew_run_on_leader(work->ranks, check_outside, work));
         TRY(job_complete_plan(work));
+    }
     for (size_t i = 0; team_leads(work->ranks) && i < work->steps.warnings.count; i++)
         say("warning: %s: %s", work->input_path, work->steps.warnings.items[i]);
     if (work->process->given->dry_run)
@@ -141,7 +152,14 @@ status job_produce(job *work) {
 static status open_input(job *work) {
     IN_STAGE(STAGE_PLAN);
     TRY(partial_name(&work->owner, work->output_path, &work->work));
-    return input_open(&work->owner, work->input_path, &work->file);
+    TRY(input_open(&work->owner, work->input_path, &work->file));
+    /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
+     * locks. */
+    if (work->process->given->in_place && team_leads(work->ranks) &&
+        flock(work->file.bytes.descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return fail(STATUS_BAD_INPUT, "another program has %s open for writing; close it first",
+                    work->input_path);
+    return STATUS_OK;
 }
 
 static status describe_input(job *work) {
@@ -157,7 +175,8 @@ static bool suits_one_thread(const job *work) {
     uint64_t largest = steps->survey.longest * (plan_item_bytes(steps) + sizeof(int64_t));
     for (size_t c = 0; c < steps->column_count; c++)
         largest = max_u64(largest, array_chunk_bytes(&steps->columns[c].data));
-    return plan_bytes(steps) <= LARGEST_SMALL_JOB && largest * BUFFERS_PER_ROW <= work->memory;
+    return work->file.behind.count == 0 && plan_bytes(steps) <= LARGEST_SMALL_JOB &&
+           largest * BUFFERS_PER_ROW <= work->memory;
 }
 
 status job_sort(job *work) {

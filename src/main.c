@@ -80,10 +80,10 @@ static status run_command(runner *process) {
 /* MPI starts even for bad options, so that only one rank speaks of them. */
 static status run_ranks(const options *given, status parsed, double began) {
     char complaint[MESSAGE_SIZE];
+    prepare_process(given);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
     memcpy(complaint, status_message(), sizeof complaint);
     runner process = {.given = given, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
-    prepare_process(given);
     team_tune_environment();
     if (parsed == STATUS_OK && given->verb == COMMAND_SORT)
         start_early(given);

@@ -4,23 +4,23 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "raw_file.h"
+#include "outside.h"
 
 static bool ends_in_slash(const char *path) {
     return !*path_name(path);
 }
 
-static const char *name_output(const options *given, const char *input, bool into_folder) {
+static const char *name_output(const options *given, const char *input_path, bool into_folder) {
     char real[PATH_MAX];
     if (given->in_place) {
         struct stat facts;
-        const bool is_link = lstat(input, &facts) == 0 && S_ISLNK(facts.st_mode);
-        return is_link && realpath(input, real) ? pool_format(given->owner, "%s", real) : input;
+        const bool is_link = lstat(input_path, &facts) == 0 && S_ISLNK(facts.st_mode);
+        return is_link && realpath(input_path, real) ? pool_format(given->owner, "%s", real) : input_path;
     }
     if (!into_folder)
         return given->output;
     return pool_format(given->owner, "%s%s%s", given->output, ends_in_slash(given->output) ? "" : "/",
-                       path_name(input));
+                       path_name(input_path));
 }
 
 status outputs_name(const options *given, text_list *outputs) {
@@ -80,9 +80,10 @@ static const identity *find(const identity *sorted, size_t count, const char *ke
 }
 
 /* Starting afresh empties OUTPUT.partial, so no input may lie there. */
-static status check_outside_partials(pool *scope, const char *input, const identity *outputs, size_t count) {
+static status check_outside_partials(pool *scope, const char *input_path, const identity *outputs,
+                                     size_t count) {
     char real[PATH_MAX];
-    if (!realpath(input, real))
+    if (!realpath(input_path, real))
         return STATUS_OK;
     for (char *suffix = real; (suffix = strstr(suffix, ".partial/")); *suffix++ = '.') {
         *suffix = '\0';
@@ -90,7 +91,7 @@ static status check_outside_partials(pool *scope, const char *input, const ident
         TRY_ALLOC(key);
         if (find(outputs, count, key))
             return fail(STATUS_BAD_INPUT, "the input %s lies in the work folder of the output %s; move it",
-                        input, real);
+                        input_path, real);
     }
     return STATUS_OK;
 }
@@ -121,6 +122,53 @@ static status check_collisions(const options *given, const text_list *outputs) {
     return STATUS_OK;
 }
 
+typedef struct replaced_files {
+    pool *scope;
+    const char *input_path;
+    identity *files;
+    size_t count;
+} replaced_files;
+
+static status check_not_replaced(void *context, const outside_use *use) {
+    const replaced_files *replaced = context;
+    char path[PATH_MAX];
+    if (strcmp(use->file, ".") == 0 || !outside_find(replaced->input_path, use->file, path))
+        return STATUS_OK;
+    const char *key = file_key(replaced->scope, path);
+    TRY_ALLOC(key);
+    const identity *same = find(replaced->files, replaced->count, key);
+    return same ? fail(STATUS_BAD_INPUT, "%s holds data of %s in %s, so it cannot be replaced", same->path,
+                       use->path, replaced->input_path)
+                : STATUS_OK;
+}
+
+/* A job guards its own input's files against its own output. This guards them against the rest. */
+static status check_files_behind(const options *given, const text_list *outputs) {
+    SCOPED_POOL(scope);
+    text_list existing = {0};
+    struct stat facts;
+    for (size_t i = 0; given->force && !given->in_place && outputs->count > 1 && i < outputs->count; i++)
+        if (stat(outputs->items[i], &facts) == 0)
+            TRY(text_list_add(&scope, &existing, outputs->items[i]));
+    if (given->report && stat(given->report, &facts) == 0 && S_ISREG(facts.st_mode))
+        TRY(text_list_add(&scope, &existing, given->report));
+    replaced_files replaced = {.scope = &scope, .count = existing.count};
+    TRY(sort_identities(&scope, &existing, file_key, &existing, &replaced.files));
+    for (size_t i = 0; existing.count > 0 && i < given->inputs.count; i++) {
+        SCOPED_POOL(opened);
+        input file;
+        replaced.input_path = given->inputs.items[i];
+        /* A bad input is reported in its turn. */
+        status outcome = input_open(&opened, replaced.input_path, &file);
+        if (outcome == STATUS_BAD_INPUT)
+            continue;
+        outcome = outcome == STATUS_OK ? outside_visit(&file, check_not_replaced, &replaced) : outcome;
+        if (outcome != STATUS_DAMAGED)
+            TRY(outcome);
+    }
+    return STATUS_OK;
+}
+
 static status make_folders(const char *path) {
     SCOPED_POOL(scope);
     for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -135,6 +183,7 @@ static status make_folders(const char *path) {
 
 status outputs_check(const options *given, const text_list *outputs) {
     TRY(check_collisions(given, outputs));
+    TRY(check_files_behind(given, outputs));
     if (!given->output)
         return STATUS_OK;
     if (ends_in_slash(given->output))

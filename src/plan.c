@@ -30,9 +30,11 @@ status plan_add_column(plan *job, const array *data, size_t *index) {
         if (location_same(&job->columns[*index].data.place, &data->place))
             return STATUS_OK;
     const char *path = data->place.path;
+    const bool is_key = job->key_count < ROWSORT_MAX_KEYS && data == &job->keys[job->key_count].value.data;
     if (h5_type_holds(data->type, H5T_VLEN) || h5_type_holds(data->type, H5T_REFERENCE))
-        return fail(STATUS_BAD_INPUT, "%s cannot move: it holds %s; --leave keeps it as it is", path,
-                    h5_type_holds(data->type, H5T_VLEN) ? "variable-length data" : "references");
+        return fail(STATUS_BAD_INPUT, "%s cannot move: it holds %s%s", path,
+                    h5_type_holds(data->type, H5T_VLEN) ? "variable-length data" : "references",
+                    is_key ? "" : "; --leave keeps it as it is");
     if (box_volume(&data->extent) > MAX_ELEMENTS || array_bytes(data) > INT64_MAX)
         return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it", path,
                     format_shape(data->extent.rank, data->extent.count, " x ").text);

@@ -73,12 +73,15 @@ typedef struct plan {
     number_format index_format; /* of size 0 without indices */
 
     text_list warnings;
+    text_list linked_files; /* those that the rest of the file refers to */
 } plan;
 
 /* The first step: what moves. */
 status plan_describe(const options *given, input *file, plan *job);
 /* The second, once job->survey is set: what gets written. */
 status plan_complete(plan *job);
+/* For the leader alone: it opens every dataset of the file. */
+status plan_check_outside(plan *job, const char *output_path);
 status plan_generation(const options *given, pool *owner, plan *steps);
 
 /* The bytes of all columns for one place in the key, and for all places. */
@@ -93,6 +96,7 @@ status select_number(input *file, const char *path, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
 status plan_read_gaps(plan *job, key *chosen, bool first);
 status plan_add_column(plan *job, const array *data, size_t *index);
+bool plan_moves(const plan *job, const location *place);
 status plan_carry(plan *job);
 status plan_check_stale(plan *job);
 status plan_add_target(plan *job, const output_target *target, target_source source, bool new_type);

@@ -67,11 +67,29 @@ static bool fits(const plan *job, const array *data) {
            memcmp(data->extent.count, job->shape.count, (size_t)job->shape.rank * sizeof(uint64_t)) == 0;
 }
 
-static bool is_column(const plan *job, const location *place) {
+bool plan_moves(const plan *job, const location *place) {
     for (size_t c = 0; c < job->column_count; c++)
         if (location_same(&job->columns[c].data.place, place))
             return true;
     return false;
+}
+
+/* netCDF shows a variable at its dimensions' full length, though it stores only the steps written. */
+static status warn_if_partly_written(plan *job, pool *scope, const array *data) {
+    const array *first = &job->columns[0].data;
+    if (data->extent.rank < job->shape.rank)
+        return STATUS_OK;
+    for (int axis = 0; axis < job->shape.rank; axis++) {
+        scale_list ours, theirs;
+        TRY(array_scales(scope, first, axis, &ours));
+        TRY(array_scales(scope, data, axis, &theirs));
+        if (ours.count == 0 || theirs.count == 0 || ours.addresses[0] != theirs.addresses[0])
+            return STATUS_OK;
+    }
+    status_set_message("%s has the key's dimensions, but is stored with another length, so it cannot move",
+                       data->place.path);
+    return text_list_has(&job->warnings, status_message()) ? STATUS_OK
+                                                           : plan_warn(job, "%s", status_message());
 }
 
 /* Whether a dataset in a group looks like one of the matrix's fields. */
@@ -85,11 +103,11 @@ static status is_field(plan *job, const location *place, const location_list *le
     array data;
     TRY(array_open(&view, place, &data));
     *field = fits(job, &data) && !array_is_scale(&data);
-    return STATUS_OK;
+    return fits(job, &data) ? STATUS_OK : warn_if_partly_written(job, &scope, &data);
 }
 
 static status carry_dataset(plan *job, const location *place, size_t key_columns) {
-    if (is_column(job, place))
+    if (plan_moves(job, place))
         return STATUS_OK;
     if (job->column_count - key_columns == MAX_CARRIED)
         return fail(STATUS_BAD_INPUT,
@@ -115,7 +133,7 @@ static status carry_named(plan *job, const char *path, const location_list *left
     for (size_t i = 0; i < datasets.count; i++) {
         const location *place = &datasets.items[i];
         bool field = true;
-        if (named.kind == OBJECT_GROUP && !is_column(job, place))
+        if (named.kind == OBJECT_GROUP && !plan_moves(job, place))
             TRY(is_field(job, place, left, &field));
         if (field)
             TRY(carry_dataset(job, place, key_columns));
@@ -138,7 +156,7 @@ status plan_carry(plan *job) {
     for (size_t i = 0; i < given->leave.count; i++) {
         location named;
         TRY(input_locate(job->file, given->leave.items[i], &named));
-        if (named.kind == OBJECT_DATASET && is_column(job, &named))
+        if (named.kind == OBJECT_DATASET && plan_moves(job, &named))
             return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", named.path);
     }
     return STATUS_OK;
@@ -156,7 +174,7 @@ static status list_forgotten(plan *job, const char *key_path, const location_lis
         const location *place = &datasets.items[i];
         bool field = false;
         /* A neighbour that cannot be opened is no field, and survives all the same. */
-        if (!is_column(job, place) && is_field(job, place, left, &field) == STATUS_FAILED)
+        if (!plan_moves(job, place) && is_field(job, place, left, &field) == STATUS_FAILED)
             return STATUS_FAILED;
         if (field && !text_list_has(forgotten, place->path))
             TRY(text_list_add(job->owner, forgotten, place->path));
@@ -184,6 +202,9 @@ static status check_scales(plan *job, const array *data, text_list *stale) {
     scale_list scales;
     TRY(array_scales(job->owner, data, job->axis, &scales));
     const bool is_scale = array_is_scale(data);
+    if (data->place.external && H5Aexists(data->dataset, "DIMENSION_LIST") > 0)
+        TRY(plan_warn(job, "%s comes from another file, and will have no dimension scales here",
+                      data->place.path));
     if (job->given->top && (scales.count > 0 || is_scale))
         return fail(
             STATUS_BAD_INPUT,
@@ -193,7 +214,7 @@ static status check_scales(plan *job, const array *data, text_list *stale) {
         TRY(plan_warn(job, "%s is a dimension scale, so it will be stale for any dataset that is not carried",
                       data->place.path));
     for (size_t i = 0; i < scales.count; i++)
-        if (!is_column(job, &(location){.link = scales.names[i], .address = scales.addresses[i]}) &&
+        if (!plan_moves(job, &(location){.link = scales.names[i], .address = scales.addresses[i]}) &&
             !text_list_has(stale, scales.names[i]))
             TRY(text_list_add(job->owner, stale, scales.names[i]));
     return STATUS_OK;

@@ -12,7 +12,7 @@ enum { REPORT_SCHEMA = 1 };
 status report_check_path(const options *given) {
     SCOPED_POOL(scope);
     const char *path = given->report;
-    struct stat facts, other;
+    struct stat facts;
     if (!path)
         return STATUS_OK;
     const bool exists = stat(path, &facts) == 0;
@@ -27,8 +27,7 @@ status report_check_path(const options *given) {
     H5_LOCKED;
     bool is_data = H5Fis_hdf5(path) > 0;
     for (size_t i = 0; i < given->inputs.count; i++)
-        is_data |= stat(given->inputs.items[i], &other) == 0 && other.st_dev == facts.st_dev &&
-                   other.st_ino == facts.st_ino;
+        is_data |= paths_are_one_file(given->inputs.items[i], path);
     return is_data ? fail(STATUS_BAD_INPUT, "--report %s would overwrite a data file; name another", path)
                    : STATUS_OK;
 }

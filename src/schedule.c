@@ -198,7 +198,9 @@ status schedule_finish(const plan *job, schedule *cuts) {
     }
     cuts->most_chunk_bytes = job->uneven ? array_chunk_bytes(&job->offsets.data) : 0;
     for (size_t c = 0; c < job->column_count; c++)
-        cuts->most_chunk_bytes = max_u64(cuts->most_chunk_bytes, array_chunk_bytes(&job->columns[c].data));
+        cuts->most_chunk_bytes =
+            max_u64(max_u64(cuts->most_chunk_bytes, job->columns[c].data.source_chunk_bytes),
+                    array_chunk_bytes(&job->columns[c].data));
     for (size_t t = 0; t < job->target_count; t++)
         cuts->most_chunk_bytes = max_u64(cuts->most_chunk_bytes, array_chunk_bytes(&job->targets[t].layout));
     return lay_out_scratch(job, cuts);

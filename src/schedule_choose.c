@@ -15,7 +15,10 @@ enum {
 };
 
 static uint64_t batch_bytes(const plan *job, uint64_t memory) {
-    const uint64_t usual = min_u64(USUAL_BATCH, max_u64(memory / BATCHES_IN_MEMORY, SMALLEST_BATCH));
+    uint64_t usual = min_u64(USUAL_BATCH, max_u64(memory / BATCHES_IN_MEMORY, SMALLEST_BATCH));
+    /* HDF5 decodes a source's chunk anew for each batch that touches it. */
+    for (size_t c = 0; c < job->column_count; c++)
+        usual = max_u64(usual, 2 * job->columns[c].data.source_chunk_bytes * job->column_count);
     return max_u64(
         1, min_u64(job->given->batch_size ? job->given->batch_size : usual, memory / BUFFERS_PER_BATCH));
 }

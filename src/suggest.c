@@ -90,8 +90,6 @@ static bool is_momentum(const char *name) {
 static status suggest_sparse(adviser *advice, const json_t *dataset) {
     const char *path = json_text(dataset, "path");
     const int folder = (int)(path_name(path) - path);
-    if (strcmp(path_name(path), "indptr") != 0)
-        return STATUS_OK;
     const char *indices = pool_format(advice->owner, "%.*sindices", folder, path);
     const char *data = pool_format(advice->owner, "%.*sdata", folder, path);
     return SUGGEST(advice, "a sparse matrix: put each row's indices in order", "--key", indices, "--carry",
@@ -136,7 +134,8 @@ static status suggest_matrix(adviser *advice, const json_t *dataset) {
     array data;
     scale_list scales = {0};
     const char *path = json_text(dataset, "path"), *matlab_class = NULL;
-    if (array_open_path(&view, path, &data) != STATUS_OK || array_is_scale(&data))
+    if (array_open_path(&view, path, &data) != STATUS_OK || array_is_scale(&data) ||
+        H5Aexists(data.dataset, "flag_meanings") > 0)
         return STATUS_OK;
     TRY(attribute_text(&scope, data.dataset, "MATLAB_class", &matlab_class));
     if (matlab_class)
@@ -164,29 +163,53 @@ static int round_of(const json_t *dataset) {
     if (strcmp(path_name(json_text(dataset, "path")), "indptr") == 0 ||
         is_momentum(path_name(json_text(dataset, "path"))))
         return 0;
-    return matrix ? (real ? 1 : 2) : (real || !is_key(dataset) ? 3 : 4);
+    return matrix || !is_key(dataset) ? (real ? 1 : 2) : (real ? 3 : 4);
+}
+
+static bool is_row_index(const json_t *dataset) {
+    const json_t *members = json_object_get(dataset, "members");
+    int bounds = 0;
+    for (size_t m = 0; m < json_array_size(members); m++) {
+        const char *name = json_text(json_array_get(members, m), "name");
+        bounds += strcmp(name, "start") == 0 || strcmp(name, "stop") == 0;
+    }
+    return bounds == 2;
+}
+
+/* A table of the same name, with the members start and stop, divides the records into rows. */
+static status suggest_records(adviser *advice, const char *path, const char *member) {
+    const char *offsets = NULL;
+    for (size_t i = 0; i < json_array_size(advice->datasets); i++) {
+        const json_t *other = json_array_get(advice->datasets, i);
+        if (strcmp(path_name(json_text(other, "path")), path_name(path)) == 0 && is_row_index(other))
+            TRY_ALLOC(offsets = pool_format(advice->owner, "%s/stop", json_text(other, "path")));
+    }
+    return SUGGEST(advice,
+                   offsets ? "records in uneven rows: sort each row by one member"
+                           : "records: sort them by one member",
+                   is_momentum(member) ? "--key-desc" : "--key",
+                   pool_format(advice->owner, "%s/%s", path, member), "--offsets", offsets);
 }
 
 static status suggest_for(adviser *advice, const json_t *dataset) {
     const char *path = json_text(dataset, "path"),
                *member = choose_member(json_object_get(dataset, "members"));
-    TRY(suggest_sparse(advice, dataset));
-    if (text_list_has(&advice->covered, path))
+    if (strcmp(path_name(path), "indptr") == 0)
+        return suggest_sparse(advice, dataset);
+    if (text_list_has(&advice->covered, path) || is_row_index(dataset))
         return STATUS_OK;
     if (member)
-        return SUGGEST(advice, "records: sort them by one member",
-                       is_momentum(member) ? "--key-desc" : "--key",
-                       pool_format(advice->owner, "%s/%s", path, member));
+        return suggest_records(advice, path, member);
     return is_key(dataset) ? suggest_matrix(advice, dataset) : STATUS_OK;
 }
 
 status suggest_commands(const input *file, const json_t *datasets, json_t *suggestions) {
-    enum { ROUNDS = 5 };
+    enum { FIRST_LIST_ROUND = 3, ROUNDS = 5 };
     H5_LOCKED;
     SCOPED_POOL(scope);
     adviser advice = {&scope, file, datasets, suggestions, {0}, 0};
-    /* Lists of integers are seldom the point, so they get a turn only when nothing else has. */
-    for (int round = 0; round < ROUNDS - (json_array_size(suggestions) > 0); round++)
+    /* 1-D lists are seldom the point, so they get a turn only when nothing else has. */
+    for (int round = 0; round < (json_array_size(suggestions) > 0 ? FIRST_LIST_ROUND : ROUNDS); round++)
         for (size_t i = 0; i < json_array_size(datasets); i++)
             if (json_array_size(suggestions) < MOST_SUGGESTIONS && advice.tries < MOST_TRIES &&
                 round_of(json_array_get(datasets, i)) == round)

@@ -112,7 +112,8 @@ typedef struct rowsort_job {
  * which pointers are NULL and which outputs are their inputs. */
 ROWSORT_API rowsort_status rowsort_workspace_size(const rowsort_job *job, size_t *size);
 
-/* Sorts every row. On the GPU it allocates nothing and never waits, so a CUDA graph can capture it. */
+/* Sorts every row. On the GPU it allocates nothing and never waits, so a CUDA graph can capture it.
+ * There, only a lone key may have a row, or uneven rows in all, of over 4,000,000,000 elements. */
 ROWSORT_API rowsort_status rowsort_sort(const rowsort_job *job);
 
 /* Moves the job's fields by the indices that it already holds, such as those of an earlier sort.

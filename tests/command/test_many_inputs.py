@@ -4,8 +4,9 @@ import os
 import stat
 from pathlib import Path
 
+import h5py
 import pytest
-from harness import messages, report, run
+from harness import messages, refused, report, run
 from matrices import FIELDS, GZIP, fingerprint, write_fields
 from oracle import check_sorted
 
@@ -77,3 +78,9 @@ def test_in_place_follows_links_keeps_permissions_and_resumes(device):
     before = fingerprint("link.h5")
     assert "skipped" in run(*line).stderr
     assert fingerprint("link.h5") == before and os.listdir("data") == ["real.h5"]
+
+
+def test_in_place_refuses_a_file_that_is_being_written():
+    write_fields()
+    with h5py.File("in.h5", "a", locking=True):
+        assert "open for writing" in refused("sort", "in.h5", "--in-place", *FIELDS)

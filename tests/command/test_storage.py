@@ -1,6 +1,7 @@
 """Every way in which HDF5 stores a dataset."""
 
 import os
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -192,7 +193,7 @@ def test_writing_through_mpi_io(staged):
 
 def test_large_writes_from_many_threads():
     run("generate", "-o", "in.h5", "--rows", "50000", "--no-sync")
-    run("sort", "in.h5", "-o", "out.h5", "--threads", "6", "--batch-size", "1M", "--device", "cpu")
+    sort("--threads", "8", "--batch-size", "1M", fault="none", env={"ROWSORT_SLOW": "20000"})
     assert np.array_equal(read("out.h5"), np.sort(read("in.h5")))
 
 
@@ -229,3 +230,74 @@ def test_another_filter_works_through_its_plugin_or_is_named():
     sort("--indices", "order", env={"HDF5_PLUGIN_PATH": str(plugins.parent)})
     check_sorted("--indices", "order")
     assert filters_of("out.h5") == filters_of("in.h5")
+
+
+def test_numbered_virtual_sources_are_tracked():
+    for block in range(3):
+        write(f"s{block}.h5", part=awkward((2, 4), seed=block))
+    whole = h5py.h5s.create_simple((0, 4), (h5py.h5s.UNLIMITED, 4))
+    whole.select_hyperslab((0, 0), (h5py.h5s.UNLIMITED, 1), (2, 1), (2, 4))
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_virtual(whole, b"s%b.h5", b"part", h5py.h5s.create_simple((2, 4)))
+    with h5py.File("in.h5", "w") as file:
+        h5py.h5d.create(file.id, b"keys", h5py.h5t.NATIVE_INT32, whole, creation)
+    assert "holds data" in refused("sort", "in.h5", "-o", "s2.h5", "--force")
+    sort_and_check()
+    os.utime("s1.h5", ns=(1, 1))
+    assert "--force" in refused("sort", "in.h5", "-o", "out.h5", "--resume")
+
+
+def test_a_chunk_behind_a_virtual_dataset_counts_against_the_memory():
+    layout = h5py.VirtualLayout((2**20, 2**9), "u1")
+    with h5py.File("side.h5", "w") as file:
+        layout[...] = h5py.VirtualSource(
+            file.create_dataset("big", layout.shape, "u1", chunks=layout.shape, compression="gzip")
+        )
+    with h5py.File("in.h5", "w") as file:
+        file.create_virtual_dataset("keys", layout)
+    assert "largest chunk" in refused("sort", "in.h5", "-o", "out.h5", "--memory", "32M")
+
+
+def write_view_of(names):
+    layout = h5py.VirtualLayout((len(names), 4), "i4")
+    for row, name in enumerate(names):
+        layout[row] = h5py.VirtualSource(name, "part", (4,))
+    with h5py.File("in.h5", "w") as file:
+        file.create_virtual_dataset("keys", layout)
+
+
+def test_more_sources_than_may_be_open_are_never_read_as_fill():
+    for n in range(100):
+        write(f"s{n}.h5", part=awkward(4, seed=n))
+    write_view_of([f"s{n}.h5" for n in range(100)])
+
+    def limited(files):
+        return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))}
+
+    message = refused("sort", "in.h5", "-o", "out.h5", "--device", "cpu", status=3, **limited(90))
+    sort_and_check(**limited(int(message.split("ulimit -n ")[1].split("`")[0])))
+
+
+def test_sources_are_sought_where_hdf5_seeks_them():
+    os.mkdir("d")
+    write("d/s.h5", part=[4, 3, 2, 1])
+    write_view_of(["s.h5"])
+    assert "missing" in refused("sort", "in.h5", "-o", "out.h5", env={"HDF5_VDS_PREFIX": "x:${ORIGIN}/d"})
+    for prefix in ("x:d", "${ORIGIN}/d"):
+        sort("--force", env={"HDF5_VDS_PREFIX": prefix})
+        assert read("out.h5").tolist() == [[1, 2, 3, 4]]
+
+
+def test_no_output_or_report_replaces_a_file_behind_any_input():
+    os.mkdir("out")
+    for name in ("a.h5", "out/a.h5"):
+        write(name, part=awkward(4))
+    write_view_of(["out/a.h5"])
+    assert "holds data" in refused("sort", "a.h5", "in.h5", "-o", "out/", "--force")
+    os.mkdir("data")
+    write_external_storage()
+    assert "holds data" in refused("sort", "data/in.h5", "-o", "o.h5", "--report", "data/a.bin")
+    for name, target in (("first.h5", "middle.h5"), ("middle.h5", "a.h5")):
+        with h5py.File(name, "w") as file:
+            file["part"] = h5py.ExternalLink(target, "part")
+    assert "holds data" in refused("sort", "first.h5", "-o", "middle.h5", "--force")

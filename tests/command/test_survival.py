@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import refused, run, sort
-from matrices import FIELDS, GZIP, awkward, read, write_fields
+from matrices import FIELDS, GZIP, awkward, read, write, write_fields
 from oracle import sort_and_check
 
 RECREATING = [[], ["--compress", "gzip"], ["--shards"]]
@@ -163,3 +163,60 @@ def test_shards_that_the_input_reads_are_never_removed():
     shutil.copy("out.h5", "copy.h5")
     sort_and_check("--key", "tag", "--carry", "keys", "--force", source="copy.h5")
     run("verify", "copy.h5", "--against", "in.h5", *FIELDS)
+
+
+@pytest.mark.parametrize("kind", ["virtual", "link", "storage"])
+def test_files_behind_unsorted_data_are_protected_and_warned_of(kind):
+    os.mkdir("data")
+    write("data/in.h5", keys=awkward((3, 4)))
+    write("data/side.h5", values=np.arange(5))
+    with h5py.File("data/in.h5", "a") as file:
+        if kind == "virtual":
+            add_view(file, "side.h5", "values", (5,))
+        elif kind == "link":
+            file["view"] = h5py.ExternalLink("side.h5", "values")
+        else:
+            file.create_dataset("view", (5,), "u1", external=[("side.h5", 0, 5)])
+    assert "/view" in refused("sort", "data/in.h5", "--key", "keys", "-o", "data/side.h5", "--force")
+    assert "/view cannot reach" in sort("--key", "keys", source="data/in.h5").stderr
+    assert "warning" not in sort("--key", "keys", source="data/in.h5", output="data/out.h5").stderr
+
+
+def add_view(file, source_file, source, shape):
+    layout = h5py.VirtualLayout(shape, "i4")
+    layout[...] = h5py.VirtualSource(source_file, source, shape)
+    file.create_virtual_dataset("view", layout)
+
+
+def test_a_virtual_view_of_the_key():
+    write(keys=awkward((3, 4)))
+    with h5py.File("in.h5", "a") as file:
+        add_view(file, ".", "keys", (3, 4))
+    options = ["--key", "keys", "--leave", "view"]
+    assert "view /view" in refused("sort", "in.h5", "-o", "out.h5", *options, "--top", "2")
+    assert "view /view" in sort(*options).stderr
+
+
+def test_a_large_attribute_comes_along_from_another_file():
+    write(
+        "side.h5",
+        attributes={"large": np.arange(20_000)},
+        file_options={"libver": "v110"},
+        keys=awkward((3, 4)),
+    )
+    with h5py.File("in.h5", "w") as file:
+        file["keys"] = h5py.ExternalLink("side.h5", "keys")
+    sort_and_check()
+    with h5py.File("out.h5") as file:
+        assert file["keys"].attrs["large"][-1] == 19_999
+
+
+def test_netcdf_variables_of_other_lengths_and_only():
+    netcdf = pytest.importorskip("netCDF4")
+    with netcdf.Dataset("in.h5", "w") as file:
+        file.createDimension("time", None)
+        for name, steps in (("keys", 5), ("short", 3)):
+            file.createVariable(name, "i4", ("time",))[:steps] = awkward(steps)
+    assert "/short has the key's dimensions" in sort("--key", "keys", "--carry", "/", "--only").stderr
+    with netcdf.Dataset("out.h5", "a") as file:
+        file.title = "still writable"
