@@ -59,6 +59,8 @@ if(ROWSORT_WARNINGS_AS_ERRORS)
 endif()
 if(ROWSORT_SANITIZE)
     add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g>")
+    # GCC warns of the null pointers in UBSan's own checks.
+    add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-format-truncation;-Wno-format-overflow>")
     add_link_options(-fsanitize=address,undefined)
 endif()
 

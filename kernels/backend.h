@@ -43,7 +43,8 @@ extern const sort_backend rowsort_cuda_backend;
 rowsort_field rowsort_task_field(const sort_task *task, size_t index);
 
 /* Sets this thread's message and returns the status. */
-rowsort_status rowsort_fail(rowsort_status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+rowsort_status rowsort_fail(rowsort_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #ifdef __cplusplus
 }

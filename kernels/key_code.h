@@ -15,7 +15,7 @@
 
 /* A type, a direction and a set of gaps. Every member fits the key's width. */
 typedef struct key_rule {
-    uint64_t flip;          /* XORed into every key: the sign bit if signed or float, inverted if descending */
+    uint64_t flip; /* XORed into every key: the sign bit if signed or float, inverted if descending */
     uint64_t negative_flip; /* also XORed into a key whose top bit is set: a float's other bits */
     uint64_t nan_count;     /* NaNs of one sign; subtracting it wraps those below all numbers to the top */
     uint64_t infinity;      /* the bits of +infinity; 0 for integers */
