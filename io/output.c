@@ -43,20 +43,26 @@ static status copy_original(const output_design *design, output *file) {
     return STATUS_OK;
 }
 
-static status open_file(const output_design *design, output *file) {
+static status open_copy(const output_design *design, const char *path, output *file) {
+    TRY(raw_open(&file->handles, path, O_RDWR | O_CREAT | O_TRUNC, &file->bytes));
+    TRY(copy_original(design, file));
+    H5_LOCKED;
     H5_SCOPED access = h5_file_access();
-    const char *path = file->bytes.path;
-    if (design->original) {
-        H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
-    } else {
-        /* The format of 1.8 is the first with attributes of any size. */
-        H5_WRITE(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110), path);
-        H5_SCOPED creation = H5Pcreate(H5P_FILE_CREATE); /* netCDF writes only to files that track order */
-        H5_WRITE(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
-        H5_WRITE(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
-        H5_WRITE(file->id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
-    }
+    H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
     return STATUS_OK;
+}
+
+/* HDF5 must be the one to create it: ext4 writes a file out on closing if it was truncated. */
+static status create_empty(const char *path, output *file) {
+    H5_LOCKED;
+    H5_SCOPED access = h5_file_access();
+    /* The format of 1.8 is the first with attributes of any size. */
+    H5_WRITE(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110), path);
+    H5_SCOPED creation = H5Pcreate(H5P_FILE_CREATE); /* netCDF writes only to files that track order */
+    H5_WRITE(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+    H5_WRITE(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+    H5_WRITE(file->id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
+    return raw_open(&file->handles, path, O_RDWR, &file->bytes);
 }
 
 /* Whether the target is its origin's replacement, or the first member of it. */
@@ -227,11 +233,8 @@ status output_create(const output_design *design, const char *path, output *file
     builder build = {design, file, {.owner = &file->handles, .original = design->original}, NULL};
     TRY_ALLOC(file->arrays = pool_alloc(&file->handles, design->target_count, sizeof *file->arrays));
     TRY_ALLOC(build.types = pool_alloc(&file->handles, design->target_count, sizeof *build.types));
-    TRY(raw_open(&file->handles, path, O_RDWR | O_CREAT | O_TRUNC, &file->bytes));
-    if (design->original)
-        TRY(copy_original(design, file));
+    TRY(design->original ? open_copy(design, path, file) : create_empty(path, file));
     H5_LOCKED;
-    TRY(open_file(design, file));
     build.links.output = file->id;
     TRY(choose_types_and_remove(&build));
     TRY(create_targets(&build, false));

@@ -9,14 +9,14 @@
 #include "journal.h"
 
 enum { RUN_DIGITS = 16, LONGEST_PLAN = 64 << 20 };
-static const char new_plan_name[] = "plan.new", shards_suffix[] = ".shards";
+static const char lock_name[] = "lock", new_plan_name[] = "plan.new", shards_suffix[] = ".shards";
 
-status partial_name(pool *owner, const char *output_path, partial *work) {
-    *work = (partial){.output = output_path};
+status partial_name(pool *owner, const char *output_path, workplace *place, partial *work) {
+    *work = (partial){.output = output_path, .place = place};
     TRY_ALLOC(work->folder = pool_format(owner, "%s.partial", output_path));
     TRY_ALLOC(work->final_shards = pool_format(owner, "%s%s", output_path, shards_suffix));
     work->shards_name = path_name(work->final_shards);
-    TRY_ALLOC(work->lock = pool_format(owner, "%s/lock", work->folder));
+    TRY_ALLOC(work->lock = pool_format(owner, "%s/%s", work->folder, lock_name));
     TRY_ALLOC(work->plan = pool_format(owner, "%s/plan.json", work->folder));
     TRY_ALLOC(work->unfinished = pool_format(owner, "%s/output.h5", work->folder));
     TRY_ALLOC(work->scratch = pool_format(owner, "%s/scratch", work->folder));
@@ -45,8 +45,39 @@ static bool is_our_file(const partial *work, const char *name) {
     return journal_owns_name(name);
 }
 
+void workplace_leave(workplace *place) {
+    char lock[PATH_MAX + sizeof lock_name];
+    snprintf(lock, sizeof lock, "%s/%s", place->emptied, lock_name);
+    if (*place->emptied)
+        unlink(lock);
+    claim_release(&place->holder);
+    if (*place->emptied)
+        rmdir(place->emptied);
+    *place->emptied = '\0';
+}
+
+bool partial_is_held(const partial *work) {
+    return work->place->holder.held && !*work->place->emptied;
+}
+
+/* Only within one parent, from which a new folder would inherit the same group and access lists. */
+static bool reuse_emptied(const partial *work, bool private) {
+    char *emptied = work->place->emptied;
+    const size_t parent = (size_t)(path_name(emptied) - emptied);
+    if (!*emptied || private != work->place->private || path_name(work->folder) != work->folder + parent ||
+        strncmp(emptied, work->folder, parent) != 0 ||
+        renameat2(AT_FDCWD, emptied, AT_FDCWD, work->folder, RENAME_NOREPLACE) != 0)
+        return false;
+    *emptied = '\0';
+    return true;
+}
+
 status partial_take(partial *work, bool private) {
     SCOPED_POOL(scope);
+    if (reuse_emptied(work, private))
+        return STATUS_OK;
+    workplace_leave(work->place);
+    work->place->private = private;
     struct stat facts;
     if (lstat(work->folder, &facts) == 0 && !S_ISDIR(facts.st_mode))
         return fail(STATUS_BAD_INPUT, "%s is in the way, and is not a folder; move it", work->folder);
@@ -61,7 +92,7 @@ status partial_take(partial *work, bool private) {
             return fail(STATUS_BAD_INPUT, "%s holds %s, which rowsort did not put there; move it",
                         work->folder, name);
     }
-    return claim_take(work->folder, work->lock, private ? 0700 : 0777, &work->holder);
+    return claim_take(work->folder, work->lock, private ? 0700 : 0777, &work->place->holder);
 }
 
 /* Moves the shards of a run, or with run 0 all shards, to another folder; with none, removes them. */
@@ -108,13 +139,13 @@ status partial_clear(const partial *work) {
     return STATUS_OK;
 }
 
-void partial_remove(partial *work) {
+void partial_finish(const partial *work, bool keep) {
     char kept[MESSAGE_SIZE];
     memcpy(kept, status_message(), sizeof kept);
-    if (partial_clear(work) == STATUS_OK)
-        unlink(work->lock);
-    claim_release(&work->holder);
-    rmdir(work->folder);
+    if (!keep && partial_clear(work) == STATUS_OK)
+        snprintf(work->place->emptied, PATH_MAX, "%s", work->folder);
+    else
+        workplace_leave(work->place);
     status_set_message("%s", kept);
 }
 
@@ -149,12 +180,14 @@ void partial_shard_name(const partial *work, uint64_t run, uint64_t n, char name
     snprintf(name, PATH_MAX, "%s/%016" PRIx64 "-%06" PRIu64 ".h5", work->shards_name, run, n);
 }
 
-static status make_folder(const char *path) {
-    return mkdir(path, 0777) == 0 || errno == EEXIST ? STATUS_OK : fail_errno(STATUS_FAILED, "create", path);
+static status make_folder(const char *path, bool private) {
+    return mkdir(path, private ? 0700 : 0777) == 0 || errno == EEXIST
+               ? STATUS_OK
+               : fail_errno(STATUS_FAILED, "create", path);
 }
 
 status partial_recall_shards(const partial *work, uint64_t run) {
-    TRY(make_folder(work->shards));
+    TRY(make_folder(work->shards, false));
     return move_shards(work->final_shards, work->shards, run, false);
 }
 
@@ -202,10 +235,12 @@ status partial_commit(const partial *work, const commit *how) {
     TRY_ALLOC(folder);
     if (how->in_place)
         TRY(take_permissions(work->unfinished, how->in_place));
+    else if (how->private)
+        chmod(work->unfinished, 0600); /* some file systems have no permissions to set */
     if (how->sync)
         TRY(sync_path(work->unfinished));
     if (access(work->shards, F_OK) == 0) {
-        TRY(make_folder(work->final_shards));
+        TRY(make_folder(work->final_shards, how->private));
         TRY(move_shards(work->shards, work->final_shards, 0, how->sync));
         if (how->sync)
             TRY(sync_path(work->final_shards));

@@ -5,21 +5,34 @@
 #include "claim.h"
 #include "output.h"
 
+/* A hold on a work folder. Making and removing one costs more than sorting a small file, so a thread
+ * renames its emptied folder for the next output. Zero it to start. */
+typedef struct workplace {
+    claim holder;
+    bool private;
+    char emptied[PATH_MAX]; /* its name, while it waits for the next output */
+} workplace;
+
+/* Lets go of the folder, and removes it if it was emptied. */
+void workplace_leave(workplace *place);
+
 typedef struct partial {
     const char *output;      /* the final name */
     const char *folder;      /* OUTPUT.partial */
     const char *shards_name; /* OUTPUT.shards without its folder; it has that name here too */
     const char *lock, *plan, *unfinished, *scratch, *shards, *final_shards;
-    claim holder;
+    workplace *place;
 } partial;
 
-status partial_name(pool *owner, const char *output_path, partial *work);
+status partial_name(pool *owner, const char *output_path, workplace *place, partial *work);
 /* Refuses a folder with anything in it that is not ours. */
 status partial_take(partial *work, bool private);
 /* Removes all but the lock. */
 status partial_clear(const partial *work);
-/* Removes the folder and lets go of it. */
-void partial_remove(partial *work);
+/* Ends the work: lets go of a folder that is kept, or empties it. Keeps the thread's message. */
+void partial_finish(const partial *work, bool keep);
+/* Whether partial_take succeeded, or this rank joined. */
+bool partial_is_held(const partial *work);
 
 /* NULL when there is none. */
 status partial_read_plan(pool *owner, const partial *work, const char **text);
@@ -31,7 +44,7 @@ void partial_shard_name(const partial *work, uint64_t run, uint64_t n, char name
 status partial_recall_shards(const partial *work, uint64_t run);
 
 typedef struct commit {
-    bool replace, sync;
+    bool replace, sync, private;
     const input *in_place; /* whose owner, permissions and extended attributes the output takes */
     uint64_t replaced_run; /* whose shards go with the output that is replaced, or 0 */
 } commit;

@@ -88,7 +88,7 @@ status plan_generation(const options *given, pool *owner, plan *steps) {
 
 static status prepare(job *work) {
     const options *given = work->process->given;
-    TRY(partial_name(&work->owner, work->output_path, &work->work));
+    TRY(partial_name(&work->owner, work->output_path, work->place, &work->work));
     return plan_generation(given, &work->owner, &work->steps);
 }
 

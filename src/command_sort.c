@@ -33,20 +33,23 @@ static status sort_small_files(void *context, int member) {
     file_queue *queue = context;
     runner *process = queue->process;
     status outcome = STATUS_OK;
-    for (size_t number = 0; take_small_file(queue, outcome, &number); queue->meter.done++) {
-        TRY(stop_check());
+    workplace place = {0};
+    for (size_t number = 0; take_small_file(queue, outcome, &number) && stop_check() == STATUS_OK;
+         queue->meter.done++) {
         job work = {.process = process,
                     .ranks = &alone,
                     .input_path = process->given->inputs.items[number],
                     .output_path = process->outputs.items[number],
                     .number = number,
                     .workers = &process->workers[member],
+                    .place = &place,
                     .threads = 1,
                     .memory = process->share.memory / (uint64_t)queue->members};
         outcome = job_run(&work, job_sort);
         queue->deferred[number] = work.deferred;
     }
-    return STATUS_OK;
+    workplace_leave(&place);
+    return stop_check();
 }
 
 static status prepare_queue(file_queue *queue) {

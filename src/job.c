@@ -25,6 +25,7 @@ job job_for_world(runner *process, const char *input_path, const char *output_pa
                  .input_path = input_path,
                  .output_path = output_path,
                  .workers = process->workers,
+                 .place = &process->place,
                  .threads = process->share.threads,
                  .memory = team_min(&process->world, process->share.memory)};
 }
@@ -75,6 +76,8 @@ status job_run(job *work, status (*body)(job *)) {
             say("%s", status_message());
     }
     pool_free(&work->owner);
+    if (!work->ranks->one_thread)
+        workplace_leave(work->place);
     /* The next job may share the memory out differently. */
     for (int w = 0; !work->ranks->one_thread && w < work->threads; w++)
         worker_free(&work->workers[w]);

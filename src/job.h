@@ -16,6 +16,7 @@ typedef struct runner {
     team world;
     resources share;
     worker *workers; /* one for each thread */
+    workplace place; /* for the jobs that all ranks share */
     double began;
     text_list outputs; /* one for each input */
 
@@ -37,6 +38,7 @@ typedef struct job {
     const char *input_path, *output_path; /* either may be NULL */
     size_t number;                        /* among the inputs */
     worker *workers;
+    workplace *place;
     int threads;
     uint64_t memory;
 
@@ -70,6 +72,11 @@ static inline void set_bit(uint8_t *bits, uint64_t n) {
 /* Whether finished work is synced before it is relied on. Other nodes may not see it otherwise. */
 static inline bool job_is_durable(const job *work) {
     return !work->process->given->no_sync || work->ranks->spans_nodes;
+}
+
+/* Whether only its owner may read the input, and so the output. */
+static inline bool job_is_private(const job *work) {
+    return work->input_path && !(work->file.facts.st_mode & (S_IRGRP | S_IROTH));
 }
 
 /* All of these are collective. */

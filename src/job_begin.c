@@ -112,7 +112,7 @@ static status choose_or_restore(void *context, int member) {
     job *work = context;
     const options *given = work->process->given;
     const char *text = NULL;
-    TRY(partial_take(&work->work, given->in_place));
+    TRY(partial_take(&work->work, given->in_place || job_is_private(work)));
     work->resumable = work->resumed = true; /* until we know better, what is there is worth keeping */
     if (given->resume)
         TRY(partial_read_plan(&work->owner, &work->work, &text));
@@ -217,7 +217,7 @@ static status allocate_addresses(job *work) {
 static status join(job *work) {
     TRY(job_fit_memory(work));
     TRY_ALLOC(work->done = pool_alloc(&work->owner, divide_up(work->cuts.unit_count, 8), 1));
-    return team_leads(work->ranks) ? STATUS_OK : claim_join(work->work.lock, &work->work.holder);
+    return team_leads(work->ranks) ? STATUS_OK : claim_join(work->work.lock, &work->place->holder);
 }
 
 status job_begin(job *work) {

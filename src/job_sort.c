@@ -49,8 +49,7 @@ static status tidy_after_skip(job *work) {
         printf("%s is already done, and would be skipped.\n", work->output_path);
     } else if (access(work->work.folder, F_OK) == 0 && access(work->work.unfinished, F_OK) != 0) {
         if (partial_take(&work->work, false) == STATUS_OK)
-            partial_remove(&work->work);
-        claim_release(&work->work.holder);
+            partial_finish(&work->work, false);
     }
     return STATUS_OK;
 }
@@ -75,6 +74,7 @@ static status commit_output(job *work) {
     const options *given = work->process->given;
     commit how = {.replace = given->force || given->in_place,
                   .sync = !given->no_sync,
+                  .private = job_is_private(work),
                   .in_place = given->in_place ? &work->file : NULL};
     TRY(find_replaced_shards(work, &how.replaced_run));
     if (how.sync) /* first, so that the input has no long wait in which to change unseen */
@@ -98,7 +98,7 @@ static status build_and_commit(job *work) {
         TRY(verify_unfinished(work));
     /* The leader's claim is enough from here, and NFS cannot remove a file that others hold open. */
     if (!team_leads(work->ranks))
-        claim_release(&work->work.holder);
+        workplace_leave(work->place);
     TOGETHER(work->ranks, STATUS_OK);
     LEADER(work->ranks, commit_output(work));
     return STATUS_OK;
@@ -138,20 +138,19 @@ status job_produce(job *work) {
     if (work->process->given->dry_run)
         return job_print_plan(work);
     const status outcome = build_and_commit(work);
-    if (team_leads(work->ranks) && work->work.holder.held) {
-        if (!worth_keeping(work, outcome))
-            partial_remove(&work->work);
-        else if (outcome == STATUS_FAILED)
-            status_set_message("%s; the finished work is kept in %s for --resume", status_message(),
-                               work->work.folder);
-    }
-    claim_release(&work->work.holder);
+    if (!team_leads(work->ranks) || !partial_is_held(&work->work))
+        return outcome;
+    const bool keep = worth_keeping(work, outcome);
+    partial_finish(&work->work, keep);
+    if (keep && outcome == STATUS_FAILED)
+        status_set_message("%s; the finished work is kept in %s for --resume", status_message(),
+                           work->work.folder);
     return outcome;
 }
 
 static status open_input(job *work) {
     IN_STAGE(STAGE_PLAN);
-    TRY(partial_name(&work->owner, work->output_path, &work->work));
+    TRY(partial_name(&work->owner, work->output_path, work->place, &work->work));
     TRY(input_open(&work->owner, work->input_path, &work->file));
     /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
      * locks. */

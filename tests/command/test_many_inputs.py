@@ -57,7 +57,7 @@ def test_a_stop_outranks_bad_input_and_resume_skips_what_is_done(inputs):
         "1",
         "--resume",
     ]
-    run(*line, status=75, fault="renameat2:4:usr1")
+    run(*line, status=75, fault="renameat2:7:usr1")
     done = {path: fingerprint(path) for path in Path("out").glob("*.h5")}
     assert len(done) == 4
     run(*line, "--report", "report.json", status=2, ranks=2)
@@ -84,3 +84,34 @@ def test_in_place_refuses_a_file_that_is_being_written():
     write_fields()
     with h5py.File("in.h5", "a", locking=True):
         assert "open for writing" in refused("sort", "in.h5", "--in-place", *FIELDS)
+
+
+@pytest.mark.parametrize("moment", ["renameat2:3", "renameat2:4", "pwrite:9"])
+def test_a_kill_among_small_files_leaves_nothing_after_resume(inputs, moment):
+    line = [
+        "sort",
+        *NAMES,
+        "-o",
+        "out/",
+        *FIELDS,
+        "--device",
+        "cpu",
+        "--threads",
+        "1",
+        "--resume",
+        "--no-sync",
+    ]
+    run(*line, status=-9, fault=f"{moment}:kill")
+    run(*line)
+    assert sorted(os.listdir("out")) == sorted(NAMES)
+    for name in NAMES:
+        check_sorted(*FIELDS, source=name, output=f"out/{name}")
+
+
+def test_a_private_input_gives_a_private_output(inputs):
+    os.chmod(NAMES[1], 0o400)
+    run("sort", *NAMES[:3], "-o", "out/", *FIELDS, "--shards", "--threads", "1", umask=0o022)
+    modes = [
+        [stat.S_IMODE(os.stat(f"out/{name}{end}").st_mode) for end in ("", ".shards")] for name in NAMES[:3]
+    ]
+    assert modes == [[0o644, 0o755], [0o600, 0o700], [0o644, 0o755]]
