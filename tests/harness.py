@@ -18,6 +18,7 @@ ENVIRONMENT = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each failing mpirun lingers for two seconds
     "ASAN_OPTIONS": "detect_leaks=0",  # MPI leaks, so only runs without it are checked
+    "LSAN_OPTIONS": f"suppressions={ROOT / 'tests/leaks.supp'}:print_suppressions=0",
 }
 ENVIRONMENT.pop("HDF5_PLUGIN_PATH", None)
 
