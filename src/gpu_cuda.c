@@ -169,10 +169,7 @@ status gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror) {
     return STATUS_OK;
 }
 
-void gpu_lane_free(gpu_lane **owner) {
-    gpu_lane *lane = *owner;
-    if (!lane)
-        return;
+static void destroy(gpu_lane *lane) {
     cudaSetDevice(gpu.facts.index);
     if (lane->stream) {
         cudaStreamSynchronize(lane->stream);
@@ -187,7 +184,12 @@ void gpu_lane_free(gpu_lane **owner) {
     cudaFree(lane->mirror);
     cudaFree(lane->workspace);
     free(lane);
-    *owner = NULL;
+}
+
+void gpu_lane_free(gpu_lane **lane) {
+    if (*lane)
+        destroy(*lane);
+    *lane = NULL;
 }
 
 static status give_workspace(gpu_lane *lane, rowsort_job *job) {
