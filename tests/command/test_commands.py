@@ -171,3 +171,21 @@ def test_help_and_version():
         "HDF5",
     ]
     assert "unknown command" in refused("srot")
+
+
+def test_bench_runs_on_the_cpu():
+    run(
+        "bench",
+        "--device",
+        "cpu",
+        "--shapes",
+        "100,power-law",
+        "--elements",
+        "20000",
+        "--repeats",
+        "1",
+        "--json",
+        "bench.json",
+    )
+    assert "power-law" in json.dumps(report("bench.json"))
+    run("bench", "--shapes", "nonsense", status=2)
