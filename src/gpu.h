@@ -31,7 +31,7 @@ typedef struct gpu_lane gpu_lane;
 
 /* Makes the lane if *lane is NULL. The arena must stay until the lane is freed. */
 status gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror);
-void gpu_lane_free(gpu_lane **lane);
+void gpu_lane_free(gpu_lane **owner);
 
 /* Byte ranges of the arena: [0, upload_end) goes up, and [download_begin, download_end) comes back. */
 typedef struct gpu_traffic {

@@ -25,8 +25,8 @@ status gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror) {
     return fail(STATUS_FAILED, "%s", none.why_not);
 }
 
-void gpu_lane_free(gpu_lane **lane) {
-    (void)lane;
+void gpu_lane_free(gpu_lane **owner) {
+    (void)owner;
 }
 
 status gpu_sort(gpu_lane *lane, rowsort_job *job, const gpu_traffic *traffic) {

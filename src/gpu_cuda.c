@@ -169,7 +169,10 @@ status gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror) {
     return STATUS_OK;
 }
 
-static void destroy(gpu_lane *lane) {
+void gpu_lane_free(gpu_lane **owner) {
+    gpu_lane *lane = *owner;
+    if (!lane)
+        return;
     cudaSetDevice(gpu.facts.index);
     if (lane->stream) {
         cudaStreamSynchronize(lane->stream);
@@ -184,12 +187,7 @@ static void destroy(gpu_lane *lane) {
     cudaFree(lane->mirror);
     cudaFree(lane->workspace);
     free(lane);
-}
-
-void gpu_lane_free(gpu_lane **lane) {
-    if (*lane)
-        destroy(*lane);
-    *lane = NULL;
+    *owner = NULL;
 }
 
 static status give_workspace(gpu_lane *lane, rowsort_job *job) {
