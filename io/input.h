@@ -17,6 +17,13 @@ typedef struct input {
 } input;
 
 status input_open(pool *owner, const char *path, input *file);
+/* The same open file, but what is looked up through it goes when `scope` does. */
+static inline input input_view(const input *file, pool *scope) {
+    input view = *file;
+    view.owner = scope;
+    return view;
+}
+
 /* Changes when the size or time of a file behind this one does. 0 when there is none. */
 uint64_t input_behind_digest(const input *file);
 /* Whether the path is this file or one behind it, under any name. */

@@ -175,9 +175,7 @@ status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buff
         if (whole != STATUS_OK && visitor->growing)
             break;
         if (whole == STATUS_OK && item.kind == SLOT_UNIT)
-            TRY(visitor->visit(visitor->context,
-                               &(journal_entry){item.value, item.offset, item.size, item.checksum},
-                               piece->data));
+            TRY(visitor->visit(visitor->context, &(journal_entry){item.value, item.size}, piece->data));
     }
     return STATUS_OK;
 }

@@ -9,7 +9,7 @@
 
 typedef struct journal_entry {
     uint64_t unit;
-    uint64_t offset, size, checksum; /* of its piece; a shard's entry has just its file's size */
+    uint64_t size; /* of its piece or shard */
 } journal_entry;
 
 typedef struct journal_id {

@@ -30,8 +30,7 @@ static json_t *describe_members(hid_t type) {
 
 static json_t *describe_dataset(const input *file, const char *path) {
     SCOPED_POOL(scope);
-    input view = *file;
-    view.owner = &scope;
+    input view = input_view(file, &scope);
     array data;
     if (array_open_path(&view, path, &data) != STATUS_OK)
         return json_pack("{so s[] ss ss sn s[] ss s[] so}", "path", json_name(path), "shape", "type",

@@ -20,7 +20,7 @@ typedef struct runner {
     double began;
     text_list outputs; /* one for each input */
 
-    _Atomic uint64_t batches; /* that this rank sorted or checked */
+    _Atomic uint64_t batches; /* that this rank sorted */
     atomic_int most_workers;
     pthread_mutex_t lock;
     json_t *files; /* the results of the jobs that this rank led */

@@ -49,8 +49,7 @@ status plan_add_column(plan *job, const array *data, size_t *index) {
 
 static status is_candidate(input *file, const char *path, bool *candidate) {
     SCOPED_POOL(scope);
-    input view = *file; /* so that the file's other datasets do not stay open */
-    view.owner = &scope;
+    input view = input_view(file, &scope);
     array data;
     number_format format;
     const status outcome = array_open_path(&view, path, &data);

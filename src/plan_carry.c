@@ -98,8 +98,7 @@ static status is_field(plan *job, const location *place, const location_list *le
     if (has_location(left, place) || (job->uneven && location_same(&job->offsets.data.place, place)))
         return STATUS_OK;
     SCOPED_POOL(scope);
-    input view = *job->file; /* so that it does not stay open */
-    view.owner = &scope;
+    input view = input_view(job->file, &scope);
     array data;
     TRY(array_open(&view, place, &data));
     *field = fits(job, &data) && !array_is_scale(&data);

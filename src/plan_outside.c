@@ -14,9 +14,8 @@ static status add_once(pool *owner, text_list *list, const char *text) {
 
 static status moves(plan *job, const char *path, bool *moving) {
     SCOPED_POOL(scope);
-    input view = *job->file;
+    input view = input_view(job->file, &scope);
     location place;
-    view.owner = &scope;
     TRY(input_locate(&view, path, &place));
     *moving = plan_moves(job, &place);
     return STATUS_OK;

@@ -30,10 +30,9 @@ static const char *shell_word(pool *owner, const char *word) {
 
 static status try_plan(adviser *advice, const text_list *words) {
     SCOPED_POOL(scope);
-    input view = *advice->file;
+    input view = input_view(advice->file, &scope);
     options parsed;
     plan steps;
-    view.owner = &scope;
     TRY(options_parse(&scope, (int)words->count, words->items, &parsed));
     TRY(plan_describe(&parsed, &view, &steps));
     if (steps.uneven)
@@ -129,8 +128,7 @@ static bool has_fellows(const adviser *advice, const json_t *dataset) {
 
 static status suggest_matrix(adviser *advice, const json_t *dataset) {
     SCOPED_POOL(scope);
-    input view = *advice->file;
-    view.owner = &scope;
+    input view = input_view(advice->file, &scope);
     array data;
     scale_list scales = {0};
     const char *path = json_text(dataset, "path"), *matlab_class = NULL;

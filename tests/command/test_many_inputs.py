@@ -11,6 +11,7 @@ from matrices import FIELDS, GZIP, fingerprint, write_fields
 from oracle import check_sorted
 
 NAMES = [f"f{n}.h5" for n in range(12)]
+ONE_BY_ONE = [*NAMES, "-o", "out/", *FIELDS, "--device", "cpu", "--threads", "1", "--resume"]
 
 
 @pytest.fixture
@@ -44,19 +45,7 @@ def test_each_file_is_sorted_and_a_bad_one_stops_no_other(inputs, ranks, device)
 
 
 def test_a_stop_outranks_bad_input_and_resume_skips_what_is_done(inputs):
-    line = [
-        "sort",
-        "absent.h5",
-        *NAMES,
-        "-o",
-        "out/",
-        *FIELDS,
-        "--device",
-        "cpu",
-        "--threads",
-        "1",
-        "--resume",
-    ]
+    line = ["sort", "absent.h5", *ONE_BY_ONE]
     run(*line, status=75, fault="renameat2:7:usr1")
     done = {path: fingerprint(path) for path in Path("out").glob("*.h5")}
     assert len(done) == 4
@@ -88,19 +77,7 @@ def test_in_place_refuses_a_file_that_is_being_written():
 
 @pytest.mark.parametrize("moment", ["renameat2:3", "renameat2:4", "pwrite:9"])
 def test_a_kill_among_small_files_leaves_nothing_after_resume(inputs, moment):
-    line = [
-        "sort",
-        *NAMES,
-        "-o",
-        "out/",
-        *FIELDS,
-        "--device",
-        "cpu",
-        "--threads",
-        "1",
-        "--resume",
-        "--no-sync",
-    ]
+    line = ["sort", *ONE_BY_ONE, "--no-sync"]
     run(*line, status=-9, fault=f"{moment}:kill")
     run(*line)
     assert sorted(os.listdir("out")) == sorted(NAMES)

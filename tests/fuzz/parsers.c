@@ -63,9 +63,8 @@ static void fuzz_size(pool *scope, char *text, size_t size) {
 
 static void fuzz_key_path(pool *scope, char *text, size_t size) {
     (void)size;
-    input view = sample;
+    input view = input_view(&sample, scope);
     selection found;
-    view.owner = scope;
     if (select_number(&view, text, &found) != STATUS_OK)
         return;
     const box *shape = &found.data.extent;
