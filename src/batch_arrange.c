@@ -5,12 +5,12 @@
 
 enum { BLOCK = 32 }; /* rows whose cache lines a transposition keeps at hand */
 
-static uint64_t inner_count(const plan *job, const box *area) {
-    return product(area->count, job->axis + 1, area->rank);
+static uint64_t inner_count(const plan *steps, const box *area) {
+    return product(area->count, steps->axis + 1, area->rank);
 }
 
-bool batch_needs_spare(const plan *job) {
-    return inner_count(job, &job->shape) > 1 || job->given->top || job->given->to_soa;
+bool batch_needs_spare(const plan *steps) {
+    return inner_count(steps, &steps->shape) > 1 || steps->given->top || steps->given->to_soa;
 }
 
 status batch_read_bounds(const selection *offsets, const batch *rows, uint64_t first_element, int64_t *bounds,
@@ -23,22 +23,23 @@ status batch_read_bounds(const selection *offsets, const batch *rows, uint64_t f
 }
 
 /* The GPU cannot check them, and the file may have changed since it was surveyed. */
-static status check_bounds(const plan *job, const batch *rows, const int64_t *bounds) {
+static status check_bounds(const plan *steps, const batch *rows, const int64_t *bounds) {
     bool sound = bounds[rows->rows] == (int64_t)rows->in.count[0];
     uint64_t kept = 0;
     for (uint64_t r = 0; sound && r < rows->rows; r++) {
         sound = bounds[r] <= bounds[r + 1];
-        kept += min_u64((uint64_t)bounds[r + 1] - (uint64_t)bounds[r], job->top);
+        kept += min_u64((uint64_t)bounds[r + 1] - (uint64_t)bounds[r], steps->top);
     }
     if (!sound || kept != rows->out.count[0])
-        return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read", job->offsets.path);
+        return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
+                    steps->offsets.path);
     return STATUS_OK;
 }
 
-static void gather_rows(const plan *job, const box *area, size_t size, char *to, const char *from) {
+static void gather_rows(const plan *steps, const box *area, size_t size, char *to, const char *from) {
     IN_STAGE(STAGE_ARRANGE);
-    const uint64_t outer = product(area->count, 0, job->axis), length = area->count[job->axis];
-    const uint64_t inner = inner_count(job, area);
+    const uint64_t outer = product(area->count, 0, steps->axis), length = area->count[steps->axis];
+    const uint64_t inner = inner_count(steps, area);
     for (uint64_t o = 0; o < outer; o++)
         for (uint64_t i = 0; i < inner; i += BLOCK)
             for (uint64_t place = 0; place < length; place++)
@@ -47,22 +48,22 @@ static void gather_rows(const plan *job, const box *area, size_t size, char *to,
                            size);
 }
 
-status batch_load(const plan *job, const batch *rows, const array *sources, const arena_map *map,
+status batch_load(const plan *steps, const batch *rows, const array *sources, const arena_map *map,
                   worker *hand) {
-    if (job->uneven) {
+    if (steps->uneven) {
         int64_t *bounds = (int64_t *)hand->arena;
-        TRY(batch_read_bounds(&job->offsets, rows, rows->in.start[0], bounds, &hand->spare, &hand->chunks));
-        TRY(check_bounds(job, rows, bounds));
+        TRY(batch_read_bounds(&steps->offsets, rows, rows->in.start[0], bounds, &hand->spare, &hand->chunks));
+        TRY(check_bounds(steps, rows, bounds));
     }
-    const bool strided = inner_count(job, &rows->in) > 1;
+    const bool strided = inner_count(steps, &rows->in) > 1;
     char *place = hand->arena + map->columns;
-    for (size_t c = 0; c < job->column_count; place += arena_column_size(job, map, c++)) {
+    for (size_t c = 0; c < steps->column_count; place += arena_column_size(steps, map, c++)) {
         const box part = box_complete(&rows->in, &sources[c].extent);
         if (strided)
-            TRY(buffer_reserve(&hand->spare, arena_column_size(job, map, c)));
+            TRY(buffer_reserve(&hand->spare, arena_column_size(steps, map, c)));
         TRY(array_read(&sources[c], &part, strided ? hand->spare.data : place, &hand->chunks));
         if (strided)
-            gather_rows(job, &rows->in, job->columns[c].item_size, place, hand->spare.data);
+            gather_rows(steps, &rows->in, steps->columns[c].item_size, place, hand->spare.data);
     }
     return STATUS_OK;
 }
@@ -88,9 +89,9 @@ static void pick(const picker *items, uint64_t to, uint64_t from, uint64_t from_
                    from_step * items->from_item, count, items->to_part);
 }
 
-static void pick_even_rows(const plan *job, const batch *rows, const picker *items) {
-    const uint64_t outer = product(rows->in.count, 0, job->axis), inner = inner_count(job, &rows->in);
-    const uint64_t length = rows->in.count[job->axis], kept = rows->out.count[job->axis];
+static void pick_even_rows(const plan *steps, const batch *rows, const picker *items) {
+    const uint64_t outer = product(rows->in.count, 0, steps->axis), inner = inner_count(steps, &rows->in);
+    const uint64_t length = rows->in.count[steps->axis], kept = rows->out.count[steps->axis];
     for (uint64_t o = 0; o < outer; o++) {
         if (inner == 1)
             pick(items, o * kept, o * length, 1, kept);
@@ -101,35 +102,36 @@ static void pick_even_rows(const plan *job, const batch *rows, const picker *ite
     }
 }
 
-static void pick_uneven_rows(const plan *job, const batch *rows, const int64_t *bounds, const picker *items) {
+static void pick_uneven_rows(const plan *steps, const batch *rows, const int64_t *bounds,
+                             const picker *items) {
     for (uint64_t r = 0, done = 0; r < rows->rows; r++) {
-        const uint64_t kept = min_u64((uint64_t)(bounds[r + 1] - bounds[r]), job->top);
+        const uint64_t kept = min_u64((uint64_t)(bounds[r + 1] - bounds[r]), steps->top);
         pick(items, done, (uint64_t)bounds[r], 1, kept);
         done += kept;
     }
 }
 
-status batch_arrange(const plan *job, const batch *rows, size_t target, const char *sorted, worker *hand,
+status batch_arrange(const plan *steps, const batch *rows, size_t target, const char *sorted, worker *hand,
                      const char **arranged) {
-    const target_source *source = &job->sources[target];
-    const size_t size = plan_target_item_size(job, target);
+    const target_source *source = &steps->sources[target];
+    const size_t size = plan_target_item_size(steps, target);
     picker items = {sorted + source->offset, NULL, size, size, 1, size, size};
-    if (source->column != NO_COLUMN && job->columns[source->column].item_size != size) {
-        items.from_item = job->columns[source->column].item_size;
-        items.from_part = job->columns[source->column].data.element_size;
-        items.to_part = job->targets[target].layout.element_size;
+    if (source->column != NO_COLUMN && steps->columns[source->column].item_size != size) {
+        items.from_item = steps->columns[source->column].item_size;
+        items.from_part = steps->columns[source->column].data.element_size;
+        items.to_part = steps->targets[target].layout.element_size;
         items.parts = size / items.to_part;
     }
     *arranged = sorted;
-    if (items.from_item == size && inner_count(job, &rows->in) == 1 &&
+    if (items.from_item == size && inner_count(steps, &rows->in) == 1 &&
         box_volume(&rows->in) == box_volume(&rows->out))
         return STATUS_OK;
     IN_STAGE(STAGE_ARRANGE);
     TRY(buffer_reserve(&hand->spare, box_volume(&rows->out) * size));
     *arranged = items.to = hand->spare.data;
-    if (job->uneven)
-        pick_uneven_rows(job, rows, (const int64_t *)hand->arena, &items);
+    if (steps->uneven)
+        pick_uneven_rows(steps, rows, (const int64_t *)hand->arena, &items);
     else
-        pick_even_rows(job, rows, &items);
+        pick_even_rows(steps, rows, &items);
     return STATUS_OK;
 }

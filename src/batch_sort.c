@@ -25,10 +25,10 @@ size_t key_library_size(const key *wanted) {
     return rowsort_type_size(library_type(wanted, &format));
 }
 
-bool key_is_plain(const plan *job, const key *wanted) {
+bool key_is_plain(const plan *steps, const key *wanted) {
     const number_format *format = &wanted->value.format;
     return number_name(format) && !number_is_swapped(format) &&
-           job->columns[wanted->column].item_size == format->size;
+           steps->columns[wanted->column].item_size == format->size;
 }
 
 static void swap_bytes(char *values, uint64_t count, size_t size) {
@@ -59,12 +59,12 @@ static void extract_key(const key *wanted, char *to, const char *items, size_t i
     }
 }
 
-static void extract_keys(const plan *job, const arena_map *map, char *arena) {
+static void extract_keys(const plan *steps, const arena_map *map, char *arena) {
     const char *items = arena + map->columns;
-    for (size_t c = 0; c < job->column_count; items += arena_column_size(job, map, c++))
-        for (size_t k = 0; k < job->key_count; k++)
-            if (job->keys[k].column == c && !key_is_plain(job, &job->keys[k]))
-                extract_key(&job->keys[k], arena + map->keys[k], items, job->columns[c].item_size,
+    for (size_t c = 0; c < steps->column_count; items += arena_column_size(steps, map, c++))
+        for (size_t k = 0; k < steps->key_count; k++)
+            if (steps->keys[k].column == c && !key_is_plain(steps, &steps->keys[k]))
+                extract_key(&steps->keys[k], arena + map->keys[k], items, steps->columns[c].item_size,
                             map->elements);
 }
 
@@ -75,12 +75,12 @@ typedef struct description {
     rowsort_field fields[];
 } description;
 
-static void describe_key(const plan *job, size_t k, char *values, description *sort) {
-    const key *wanted = &job->keys[k];
+static void describe_key(const plan *steps, size_t k, char *values, description *sort) {
+    const key *wanted = &steps->keys[k];
     number_format format;
     sort->keys[k] = (rowsort_key){.struct_size = sizeof(rowsort_key),
                                   .input = values,
-                                  .output = key_is_plain(job, wanted) ? values : NULL,
+                                  .output = key_is_plain(steps, wanted) ? values : NULL,
                                   .type = library_type(wanted, &format),
                                   .descending = wanted->descending,
                                   .gaps = sort->gaps[k],
@@ -96,30 +96,31 @@ static rowsort_type index_type(const number_format *format) {
 }
 
 /* `base` is the arena, or its mirror on the GPU. Everything is sorted in place. */
-static status describe(const plan *job, const arena_map *map, char *base, worker *hand,
+static status describe(const plan *steps, const arena_map *map, char *base, worker *hand,
                        rowsort_job **described) {
-    TRY(buffer_reserve(&hand->description, sizeof(description) + job->column_count * sizeof(rowsort_field)));
+    TRY(buffer_reserve(&hand->description,
+                       sizeof(description) + steps->column_count * sizeof(rowsort_field)));
     description *sort = (description *)hand->description.data;
     sort->job = (rowsort_job){.struct_size = sizeof sort->job,
                               .row_count = map->rows,
-                              .row_length = job->uneven ? 0 : job->shape.count[job->axis],
-                              .offsets = job->uneven ? (const int64_t *)base : NULL,
-                              .element_count = job->uneven ? map->elements : 0,
+                              .row_length = steps->uneven ? 0 : steps->shape.count[steps->axis],
+                              .offsets = steps->uneven ? (const int64_t *)base : NULL,
+                              .element_count = steps->uneven ? map->elements : 0,
                               .keys = sort->keys,
-                              .key_count = job->key_count,
+                              .key_count = steps->key_count,
                               .fields = sort->fields,
-                              .indices = job->index_format.size ? base + map->indices : NULL,
-                              .index_type = index_type(&job->index_format)};
-    for (size_t k = 0; k < job->key_count; k++)
-        describe_key(job, k, base + map->keys[k], sort);
+                              .indices = steps->index_format.size ? base + map->indices : NULL,
+                              .index_type = index_type(&steps->index_format)};
+    for (size_t k = 0; k < steps->key_count; k++)
+        describe_key(steps, k, base + map->keys[k], sort);
     char *items = base + map->columns;
-    for (size_t c = 0; c < job->column_count; items += arena_column_size(job, map, c++)) {
-        bool is_field = job->columns[c].item_size > 0;
-        for (size_t k = 0; k < job->key_count; k++)
+    for (size_t c = 0; c < steps->column_count; items += arena_column_size(steps, map, c++)) {
+        bool is_field = steps->columns[c].item_size > 0;
+        for (size_t k = 0; k < steps->key_count; k++)
             is_field &= sort->keys[k].output != items;
         if (is_field)
             sort->fields[sort->job.field_count++] =
-                (rowsort_field){sizeof(rowsort_field), items, items, job->columns[c].item_size};
+                (rowsort_field){sizeof(rowsort_field), items, items, steps->columns[c].item_size};
     }
     *described = &sort->job;
     return STATUS_OK;
@@ -129,9 +130,9 @@ static status library_status(rowsort_status outcome) {
     return outcome == ROWSORT_OK ? STATUS_OK : fail(STATUS_FAILED, "cannot sort: %s", rowsort_last_error());
 }
 
-status batch_cpu_workspace(const plan *job, const arena_map *map, int threads, worker *hand, size_t *size) {
+status batch_cpu_workspace(const plan *steps, const arena_map *map, int threads, worker *hand, size_t *size) {
     rowsort_job *sort;
-    TRY(describe(job, map, hand->arena, hand, &sort));
+    TRY(describe(steps, map, hand->arena, hand, &sort));
     sort->threads = threads;
     return library_status(rowsort_workspace_size(sort, size));
 }
@@ -145,15 +146,15 @@ static status sort_on_cpu(rowsort_job *sort, int threads, worker *hand) {
     return library_status(rowsort_sort(sort));
 }
 
-status batch_sort(const plan *job, const arena_map *map, bool on_gpu, int threads, worker *hand) {
+status batch_sort(const plan *steps, const arena_map *map, bool on_gpu, int threads, worker *hand) {
     if (map->elements == 0)
         return STATUS_OK;
-    extract_keys(job, map, hand->arena);
+    extract_keys(steps, map, hand->arena);
     char *base = hand->arena;
     if (on_gpu)
         TRY(gpu_lane_open(&hand->lane, hand->arena, hand->arena_size, &base));
     rowsort_job *sort;
-    TRY(describe(job, map, base, hand, &sort));
+    TRY(describe(steps, map, base, hand, &sort));
     sort->device = on_gpu ? ROWSORT_GPU : ROWSORT_CPU;
     TRY(library_status(rowsort_method(sort, &hand->method)));
     if (on_gpu)

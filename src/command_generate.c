@@ -88,8 +88,8 @@ status plan_generation(const options *given, pool *owner, plan *steps) {
 
 static status prepare(job *work) {
     const options *given = work->process->given;
-    TRY(partial_name(&work->owner, work->output_path, work->place, &work->work));
-    return plan_generation(given, &work->owner, &work->steps);
+    TRY(partial_name(&work->owner, work->output_path, work->place, &work->partial));
+    return plan_generation(given, &work->owner, &work->plan);
 }
 
 static status generate(job *work) {

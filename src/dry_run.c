@@ -33,8 +33,8 @@ static status print_plan(job *work) {
                                          [ROUTE_MERGED] = "every rank writes pieces, which rank 0 merges",
                                          [ROUTE_SHARDED] = "every thread writes shards of its own"};
     H5_LOCKED;
-    const plan *steps = &work->steps;
-    const schedule *cuts = &work->cuts;
+    const plan *steps = &work->plan;
+    const schedule *cuts = &work->schedule;
     printf("%s -> %s\n", work->input_path, work->output_path);
     print_keys(steps);
     if (steps->uneven)
@@ -48,17 +48,17 @@ static status print_plan(job *work) {
            format_count(box_volume(&schedule_sort_pass(cuts)->cells)).text,
            format_bytes((double)plan_bytes(steps)).text, work->worker_count,
            plural((uint64_t)work->worker_count));
-    printf("  route    %s: %s\n", route_name(cuts->way), routes[cuts->way]);
+    printf("  route    %s: %s\n", route_name(cuts->route), routes[cuts->route]);
     if (cuts->staged)
         printf("  scratch  %s in %s, since the chunks cross too many rows\n",
-               format_bytes((double)cuts->scratch_size).text, work->work.folder);
+               format_bytes((double)cuts->scratch_size).text, work->partial.folder);
     return STATUS_OK;
 }
 
 static status schedule_and_print(void *context, int member) {
     (void)member;
     job *work = context;
-    TRY(schedule_choose(&work->steps, work->memory, work->ranks->size, false, &work->cuts));
+    TRY(schedule_choose(&work->plan, work->memory, work->ranks->size, false, &work->schedule));
     TRY(job_fit_memory(work));
     return print_plan(work);
 }

@@ -37,7 +37,7 @@ static status survey(void *context, int member) {
 }
 
 status job_complete_plan(job *work) {
-    plan *steps = &work->steps;
+    plan *steps = &work->plan;
     if (steps->uneven) {
         TRY(crew_run_on_leader(work->ranks, survey, steps));
         team_broadcast(work->ranks, &steps->survey, sizeof steps->survey);
@@ -47,8 +47,8 @@ status job_complete_plan(job *work) {
 }
 
 static void add_result(const job *work, status outcome, double seconds) {
-    const plan *steps = &work->steps;
-    const bool planned = work->cuts.passes != NULL;
+    const plan *steps = &work->plan;
+    const bool planned = work->schedule.passes != NULL;
     json_t *result = json_pack(
         "{sI so so si so sb sI sI sI so sb sI sI so sf}", "number", (json_int_t)work->number, "input",
         json_name(work->input_path), "output", json_name(work->output_path), "status", (int)outcome,
@@ -56,9 +56,9 @@ static void add_result(const job *work, status outcome, double seconds) {
         "rows", (json_int_t)(work->skipped ? 0 : steps->survey.rows), "elements",
         (json_int_t)(work->skipped || !steps->shape.rank ? 0 : box_volume(&steps->shape)), "bytes",
         (json_int_t)(work->skipped ? 0 : plan_bytes(steps)), "route",
-        json_name(planned ? route_name(work->cuts.way) : NULL), "scratch", work->cuts.staged, "units",
-        (json_int_t)work->cuts.unit_count, "resumed_units", (json_int_t)work->units_before, "warnings",
-        json_names(&steps->warnings), "seconds", seconds);
+        json_name(planned ? route_name(work->schedule.route) : NULL), "used_scratch", work->schedule.staged,
+        "units", (json_int_t)work->schedule.unit_count, "resumed_units", (json_int_t)work->units_before,
+        "warnings", json_names(&steps->warnings), "seconds", seconds);
     pthread_mutex_lock(&work->process->lock);
     json_array_append_new(work->process->files, result);
     pthread_mutex_unlock(&work->process->lock);

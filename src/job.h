@@ -43,15 +43,15 @@ typedef struct job {
     uint64_t memory;
 
     pool owner;
-    input file;
+    input input;
     uint64_t behind_digest;
-    plan steps;
-    schedule cuts, check_cuts;
+    plan plan;
+    schedule schedule, check_schedule;
     int worker_count;
     size_t arena_size;
     uint64_t longest_piece;
 
-    partial work;
+    partial partial;
     uint64_t run;        /* names this plan's journal and shards */
     unsigned attempt;    /* counts the runs that have worked on it */
     uint64_t *addresses; /* of each target in the output, on the direct route */
@@ -76,7 +76,7 @@ static inline bool job_is_durable(const job *work) {
 
 /* Whether only its owner may read the input, and so the output. */
 static inline bool job_is_private(const job *work) {
-    return work->input_path && !(work->file.facts.st_mode & (S_IRGRP | S_IROTH));
+    return work->input_path && !(work->input.facts.st_mode & (S_IRGRP | S_IROTH));
 }
 
 /* All of these are collective. */

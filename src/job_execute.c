@@ -78,24 +78,24 @@ static status open_shared(const job *work, pool *scope, const char *path, raw_fi
 /* Opened anew for each kind of pass: NFS shows other nodes' writes only after an open. */
 static status open_files(execution *run, pool *scope) {
     const job *work = run->work;
-    const plan *steps = &work->steps;
+    const plan *steps = &work->plan;
     unit_files *files = &run->files;
     TRY_ALLOC(files->columns = pool_alloc(scope, steps->column_count, sizeof(array)));
     TRY_ALLOC(files->staged_targets = pool_alloc(scope, steps->data_target_count, sizeof(array)));
     TRY_ALLOC(files->direct_targets = pool_alloc(scope, steps->data_target_count, sizeof(array)));
-    if (work->cuts.way == ROUTE_DIRECT)
-        TRY(open_shared(work, scope, work->work.unfinished, &files->output));
-    if (work->cuts.staged)
-        TRY(open_shared(work, scope, work->work.scratch, &files->scratch));
+    if (work->schedule.route == ROUTE_DIRECT)
+        TRY(open_shared(work, scope, work->partial.unfinished, &files->output));
+    if (work->schedule.staged)
+        TRY(open_shared(work, scope, work->partial.scratch, &files->scratch));
     files->output.early_write_back = job_is_durable(work);
     for (size_t c = 0; c < steps->column_count; c++) {
         const array *data = &steps->columns[c].data;
-        const uint64_t address = work->cuts.column_scratch[c];
+        const uint64_t address = work->schedule.column_scratch[c];
         files->columns[c] = address == NO_ADDRESS ? *data : array_as_bytes(data, &files->scratch, address);
     }
     for (size_t t = 0; t < steps->data_target_count; t++) {
         const array *layout = &steps->targets[t].layout;
-        files->staged_targets[t] = array_as_bytes(layout, &files->scratch, work->cuts.target_scratch[t]);
+        files->staged_targets[t] = array_as_bytes(layout, &files->scratch, work->schedule.target_scratch[t]);
         files->direct_targets[t] = array_as_bytes(layout, &files->output, work->addresses[t]);
     }
     return STATUS_OK;
@@ -116,7 +116,7 @@ static status close_files(execution *run, status outcome) {
 
 /* Sets the range of units, and returns how many of them are still to do. */
 static uint64_t find_units(execution *run, pass_kind kind) {
-    const schedule *cuts = &run->work->cuts;
+    const schedule *cuts = &run->work->schedule;
     uint64_t pending = 0;
     run->next_unit = run->end_unit;
     for (size_t p = 0; p < cuts->pass_count; p++)
@@ -140,7 +140,7 @@ static status run_passes(execution *run, pass_kind kind) {
     if (members > work->process->most_workers)
         work->process->most_workers = members;
     run->files.sort_threads = work->threads / members;
-    run->meter = progress_begin(labels[kind], units, units - pending, plan_bytes(&work->steps));
+    run->meter = progress_begin(labels[kind], units, units - pending, plan_bytes(&work->plan));
     status outcome = team_agree(work->ranks, open_files(run, &scope));
     if (outcome == STATUS_OK)
         outcome = crew_run(work->ranks, &(task){do_units, tick, run, members, &run->meter});
@@ -152,10 +152,10 @@ static status run_passes(execution *run, pass_kind kind) {
 
 static status open_journal(execution *run) {
     job *work = run->work;
-    const bool with_pieces = work->cuts.way == ROUTE_MERGED;
-    if (!with_pieces && (work->cuts.unit_count <= 1 || !work->steps.file))
+    const bool with_pieces = work->schedule.route == ROUTE_MERGED;
+    if (!with_pieces && (work->schedule.unit_count <= 1 || !work->plan.input))
         return STATUS_OK;
-    const journal_id id = {work->work.folder, work->run, work->attempt, (unsigned)work->ranks->rank};
+    const journal_id id = {work->partial.folder, work->run, work->attempt, (unsigned)work->ranks->rank};
     /* With several nodes, no one page cache holds all that is unsynced. */
     TRY(journal_create(&work->owner, &id, work->ranks->spans_nodes ? 0 : boot_identity(), with_pieces,
                        &run->log));
@@ -168,7 +168,7 @@ status job_execute(job *work) {
     execution run = {
         .work = work, .files.work = work, .sealed_at = clock_seconds(), .lock = PTHREAD_MUTEX_INITIALIZER};
     merger merging = {.work = work};
-    const bool merges = work->cuts.way == ROUTE_MERGED;
+    const bool merges = work->schedule.route == ROUTE_MERGED;
     TOGETHER(ranks, open_journal(&run));
     if (merges && !ranks->one_thread)
         crew_start(&(task){.work = merge_pieces, .context = &merging, .members = team_leads(ranks)},

@@ -16,7 +16,7 @@ static status refuse(const job *work, uint64_t needed, const char *what) {
 
 /* An upper bound on what a batch may pack. Each chunk has a header, and may be mostly padding. */
 static uint64_t longest_piece(const job *work) {
-    const plan *steps = &work->steps;
+    const plan *steps = &work->plan;
     uint64_t longest = 0;
     for (size_t t = 0; t < steps->data_target_count; t++) {
         const array *layout = &steps->targets[t].layout;
@@ -34,7 +34,7 @@ static status add_cpu_workspace(job *work, const arena_map *map, uint64_t *neede
     size_t size = 0;
     if (map->elements > 0) {
         TRY(worker_reserve(&work->workers[0], work->arena_size));
-        TRY(batch_cpu_workspace(&work->steps, map, 1, &work->workers[0], &size));
+        TRY(batch_cpu_workspace(&work->plan, map, 1, &work->workers[0], &size));
     }
     bool on_gpu = false;
     if (*needed + size > work->memory)
@@ -45,18 +45,18 @@ static status add_cpu_workspace(job *work, const arena_map *map, uint64_t *neede
 
 status job_fit_memory(job *work) {
     enum { WORKSPACE_GUESS = 32 }; /* bytes for each element, when the arena is too large even to map */
-    const plan *steps = &work->steps;
-    const schedule *cuts = &work->cuts;
+    const plan *steps = &work->plan;
+    const schedule *cuts = &work->schedule;
     const arena_map map = arena_lay_out(steps, cuts->most_elements, cuts->most_rows);
     const bool packs_batches =
-        cuts->way == ROUTE_MERGED && steps->file && schedule_sort_pass(cuts)->writes_output;
+        cuts->route == ROUTE_MERGED && steps->input && schedule_sort_pass(cuts)->writes_output;
     const uint64_t batch_piece = packs_batches ? cuts->most_elements * place_weight(steps) : 0;
-    const uint64_t copy_piece = cuts->way == ROUTE_MERGED ? cuts->most_copy_bytes : 0;
+    const uint64_t copy_piece = cuts->route == ROUTE_MERGED ? cuts->most_copy_bytes : 0;
     work->arena_size = max_u64(map.end, cuts->most_copy_bytes);
-    work->longest_piece = cuts->way == ROUTE_MERGED ? longest_piece(work) : 0;
+    work->longest_piece = cuts->route == ROUTE_MERGED ? longest_piece(work) : 0;
 
     uint64_t for_rows = map.end + batch_piece;
-    if (steps->file && batch_needs_spare(steps))
+    if (steps->input && batch_needs_spare(steps))
         for_rows += cuts->most_elements * largest_item(steps);
     if (steps->uneven)
         for_rows += cuts->most_rows * steps->offsets.data.element_size;

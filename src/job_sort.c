@@ -16,7 +16,7 @@ static status check_existing_output(job *work) {
     struct stat facts;
     if (given->in_place || lstat(path, &facts) != 0)
         return STATUS_OK;
-    if (work->input_path && input_uses(&work->file, path))
+    if (work->input_path && input_uses(&work->input, path))
         return fail(STATUS_BAD_INPUT, "the output %s holds data of the input %s; choose another", path,
                     work->input_path);
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
@@ -47,9 +47,9 @@ static status check_already_in_place(job *work) {
 static status tidy_after_skip(job *work) {
     if (work->process->given->dry_run) {
         printf("%s is already done, and would be skipped.\n", work->output_path);
-    } else if (access(work->work.folder, F_OK) == 0 && access(work->work.unfinished, F_OK) != 0) {
-        if (partial_take(&work->work, false) == STATUS_OK)
-            partial_finish(&work->work, false);
+    } else if (access(work->partial.folder, F_OK) == 0 && access(work->partial.unfinished, F_OK) != 0) {
+        if (partial_take(&work->partial, false) == STATUS_OK)
+            partial_finish(&work->partial, false);
     }
     return STATUS_OK;
 }
@@ -57,13 +57,13 @@ static status tidy_after_skip(job *work) {
 /* The shards of an output that is replaced go with it, unless the input needs them. */
 static status find_replaced_shards(const job *work, uint64_t *run) {
     stamp_findings found = {0};
-    if (access(work->work.final_shards, F_OK) == 0 && !work->process->given->in_place)
+    if (access(work->partial.final_shards, F_OK) == 0 && !work->process->given->in_place)
         TRY(stamp_examine(work, work->output_path, &found));
     char name[32];
     snprintf(name, sizeof name, "%016" PRIx64, found.sharded_run);
     *run = found.sharded_run;
-    const text_list *needed[] = {&work->process->given->inputs, &work->file.behind,
-                                 &work->steps.linked_files};
+    const text_list *needed[] = {&work->process->given->inputs, &work->input.behind,
+                                 &work->plan.linked_files};
     for (size_t list = 0; list < sizeof needed / sizeof(text_list *); list++)
         for (size_t i = 0; i < needed[list]->count; i++)
             *run = strstr(needed[list]->items[i], name) ? 0 : *run;
@@ -75,15 +75,15 @@ static status commit_output(job *work) {
     commit how = {.replace = given->force || given->in_place,
                   .sync = !given->no_sync,
                   .private = job_is_private(work),
-                  .in_place = given->in_place ? &work->file : NULL};
+                  .in_place = given->in_place ? &work->input : NULL};
     TRY(find_replaced_shards(work, &how.replaced_run));
     if (how.sync) /* first, so that the input has no long wait in which to change unseen */
-        TRY(sync_path(work->work.unfinished));
-    if (work->input_path && input_check_unchanged(&work->file, work->behind_digest) != STATUS_OK) {
+        TRY(sync_path(work->partial.unfinished));
+    if (work->input_path && input_check_unchanged(&work->input, work->behind_digest) != STATUS_OK) {
         work->resumable = false;
         return STATUS_BAD_INPUT;
     }
-    return partial_commit(&work->work, &how);
+    return partial_commit(&work->partial, &how);
 }
 
 static status build_and_commit(job *work) {
@@ -122,7 +122,7 @@ static status check_outside(void *context, int member) {
     (void)member;
     IN_STAGE(STAGE_PLAN);
     job *work = context;
-    return plan_check_outside(&work->steps, work->output_path);
+    return plan_check_outside(&work->plan, work->output_path);
 }
 
 status job_produce(job *work) {
@@ -133,29 +133,29 @@ status job_produce(job *work) {
         TRY(crew_run_on_leader(work->ranks, check_outside, work));
         TRY(job_complete_plan(work));
     }
-    for (size_t i = 0; team_leads(work->ranks) && i < work->steps.warnings.count; i++)
-        say("warning: %s: %s", work->input_path, work->steps.warnings.items[i]);
+    for (size_t i = 0; team_leads(work->ranks) && i < work->plan.warnings.count; i++)
+        say("warning: %s: %s", work->input_path, work->plan.warnings.items[i]);
     if (work->process->given->dry_run)
         return job_print_plan(work);
     const status outcome = build_and_commit(work);
-    if (!team_leads(work->ranks) || !partial_is_held(&work->work))
+    if (!team_leads(work->ranks) || !partial_is_held(&work->partial))
         return outcome;
     const bool keep = worth_keeping(work, outcome);
-    partial_finish(&work->work, keep);
+    partial_finish(&work->partial, keep);
     if (keep && outcome == STATUS_FAILED)
         status_set_message("%s; the finished work is kept in %s for --resume", status_message(),
-                           work->work.folder);
+                           work->partial.folder);
     return outcome;
 }
 
 static status open_input(job *work) {
     IN_STAGE(STAGE_PLAN);
-    TRY(partial_name(&work->owner, work->output_path, work->place, &work->work));
-    TRY(input_open(&work->owner, work->input_path, &work->file));
+    TRY(partial_name(&work->owner, work->output_path, work->place, &work->partial));
+    TRY(input_open(&work->owner, work->input_path, &work->input));
     /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
      * locks. */
     if (work->process->given->in_place && team_leads(work->ranks) &&
-        flock(work->file.bytes.descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        flock(work->input.bytes.descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return fail(STATUS_BAD_INPUT, "another program has %s open for writing; close it first",
                     work->input_path);
     return STATUS_OK;
@@ -163,18 +163,18 @@ static status open_input(job *work) {
 
 static status describe_input(job *work) {
     IN_STAGE(STAGE_PLAN);
-    TRY(plan_describe(work->process->given, &work->file, &work->steps));
-    work->behind_digest = input_behind_digest(&work->file);
+    TRY(plan_describe(work->process->given, &work->input, &work->plan));
+    work->behind_digest = input_behind_digest(&work->input);
     return STATUS_OK;
 }
 
 /* A small file may hold much data, compressed or in other files. */
 static bool suits_one_thread(const job *work) {
-    const plan *steps = &work->steps;
+    const plan *steps = &work->plan;
     uint64_t largest = steps->survey.longest * (plan_item_bytes(steps) + sizeof(int64_t));
     for (size_t c = 0; c < steps->column_count; c++)
         largest = max_u64(largest, array_chunk_bytes(&steps->columns[c].data));
-    return work->file.behind.count == 0 && plan_bytes(steps) <= LARGEST_SMALL_JOB &&
+    return work->input.behind.count == 0 && plan_bytes(steps) <= LARGEST_SMALL_JOB &&
            largest * BUFFERS_PER_ROW <= work->memory;
 }
 

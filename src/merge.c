@@ -18,9 +18,9 @@ typedef struct merge_state {
 static status merge_entry(void *context, const journal_entry *entry, const char *packed) {
     merge_state *state = context;
     const job *work = state->work;
-    if (entry->unit >= work->cuts.unit_count || bit_is_set(state->merged, entry->unit))
+    if (entry->unit >= work->schedule.unit_count || bit_is_set(state->merged, entry->unit))
         return STATUS_OK;
-    TRY(piece_unpack(packed, entry->size, state->file->arrays, work->steps.data_target_count, array_store));
+    TRY(piece_unpack(packed, entry->size, state->file->arrays, work->plan.data_target_count, array_store));
     set_bit(state->merged, entry->unit);
     state->merged_count++;
     if (!work->process->given->no_sync)
@@ -35,7 +35,7 @@ static status merge_earlier_attempts(merge_state *state, pool *scope) {
                                      .longest_piece = work->longest_piece};
     journal_cursor *cursors;
     size_t count;
-    TRY(journal_find(scope, work->work.folder, work->run, &cursors, &count));
+    TRY(journal_find(scope, work->partial.folder, work->run, &cursors, &count));
     for (size_t i = 0; i < count; i++)
         if (cursors[i].id.attempt < work->attempt)
             TRY(journal_read(&cursors[i], &visitor, &state->packed));
@@ -55,7 +55,7 @@ static status follow_this_attempt(merge_state *state, pool *scope, const atomic_
             !visitor.growing || !work->ranks->spans_nodes || poll % POLLS_BETWEEN_NETWORK_LOOKS == 0;
         for (int r = 0; look && r < work->ranks->size; r++) {
             IN_STAGE(STAGE_MERGE);
-            cursors[r].id = (journal_id){work->work.folder, work->run, work->attempt, (unsigned)r};
+            cursors[r].id = (journal_id){work->partial.folder, work->run, work->attempt, (unsigned)r};
             TRY(journal_read(&cursors[r], &visitor, &state->packed));
         }
         if (!*all_written)
@@ -67,13 +67,13 @@ static status follow_this_attempt(merge_state *state, pool *scope, const atomic_
 static status merge_all(merge_state *state, const atomic_bool *all_written) {
     SCOPED_POOL(scope);
     const job *work = state->work;
-    TRY_ALLOC(state->merged = pool_alloc(&scope, divide_up(work->cuts.unit_count, 8), 1));
+    TRY_ALLOC(state->merged = pool_alloc(&scope, divide_up(work->schedule.unit_count, 8), 1));
     TRY(job_create_output(work, state->file));
     TRY(merge_earlier_attempts(state, &scope));
     TRY(follow_this_attempt(state, &scope, all_written));
-    if (state->merged_count != work->cuts.unit_count)
+    if (state->merged_count != work->schedule.unit_count)
         return fail(STATUS_FAILED, "some finished work in %s did not read back whole; --resume redoes it",
-                    work->work.folder);
+                    work->partial.folder);
     IN_STAGE(STAGE_MERGE);
     return output_close(state->file, false);
 }

@@ -61,14 +61,14 @@ status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_vi
 }
 
 typedef struct surveyor {
-    plan *job;
+    plan *steps;
     int64_t end;
 } surveyor;
 
 static status survey_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
     surveyor *state = context;
-    const plan *job = state->job;
-    row_survey *survey = &state->job->survey;
+    const plan *steps = state->steps;
+    row_survey *survey = &state->steps->survey;
     if (first == 0)
         survey->leading_zero = ends[0] == 0;
     for (uint64_t i = 0; i < count; i++) {
@@ -77,37 +77,38 @@ static status survey_block(void *context, uint64_t first, uint64_t count, const 
             return fail(STATUS_BAD_INPUT,
                         "the offsets %s decrease at row %" PRIu64 ": it begins at %" PRId64
                         " and ends at %" PRId64,
-                        job->offsets.path, row, state->end, ends[i]);
-        if ((uint64_t)ends[i] > job->shape.count[0])
+                        steps->offsets.path, row, state->end, ends[i]);
+        if ((uint64_t)ends[i] > steps->shape.count[0])
             return fail(STATUS_BAD_INPUT,
                         "the offsets %s pass the end at row %" PRIu64 ": it ends at %" PRId64
                         ", but %s has %" PRIu64 " elements",
-                        job->offsets.path, row, ends[i], job->keys[0].value.path, job->shape.count[0]);
+                        steps->offsets.path, row, ends[i], steps->keys[0].value.path, steps->shape.count[0]);
         const uint64_t length = (uint64_t)(ends[i] - state->end);
         survey->longest = max_u64(survey->longest, length);
-        survey->kept_elements += min_u64(length, job->top);
+        survey->kept_elements += min_u64(length, steps->top);
         state->end = ends[i];
     }
     return STATUS_OK;
 }
 
-status offsets_survey(plan *job) {
+status offsets_survey(plan *steps) {
     SCOPED_OFFSETS_READER(reader);
-    surveyor state = {job, 0};
-    job->survey = (row_survey){0};
-    TRY(offsets_scan(&job->offsets, &reader, survey_block, &state));
-    const uint64_t rows = job->survey.rows = job->offsets.data.extent.count[0] - job->survey.leading_zero;
-    if ((uint64_t)state.end != job->shape.count[0])
+    surveyor state = {steps, 0};
+    steps->survey = (row_survey){0};
+    TRY(offsets_scan(&steps->offsets, &reader, survey_block, &state));
+    const uint64_t rows = steps->survey.rows =
+        steps->offsets.data.extent.count[0] - steps->survey.leading_zero;
+    if ((uint64_t)state.end != steps->shape.count[0])
         return fail(STATUS_BAD_INPUT,
                     "the offsets %s miss the end: the last row, row %" PRIu64 ", ends at %" PRId64
                     ", but %s has %" PRIu64 " elements",
-                    job->offsets.path, rows ? rows - 1 : 0, state.end, job->keys[0].value.path,
-                    job->shape.count[0]);
+                    steps->offsets.path, rows ? rows - 1 : 0, state.end, steps->keys[0].value.path,
+                    steps->shape.count[0]);
     return STATUS_OK;
 }
 
 typedef struct rewriter {
-    const plan *job;
+    const plan *steps;
     const array *to;
     offsets_reader *reader;
     int64_t end;
@@ -116,10 +117,10 @@ typedef struct rewriter {
 
 static status rewrite_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
     rewriter *state = context;
-    const selection *offsets = &state->job->offsets;
+    const selection *offsets = &state->steps->offsets;
     char *stored = state->reader->stored.data;
     for (uint64_t i = 0; i < count; i++) {
-        state->kept_end += min_u64((uint64_t)(ends[i] - state->end), state->job->top);
+        state->kept_end += min_u64((uint64_t)(ends[i] - state->end), state->steps->top);
         state->end = ends[i];
         if (state->kept_end != (uint64_t)ends[i])
             number_store(&offsets->format, (long double)state->kept_end,
@@ -129,10 +130,10 @@ static status rewrite_block(void *context, uint64_t first, uint64_t count, const
     return array_write(state->to, &block, &block, stored, &state->reader->chunks);
 }
 
-status offsets_write(const plan *job, const output *file) {
-    if (job->target_count == job->data_target_count)
+status offsets_write(const plan *steps, const output *file) {
+    if (steps->target_count == steps->data_target_count)
         return STATUS_OK;
     SCOPED_OFFSETS_READER(reader);
-    rewriter state = {job, &file->arrays[job->data_target_count], &reader, 0, 0};
-    return scan_in_chunks_of(state.to, &job->offsets, &reader, rewrite_block, &state);
+    rewriter state = {steps, &file->arrays[steps->data_target_count], &reader, 0, 0};
+    return scan_in_chunks_of(state.to, &steps->offsets, &reader, rewrite_block, &state);
 }

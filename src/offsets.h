@@ -20,9 +20,9 @@ status offsets_read(const selection *offsets, uint64_t first, uint64_t count, in
 typedef status (*offsets_visitor)(void *context, uint64_t first, uint64_t count, const int64_t *ends);
 status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_visitor visit, void *context);
 
-/* Checks the offsets, and sets job->survey. */
-status offsets_survey(plan *job);
+/* Checks the offsets, and sets steps->survey. */
+status offsets_survey(plan *steps);
 /* Writes the offsets of the rows as they are after --top, if the plan has a target for them. */
-status offsets_write(const plan *job, const output *file);
+status offsets_write(const plan *steps, const output *file);
 
 #endif

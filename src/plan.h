@@ -51,7 +51,7 @@ typedef struct row_survey {
 typedef struct plan {
     pool *owner;
     const options *given;
-    input *file; /* NULL when generating */
+    input *input; /* NULL when generating */
 
     key keys[ROWSORT_MAX_KEYS];
     size_t key_count;
@@ -77,31 +77,31 @@ typedef struct plan {
 } plan;
 
 /* The first step: what moves. */
-status plan_describe(const options *given, input *file, plan *job);
-/* The second, once job->survey is set: what gets written. */
-status plan_complete(plan *job);
+status plan_describe(const options *given, input *file, plan *steps);
+/* The second, once steps->survey is set: what gets written. */
+status plan_complete(plan *steps);
 /* For the leader alone: it opens every dataset of the file. */
-status plan_check_outside(plan *job, const char *output_path);
+status plan_check_outside(plan *steps, const char *output_path);
 status plan_generation(const options *given, pool *owner, plan *steps);
 
 /* The bytes of all columns for one place in the key, and for all places. */
-size_t plan_item_bytes(const plan *job);
-uint64_t plan_bytes(const plan *job);
+size_t plan_item_bytes(const plan *steps);
+uint64_t plan_bytes(const plan *steps);
 /* The target that holds a key, and the key's offset in that target's items. */
-size_t plan_key_target(const plan *job, const key *wanted, size_t *offset);
-size_t plan_target_item_size(const plan *job, size_t target);
+size_t plan_key_target(const plan *steps, const key *wanted, size_t *offset);
+size_t plan_target_item_size(const plan *steps, size_t target);
 
 /* For the files that build the plan. */
 status select_number(input *file, const char *path, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
-status plan_read_gaps(plan *job, key *chosen, bool first);
-status plan_add_column(plan *job, const array *data, size_t *index);
-bool plan_moves(const plan *job, const location *place);
-status plan_carry(plan *job);
-status plan_check_stale(plan *job);
-status plan_add_target(plan *job, const output_target *target, target_source source, bool new_type);
-#define plan_warn(job, ...)                                                                                  \
-    text_list_add((job)->owner, &(job)->warnings, pool_format((job)->owner, __VA_ARGS__))
+status plan_read_gaps(plan *steps, key *chosen, bool first);
+status plan_add_column(plan *steps, const array *data, size_t *index);
+bool plan_moves(const plan *steps, const location *place);
+status plan_carry(plan *steps);
+status plan_check_stale(plan *steps);
+status plan_add_target(plan *steps, const output_target *target, target_source source, bool new_type);
+#define plan_warn(steps, ...)                                                                                \
+    text_list_add((steps)->owner, &(steps)->warnings, pool_format((steps)->owner, __VA_ARGS__))
 /* Joins the first few with commas, and counts the others. */
 const char *join_names(pool *owner, const text_list *names);
 

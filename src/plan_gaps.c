@@ -40,17 +40,17 @@ static bool parse_value(const key *chosen, const number_format *stored, const ch
     return end != text && !*end && !(errno == ERANGE && isinf(*value)) && convert(chosen, stored, value);
 }
 
-static status read_text_gap(plan *job, key *chosen, const number_format *stored, const char *name) {
+static status read_text_gap(plan *steps, key *chosen, const number_format *stored, const char *name) {
     const char *text = NULL;
     long double value;
-    TRY(attribute_text(job->owner, chosen->value.data.dataset, name, &text));
+    TRY(attribute_text(steps->owner, chosen->value.data.dataset, name, &text));
     if (text && parse_value(chosen, stored, text, &value))
         return add_gap(chosen, value);
-    return plan_warn(job, "the %s attribute of %s is not a value of its type, so it marks no gaps", name,
+    return plan_warn(steps, "the %s attribute of %s is not a value of its type, so it marks no gaps", name,
                      chosen->value.path);
 }
 
-static status read_gap_attribute(plan *job, key *chosen, const number_format *stored, const char *name) {
+static status read_gap_attribute(plan *steps, key *chosen, const number_format *stored, const char *name) {
     const array *data = &chosen->value.data;
     SCOPED_ATTRIBUTE(values);
     TRY(attribute_open(data->dataset, name, &values));
@@ -61,7 +61,7 @@ static status read_gap_attribute(plan *job, key *chosen, const number_format *st
     if (H5Tget_class(data->type) == H5T_COMPOUND && H5Tequal(values.type, data->type) > 0)
         offset = chosen->value.offset % data->element_size; /* a whole record, as netCDF writes it */
     else if (number_describe(values.type, &format))
-        return read_text_gap(job, chosen, stored, name);
+        return read_text_gap(steps, chosen, stored, name);
     TRY(attribute_load(name, &values));
     for (size_t i = 0; i < values.count; i++) {
         long double value = number_load(&format, values.values.data + i * H5Tget_size(values.type) + offset);
@@ -71,16 +71,16 @@ static status read_gap_attribute(plan *job, key *chosen, const number_format *st
     return STATUS_OK;
 }
 
-status plan_read_gaps(plan *job, key *chosen, bool first) {
-    const options *given = job->given;
+status plan_read_gaps(plan *steps, key *chosen, bool first) {
+    const options *given = steps->given;
     const number_format stored = chosen->value.format;
     if (!given->raw) {
         const char *is_unsigned = NULL;
-        TRY(attribute_text(job->owner, chosen->value.data.dataset, "_Unsigned", &is_unsigned));
+        TRY(attribute_text(steps->owner, chosen->value.data.dataset, "_Unsigned", &is_unsigned));
         if (stored.kind == NUMBER_SIGNED && is_unsigned && strcasecmp(is_unsigned, "true") == 0)
             chosen->value.format.kind = NUMBER_UNSIGNED;
-        TRY(read_gap_attribute(job, chosen, &stored, "_FillValue"));
-        TRY(read_gap_attribute(job, chosen, &stored, "missing_value"));
+        TRY(read_gap_attribute(steps, chosen, &stored, "_FillValue"));
+        TRY(read_gap_attribute(steps, chosen, &stored, "missing_value"));
     }
     for (size_t i = 0; first && i < given->missing.count; i++) {
         long double value;

@@ -3,7 +3,7 @@
 #include "plan.h"
 
 typedef struct outside_check {
-    plan *job;
+    plan *steps;
     const char *output_path;
     text_list stranded, views;
 } outside_check;
@@ -12,55 +12,55 @@ static status add_once(pool *owner, text_list *list, const char *text) {
     return text_list_has(list, text) ? STATUS_OK : text_list_add(owner, list, pool_format(owner, "%s", text));
 }
 
-static status moves(plan *job, const char *path, bool *moving) {
+static status moves(plan *steps, const char *path, bool *moving) {
     SCOPED_POOL(scope);
-    input view = input_view(job->file, &scope);
+    input view = input_view(steps->input, &scope);
     location place;
     TRY(input_locate(&view, path, &place));
-    *moving = plan_moves(job, &place);
+    *moving = plan_moves(steps, &place);
     return STATUS_OK;
 }
 
 static status check_use(void *context, const outside_use *use) {
     outside_check *check = context;
-    plan *job = check->job;
+    plan *steps = check->steps;
     bool moving;
-    TRY(moves(job, use->path, &moving));
+    TRY(moves(steps, use->path, &moving));
     if (use->dataset && strcmp(use->file, ".") == 0) {
         if (moving)
             return STATUS_OK;
-        TRY(moves(job, use->dataset, &moving));
-        return moving ? add_once(job->owner, &check->views, use->path) : STATUS_OK;
+        TRY(moves(steps, use->dataset, &moving));
+        return moving ? add_once(steps->owner, &check->views, use->path) : STATUS_OK;
     }
     char found[PATH_MAX], from_output[PATH_MAX];
-    if (!outside_find(job->file->path, use->file, found))
+    if (!outside_find(steps->input->path, use->file, found))
         return STATUS_OK;
-    if (!job->given->in_place && paths_are_one_file(found, check->output_path))
+    if (!steps->given->in_place && paths_are_one_file(found, check->output_path))
         return fail(STATUS_BAD_INPUT, "the output %s holds data of %s in the input; choose another",
                     check->output_path, use->path);
-    TRY(add_once(job->owner, &job->linked_files, found));
+    TRY(add_once(steps->owner, &steps->linked_files, found));
     if (!moving && (!outside_find(check->output_path, use->file, from_output) ||
                     !paths_are_one_file(found, from_output)))
-        TRY(add_once(job->owner, &check->stranded, use->path));
+        TRY(add_once(steps->owner, &check->stranded, use->path));
     return STATUS_OK;
 }
 
-status plan_check_outside(plan *job, const char *output_path) {
-    const options *given = job->given;
-    outside_check check = {job, output_path, {0}, {0}};
-    TRY(outside_visit(job->file, check_use, &check));
+status plan_check_outside(plan *steps, const char *output_path) {
+    const options *given = steps->given;
+    outside_check check = {steps, output_path, {0}, {0}};
+    TRY(outside_visit(steps->input, check_use, &check));
     if (given->only)
         return STATUS_OK;
     if (check.views.count > 0 && (given->top || given->to_soa))
         return fail(STATUS_BAD_INPUT, "%s would break the virtual view %s of a sorted dataset; add --only",
-                    given->top ? "--top" : "--to-soa", join_names(job->owner, &check.views));
+                    given->top ? "--top" : "--to-soa", join_names(steps->owner, &check.views));
     if (check.views.count > 0)
-        TRY(plan_warn(job, "the virtual view %s of a sorted dataset will show it sorted",
-                      join_names(job->owner, &check.views)));
+        TRY(plan_warn(steps, "the virtual view %s of a sorted dataset will show it sorted",
+                      join_names(steps->owner, &check.views)));
     if (check.stranded.count > 0)
-        TRY(plan_warn(job,
+        TRY(plan_warn(steps,
                       "from the output's folder, %s cannot reach the files behind; move the output beside "
                       "the input, or link those files there",
-                      join_names(job->owner, &check.stranded)));
+                      join_names(steps->owner, &check.stranded)));
     return STATUS_OK;
 }

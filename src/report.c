@@ -33,7 +33,7 @@ status report_check_path(const options *given) {
 }
 
 /* The entry of CUDA_VISIBLE_DEVICES that this rank takes, or would take with a driver. */
-static json_t *visible_gpu(int local_rank) {
+static json_t *cuda_visible_device(int local_rank) {
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
     if (!list || !*list)
         return json_null();
@@ -64,11 +64,11 @@ static json_t *describe_rank(const runner *process) {
         "local_rank", world->local_rank, "device", on_gpu ? "gpu" : "cpu", "gpu",
         on_gpu ? json_pack("{si so ss}", "index", gpu->index, "name", json_name(gpu->name), "uuid", gpu->uuid)
                : json_null(),
-        "gpu_problem", json_name(gpu && gpu->present && !on_gpu ? gpu->why_not : NULL), "visible_gpu",
-        visible_gpu(world->local_rank), "method", json_name(method), "threads", process->share.threads,
-        "workers", (int)process->most_workers, "memory_bytes", (json_int_t)process->share.memory,
-        "peak_memory_bytes", (json_int_t)peak_memory_bytes(), "batches", (json_int_t)process->batches,
-        "stage_seconds", stages, "files", process->files);
+        "gpu_problem", json_name(gpu && gpu->present && !on_gpu ? gpu->why_not : NULL), "cuda_visible_device",
+        cuda_visible_device(world->local_rank), "method", json_name(method), "threads",
+        process->share.threads, "workers", (int)process->most_workers, "memory_budget_bytes",
+        (json_int_t)process->share.memory, "peak_memory_bytes", (json_int_t)peak_memory_bytes(), "batches",
+        (json_int_t)process->batches, "stage_seconds", stages, "files", process->files);
 }
 
 /* Workers run side by side, so their stages count per worker. */

@@ -6,25 +6,25 @@ const char *route_name(route way) {
     return names[way];
 }
 
-uint64_t place_weight(const plan *job) {
-    return plan_item_bytes(job) + job->index_format.size;
+uint64_t place_weight(const plan *steps) {
+    return plan_item_bytes(steps) + steps->index_format.size;
 }
 
-static bool column_is_staged(const plan *job, const schedule *cuts, size_t c) {
-    const storage_kind storage = job->columns[c].data.storage;
+static bool column_is_staged(const plan *steps, const schedule *cuts, size_t c) {
+    const storage_kind storage = steps->columns[c].data.storage;
     return cuts->staged && (storage == STORAGE_CHUNKED || storage == STORAGE_VIRTUAL);
 }
 
-static bool target_is_staged(const plan *job, const schedule *cuts, size_t t) {
-    return cuts->staged && job->targets[t].layout.storage == STORAGE_CHUNKED;
+static bool target_is_staged(const plan *steps, const schedule *cuts, size_t t) {
+    return cuts->staged && steps->targets[t].layout.storage == STORAGE_CHUNKED;
 }
 
-bool sorted_into_chunks(const plan *job, const schedule *cuts, size_t target) {
-    return !cuts->for_reading && !cuts->staged && job->targets[target].layout.storage == STORAGE_CHUNKED;
+bool sorted_into_chunks(const plan *steps, const schedule *cuts, size_t target) {
+    return !cuts->for_reading && !cuts->staged && steps->targets[target].layout.storage == STORAGE_CHUNKED;
 }
 
-static status add_pass(const plan *job, schedule *cuts, pass_kind kind, size_t subject, const box *shape) {
-    TRY(POOL_EXTEND(job->owner, cuts->passes, cuts->pass_count));
+static status add_pass(const plan *steps, schedule *cuts, pass_kind kind, size_t subject, const box *shape) {
+    TRY(POOL_EXTEND(steps->owner, cuts->passes, cuts->pass_count));
     pass *added = &cuts->passes[cuts->pass_count++];
     *added = (pass){.kind = kind, .subject = subject, .shape = *shape};
     for (int d = 0; d < shape->rank; d++)
@@ -32,27 +32,27 @@ static status add_pass(const plan *job, schedule *cuts, pass_kind kind, size_t s
     return STATUS_OK;
 }
 
-status schedule_list_passes(const plan *job, schedule *cuts) {
+status schedule_list_passes(const plan *steps, schedule *cuts) {
     cuts->pass_count = 0;
-    TRY_ALLOC(cuts->pass_of_target = pool_alloc(job->owner, job->data_target_count, sizeof(size_t)));
-    for (size_t c = 0; c < job->column_count; c++)
-        if (column_is_staged(job, cuts, c))
-            TRY(add_pass(job, cuts, PASS_UNPACK, c, &job->columns[c].data.extent));
+    TRY_ALLOC(cuts->pass_of_target = pool_alloc(steps->owner, steps->data_target_count, sizeof(size_t)));
+    for (size_t c = 0; c < steps->column_count; c++)
+        if (column_is_staged(steps, cuts, c))
+            TRY(add_pass(steps, cuts, PASS_UNPACK, c, &steps->columns[c].data.extent));
     const size_t sort_pass = cuts->pass_count;
-    if (job->file)
-        TRY(add_pass(job, cuts, PASS_SORT, 0, &job->out_shape));
-    cuts->way = ROUTE_DIRECT;
-    for (size_t t = 0; t < job->data_target_count; t++) {
-        const output_target *target = &job->targets[t];
-        const bool packed = !job->file || target_is_staged(job, cuts, t);
+    if (steps->input)
+        TRY(add_pass(steps, cuts, PASS_SORT, 0, &steps->out_shape));
+    cuts->route = ROUTE_DIRECT;
+    for (size_t t = 0; t < steps->data_target_count; t++) {
+        const output_target *target = &steps->targets[t];
+        const bool packed = !steps->input || target_is_staged(steps, cuts, t);
         cuts->pass_of_target[t] = packed ? cuts->pass_count : sort_pass;
         if (packed)
-            TRY(add_pass(job, cuts, PASS_PACK, t, &target->layout.extent));
+            TRY(add_pass(steps, cuts, PASS_PACK, t, &target->layout.extent));
         cuts->passes[cuts->pass_of_target[t]].writes_output = true;
         if (target->sharded)
-            cuts->way = ROUTE_SHARDED;
+            cuts->route = ROUTE_SHARDED;
         else if (target->layout.storage != STORAGE_CONTIGUOUS && box_volume(&target->layout.extent) > 0)
-            cuts->way = ROUTE_MERGED;
+            cuts->route = ROUTE_MERGED;
     }
     return STATUS_OK;
 }
@@ -112,9 +112,9 @@ box owned_part(const array *to, const box *owned) {
     return part;
 }
 
-batch schedule_batch(const plan *job, const schedule *cuts, const pass *step, const box *cell) {
+batch schedule_batch(const plan *steps, const schedule *cuts, const pass *step, const box *cell) {
     batch rows = {.owned = schedule_owned(cuts, step, cell)};
-    if (job->uneven) {
+    if (steps->uneven) {
         const row_mark *begin = &cuts->spans[cell->start[0]].begin,
                        *end = &cuts->spans[cell->start[0]].sorted_end;
         rows.in = (box){1, {begin->element}, {end->element - begin->element}};
@@ -124,40 +124,40 @@ batch schedule_batch(const plan *job, const schedule *cuts, const pass *step, co
         return rows;
     }
     rows.out = rows.owned;
-    for (size_t t = 0; t < job->data_target_count; t++) {
-        if (!sorted_into_chunks(job, cuts, t))
+    for (size_t t = 0; t < steps->data_target_count; t++) {
+        if (!sorted_into_chunks(steps, cuts, t))
             continue;
-        const box part = owned_part(&job->targets[t].layout, &rows.owned);
+        const box part = owned_part(&steps->targets[t].layout, &rows.owned);
         for (int d = 0; d < rows.out.rank; d++)
             rows.out.count[d] = max_u64(rows.out.count[d], part.start[d] + part.count[d] - rows.out.start[d]);
     }
     rows.in = rows.out;
-    rows.in.count[job->axis] = job->shape.count[job->axis];
-    rows.rows = box_volume(&rows.in) / rows.in.count[job->axis];
+    rows.in.count[steps->axis] = steps->shape.count[steps->axis];
+    rows.rows = box_volume(&rows.in) / rows.in.count[steps->axis];
     return rows;
 }
 
-static void measure_batches(const plan *job, schedule *cuts, const pass *step) {
+static void measure_batches(const plan *steps, schedule *cuts, const pass *step) {
     cuts->most_elements = cuts->most_rows = 0;
     for (uint64_t s = 0; s < cuts->span_count; s++) {
         const row_span *span = &cuts->spans[s];
         cuts->most_elements = max_u64(cuts->most_elements, span->sorted_end.element - span->begin.element);
         cuts->most_rows = max_u64(cuts->most_rows, span->sorted_end.row - span->begin.row);
     }
-    if (job->uneven || box_volume(&job->shape) == 0)
+    if (steps->uneven || box_volume(&steps->shape) == 0)
         return;
     uint64_t sides[MAX_RANK];
-    for (int d = 0; d < job->shape.rank; d++) {
+    for (int d = 0; d < steps->shape.rank; d++) {
         uint64_t overhang = 0;
-        for (size_t t = 0; t < job->data_target_count; t++) {
-            const uint64_t chunk = job->targets[t].layout.chunk[d];
-            if (sorted_into_chunks(job, cuts, t) && step->tile[d] % chunk != 0)
+        for (size_t t = 0; t < steps->data_target_count; t++) {
+            const uint64_t chunk = steps->targets[t].layout.chunk[d];
+            if (sorted_into_chunks(steps, cuts, t) && step->tile[d] % chunk != 0)
                 overhang = max_u64(overhang, chunk - 1);
         }
-        sides[d] = min_u64(job->shape.count[d], d == job->axis ? UINT64_MAX : step->tile[d] + overhang);
+        sides[d] = min_u64(steps->shape.count[d], d == steps->axis ? UINT64_MAX : step->tile[d] + overhang);
     }
-    cuts->most_elements = product(sides, 0, job->shape.rank);
-    cuts->most_rows = cuts->most_elements / job->shape.count[job->axis];
+    cuts->most_elements = product(sides, 0, steps->shape.rank);
+    cuts->most_rows = cuts->most_elements / steps->shape.count[steps->axis];
 }
 
 static uint64_t place_in_scratch(schedule *cuts, const array *data) {
@@ -166,20 +166,20 @@ static uint64_t place_in_scratch(schedule *cuts, const array *data) {
     return address;
 }
 
-static status lay_out_scratch(const plan *job, schedule *cuts) {
-    TRY_ALLOC(cuts->column_scratch = pool_alloc(job->owner, job->column_count, sizeof(uint64_t)));
-    TRY_ALLOC(cuts->target_scratch = pool_alloc(job->owner, job->data_target_count, sizeof(uint64_t)));
+static status lay_out_scratch(const plan *steps, schedule *cuts) {
+    TRY_ALLOC(cuts->column_scratch = pool_alloc(steps->owner, steps->column_count, sizeof(uint64_t)));
+    TRY_ALLOC(cuts->target_scratch = pool_alloc(steps->owner, steps->data_target_count, sizeof(uint64_t)));
     cuts->scratch_size = 0;
-    for (size_t c = 0; c < job->column_count; c++)
+    for (size_t c = 0; c < steps->column_count; c++)
         cuts->column_scratch[c] =
-            column_is_staged(job, cuts, c) ? place_in_scratch(cuts, &job->columns[c].data) : NO_ADDRESS;
-    for (size_t t = 0; t < job->data_target_count; t++)
+            column_is_staged(steps, cuts, c) ? place_in_scratch(cuts, &steps->columns[c].data) : NO_ADDRESS;
+    for (size_t t = 0; t < steps->data_target_count; t++)
         cuts->target_scratch[t] =
-            target_is_staged(job, cuts, t) ? place_in_scratch(cuts, &job->targets[t].layout) : NO_ADDRESS;
+            target_is_staged(steps, cuts, t) ? place_in_scratch(cuts, &steps->targets[t].layout) : NO_ADDRESS;
     return STATUS_OK;
 }
 
-status schedule_finish(const plan *job, schedule *cuts) {
+status schedule_finish(const plan *steps, schedule *cuts) {
     cuts->unit_count = cuts->most_copy_bytes = 0;
     for (size_t p = 0; p < cuts->pass_count; p++) {
         pass *step = &cuts->passes[p];
@@ -188,20 +188,21 @@ status schedule_finish(const plan *job, schedule *cuts) {
         step->first_unit = cuts->unit_count;
         cuts->unit_count += box_volume(&step->units);
         if (step->kind == PASS_SORT) {
-            measure_batches(job, cuts, step);
+            measure_batches(steps, cuts, step);
             continue;
         }
-        const array *moved = step->kind == PASS_UNPACK ? &job->columns[step->subject].data
-                                                       : &job->targets[step->subject].layout;
+        const array *moved = step->kind == PASS_UNPACK ? &steps->columns[step->subject].data
+                                                       : &steps->targets[step->subject].layout;
         cuts->most_copy_bytes =
             max_u64(cuts->most_copy_bytes, product(step->tile, 0, step->shape.rank) * moved->element_size);
     }
-    cuts->most_chunk_bytes = job->uneven ? array_chunk_bytes(&job->offsets.data) : 0;
-    for (size_t c = 0; c < job->column_count; c++)
+    cuts->most_chunk_bytes = steps->uneven ? array_chunk_bytes(&steps->offsets.data) : 0;
+    for (size_t c = 0; c < steps->column_count; c++)
         cuts->most_chunk_bytes =
-            max_u64(max_u64(cuts->most_chunk_bytes, job->columns[c].data.source_chunk_bytes),
-                    array_chunk_bytes(&job->columns[c].data));
-    for (size_t t = 0; t < job->target_count; t++)
-        cuts->most_chunk_bytes = max_u64(cuts->most_chunk_bytes, array_chunk_bytes(&job->targets[t].layout));
-    return lay_out_scratch(job, cuts);
+            max_u64(max_u64(cuts->most_chunk_bytes, steps->columns[c].data.source_chunk_bytes),
+                    array_chunk_bytes(&steps->columns[c].data));
+    for (size_t t = 0; t < steps->target_count; t++)
+        cuts->most_chunk_bytes =
+            max_u64(cuts->most_chunk_bytes, array_chunk_bytes(&steps->targets[t].layout));
+    return lay_out_scratch(steps, cuts);
 }

@@ -46,7 +46,7 @@ typedef struct row_span {
 typedef struct schedule {
     bool for_reading; /* verify's: it has no scratch file, and owns no chunks */
     bool staged;
-    route way;
+    route route;
     pass *passes;
     size_t pass_count;
     size_t *pass_of_target; /* the one that writes it to the output */
@@ -67,32 +67,32 @@ typedef struct batch {
 } batch;
 
 /* Nothing but the number of shards depends on the ranks, and nothing on threads or devices. */
-status schedule_choose(const plan *job, uint64_t memory, int ranks, bool for_reading, schedule *chosen);
+status schedule_choose(const plan *steps, uint64_t memory, int ranks, bool for_reading, schedule *chosen);
 /* The choices that schedule_choose made, from which schedule_restore makes the same schedule. */
 json_t *schedule_choices(const schedule *chosen);
-status schedule_restore(const plan *job, const json_t *choices, schedule *restored);
+status schedule_restore(const plan *steps, const json_t *choices, schedule *restored);
 /* Collective: gives the leader's schedule to all. */
-status schedule_share(const team *ranks, const plan *job, schedule *shared);
+status schedule_share(const team *ranks, const plan *steps, schedule *shared);
 
 const char *route_name(route way);
 const pass *schedule_pass_of_unit(const schedule *cuts, uint64_t unit);
 box pass_unit_cells(const pass *step, uint64_t unit);
 /* The part of the pass's shape that some cells own. */
 box schedule_owned(const schedule *cuts, const pass *step, const box *cells);
-batch schedule_batch(const plan *job, const schedule *cuts, const pass *step, const box *cell);
+batch schedule_batch(const plan *steps, const schedule *cuts, const pass *step, const box *cell);
 /* What the owner of a box writes of an array: in full along further axes, and in whole chunks. */
 box owned_part(const array *to, const box *owned);
 /* Whether the sort pass writes this target in chunks. */
-bool sorted_into_chunks(const plan *job, const schedule *cuts, size_t target);
+bool sorted_into_chunks(const plan *steps, const schedule *cuts, size_t target);
 
 /* For the files that build schedules. */
-status schedule_list_passes(const plan *job, schedule *cuts);
-status schedule_find_spans(const plan *job, schedule *cuts);
+status schedule_list_passes(const plan *steps, schedule *cuts);
+status schedule_find_spans(const plan *steps, schedule *cuts);
 void schedule_count_cells(const schedule *cuts, pass *step);
-status schedule_finish(const plan *job, schedule *cuts);
+status schedule_finish(const plan *steps, schedule *cuts);
 pass *schedule_sort_pass(const schedule *cuts);
 /* What a place in the key, and an uneven row itself, weigh when batches are balanced. */
-uint64_t place_weight(const plan *job);
+uint64_t place_weight(const plan *steps);
 #define ROW_WEIGHT 24
 
 #endif

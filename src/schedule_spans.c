@@ -3,7 +3,7 @@
 #include "schedule.h"
 
 typedef struct cutter {
-    const plan *job;
+    const plan *steps;
     schedule *cuts;
     uint64_t batch_weight, place_weight;
     row_mark begin, here;
@@ -21,15 +21,15 @@ static void settle(cutter *state) {
 }
 
 static status end_span(cutter *state) {
-    const plan *job = state->job;
+    const plan *steps = state->steps;
     schedule *cuts = state->cuts;
     uint64_t reach = state->here.kept_element;
-    for (size_t t = 0; t < job->data_target_count; t++)
-        if (sorted_into_chunks(job, cuts, t))
-            reach = max_u64(reach, round_up(state->here.kept_element, job->targets[t].layout.chunk[0]));
-    TRY(POOL_EXTEND(job->owner, cuts->spans, cuts->span_count));
+    for (size_t t = 0; t < steps->data_target_count; t++)
+        if (sorted_into_chunks(steps, cuts, t))
+            reach = max_u64(reach, round_up(state->here.kept_element, steps->targets[t].layout.chunk[0]));
+    TRY(POOL_EXTEND(steps->owner, cuts->spans, cuts->span_count));
     cuts->spans[cuts->span_count++] =
-        (row_span){state->begin, {.kept_element = min_u64(reach, job->out_shape.count[0])}};
+        (row_span){state->begin, {.kept_element = min_u64(reach, steps->out_shape.count[0])}};
     state->begin = state->here;
     settle(state);
     return STATUS_OK;
@@ -44,24 +44,25 @@ static status cut_block(void *context, uint64_t first, uint64_t count, const int
                             state->batch_weight)
             TRY(end_span(state));
         *here = (row_mark){first + i + 1, end,
-                           here->kept_element + min_u64(end - here->element, state->job->top)};
+                           here->kept_element + min_u64(end - here->element, state->steps->top)};
         settle(state);
     }
     return STATUS_OK;
 }
 
-status schedule_find_spans(const plan *job, schedule *cuts) {
-    if (!job->uneven)
+status schedule_find_spans(const plan *steps, schedule *cuts) {
+    if (!steps->uneven)
         return STATUS_OK;
     SCOPED_OFFSETS_READER(reader);
-    cutter state = {job, cuts, schedule_sort_pass(cuts)->tile[0], place_weight(job), {0}, {0}, 0};
+    cutter state = {steps, cuts, schedule_sort_pass(cuts)->tile[0], place_weight(steps), {0}, {0}, 0};
     cuts->span_count = 0;
-    TRY(offsets_scan(&job->offsets, &reader, cut_block, &state));
+    TRY(offsets_scan(&steps->offsets, &reader, cut_block, &state));
     if (state.here.row > 0)
         TRY(end_span(&state));
     TRY(end_span(&state)); /* an empty one marks the end */
     cuts->span_count--;
-    if (state.here.element != job->shape.count[0] || state.here.kept_element != job->out_shape.count[0])
-        return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read", job->offsets.path);
+    if (state.here.element != steps->shape.count[0] || state.here.kept_element != steps->out_shape.count[0])
+        return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
+                    steps->offsets.path);
     return STATUS_OK;
 }

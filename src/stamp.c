@@ -38,7 +38,7 @@ json_t *stamp_options(const options *given) {
 }
 
 json_t *stamp_identity(const job *work) {
-    const struct stat *facts = &work->file.facts;
+    const struct stat *facts = &work->input.facts;
     const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
     return json_pack("{so s{sI sI so}}", "options", stamp_options(work->process->given), "input", "size",
                      (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
@@ -49,7 +49,8 @@ status stamp_text(const job *work, pool *owner, const char **text) {
     json_auto_t *stamp = json_pack("{si ss}", "format", STAMP_FORMAT, "version", rowsort_version());
     json_auto_t *identity = stamp_identity(work);
     if (json_object_update(stamp, identity) != 0 ||
-        (work->cuts.way == ROUTE_SHARDED && json_object_set_new(stamp, "shards", json_hex(work->run)) != 0))
+        (work->schedule.route == ROUTE_SHARDED &&
+         json_object_set_new(stamp, "shards", json_hex(work->run)) != 0))
         return fail(STATUS_FAILED, "out of memory");
     return json_to_text(owner, stamp, 0, text);
 }

@@ -95,14 +95,14 @@ void print_ranks(const json_t *report) {
         const json_t *gpu = json_object_get(rank, "gpu");
         const uint64_t threads = count_of(rank, "threads");
         printf("rank %zu on %s: %d thread%s, %s of memory, ", r, json_text(rank, "host"), (int)threads,
-               plural(threads), format_option_size(count_of(rank, "memory_bytes")).text);
+               plural(threads), format_option_size(count_of(rank, "memory_budget_bytes")).text);
         if (json_is_null(gpu))
             printf("CPU");
         else
             printf("GPU %d (%s, %s)", (int)count_of(gpu, "index"), json_text(gpu, "name"),
                    json_text(gpu, "uuid"));
-        if (*json_text(rank, "visible_gpu"))
-            printf(", entry %s of CUDA_VISIBLE_DEVICES", json_text(rank, "visible_gpu"));
+        if (*json_text(rank, "cuda_visible_device"))
+            printf(", entry %s of CUDA_VISIBLE_DEVICES", json_text(rank, "cuda_visible_device"));
         putchar('\n');
     }
 }

@@ -13,12 +13,12 @@ static status write_target(const unit_state *state, size_t t, const box *owned, 
                            const char *data) {
     const job *work = state->files->work;
     worker *hand = state->hand;
-    const bool to_output = &work->cuts.passes[work->cuts.pass_of_target[t]] == state->step;
-    const array *layout = &work->steps.targets[t].layout, *to = &state->files->staged_targets[t];
+    const bool to_output = &work->schedule.passes[work->schedule.pass_of_target[t]] == state->step;
+    const array *layout = &work->plan.targets[t].layout, *to = &state->files->staged_targets[t];
     const box part = owned_part(to_output ? layout : to, owned);
     if (box_volume(&part) == 0)
         return STATUS_OK;
-    if (to_output && work->cuts.way == ROUTE_MERGED)
+    if (to_output && work->schedule.route == ROUTE_MERGED)
         return piece_add(&hand->packed, t, layout, &part, frame, data, &hand->chunks);
     if (to_output)
         to = state->shard_arrays ? state->shard_arrays[t] : &state->files->direct_targets[t];
@@ -27,9 +27,9 @@ static status write_target(const unit_state *state, size_t t, const box *owned, 
 
 static status sort_cell(const unit_state *state, const box *cell) {
     const job *work = state->files->work;
-    const plan *steps = &work->steps;
+    const plan *steps = &work->plan;
     worker *hand = state->hand;
-    const batch rows = schedule_batch(steps, &work->cuts, state->step, cell);
+    const batch rows = schedule_batch(steps, &work->schedule, state->step, cell);
     const arena_map map = arena_lay_out(steps, box_volume(&rows.in), rows.rows);
     bool on_gpu;
     TRY(batch_load(steps, &rows, state->files->columns, &map, hand));
@@ -55,15 +55,15 @@ static status copy_cell(const unit_state *state, const box *cell) {
     const job *work = state->files->work;
     const size_t subject = state->step->subject;
     worker *hand = state->hand;
-    const box part = schedule_owned(&work->cuts, state->step, cell);
+    const box part = schedule_owned(&work->schedule, state->step, cell);
     if (state->step->kind == PASS_UNPACK) {
-        TRY(array_read(&work->steps.columns[subject].data, &part, hand->arena, &hand->chunks));
+        TRY(array_read(&work->plan.columns[subject].data, &part, hand->arena, &hand->chunks));
         return array_write(&state->files->columns[subject], &part, &part, hand->arena, &hand->chunks);
     }
-    if (work->steps.file)
+    if (work->plan.input)
         TRY(array_read(&state->files->staged_targets[subject], &part, hand->arena, &hand->chunks));
     else
-        generate_part(&work->steps, subject, &part, hand->arena);
+        generate_part(&work->plan, subject, &part, hand->arena);
     return write_target(state, subject, &part, &part, hand->arena);
 }
 
@@ -83,8 +83,8 @@ static status create_shard(unit_state *state, pool *scope, const box *cells, con
                            output *shard) {
     IN_STAGE(STAGE_WRITE);
     const job *work = state->files->work;
-    const size_t count = work->steps.data_target_count;
-    const box owned = schedule_owned(&work->cuts, state->step, cells);
+    const size_t count = work->plan.data_target_count;
+    const box owned = schedule_owned(&work->schedule, state->step, cells);
     output_target *parts = pool_alloc(scope, count, sizeof *parts);
     size_t *targets = pool_alloc(scope, count, sizeof *targets);
     TRY_ALLOC(parts);
@@ -92,9 +92,9 @@ static status create_shard(unit_state *state, pool *scope, const box *cells, con
     TRY_ALLOC(state->shard_arrays = pool_alloc(scope, count, sizeof(const array *)));
     output_design design = {.targets = parts};
     for (size_t t = 0; t < count; t++) {
-        if (&work->cuts.passes[work->cuts.pass_of_target[t]] != state->step)
+        if (&work->schedule.passes[work->schedule.pass_of_target[t]] != state->step)
             continue;
-        array layout = work->steps.targets[t].layout;
+        array layout = work->plan.targets[t].layout;
         layout.extent = owned_part(&layout, &owned);
         for (int d = 0; d < layout.extent.rank; d++)
             layout.max_sides[d] = max_u64(layout.extent.count[d], layout.chunk[d]);
@@ -114,8 +114,8 @@ static status do_shard(unit_state *state, uint64_t unit, const box *cells, uint6
     SCOPED_OUTPUT(shard);
     const job *work = state->files->work;
     char name[PATH_MAX];
-    partial_shard_name(&work->work, work->run, unit, name);
-    const char *path = pool_format(&scope, "%s/%s", work->work.folder, name);
+    partial_shard_name(&work->partial, work->run, unit, name);
+    const char *path = pool_format(&scope, "%s/%s", work->partial.folder, name);
     TRY_ALLOC(path);
     TRY(create_shard(state, &scope, cells, path, &shard));
     TRY(do_cells(state, cells));
@@ -129,12 +129,12 @@ static status do_shard(unit_state *state, uint64_t unit, const box *cells, uint6
 }
 
 status unit_do(unit_files *files, uint64_t unit, worker *hand) {
-    const schedule *cuts = &files->work->cuts;
+    const schedule *cuts = &files->work->schedule;
     unit_state state = {files, schedule_pass_of_unit(cuts, unit), hand, NULL};
     const box cells = pass_unit_cells(state.step, unit);
     uint64_t shard_size = 0;
     hand->packed.size = 0;
-    if (cuts->way == ROUTE_SHARDED && state.step->writes_output)
+    if (cuts->route == ROUTE_SHARDED && state.step->writes_output)
         TRY(do_shard(&state, unit, &cells, &shard_size));
     else
         TRY(do_cells(&state, &cells));

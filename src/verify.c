@@ -41,7 +41,7 @@ static status check_like(const array *found, const array *expected, bool any_typ
 
 static status open_targets(verifier *check) {
     H5_LOCKED;
-    const plan *steps = &check->work->steps;
+    const plan *steps = &check->work->plan;
     TRY_ALLOC(check->targets = pool_alloc(check->sorted.owner, steps->data_target_count, sizeof(array)));
     for (size_t t = 0; t < steps->data_target_count; t++) {
         array *found = &check->targets[t];
@@ -81,7 +81,7 @@ static void note_fault(verifier *check, uint64_t row) {
     pthread_mutex_lock(&check->lock);
     if (row < check->bad_row) {
         check->bad_row = row;
-        status_set_message("row %" PRIu64 " of %s %s", row, check->work->steps.keys[0].value.path,
+        status_set_message("row %" PRIu64 " of %s %s", row, check->work->plan.keys[0].value.path,
                            status_message());
         memcpy(check->fault, status_message(), MESSAGE_SIZE);
     }
@@ -110,7 +110,7 @@ static status read_bounds(const selection *offsets, const batch *rows, const box
 }
 
 static status read_batch(const verifier *check, const batch *rows, batch_reader *reader) {
-    const plan *steps = &check->work->steps;
+    const plan *steps = &check->work->plan;
     buffer *space = reader->spaces;
     for (size_t c = 0; check->against && c < steps->column_count; c++)
         TRY(read_array(&steps->columns[c].data, &rows->in, space++, &reader->rows.columns[c], reader->hand));
@@ -127,7 +127,7 @@ static status read_batch(const verifier *check, const batch *rows, batch_reader 
 /* `out` comes in as the row before. */
 static status find_row(const verifier *check, const batch *rows, const batch_reader *reader, uint64_t r,
                        row_view *in, row_view *out) {
-    const plan *steps = &check->work->steps;
+    const plan *steps = &check->work->plan;
     if (!steps->uneven) {
         const uint64_t inner = product(rows->in.count, steps->axis + 1, rows->in.rank);
         const uint64_t length = rows->in.count[steps->axis], kept = rows->out.count[steps->axis];
@@ -148,7 +148,7 @@ static status find_row(const verifier *check, const batch *rows, const batch_rea
 }
 
 static status check_batch(verifier *check, const batch *rows, batch_reader *reader) {
-    const plan *steps = &check->work->steps;
+    const plan *steps = &check->work->plan;
     if (row_number(steps, rows, 0) > check->bad_row)
         return STATUS_OK;
     TRY(read_batch(check, rows, reader));
@@ -170,13 +170,13 @@ static status check_batch(verifier *check, const batch *rows, batch_reader *read
 
 static status check_batches(verifier *check, batch_reader *reader) {
     const job *work = check->work;
-    const pass *step = schedule_sort_pass(&work->check_cuts);
+    const pass *step = schedule_sort_pass(&work->check_schedule);
     for (;; check->meter.done++) {
         const uint64_t unit = check->next_turn++ * (uint64_t)work->ranks->size + (uint64_t)work->ranks->rank;
-        if (unit >= work->check_cuts.unit_count)
+        if (unit >= work->check_schedule.unit_count)
             return STATUS_OK;
         const box cell = pass_unit_cells(step, unit);
-        const batch rows = schedule_batch(&work->steps, &work->check_cuts, step, &cell);
+        const batch rows = schedule_batch(&work->plan, &work->check_schedule, step, &cell);
         TRY(check_batch(check, &rows, reader));
     }
 }
@@ -184,7 +184,7 @@ static status check_batches(verifier *check, batch_reader *reader) {
 static status serve(void *context, int member) {
     SCOPED_POOL(scope);
     verifier *check = context;
-    const plan *steps = &check->work->steps;
+    const plan *steps = &check->work->plan;
     const size_t count = steps->column_count + steps->data_target_count;
     batch_reader reader = {.rows = {.steps = steps, .index_format = &check->index_format},
                            .hand = &check->work->workers[member]};
@@ -204,8 +204,8 @@ static status serve(void *context, int member) {
 }
 
 static uint64_t bytes_per_thread(const job *work) {
-    const plan *steps = &work->steps;
-    const schedule *cuts = &work->check_cuts;
+    const plan *steps = &work->plan;
+    const schedule *cuts = &work->check_schedule;
     const uint64_t offsets =
         steps->uneven ? cuts->most_rows * (2 * sizeof(int64_t) + steps->offsets.data.element_size) : 0;
     return cuts->most_elements * (plan_item_bytes(steps) + place_weight(steps)) + offsets +
@@ -217,7 +217,7 @@ static status choose_batches(void *context, int member) {
     (void)member;
     IN_STAGE(STAGE_PLAN);
     job *work = context;
-    TRY(schedule_choose(&work->steps, work->memory, work->ranks->size, true, &work->check_cuts));
+    TRY(schedule_choose(&work->plan, work->memory, work->ranks->size, true, &work->check_schedule));
     if (bytes_per_thread(work) > work->memory + CHUNK_ALLOWANCE)
         return fail(STATUS_BAD_INPUT,
                     "verifying needs one row and one chunk in memory, which is %s; --memory %s would do",
@@ -227,7 +227,7 @@ static status choose_batches(void *context, int member) {
 
 status verify_prepare(job *work) {
     TRY(crew_run_on_leader(work->ranks, choose_batches, work));
-    return schedule_share(work->ranks, &work->steps, &work->check_cuts);
+    return schedule_share(work->ranks, &work->plan, &work->check_schedule);
 }
 
 static status find_first_fault(verifier *check) {
@@ -238,7 +238,7 @@ static status find_first_fault(verifier *check) {
         (int)max_u64(1, min_u64((uint64_t)work->threads, work->memory / bytes_per_thread(work)));
     if (members > work->process->most_workers)
         work->process->most_workers = members;
-    check->meter = progress_begin("verifying", work->check_cuts.unit_count, 0, plan_bytes(&work->steps));
+    check->meter = progress_begin("verifying", work->check_schedule.unit_count, 0, plan_bytes(&work->plan));
     TRY(crew_run(ranks, &(task){serve, NULL, check, members, &check->meter}));
     const uint64_t first = team_min(ranks, check->bad_row);
     return team_agree(ranks, first != NO_ROW && first == check->bad_row
@@ -256,7 +256,7 @@ static status check_file(job *work, const char *path, bool against) {
 status verify_unfinished(job *work) {
     for (int w = 0; !work->ranks->one_thread && w < work->threads; w++)
         worker_free(&work->workers[w]);
-    const status outcome = check_file(work, work->work.unfinished, true);
+    const status outcome = check_file(work, work->partial.unfinished, true);
     if (outcome != STATUS_WRONG_RESULT)
         return outcome;
     return fail(outcome, "the output failed its check and was discarded: %s", status_message());
@@ -270,8 +270,8 @@ static status describe_files(job *work, options *adjusted) {
         adjusted->top = 0;
         adjusted->to_soa = false;
     }
-    TRY(input_open(&work->owner, against ? against : work->input_path, &work->file));
-    const status outcome = plan_describe(adjusted, &work->file, &work->steps);
+    TRY(input_open(&work->owner, against ? against : work->input_path, &work->input));
+    const status outcome = plan_describe(adjusted, &work->input, &work->plan);
     adjusted->indices = against ? adjusted->indices : NULL;
     if (outcome != STATUS_OK && against)
         return fail(outcome, "its input %s: %s", against, status_message());

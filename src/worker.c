@@ -40,26 +40,26 @@ void worker_free(worker *hand) {
     chunk_space_free(&hand->chunks);
 }
 
-size_t arena_column_size(const plan *job, const arena_map *map, size_t c) {
-    return round_up(map->elements * job->columns[c].item_size, ALIGNMENT);
+size_t arena_column_size(const plan *steps, const arena_map *map, size_t c) {
+    return round_up(map->elements * steps->columns[c].item_size, ALIGNMENT);
 }
 
-arena_map arena_lay_out(const plan *job, uint64_t elements, uint64_t rows) {
+arena_map arena_lay_out(const plan *steps, uint64_t elements, uint64_t rows) {
     arena_map map = {.elements = elements, .rows = rows};
-    size_t used = job->uneven ? round_up((rows + 1) * sizeof(int64_t), ALIGNMENT) : 0;
-    for (size_t k = 0; k < job->key_count; k++) {
+    size_t used = steps->uneven ? round_up((rows + 1) * sizeof(int64_t), ALIGNMENT) : 0;
+    for (size_t k = 0; k < steps->key_count; k++) {
         map.keys[k] = used;
-        if (!key_is_plain(job, &job->keys[k]))
-            used += round_up(elements * key_library_size(&job->keys[k]), ALIGNMENT);
+        if (!key_is_plain(steps, &steps->keys[k]))
+            used += round_up(elements * key_library_size(&steps->keys[k]), ALIGNMENT);
     }
     map.columns = used;
-    for (size_t c = 0; c < job->column_count; c++) {
-        for (size_t k = 0; k < job->key_count; k++)
-            if (job->keys[k].column == c && key_is_plain(job, &job->keys[k]))
+    for (size_t c = 0; c < steps->column_count; c++) {
+        for (size_t k = 0; k < steps->key_count; k++)
+            if (steps->keys[k].column == c && key_is_plain(steps, &steps->keys[k]))
                 map.keys[k] = used;
-        used += arena_column_size(job, &map, c);
+        used += arena_column_size(steps, &map, c);
     }
     map.indices = used;
-    map.end = used + elements * job->index_format.size;
+    map.end = used + elements * steps->index_format.size;
     return map;
 }

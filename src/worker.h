@@ -29,25 +29,25 @@ typedef struct arena_map {
     size_t columns, indices, end;
 } arena_map;
 
-arena_map arena_lay_out(const plan *job, uint64_t elements, uint64_t rows);
-size_t arena_column_size(const plan *job, const arena_map *map, size_t c);
+arena_map arena_lay_out(const plan *steps, uint64_t elements, uint64_t rows);
+size_t arena_column_size(const plan *steps, const arena_map *map, size_t c);
 
 /* Whether any dataset needs the spare buffer. */
-bool batch_needs_spare(const plan *job);
+bool batch_needs_spare(const plan *steps);
 /* Reads the rows from `sources`, which has an array for each column. */
-status batch_load(const plan *job, const batch *rows, const array *sources, const arena_map *map,
+status batch_load(const plan *steps, const batch *rows, const array *sources, const arena_map *map,
                   worker *hand);
 /* The bounds of uneven rows, counted from the batch's first element: one more than the rows. */
 status batch_read_bounds(const selection *offsets, const batch *rows, uint64_t first_element, int64_t *bounds,
                          buffer *stored, chunk_space *chunks);
 /* Gives a target's elements as the output stores them, for all of rows->out. */
-status batch_arrange(const plan *job, const batch *rows, size_t target, const char *sorted, worker *hand,
+status batch_arrange(const plan *steps, const batch *rows, size_t target, const char *sorted, worker *hand,
                      const char **arranged);
 
 /* Whether the library reads the key straight from its column. */
-bool key_is_plain(const plan *job, const key *wanted);
+bool key_is_plain(const plan *steps, const key *wanted);
 size_t key_library_size(const key *wanted);
-status batch_sort(const plan *job, const arena_map *map, bool on_gpu, int threads, worker *hand);
-status batch_cpu_workspace(const plan *job, const arena_map *map, int threads, worker *hand, size_t *size);
+status batch_sort(const plan *steps, const arena_map *map, bool on_gpu, int threads, worker *hand);
+status batch_cpu_workspace(const plan *steps, const arena_map *map, int threads, worker *hand, size_t *size);
 
 #endif

@@ -78,7 +78,7 @@ def test_a_rank_per_gpu_writes_through_mpi_io(cluster, options, env):
     assert_holds("out.h5", expected)
     facts = report()
     assert (facts["nodes"], facts["mpi_io"]) == (2, True)
-    assert [rank["visible_gpu"] for rank in facts["ranks"]] == ["0", "1", "0", "1"]
+    assert [rank["cuda_visible_device"] for rank in facts["ranks"]] == ["0", "1", "0", "1"]
     assert all(rank["batches"] for rank in facts["ranks"])
 
 

@@ -138,7 +138,7 @@ def test_the_report_and_the_summary():
 def test_ranks_take_the_visible_gpus_in_turn():
     write_fields()
     sort(*FIELDS, "--report", "report.json", ranks=3, env={"CUDA_VISIBLE_DEVICES": "5,2"})
-    assert [rank["visible_gpu"] for rank in report()["ranks"]] == ["5", "2", "5"]
+    assert [rank["cuda_visible_device"] for rank in report()["ranks"]] == ["5", "2", "5"]
 
 
 def test_ranks_share_the_cores():

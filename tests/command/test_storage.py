@@ -180,7 +180,7 @@ def test_a_time_axis_chunked_by_steps_goes_through_scratch(extra, device):
     write_fields(shape=(60, 40, 50), storage={"chunks": (1, 40, 50), "compression": "gzip"})
     options = [*FIELDS, "--axis", "0", "--memory", "70K", "--report", "report.json", "--verify", *extra]
     sort_and_check(*options, ranks=2, device=device)
-    assert report()["files"][0]["scratch"]
+    assert report()["files"][0]["used_scratch"]
 
 
 @pytest.mark.parametrize("staged", [[], ["--memory", "20K"]], ids=["direct", "scratch"])
