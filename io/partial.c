@@ -229,16 +229,18 @@ static status give_name(const partial *work, bool replace) {
     return fail_errno(STATUS_FAILED, "create", work->output);
 }
 
-status partial_commit(const partial *work, const commit *how) {
-    SCOPED_POOL(scope);
-    const char *folder = path_folder(&scope, work->output);
-    TRY_ALLOC(folder);
+status partial_prepare_commit(const partial *work, const commit *how) {
     if (how->in_place)
         TRY(take_permissions(work->unfinished, how->in_place));
     else if (how->private)
         chmod(work->unfinished, 0600); /* some file systems have no permissions to set */
-    if (how->sync)
-        TRY(sync_path(work->unfinished));
+    return how->sync ? sync_path(work->unfinished) : STATUS_OK;
+}
+
+status partial_commit(const partial *work, const commit *how) {
+    SCOPED_POOL(scope);
+    const char *folder = path_folder(&scope, work->output);
+    TRY_ALLOC(folder);
     if (access(work->shards, F_OK) == 0) {
         TRY(make_folder(work->final_shards, how->private));
         TRY(move_shards(work->shards, work->final_shards, 0, how->sync));

@@ -49,6 +49,8 @@ typedef struct commit {
     uint64_t replaced_run; /* whose shards go with the output that is replaced, or 0 */
 } commit;
 
+/* The slow part: permissions, and the sync. */
+status partial_prepare_commit(const partial *work, const commit *how);
 status partial_commit(const partial *work, const commit *how);
 
 #endif

@@ -26,7 +26,7 @@ stage stage_enter(stage next) {
         return left;
     const double now = clock_seconds();
     if (left != STAGE_IDLE)
-        nanoseconds[left] += (int64_t)((now - entered_at) * 1e9);
+        stage_add(left, now - entered_at);
     if (stage_observer)
         stage_observer(left, next);
     current = next;
@@ -38,9 +38,8 @@ void stage_restore(const stage *earlier) {
     stage_enter(*earlier);
 }
 
-void stage_move(stage from, stage to, double seconds) {
-    nanoseconds[from] -= (int64_t)(seconds * 1e9);
-    nanoseconds[to] += (int64_t)(seconds * 1e9);
+void stage_add(stage which, double seconds) {
+    nanoseconds[which] += (int64_t)(seconds * 1e9);
 }
 
 double stage_seconds(stage which) {

@@ -31,8 +31,8 @@ void stage_restore(const stage *earlier);
 #define IN_STAGE(next)                                                                                       \
     __attribute__((cleanup(stage_restore), unused)) const stage outer_stage = stage_enter(next)
 
-/* Credits time that a device measured to its own stage. */
-void stage_move(stage from, stage to, double seconds);
+/* For time that a device or another process measured. It may be negative. */
+void stage_add(stage which, double seconds);
 double stage_seconds(stage which);
 const char *stage_name(stage which);
 /* For profilers: called at each change. Set it before any thread starts. */

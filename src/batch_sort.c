@@ -68,7 +68,11 @@ static void extract_keys(const plan *steps, const arena_map *map, char *arena) {
                             map->elements);
 }
 
+/* All that sorting a batch takes, in one block that a helper can send to its rank. */
 typedef struct description {
+    char *arena; /* where the job's buffers lie */
+    size_t arena_size;
+    gpu_traffic traffic;
     rowsort_job job;
     rowsort_key keys[ROWSORT_MAX_KEYS];
     uint64_t gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
@@ -95,12 +99,17 @@ static rowsort_type index_type(const number_format *format) {
     return format->size == 8 ? ROWSORT_INT64 : ROWSORT_INT32;
 }
 
-/* `base` is the arena, or its mirror on the GPU. Everything is sorted in place. */
-static status describe(const plan *steps, const arena_map *map, char *base, worker *hand,
-                       rowsort_job **described) {
-    TRY(buffer_reserve(&hand->description,
-                       sizeof(description) + steps->column_count * sizeof(rowsort_field)));
-    description *sort = (description *)hand->description.data;
+static size_t description_size(size_t field_count) {
+    return sizeof(description) + field_count * sizeof(rowsort_field);
+}
+
+/* Everything is sorted in place. */
+static status describe(const plan *steps, const arena_map *map, worker *hand, description **described) {
+    TRY(buffer_reserve(&hand->description, description_size(steps->column_count)));
+    description *sort = *described = (description *)hand->description.data;
+    char *base = sort->arena = hand->arena;
+    sort->arena_size = hand->arena_size;
+    sort->traffic = (gpu_traffic){map->indices, map->columns, map->end};
     sort->job = (rowsort_job){.struct_size = sizeof sort->job,
                               .row_count = map->rows,
                               .row_length = steps->uneven ? 0 : steps->shape.count[steps->axis],
@@ -122,42 +131,77 @@ static status describe(const plan *steps, const arena_map *map, char *base, work
             sort->fields[sort->job.field_count++] =
                 (rowsort_field){sizeof(rowsort_field), items, items, steps->columns[c].item_size};
     }
-    *described = &sort->job;
     return STATUS_OK;
+}
+
+static char *mirrored(const description *sort, const void *in_arena, char *mirror) {
+    return in_arena ? mirror + ((uintptr_t)in_arena - (uintptr_t)sort->arena) : NULL;
+}
+
+/* The description may have come from another process, so its pointers into itself are set too. */
+static void point_at_mirror(description *sort, char *mirror) {
+    sort->job.device = ROWSORT_GPU;
+    sort->job.keys = sort->keys;
+    sort->job.fields = sort->fields;
+    sort->job.offsets = (const int64_t *)mirrored(sort, sort->job.offsets, mirror);
+    sort->job.indices = mirrored(sort, sort->job.indices, mirror);
+    for (size_t k = 0; k < sort->job.key_count; k++) {
+        sort->keys[k].input = mirrored(sort, sort->keys[k].input, mirror);
+        sort->keys[k].output = mirrored(sort, sort->keys[k].output, mirror);
+        sort->keys[k].gaps = sort->gaps[k];
+    }
+    for (rowsort_field *field = sort->fields; field < sort->fields + sort->job.field_count; field++)
+        field->input = field->output = mirrored(sort, field->input, mirror);
 }
 
 static status library_status(rowsort_status outcome) {
     return outcome == ROWSORT_OK ? STATUS_OK : fail(STATUS_FAILED, "cannot sort: %s", rowsort_last_error());
 }
 
-status batch_cpu_workspace(const plan *steps, const arena_map *map, int threads, worker *hand, size_t *size) {
-    rowsort_job *sort;
-    TRY(describe(steps, map, hand->arena, hand, &sort));
-    sort->threads = threads;
-    return library_status(rowsort_workspace_size(sort, size));
+static status note_method(const rowsort_job *sort, worker *hand) {
+    const char *method;
+    TRY(library_status(rowsort_method(sort, &method)));
+    worker_note_method(hand, method);
+    return STATUS_OK;
+}
+
+status batch_cpu_workspace(const plan *steps, const arena_map *map, worker *hand, size_t *size) {
+    description *sort;
+    TRY(describe(steps, map, hand, &sort));
+    return library_status(rowsort_workspace_size(&sort->job, size));
 }
 
 static status sort_on_cpu(rowsort_job *sort, int threads, worker *hand) {
     IN_STAGE(STAGE_SORT);
     sort->threads = threads;
+    TRY(note_method(sort, hand));
     TRY(library_status(rowsort_workspace_size(sort, &sort->workspace_size)));
     TRY(buffer_reserve(&hand->workspace, sort->workspace_size));
     sort->workspace = hand->workspace.data;
     return library_status(rowsort_sort(sort));
 }
 
+static status sort_on_gpu(description *sort, worker *hand) {
+    char *mirror;
+    TRY(gpu_lane_open(&hand->lane, hand->arena, hand->arena_size, &mirror));
+    point_at_mirror(sort, mirror);
+    TRY(note_method(&sort->job, hand));
+    return gpu_sort(hand->lane, &sort->job, &sort->traffic);
+}
+
+status batch_sort_relayed(void *received, worker *hand) {
+    description *sort = received;
+    TRY(worker_reserve(hand, sort->arena_size));
+    return sort_on_gpu(sort, hand);
+}
+
 status batch_sort(const plan *steps, const arena_map *map, bool on_gpu, int threads, worker *hand) {
     if (map->elements == 0)
         return STATUS_OK;
     extract_keys(steps, map, hand->arena);
-    char *base = hand->arena;
-    if (on_gpu)
-        TRY(gpu_lane_open(&hand->lane, hand->arena, hand->arena_size, &base));
-    rowsort_job *sort;
-    TRY(describe(steps, map, base, hand, &sort));
-    sort->device = on_gpu ? ROWSORT_GPU : ROWSORT_CPU;
-    TRY(library_status(rowsort_method(sort, &hand->method)));
-    if (on_gpu)
-        return gpu_sort(hand->lane, sort, &(gpu_traffic){map->indices, map->columns, map->end});
-    return sort_on_cpu(sort, threads, hand);
+    description *sort;
+    TRY(describe(steps, map, hand, &sort));
+    if (!on_gpu)
+        return sort_on_cpu(&sort->job, threads, hand);
+    return hand->relay ? hand->relay(sort, description_size(sort->job.field_count)) : sort_on_gpu(sort, hand);
 }

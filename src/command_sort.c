@@ -1,13 +1,18 @@
 /* sort: small files go to single threads of all ranks; then all ranks share each large file in turn. */
 #include "commands.h"
+#include "helper.h"
 
-enum { LARGEST_SMALL_FILE = 64 << 20 };
+enum {
+    LARGEST_SMALL_FILE = 64 << 20,
+    FILES_PER_HELPER = 16, /* it takes about as long to start as HDF5 takes for these */
+    MOST_HELPERS = 31      /* each needs a few megabytes beyond --memory */
+};
 
 typedef struct file_queue {
     runner *process;
     uint64_t *large; /* for each input: not 0 if all ranks share it */
     uint64_t *deferred;
-    int members;
+    int members, helpers;
     progress meter;
 
     pthread_mutex_t lock;
@@ -29,26 +34,24 @@ static bool take_small_file(file_queue *queue, status last_outcome, size_t *numb
 }
 
 static status sort_small_files(void *context, int member) {
-    static const team alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
     file_queue *queue = context;
     runner *process = queue->process;
+    worker *hand = &process->workers[member];
+    const uint64_t memory = process->share.memory / (uint64_t)queue->members;
+    /* The first thread has this process's HDF5. */
+    helper aide = member > 0 && member <= queue->helpers ? helper_start(process, hand, memory) : (helper){0};
     status outcome = STATUS_OK;
     workplace place = {0};
     for (size_t number = 0; take_small_file(queue, outcome, &number) && stop_check() == STATUS_OK;
          queue->meter.done++) {
-        job work = {.process = process,
-                    .ranks = &alone,
-                    .input_path = process->given->inputs.items[number],
-                    .output_path = process->outputs.items[number],
-                    .number = number,
-                    .workers = &process->workers[member],
-                    .place = &place,
-                    .threads = 1,
-                    .memory = process->share.memory / (uint64_t)queue->members};
-        outcome = job_run(&work, job_sort);
+        job work = job_for_thread(process, number, process->outputs.items[number], hand, &place, memory);
+        outcome = helper_sort(&aide, &work);
         queue->deferred[number] = work.deferred;
+        process->small_files += !work.deferred;
     }
+    helper_end(&aide);
     workplace_leave(&place);
+    worker_free(hand);
     return stop_check();
 }
 
@@ -78,14 +81,13 @@ static status run_small_files(file_queue *queue) {
         small_count += !queue->large[i];
     if (small_count == 0)
         return STATUS_OK;
-    queue->members =
-        (int)min_u64((uint64_t)process->share.threads, divide_up(small_count, (uint64_t)process->world.size));
+    const uint64_t per_rank = divide_up(small_count, (uint64_t)process->world.size);
+    queue->members = (int)min_u64((uint64_t)process->share.threads, per_rank);
+    queue->helpers = (int)min_u64(MOST_HELPERS, per_rank / FILES_PER_HELPER);
     process->most_workers = queue->members;
     queue->meter = progress_begin("sorting small files", small_count, 0, small_bytes);
     const status outcome =
         crew_run(&process->world, &(task){sort_small_files, NULL, queue, queue->members, &queue->meter});
-    for (int w = 0; w < queue->members; w++)
-        worker_free(&process->workers[w]);
     team_sum(&process->world, queue->deferred, (int)count);
     return outcome;
 }

@@ -1,4 +1,4 @@
-/* The subcommands. Each prints its own errors, and all but bench are collective. */
+/* The subcommands. Each prints its own errors, and all but the last two are collective. */
 #ifndef SRC_COMMANDS_H
 #define SRC_COMMANDS_H
 
@@ -10,5 +10,6 @@ status command_generate(runner *process);
 status command_inspect(runner *process);
 /* Returns only on failure. */
 status command_bench(char **arguments);
+status command_helper(const options *given, const char *settings);
 
 #endif

@@ -224,6 +224,7 @@ status gpu_sort(gpu_lane *lane, rowsort_job *job, const gpu_traffic *traffic) {
     CUDA_TRY(cudaStreamSynchronize(lane->stream), "sort");
     float milliseconds = 0;
     CUDA_TRY(cudaEventElapsedTime(&milliseconds, lane->sort_began, lane->sort_ended), "time the sort");
-    stage_move(STAGE_TRANSFER, STAGE_SORT, milliseconds / 1e3);
+    stage_add(STAGE_SORT, milliseconds / 1e3);
+    stage_add(STAGE_TRANSFER, -milliseconds / 1e3);
     return STATUS_OK;
 }

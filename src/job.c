@@ -6,6 +6,10 @@
 
 status runner_device(const runner *process, bool *on_gpu) {
     const options *given = process->given;
+    if (process->is_helper) {
+        *on_gpu = process->workers->relay != NULL;
+        return STATUS_OK;
+    }
     *on_gpu = given->verb == COMMAND_SORT && strcmp(given->device, "cpu") != 0 && gpu_await()->usable;
     if (!*on_gpu && given->verb == COMMAND_SORT && strcmp(given->device, "gpu") == 0)
         return fail(STATUS_BAD_INPUT, "--device gpu, but there is no usable GPU: %s; --device cpu needs none",
@@ -13,10 +17,30 @@ status runner_device(const runner *process, bool *on_gpu) {
     return STATUS_OK;
 }
 
+void runner_add_result(runner *process, json_t *result) {
+    pthread_mutex_lock(&process->lock);
+    json_array_append_new(process->files, result);
+    pthread_mutex_unlock(&process->lock);
+}
+
 status say_once(const team *world, status outcome) {
     if (outcome != STATUS_OK && outcome != STATUS_STOPPED && team_leads(world))
         say("%s", status_message());
     return outcome == STATUS_DAMAGED ? STATUS_BAD_INPUT : outcome;
+}
+
+job job_for_thread(runner *process, size_t number, const char *output_path, worker *hand, workplace *place,
+                   uint64_t memory) {
+    static const team alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
+    return (job){.process = process,
+                 .ranks = &alone,
+                 .input_path = process->given->inputs.items[number],
+                 .output_path = output_path,
+                 .number = number,
+                 .workers = hand,
+                 .place = place,
+                 .threads = 1,
+                 .memory = memory};
 }
 
 job job_for_world(runner *process, const char *input_path, const char *output_path) {
@@ -59,9 +83,7 @@ static void add_result(const job *work, status outcome, double seconds) {
         json_name(planned ? route_name(work->schedule.route) : NULL), "used_scratch", work->schedule.staged,
         "units", (json_int_t)work->schedule.unit_count, "resumed_units", (json_int_t)work->units_before,
         "warnings", json_names(&steps->warnings), "seconds", seconds);
-    pthread_mutex_lock(&work->process->lock);
-    json_array_append_new(work->process->files, result);
-    pthread_mutex_unlock(&work->process->lock);
+    runner_add_result(work->process, result);
 }
 
 status job_run(job *work, status (*body)(job *)) {

@@ -19,15 +19,20 @@ typedef struct runner {
     workplace place; /* for the jobs that all ranks share */
     double began;
     text_list outputs; /* one for each input */
+    bool is_helper;    /* see helper.h */
 
     _Atomic uint64_t batches; /* that this rank sorted */
-    atomic_int most_workers;
+    _Atomic uint64_t small_files, helper_memory_bytes;
+    atomic_int most_workers, helpers;
     pthread_mutex_t lock;
     json_t *files; /* the results of the jobs that this rank led */
 } runner;
 
 /* STATUS_BAD_INPUT if --device gpu cannot be had. Waits for the GPU's start. */
 status runner_device(const runner *process, bool *on_gpu);
+
+/* Takes over a file's entry in the report. */
+void runner_add_result(runner *process, json_t *result);
 
 /* Says the message of a failure once, and returns its exit status. */
 status say_once(const team *world, status outcome);
@@ -78,6 +83,10 @@ static inline bool job_is_durable(const job *work) {
 static inline bool job_is_private(const job *work) {
     return work->input_path && !(work->input.facts.st_mode & (S_IRGRP | S_IROTH));
 }
+
+/* A job for one thread of one rank, on the input with this number. */
+job job_for_thread(runner *process, size_t number, const char *output_path, worker *hand, workplace *place,
+                   uint64_t memory);
 
 /* All of these are collective. */
 

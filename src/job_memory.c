@@ -34,7 +34,7 @@ static status add_cpu_workspace(job *work, const arena_map *map, uint64_t *neede
     size_t size = 0;
     if (map->elements > 0) {
         TRY(worker_reserve(&work->workers[0], work->arena_size));
-        TRY(batch_cpu_workspace(&work->plan, map, 1, &work->workers[0], &size));
+        TRY(batch_cpu_workspace(&work->plan, map, &work->workers[0], &size));
     }
     bool on_gpu = false;
     if (*needed + size > work->memory)

@@ -77,8 +77,7 @@ static status commit_output(job *work) {
                   .private = job_is_private(work),
                   .in_place = given->in_place ? &work->input : NULL};
     TRY(find_replaced_shards(work, &how.replaced_run));
-    if (how.sync) /* first, so that the input has no long wait in which to change unseen */
-        TRY(sync_path(work->partial.unfinished));
+    TRY(partial_prepare_commit(&work->partial, &how)); /* first, or the input could change unseen meanwhile */
     if (work->input_path && input_check_unchanged(&work->input, work->behind_digest) != STATUS_OK) {
         work->resumable = false;
         return STATUS_BAD_INPUT;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "helper.h"
 #include "outputs.h"
 #include "report.h"
 #include "stage.h"
@@ -13,6 +14,13 @@ enum { READ_AHEAD = 64 << 20 };
 static void on_stop_signal(int number) {
     (void)number;
     stop_request();
+}
+
+/* Or an output would get the descriptor of a closed stderr, and with it our messages. */
+static void occupy_standard_descriptors(void) {
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
 }
 
 static void prepare_process(const options *given) {
@@ -26,6 +34,10 @@ static void prepare_process(const options *given) {
         sigaction(SIGINT, &stop_once, NULL);
         signal(SIGPIPE, SIG_IGN);
     }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    occupy_standard_descriptors();
     /* HDF5 keeps every source of a virtual dataset open. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -99,7 +111,17 @@ static status run_ranks(const options *given, status parsed, double began) {
     return outcome;
 }
 
+static status run_helper(const char *settings, int count, const char *const *arguments) {
+    SCOPED_POOL(scope);
+    options given;
+    TRY(options_parse(&scope, count, arguments, &given));
+    prepare_process(&given);
+    return command_helper(&given, settings);
+}
+
 int main(int argc, char **argv) {
+    if (argc > 2 && strcmp(argv[0], HELPER_NAME) == 0)
+        return (int)run_helper(argv[1], argc - 2, (const char *const *)argv + 2);
     const double began = clock_seconds();
     SCOPED_POOL(scope);
     options given;

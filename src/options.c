@@ -129,6 +129,8 @@ static status check_together(const options *given) {
 
 status options_parse(pool *owner, int count, const char *const *arguments, options *parsed) {
     *parsed = (options){.owner = owner,
+                        .arguments = arguments,
+                        .argument_count = count,
                         .axis = -1,
                         .device = "auto",
                         .rows = 600000,

@@ -30,6 +30,8 @@ typedef struct compression {
 
 typedef struct options {
     pool *owner;
+    const char *const *arguments; /* as given */
+    int argument_count;
     command verb;
     bool help, version;
     text_list inputs;

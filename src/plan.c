@@ -154,6 +154,5 @@ status plan_describe(const options *given, input *file, plan *steps) {
     for (size_t k = 0; k < keys.count; k++)
         TRY(add_key(steps, keys.paths[k], keys.descending[k]));
     TRY(describe_rows(steps));
-    TRY(plan_carry(steps));
-    return given->verb == COMMAND_SORT ? plan_check_stale(steps) : STATUS_OK;
+    return plan_carry(steps);
 }

@@ -98,7 +98,6 @@ status plan_read_gaps(plan *steps, key *chosen, bool first);
 status plan_add_column(plan *steps, const array *data, size_t *index);
 bool plan_moves(const plan *steps, const location *place);
 status plan_carry(plan *steps);
-status plan_check_stale(plan *steps);
 status plan_add_target(plan *steps, const output_target *target, target_source source, bool new_type);
 #define plan_warn(steps, ...)                                                                                \
     text_list_add((steps)->owner, &(steps)->warnings, pool_format((steps)->owner, __VA_ARGS__))

@@ -146,22 +146,6 @@ static status carry_named(plan *steps, const char *path, const location_list *le
     return STATUS_OK;
 }
 
-status plan_carry(plan *steps) {
-    const options *given = steps->given;
-    const size_t key_columns = steps->column_count;
-    location_list left;
-    TRY(list_left(steps, &left));
-    for (size_t i = 0; i < given->carry.count; i++)
-        TRY(carry_named(steps, given->carry.items[i], &left, key_columns));
-    for (size_t i = 0; i < given->leave.count; i++) {
-        location named;
-        TRY(input_locate(steps->input, given->leave.items[i], &named));
-        if (named.kind == OBJECT_DATASET && plan_moves(steps, &named))
-            return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", named.path);
-    }
-    return STATUS_OK;
-}
-
 static status list_forgotten(plan *steps, const char *key_path, const location_list *left,
                              text_list *forgotten) {
     location group;
@@ -182,12 +166,10 @@ static status list_forgotten(plan *steps, const char *key_path, const location_l
     return STATUS_OK;
 }
 
-static status check_neighbours(plan *steps) {
-    location_list left;
+static status check_neighbours(plan *steps, const location_list *left) {
     text_list forgotten = {0};
-    TRY(list_left(steps, &left));
     for (size_t k = 0; k < steps->key_count; k++)
-        TRY(list_forgotten(steps, steps->keys[k].value.data.place.path, &left, &forgotten));
+        TRY(list_forgotten(steps, steps->keys[k].value.data.place.path, left, &forgotten));
     if (forgotten.count == 0)
         return STATUS_OK;
     const bool one = forgotten.count == 1;
@@ -233,9 +215,7 @@ static status check_pytables_index(plan *steps, const array *data) {
     return STATUS_OK;
 }
 
-status plan_check_stale(plan *steps) {
-    if (steps->given->only)
-        return STATUS_OK;
+static status check_stale(plan *steps, const location_list *left) {
     text_list stale = {0};
     for (size_t c = 0; c < steps->column_count; c++) {
         TRY(check_scales(steps, &steps->columns[c].data, &stale));
@@ -248,5 +228,21 @@ status plan_check_stale(plan *steps) {
     if (steps->uneven && steps->given->top && H5Tget_class(steps->offsets.data.type) == H5T_COMPOUND)
         TRY(plan_warn(steps, "--top rewrites %s, but not the other members of its dataset",
                       steps->offsets.path));
-    return check_neighbours(steps);
+    return check_neighbours(steps, left);
+}
+
+status plan_carry(plan *steps) {
+    const options *given = steps->given;
+    const size_t key_columns = steps->column_count;
+    location_list left;
+    TRY(list_left(steps, &left));
+    for (size_t i = 0; i < given->carry.count; i++)
+        TRY(carry_named(steps, given->carry.items[i], &left, key_columns));
+    for (size_t i = 0; i < given->leave.count; i++) {
+        location named;
+        TRY(input_locate(steps->input, given->leave.items[i], &named));
+        if (named.kind == OBJECT_DATASET && plan_moves(steps, &named))
+            return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", named.path);
+    }
+    return given->verb == COMMAND_SORT && !given->only ? check_stale(steps, &left) : STATUS_OK;
 }

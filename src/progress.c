@@ -54,6 +54,10 @@ void progress_erase(void) {
         fputs(erase_line, stderr);
 }
 
+void progress_expect_bar(void) {
+    bar_showing = !silent && isatty(STDERR_FILENO);
+}
+
 /* One write, so that the lines of several ranks do not mingle. */
 static void say_line(const char *format, va_list arguments) {
     char line[2 * MESSAGE_SIZE];

@@ -19,6 +19,8 @@ progress progress_begin(const char *label, uint64_t steps, uint64_t steps_before
 /* A bar on a terminal; a plain line now and then in a log. */
 void progress_show(progress *meter, uint64_t done_by_all);
 void progress_erase(void);
+/* Another process may be showing a bar, which the next line must erase. */
+void progress_expect_bar(void);
 
 /* One line, after "rowsort: ". Only `say` speaks despite --quiet. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -53,25 +53,27 @@ static json_t *describe_rank(const runner *process) {
     const bool on_gpu = gpu && gpu->usable;
     const char *method = NULL;
     for (int w = 0; !method && w < process->share.threads; w++)
-        method = process->workers[w].method;
+        method = *process->workers[w].method ? process->workers[w].method : NULL;
     json_t *stages = json_object();
     for (stage s = 0; s < STAGE_COUNT; s++)
         json_object_set_new(stages, stage_name(s), json_real(stage_seconds(s)));
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     return json_pack(
-        "{si so si ss so so so so si si sI sI sI so sO}", "rank", world->rank, "host", json_name(host),
+        "{si so si ss so so so so si si si sI sI sI sI so sO}", "rank", world->rank, "host", json_name(host),
         "local_rank", world->local_rank, "device", on_gpu ? "gpu" : "cpu", "gpu",
         on_gpu ? json_pack("{si so ss}", "index", gpu->index, "name", json_name(gpu->name), "uuid", gpu->uuid)
                : json_null(),
         "gpu_problem", json_name(gpu && gpu->present && !on_gpu ? gpu->why_not : NULL), "cuda_visible_device",
         cuda_visible_device(world->local_rank), "method", json_name(method), "threads",
-        process->share.threads, "workers", (int)process->most_workers, "memory_budget_bytes",
-        (json_int_t)process->share.memory, "peak_memory_bytes", (json_int_t)peak_memory_bytes(), "batches",
-        (json_int_t)process->batches, "stage_seconds", stages, "files", process->files);
+        process->share.threads, "workers", (int)process->most_workers, "helpers", (int)process->helpers,
+        "memory_budget_bytes", (json_int_t)process->share.memory, "peak_memory_bytes",
+        (json_int_t)(peak_memory_bytes() + process->helper_memory_bytes), "small_files",
+        (json_int_t)process->small_files, "batches", (json_int_t)process->batches, "stage_seconds", stages,
+        "files", process->files);
 }
 
-/* Workers run side by side, so their stages count per worker. */
+/* Workers run side by side, so their stages count per worker. With small files, those are nearly all. */
 static const char *limiting_stage(const json_t *ranks) {
     stage limit = STAGE_PLAN;
     double longest = 0;
@@ -80,10 +82,12 @@ static const char *limiting_stage(const json_t *ranks) {
     json_array_foreach(ranks, r, rank) {
         const double workers =
             (double)max_u64(1, (uint64_t)json_integer_value(json_object_get(rank, "workers")));
+        const stage first_of_workers =
+            json_integer_value(json_object_get(rank, "small_files")) > 0 ? STAGE_PLAN : FIRST_WORKER_STAGE;
         for (stage s = 0; s < STAGE_COUNT; s++) {
             const double total =
                 json_number_value(json_object_get(json_object_get(rank, "stage_seconds"), stage_name(s)));
-            const double seconds = s >= FIRST_WORKER_STAGE ? total / workers : total;
+            const double seconds = s >= first_of_workers ? total / workers : total;
             limit = seconds > longest ? s : limit;
             longest = seconds > longest ? seconds : longest;
         }

@@ -67,9 +67,18 @@ void stay_near(const cpu_set_t *near, int threads) {
         sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
-uint64_t peak_memory_bytes(void) {
+static uint64_t status_bytes(const char *name) {
     char line[256];
-    return 1024 * strtoull(read_after("/proc/self/status", "VmHWM:", line, sizeof line), NULL, 10);
+    return 1024 * strtoull(read_after("/proc/self/status", name, line, sizeof line), NULL, 10);
+}
+
+uint64_t peak_memory_bytes(void) {
+    return status_bytes("VmHWM:");
+}
+
+uint64_t peak_own_memory_bytes(void) {
+    const uint64_t shared = status_bytes("RssFile:") + status_bytes("RssShmem:");
+    return max_u64(peak_memory_bytes(), shared) - shared;
 }
 
 resources resources_find(const team *world, const options *given) {

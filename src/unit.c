@@ -34,7 +34,7 @@ static status sort_cell(const unit_state *state, const box *cell) {
     bool on_gpu;
     TRY(batch_load(steps, &rows, state->files->columns, &map, hand));
     TRY(runner_device(work->process, &on_gpu));
-    if (on_gpu && !hand->lane)
+    if (on_gpu && !hand->lane && !hand->relay)
         stay_near(&gpu_await()->near_cpus, work->process->share.threads);
     TRY(batch_sort(steps, &map, on_gpu, state->files->sort_threads, hand));
     work->process->batches++;

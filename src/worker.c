@@ -1,6 +1,7 @@
 #include "worker.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "progress.h"
 
@@ -20,7 +21,9 @@ status worker_reserve(worker *hand, size_t arena_size) {
         return STATUS_OK;
     release_arena(hand);
     const size_t size = round_up(max_u64(1, arena_size), HUGE_PAGE);
-    char *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *arena = hand->shares_arena
+                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, hand->arena_file, 0)
+                      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (arena == MAP_FAILED)
         return fail(STATUS_FAILED, "out of memory for a buffer of %s; try a smaller --memory",
                     format_bytes((double)size).text);
@@ -31,8 +34,30 @@ status worker_reserve(worker *hand, size_t arena_size) {
     return STATUS_OK;
 }
 
+/* The file takes memory only where it is touched. */
+status worker_share_arena(worker *hand, uint64_t largest) {
+    release_arena(hand);
+    const int file = memfd_create("rowsort-arena", MFD_CLOEXEC);
+    if (file < 0 || ftruncate(file, (off_t)round_up(largest, HUGE_PAGE)) != 0) {
+        const status outcome = fail_errno(STATUS_FAILED, "share", "memory");
+        if (file >= 0)
+            close(file);
+        return outcome;
+    }
+    hand->shares_arena = true;
+    hand->arena_file = file;
+    return STATUS_OK;
+}
+
+void worker_note_method(worker *hand, const char *method) {
+    snprintf(hand->method, sizeof hand->method, "%s", method);
+}
+
 void worker_free(worker *hand) {
     release_arena(hand);
+    if (hand->shares_arena)
+        close(hand->arena_file);
+    hand->shares_arena = false;
     buffer_free(&hand->spare);
     buffer_free(&hand->workspace);
     buffer_free(&hand->description);

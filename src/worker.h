@@ -6,20 +6,28 @@
 #include "piece.h"
 #include "schedule.h"
 
+#define METHOD_SIZE 16
+
 /* Zero it to start. It may serve one job after another. */
 typedef struct worker {
     char *arena; /* what the library sorts; the GPU gets a copy */
     size_t arena_size;
+    bool shares_arena; /* with another process, as a mapping of arena_file */
+    int arena_file;
     buffer spare;     /* one dataset's part of a batch, while its order of elements changes */
     buffer workspace; /* the CPU back end's */
     buffer description;
     chunk_space chunks;
     piece packed;
     gpu_lane *lane;
-    const char *method; /* how the library last sorted */
+    status (*relay)(const void *description, size_t size); /* in a helper, its way to the GPU */
+    char method[METHOD_SIZE];                              /* how the library last sorted */
 } worker;
 
 status worker_reserve(worker *hand, size_t arena_size);
+/* Until the worker is freed, its arenas, of up to this size, can be mapped by another process. */
+status worker_share_arena(worker *hand, uint64_t largest);
+void worker_note_method(worker *hand, const char *method);
 void worker_free(worker *hand);
 
 /* Where a batch lies in the arena, in this order. Each array is row after row. */
@@ -48,6 +56,8 @@ status batch_arrange(const plan *steps, const batch *rows, size_t target, const 
 bool key_is_plain(const plan *steps, const key *wanted);
 size_t key_library_size(const key *wanted);
 status batch_sort(const plan *steps, const arena_map *map, bool on_gpu, int threads, worker *hand);
-status batch_cpu_workspace(const plan *steps, const arena_map *map, int threads, worker *hand, size_t *size);
+/* Sorts on the GPU what a helper's `relay` was given. */
+status batch_sort_relayed(void *received, worker *hand);
+status batch_cpu_workspace(const plan *steps, const arena_map *map, worker *hand, size_t *size);
 
 #endif

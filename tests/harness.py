@@ -42,7 +42,8 @@ def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **
         environment["ROWSORT_FAULT"] = fault
     if fault_rank is not None:
         environment["ROWSORT_FAULT_RANK"] = str(fault_rank)
-    line = command_line(*arguments, ranks=ranks, program="rowsort-faulty" if fault else "rowsort")
+    faulty = fault or "ROWSORT_STAND_IN_GPU" in environment
+    line = command_line(*arguments, ranks=ranks, program="rowsort-faulty" if faulty else "rowsort")
     result = subprocess.run(
         line,
         env=environment,

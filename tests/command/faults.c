@@ -1,6 +1,7 @@
 /* Linked into rowsort-faulty, where it stands between the command and a few library calls.
  *
  * ROWSORT_FAULT=CALL:N:ACTION acts on the Nth call of CALL, on the rank in ROWSORT_FAULT_RANK or on all.
+ * That rank may be "helper", for helper processes. Each process counts its own calls.
  * The actions: fail, kill, usr1, term, corrupt (flips a written bit), and hold (creates the file "held",
  * and waits until it is removed). ROWSORT_SLOW=MICROSECONDS delays every write. */
 #include <errno.h>
@@ -15,6 +16,7 @@
 static bool is_chosen_rank(void) {
     const char *chosen = getenv("ROWSORT_FAULT_RANK"), *rank = getenv("OMPI_COMM_WORLD_RANK");
     rank = rank ? rank : getenv("PMI_RANK");
+    rank = strcmp(program_invocation_name, "rowsort-helper") == 0 ? "helper" : rank;
     return !chosen || strcmp(chosen, rank ? rank : "0") == 0;
 }
 

@@ -5,6 +5,7 @@ import os
 import pty
 import shlex
 import subprocess
+import time
 
 import h5py
 import numpy as np
@@ -189,3 +190,16 @@ def test_bench_runs_on_the_cpu():
     )
     assert "power-law" in json.dumps(report("bench.json"))
     run("bench", "--shapes", "nonsense", status=2)
+
+
+def test_no_file_takes_the_descriptor_of_a_closed_stderr():
+    write_fields()
+    line = command_line("sort", "in.h5", "-o", "out.h5", *FIELDS, program="rowsort-faulty")
+    environment = {**ENVIRONMENT, "ROWSORT_FAULT": "pwrite:1:hold"}
+    with subprocess.Popen(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *line], env=environment) as process:
+        while not os.path.exists("held"):
+            assert process.poll() is None
+            time.sleep(0.01)
+        standard = [os.path.realpath(f"/proc/{process.pid}/fd/{n}") for n in range(3)]
+        os.unlink("held")
+    assert standard == ["/dev/null"] * 3 and process.returncode == 0

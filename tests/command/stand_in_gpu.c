@@ -1,0 +1,73 @@
+/* Linked into rowsort-faulty. With ROWSORT_STAND_IN_GPU set, the command finds a "GPU" that is a second
+ * buffer and the CPU back end, so that what it sends and fetches can be tested on any machine.
+ * A value of "failing" makes every sort fail. */
+#include <stdlib.h>
+
+#include "gpu.h"
+
+struct gpu_lane {
+    char *arena;
+    _Alignas(16) char mirror[];
+};
+
+static const char *stand_in(void) {
+    return getenv("ROWSORT_STAND_IN_GPU");
+}
+
+static rowsort_job on_cpu(const rowsort_job *job) {
+    rowsort_job moved = *job;
+    moved.device = ROWSORT_CPU;
+    return moved;
+}
+
+static status sort_in_mirror(gpu_lane *lane, rowsort_job job, const gpu_traffic *traffic) {
+    memset(lane->mirror, 0x5a, traffic->download_end);
+    memcpy(lane->mirror, lane->arena, traffic->upload_end);
+    bool sorted = rowsort_workspace_size(&job, &job.workspace_size) == ROWSORT_OK;
+    job.workspace = malloc(job.workspace_size + 1);
+    sorted = sorted && rowsort_sort(&job) == ROWSORT_OK && strcmp(stand_in(), "failing") != 0;
+    free(job.workspace);
+    memcpy(lane->arena + traffic->download_begin, lane->mirror + traffic->download_begin,
+           traffic->download_end - traffic->download_begin);
+    return sorted ? STATUS_OK : fail(STATUS_FAILED, "the stand-in GPU failed");
+}
+
+/* The linker's --wrap gives these their names. NOLINTBEGIN(bugprone-reserved-identifier) */
+const gpu_facts *__real_gpu_await(void);
+const gpu_facts *__wrap_gpu_await(void) {
+    static const gpu_facts facts = {.usable = true, .present = true, .name = "stand-in", .uuid = "GPU-0"};
+    return stand_in() ? &facts : __real_gpu_await();
+}
+
+status __real_gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror);
+status __wrap_gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror) {
+    if (!stand_in())
+        return __real_gpu_lane_open(lane, arena, size, mirror);
+    if (!*lane) {
+        TRY_ALLOC(*lane = malloc(sizeof **lane + size));
+        **lane = (gpu_lane){arena};
+    }
+    *mirror = (*lane)->mirror;
+    return STATUS_OK;
+}
+
+void __real_gpu_lane_free(gpu_lane **owner);
+void __wrap_gpu_lane_free(gpu_lane **owner) {
+    if (stand_in())
+        free(*owner);
+    else
+        __real_gpu_lane_free(owner);
+    *owner = NULL;
+}
+
+status __real_gpu_sort(gpu_lane *lane, rowsort_job *job, const gpu_traffic *traffic);
+status __wrap_gpu_sort(gpu_lane *lane, rowsort_job *job, const gpu_traffic *traffic) {
+    return stand_in() ? sort_in_mirror(lane, on_cpu(job), traffic) : __real_gpu_sort(lane, job, traffic);
+}
+
+rowsort_status __real_rowsort_method(const rowsort_job *job, const char **name);
+rowsort_status __wrap_rowsort_method(const rowsort_job *job, const char **name) {
+    const rowsort_job asked = stand_in() ? on_cpu(job) : *job;
+    return __real_rowsort_method(&asked, name);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
