@@ -135,15 +135,16 @@ static void sort_columns(vector *columns, size_t length, lookahead *upcoming) {
             merge(columns + first, smaller(length - first, 2 * sorted), upcoming);
 }
 
-/* Segments become columns and back in square tiles. Tiles up to `unmasked` lie within every segment, the
- * last of them perhaps overlapping the one before. Those after it need a mask for each segment. */
+/* Segments become columns and back in tiles. Tiles up to `unmasked` lie within every segment, the last of
+ * them perhaps overlapping the one before. They are half a vector wide, so that their loads and stores do
+ * one round of the transposition. Those after it are square, and need a mask for each segment. */
 typedef struct tiling {
     size_t unmasked, longest;
 } tiling;
 
 static tiling plan_tiles(const segment_group *group) {
     const size_t shortest = group->shortest, longest = group->longest;
-    return (tiling){shortest == longest && shortest >= LANES ? shortest : shortest - shortest % LANES,
+    return (tiling){shortest == longest && shortest >= HALF ? shortest : shortest - shortest % LANES,
                     longest};
 }
 
@@ -156,13 +157,13 @@ ALWAYS_INLINE word *masked_part(const segment_group *group, size_t lane, size_t 
 
 static void load_columns(const segment_group *group, tiling tiles, vector *columns) {
     vector v[LANES];
-    for (size_t next = 0; next < tiles.unmasked; next += LANES) {
-        const size_t column = smaller(next, tiles.unmasked - LANES);
-        UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
-            v[lane] = load(group->starts[lane] + column);
+    for (size_t next = 0; next < tiles.unmasked; next += HALF) {
+        const size_t column = smaller(next, tiles.unmasked - HALF);
+        UNROLLED for (size_t lane = 0; lane < HALF; lane++) {
+            v[lane] = load_halves(group->starts[lane] + column, group->starts[HALF + lane] + column);
         }
-        transpose(v);
-        copy_vectors(columns + column, v, LANES);
+        transpose_halves(v);
+        copy_vectors(columns + column, v, HALF);
     }
     for (size_t column = tiles.unmasked; column < tiles.longest; column += LANES) {
         UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
@@ -177,12 +178,14 @@ static void load_columns(const segment_group *group, tiling tiles, vector *colum
 
 static void store_columns(const segment_group *group, tiling tiles, const vector *columns) {
     vector v[LANES];
-    for (size_t next = 0; next < tiles.unmasked; next += LANES) {
-        const size_t column = smaller(next, tiles.unmasked - LANES);
-        copy_vectors(v, columns + column, LANES);
-        transpose(v);
-        UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
-            store(group->starts[lane] + column, v[lane]);
+    word *starts[LANES]; /* a copy, which the compiler knows that the stores leave alone */
+    memcpy(starts, group->starts, sizeof starts);
+    for (size_t next = 0; next < tiles.unmasked; next += HALF) {
+        const size_t column = smaller(next, tiles.unmasked - HALF);
+        copy_vectors(v, columns + column, HALF);
+        transpose_halves(v);
+        UNROLLED for (size_t lane = 0; lane < HALF; lane++) {
+            store_halves(starts[lane] + column, starts[HALF + lane] + column, v[lane]);
         }
     }
     for (size_t column = tiles.unmasked; column < tiles.longest; column += LANES) {

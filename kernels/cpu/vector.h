@@ -5,7 +5,10 @@
  *   greater_lanes(a, b)                 a bit for each lane in which a > b
  *   load_first(words, count)            the first count <= LANES words, then LARGEST_WORD; reads no others
  *   store_first(words, count, v)        writes only the first count <= LANES lanes
- *   transpose(v)                        of LANES vectors
+ *   load_halves(low, high)              HALF words from each place
+ *   store_halves(low, high, v)          the reverse
+ *   trade_halves(a, b)                  swaps the high half of *a with the low half of *b
+ *   transpose_halves(v)                 of HALF vectors: the square of their low halves, and of their high
  *   split_first(v, count, pivot, ends)  of the first count lanes, appends those above the pivot to the
  *                                       right end and the rest to the left. It may overwrite a whole
  *                                       vector at each end, so these must coincide or lie apart. */
@@ -29,6 +32,7 @@ typedef uint64_t unsigned_word;
 #endif
 
 #define LANES (VECTOR_BITS / WORD_BITS)
+#define HALF (LANES / 2)
 typedef word vector __attribute__((vector_size(VECTOR_BITS / 8)));
 
 /* Gives an external name its own spelling in each compilation. */
@@ -86,5 +90,13 @@ typedef struct free_space {
 #else
 #include "vector_portable.h"
 #endif
+
+ALWAYS_INLINE void transpose(vector v[LANES]) {
+    UNROLLED for (size_t i = 0; i < HALF; i++) {
+        trade_halves(&v[i], &v[HALF + i]);
+    }
+    transpose_halves(v);
+    transpose_halves(v + HALF);
+}
 
 #endif

@@ -37,23 +37,33 @@ ALWAYS_INLINE void store_first(word *words, size_t count, vector v) {
     _mm256_maskstore_epi32((int *)words, first_lanes(count), (__m256i)v);
 }
 
-ALWAYS_INLINE void transpose(vector v[LANES]) {
-    __m256i pairs[LANES], halves[LANES];
-    UNROLLED for (size_t i = 0; i < LANES; i++) {
+ALWAYS_INLINE vector load_halves(const word *low, const word *high) {
+    return (vector)_mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
+}
+
+ALWAYS_INLINE void store_halves(word *low, word *high, vector v) {
+    _mm256_storeu2_m128i((__m128i *)high, (__m128i *)low, (__m256i)v);
+}
+
+ALWAYS_INLINE void trade_halves(vector *a, vector *b) {
+    const __m256i first = (__m256i)*a, second = (__m256i)*b;
+    *a = (vector)_mm256_inserti128_si256(first, _mm256_castsi256_si128(second), 1);
+    *b = (vector)_mm256_permute2x128_si256(first, second, 0x31);
+}
+
+ALWAYS_INLINE void transpose_halves(vector v[HALF]) {
+    __m256i pairs[HALF];
+    UNROLLED for (size_t i = 0; i < HALF; i++) {
 #if WORD_BITS == 32
-        const __m256i a = (__m256i)v[(i & 4) + i % 2 * 2], b = (__m256i)v[(i & 4) + i % 2 * 2 + 1];
+        const __m256i a = (__m256i)v[i % 2 * 2], b = (__m256i)v[i % 2 * 2 + 1];
         pairs[i] = i & 2 ? _mm256_unpackhi_epi32(a, b) : _mm256_unpacklo_epi32(a, b);
 #else
         pairs[i] = (__m256i)v[i];
 #endif
     }
-    UNROLLED for (size_t i = 0; i < LANES; i += 2) {
-        halves[i] = _mm256_unpacklo_epi64(pairs[i], pairs[i + 1]);
-        halves[i + 1] = _mm256_unpackhi_epi64(pairs[i], pairs[i + 1]);
-    }
-    UNROLLED for (size_t i = 0; i < LANES / 2; i++) {
-        v[i] = (vector)_mm256_inserti128_si256(halves[i], _mm256_castsi256_si128(halves[i + LANES / 2]), 1);
-        v[i + LANES / 2] = (vector)_mm256_permute2x128_si256(halves[i], halves[i + LANES / 2], 0x31);
+    UNROLLED for (size_t i = 0; i < HALF; i += 2) {
+        v[i] = (vector)_mm256_unpacklo_epi64(pairs[i], pairs[i + 1]);
+        v[i + 1] = (vector)_mm256_unpackhi_epi64(pairs[i], pairs[i + 1]);
     }
 }
 

@@ -40,16 +40,33 @@ ALWAYS_INLINE void store_first(word *words, size_t count, vector v) {
     FOR_WORDS(mask_storeu)(words, first_lanes(count), (__m512i)v);
 }
 
-/* Interleaving the first half of the vectors with the second, log2(LANES) times, transposes them. */
-ALWAYS_INLINE void transpose(vector v[LANES]) {
-    const vector front = (LANE_NUMBERS >> 1) + (LANE_NUMBERS & 1) * LANES, back = front + LANES / 2;
-    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        vector mixed[LANES];
-        UNROLLED for (size_t i = 0; i < LANES; i++) {
-            const __m512i a = (__m512i)v[i / 2], b = (__m512i)v[i / 2 + LANES / 2];
+ALWAYS_INLINE vector load_halves(const word *low, const word *high) {
+    return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)low)),
+                                      _mm256_loadu_si256((const __m256i *)high), 1);
+}
+
+ALWAYS_INLINE void store_halves(word *low, word *high, vector v) {
+    _mm256_storeu_si256((__m256i *)low, _mm512_castsi512_si256((__m512i)v));
+    _mm256_storeu_si256((__m256i *)high, _mm512_extracti64x4_epi64((__m512i)v, 1));
+}
+
+ALWAYS_INLINE void trade_halves(vector *a, vector *b) {
+    const __m512i first = (__m512i)*a, second = (__m512i)*b;
+    *a = (vector)_mm512_shuffle_i64x2(first, second, _MM_SHUFFLE(1, 0, 1, 0));
+    *b = (vector)_mm512_shuffle_i64x2(first, second, _MM_SHUFFLE(3, 2, 3, 2));
+}
+
+/* Interleaving the first half of a square's rows with the second, log2(HALF) times, transposes it. */
+ALWAYS_INLINE void transpose_halves(vector v[HALF]) {
+    const vector front = (LANE_NUMBERS & HALF) + LANE_NUMBERS % HALF / 2 + LANE_NUMBERS % 2 * LANES;
+    const vector back = front + HALF / 2;
+    UNROLLED for (int round = 0; round < __builtin_ctz(HALF); round++) {
+        vector mixed[HALF];
+        UNROLLED for (size_t i = 0; i < HALF; i++) {
+            const __m512i a = (__m512i)v[i / 2], b = (__m512i)v[i / 2 + HALF / 2];
             mixed[i] = (vector)FOR_WORDS(permutex2var)(a, (__m512i)(i % 2 ? back : front), b);
         }
-        UNROLLED for (size_t i = 0; i < LANES; i++) {
+        UNROLLED for (size_t i = 0; i < HALF; i++) {
             v[i] = mixed[i];
         }
     }

@@ -32,16 +32,35 @@ ALWAYS_INLINE void store_first(word *words, size_t count, vector v) {
     }
 }
 
-ALWAYS_INLINE void transpose(vector v[LANES]) {
-    vector columns[LANES];
-    UNROLLED for (size_t i = 0; i < LANES; i++) {
-#if LANES == 4
-        columns[i] = (vector){v[0][i], v[1][i], v[2][i], v[3][i]};
+typedef uint64_t two_halves __attribute__((vector_size(sizeof(vector))));
+
+ALWAYS_INLINE vector load_halves(const word *low, const word *high) {
+    uint64_t first, second;
+    memcpy(&first, low, sizeof first);
+    memcpy(&second, high, sizeof second);
+    return (vector)(two_halves){first, second};
+}
+
+ALWAYS_INLINE void store_halves(word *low, word *high, vector v) {
+    const uint64_t first = ((two_halves)v)[0], second = ((two_halves)v)[1];
+    memcpy(low, &first, sizeof first);
+    memcpy(high, &second, sizeof second);
+}
+
+ALWAYS_INLINE void trade_halves(vector *a, vector *b) {
+    const two_halves first = (two_halves)*a, second = (two_halves)*b;
+    *a = (vector)(two_halves){first[0], second[0]};
+    *b = (vector)(two_halves){first[1], second[1]};
+}
+
+ALWAYS_INLINE void transpose_halves(vector v[HALF]) {
+#if HALF == 2
+    const vector a = v[0], b = v[1];
+    v[0] = (vector){a[0], b[0], a[2], b[2]};
+    v[1] = (vector){a[1], b[1], a[3], b[3]};
 #else
-        columns[i] = (vector){v[0][i], v[1][i]};
+    (void)v;
 #endif
-    }
-    memcpy(v, columns, sizeof columns);
 }
 
 ALWAYS_INLINE void split_first(vector v, size_t count, vector pivot, free_space *ends) {
