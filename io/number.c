@@ -157,14 +157,32 @@ static uint64_t load_word(const number_format *format, const void *bytes) {
     return word;
 }
 
+static ordinal integer_value(const number_format *format, uint64_t word) {
+    const size_t unused_bits = 64 - format->bit_count;
+    word = word >> format->first_bit << unused_bits;
+    return format->kind == NUMBER_SIGNED ? (ordinal)((int64_t)word >> unused_bits)
+                                         : (ordinal)(word >> unused_bits);
+}
+
 long double number_load(const number_format *format, const void *bytes) {
-    uint64_t word = load_word(format, bytes);
+    const uint64_t word = load_word(format, bytes);
     if (format->kind == NUMBER_FLOAT)
         return word >> format->sign_bit & 1 ? -float_magnitude(format, word) : float_magnitude(format, word);
-    word = word >> format->first_bit & low_bits(format->bit_count);
-    if (format->kind == NUMBER_SIGNED && word > low_bits(format->bit_count - 1))
-        return (long double)(int64_t)(word | ~low_bits(format->bit_count));
-    return (long double)word;
+    const ordinal value = integer_value(format, word);
+    return value < 0 ? (long double)(int64_t)value : (long double)(uint64_t)value;
+}
+
+ordinal number_ordinal(const number_format *format, const void *bytes) {
+    const uint64_t word = load_word(format, bytes);
+    if (format->kind != NUMBER_FLOAT)
+        return integer_value(format, word);
+    const uint64_t exponent = word >> format->exponent_bit & low_bits(format->exponent_bits);
+    const uint64_t mantissa = word >> format->mantissa_bit & low_bits(format->mantissa_bits);
+    if (exponent == low_bits(format->exponent_bits) && mantissa)
+        return ORDINAL_OF_NAN;
+    const int64_t sign = 1 - 2 * (int64_t)(word >> format->sign_bit & 1);
+    const int64_t value = sign * (int64_t)(exponent << format->mantissa_bits | mantissa);
+    return value;
 }
 
 /* The power of two of a finite value's last mantissa bit. */

@@ -26,6 +26,10 @@ bool number_is_swapped(const number_format *format);
 
 /* A long double holds every such number exactly. */
 long double number_load(const number_format *format, const void *bytes);
+/* An integer that orders as the number does among those of its format. Both zeros give 0. */
+typedef __int128 ordinal;
+#define ORDINAL_OF_NAN ((ordinal)1 << 64)
+ordinal number_ordinal(const number_format *format, const void *bytes);
 /* The value must be one that the format holds, and not NaN. */
 void number_store(const number_format *format, long double value, void *bytes);
 /* Rounds to the nearest float, or checks an integer. False when the format has no such value. */

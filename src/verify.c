@@ -186,7 +186,7 @@ static status serve(void *context, int member) {
     verifier *check = context;
     const plan *steps = &check->work->plan;
     const size_t count = steps->column_count + steps->data_target_count;
-    batch_reader reader = {.rows = {.steps = steps, .index_format = &check->index_format},
+    batch_reader reader = {.rows = row_checker_for(steps, &check->index_format),
                            .hand = &check->work->workers[member]};
     char **data = pool_alloc(&scope, count, sizeof *data);
     TRY_ALLOC(data);
@@ -198,8 +198,7 @@ static status serve(void *context, int member) {
         buffer_free(&reader.spaces[i]);
     buffer_free(&reader.bounds);
     buffer_free(&reader.sorted_bounds);
-    buffer_free(&reader.rows.values);
-    buffer_free(&reader.rows.order);
+    row_checker_free(&reader.rows);
     return outcome;
 }
 

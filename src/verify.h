@@ -1,5 +1,5 @@
 /* Checking a sorted file. It shares the plan and the file reader with the sort, and nothing else:
- * it compares values as numbers, sorts with qsort, and finds rows by its own strides. */
+ * it compares values as numbers, looks them up instead of sorting them, and finds rows by its own strides. */
 #ifndef SRC_VERIFY_H
 #define SRC_VERIFY_H
 
@@ -19,8 +19,14 @@ typedef struct row_checker {
     const number_format *index_format; /* as the sorted file has it */
     char **columns;                    /* the input's; NULL when there is none to check against */
     char **targets;
-    buffer values, order;
+    ordinal gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
+    buffer keys;    /* those of the sorted row, place by place */
+    buffer runs;    /* a hash table of the runs of equal keys in it */
+    buffer sources; /* for each of its places, the one in the input's row that belongs there */
 } row_checker;
+
+row_checker row_checker_for(const plan *steps, const number_format *index_format);
+void row_checker_free(row_checker *checker);
 
 /* STATUS_WRONG_RESULT, with a message that can follow "row N ". */
 status check_row(row_checker *checker, const row_view *in, const row_view *out);

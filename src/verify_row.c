@@ -1,11 +1,36 @@
+/* Checks one row. Once the sorted row is known to be in order, each of the input's elements has one right
+ * place in it: the next that is free in the run of its keys. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "verify.h"
 
+/* An entry of the table is the next free place of a run, plus 1. A full run keeps its last, and is marked. */
+enum { NO_RUN = 0, ENTRIES_PER_PLACE = 2 };
+#define FULL_RUN ((uint64_t)1 << 63)
+#define NO_SOURCE UINT64_MAX
+
 size_t check_row_bytes(const plan *steps) {
-    return steps->key_count * sizeof(long double) + 2 * sizeof(uint64_t); /* qsort takes one of those */
+    return steps->key_count * sizeof(ordinal) + (ENTRIES_PER_PLACE + 1) * sizeof(uint64_t);
+}
+
+row_checker row_checker_for(const plan *steps, const number_format *index_format) {
+    row_checker checker = {.steps = steps, .index_format = index_format};
+    for (size_t k = 0; k < steps->key_count; k++) {
+        const key *wanted = &steps->keys[k];
+        for (size_t g = 0; g < wanted->gap_count; g++) {
+            char stored[sizeof(uint64_t)];
+            number_store(&wanted->value.format, wanted->gaps[g], stored);
+            checker.gaps[k][g] = number_ordinal(&wanted->value.format, stored);
+        }
+    }
+    return checker;
+}
+
+void row_checker_free(row_checker *checker) {
+    buffer_free(&checker->keys);
+    buffer_free(&checker->runs);
+    buffer_free(&checker->sources);
 }
 
 static uint64_t item_at(const row_view *row, uint64_t place) {
@@ -13,54 +38,111 @@ static uint64_t item_at(const row_view *row, uint64_t place) {
 }
 
 /* Makes each gap a NaN and negates a descending key, so that every key sorts alike. */
-static void load_key(row_checker *checker, size_t k, const char *items, size_t item_size,
-                     const row_view *row) {
+static inline ordinal load_key(const row_checker *checker, size_t k, const char *stored) {
     const key *wanted = &checker->steps->keys[k];
-    long double *values = (long double *)checker->values.data + k;
-    for (uint64_t place = 0; place < row->length; place++, values += checker->steps->key_count) {
-        long double value = number_load(&wanted->value.format, items + item_at(row, place) * item_size);
-        for (size_t g = 0; g < wanted->gap_count; g++)
-            value = value == wanted->gaps[g] ? NAN : value;
-        *values = wanted->descending ? -value : value;
-    }
+    const ordinal value = number_ordinal(&wanted->value.format, stored);
+    for (size_t g = 0; g < wanted->gap_count; g++)
+        if (value == checker->gaps[k][g])
+            return ORDINAL_OF_NAN;
+    return wanted->descending && value != ORDINAL_OF_NAN ? -value : value;
 }
 
-static int compare_keys(const row_checker *checker, uint64_t a, uint64_t b) {
-    const size_t count = checker->steps->key_count;
-    const long double *values = (const long double *)checker->values.data;
-    for (size_t k = 0; k < count; k++) {
-        const long double left = values[a * count + k], right = values[b * count + k];
-        if (left < right)
-            return -1;
-        if (left > right)
-            return 1;
-        if (!isnan(left) != !isnan(right))
-            return isnan(left) ? 1 : -1;
-    }
+static ordinal *keys_at(const row_checker *checker, uint64_t place) {
+    return (ordinal *)checker->keys.data + place * checker->steps->key_count;
+}
+
+static inline int compare_keys(const row_checker *checker, const ordinal *a, const ordinal *b) {
+    for (size_t k = 0; k < checker->steps->key_count; k++)
+        if (a[k] != b[k])
+            return a[k] < b[k] ? -1 : 1;
     return 0;
-}
-
-static int compare_places(const void *left, const void *right, void *checker) {
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    const int order = compare_keys(checker, a, b);
-    return order ? order : (a > b) - (a < b);
 }
 
 static status check_order(row_checker *checker, const row_view *out) {
     const plan *steps = checker->steps;
+    TRY(buffer_reserve(&checker->keys, out->length * steps->key_count * sizeof(ordinal)));
     for (size_t k = 0; k < steps->key_count; k++) {
         size_t offset;
         const size_t t = plan_key_target(steps, &steps->keys[k], &offset);
-        load_key(checker, k, checker->targets[t] + offset, plan_target_item_size(steps, t), out);
+        const size_t size = plan_target_item_size(steps, t);
+        for (uint64_t place = 0; place < out->length; place++)
+            keys_at(checker, place)[k] =
+                load_key(checker, k, checker->targets[t] + offset + item_at(out, place) * size);
     }
     for (uint64_t place = 1; place < out->length; place++)
-        if (compare_keys(checker, place - 1, place) > 0)
+        if (compare_keys(checker, keys_at(checker, place - 1), keys_at(checker, place)) > 0)
             return fail(STATUS_WRONG_RESULT, "is out of order at position %" PRIu64, place);
     return STATUS_OK;
 }
 
-static bool holds_item(const row_checker *checker, size_t t, size_t size, uint64_t in_item,
-                       uint64_t out_item) {
+/* The entry of the run with these keys, or the empty one where it would be. */
+static inline uint64_t *find_run(const row_checker *checker, uint64_t entries, const ordinal *keys) {
+    const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
+    uint64_t *table = (uint64_t *)checker->runs.data, hash = 0;
+    for (size_t k = 0; k < checker->steps->key_count; k++) {
+        hash = (hash + (uint64_t)keys[k]) * odd_multiplier;
+        hash = (hash ^ hash >> 32) * odd_multiplier;
+    }
+    uint64_t slot = (uint64_t)((unsigned __int128)hash * entries >> 64);
+    while (table[slot] != NO_RUN &&
+           compare_keys(checker, keys_at(checker, (table[slot] & ~FULL_RUN) - 1), keys) != 0)
+        slot = slot + 1 < entries ? slot + 1 : 0;
+    return &table[slot];
+}
+
+static bool starts_run(const row_checker *checker, uint64_t place) {
+    return place == 0 || compare_keys(checker, keys_at(checker, place - 1), keys_at(checker, place)) != 0;
+}
+
+static status list_runs(row_checker *checker, uint64_t length, uint64_t entries) {
+    TRY(buffer_reserve(&checker->runs, entries * sizeof(uint64_t)));
+    TRY(buffer_reserve(&checker->sources, length * sizeof(uint64_t)));
+    memset(checker->runs.data, NO_RUN, entries * sizeof(uint64_t));
+    for (uint64_t place = 0; place < length; place++) {
+        ((uint64_t *)checker->sources.data)[place] = NO_SOURCE;
+        if (starts_run(checker, place))
+            *find_run(checker, entries, keys_at(checker, place)) = place + 1;
+    }
+    return STATUS_OK;
+}
+
+static status find_sources(row_checker *checker, const row_view *in, const row_view *out) {
+    enum { SPARSE_TABLE = 2048 }; /* a short row can afford one in which keys seldom collide */
+    const plan *steps = checker->steps;
+    const uint64_t entries =
+        max_u64(out->length * ENTRIES_PER_PLACE, min_u64(out->length * 16, SPARSE_TABLE));
+    TRY(list_runs(checker, out->length, entries));
+    for (uint64_t source = 0; source < in->length; source++) {
+        ordinal keys[ROWSORT_MAX_KEYS];
+        for (size_t k = 0; k < steps->key_count; k++) {
+            const key *wanted = &steps->keys[k];
+            keys[k] = load_key(checker, k,
+                               checker->columns[wanted->column] + wanted->value.offset +
+                                   item_at(in, source) * steps->columns[wanted->column].item_size);
+        }
+        uint64_t *run = find_run(checker, entries, keys);
+        if (*run != NO_RUN && !(*run & FULL_RUN)) {
+            ((uint64_t *)checker->sources.data)[*run - 1] = source;
+            *run = *run == out->length || starts_run(checker, *run) ? *run | FULL_RUN : *run + 1;
+        } else if (compare_keys(checker, keys, keys_at(checker, out->length - 1)) < 0) {
+            /* Later ones may have been cut by --top. If not, they leave a place without a source. */
+            return fail(STATUS_WRONG_RESULT, "lacks the key that the input has at position %" PRIu64, source);
+        }
+    }
+    for (uint64_t place = 0; place < out->length; place++)
+        if (((uint64_t *)checker->sources.data)[place] == NO_SOURCE)
+            return fail(STATUS_WRONG_RESULT, "is wrong at position %" PRIu64 ": its key is not the input's",
+                        place);
+    return STATUS_OK;
+}
+
+/* A constant size turns memcmp into one comparison. */
+static inline bool same_bytes(const char *a, const char *b, size_t size) {
+    return (size == 4 ? memcmp(a, b, 4) : size == 8 ? memcmp(a, b, 8) : memcmp(a, b, size)) == 0;
+}
+
+static inline bool holds_item(const row_checker *checker, size_t t, size_t size, uint64_t in_item,
+                              uint64_t out_item) {
     const plan *steps = checker->steps;
     const column *source = &steps->columns[steps->sources[t].column];
     const char *in =
@@ -68,32 +150,26 @@ static bool holds_item(const row_checker *checker, size_t t, size_t size, uint64
     const char *out = checker->targets[t] + out_item * size;
     const size_t part = size == source->item_size ? size : steps->targets[t].layout.element_size;
     for (size_t done = 0; done < size; done += part, in += source->data.element_size)
-        if (memcmp(in, out + done, part) != 0)
+        if (!same_bytes(in, out + done, part))
             return false;
     return true;
 }
 
 static status check_target(const row_checker *checker, size_t t, const row_view *in, const row_view *out) {
     const plan *steps = checker->steps;
-    const uint64_t *order = (const uint64_t *)checker->order.data;
+    const uint64_t *sources = (const uint64_t *)checker->sources.data;
     const size_t size = plan_target_item_size(steps, t);
     const number_format *format = checker->index_format;
     const bool is_indices = steps->sources[t].column == NO_COLUMN;
     for (uint64_t place = 0; place < out->length; place++) {
         const uint64_t item = item_at(out, place);
-        if (is_indices ? number_load(format, checker->targets[t] + item * format->size) != order[place]
-                       : !holds_item(checker, t, size, item_at(in, order[place]), item))
+        if (is_indices ? number_ordinal(format, checker->targets[t] + item * format->size) != sources[place]
+                       : !holds_item(checker, t, size, item_at(in, sources[place]), item))
             return fail(STATUS_WRONG_RESULT, "is wrong at position %" PRIu64 ": %s should hold %s %" PRIu64,
                         place, steps->targets[t].layout.place.path,
-                        is_indices ? "the index" : "what the input has at position", order[place]);
+                        is_indices ? "the index" : "what the input has at position", sources[place]);
     }
     return STATUS_OK;
-}
-
-static uint64_t bits_at(const char *items, size_t size, uint64_t item) {
-    uint64_t bits = 0;
-    memcpy(&bits, items + item * size, size);
-    return bits;
 }
 
 static int compare_bits(const void *left, const void *right) {
@@ -101,51 +177,36 @@ static int compare_bits(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* A lone key's equal values may come in any order. The row is in order, so it is right if its values
- * are among the input's, and all that the input has below its last value are there. */
-static bool holds_lone_key(row_checker *checker, const row_view *in, const row_view *out) {
+static status list_bits(const char *items, size_t size, const row_view *row, buffer *list) {
+    TRY(buffer_reserve(list, row->length * sizeof(uint64_t)));
+    memset(list->data, 0, row->length * sizeof(uint64_t));
+    copy_items(list->data, sizeof(uint64_t), items + row->first * size, row->step * size, row->length, size);
+    qsort(list->data, row->length, sizeof(uint64_t), compare_bits);
+    return STATUS_OK;
+}
+
+/* A lone key's equal values may come in any order. Every value has been found to be there as often as it
+ * should be, so the row is right if all its bits are the input's. A fault keeps check_target's message. */
+static status check_lone_key(row_checker *checker, const row_view *in, const row_view *out) {
     const size_t size = checker->steps->columns[0].item_size;
-    uint64_t *offered = (uint64_t *)checker->order.data, usable = out->length;
-    while (usable < in->length && compare_keys(checker, offered[usable], offered[out->length - 1]) == 0)
-        usable++;
-    uint64_t required = out->length - 1;
-    while (required > 0 && compare_keys(checker, offered[required - 1], offered[out->length - 1]) == 0)
-        required--;
-    uint64_t *held = (uint64_t *)checker->values.data;
-    for (uint64_t place = 0; place < usable; place++)
-        offered[place] = bits_at(checker->columns[0], size, item_at(in, offered[place]));
-    for (uint64_t place = 0; place < out->length; place++)
-        held[place] = bits_at(checker->targets[0], size, item_at(out, place));
-    qsort(offered, required, sizeof *offered, compare_bits);
-    qsort(held, required, sizeof *held, compare_bits);
-    qsort(offered + required, usable - required, sizeof *offered, compare_bits);
-    qsort(held + required, out->length - required, sizeof *held, compare_bits);
-    uint64_t matched = required;
-    for (uint64_t next = required; next < usable && matched < out->length; next++)
+    TRY(list_bits(checker->columns[0], size, in, &checker->runs));
+    TRY(list_bits(checker->targets[0], size, out, &checker->sources));
+    const uint64_t *offered = (uint64_t *)checker->runs.data, *held = (uint64_t *)checker->sources.data;
+    uint64_t matched = 0;
+    for (uint64_t next = 0; next < in->length && matched < out->length; next++)
         matched += offered[next] == held[matched];
-    return memcmp(offered, held, required * sizeof *held) == 0 && matched == out->length;
+    return matched == out->length ? STATUS_OK : STATUS_WRONG_RESULT;
 }
 
 status check_row(row_checker *checker, const row_view *in, const row_view *out) {
     const plan *steps = checker->steps;
-    TRY(buffer_reserve(&checker->values, in->length * steps->key_count * sizeof(long double)));
     TRY(check_order(checker, out));
     if (!checker->columns || out->length == 0)
         return STATUS_OK;
-    TRY(buffer_reserve(&checker->order, in->length * sizeof(uint64_t)));
-    uint64_t *order = (uint64_t *)checker->order.data;
-    for (uint64_t place = 0; place < in->length; place++)
-        order[place] = place;
-    for (size_t k = 0; k < steps->key_count; k++) {
-        const key *wanted = &steps->keys[k];
-        load_key(checker, k, checker->columns[wanted->column] + wanted->value.offset,
-                 steps->columns[wanted->column].item_size, in);
-    }
-    qsort_r(order, in->length, sizeof *order, compare_places, checker);
-    const bool lone =
-        steps->data_target_count == 1 && steps->columns[0].item_size == steps->keys[0].value.format.size;
+    TRY(find_sources(checker, in, out));
+    if (steps->data_target_count == 1 && steps->columns[0].item_size == steps->keys[0].value.format.size)
+        return check_target(checker, 0, in, out) == STATUS_OK ? STATUS_OK : check_lone_key(checker, in, out);
     for (size_t t = 0; t < steps->data_target_count; t++)
-        if (check_target(checker, t, in, out) != STATUS_OK && !(lone && holds_lone_key(checker, in, out)))
-            return STATUS_WRONG_RESULT;
+        TRY(check_target(checker, t, in, out));
     return STATUS_OK;
 }

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import refused, run, sort
-from matrices import FIELDS, write
+from matrices import FIELDS, FLOAT_TYPES, INTEGER_TYPES, awkward, write
 
 AGAINST = ["verify", "out.h5", "--against", "in.h5"]
 
@@ -31,14 +31,20 @@ def test_the_first_row_out_of_order_is_named(sorted_pair, ranks):
 
 
 @pytest.mark.parametrize(
-    ("name", "row"),
-    [("keys", [2, 2, 4, 8]), ("tag", [1, 2, 3, 0]), ("tag", [2, 1, 0, 3]), ("order", [1, 1, 0, 3])],
+    ("name", "row", "fault"),
+    [
+        ("keys", [2, 2, 4, 8], "position 3: its key"),
+        ("keys", [2, 4, 4, 9], "lacks the key that the input has at position 2"),
+        ("tag", [1, 2, 3, 0], "/tag should"),
+        ("tag", [2, 1, 0, 3], "/tag should"),
+        ("order", [1, 1, 0, 3], "/order should"),
+    ],
 )
-def test_a_row_in_order_but_not_the_inputs(sorted_pair, name, row):
+def test_a_row_in_order_but_not_the_inputs(sorted_pair, name, row, fault):
     edit(name, 7, row)
     run("verify", "out.h5", *FIELDS)
     message = refused(*AGAINST, *FIELDS, status=1)
-    assert "row 7 " in message and f"/{name} should" in message
+    assert "row 7 " in message and fault in message
 
 
 def test_the_wrong_direction_shape_or_a_lost_dataset(sorted_pair):
@@ -63,6 +69,22 @@ def test_a_lone_keys_zeros_may_swap_but_not_change(top, row, right):
     write(keys=np.array([[0.0, 1, -0.0, -1, 0.0]]))
     write("out.h5", keys=np.array([row], "f8"))
     run(*AGAINST, "--top", top, status=0 if right else 1)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_other_choice_of_records_in_order_is_a_fault(seed):
+    random = np.random.default_rng(seed)
+    keys = awkward(8, (INTEGER_TYPES + FLOAT_TYPES)[seed % 11], seed)[random.integers(0, 4, 8)]
+    top = random.integers(1, 9)
+    right = picked = np.argsort(keys, kind="stable")[:top]
+    while np.array_equal(picked, right):
+        picked = right.copy()
+        picked[random.integers(top)] = random.integers(8)
+        picked = picked[np.argsort(keys[picked], kind="stable")]
+    write(keys=keys, tag=np.arange(8))
+    for chosen, status in ((right, 0), (picked, 1)):
+        write("out.h5", keys=keys[chosen], tag=chosen)
+        run(*AGAINST, "--key", "keys", "--carry", "tag", "--top", top, status=status)
 
 
 def test_wrong_offsets_after_top():
