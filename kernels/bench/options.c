@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -117,12 +118,27 @@ static bool parse_list(const char *list, bool parse_item(const char *, size_t, b
     return false;
 }
 
-typedef enum valued_option { DEVICE, SHAPES, TYPES, KEYS, ELEMENTS, REPEATS, THREADS, JSON } valued_option;
-static const char *const valued_options[] = {"--device",   "--shapes",  "--types",   "--keys",
-                                             "--elements", "--repeats", "--threads", "--json"};
+typedef enum option {
+    DEVICE,
+    SHAPES,
+    TYPES,
+    KEYS,
+    ELEMENTS,
+    REPEATS,
+    THREADS,
+    JSON,
+    FIRST_FLAG,
+    HELP = FIRST_FLAG,
+    DESCENDING,
+    NO_PEERS,
+    OPTION_COUNT
+} option;
+static const char *const option_names[OPTION_COUNT] = {"--device",   "--shapes",     "--types",   "--keys",
+                                                       "--elements", "--repeats",    "--threads", "--json",
+                                                       "--help",     "--descending", "--no-peers"};
 
-static bool parse_value(valued_option option, const char *value, bench_options *options) {
-    switch (option) {
+static bool parse_value(option which, const char *value, bench_options *options) {
+    switch (which) {
     case DEVICE:
         options->device_is_chosen = strcmp(value, "auto") != 0;
         options->device = strcmp(value, "gpu") == 0 ? ROWSORT_GPU : ROWSORT_CPU;
@@ -146,35 +162,47 @@ static bool parse_value(valued_option option, const char *value, bench_options *
     }
 }
 
+__attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("rowsort bench: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("; see rowsort bench --help\n", stderr);
+    va_end(arguments);
+    return false;
+}
+
 bool parse_options(int argc, char **argv, bench_options *options) {
     *options = (bench_options){.types = {ROWSORT_INT32},
                                .type_count = 1,
                                .patterns = {KEYS_UNIFORM},
                                .pattern_count = 1,
-                               .with_peers = true,
                                .with_extras = true,
                                .repeats = 15,
                                .threads = 1};
     parse_list(default_shapes, parse_shape, options, &options->shape_count);
+    bool seen[OPTION_COUNT] = {false};
     for (int i = 1; i < argc; i++) {
-        const char *option = argv[i];
-        const size_t valued = find_name(option, valued_options, COUNT_OF(valued_options));
-        if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
-            options->wants_help = true;
-        } else if (strcmp(option, "--descending") == 0) {
-            options->descending = true;
-        } else if (strcmp(option, "--no-peers") == 0) {
-            options->with_peers = false;
-        } else if (valued == COUNT_OF(valued_options)) {
-            fprintf(stderr, "rowsort bench: unknown option '%s'; see rowsort bench --help\n", option);
-            return false;
-        } else if (++i == argc) {
-            fprintf(stderr, "rowsort bench: %s needs a value; see rowsort bench --help\n", option);
-            return false;
-        } else if (!parse_value((valued_option)valued, argv[i], options)) {
-            fprintf(stderr, "rowsort bench: %s cannot be '%s'; see rowsort bench --help\n", option, argv[i]);
-            return false;
-        }
+        char name[32];
+        const size_t length = strcspn(argv[i], "=");
+        snprintf(name, sizeof name, "%.*s", (int)length, argv[i]);
+        const option found =
+            strcmp(name, "-h") == 0 ? HELP : (option)find_name(name, option_names, OPTION_COUNT);
+        const char *value = argv[i][length] ? argv[i] + length + 1 : NULL;
+        if (found == OPTION_COUNT)
+            return refuse("unknown option '%s'", argv[i]);
+        if (seen[found])
+            return refuse("%s is given twice", name);
+        seen[found] = true;
+        if (found >= FIRST_FLAG && value != NULL)
+            return refuse("%s takes no value", name);
+        if (found < FIRST_FLAG && value == NULL && (value = argv[++i]) == NULL)
+            return refuse("%s needs a value", name);
+        if (found < FIRST_FLAG && !parse_value(found, value, options))
+            return refuse("%s cannot be '%s'", name, value);
     }
+    options->wants_help = seen[HELP];
+    options->descending = seen[DESCENDING];
+    options->with_peers = !seen[NO_PEERS];
     return true;
 }

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import subprocess
 import time
@@ -162,6 +163,17 @@ def test_a_terminal_gets_a_bar_unless_quiet(quiet):
     assert shown == b"end" if quiet else b"sorting [#" in shown and b"left" in shown
 
 
+def test_a_log_gets_a_plain_line_of_progress():
+    write_fields()
+    options = [*FIELDS, "--batch-size", "6K", "--threads", "1", "--device", "cpu", "--no-sync"]
+    line = command_line("sort", "in.h5", "-o", "out.h5", *options, program="rowsort-faulty")
+    environment = {**ENVIRONMENT, "ROWSORT_FAULT": "pwrite:30:hold"}
+    with subprocess.Popen(line, stderr=subprocess.PIPE, env=environment) as process:
+        shown = process.stderr.readline()
+        os.unlink("held")
+    assert re.fullmatch(rb"rowsort: sorting: \d+%, .*B/s, \d+:\d\d left\n", shown)
+
+
 def test_help_and_version():
     assert "Examples:" in run("--help").stdout
     assert "--key-desc PATH" in run("sort", "--help").stdout
@@ -175,21 +187,16 @@ def test_help_and_version():
 
 
 def test_bench_runs_on_the_cpu():
-    run(
-        "bench",
-        "--device",
-        "cpu",
-        "--shapes",
-        "100,power-law",
-        "--elements",
-        "20000",
-        "--repeats",
-        "1",
-        "--json",
-        "bench.json",
-    )
+    run("bench", "--device=cpu", "--shapes=100,power-law", "--elements=20000", "--json", "bench.json")
     assert "power-law" in json.dumps(report("bench.json"))
     run("bench", "--shapes", "nonsense", status=2)
+
+
+@pytest.mark.parametrize(
+    "words", ["--shapes", "--shapes=0", "--shape=8", "--keys=few --keys=few", "--help=yes"]
+)
+def test_bench_refuses_bad_options(words):
+    assert words.split("=")[0] in run("bench", *words.split(), status=2).stderr
 
 
 def test_no_file_takes_the_descriptor_of_a_closed_stderr():
