@@ -74,7 +74,7 @@ void team_tune_environment(void) {
     const int size = VARIABLE("OMPI_COMM_WORLD_SIZE");
     if (size > 0 && size == VARIABLE("OMPI_COMM_WORLD_LOCAL_SIZE")) {
         setenv("OMPI_MCA_pml", "ob1", 0);
-        setenv("OMPI_MCA_btl", "^openib,ofi,uct,usnic,smcuda", 0);
+        setenv("OMPI_MCA_btl", "^tcp,openib,ofi,uct,usnic,smcuda", 0);
         setenv("OMPI_MCA_osc", "^ucx", 0);
     }
 }
