@@ -77,13 +77,13 @@ struct Codec {
     template <class T, int COUNT>
     DEVICE_INLINE void tie(T (&items)[COUNT], int key_count = COUNT) const {
         trade_bits_if_any<false>(items,
-                                 [&](int i, Key code) { return (i < key_count) & is_zero_or_nan(code); });
+                                 [&](int i, Key code) { return (i < key_count) & (code >= first_nan); });
     }
     /* No tied item has the largest code, so that one is padding. */
     template <class T, int COUNT>
     DEVICE_INLINE void untie(T (&items)[COUNT]) const {
-        trade_bits_if_any<true>(
-            items, [&](int, Key code) { return is_zero(code) | (Key(code - first_nan) < Key(~first_nan)); });
+        trade_bits_if_any<true>(items,
+                                [&](int, Key code) { return Key(code - first_nan) < Key(~first_nan); });
     }
 
     /* Item i is element first + i * STRIDE, or padding that sorts last. The whole warp must call it. */
@@ -129,38 +129,53 @@ struct Codec {
 
   private:
     DEVICE_INLINE bool is_zero(Key code) const {
-        return Key(code - first_zero) < 2;
-    }
-    DEVICE_INLINE bool is_zero_or_nan(Key code) const {
-        return is_zero(code) | (code >= first_nan);
+        return Key(code | 1) == Key(first_zero + 1);
     }
 
     /* Padding looks like a NaN but sorts last either way, so it alone should not cost a thread this work. */
-    template <bool UNDO, class T, int COUNT, class Matters>
-    DEVICE_INLINE void trade_bits_if_any(T (&items)[COUNT], Matters matters) const {
+    template <bool UNDO, class T, int COUNT, class IsRealNan>
+    DEVICE_INLINE void trade_bits_if_any(T (&items)[COUNT], IsRealNan is_real_nan) const {
         if (!INDEXED || sizeof(Key) == 1 || sort.rule.infinity == 0)
             return;
-        bool any = false;
+        bool any_zero = false, any_nan = false;
 #pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            any |= matters(i, Key(items[i].code()));
-        if (!any)
-            return;
+        for (int i = 0; i < COUNT; i++) {
+            any_zero |= is_zero(Key(items[i].code()));
+            any_nan |= is_real_nan(i, Key(items[i].code()));
+        }
+        if (any_zero) {
 #pragma unroll
-        for (T &item : items) {
-            forget(item.words[T::WORDS - 1]);
-            item = is_zero_or_nan(Key(item.code())) ? trade_bits<UNDO>(item) : item;
+            for (T &item : items) {
+                forget(item.words[T::WORDS - 1]);
+                item = is_zero(Key(item.code())) ? trade_zero_bit<UNDO>(item) : item;
+            }
+        }
+        if (any_nan) {
+#pragma unroll
+            for (T &item : items) {
+                forget(item.words[T::WORDS - 1]);
+                item = Key(item.code()) >= first_nan ? trade_nan_bits<UNDO>(item) : item;
+            }
         }
     }
 
+    /* Zeros are common, and cheap: first_zero is even, so the trade rotates the item's lowest bits by one. */
     template <bool UNDO, class T>
-    DEVICE_INLINE T trade_bits(T item) const {
+    static DEVICE_INLINE T trade_zero_bit(T item) {
+        using Field = std::conditional_t<(T::INDEX_BITS < 32), uint32_t, uint64_t>;
+        constexpr Field MASK = (Field(2) << T::INDEX_BITS) - 1;
+        const Field field = Field(item.number()) & MASK;
+        const Field rotated =
+            UNDO ? field << T::INDEX_BITS | field >> 1 : field << 1 | field >> T::INDEX_BITS;
+        return T::from_number((item.number() & ~typename T::Number(MASK)) | (rotated & MASK));
+    }
+
+    template <bool UNDO, class T>
+    DEVICE_INLINE T trade_nan_bits(T item) const {
         using Number = typename T::Number;
-        const bool is_nan = Key(item.code()) >= first_nan;
-        const int code_bits = is_nan ? nan_bits : 1;
-        const int low_bits = UNDO ? code_bits : T::INDEX_BITS;
-        const int high_bits = UNDO ? T::INDEX_BITS : code_bits;
-        const Number first = Number(is_nan ? first_nan : first_zero) << T::INDEX_BITS;
+        const int low_bits = UNDO ? nan_bits : T::INDEX_BITS;
+        const int high_bits = UNDO ? T::INDEX_BITS : nan_bits;
+        const Number first = Number(first_nan) << T::INDEX_BITS;
         const Number offset = item.number() - first;
         const Number low = offset & ((Number(1) << low_bits) - 1);
         return T::from_number(first + (low << high_bits | offset >> low_bits));
