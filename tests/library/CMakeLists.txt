@@ -4,9 +4,11 @@ if(ROWSORT_HAS_CUDA)
     target_link_libraries(rowsort-library-tests PRIVATE CUDA::cudart_static)
 endif()
 
+if(ROWSORT_SANITIZE)
+    set(depth --quick)
+endif()
 foreach(method avx512 avx2 portable)
-    add_test(NAME library-${method} COMMAND_EXPAND_LISTS
-             COMMAND rowsort-library-tests --device cpu $<$<BOOL:${ROWSORT_SANITIZE}>:--quick>)
+    add_test(NAME library-${method} COMMAND rowsort-library-tests --device cpu ${depth})
     set_tests_properties(library-${method} PROPERTIES ENVIRONMENT ROWSORT_CPU=${method} SKIP_RETURN_CODE 77)
 endforeach()
 add_test(NAME library-gpu COMMAND rowsort-library-tests --device gpu)
