@@ -31,6 +31,9 @@ static status describe_shape(array *data) {
     H5_READ(space, data->place.path);
     H5_READ(data->extent.rank = H5Sget_simple_extent_dims(space, sides, max_sides), data->place.path);
     for (int d = 0; d < data->extent.rank; d++) {
+        if (sides[d] > max_sides[d])
+            return fail(STATUS_DAMAGED, "%s is damaged: it is larger than its own greatest size",
+                        data->place.path);
         data->extent.count[d] = sides[d];
         data->max_sides[d] = max_sides[d];
     }

@@ -94,7 +94,7 @@ status attribute_text(pool *owner, hid_t object, const char *name, const char **
 status attribute_set_text(hid_t object, const char *name, const char *text) {
     H5_LOCKED;
     if (H5Aexists(object, name) > 0)
-        H5_TRY(STATUS_FAILED, H5Adelete(object, name), "remove the attribute", name);
+        H5_TRY(h5_write_status(), H5Adelete(object, name), "remove the attribute", name);
     if (!text)
         return STATUS_OK;
     /* Fixed-length text is the kind that netCDF's classic model and MATLAB know. */
@@ -104,8 +104,8 @@ status attribute_set_text(hid_t object, const char *name, const char *text) {
     H5_WRITE(H5Tset_cset(type, H5T_CSET_UTF8), name);
     H5_SCOPED space = H5Screate(H5S_SCALAR);
     H5_SCOPED id = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    H5_TRY(STATUS_FAILED, id, "write the attribute", name);
-    H5_TRY(STATUS_FAILED, H5Awrite(id, type, fixed ? (const void *)text : &text), "write the attribute",
+    H5_TRY(h5_write_status(), id, "write the attribute", name);
+    H5_TRY(h5_write_status(), H5Awrite(id, type, fixed ? (const void *)text : &text), "write the attribute",
            name);
     return STATUS_OK;
 }
@@ -119,9 +119,9 @@ static status copy_one(hid_t from, hid_t to, const char *name, bool with_referen
     H5_SCOPED type = H5Tcopy(value.type);
     H5_SCOPED creation = H5Aget_create_plist(value.id);
     H5_SCOPED copy = H5Acreate2(to, name, type, value.space, creation, H5P_DEFAULT);
-    H5_TRY(STATUS_FAILED, copy, "write the attribute", name);
+    H5_TRY(h5_write_status(), copy, "write the attribute", name);
     if (value.count > 0)
-        H5_TRY(STATUS_FAILED, H5Awrite(copy, type, value.values.data), "write the attribute", name);
+        H5_TRY(h5_write_status(), H5Awrite(copy, type, value.values.data), "write the attribute", name);
     return STATUS_OK;
 }
 

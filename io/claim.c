@@ -99,7 +99,7 @@ status claim_take(const char *folder, const char *lock_path, unsigned folder_mod
         return fail_errno(STATUS_FAILED, "write", lock_path);
     try_lock(taken->descriptor, F_RDLCK);
     if ((errno = pthread_create(&taken->heart, NULL, keep_beating, taken)) != 0)
-        return fail_errno(STATUS_FAILED, "start", "a thread");
+        return fail(STATUS_FAILED, "cannot start a thread: %s; try fewer --threads", strerror(errno));
     taken->beating = true;
     return STATUS_OK;
 }

@@ -8,7 +8,8 @@
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local char cause[512];
-static _Thread_local bool system_refused;
+static _Thread_local bool system_refused, points_outside;
+static _Thread_local volatile int lock_depth;
 
 status h5_start(void) {
     /* HDF5's exit handler crashes on a file whose close failed, as on a full disk. */
@@ -32,6 +33,7 @@ const char *h5_version(void) {
 int h5_lock(void) {
     static _Thread_local bool silenced; /* a thread-safe HDF5 has one setting per thread */
     pthread_mutex_lock(&library_lock);
+    lock_depth++;
     if (!silenced)
         H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     silenced = true;
@@ -40,7 +42,12 @@ int h5_lock(void) {
 
 void h5_unlock(const int *held) {
     (void)held;
+    lock_depth--;
     pthread_mutex_unlock(&library_lock);
+}
+
+bool h5_is_locked_here(void) {
+    return lock_depth > 0;
 }
 
 void h5_release(int64_t handle) {
@@ -70,16 +77,28 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *error, void *unused
 }
 
 const char *h5_cause(void) {
+    const bool lacked_memory = errno == ENOMEM; /* after which HDF5 gives reasons of all kinds */
     strcpy(cause, "HDF5 gave no reason");
     system_refused = false;
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, NULL);
     if (strstr(cause, "bad version number"))
         strcpy(cause, "it is damaged, or from a newer HDF5 than the one that `rowsort --version` names");
+    points_outside = strstr(cause, "addr overflow") != NULL;
+    if (points_outside)
+        strcpy(cause, "the input is damaged: an address in it lies past its end");
+    if (lacked_memory && !points_outside && !system_refused) {
+        strcpy(cause, "HDF5 ran out of memory");
+        system_refused = true;
+    }
     return cause;
 }
 
 status h5_read_status(void) {
     return system_refused ? STATUS_FAILED : STATUS_DAMAGED;
+}
+
+status h5_write_status(void) {
+    return points_outside ? STATUS_DAMAGED : STATUS_FAILED;
 }
 
 hid_t h5_file_access(void) {

@@ -13,6 +13,8 @@ const char *h5_version(void);
 
 int h5_lock(void);
 void h5_unlock(const int *held);
+/* Safe in a signal handler. */
+bool h5_is_locked_here(void);
 /* Holds the lock, which is recursive, until the enclosing block ends. */
 #define H5_LOCKED __attribute__((cleanup(h5_unlock), unused)) const int h5_held = h5_lock()
 
@@ -25,6 +27,8 @@ void h5_release_scoped(const hid_t *handle);
 const char *h5_cause(void);
 /* The status for a failed read: the machine's fault if the system refused, else the file's. */
 status h5_read_status(void);
+/* For a failed write: the machine's, unless the output has inherited damage. */
+status h5_write_status(void);
 
 #define H5_TRY(code, call, action, name)                                                                     \
     do {                                                                                                     \
@@ -32,7 +36,7 @@ status h5_read_status(void);
             return fail(code, "cannot %s %s: %s", action, name, h5_cause());                                 \
     } while (0)
 #define H5_READ(call, name) H5_TRY(h5_read_status(), call, "read", name)
-#define H5_WRITE(call, name) H5_TRY(STATUS_FAILED, call, "write", name)
+#define H5_WRITE(call, name) H5_TRY(h5_write_status(), call, "write", name)
 
 /* File access with no chunk cache: each chunk is read or written once. */
 hid_t h5_file_access(void);

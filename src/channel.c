@@ -22,7 +22,7 @@ static status receive_all(int socket, void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         const ssize_t count = recv(socket, (char *)data + done, size - done, 0);
         if (count == 0 || (count < 0 && errno != EINTR))
-            return fail(STATUS_FAILED, "another process of this rank has ended");
+            return fail(STATUS_FAILED, "the process that was sorting it has ended");
         done += count > 0 ? (size_t)count : 0;
     }
     return STATUS_OK;

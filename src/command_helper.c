@@ -51,7 +51,8 @@ static status send_totals(const runner *process) {
     return channel_send(rank_socket, MESSAGE_TOTALS, &totals, sizeof totals);
 }
 
-status command_helper(const options *given, const char *settings) {
+/* It has no status to give: its rank notices what is missing. */
+void command_helper(const options *given, const char *settings) {
     /* A killed run must let go of its outputs at once. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, HELPER_NAME);
@@ -70,10 +71,9 @@ status command_helper(const options *given, const char *settings) {
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .files = files};
     workplace place = {0};
-    status outcome = sort_files(&process, &place);
+    const status outcome = sort_files(&process, &place);
     workplace_leave(&place);
     if (outcome == STATUS_OK)
-        outcome = send_totals(&process);
+        send_totals(&process);
     worker_free(&hand);
-    return outcome;
 }

@@ -1,5 +1,6 @@
 /* inspect: builds the JSON, and prints the text from it. */
 #include "commands.h"
+#include "crash.h"
 #include "describe.h"
 #include "suggest.h"
 
@@ -69,11 +70,11 @@ static void print_datasets(const json_t *datasets) {
     }
     json_array_foreach(datasets, i, dataset) {
         const json_t *members = json_object_get(dataset, "members");
-        printf("%-*s  %-*s  %-*s  %s\n", (int)path_width, json_text(dataset, "path"), (int)shape_width,
+        printf("%-*s  %-*s  %-*s  %s", (int)path_width, json_text(dataset, "path"), (int)shape_width,
                shape_of(dataset).text, (int)type_width, json_text(dataset, "type"),
                json_text(dataset, "storage"));
-        if (*json_text(dataset, "not_a_key"))
-            printf("    not a key: %s\n", json_text(dataset, "not_a_key"));
+        const char *why_not = json_text(dataset, "not_a_key");
+        printf("%s%s\n", *why_not ? "; not a key: " : "", why_not);
         json_array_foreach(members, m, member)
             printf("%s%s (%s)%s", m ? ", " : "    members: ", json_text(member, "name"),
                    json_text(member, "type"), m + 1 == json_array_size(members) ? "\n" : "");
@@ -87,6 +88,7 @@ static status inspect(const options *given) {
     SCOPED_POOL(scope);
     input file;
     text_list paths;
+    crash_blame(given->inputs.items[0]);
     TRY(input_open(&scope, given->inputs.items[0], &file));
     const status listed = input_list_datasets(&file, &paths);
     if (listed != STATUS_OK)

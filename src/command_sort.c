@@ -4,15 +4,14 @@
 
 enum {
     LARGEST_SMALL_FILE = 64 << 20,
-    FILES_PER_HELPER = 16, /* it takes about as long to start as HDF5 takes for these */
-    MOST_HELPERS = 31      /* each needs a few megabytes beyond --memory */
+    MOST_HELPERS = 64 /* each needs a few megabytes beyond --memory */
 };
 
 typedef struct file_queue {
     runner *process;
     uint64_t *large; /* for each input: not 0 if all ranks share it */
     uint64_t *deferred;
-    int members, helpers;
+    int members;
     progress meter;
 
     pthread_mutex_t lock;
@@ -24,7 +23,8 @@ static bool take_small_file(file_queue *queue, status last_outcome, size_t *numb
     const team *world = &queue->process->world;
     bool taken = false;
     pthread_mutex_lock(&queue->lock);
-    queue->outcome = status_worse(queue->outcome, last_outcome);
+    if (last_outcome != STATUS_STOPPED) /* the crew knows whether that was a signal, or another's failure */
+        queue->outcome = status_worse(queue->outcome, last_outcome);
     while (!taken && queue->next < queue->process->outputs.count) {
         *number = queue->next++;
         taken = !queue->large[*number] && queue->turn++ % (size_t)world->size == (size_t)world->rank;
@@ -38,8 +38,7 @@ static status sort_small_files(void *context, int member) {
     runner *process = queue->process;
     worker *hand = &process->workers[member];
     const uint64_t memory = process->share.memory / (uint64_t)queue->members;
-    /* The first thread has this process's HDF5. */
-    helper aide = member > 0 && member <= queue->helpers ? helper_start(process, hand, memory) : (helper){0};
+    helper aide = {0};
     status outcome = STATUS_OK;
     workplace place = {0};
     for (size_t number = 0; take_small_file(queue, outcome, &number) && stop_check() == STATUS_OK;
@@ -82,8 +81,7 @@ static status run_small_files(file_queue *queue) {
     if (small_count == 0)
         return STATUS_OK;
     const uint64_t per_rank = divide_up(small_count, (uint64_t)process->world.size);
-    queue->members = (int)min_u64((uint64_t)process->share.threads, per_rank);
-    queue->helpers = (int)min_u64(MOST_HELPERS, per_rank / FILES_PER_HELPER);
+    queue->members = (int)min_u64(min_u64((uint64_t)process->share.threads, MOST_HELPERS), per_rank);
     process->most_workers = queue->members;
     queue->meter = progress_begin("sorting small files", small_count, 0, small_bytes);
     const status outcome =

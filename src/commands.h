@@ -10,6 +10,6 @@ status command_generate(runner *process);
 status command_inspect(runner *process);
 /* Returns only on failure. */
 status command_bench(char **arguments);
-status command_helper(const options *given, const char *settings);
+void command_helper(const options *given, const char *settings);
 
 #endif

@@ -45,8 +45,8 @@ void crew_start(const task *duty, crew *hands) {
         hands->busy += error == 0;
         pthread_mutex_unlock(&hands->lock);
     }
-    if (error != 0)
-        note(hands, fail(STATUS_FAILED, "cannot start a thread: %s; try fewer --threads", strerror(error)));
+    if (error != 0 && hands->started == 0) /* otherwise those that started share all the work */
+        note(hands, fail(STATUS_FAILED, "cannot start a thread: %s", strerror(error)));
 }
 
 status crew_outcome(crew *hands) {

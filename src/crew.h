@@ -11,7 +11,7 @@ typedef struct task {
     status (*work)(void *context, int member);
     status (*tick)(void *context); /* optional: the main thread calls it now and then */
     void *context;
-    int members;     /* may be 0 */
+    int members;     /* at most; may be 0 */
     progress *meter; /* optional */
 } task;
 

@@ -32,7 +32,8 @@ static const struct {
     {COMMAND_SORT,
      "Usage: rowsort sort INPUT... -o OUTPUT [OPTION]...\n"
      "Writes a copy of INPUT in which each row of the chosen datasets is sorted. The sort is stable,\n"
-     "and NaNs and missing values go last. --key may be left out if there is one numeric dataset.\n",
+     "and NaNs and missing values go last. --key may be left out if there is one numeric dataset.\n"
+     "Positions stored elsewhere that point into the rows are not updated; --indices helps to map them.\n",
      "  rowsort sort in.h5 -o out.h5\n"
      "  rowsort sort jets.h5 -o out.h5 --key-desc jets/pt --carry jets --indices jets/order\n"
      "  rowsort sort cells.h5ad --in-place --key X/indices --carry X/data --offsets X/indptr\n"

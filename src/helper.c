@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "channel.h"
+#include "crash.h"
 
 enum { MILLISECONDS_BETWEEN_STOP_CHECKS = 50 };
 
@@ -60,7 +61,7 @@ static status launch(helper *aide, uint64_t memory) {
     bool on_gpu;
     int ends[2];
     TRY(runner_device(aide->process, &on_gpu));
-    if (on_gpu)
+    if (on_gpu && !aide->hand->shares_arena)
         TRY(worker_share_arena(aide->hand, memory + CHUNK_ALLOWANCE));
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return STATUS_FAILED;
@@ -79,13 +80,18 @@ static status launch(helper *aide, uint64_t memory) {
     return channel_receive(aide->socket, &ready, &aide->received);
 }
 
-helper helper_start(runner *process, worker *hand, uint64_t memory) {
-    helper aide = {.process = process, .hand = hand};
-    if (launch(&aide, memory) == STATUS_OK)
-        process->helpers++;
-    else if (aide.pid)
-        dismiss(&aide);
-    return aide;
+static status start(helper *aide, const job *work) {
+    aide->process = work->process;
+    aide->hand = work->workers;
+    TRY(launch(aide, work->memory));
+    aide->process->helpers++;
+    return STATUS_OK;
+}
+
+static status hand_over(helper *aide, const job *work) {
+    if (!aide->pid)
+        TRY(start(aide, work));
+    return channel_send_numbered(aide->socket, MESSAGE_FILE, work->number, work->output_path);
 }
 
 /* Passes a stop on while it waits. */
@@ -121,17 +127,14 @@ static status take_result(const helper *aide, job *work, status *outcome) {
     return STATUS_OK;
 }
 
-static status fail_with_message(job *work) {
-    (void)work;
-    return STATUS_FAILED;
-}
-
 status helper_sort(helper *aide, job *work) {
-    if (aide->pid &&
-        channel_send_numbered(aide->socket, MESSAGE_FILE, work->number, work->output_path) != STATUS_OK)
-        dismiss(aide);
-    if (!aide->pid)
+    aide->unavailable = aide->unavailable || hand_over(aide, work) != STATUS_OK;
+    if (aide->unavailable) {
+        if (aide->pid)
+            dismiss(aide);
         return job_run(work, job_sort);
+    }
+    const double began = clock_seconds();
     status outcome = STATUS_OK;
     if (serve_until_result(aide) == STATUS_OK && take_result(aide, work, &outcome) == STATUS_OK)
         return outcome;
@@ -139,7 +142,10 @@ status helper_sort(helper *aide, job *work) {
     if (WIFSIGNALED(ending))
         status_set_message("the process that was sorting it died of signal %d (%s); --resume tries it again",
                            WTERMSIG(ending), strsignal(WTERMSIG(ending)));
-    return job_run(work, fail_with_message);
+    outcome = WIFEXITED(ending) && WEXITSTATUS(ending) == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : STATUS_FAILED;
+    if (WIFEXITED(ending) && WEXITSTATUS(ending) == outcome)
+        status_set_message("%s", crash_message(outcome));
+    return job_finish(work, outcome, clock_seconds() - began);
 }
 
 static void add_totals(const helper *aide, const helper_totals *totals) {

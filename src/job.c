@@ -1,6 +1,7 @@
 /* What every job has, whichever command it serves. */
 #include "job.h"
 
+#include "crash.h"
 #include "offsets.h"
 #include "stage.h"
 
@@ -88,12 +89,17 @@ static void add_result(const job *work, status outcome, double seconds) {
 
 status job_run(job *work, status (*body)(job *)) {
     const double began = clock_seconds();
-    status outcome = body(work);
+    crash_blame(work->input_path);
+    const status outcome = body(work);
+    return job_finish(work, outcome, clock_seconds() - began);
+}
+
+status job_finish(job *work, status outcome, double seconds) {
     outcome = outcome == STATUS_DAMAGED ? STATUS_BAD_INPUT : outcome;
     if (outcome != STATUS_OK && work->input_path && !strstr(status_message(), work->input_path))
         status_set_message("%s: %s", work->input_path, status_message());
     if (team_leads(work->ranks) && !work->deferred) {
-        add_result(work, outcome, clock_seconds() - began);
+        add_result(work, outcome, seconds);
         if (outcome != STATUS_OK && outcome != STATUS_STOPPED)
             say("%s", status_message());
     }

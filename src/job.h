@@ -92,8 +92,10 @@ job job_for_thread(runner *process, size_t number, const char *output_path, work
 
 /* A job for all ranks and all their threads. */
 job job_for_world(runner *process, const char *input_path, const char *output_path);
-/* Runs `body`, then reports its result and frees the job. Returns an exit status. */
+/* Runs `body`, and then job_finish. */
 status job_run(job *work, status (*body)(job *));
+/* Reports the result and frees the job. Returns an exit status. */
+status job_finish(job *work, status outcome, double seconds);
 /* Surveys the offsets, if any, and completes the plan that plan_describe began. */
 status job_complete_plan(job *work);
 /* Sorts or generates, from the plan to the output's name. */

@@ -117,6 +117,7 @@ static status choose_or_restore(void *context, int member) {
     if (given->resume)
         TRY(partial_read_plan(&work->owner, &work->partial, &text));
     const status restored = text ? restore_plan(work, text) : STATUS_BAD_INPUT;
+    TRY(json_check_memory()); /* or a sound plan could pass for a damaged one */
     if (restored != STATUS_BAD_INPUT)
         return restored;
     if (text && !given->force)

@@ -3,6 +3,23 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static atomic_bool ran_out;
+
+static void *allocate(size_t size) {
+    void *memory = malloc(size);
+    if (!memory)
+        ran_out = true;
+    return memory;
+}
+
+void json_watch_memory(void) {
+    json_set_alloc_funcs(allocate, free);
+}
+
+status json_check_memory(void) {
+    return ran_out ? fail(STATUS_FAILED, "out of memory") : STATUS_OK;
+}
+
 json_t *json_name(const char *text) {
     if (!text)
         return json_null();
@@ -63,5 +80,5 @@ status json_to_text(pool *owner, const json_t *value, size_t flags, const char *
     *text = dumped ? pool_format(owner, "%s", dumped) : NULL;
     free(dumped);
     TRY_ALLOC(*text);
-    return STATUS_OK;
+    return json_check_memory();
 }

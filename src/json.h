@@ -6,6 +6,10 @@
 
 #include "pool.h"
 
+/* Jansson leaves out what it has no memory for. After the first of these, the second says if it ever has. */
+void json_watch_memory(void);
+status json_check_memory(void);
+
 /* Null for NULL. JSON must be UTF-8, so other names are read as Latin-1. */
 json_t *json_name(const char *text);
 json_t *json_names(const text_list *names);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "crash.h"
 #include "helper.h"
 #include "outputs.h"
 #include "report.h"
@@ -23,7 +24,7 @@ static void occupy_standard_descriptors(void) {
             open("/dev/null", O_RDONLY);
 }
 
-static void prepare_process(const options *given) {
+static void prepare_process(const options *given, bool is_helper) {
     const struct sigaction stop = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
     const struct sigaction stop_once = {.sa_handler = on_stop_signal,
                                         .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
@@ -37,6 +38,8 @@ static void prepare_process(const options *given) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    crash_watch(is_helper);
+    json_watch_memory();
     occupy_standard_descriptors();
     /* HDF5 keeps every source of a virtual dataset open. */
     struct rlimit files;
@@ -92,7 +95,7 @@ static status run_command(runner *process) {
 /* MPI starts even for bad options, so that only one rank speaks of them. */
 static status run_ranks(const options *given, status parsed, double began) {
     char complaint[MESSAGE_SIZE];
-    prepare_process(given);
+    prepare_process(given, false);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
     memcpy(complaint, status_message(), sizeof complaint);
     runner process = {.given = given, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -115,8 +118,9 @@ static status run_helper(const char *settings, int count, const char *const *arg
     SCOPED_POOL(scope);
     options given;
     TRY(options_parse(&scope, count, arguments, &given));
-    prepare_process(&given);
-    return command_helper(&given, settings);
+    prepare_process(&given, true);
+    command_helper(&given, settings);
+    return STATUS_OK;
 }
 
 int main(int argc, char **argv) {

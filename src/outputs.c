@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "crash.h"
 #include "outside.h"
 
 static bool ends_in_slash(const char *path) {
@@ -158,6 +159,7 @@ static status check_files_behind(const options *given, const text_list *outputs)
         SCOPED_POOL(opened);
         input file;
         replaced.input_path = given->inputs.items[i];
+        crash_blame(replaced.input_path);
         /* A bad input is reported in its turn. */
         status outcome = input_open(&opened, replaced.input_path, &file);
         if (outcome == STATUS_BAD_INPUT)

@@ -76,7 +76,9 @@ static status find_only_key(plan *steps, const char **path) {
         return fail(STATUS_BAD_INPUT,
                     "there is no numeric dataset to sort; `rowsort inspect` lists what there is");
     if (candidates.count > 1)
-        return fail(STATUS_BAD_INPUT, "--key is needed, since there are several numeric datasets: %s",
+        return fail(STATUS_BAD_INPUT,
+                    "--key is needed, since there are several numeric datasets: %s; `rowsort inspect` "
+                    "suggests commands",
                     join_names(steps->owner, &candidates));
     *path = candidates.items[0];
     return STATUS_OK;

@@ -215,6 +215,23 @@ static status check_pytables_index(plan *steps, const array *data) {
     return STATUS_OK;
 }
 
+static status check_sparse_matrix(plan *steps) {
+    const char *path = steps->keys[0].value.path, *name = path_name(path);
+    if (steps->uneven || steps->shape.rank != 1 ||
+        (strcmp(name, "indices") != 0 && strcmp(name, "data") != 0))
+        return STATUS_OK;
+    const char *offsets = pool_format(steps->owner, "%.*sindptr", (int)(name - path), path);
+    TRY_ALLOC(offsets);
+    location place;
+    TRY(input_locate(steps->input, offsets, &place));
+    if (place.kind == OBJECT_DATASET)
+        TRY(plan_warn(
+            steps,
+            "%s is sorted as one row, which scrambles a sparse matrix; did you mean to add --offsets %s?",
+            path, offsets));
+    return STATUS_OK;
+}
+
 static status check_stale(plan *steps, const location_list *left) {
     text_list stale = {0};
     for (size_t c = 0; c < steps->column_count; c++) {
@@ -228,6 +245,7 @@ static status check_stale(plan *steps, const location_list *left) {
     if (steps->uneven && steps->given->top && H5Tget_class(steps->offsets.data.type) == H5T_COMPOUND)
         TRY(plan_warn(steps, "--top rewrites %s, but not the other members of its dataset",
                       steps->offsets.path));
+    TRY(check_sparse_matrix(steps));
     return check_neighbours(steps, left);
 }
 

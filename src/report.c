@@ -172,6 +172,7 @@ static status present(const runner *process, const text_list *texts, status outc
     const options *given = process->given;
     json_auto_t *report = build_report(process, texts, outcome);
     TRY_ALLOC(report);
+    TRY(json_check_memory());
     if (given->dry_run) {
         if (outcome == STATUS_OK)
             print_ranks(report);
@@ -187,7 +188,8 @@ status report_finish(runner *process, status outcome) {
     json_auto_t *mine = describe_rank(process);
     const char *text = "";
     text_list texts;
-    TOGETHER(world, json_to_text(&scope, mine, JSON_COMPACT, &text));
+    if (team_agree(world, json_to_text(&scope, mine, JSON_COMPACT, &text)) != STATUS_OK)
+        return fail(STATUS_FAILED, "out of memory for the summary and the report");
     TRY(team_gather(world, &scope, text, &texts));
     LEADER(world, present(process, &texts, outcome));
     return STATUS_OK;

@@ -92,5 +92,5 @@ status stamp_examine(const job *work, const char *path, stamp_findings *found) {
         outcome = input_list_datasets(&file, &datasets);
     for (size_t i = 0; outcome != STATUS_FAILED && i < datasets.count; i++)
         outcome = examine_dataset(&file, datasets.items[i], identity, found);
-    return outcome == STATUS_FAILED ? outcome : STATUS_OK;
+    return outcome == STATUS_FAILED ? outcome : json_check_memory();
 }

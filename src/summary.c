@@ -67,8 +67,10 @@ void print_summary(const options *given, const json_t *report) {
         remark("skipped %zu file%s already sorted", skipped, plural(skipped));
     if (failed && given->inputs.count > 1)
         say("%zu of %zu files failed", failed, given->inputs.count);
+    const char *so_far =
+        pool_format(&scope, " with %zu of %zu files done", finished + skipped, given->inputs.count);
     if (count_of(report, "status") == STATUS_STOPPED)
-        say("stopped by a signal%s",
+        say("stopped by a signal%s%s", given->inputs.count > 1 && so_far ? so_far : "",
             given->verb == COMMAND_SORT ? "; run again with --resume to continue" : "");
     const char *devices = describe_devices(&scope, ranks);
     if (!finished || !devices)
@@ -83,7 +85,7 @@ void print_summary(const options *given, const json_t *report) {
     const uint64_t rows = count_of(report, "rows");
     const double bytes = (double)count_of(report, "bytes"),
                  seconds = json_number_value(json_object_get(report, "seconds"));
-    remark("%s %s row%s%s, %s, in %.2f s (%s/s) with %s; the limit was %s", verb, format_count(rows).text,
+    remark("%s %s row%s%s, %s, in %.2f s (%s/s) with %s; slowest stage: %s", verb, format_count(rows).text,
            plural(rows), files ? files : "", format_bytes(bytes).text, seconds,
            format_bytes(bytes / seconds).text, devices, json_text(report, "limiting_stage"));
 }

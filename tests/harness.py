@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -70,6 +71,13 @@ def refused(*arguments, status=2, **how):
     assert len(lines) == 1, lines
     assert set(os.listdir()) - {"fault-happened"} <= before
     return lines[0]
+
+
+def wait_until_held(process):
+    """For a run with a fault whose action is to hold."""
+    while not os.path.exists("held"):
+        assert process.poll() is None
+        time.sleep(0.01)
 
 
 def report(path="report.json"):

@@ -1,14 +1,15 @@
 /* Linked into rowsort-faulty, where it stands between the command and a few library calls.
  *
  * ROWSORT_FAULT=CALL:N:ACTION acts on the Nth call of CALL, on the rank in ROWSORT_FAULT_RANK or on all.
- * That rank may be "helper", for helper processes. Each process counts its own calls.
- * The actions: fail, kill, usr1, term, corrupt (flips a written bit), and hold (creates the file "held",
- * and waits until it is removed). ROWSORT_SLOW=MICROSECONDS delays every write. */
+ * Each process counts its own calls, and a helper has its rank's number.
+ * The actions: fail, kill, usr1, term, segv, corrupt (flips a written bit), and hold (creates the file
+ * "held", and waits until it is removed). ROWSORT_SLOW=MICROSECONDS delays every write. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,7 +17,6 @@
 static bool is_chosen_rank(void) {
     const char *chosen = getenv("ROWSORT_FAULT_RANK"), *rank = getenv("OMPI_COMM_WORLD_RANK");
     rank = rank ? rank : getenv("PMI_RANK");
-    rank = strcmp(program_invocation_name, "rowsort-helper") == 0 ? "helper" : rank;
     return !chosen || strcmp(chosen, rank ? rank : "0") == 0;
 }
 
@@ -41,6 +41,8 @@ static const char *action_for(const char *call) {
         hold();
     else if (strcmp(action, "kill") == 0)
         raise(SIGKILL);
+    else if (strcmp(action, "segv") == 0)
+        raise(SIGSEGV);
     else if (strcmp(action, "usr1") == 0 || strcmp(action, "term") == 0)
         raise(*action == 'u' ? SIGUSR1 : SIGTERM);
     return action;
@@ -65,8 +67,14 @@ WRAP(int, rename, (const char *from, const char *to), (from, to), EIO, -1)
 WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags),
      (a, from, b, to, flags), EIO, -1)
 WRAP(int, unlink, (const char *path), (path), EIO, -1)
+WRAP(void *, malloc, (size_t size), (size), ENOMEM, NULL)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), ENOMEM, NULL)
 WRAP(void *, realloc, (void *data, size_t size), (data, size), ENOMEM, NULL)
+WRAP(int, posix_spawn,
+     (pid_t * child, const char *path, const void *files, const void *settings, char **words,
+      char **variables),
+     (child, path, files, settings, words, variables), EAGAIN, EAGAIN)
+WRAP(int64_t, H5Dopen2, (int64_t file, const char *name, int64_t access), (file, name, access), 0, -1)
 #if ROWSORT_HAS_CUDA
 enum { CUDA_ERROR_UNKNOWN = 999 };
 WRAP(int, cudaMemcpyAsync, (void *to, const void *from, size_t size, int kind, void *stream),

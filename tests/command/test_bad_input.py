@@ -157,3 +157,17 @@ def test_a_folder_in_the_way_is_not_emptied():
 def test_srun_without_mpi_is_told_what_to_add():
     assert "--mpi=pmix" in refused("sort", *KEY.split(), env={"SLURM_STEP_NUM_TASKS": "4"})
     run("sort", *KEY.split(), env={"SLURM_STEP_NUM_TASKS": "4", "ROWSORT_MPI": "0"})
+
+
+@pytest.mark.parametrize(
+    "line", ["sort in.h5 -o out.h5 --key short", "verify in.h5 --key short", "inspect in.h5"]
+)
+def test_a_crash_in_hdf5_names_the_file(line):
+    assert "in.h5: HDF5 crashed" in refused(*line.split(), fault="H5Dopen2:1:segv")
+
+
+def test_a_shape_past_its_own_maximum():
+    write("odd.h5", {"chunks": (2, 5), "compression": "gzip"}, keys=awkward((1234, 5)))
+    whole, shape = Path("odd.h5").read_bytes(), np.array([1234, 5], "<u8")
+    Path("odd.h5").write_bytes(whole.replace(shape.tobytes(), (shape + np.uint64([2**32, 0])).tobytes(), 1))
+    assert "/keys" in refused("sort", "odd.h5", "-o", "out.h5", "--key", "keys")

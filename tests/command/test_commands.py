@@ -6,12 +6,11 @@ import pty
 import re
 import shlex
 import subprocess
-import time
 
 import h5py
 import numpy as np
 import pytest
-from harness import ENVIRONMENT, command_line, messages, refused, report, run, sort
+from harness import ENVIRONMENT, command_line, messages, refused, report, run, sort, wait_until_held
 from matrices import FIELDS, GZIP, awkward, read, write, write_fields
 from oracle import check_sorted
 
@@ -204,9 +203,7 @@ def test_no_file_takes_the_descriptor_of_a_closed_stderr():
     line = command_line("sort", "in.h5", "-o", "out.h5", *FIELDS, program="rowsort-faulty")
     environment = {**ENVIRONMENT, "ROWSORT_FAULT": "pwrite:1:hold"}
     with subprocess.Popen(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *line], env=environment) as process:
-        while not os.path.exists("held"):
-            assert process.poll() is None
-            time.sleep(0.01)
+        wait_until_held(process)
         standard = [os.path.realpath(f"/proc/{process.pid}/fd/{n}") for n in range(3)]
         os.unlink("held")
     assert standard == ["/dev/null"] * 3 and process.returncode == 0

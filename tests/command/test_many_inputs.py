@@ -78,7 +78,7 @@ def test_in_place_refuses_a_file_that_is_being_written():
 @pytest.mark.parametrize("moment", ["renameat2:3", "renameat2:4", "pwrite:9"])
 def test_a_kill_among_small_files_leaves_nothing_after_resume(inputs, moment):
     line = ["sort", *ONE_BY_ONE, "--no-sync"]
-    run(*line, status=-9, fault=f"{moment}:kill")
+    run(*line, status=3, fault=f"{moment}:kill")
     run(*line)
     assert sorted(os.listdir("out")) == sorted(NAMES)
     for name in NAMES:

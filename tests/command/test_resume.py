@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, command_line, refused, report, run, sort
+from harness import ENVIRONMENT, command_line, refused, report, run, sort, wait_until_held
 from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
 from oracle import check_sorted, sort_and_check
 
@@ -179,9 +179,7 @@ def held_run(status):
     with subprocess.Popen(
         line, env={**ENVIRONMENT, "ROWSORT_FAULT": "pwrite:30:hold"}, stderr=subprocess.PIPE
     ) as first:
-        while not os.path.exists("held"):
-            assert first.poll() is None
-            time.sleep(0.01)
+        wait_until_held(first)
         try:
             yield
         finally:

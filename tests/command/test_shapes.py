@@ -111,3 +111,10 @@ def test_only_writes_just_what_was_sorted():
     with h5py.File("out.h5") as file:
         assert set(file) == {"keys", "ends", "other"}
         assert set(file["keys"].attrs) == {"unit", "rowsort"}
+
+
+def test_a_sparse_matrix_without_its_offsets_gets_a_warning():
+    write(indices=[1, 0, 2, 0], data=[1.0, 2, 3, 4], indptr=[0, 2, 4])
+    options = ["--key", "indices", "--carry", "data", "--force", "--quiet"]
+    assert "--offsets /indptr" in sort(*options).stderr
+    assert sort(*options, "--offsets", "indptr").stderr == ""
