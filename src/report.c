@@ -57,6 +57,7 @@ static json_t *describe_rank(const runner *process) {
     json_t *stages = json_object();
     for (stage s = 0; s < STAGE_COUNT; s++)
         json_object_set_new(stages, stage_name(s), json_real(stage_seconds(s)));
+    const uint64_t peak = peak_memory_bytes() + process->helper_memory_bytes;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     return json_pack(
@@ -67,10 +68,9 @@ static json_t *describe_rank(const runner *process) {
         "gpu_problem", json_name(gpu && gpu->present && !on_gpu ? gpu->why_not : NULL), "cuda_visible_device",
         cuda_visible_device(world->local_rank), "method", json_name(method), "threads",
         process->share.threads, "workers", (int)process->most_workers, "helpers", (int)process->helpers,
-        "memory_budget_bytes", (json_int_t)process->share.memory, "peak_memory_bytes",
-        (json_int_t)(peak_memory_bytes() + process->helper_memory_bytes), "small_files",
-        (json_int_t)process->small_files, "batches", (json_int_t)process->batches, "stage_seconds", stages,
-        "files", process->files);
+        "memory_budget_bytes", (json_int_t)process->share.memory, "peak_memory_bytes", (json_int_t)peak,
+        "small_files", (json_int_t)process->small_files, "batches", (json_int_t)process->batches,
+        "stage_seconds", stages, "files", process->files);
 }
 
 /* Workers run side by side, so their stages count per worker. With small files, those are nearly all. */
