@@ -140,13 +140,22 @@ status partial_clear(const partial *work) {
 }
 
 void partial_finish(const partial *work, bool keep) {
-    char kept[MESSAGE_SIZE];
-    memcpy(kept, status_message(), sizeof kept);
+    KEEPING_MESSAGE;
     if (!keep && partial_clear(work) == STATUS_OK)
         snprintf(work->place->emptied, PATH_MAX, "%s", work->folder);
     else
         workplace_leave(work->place);
-    status_set_message("%s", kept);
+}
+
+void partial_sweep(const char *output_path) {
+    KEEPING_MESSAGE;
+    SCOPED_POOL(scope);
+    workplace place = {0};
+    partial work;
+    if (partial_name(&scope, output_path, &place, &work) == STATUS_OK && access(work.lock, F_OK) == 0 &&
+        partial_take(&work, false) == STATUS_OK)
+        partial_finish(&work, access(work.plan, F_OK) == 0);
+    workplace_leave(&place);
 }
 
 status partial_read_plan(pool *owner, const partial *work, const char **text) {

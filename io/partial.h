@@ -31,6 +31,9 @@ status partial_take(partial *work, bool private);
 status partial_clear(const partial *work);
 /* Ends the work: lets go of a folder that is kept, or empties it. Keeps the thread's message. */
 void partial_finish(const partial *work, bool keep);
+/* Removes what a dead process left for this output, unless it could be resumed. Keeps the thread's message.
+ */
+void partial_sweep(const char *output_path);
 /* Whether partial_take succeeded, or this rank joined. */
 bool partial_is_held(const partial *work);
 

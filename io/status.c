@@ -20,6 +20,16 @@ void status_set_message(const char *format, ...) {
     memcpy(message, text, strlen(text) + 1);
 }
 
+saved_message status_save_message(void) {
+    saved_message saved;
+    memcpy(saved.text, message, sizeof message);
+    return saved;
+}
+
+void status_restore_message(const saved_message *saved) {
+    memcpy(message, saved->text, sizeof message);
+}
+
 status status_of_errno(void) {
     const bool machine = errno == ENOMEM || errno == EIO || errno == EMFILE || errno == ENFILE ||
                          errno == ENOSPC || errno == EDQUOT;

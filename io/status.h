@@ -23,6 +23,16 @@ char *status_message(void);
 /* The arguments may include the present message. */
 void status_set_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+typedef struct saved_message {
+    char text[MESSAGE_SIZE];
+} saved_message;
+saved_message status_save_message(void);
+void status_restore_message(const saved_message *saved);
+/* For cleaning up after a failure: the message is as it was when the enclosing block ends. */
+#define KEEPING_MESSAGE                                                                                      \
+    __attribute__((cleanup(status_restore_message), unused)) const saved_message kept_message =              \
+        status_save_message()
+
 #define fail(code, ...) (status_set_message(__VA_ARGS__), (code))
 #define fail_errno(code, action, path) fail(code, "cannot %s %s: %s", action, path, strerror(errno))
 

@@ -14,7 +14,7 @@ static void note(crew *hands, status outcome) {
     pthread_mutex_lock(&hands->lock);
     if (hands->outcome == STATUS_OK && (outcome != STATUS_STOPPED || stop_requested())) {
         hands->outcome = outcome;
-        memcpy(hands->message, status_message(), MESSAGE_SIZE);
+        hands->message = status_save_message();
     }
     hands->cancelled = true;
     pthread_mutex_unlock(&hands->lock);
@@ -53,7 +53,7 @@ status crew_outcome(crew *hands) {
     pthread_mutex_lock(&hands->lock);
     const status outcome = hands->outcome;
     if (outcome != STATUS_OK)
-        status_set_message("%s", hands->message);
+        status_restore_message(&hands->message);
     pthread_mutex_unlock(&hands->lock);
     return outcome;
 }

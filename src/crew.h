@@ -21,7 +21,7 @@ typedef struct crew {
     int started, busy, next_member;
     atomic_bool cancelled;
     status outcome; /* the first failure */
-    char message[MESSAGE_SIZE];
+    saved_message message;
     pthread_mutex_t lock;
     pthread_cond_t changed;
 } crew;

@@ -114,7 +114,7 @@ static status serve_until_result(helper *aide) {
     }
 }
 
-static status take_result(const helper *aide, job *work, status *outcome) {
+static status take_result(helper *aide, job *work, status *outcome) {
     work->deferred = !*aide->received.data;
     if (work->deferred)
         return STATUS_OK;
@@ -123,8 +123,26 @@ static status take_result(const helper *aide, job *work, status *outcome) {
     *outcome = (status)json_integer_value(json_object_get(result, "status"));
     if (*outcome == STATUS_STOPPED && stop_check() == STATUS_OK)
         stop_request(); /* the signal went to the helper alone */
+    if (json_is_string(json_object_get(result, "route")))
+        aide->last_output = work->output_path;
     runner_add_result(aide->process, result);
     return STATUS_OK;
+}
+
+/* Clears up after a helper that was lost during this job, and says what became of it. */
+static status bury(helper *aide, const job *work) {
+    const int ending = dismiss(aide);
+    partial_sweep(work->output_path);
+    if (aide->last_output)
+        partial_sweep(aide->last_output);
+    if (WIFSIGNALED(ending))
+        return fail(STATUS_FAILED,
+                    "the process that was sorting it died of signal %d (%s); --resume tries it again",
+                    WTERMSIG(ending), strsignal(WTERMSIG(ending)));
+    const status crashed = (status)WEXITSTATUS(ending);
+    return crashed == STATUS_BAD_INPUT || crashed == STATUS_FAILED
+               ? fail(crashed, "%s", crash_message(crashed))
+               : STATUS_FAILED;
 }
 
 status helper_sort(helper *aide, job *work) {
@@ -138,14 +156,7 @@ status helper_sort(helper *aide, job *work) {
     status outcome = STATUS_OK;
     if (serve_until_result(aide) == STATUS_OK && take_result(aide, work, &outcome) == STATUS_OK)
         return outcome;
-    const int ending = dismiss(aide);
-    if (WIFSIGNALED(ending))
-        status_set_message("the process that was sorting it died of signal %d (%s); --resume tries it again",
-                           WTERMSIG(ending), strsignal(WTERMSIG(ending)));
-    outcome = WIFEXITED(ending) && WEXITSTATUS(ending) == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : STATUS_FAILED;
-    if (WIFEXITED(ending) && WEXITSTATUS(ending) == outcome)
-        status_set_message("%s", crash_message(outcome));
-    return job_finish(work, outcome, clock_seconds() - began);
+    return job_finish(work, bury(aide, work), clock_seconds() - began);
 }
 
 static void add_totals(const helper *aide, const helper_totals *totals) {

@@ -22,6 +22,7 @@ typedef struct helper {
     runner *process;
     worker *hand;
     buffer received;
+    const char *last_output; /* whose emptied work folder the helper keeps for the next */
 } helper;
 
 /* Does what job_run(work, job_sort) does: in the helper, or on this thread where none can be had.

@@ -103,15 +103,14 @@ static status open_files(execution *run, pool *scope) {
 
 /* Keeps the first failure's message. */
 static status close_files(execution *run, status outcome) {
-    char first[MESSAGE_SIZE];
-    memcpy(first, status_message(), sizeof first);
+    const saved_message first = status_save_message();
     status closed = seal(run);
     closed = status_worse(closed, shared_file_close(&run->files.output));
     closed = status_worse(closed, shared_file_close(&run->files.scratch));
     run->files.output = run->files.scratch = (raw_file){0};
     if (outcome == STATUS_OK)
         return closed;
-    return fail(outcome, "%s", first);
+    return fail(outcome, "%s", first.text);
 }
 
 /* Sets the range of units, and returns how many of them are still to do. */

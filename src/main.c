@@ -94,17 +94,16 @@ static status run_command(runner *process) {
 
 /* MPI starts even for bad options, so that only one rank speaks of them. */
 static status run_ranks(const options *given, status parsed, double began) {
-    char complaint[MESSAGE_SIZE];
     prepare_process(given, false);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
-    memcpy(complaint, status_message(), sizeof complaint);
+    const saved_message complaint = status_save_message();
     runner process = {.given = given, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
     team_tune_environment();
     if (parsed == STATUS_OK && given->verb == COMMAND_SORT)
         start_early(given);
     status outcome = team_start(&process.world);
     if (outcome == STATUS_OK && parsed != STATUS_OK)
-        outcome = fail(parsed, "%s", complaint);
+        outcome = fail(parsed, "%s", complaint.text);
     outcome = say_once(&process.world, team_agree(&process.world, outcome));
     if (outcome == STATUS_OK)
         outcome = run_command(&process);

@@ -19,7 +19,7 @@ typedef struct verifier {
 
     _Atomic uint64_t next_turn, bad_row;
     pthread_mutex_t lock;
-    char fault[MESSAGE_SIZE];
+    saved_message fault;
 } verifier;
 
 /* What cannot be read of a sorted file is a fault in it, not in the command line. */
@@ -83,7 +83,7 @@ static void note_fault(verifier *check, uint64_t row) {
         check->bad_row = row;
         status_set_message("row %" PRIu64 " of %s %s", row, check->work->plan.keys[0].value.path,
                            status_message());
-        memcpy(check->fault, status_message(), MESSAGE_SIZE);
+        check->fault = status_save_message();
     }
     pthread_mutex_unlock(&check->lock);
 }
@@ -241,7 +241,7 @@ static status find_first_fault(verifier *check) {
     TRY(crew_run(ranks, &(task){serve, NULL, check, members, &check->meter}));
     const uint64_t first = team_min(ranks, check->bad_row);
     return team_agree(ranks, first != NO_ROW && first == check->bad_row
-                                 ? fail(STATUS_WRONG_RESULT, "%s", check->fault)
+                                 ? fail(STATUS_WRONG_RESULT, "%s", check->fault.text)
                                  : STATUS_OK);
 }
 
