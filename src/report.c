@@ -158,11 +158,13 @@ static json_t *build_report(const runner *process, const text_list *texts, statu
 }
 
 static status write_report(const char *path, const json_t *report) {
+    SCOPED_POOL(scope);
+    const char *text;
+    TRY(json_to_text(&scope, report, JSON_INDENT(2) | JSON_REAL_PRECISION(6), &text));
     FILE *file = fopen(path, "we");
     if (!file)
         return fail_errno(STATUS_FAILED, "write the report", path);
-    const bool written =
-        json_dumpf(report, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 && fputc('\n', file) != EOF;
+    const bool written = fprintf(file, "%s\n", text) > 0;
     if (fclose(file) != 0 || !written)
         return fail_errno(STATUS_FAILED, "write the report", path);
     return STATUS_OK;

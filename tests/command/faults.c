@@ -67,7 +67,6 @@ WRAP(int, rename, (const char *from, const char *to), (from, to), EIO, -1)
 WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags),
      (a, from, b, to, flags), EIO, -1)
 WRAP(int, unlink, (const char *path), (path), EIO, -1)
-WRAP(void *, malloc, (size_t size), (size), ENOMEM, NULL)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), ENOMEM, NULL)
 WRAP(void *, realloc, (void *data, size_t size), (data, size), ENOMEM, NULL)
 WRAP(int, posix_spawn,
@@ -80,6 +79,19 @@ enum { CUDA_ERROR_UNKNOWN = 999 };
 WRAP(int, cudaMemcpyAsync, (void *to, const void *from, size_t size, int kind, void *stream),
      (to, from, size, kind, stream), 0, CUDA_ERROR_UNKNOWN)
 #endif
+
+/* The call "json" is any allocation of Jansson's. It fails by asking for more than there can be. */
+static void *(*allocate_json)(size_t);
+
+static void *allocate_json_or_fail(size_t size) {
+    return allocate_json(fails("json", ENOMEM) ? SIZE_MAX / 2 : size);
+}
+
+void __real_json_set_alloc_funcs(void *(*allocate)(size_t), void (*release)(void *));
+void __wrap_json_set_alloc_funcs(void *(*allocate)(size_t), void (*release)(void *)) {
+    allocate_json = allocate;
+    __real_json_set_alloc_funcs(allocate_json_or_fail, release);
+}
 
 ssize_t __real_pwrite(int file, const void *data, size_t size, off_t offset);
 ssize_t __wrap_pwrite(int file, const void *data, size_t size, off_t offset) {
