@@ -38,7 +38,7 @@ def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **
     """Checks the exit status, unless that is None. tests/command/faults.c explains `fault`."""
     environment = {**ENVIRONMENT, **(env or {})}
     if ranks == 1:
-        environment["ASAN_OPTIONS"] = "detect_leaks=1:allocator_may_return_null=1"
+        environment["ASAN_OPTIONS"] = "detect_leaks=1"
     if fault:
         environment["ROWSORT_FAULT"] = fault
     if fault_rank is not None:

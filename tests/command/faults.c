@@ -80,11 +80,20 @@ WRAP(int, cudaMemcpyAsync, (void *to, const void *from, size_t size, int kind, v
      (to, from, size, kind, stream), 0, CUDA_ERROR_UNKNOWN)
 #endif
 
-/* The call "json" is any allocation of Jansson's. It fails by asking for more than there can be. */
+/* The call "json" is any allocation of Jansson's. */
 static void *(*allocate_json)(size_t);
+static _Thread_local bool is_for_json;
+
+void *__real_malloc(size_t size);
+void *__wrap_malloc(size_t size) {
+    return is_for_json && fails("json", ENOMEM) ? NULL : __real_malloc(size);
+}
 
 static void *allocate_json_or_fail(size_t size) {
-    return allocate_json(fails("json", ENOMEM) ? SIZE_MAX / 2 : size);
+    is_for_json = true;
+    void *memory = allocate_json(size);
+    is_for_json = false;
+    return memory;
 }
 
 void __real_json_set_alloc_funcs(void *(*allocate)(size_t), void (*release)(void *));

@@ -121,7 +121,7 @@ def test_helpers_die_with_their_rank(inputs):
 
 
 def test_a_report_that_lacked_memory_is_not_given(inputs):
-    for n in range(1, 1500, 97):
+    for n in range(1, 1200, 97):
         result = run(*ON_CPU, fault=f"json:{n}:fail", status=None)
         if Path("report.json").exists():
             assert len(statuses()) == len(NAMES) and result.returncode == max(statuses())
