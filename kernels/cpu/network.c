@@ -37,7 +37,7 @@ ALWAYS_INLINE void apply_network(vector *block, size_t inputs, const unsigned ch
 }
 
 ALWAYS_INLINE void fetch_ahead(lookahead *upcoming) {
-    enum { CACHE_LINE = 64, STEP = sizeof(vector) * VECTORS_FETCHED_PER_BLOCK };
+    enum { STEP = sizeof(vector) * VECTORS_FETCHED_PER_BLOCK };
     if (upcoming->size < STEP)
         return;
     UNROLLED for (size_t line = 0; line < STEP / CACHE_LINE; line++) {

@@ -5,6 +5,14 @@
 enum { STRIDE = PARTITION_UNROLL * LANES };
 _Static_assert(2 * STRIDE <= NETWORK_LIMIT, "a partition first sets aside a stride at each end");
 
+enum { WORDS_FETCHED_AHEAD = PARTITION_LOOKAHEAD_BYTES / sizeof(word) };
+
+ALWAYS_INLINE void fetch_stride(const word *words) {
+    UNROLLED for (size_t i = 0; i < STRIDE; i += CACHE_LINE / sizeof(word)) {
+        __builtin_prefetch(words + i);
+    }
+}
+
 /* Moves the words above the pivot to the end, and returns how many others there are. */
 static size_t partition(word *words, size_t length, word pivot_word) {
     const vector pivot = broadcast(pivot_word);
@@ -27,6 +35,8 @@ static size_t partition(word *words, size_t length, word pivot_word) {
         const word *next = left_step != 0 ? unread : unread_end - STRIDE;
         unread += left_step;
         unread_end -= STRIDE - left_step;
+        if (unread_end - unread > WORDS_FETCHED_AHEAD)
+            fetch_stride(left_step != 0 ? next + WORDS_FETCHED_AHEAD : next - WORDS_FETCHED_AHEAD);
         vector v[PARTITION_UNROLL];
         UNROLLED for (size_t i = 0; i < PARTITION_UNROLL; i++) {
             v[i] = load(next + i * LANES);

@@ -1,4 +1,4 @@
-/* The table that vector_avx2.h declares. Read from its lowest hex digit up, entry m lists the positions
+/* The table that vector.h declares. Read from its lowest hex digit up, entry m lists the positions
  * of the clear bits of m in rising order, and then those of its set bits. */
 #include <stdint.h>
 

@@ -27,6 +27,9 @@ enum {
     LOPSIDED_CUTS_BEFORE_HALVING = 2,
     /* Vectors that a partition reads between two choices of the end to read from. */
     PARTITION_UNROLL = 8,
+    /* How far ahead it fetches at each end. */
+    PARTITION_LOOKAHEAD_BYTES = 2048,
+    CACHE_LINE = 64,
     /* The longest segment that a sorting network takes. Longer ones are partitioned first. */
     NETWORK_LIMIT = 256,
     /* How much of the next batch a network fetches each time that it works on a block. */

@@ -83,6 +83,9 @@ typedef struct free_space {
     word *left, *right;
 } free_space;
 
+/* For each mask of 8 slots, the permutation that puts its clear slots first: a source slot per nibble. */
+extern const uint32_t rowsort_cpu_split_orders[256];
+
 #if VECTOR_BITS == 512
 #include "vector_avx512.h"
 #elif VECTOR_BITS == 256

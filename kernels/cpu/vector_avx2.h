@@ -67,9 +67,6 @@ ALWAYS_INLINE void transpose_halves(vector v[HALF]) {
     }
 }
 
-/* For each mask of 8 slots, the permutation that puts its clear slots first: a source slot per nibble. */
-extern const uint32_t rowsort_cpu_split_orders[256];
-
 ALWAYS_INLINE void split_first(vector v, size_t count, vector pivot, free_space *ends) {
     const unsigned counted = (1u << count * SLOTS_PER_LANE) - 1;
     const unsigned above = (unsigned)_mm256_movemask_ps((__m256)(v > pivot)) & counted;

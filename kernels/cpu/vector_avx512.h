@@ -72,6 +72,20 @@ ALWAYS_INLINE void transpose_halves(vector v[HALF]) {
     }
 }
 
+#if WORD_BITS == 64
+/* With eight lanes, one permutation from a table does the work of two compressions. */
+ALWAYS_INLINE void split_first(vector v, size_t count, vector pivot, free_space *ends) {
+    const unsigned above = greater_lanes(v, pivot) & first_lanes(count);
+    const size_t above_count = (size_t)__builtin_popcount(above);
+    const __m512i order = _mm512_srlv_epi32(_mm512_set1_epi32((int)rowsort_cpu_split_orders[above]),
+                                            (__m512i)(4 * LANE_NUMBERS));
+    const vector split = (vector)_mm512_permutexvar_epi64(order, (__m512i)v);
+    store(ends->left, split);
+    store(ends->right - LANES, split);
+    ends->left += count - above_count;
+    ends->right -= above_count;
+}
+#else
 /* Compresses in registers, since compressing straight to memory is microcoded on AMD's Zen 4. */
 ALWAYS_INLINE void split_first(vector v, size_t count, vector pivot, free_space *ends) {
     const lane_mask above = (lane_mask)(greater_lanes(v, pivot) & first_lanes(count));
@@ -81,5 +95,6 @@ ALWAYS_INLINE void split_first(vector v, size_t count, vector pivot, free_space 
     ends->right -= above_count;
     store_first(ends->right, above_count, (vector)FOR_WORDS(maskz_compress)(above, (__m512i)v));
 }
+#endif
 
 #endif
