@@ -9,12 +9,6 @@ enum { DEEPEST_NESTING = 16 };
 
 static status check_readable(input *top, input *holder, array *checked, int depth);
 
-static status note_behind(input *top, const char *path) {
-    if (text_list_has(&top->behind, path))
-        return STATUS_OK;
-    return text_list_add(top->owner, &top->behind, pool_format(top->owner, "%s", path));
-}
-
 static status check_filters(const array *checked) {
     for (size_t i = 0; i < checked->filters.count; i++) {
         const filter *step = &checked->filters.items[i];
@@ -36,7 +30,7 @@ static status check_source(input *top, const char *holder_path, const char *name
         return fail(STATUS_DAMAGED, "the file is missing");
     const char *path = same_file ? holder_path : found;
     if (!same_file)
-        TRY(note_behind(top, path));
+        TRY(text_list_add_once(top->owner, &top->behind, path));
     input holder;
     array source;
     TRY(input_open(&scope, path, &holder));
@@ -89,7 +83,7 @@ static status check_external(input *top, const array *checked) {
             return fail(STATUS_DAMAGED, "%s is stored in the file %s, which is missing", path, found);
         if ((uint64_t)facts.st_size < (uint64_t)offset + used)
             return fail(STATUS_DAMAGED, "%s is stored in the file %s, which is truncated", path, found);
-        TRY(note_behind(top, found));
+        TRY(text_list_add_once(top->owner, &top->behind, found));
         wanted -= used;
     }
     return STATUS_OK;
@@ -109,7 +103,7 @@ static status check_readable(input *top, input *holder, array *checked, int dept
     char holder_path[PATH_MAX];
     H5_READ(H5Fget_name(checked->dataset, holder_path, sizeof holder_path), checked->place.path);
     if (checked->place.external)
-        TRY(note_behind(top, holder_path));
+        TRY(text_list_add_once(top->owner, &top->behind, holder_path));
     if (checked->storage == STORAGE_VIRTUAL)
         return outside_visit_sources(checked->dataset, checked->place.path, check_mapping,
                                      &(source_check){top, holder_path, depth, checked});

@@ -78,11 +78,10 @@ char *normal_path(pool *owner, const char *path) {
     return normal;
 }
 
-/* A soft link's path, or an external link's file. */
-static status read_link_target(input *file, const char *link, const H5L_info_t *info, const char **target) {
-    char *value = pool_alloc(file->owner, info->u.val_size + 1, 1);
+status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target) {
+    char *value = pool_alloc(owner, info->u.val_size + 1, 1);
     TRY_ALLOC(value);
-    H5_READ(H5Lget_val(file->id, link, value, info->u.val_size, H5P_DEFAULT), link);
+    H5_READ(H5Lget_val(file, link, value, info->u.val_size, H5P_DEFAULT), link);
     *target = value;
     const char *object = NULL;
     if (info->type == H5L_TYPE_EXTERNAL)
@@ -98,7 +97,7 @@ static status step_into(input *file, const char *link, int soft_links, location 
     const char *target = NULL;
     H5_READ(H5Lget_info(file->id, link, &info, H5P_DEFAULT), link);
     if (info.type == H5L_TYPE_SOFT || info.type == H5L_TYPE_EXTERNAL)
-        TRY(read_link_target(file, link, &info, &target));
+        TRY(link_target(file->owner, file->id, link, &info, &target));
     if (target && info.type == H5L_TYPE_SOFT && !at->external && soft_links < MOST_SOFT_LINKS) {
         if (*target == '/')
             at->link = "";

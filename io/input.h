@@ -51,6 +51,8 @@ char *normal_path(pool *owner, const char *path);
 status input_locate(input *file, const char *path, location *found);
 bool location_same(const location *a, const location *b);
 
+/* A soft link's path, or an external link's file. */
+status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target);
 /* The names of a group's links, in creation order where the group tracks it. */
 status group_link_names(pool *owner, hid_t file, const char *group, text_list *names);
 /* The path of every dataset, once each, and of every external link to a dataset. */

@@ -116,15 +116,12 @@ static status visit_dataset(hid_t root, const char *path, const link_walk *walk)
 
 static status visit_link(hid_t root, const char *name, const H5L_info_t *info, const link_walk *walk) {
     SCOPED_POOL(scope);
-    const char *path = pool_format(&scope, "/%s", name), *file = NULL, *object = NULL;
+    const char *path = pool_format(&scope, "/%s", name), *file = NULL;
     TRY_ALLOC(path);
     TRY(stop_check());
     if (info->type != H5L_TYPE_EXTERNAL)
         return info->type == H5L_TYPE_HARD ? visit_dataset(root, path, walk) : STATUS_OK;
-    char *value = pool_alloc(&scope, info->u.val_size + 1, 1);
-    TRY_ALLOC(value);
-    H5_READ(H5Lget_val(root, path, value, info->u.val_size, H5P_DEFAULT), path);
-    H5_READ(H5Lunpack_elink_val(value, info->u.val_size, NULL, &file, &object), path);
+    TRY(link_target(&scope, root, path, info, &file));
     return walk->visit(walk->context, &(outside_use){path, file, NULL});
 }
 

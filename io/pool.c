@@ -86,6 +86,10 @@ status text_list_add(pool *owner, text_list *list, const char *text) {
     return STATUS_OK;
 }
 
+status text_list_add_once(pool *owner, text_list *list, const char *text) {
+    return text_list_has(list, text) ? STATUS_OK : text_list_add(owner, list, pool_format(owner, "%s", text));
+}
+
 bool text_list_has(const text_list *list, const char *text) {
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(list->items[i], text) == 0)

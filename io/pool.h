@@ -36,6 +36,8 @@ typedef struct text_list {
 
 /* Keeps the pointer. NULL stands for an allocation that failed. */
 status text_list_add(pool *owner, text_list *list, const char *text);
+/* Adds a copy, unless the list has that text. */
+status text_list_add_once(pool *owner, text_list *list, const char *text);
 bool text_list_has(const text_list *list, const char *text);
 
 typedef struct buffer {

@@ -88,8 +88,7 @@ static status warn_if_partly_written(plan *steps, pool *scope, const array *data
     }
     status_set_message("%s has the key's dimensions, but is stored with another length, so it cannot move",
                        data->place.path);
-    return text_list_has(&steps->warnings, status_message()) ? STATUS_OK
-                                                             : plan_warn(steps, "%s", status_message());
+    return text_list_add_once(steps->owner, &steps->warnings, status_message());
 }
 
 /* Whether a dataset in a group looks like one of the matrix's fields. */
@@ -160,8 +159,8 @@ static status list_forgotten(plan *steps, const char *key_path, const location_l
         /* A neighbour that cannot be opened is no field, and survives all the same. */
         if (!plan_moves(steps, place) && is_field(steps, place, left, &field) == STATUS_FAILED)
             return STATUS_FAILED;
-        if (field && !text_list_has(forgotten, place->path))
-            TRY(text_list_add(steps->owner, forgotten, place->path));
+        if (field)
+            TRY(text_list_add_once(steps->owner, forgotten, place->path));
     }
     return STATUS_OK;
 }
@@ -197,9 +196,8 @@ static status check_scales(plan *steps, const array *data, text_list *stale) {
                       "%s is a dimension scale, so it will be stale for any dataset that is not carried",
                       data->place.path));
     for (size_t i = 0; i < scales.count; i++)
-        if (!plan_moves(steps, &(location){.link = scales.names[i], .address = scales.addresses[i]}) &&
-            !text_list_has(stale, scales.names[i]))
-            TRY(text_list_add(steps->owner, stale, scales.names[i]));
+        if (!plan_moves(steps, &(location){.link = scales.names[i], .address = scales.addresses[i]}))
+            TRY(text_list_add_once(steps->owner, stale, scales.names[i]));
     return STATUS_OK;
 }
 

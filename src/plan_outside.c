@@ -8,10 +8,6 @@ typedef struct outside_check {
     text_list stranded, views;
 } outside_check;
 
-static status add_once(pool *owner, text_list *list, const char *text) {
-    return text_list_has(list, text) ? STATUS_OK : text_list_add(owner, list, pool_format(owner, "%s", text));
-}
-
 static status moves(plan *steps, const char *path, bool *moving) {
     SCOPED_POOL(scope);
     input view = input_view(steps->input, &scope);
@@ -30,7 +26,7 @@ static status check_use(void *context, const outside_use *use) {
         if (moving)
             return STATUS_OK;
         TRY(moves(steps, use->dataset, &moving));
-        return moving ? add_once(steps->owner, &check->views, use->path) : STATUS_OK;
+        return moving ? text_list_add_once(steps->owner, &check->views, use->path) : STATUS_OK;
     }
     char found[PATH_MAX], from_output[PATH_MAX];
     if (!outside_find(steps->input->path, use->file, found))
@@ -38,10 +34,10 @@ static status check_use(void *context, const outside_use *use) {
     if (!steps->given->in_place && paths_are_one_file(found, check->output_path))
         return fail(STATUS_BAD_INPUT, "the output %s holds data of %s in the input; choose another",
                     check->output_path, use->path);
-    TRY(add_once(steps->owner, &steps->linked_files, found));
+    TRY(text_list_add_once(steps->owner, &steps->linked_files, found));
     if (!moving && (!outside_find(check->output_path, use->file, from_output) ||
                     !paths_are_one_file(found, from_output)))
-        TRY(add_once(steps->owner, &check->stranded, use->path));
+        TRY(text_list_add_once(steps->owner, &check->stranded, use->path));
     return STATUS_OK;
 }
 
