@@ -55,6 +55,35 @@ typedef enum rowsort_type {
     ROWSORT_BFLOAT16 = 11
 } rowsort_type;
 
+/* What a job writes of its sorted rows. */
+typedef enum rowsort_operation {
+    ROWSORT_SORT = 0,      /* all of them */
+    ROWSORT_TOP_K = 1,     /* the first k elements of each */
+    ROWSORT_QUANTILES = 2, /* quantiles of each, leaving out its gaps */
+    ROWSORT_RANKS = 3      /* each element's rank in its row, from 1, in the input's order */
+} rowsort_operation;
+
+/* As in NumPy's quantile. */
+typedef enum rowsort_quantile_method {
+    ROWSORT_QUANTILE_LINEAR = 0,
+    ROWSORT_QUANTILE_LOWER = 1,
+    ROWSORT_QUANTILE_HIGHER = 2,
+    ROWSORT_QUANTILE_NEAREST = 3,
+    ROWSORT_QUANTILE_MIDPOINT = 4
+} rowsort_quantile_method;
+
+/* The rank of equal elements, as in SciPy's rankdata. */
+typedef enum rowsort_ties {
+    ROWSORT_TIES_AVERAGE = 0,
+    ROWSORT_TIES_MIN = 1,
+    ROWSORT_TIES_MAX = 2,
+    ROWSORT_TIES_DENSE = 3,
+    ROWSORT_TIES_ORDINAL = 4
+} rowsort_ties;
+
+/* For rowsort_job.gpu: the CUDA device of this number. */
+#define ROWSORT_GPU_NUMBER(ordinal) ((ordinal) + 1)
+
 /* In keys and fields alike, an output is either its own input (in place) or overlaps no other buffer. */
 
 /* Values to sort by, aligned to the size of one. */
@@ -66,6 +95,8 @@ typedef struct rowsort_key {
     int descending;
     const void *gaps; /* values of this type that sort last; always host memory */
     size_t gap_count; /* at most ROWSORT_MAX_GAPS */
+    /* PyTorch's order: a NaN is no gap but the largest value, so it comes first when descending. */
+    int nan_is_largest;
 } rowsort_key;
 
 /* Elements of any size and alignment that move with the keys. */
@@ -106,14 +137,45 @@ typedef struct rowsort_job {
     void *stream;    /* a cudaStream_t; NULL is the default stream */
     void *workspace; /* on the job's device, of any alignment; one call at a time may use it */
     size_t workspace_size;
+
+    int gpu; /* 0 for the thread's current CUDA device, or ROWSORT_GPU_NUMBER(ordinal) */
+    rowsort_operation operation;
+
+    /* Rows along the middle axis of (row_count / inner, row_length, inner). Every output has that layout
+     * too, with its own length in the middle. 0 means 1. Not with offsets. */
+    size_t inner;
+
+    /* ROWSORT_TOP_K. The outputs of keys and fields, and the indices, have k elements a row and are never in
+     * place. With rows of one length, k is at most that length. A shorter uneven row is padded with zero
+     * bytes, and with indices of all ones (-1). */
+    size_t k;
+    /* Optional, with offsets: packs the output rows instead of padding them. The library writes these
+     * row_count + 1 offsets, from 0, on the job's device. The outputs need room for the smaller of
+     * element_count and row_count * k elements. */
+    int64_t *output_offsets;
+
+    /* ROWSORT_QUANTILES, of one ascending key: each from 0 to 1, in any order; always host memory. They are
+     * computed in float64 and rounded once. A row with nothing but gaps gives NaN. */
+    const double *quantiles;
+    size_t quantile_count;
+    rowsort_quantile_method quantile_method;
+
+    /* ROWSORT_RANKS. Elements tie when all their keys are equal. A gap in the first key gets NaN. */
+    rowsort_ties ties;
+
+    /* The only output of ROWSORT_QUANTILES (quantile_count values a row) and of ROWSORT_RANKS (one for each
+     * element). Those jobs have no key outputs, fields or indices. */
+    void *results;
+    rowsort_type result_type; /* FLOAT32 or FLOAT64 */
 } rowsort_job;
 
 /* The workspace that rowsort_sort needs for this job, which may be none. Reads no buffer, but notes
  * which pointers are NULL and which outputs are their inputs. */
 ROWSORT_API rowsort_status rowsort_workspace_size(const rowsort_job *job, size_t *size);
 
-/* Sorts every row. On the GPU it allocates nothing and never waits, so a CUDA graph can capture it.
- * There, only a lone key may have a row, or uneven rows in all, of over 4,000,000,000 elements. */
+/* Does the job's operation on every row. On the GPU it allocates nothing and never waits, so a CUDA graph can
+ * capture it. There, only a lone key may have a row, or uneven rows in all, of over 4,000,000,000 elements.
+ */
 ROWSORT_API rowsort_status rowsort_sort(const rowsort_job *job);
 
 /* Moves the job's fields by the indices that it already holds, such as those of an earlier sort.
