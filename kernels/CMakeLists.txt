@@ -2,8 +2,10 @@
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+# Quantiles have the same bits on every processor; see statistics.h.
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-ffp-contract=off>)
 
-add_library(rowsort_host OBJECT rowsort.c task.c buffers.c key_rule.c)
+add_library(rowsort_host OBJECT rowsort.c task.c operation.c buffers.c key_rule.c)
 target_include_directories(rowsort_host PRIVATE . include)
 add_subdirectory(cpu)
 set(objects $<TARGET_OBJECTS:rowsort_host> ${rowsort_cpu_objects})

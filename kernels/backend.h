@@ -16,12 +16,21 @@ typedef struct sort_key {
     void *output;
     size_t width; /* bytes */
     key_rule rule;
+    rowsort_type type;
+    bool descending, nan_is_largest; /* as the caller gave them; the rule holds their effect */
 } sort_key;
 
+/* A back end sees only tasks that write something. For a sort or ranks, element_count is therefore not 0.
+ * Quantiles of empty rows, padding and output_offsets are written even with no elements, and
+ * output_offsets also with a k or row_count of 0. */
 typedef struct sort_task {
-    rowsort_job job; /* element_count is set for even rows too, and is not 0; threads is at least 1 */
+    /* element_count is set for even rows too. threads and inner are at least 1. With output_offsets, k is
+     * at most element_count. */
+    rowsort_job job;
     sort_key keys[ROWSORT_MAX_KEYS];
-    bool lone_key; /* one key with an output, and no gaps, fields or indices: sort its exact codes */
+    bool lone_key;        /* one key with an output, and no gaps, fields or indices: sort its exact codes */
+    size_t output_length; /* of each output row; 0 when offsets or output_offsets say where those lie */
+    size_t output_count;  /* the elements that each output has room for */
 } sort_task;
 
 typedef struct sort_backend {

@@ -17,7 +17,14 @@ typedef struct buffer {
 #define NO_NUMBER SIZE_MAX
 
 /* After these come an input and an output for each key, then for each field. */
-enum { OFFSETS_BUFFER, INDICES_BUFFER, WORKSPACE_BUFFER, FIRST_COLUMN_BUFFER };
+enum {
+    OFFSETS_BUFFER,
+    INDICES_BUFFER,
+    OUTPUT_OFFSETS_BUFFER,
+    RESULTS_BUFFER,
+    WORKSPACE_BUFFER,
+    FIRST_COLUMN_BUFFER
+};
 
 static size_t buffer_count(const sort_task *task) {
     return FIRST_COLUMN_BUFFER + 2 * (task->job.key_count + task->job.field_count);
@@ -33,12 +40,14 @@ static buffer column_buffer(const sort_task *task, task_kind kind, size_t column
     static const char *const roles[2][2] = {{"input of field", "output of field"},
                                             {"input of key", "output of key"}};
     /* In place, the input stands for both. */
-    const bool in_place = kind == TASK_SORT && field.input == field.output;
+    const bool in_place =
+        kind == TASK_SORT && task->job.operation == ROWSORT_SORT && field.input == field.output;
     const bool unused = is_output && (in_place || (is_key && field.output == NULL));
+    const size_t count = is_output ? task->output_count : task->job.element_count;
     return (buffer){.role = roles[is_key][is_output],
                     .number = number,
                     .start = is_output ? (uintptr_t)field.output : (uintptr_t)field.input,
-                    .size = unused ? 0 : task->job.element_count * field.element_size,
+                    .size = unused ? 0 : count * field.element_size,
                     .alignment = is_key ? field.element_size : 1,
                     .written = is_output || in_place};
 }
@@ -52,8 +61,19 @@ static buffer buffer_at(const sort_task *task, task_kind kind, size_t index) {
     }
     if (index == INDICES_BUFFER) {
         const size_t width = job->indices ? rowsort_type_size(job->index_type) : 1;
-        const size_t size = job->indices || !sorting ? job->element_count * width : 0;
+        const size_t size = job->indices || !sorting ? task->output_count * width : 0;
         return (buffer){"indices", NO_NUMBER, (uintptr_t)job->indices, size, width, sorting};
+    }
+    if (index == OUTPUT_OFFSETS_BUFFER) {
+        const size_t size = job->output_offsets ? (job->row_count + 1) * sizeof(int64_t) : 0;
+        return (buffer){"output_offsets", NO_NUMBER, (uintptr_t)job->output_offsets, size,
+                        sizeof(int64_t),  true};
+    }
+    if (index == RESULTS_BUFFER) {
+        const bool is_used = job->operation == ROWSORT_QUANTILES || job->operation == ROWSORT_RANKS;
+        const size_t width = is_used ? rowsort_type_size(job->result_type) : 0;
+        return (buffer){"results", NO_NUMBER, (uintptr_t)job->results, task->output_count * width,
+                        width,     true};
     }
     if (index == WORKSPACE_BUFFER)
         return (buffer){"workspace", NO_NUMBER, (uintptr_t)job->workspace, sorting ? job->workspace_size : 0,

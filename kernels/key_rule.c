@@ -43,6 +43,16 @@ static uint64_t gap_code(const key_rule *rule, const void *gaps, size_t width, s
     }
 }
 
+static void add_gap_code(key_rule *rule, uint64_t code) {
+    uint32_t place = 0;
+    while (place < rule->gap_count && rule->gap_codes[place] < code)
+        place++;
+    if (place < rule->gap_count && rule->gap_codes[place] == code)
+        return;
+    memmove(rule->gap_codes + place + 1, rule->gap_codes + place, (rule->gap_count++ - place) * sizeof code);
+    rule->gap_codes[place] = code;
+}
+
 key_rule rowsort_key_rule(const rowsort_key *key) {
     const type_layout layout = layouts[key->type];
     const uint64_t sign = UINT64_C(1) << (layout.bits - 1);
@@ -53,16 +63,24 @@ key_rule rowsort_key_rule(const rowsort_key *key) {
         gapless.negative_flip = sign - 1;
         gapless.nan_count = (UINT64_C(1) << layout.fraction_bits) - 1;
         gapless.infinity = (sign - 1) & ~gapless.nan_count;
+        gapless.nan_shift = gapless.nan_count;
+        gapless.nan_code = all;
+    }
+
+    bool lists_nan = false;
+    for (size_t i = 0; gapless.infinity != 0 && i < key->gap_count; i++)
+        lists_nan |= gap_code(&gapless, key->gaps, layout.bits / 8, i) == all;
+    if (gapless.infinity != 0 && key->nan_is_largest && !lists_nan) {
+        const uint64_t both_signs = 2 * gapless.nan_count;
+        gapless.nan_shift = (key->descending ? 0 - gapless.nan_count : gapless.nan_count) & all;
+        gapless.nan_code = key->descending ? both_signs - 1 : all - both_signs + 1;
     }
 
     key_rule rule = gapless;
     for (size_t i = 0; i < key->gap_count; i++) {
         const uint64_t code = gap_code(&gapless, key->gaps, layout.bits / 8, i);
-        bool known = rule.infinity != 0 && code == all; /* a NaN is a gap already */
-        for (uint32_t j = 0; j < rule.gap_count; j++)
-            known |= rule.gap_codes[j] == code;
-        if (!known)
-            rule.gap_codes[rule.gap_count++] = code;
+        if (rule.infinity == 0 || code != all) /* a NaN is a gap already */
+            add_gap_code(&rule, code);
     }
     return rule;
 }

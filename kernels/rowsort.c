@@ -47,13 +47,23 @@ rowsort_status rowsort_check_device(rowsort_device device) {
 
 static rowsort_status read_job(const rowsort_job *job, task_kind kind, sort_task *task) {
     RETURN_IF_FAILED(rowsort_build_task(job, kind, task));
-    return check_backend(task->job.device);
+    RETURN_IF_FAILED(check_backend(task->job.device));
+    const bool is_plain_sort = task->job.operation == ROWSORT_SORT && task->job.inner == 1;
+    if (task->job.device == ROWSORT_CPU && !is_plain_sort)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the CPU back end takes no operation or inner");
+    bool nans_come_first = false;
+    for (size_t i = 0; i < task->job.key_count; i++)
+        nans_come_first |= task->keys[i].rule.nan_shift != task->keys[i].rule.nan_count;
+    if (task->job.device == ROWSORT_GPU && (!is_plain_sort || nans_come_first || task->job.gpu != 0))
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                            "the GPU back end takes no operation, inner, gpu or descending nan_is_largest");
+    return ROWSORT_OK;
 }
 
 /* For the functions that touch the buffers. */
 static rowsort_status read_job_and_buffers(const rowsort_job *job, task_kind kind, sort_task *task) {
     RETURN_IF_FAILED(read_job(job, kind, task));
-    if (task->job.element_count != 0)
+    if (!task_is_empty(task))
         RETURN_IF_FAILED(rowsort_check_buffers(task, kind));
     if (task->job.device == ROWSORT_CPU && task->job.offsets != NULL && task->job.row_count != 0)
         return rowsort_check_offsets(&task->job);
@@ -63,7 +73,7 @@ static rowsort_status read_job_and_buffers(const rowsort_job *job, task_kind kin
 /* Includes the room to align a workspace that starts anywhere. */
 static rowsort_status needed_workspace(const sort_task *task, size_t *size) {
     *size = 0;
-    if (task->job.element_count != 0)
+    if (!task_is_empty(task))
         RETURN_IF_FAILED(backend_of(task->job.device)->workspace_size(task, size));
     if (*size != 0)
         *size += SORT_WORKSPACE_ALIGNMENT - 1;
@@ -83,11 +93,14 @@ rowsort_status rowsort_method(const rowsort_job *job, const char **name) {
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the pointer to the name is NULL");
     sort_task task;
     RETURN_IF_FAILED(read_job(job, TASK_SORT, &task));
-    if (task.job.element_count == 0) { /* answer as for one row, since back ends take no empty task */
+    if (task_is_empty(&task)) { /* answer as for the sort of one row, since back ends take no empty task */
         if (task.job.offsets == NULL && task.job.row_length == 0)
             task.job.row_length = 1;
-        task.job.row_count = 1;
+        task.job.operation = ROWSORT_SORT;
+        task.job.row_count = task.job.inner = 1;
         task.job.element_count = task.job.offsets ? 1 : task.job.row_length;
+        task.output_length = task.job.row_length;
+        task.output_count = task.job.element_count;
     }
     return backend_of(task.job.device)->method(&task, name);
 }
@@ -95,7 +108,7 @@ rowsort_status rowsort_method(const rowsort_job *job, const char **name) {
 rowsort_status rowsort_sort(const rowsort_job *job) {
     sort_task task;
     RETURN_IF_FAILED(read_job_and_buffers(job, TASK_SORT, &task));
-    if (task.job.element_count == 0)
+    if (task_is_empty(&task))
         return ROWSORT_OK;
     size_t needed;
     RETURN_IF_FAILED(needed_workspace(&task, &needed));
@@ -114,5 +127,5 @@ rowsort_status rowsort_sort(const rowsort_job *job) {
 rowsort_status rowsort_gather(const rowsort_job *job) {
     sort_task task;
     RETURN_IF_FAILED(read_job_and_buffers(job, TASK_GATHER, &task));
-    return task.job.element_count == 0 ? ROWSORT_OK : backend_of(task.job.device)->gather(&task);
+    return task_is_empty(&task) ? ROWSORT_OK : backend_of(task.job.device)->gather(&task);
 }

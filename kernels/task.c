@@ -69,14 +69,23 @@ rowsort_field rowsort_task_field(const sort_task *task, size_t index) {
     return field;
 }
 
-/* Leaves room to multiply by the bytes of workspace that an element can need. */
-static const size_t most_elements = SIZE_MAX / 256;
+static rowsort_status read_inner(rowsort_job *job) {
+    if (job->inner == 0)
+        job->inner = 1;
+    if (job->inner != 1 && job->offsets != NULL)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "inner must be 0 or 1 with offsets");
+    if (job->row_count % job->inner != 0)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "row_count, %zu, is not a multiple of inner, %zu",
+                            job->row_count, job->inner);
+    return ROWSORT_OK;
+}
 
 static rowsort_status read_shape(rowsort_job *job) {
+    RETURN_IF_FAILED(read_inner(job));
     if (job->offsets != NULL) {
         if (job->row_length != 0)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "row_length must be 0 with offsets");
-        if (job->row_count > most_elements || job->element_count > most_elements)
+        if (job->row_count > MOST_ELEMENTS || job->element_count > MOST_ELEMENTS)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
                                 "%zu rows with %zu elements are too large to address", job->row_count,
                                 job->element_count);
@@ -84,7 +93,7 @@ static rowsort_status read_shape(rowsort_job *job) {
             job->element_count = 0;
         return ROWSORT_OK;
     }
-    if (job->row_length != 0 && job->row_count > most_elements / job->row_length)
+    if (job->row_length != 0 && job->row_count > MOST_ELEMENTS / job->row_length)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "%zu rows of %zu elements are too large to address",
                             job->row_count, job->row_length);
     const size_t element_count = job->row_count * job->row_length;
@@ -129,7 +138,7 @@ static rowsort_status check_fields(const sort_task *task) {
         const size_t size = rowsort_task_field(task, i).element_size;
         if (size == 0)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "field %zu has an element_size of 0", i);
-        if (task->job.element_count > PTRDIFF_MAX / size)
+        if (task->job.element_count > PTRDIFF_MAX / size || task->output_count > PTRDIFF_MAX / size)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "field %zu is too large to address", i);
     }
     return ROWSORT_OK;
@@ -154,10 +163,24 @@ static rowsort_status read_keys(sort_task *task) {
         if (key.gap_count != 0 && key.gaps == NULL)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key %zu has a gap_count, but its gaps are NULL",
                                 i);
-        task->keys[i] = (sort_key){key.input, key.output, width, rowsort_key_rule(&key)};
+        task->keys[i] = (sort_key){key.input,
+                                   key.output,
+                                   width,
+                                   rowsort_key_rule(&key),
+                                   key.type,
+                                   key.descending != 0,
+                                   key.nan_is_largest != 0};
         task->lone_key = job->key_count == 1 && key.output != NULL && key.gap_count == 0 &&
                          job->field_count == 0 && job->indices == NULL;
     }
+    return ROWSORT_OK;
+}
+
+static rowsort_status read_gather(rowsort_job *job) {
+    if (job->operation != ROWSORT_SORT || job->inner != 1)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "rowsort_gather takes no operation and no inner");
+    job->keys = NULL;
+    job->key_count = 0;
     return ROWSORT_OK;
 }
 
@@ -170,14 +193,14 @@ rowsort_status rowsort_build_task(const rowsort_job *job, task_kind kind, sort_t
                             task->job.threads);
     if (task->job.threads == 0)
         task->job.threads = 1;
+    if (task->job.gpu < 0)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "gpu is %d; it takes 0 or ROWSORT_GPU_NUMBER(ordinal)",
+                            task->job.gpu);
     RETURN_IF_FAILED(read_shape(&task->job));
     RETURN_IF_FAILED(check_index_type(&task->job, task->job.row_length));
-    RETURN_IF_FAILED(check_fields(task));
-    if (kind == TASK_SORT)
-        return read_keys(task);
-    task->job.keys = NULL;
-    task->job.key_count = 0;
-    return ROWSORT_OK;
+    RETURN_IF_FAILED(kind == TASK_SORT ? read_keys(task) : read_gather(&task->job));
+    RETURN_IF_FAILED(rowsort_read_operation(task));
+    return check_fields(task);
 }
 
 rowsort_status rowsort_check_offsets(const rowsort_job *job) {

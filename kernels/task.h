@@ -11,11 +11,22 @@
             return call_status;                                                                              \
     } while (0)
 
+/* Leaves room to multiply by the bytes of workspace that an element can need. */
+#define MOST_ELEMENTS (SIZE_MAX / 256)
+
 typedef enum task_kind { TASK_SORT, TASK_GATHER } task_kind;
 
 /* Checks all that the job itself says, and nothing about where its buffers lie or what they hold.
- * A gather's task has no keys. An empty job gives an element_count of 0, which no back end may see. */
+ * A gather's task has no keys. */
 rowsort_status rowsort_build_task(const rowsort_job *job, task_kind kind, sort_task *task);
+
+/* Checks the members that belong to operations, and sets the output's shape. The keys must have been read. */
+rowsort_status rowsort_read_operation(sort_task *task);
+
+/* An empty task has nothing to write, and no back end may see it. */
+static inline bool task_is_empty(const sort_task *task) {
+    return task->output_count == 0 && task->job.output_offsets == NULL;
+}
 
 /* Checks that a task that is not empty has its buffers, aligned and apart from one another. */
 rowsort_status rowsort_check_buffers(const sort_task *task, task_kind kind);

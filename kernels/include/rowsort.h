@@ -1,4 +1,5 @@
-/* librowsort: sorts each row of a matrix, on a GPU or on the CPU, with the same result on both.
+/* librowsort: sorts each row of a matrix, or finds its first k elements, its quantiles or its ranks. It
+ * works on a GPU or on the CPU, with the same bits as the result on both.
  *
  * Every function is thread-safe, and none prints or exits. A failure returns a status, and
  * rowsort_last_error() then says why.
@@ -36,7 +37,7 @@ typedef enum rowsort_status {
 
 typedef enum rowsort_device {
     ROWSORT_CPU = 0, /* buffers are host memory; a call returns when its work is done */
-    ROWSORT_GPU = 1  /* buffers are memory of the thread's current CUDA device; a call only queues work */
+    ROWSORT_GPU = 1  /* buffers are memory of the job's CUDA device; a call only queues work */
 } rowsort_device;
 
 /* Values are in the machine's byte order. */
@@ -95,7 +96,8 @@ typedef struct rowsort_key {
     int descending;
     const void *gaps; /* values of this type that sort last; always host memory */
     size_t gap_count; /* at most ROWSORT_MAX_GAPS */
-    /* PyTorch's order: a NaN is no gap but the largest value, so it comes first when descending. */
+    /* PyTorch's order: a NaN is no gap but the largest value, so it comes first when descending. It
+     * stays a gap if `gaps` lists one. Not for quantiles. */
     int nan_is_largest;
 } rowsort_key;
 
@@ -107,14 +109,15 @@ typedef struct rowsort_field {
     size_t element_size;
 } rowsort_field;
 
-/* One sort. The job and its arrays of keys and fields are host memory, read only during the call. */
+/* One operation on many rows. The job and its arrays of keys, fields and quantiles are host memory, read
+ * only during the call. Members that belong to another operation must stay zero. */
 typedef struct rowsort_job {
     size_t struct_size;
     rowsort_device device;
     int threads; /* on the CPU; 0 means 1 */
 
     size_t row_count;
-    /* Rows of one length, stored one after the other. Leave it 0 with offsets. */
+    /* Rows of one length, stored one after the other unless `inner` is set. Leave it 0 with offsets. */
     size_t row_length;
     /* Uneven rows: row r is elements offsets[r] to offsets[r + 1] - 1. The row_count + 1 offsets lie
      * on the job's device, never decrease, and stay within 0..element_count. Elements outside every
@@ -141,13 +144,15 @@ typedef struct rowsort_job {
     int gpu; /* 0 for the thread's current CUDA device, or ROWSORT_GPU_NUMBER(ordinal) */
     rowsort_operation operation;
 
-    /* Rows along the middle axis of (row_count / inner, row_length, inner). Every output has that layout
-     * too, with its own length in the middle. 0 means 1. Not with offsets. */
+    /* Rows along the middle axis of a C array of shape (row_count / inner, row_length, inner), so that a
+     * row's elements lie `inner` apart. Every output has that layout too, with its own length in the middle.
+     * 0 means 1. Not with offsets. */
     size_t inner;
 
-    /* ROWSORT_TOP_K. The outputs of keys and fields, and the indices, have k elements a row and are never in
-     * place. With rows of one length, k is at most that length. A shorter uneven row is padded with zero
-     * bytes, and with indices of all ones (-1). */
+    /* ROWSORT_TOP_K: exactly the first k elements that the same job would sort into each row. The outputs of
+     * keys and fields, and the indices, have k elements a row and are never in place. With rows of one
+     * length, k is at most that length. A shorter uneven row is padded with zero bytes, and with indices of
+     * all ones (-1). */
     size_t k;
     /* Optional, with offsets: packs the output rows instead of padding them. The library writes these
      * row_count + 1 offsets, from 0, on the job's device. The outputs need room for the smaller of
@@ -155,7 +160,8 @@ typedef struct rowsort_job {
     int64_t *output_offsets;
 
     /* ROWSORT_QUANTILES, of one ascending key: each from 0 to 1, in any order; always host memory. They are
-     * computed in float64 and rounded once. A row with nothing but gaps gives NaN. */
+     * computed in float64 and rounded once. A row with nothing but gaps gives NaN. Between an infinity and
+     * a number lies that infinity, and a zero is always +0.0. */
     const double *quantiles;
     size_t quantile_count;
     rowsort_quantile_method quantile_method;
@@ -179,8 +185,8 @@ ROWSORT_API rowsort_status rowsort_workspace_size(const rowsort_job *job, size_t
 ROWSORT_API rowsort_status rowsort_sort(const rowsort_job *job);
 
 /* Moves the job's fields by the indices that it already holds, such as those of an earlier sort.
- * Ignores the keys and needs no workspace. Not in place. An index outside its row is an error on
- * the CPU, and leaves that element unwritten on the GPU. */
+ * Ignores the keys and needs no workspace. Not in place, nor with an operation or inner. An index outside its
+ * row is an error on the CPU, and leaves that element unwritten on the GPU. */
 ROWSORT_API rowsort_status rowsort_gather(const rowsort_job *job);
 
 /* Names how rowsort_sort would sort this job. On the GPU: "warp", "block", "grid" (several blocks per

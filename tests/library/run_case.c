@@ -87,7 +87,7 @@ static void create_key(trial *run, size_t k) {
     }
     mirror_upload(run->device, &key->input);
     run->keys[k] = (rowsort_key){sizeof(rowsort_key), key->input.device, device_output(key), wanted->type,
-                                 wanted->descending,  run->gaps[k],      wanted->gap_count};
+                                 wanted->descending,  run->gaps[k],      wanted->gap_count,  0};
 }
 
 static void create_field(trial *run, size_t f) {
