@@ -3,11 +3,8 @@ find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libdeflate libzstd liblz4 liblzf blosc libxxhash)
 
-add_library(rowsort_io STATIC
-    array.c array_read.c array_sources.c array_write.c attribute.c box.c claim.c codec.c filter.c h5.c
-    input.c journal.c mapped_writes.c number.c output.c output_dataset.c outside.c
-    partial.c piece.c pool.c raw_file.c references.c
-    relink.c scale.c stage.c status.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(rowsort_io STATIC ${sources})
 target_include_directories(rowsort_io PUBLIC .)
 target_include_directories(rowsort_io SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS})
 target_compile_definitions(rowsort_io PUBLIC H5_USE_110_API)

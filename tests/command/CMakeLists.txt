@@ -1,7 +1,7 @@
-add_executable(rowsort-faulty faults.c stand_in_gpu.c ${PROJECT_SOURCE_DIR}/src/main.c)
+add_executable(rowsort-faulty faults.c stand_in_gpu.c ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 target_link_libraries(rowsort-faulty PRIVATE rowsort_command)
 set(wrapped pread pwrite fsync rename renameat2 unlink malloc calloc realloc json_set_alloc_funcs posix_spawn H5Dopen2
-    gpu_await gpu_lane_open gpu_lane_free gpu_sort rowsort_method)
+    gpu_await gpu_stream_open gpu_stream_free gpu_sort rowsort_method)
 if(ROWSORT_HAS_CUDA)
     list(APPEND wrapped cudaMemcpyAsync)
 endif()

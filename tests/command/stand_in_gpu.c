@@ -3,9 +3,9 @@
  * A value of "failing" makes every sort fail. */
 #include <stdlib.h>
 
-#include "gpu.h"
+#include "batch/gpu.h"
 
-struct gpu_lane {
+struct gpu_stream {
     char *arena;
     _Alignas(16) char mirror[];
 };
@@ -20,14 +20,14 @@ static rowsort_job on_cpu(const rowsort_job *job) {
     return moved;
 }
 
-static status sort_in_mirror(gpu_lane *lane, rowsort_job job, const gpu_traffic *traffic) {
-    memset(lane->mirror, 0x5a, traffic->download_end);
-    memcpy(lane->mirror, lane->arena, traffic->upload_end);
+static status sort_in_mirror(gpu_stream *stream, rowsort_job job, const gpu_traffic *traffic) {
+    memset(stream->mirror, 0x5a, traffic->download_end);
+    memcpy(stream->mirror, stream->arena, traffic->upload_end);
     bool sorted = rowsort_workspace_size(&job, &job.workspace_size) == ROWSORT_OK;
     job.workspace = malloc(job.workspace_size + 1);
     sorted = sorted && rowsort_sort(&job) == ROWSORT_OK && strcmp(stand_in(), "failing") != 0;
     free(job.workspace);
-    memcpy(lane->arena + traffic->download_begin, lane->mirror + traffic->download_begin,
+    memcpy(stream->arena + traffic->download_begin, stream->mirror + traffic->download_begin,
            traffic->download_end - traffic->download_begin);
     return sorted ? STATUS_OK : fail(STATUS_FAILED, "the stand-in GPU failed");
 }
@@ -39,30 +39,30 @@ const gpu_facts *__wrap_gpu_await(void) {
     return stand_in() ? &facts : __real_gpu_await();
 }
 
-status __real_gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror);
-status __wrap_gpu_lane_open(gpu_lane **lane, char *arena, size_t size, char **mirror) {
+status __real_gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror);
+status __wrap_gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror) {
     if (!stand_in())
-        return __real_gpu_lane_open(lane, arena, size, mirror);
-    if (!*lane) {
-        TRY_ALLOC(*lane = malloc(sizeof **lane + size));
-        **lane = (gpu_lane){arena};
+        return __real_gpu_stream_open(stream, arena, size, mirror);
+    if (!*stream) {
+        TRY_ALLOC(*stream = malloc(sizeof **stream + size));
+        **stream = (gpu_stream){arena};
     }
-    *mirror = (*lane)->mirror;
+    *mirror = (*stream)->mirror;
     return STATUS_OK;
 }
 
-void __real_gpu_lane_free(gpu_lane **owner);
-void __wrap_gpu_lane_free(gpu_lane **owner) {
+void __real_gpu_stream_free(gpu_stream **owner);
+void __wrap_gpu_stream_free(gpu_stream **owner) {
     if (stand_in())
         free(*owner);
     else
-        __real_gpu_lane_free(owner);
+        __real_gpu_stream_free(owner);
     *owner = NULL;
 }
 
-status __real_gpu_sort(gpu_lane *lane, rowsort_job *job, const gpu_traffic *traffic);
-status __wrap_gpu_sort(gpu_lane *lane, rowsort_job *job, const gpu_traffic *traffic) {
-    return stand_in() ? sort_in_mirror(lane, on_cpu(job), traffic) : __real_gpu_sort(lane, job, traffic);
+status __real_gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic);
+status __wrap_gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic) {
+    return stand_in() ? sort_in_mirror(stream, on_cpu(job), traffic) : __real_gpu_sort(stream, job, traffic);
 }
 
 rowsort_status __real_rowsort_method(const rowsort_job *job, const char **name);

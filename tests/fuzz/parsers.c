@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "job.h"
+#include "job/job.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
 static pool lasting;
 static input sample;
-static options sample_options;
-static plan sample_plan;
+static command_options sample_options;
+static sort_plan sample_plan;
 
 static void create_dataset(hid_t file, const char *name, hid_t type) {
     H5_SCOPED space = H5Screate_simple(3, (hsize_t[]){4, 5, 3}, NULL);
@@ -48,7 +48,7 @@ static void start(void) {
 
 static void fuzz_options(pool *scope, char *text, size_t size) {
     text_list words = {0};
-    options parsed;
+    command_options parsed;
     for (size_t at = 0; at < size; at += strlen(text + at) + 1)
         REQUIRE(text_list_add(scope, &words, text + at) == STATUS_OK);
     const status outcome = options_parse(scope, (int)words.count, words.items, &parsed);
@@ -69,7 +69,7 @@ static void fuzz_key_path(pool *scope, char *text, size_t size) {
         return;
     const box *shape = &found.data.extent;
     REQUIRE(found.offset + found.format.size <=
-            product(shape->count, found.rank, shape->rank) * found.data.element_size);
+            product(shape->count, found.dims, shape->dims) * found.data.element_size);
 }
 
 static status ignore_entry(void *context, const journal_entry *entry, const char *packed) {
@@ -98,24 +98,24 @@ static void fuzz_journal(pool *scope, char *text, size_t size) {
 /* Whatever is accepted must give batches that fit their buffers and own every element once. */
 static void fuzz_schedule(pool *scope, char *text, size_t size) {
     (void)size;
-    plan steps = sample_plan;
-    schedule cuts;
+    sort_plan plan = sample_plan;
+    sort_schedule schedule;
     json_auto_t *choices = json_loads(text, 0, NULL);
-    steps.owner = scope;
-    if (schedule_restore(&steps, choices, &cuts) != STATUS_OK)
+    plan.owner = scope;
+    if (schedule_restore(&plan, choices, &schedule) != STATUS_OK)
         return;
-    const pass *step = schedule_sort_pass(&cuts);
+    const schedule_pass *pass = schedule_sort_pass(&schedule);
     uint64_t owned = 0;
-    for (uint64_t n = 0; n < box_volume(&step->cells); n++) {
-        const box cell = box_tile(&step->cells, (uint64_t[]){1, 1, 1}, n);
-        const batch rows = schedule_batch(&steps, &cuts, step, &cell);
-        REQUIRE(box_volume(&rows.in) <= cuts.most_elements);
+    for (uint64_t n = 0; n < box_volume(&pass->tiles); n++) {
+        const box tile = box_tile(&pass->tiles, (uint64_t[]){1, 1, 1}, n);
+        const batch_extent rows = schedule_batch(&plan, &schedule, pass, &tile);
+        REQUIRE(box_volume(&rows.in) <= schedule.most_elements);
         owned += box_volume(&rows.owned);
     }
-    REQUIRE(owned == box_volume(&steps.shape));
+    REQUIRE(owned == box_volume(&plan.shape));
 }
 
-static status touch_record(const array *to, const record *item) {
+static status touch_record(const array *to, const array_block *item) {
     const box inside = box_intersect(&item->part, &to->extent);
     REQUIRE(box_volume(&inside) == box_volume(&item->part));
     volatile char last = item->data[item->size - 1];

@@ -1,0 +1,73 @@
+/* Index arithmetic on row-major arrays of any number of dimensions. */
+#ifndef BASE_BOX_H
+#define BASE_BOX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_DIMS 32
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static inline uint64_t divide_up(uint64_t value, uint64_t step) {
+    return value / step + (value % step != 0);
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t step) {
+    return divide_up(value, step) * step;
+}
+
+/* The product of values[first..end), or UINT64_MAX if that overflows. */
+uint64_t product(const uint64_t *values, int first, int end);
+
+typedef struct box {
+    int dims;
+    uint64_t start[MAX_DIMS];
+    uint64_t count[MAX_DIMS];
+} box;
+
+uint64_t box_volume(const box *area);
+box box_intersect(const box *a, const box *b);
+/* Gives the box the dimensions of `whole` that it lacks, in full. */
+box box_complete(const box *area, const box *whole);
+/* The coordinates of the box's nth point, in row-major order. */
+void box_point(const box *area, uint64_t n, uint64_t *point);
+/* The indices of the tiles that the box touches, and the nth of those tiles, not clipped. */
+box box_tiles(const box *area, const uint64_t *tile);
+box box_tile(const box *tiles, const uint64_t *tile, uint64_t n);
+/* Multiplies a tile's sides, last first, until it holds about `volume` points or all of `shape`. */
+void tile_grow(uint64_t *tile, const box *shape, uint64_t volume);
+
+/* The runs of a box that are contiguous in two arrays, each of which holds a frame around it. */
+typedef struct run_walk {
+    uint64_t length;    /* of every run, in elements */
+    uint64_t offset[2]; /* of this run in each array, in elements */
+    uint64_t remaining;
+    int dims;
+    bool started;
+    uint64_t position[MAX_DIMS], count[MAX_DIMS], stride[2][MAX_DIMS];
+} run_walk;
+
+void run_walk_start(run_walk *walk, const box *part, const box *first_frame, const box *second_frame);
+bool run_walk_next(run_walk *walk);
+
+void box_copy(const box *part, size_t element_size, char *to, const box *to_frame, const char *from,
+              const box *from_frame);
+
+/* Copies `count` items of `size` bytes; strides are in bytes. */
+void copy_items(char *to, size_t to_stride, const char *from, size_t from_stride, size_t count, size_t size);
+
+/* Such as "600000 x 100". */
+typedef struct shape_text {
+    char text[MAX_DIMS * 23];
+} shape_text;
+shape_text format_shape(int dims, const uint64_t *sides, const char *separator);
+
+#endif

@@ -1,0 +1,48 @@
+/* Files as bytes. Reads and writes of disjoint ranges may run on many threads at once. */
+#ifndef BASE_RAW_FILE_H
+#define BASE_RAW_FILE_H
+
+#include "base/mapped_writes.h"
+
+typedef struct raw_file raw_file;
+
+/* Another way to write a file, for when several nodes share it. */
+typedef struct raw_writer {
+    status (*write)(raw_file *file, uint64_t offset, const char *data, size_t size);
+    status (*sync)(raw_file *file);
+} raw_writer;
+
+struct raw_file {
+    const char *path;
+    int descriptor;
+    bool early_write_back;    /* start each write on its way to the disk, so that a sync finds little to do */
+    mapped_writes *mapped;    /* optional */
+    const raw_writer *writer; /* NULL for plain system calls */
+    void *writer_state;
+};
+
+/* The pool closes the file. The flags are open(2)'s. */
+status raw_open(pool *owner, const char *path, int flags, raw_file *file);
+status raw_size(const raw_file *file, uint64_t *size);
+status raw_resize(raw_file *file, uint64_t size);
+/* STATUS_DAMAGED if the file ends too early. */
+status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size);
+status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size);
+status raw_sync(raw_file *file);
+/* Reports the write errors that a network file system keeps until close. */
+status raw_flush(raw_file *file);
+/* Claims the disk space, where the file system can. */
+status raw_reserve(raw_file *file, uint64_t offset, uint64_t size);
+/* Copies a range to the same place, leaving holes as holes. */
+status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size);
+
+/* The names in a folder; none if it does not exist. */
+status folder_list(pool *owner, const char *path, text_list *names);
+/* Syncs a file or a folder. */
+status sync_path(const char *path);
+bool paths_are_one_file(const char *a, const char *b);
+/* The part after the last slash, and the folder before it. */
+const char *path_name(const char *path);
+char *path_folder(pool *owner, const char *path);
+
+#endif

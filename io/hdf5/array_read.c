@@ -1,0 +1,87 @@
+#include "hdf5/array.h"
+#include "base/stage.h"
+
+static status read_bytes(const array *from, const box *part, char *data) {
+    run_walk runs;
+    run_walk_start(&runs, part, &from->extent, part);
+    while (run_walk_next(&runs))
+        TRY(raw_read(from->file, from->address + runs.offset[0] * from->element_size,
+                     data + runs.offset[1] * from->element_size, runs.length * from->element_size));
+    return STATUS_OK;
+}
+
+/* Reading in the file's own type converts nothing. */
+static status read_through_hdf5(const array *from, const box *part, const box *frame, char *data) {
+    /* HDF5 leaves unwritten elements alone when a dataset has no fill value. */
+    run_walk runs;
+    run_walk_start(&runs, part, frame, frame);
+    while (run_walk_next(&runs))
+        memset(data + runs.offset[0] * from->element_size, 0, runs.length * from->element_size);
+    H5_LOCKED;
+    H5_SCOPED in_file = h5_select(&from->extent, part);
+    H5_SCOPED in_memory = h5_select(frame, part);
+    errno = 0;
+    if (H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, data) < 0)
+        return fail(h5_read_status(), "%s", h5_cause());
+    /* HDF5 takes a source that it fails to open for a missing one, and gives fill values. */
+    if (from->storage == STORAGE_VIRTUAL && status_of_errno() == STATUS_FAILED)
+        return fail_errno(STATUS_FAILED, "open", "a source");
+    return STATUS_OK;
+}
+
+/* A size of 0 means that the chunk is unwritten, or that only H5Dread can say what is wrong. */
+static status fetch_chunk(const array *from, const box *chunk, buffer *stored, size_t *size,
+                          uint32_t *skipped) {
+    hsize_t corner[MAX_DIMS], stored_size = 0;
+    for (int d = 0; d < chunk->dims; d++)
+        corner[d] = chunk->start[d];
+    H5_LOCKED;
+    *size = 0;
+    if (H5Dget_chunk_storage_size(from->dataset, corner, &stored_size) < 0 || stored_size == 0 ||
+        stored_size > codec_bound(array_chunk_bytes(from)))
+        return STATUS_OK;
+    TRY(buffer_reserve(stored, codec_bound(array_chunk_bytes(from))));
+    if (H5Dread_chunk(from->dataset, H5P_DEFAULT, corner, skipped, stored->data) >= 0)
+        *size = stored_size;
+    return STATUS_OK;
+}
+
+static status read_chunk(const array *from, const box *chunk, const box *frame, char *data,
+                         chunk_space *space) {
+    const box part = box_intersect(chunk, frame);
+    size_t size = 0;
+    uint32_t skipped = 0;
+    if (from->direct_chunks)
+        TRY(fetch_chunk(from, chunk, &space->front, &size, &skipped));
+    IN_STAGE(from->filters.count ? STAGE_DECOMPRESS : STAGE_READ);
+    if (size == 0)
+        return read_through_hdf5(from, &part, frame, data);
+    TRY(filter_decode(&from->filters, space, size, skipped, array_chunk_bytes(from)));
+    box_copy(&part, from->element_size, data, frame, space->front.data, chunk);
+    return STATUS_OK;
+}
+
+status array_read(const array *from, const box *part, char *data, chunk_space *space) {
+    IN_STAGE(STAGE_READ);
+    if (box_volume(part) == 0)
+        return STATUS_OK;
+    if (from->address != NO_ADDRESS)
+        return read_bytes(from, part, data);
+    if (from->storage != STORAGE_CHUNKED) {
+        const status outcome = read_through_hdf5(from, part, part, data);
+        if (outcome != STATUS_OK)
+            return fail(outcome, "cannot read %s: %s", from->place.path, status_message());
+        return STATUS_OK;
+    }
+    const box tiles = box_tiles(part, from->chunk);
+    for (uint64_t n = 0, count = box_volume(&tiles); n < count; n++) {
+        TRY(stop_check());
+        const box chunk = box_tile(&tiles, from->chunk, n);
+        const status outcome = read_chunk(from, &chunk, part, data, space);
+        if (outcome != STATUS_OK)
+            return fail(outcome, "cannot read the %schunk of %s at (%s): %s",
+                        outcome == STATUS_DAMAGED ? "corrupt " : "", from->place.path,
+                        format_shape(chunk.dims, chunk.start, ", ").text, status_message());
+    }
+    return STATUS_OK;
+}

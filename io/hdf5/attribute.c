@@ -1,0 +1,148 @@
+#include "hdf5/attribute.h"
+
+enum { LONGEST_FIXED_TEXT = 60000 }; /* an old-style object header holds no message over 64 KiB */
+
+void attribute_free(attribute *value) {
+    H5_LOCKED;
+    if (value->values.data && value->count > 0)
+        H5Dvlen_reclaim(value->type, value->space, H5P_DEFAULT, value->values.data);
+    buffer_free(&value->values);
+    h5_release(value->space);
+    h5_release(value->type);
+    h5_release(value->id);
+    *value = (attribute){0};
+}
+
+status attribute_open(hid_t object, const char *name, attribute *value) {
+    H5_LOCKED;
+    const htri_t exists = H5Aexists(object, name);
+    H5_TRY(h5_read_status(), exists, "read the attribute", name);
+    if (!exists)
+        return STATUS_OK;
+    H5_TRY(h5_read_status(), value->id = H5Aopen(object, name, H5P_DEFAULT), "read the attribute", name);
+    H5_READ(value->type = H5Aget_type(value->id), name);
+    H5_READ(value->space = H5Aget_space(value->id), name);
+    value->count = (size_t)H5Sget_simple_extent_npoints(value->space);
+    return STATUS_OK;
+}
+
+status attribute_load(const char *name, attribute *value) {
+    if (value->count == 0)
+        return STATUS_OK;
+    H5_LOCKED;
+    const size_t size = value->count * H5Tget_size(value->type);
+    TRY(buffer_reserve(&value->values, size));
+    memset(value->values.data, 0, size);
+    H5_TRY(h5_read_status(), H5Aread(value->id, value->type, value->values.data), "read the attribute", name);
+    return STATUS_OK;
+}
+
+typedef struct name_listing {
+    pool *owner;
+    text_list *names;
+    status outcome;
+} name_listing;
+
+static herr_t list_name(hid_t object, const char *name, const H5A_info_t *info, void *context) {
+    (void)object;
+    (void)info;
+    name_listing *list = context;
+    list->outcome = text_list_add(list->owner, list->names, pool_format(list->owner, "%s", name));
+    return list->outcome != STATUS_OK;
+}
+
+status attribute_names(pool *owner, hid_t object, text_list *names) {
+    H5_LOCKED;
+    static const char what[] = "an object's attributes";
+    *names = (text_list){0};
+    H5O_info_t info;
+    H5_READ(H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS), what);
+    const bool ordered =
+        H5Aget_name_by_idx(object, ".", H5_INDEX_CRT_ORDER, H5_ITER_INC, 0, NULL, 0, H5P_DEFAULT) >= 0;
+    name_listing list = {owner, names, STATUS_OK};
+    const H5_index_t order = ordered ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+    if (H5Aiterate2(object, order, H5_ITER_INC, NULL, list_name, &list) >= 0)
+        return list.outcome;
+    /* Newer HDF5 opens a dataset again for that, which fails if ours has an external prefix. This way
+     * always works, but takes quadratic time. */
+    *names = (text_list){0};
+    for (hsize_t i = 0; i < info.num_attrs; i++) {
+        char name[1 << 16]; /* the format's limit */
+        H5_READ(H5Aget_name_by_idx(object, ".", order, H5_ITER_INC, i, name, sizeof name, H5P_DEFAULT), what);
+        TRY(text_list_add(owner, names, pool_format(owner, "%s", name)));
+    }
+    return STATUS_OK;
+}
+
+status attribute_text(pool *owner, hid_t object, const char *name, const char **text) {
+    H5_LOCKED;
+    SCOPED_ATTRIBUTE(value);
+    *text = NULL;
+    TRY(attribute_open(object, name, &value));
+    if (value.count != 1 || H5Tget_class(value.type) != H5T_STRING)
+        return STATUS_OK;
+    TRY(attribute_load(name, &value));
+    if (H5Tis_variable_str(value.type) > 0) {
+        const char *stored = *(char **)value.values.data;
+        TRY_ALLOC(*text = pool_format(owner, "%s", stored ? stored : ""));
+    } else {
+        TRY_ALLOC(*text = pool_format(owner, "%.*s", (int)H5Tget_size(value.type), value.values.data));
+    }
+    return STATUS_OK;
+}
+
+status attribute_set_text(hid_t object, const char *name, const char *text) {
+    H5_LOCKED;
+    if (H5Aexists(object, name) > 0)
+        H5_TRY(h5_write_status(), H5Adelete(object, name), "remove the attribute", name);
+    if (!text)
+        return STATUS_OK;
+    /* Fixed-length text is the kind that netCDF's classic model and MATLAB know. */
+    const bool fixed = strlen(text) <= LONGEST_FIXED_TEXT;
+    H5_SCOPED type = H5Tcopy(H5T_C_S1);
+    H5_WRITE(H5Tset_size(type, fixed ? strlen(text) + 1 : H5T_VARIABLE), name);
+    H5_WRITE(H5Tset_cset(type, H5T_CSET_UTF8), name);
+    H5_SCOPED space = H5Screate(H5S_SCALAR);
+    H5_SCOPED id = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    H5_TRY(h5_write_status(), id, "write the attribute", name);
+    H5_TRY(h5_write_status(), H5Awrite(id, type, fixed ? (const void *)text : &text), "write the attribute",
+           name);
+    return STATUS_OK;
+}
+
+static status copy_one(hid_t from, hid_t to, const char *name, bool with_references) {
+    SCOPED_ATTRIBUTE(value);
+    TRY(attribute_open(from, name, &value));
+    if (!with_references && h5_type_holds(value.type, H5T_REFERENCE))
+        return STATUS_OK;
+    TRY(attribute_load(name, &value));
+    H5_SCOPED type = H5Tcopy(value.type);
+    H5_SCOPED creation = H5Aget_create_plist(value.id);
+    H5_SCOPED copy = H5Acreate2(to, name, type, value.space, creation, H5P_DEFAULT);
+    H5_TRY(h5_write_status(), copy, "write the attribute", name);
+    if (value.count > 0)
+        H5_TRY(h5_write_status(), H5Awrite(copy, type, value.values.data), "write the attribute", name);
+    return STATUS_OK;
+}
+
+status attributes_copy(hid_t from, hid_t to, bool with_references, const char *const *skipped) {
+    H5_LOCKED;
+    SCOPED_POOL(scope);
+    text_list names;
+    TRY(attribute_names(&scope, from, &names));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *const *skip = skipped;
+        while (*skip && strcmp(*skip, names.items[i]) != 0)
+            skip++;
+        if (!*skip)
+            TRY(copy_one(from, to, names.items[i], with_references));
+    }
+    const ssize_t length = H5Oget_comment(from, NULL, 0);
+    if (length > 0) {
+        char *comment = pool_alloc(&scope, (size_t)length + 1, 1);
+        TRY_ALLOC(comment);
+        H5_READ(H5Oget_comment(from, comment, (size_t)length + 1), "a comment");
+        H5_WRITE(H5Oset_comment(to, comment), "a comment");
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,30 @@
+/* Reading, copying and writing attributes. */
+#ifndef HDF5_ATTRIBUTE_H
+#define HDF5_ATTRIBUTE_H
+
+#include "hdf5/h5.h"
+
+/* An attribute in its own type. Free it with attribute_free. */
+typedef struct attribute {
+    hid_t id, type, space;
+    size_t count;
+    buffer values;
+} attribute;
+
+void attribute_free(attribute *value);
+#define SCOPED_ATTRIBUTE(name) __attribute__((cleanup(attribute_free))) attribute name = {0}
+
+/* Opening leaves the values unread; an attribute that is not there gets a count of 0. */
+status attribute_open(hid_t object, const char *name, attribute *value);
+status attribute_load(const char *name, attribute *value);
+
+/* In creation order where the object tracks it. */
+status attribute_names(pool *owner, hid_t object, text_list *names);
+/* NULL for an attribute that is not there, or is not one string. */
+status attribute_text(pool *owner, hid_t object, const char *name, const char **text);
+/* NULL removes it. */
+status attribute_set_text(hid_t object, const char *name, const char *text);
+/* Copies all but the skipped ones, a NULL-ended list. References only make sense within one file. */
+status attributes_copy(hid_t from, hid_t to, bool with_references, const char *const *skipped);
+
+#endif

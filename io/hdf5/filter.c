@@ -1,0 +1,213 @@
+#include "hdf5/filter.h"
+
+enum { FILTER_BZIP2 = 307, FILTER_BITSHUFFLE = 32008, FILTER_ZFP = 32013 };
+enum { MOST_VALUES = 256 }; /* what H5Pget_filter2 will return */
+
+static const struct known_filter {
+    int id;
+    bool lossy;
+    const char *name;
+} known_filters[] = {
+    {FILTER_GZIP, false, "gzip"},
+    {FILTER_SHUFFLE, false, "shuffle"},
+    {FILTER_FLETCHER32, false, "fletcher32"},
+    {H5Z_FILTER_SZIP, false, "szip"},
+    {H5Z_FILTER_NBIT, false, "n-bit"},
+    {H5Z_FILTER_SCALEOFFSET, true, "scale-offset"},
+    {FILTER_BZIP2, false, "bzip2"},
+    {FILTER_LZF, false, "lzf"},
+    {FILTER_BLOSC, false, "blosc"},
+    {FILTER_LZ4, false, "lz4"},
+    {FILTER_BITSHUFFLE, false, "bitshuffle"},
+    {FILTER_ZSTD, false, "zstd"},
+    {FILTER_ZFP, true, "zfp"},
+    {32014, true, "fpzip"},
+    {32017, true, "sz"},
+    {32019, true, "jpeg"},
+    {32022, true, "bitgroom"},
+    {32023, true, "granular bitround"},
+    {32024, true, "sz3"},
+    {32028, true, "sperr"},
+};
+
+static const struct known_filter *find_known(int id) {
+    for (size_t i = 0; i < sizeof known_filters / sizeof *known_filters; i++)
+        if (known_filters[i].id == id)
+            return &known_filters[i];
+    return NULL;
+}
+
+const char *filter_name(int id) {
+    return find_known(id) ? find_known(id)->name : "unnamed";
+}
+
+bool filter_is_lossy(const filter *step) {
+    if (step->id == H5Z_FILTER_SCALEOFFSET) /* a fixed bit count cuts values that meet in a new chunk */
+        return step->value_count < 2 || step->values[0] != H5Z_SO_INT ||
+               step->values[1] != H5Z_SO_INT_MINBITS_DEFAULT;
+    return find_known(step->id) && find_known(step->id)->lossy;
+}
+
+bool filter_may_be_lossy(const filter *step) {
+    return !find_known(step->id) || find_known(step->id)->lossy;
+}
+
+bool filter_list_is_ours(const filter_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        if (!codec_find(list->items[i].id))
+            return false;
+    return true;
+}
+
+static status append(pool *owner, filter_list *list, const filter *step, unsigned **values) {
+    TRY(POOL_EXTEND(owner, list->items, list->count));
+    TRY_ALLOC(*values = pool_alloc(owner, step->value_count, sizeof **values));
+    memcpy(*values, step->values, step->value_count * sizeof **values);
+    list->items[list->count] = *step;
+    list->items[list->count++].values = *values;
+    return STATUS_OK;
+}
+
+status filter_list_read(pool *owner, hid_t creation, const char *path, filter_list *list) {
+    *list = (filter_list){0};
+    const int count = H5Pget_nfilters(creation);
+    H5_READ(count, path);
+    for (unsigned i = 0; i < (unsigned)count; i++) {
+        unsigned values[MOST_VALUES], *kept;
+        char name[64] = "";
+        filter step = {.values = values, .value_count = MOST_VALUES};
+        step.id =
+            H5Pget_filter2(creation, i, &step.flags, &step.value_count, values, sizeof name, name, NULL);
+        H5_READ(step.id, path);
+        step.value_count = min_u64(step.value_count, MOST_VALUES);
+        TRY_ALLOC(step.name =
+                      pool_format(owner, "%s", find_known(step.id) || !*name ? filter_name(step.id) : name));
+        TRY(append(owner, list, &step, &kept));
+    }
+    return STATUS_OK;
+}
+
+status filter_list_add(pool *owner, filter_list *list, int id, unsigned value) {
+    unsigned *kept;
+    return append(owner, list, &(filter){id, H5Z_FLAG_OPTIONAL, filter_name(id), &value, 1}, &kept);
+}
+
+status filter_list_adapt(pool *owner, const filter_list *old, bool new_type, size_t element_size,
+                         size_t chunk_bytes, filter_list *list) {
+    *list = (filter_list){0};
+    for (size_t i = 0; i < old->count; i++) {
+        filter step = old->items[i];
+        if (filter_is_lossy(&step) ||
+            (new_type && (step.id == H5Z_FILTER_NBIT || step.id == H5Z_FILTER_SCALEOFFSET)))
+            continue;
+        if (step.id == FILTER_BITSHUFFLE && step.value_count >= 3) { /* the plugin puts these back */
+            step.values += 3;
+            step.value_count -= 3;
+        }
+        unsigned *values;
+        TRY(append(owner, list, &step, &values));
+        if (step.id == FILTER_SHUFFLE && step.value_count > 0)
+            values[0] = (unsigned)element_size;
+        if (step.id == FILTER_LZF && step.value_count > 2)
+            values[2] = (unsigned)chunk_bytes;
+        if (step.id == FILTER_BLOSC && step.value_count > 3) {
+            values[2] = new_type ? (element_size > 255 ? 1 : (unsigned)element_size) : values[2];
+            values[3] = (unsigned)chunk_bytes;
+        }
+    }
+    return STATUS_OK;
+}
+
+void chunk_space_free(chunk_space *space) {
+    buffer_free(&space->front);
+    buffer_free(&space->back);
+    codec_state_free(&space->codecs);
+}
+
+static status run_step(const filter *step, bool encoding, chunk_space *space, size_t capacity, size_t *size) {
+    TRY(buffer_reserve(&space->back, capacity));
+    const codec *coder = codec_find(step->id);
+    const codec_step arguments = {&space->codecs,
+                                  step->values,
+                                  step->value_count,
+                                  (unsigned char *)space->front.data,
+                                  *size,
+                                  (unsigned char *)space->back.data,
+                                  capacity};
+    *size = encoding ? coder->encode(&arguments) : coder->decode(&arguments);
+    if (*size == 0 && space->codecs.out_of_memory)
+        return fail(STATUS_FAILED, "out of memory for %s", step->name);
+    if (*size == 0)
+        return encoding ? fail(STATUS_FAILED, "%s cannot compress it; choose another filter with --compress",
+                               step->name)
+                        : fail(STATUS_DAMAGED, "%s rejects it", step->name);
+    const buffer result = space->back;
+    space->back = space->front;
+    space->front = result;
+    return STATUS_OK;
+}
+
+status filter_encode(const filter_list *list, chunk_space *space, size_t chunk_bytes, size_t *stored_size) {
+    *stored_size = chunk_bytes;
+    for (size_t i = 0; i < list->count; i++)
+        TRY(run_step(&list->items[i], true, space, codec_bound(chunk_bytes), stored_size));
+    return STATUS_OK;
+}
+
+status filter_decode(const filter_list *list, chunk_space *space, size_t stored_size, uint32_t skipped,
+                     size_t chunk_bytes) {
+    size_t size = stored_size;
+    for (size_t i = list->count; i-- > 0;)
+        if (!(skipped >> i & 1))
+            TRY(run_step(&list->items[i], false, space, codec_bound(chunk_bytes), &size));
+    if (size != chunk_bytes)
+        return fail(STATUS_DAMAGED, "it holds %zu bytes instead of %zu", size, chunk_bytes);
+    return STATUS_OK;
+}
+
+/* HDF5 does not say how large the result will be, so a decoder gets more room until it fits. */
+static size_t run_for_hdf5(int id, unsigned flags, size_t value_count, const unsigned *values, size_t size,
+                           size_t *capacity, void **data) {
+    static codec_state state; /* guarded by the HDF5 lock */
+    const bool decoding = flags & H5Z_FLAG_REVERSE;
+    const size_t most = decoding ? (size_t)8 << 30 : codec_bound(size);
+    for (size_t room = codec_bound(size); room <= most; room *= 4) {
+        const codec_step step = {&state, values, value_count, *data, size, H5allocate_memory(room, false),
+                                 room};
+        if (!step.out)
+            return 0;
+        const size_t result = decoding ? codec_find(id)->decode(&step) : codec_find(id)->encode(&step);
+        H5free_memory(result ? *data : step.out);
+        if (result) {
+            *data = step.out;
+            *capacity = room;
+            return result;
+        }
+    }
+    return 0;
+}
+
+/* HDF5 does not tell a filter function its id either. */
+#define DEFINE_FILTER_FUNCTION(name, id)                                                                     \
+    static size_t name(unsigned flags, size_t count, const unsigned *values, size_t size, size_t *capacity,  \
+                       void **data) {                                                                        \
+        return run_for_hdf5(id, flags, count, values, size, capacity, data);                                 \
+    }
+DEFINE_FILTER_FUNCTION(run_lzf, FILTER_LZF)
+DEFINE_FILTER_FUNCTION(run_blosc, FILTER_BLOSC)
+DEFINE_FILTER_FUNCTION(run_lz4, FILTER_LZ4)
+DEFINE_FILTER_FUNCTION(run_zstd, FILTER_ZSTD)
+
+status filter_register_codecs(void) {
+    static const struct {
+        int id;
+        H5Z_func_t run;
+    } added[] = {
+        {FILTER_LZF, run_lzf}, {FILTER_BLOSC, run_blosc}, {FILTER_LZ4, run_lz4}, {FILTER_ZSTD, run_zstd}};
+    for (size_t i = 0; i < sizeof added / sizeof *added; i++) {
+        const char *name = filter_name(added[i].id);
+        const H5Z_class2_t class = {H5Z_CLASS_T_VERS, added[i].id, 1, 1, name, NULL, NULL, added[i].run};
+        H5_TRY(STATUS_FAILED, H5Zregister(&class), "register the filter", name);
+    }
+    return STATUS_OK;
+}

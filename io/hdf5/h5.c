@@ -1,0 +1,152 @@
+#include "hdf5/h5.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "hdf5/filter.h"
+
+static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static _Thread_local char cause[512];
+static _Thread_local bool system_refused, points_outside;
+static _Thread_local volatile int lock_depth;
+
+status h5_start(void) {
+    /* HDF5's exit handler crashes on a file whose close failed, as on a full disk. */
+    H5dont_atexit();
+    /* Cluster file systems often have no locks. Only the variable also reaches the files behind a file. */
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+    H5_LOCKED;
+    H5_TRY(STATUS_FAILED, H5open(), "start", "HDF5");
+    return filter_register_codecs();
+}
+
+const char *h5_version(void) {
+    static _Thread_local char text[40];
+    unsigned major = 0, minor = 0, release = 0;
+    H5_LOCKED;
+    H5get_libversion(&major, &minor, &release);
+    snprintf(text, sizeof text, "%u.%u.%u", major, minor, release);
+    return text;
+}
+
+int h5_lock(void) {
+    static _Thread_local bool silenced; /* a thread-safe HDF5 has one setting per thread */
+    pthread_mutex_lock(&library_lock);
+    lock_depth++;
+    if (!silenced)
+        H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    silenced = true;
+    return 1;
+}
+
+void h5_unlock(const int *held) {
+    (void)held;
+    lock_depth--;
+    pthread_mutex_unlock(&library_lock);
+}
+
+bool h5_is_locked_here(void) {
+    return lock_depth > 0;
+}
+
+void h5_release(int64_t handle) {
+    H5_LOCKED;
+    if (handle > 0)
+        H5Idec_ref(handle);
+}
+
+void h5_release_scoped(const hid_t *handle) {
+    h5_release(*handle);
+}
+
+static herr_t note_cause(unsigned depth, const H5E_error2_t *error, void *unused) {
+    static const char marker[] = "error message = '";
+    (void)unused;
+    const char *text = error->desc ? error->desc : "";
+    const char *from_system = strstr(text, marker);
+    if (from_system && !system_refused) {
+        text = from_system + strlen(marker);
+        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(text, "'"), text);
+        system_refused = true;
+    } else if (depth == 0) {
+        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(text, "\n"), text);
+        system_refused = error->min_num == H5E_NOSPACE;
+    }
+    return 0;
+}
+
+const char *h5_cause(void) {
+    const bool lacked_memory = errno == ENOMEM; /* after which HDF5 gives reasons of all kinds */
+    strcpy(cause, "HDF5 gave no reason");
+    system_refused = false;
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, NULL);
+    if (strstr(cause, "bad version number"))
+        strcpy(cause, "it is damaged, or from a newer HDF5 than the one that `rowsort --version` names");
+    points_outside = strstr(cause, "addr overflow") != NULL;
+    if (points_outside)
+        strcpy(cause, "the input is damaged: an address in it lies past its end");
+    if (lacked_memory && !points_outside && !system_refused) {
+        strcpy(cause, "HDF5 ran out of memory");
+        system_refused = true;
+    }
+    return cause;
+}
+
+status h5_read_status(void) {
+    return system_refused ? STATUS_FAILED : STATUS_DAMAGED;
+}
+
+status h5_write_status(void) {
+    return points_outside ? STATUS_DAMAGED : STATUS_FAILED;
+}
+
+hid_t h5_file_access(void) {
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_cache(access, 0, 1, 0, 1.0);
+    return access;
+}
+
+hid_t h5_link_creation(const char *name) {
+    const hid_t creation = H5Pcreate(H5P_LINK_CREATE);
+    H5Pset_create_intermediate_group(creation, 1);
+    for (const char *letter = name; *letter; letter++)
+        if (*letter & 0x80)
+            H5Pset_char_encoding(creation, H5T_CSET_UTF8);
+    return creation;
+}
+
+hid_t h5_select(const box *frame, const box *part) {
+    hsize_t sides[MAX_DIMS], start[MAX_DIMS], count[MAX_DIMS];
+    for (int d = 0; d < frame->dims; d++) {
+        sides[d] = frame->count[d];
+        start[d] = part->start[d] - frame->start[d];
+        count[d] = part->count[d];
+    }
+    const hid_t space = H5Screate_simple(frame->dims, sides, NULL);
+    if (H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL) >= 0)
+        return space;
+    h5_release(space);
+    return H5I_INVALID_HID;
+}
+
+haddr_t h5_address(hid_t object) {
+    H5O_info_t info;
+    return H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0 ? HADDR_UNDEF : info.addr;
+}
+
+bool h5_type_holds(hid_t type, H5T_class_t wanted) {
+    const H5T_class_t class = H5Tget_class(type);
+    if (class == wanted || (class == H5T_STRING && wanted == H5T_VLEN && H5Tis_variable_str(type) > 0))
+        return true;
+    if (class == H5T_ARRAY || class == H5T_VLEN) {
+        H5_SCOPED element = H5Tget_super(type);
+        return h5_type_holds(element, wanted);
+    }
+    for (int i = 0; class == H5T_COMPOUND && i < H5Tget_nmembers(type); i++) {
+        H5_SCOPED member = H5Tget_member_type(type, (unsigned)i);
+        if (h5_type_holds(member, wanted))
+            return true;
+    }
+    return false;
+}

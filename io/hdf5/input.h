@@ -1,0 +1,64 @@
+/* An HDF5 file opened for reading, and finding things in it by name. */
+#ifndef HDF5_INPUT_H
+#define HDF5_INPUT_H
+
+#include <sys/stat.h>
+
+#include "hdf5/h5.h"
+#include "base/raw_file.h"
+
+typedef struct input {
+    pool *owner; /* of the file, and of all that is looked up in it */
+    const char *path;
+    hid_t id;
+    raw_file bytes;
+    struct stat facts;
+    text_list behind; /* other files that hold data of the datasets opened so far */
+} input;
+
+status input_open(pool *owner, const char *path, input *file);
+/* The same open file, but what is looked up through it goes when `scope` does. */
+static inline input input_view(const input *file, pool *scope) {
+    input view = *file;
+    view.owner = scope;
+    return view;
+}
+
+/* Changes when the size or time of a file behind this one does. 0 when there is none. */
+uint64_t input_behind_digest(const input *file);
+/* Whether the path is this file or one behind it, under any name. */
+bool input_uses(const input *file, const char *path);
+status input_check_unchanged(const input *file, uint64_t behind_digest);
+
+typedef enum object_kind {
+    OBJECT_ABSENT,  /* and could be created */
+    OBJECT_BLOCKED, /* a dangling link, or a path through something that is no group */
+    OBJECT_GROUP,
+    OBJECT_DATASET
+} object_kind;
+
+typedef struct location {
+    object_kind kind;
+    const char *path;     /* as asked for, normalised */
+    const char *link;     /* the same place with no soft link on the way, up to any external link */
+    const char *dangling; /* where a dangling link points */
+    bool external;
+    haddr_t address; /* in this file; undefined when external */
+} location;
+
+/* "a//b/./c/" becomes "/a/b/c". */
+char *normal_path(pool *owner, const char *path);
+status input_locate(input *file, const char *path, location *found);
+bool location_same(const location *a, const location *b);
+
+/* A soft link's path, or an external link's file. */
+status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target);
+/* The names of a group's links, in creation order where the group tracks it. */
+status group_link_names(pool *owner, hid_t file, const char *group, text_list *names);
+/* The path of every dataset, once each, and of every external link to a dataset. */
+status input_list_datasets(input *file, text_list *paths);
+
+/* The candidate with the fewest edits from `wrong`, or NULL if there is none. */
+const char *nearest_name(const char *wrong, const text_list *candidates);
+
+#endif

@@ -1,0 +1,269 @@
+#include "hdf5/output.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "hdf5/attribute.h"
+#include "hdf5/relink.h"
+#include "hdf5/scale.h"
+
+typedef struct builder {
+    const output_design *design;
+    output *file;
+    relinker links;
+    hid_t *types; /* for each target */
+} builder;
+
+typedef struct byte_range {
+    uint64_t begin, end;
+} byte_range;
+
+static int compare_ranges(const void *a, const void *b) {
+    const uint64_t left = ((const byte_range *)a)->begin, right = ((const byte_range *)b)->begin;
+    return (left > right) - (left < right);
+}
+
+/* A copy of the bytes keeps references, links, creation order and the user block, as H5Ocopy does not. */
+static status copy_original(const output_design *design, output *file) {
+    const uint64_t size = (uint64_t)design->original->facts.st_size;
+    byte_range *skipped = pool_alloc(&file->handles, design->target_count + 1, sizeof *skipped);
+    TRY_ALLOC(skipped);
+    size_t count = 0;
+    for (size_t t = 0; t < design->target_count; t++) {
+        const array *origin = design->targets[t].origin;
+        if (design->targets[t].fate != TARGET_ADDED && origin->address != NO_ADDRESS)
+            skipped[count++] = (byte_range){origin->address, origin->address + array_bytes(origin)};
+    }
+    skipped[count++] = (byte_range){size, size};
+    qsort(skipped, count, sizeof *skipped, compare_ranges);
+    TRY(raw_resize(&file->bytes, size));
+    for (uint64_t i = 0, done = 0; i < count; done = max_u64(done, skipped[i++].end))
+        if (skipped[i].begin > done)
+            TRY(raw_copy(&design->original->bytes, &file->bytes, done, skipped[i].begin - done));
+    return STATUS_OK;
+}
+
+static status open_copy(const output_design *design, const char *path, output *file) {
+    TRY(raw_open(&file->handles, path, O_RDWR | O_CREAT | O_TRUNC, &file->bytes));
+    TRY(copy_original(design, file));
+    H5_LOCKED;
+    H5_SCOPED access = h5_file_access();
+    H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
+    return STATUS_OK;
+}
+
+/* HDF5 must be the one to create it: ext4 writes a file out on closing if it was truncated. */
+static status create_empty(const char *path, output *file) {
+    H5_LOCKED;
+    H5_SCOPED access = h5_file_access();
+    /* The format of 1.8 is the first with attributes of any size. */
+    H5_WRITE(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110), path);
+    H5_SCOPED creation = H5Pcreate(H5P_FILE_CREATE); /* netCDF writes only to files that track order */
+    H5_WRITE(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+    H5_WRITE(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+    H5_WRITE(file->id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
+    return raw_open(&file->handles, path, O_RDWR, &file->bytes);
+}
+
+/* Whether the target is its origin's replacement, or the first member of it. */
+static bool begins_replacement(const output_design *design, size_t t) {
+    const output_target *target = &design->targets[t];
+    return target->fate == TARGET_RECREATED ||
+           (target->fate == TARGET_MEMBER && (t == 0 || target[-1].origin != target->origin));
+}
+
+static bool shares_references(const builder *build, const array *origin) {
+    return build->design->original && origin && !origin->place.external;
+}
+
+/* A group cannot have scales, so they must forget the dataset that becomes one. */
+static status detach_scales(builder *build, const array *origin, hid_t dataset) {
+    for (int axis = 0; axis < origin->extent.dims; axis++) {
+        scale_list scales;
+        TRY(array_scales(&build->file->handles, origin, axis, &scales));
+        for (size_t i = 0; i < scales.count; i++)
+            TRY(scale_detach(dataset, scales.addresses[i], axis));
+    }
+    return STATUS_OK;
+}
+
+static status plan_removal(builder *build, size_t t) {
+    const output_target *target = &build->design->targets[t];
+    const array *origin = target->origin;
+    if (!origin->place.external) {
+        H5_SCOPED old = H5Dopen2(build->file->id, origin->place.link, H5P_DEFAULT);
+        H5_WRITE(old, origin->place.path);
+        if (target->fate == TARGET_RECREATED) /* a committed type stays the same object */
+            H5_WRITE(build->types[t] = H5Dget_type(old), origin->place.path);
+        else if (origin->storage != STORAGE_VIRTUAL)
+            TRY(detach_scales(build, origin, old));
+    }
+    return relink_plan_removal(&build->links, &origin->place);
+}
+
+static status choose_types_and_remove(builder *build) {
+    const output_design *design = build->design;
+    for (size_t t = 0; t < design->target_count; t++) {
+        if (design->original && begins_replacement(design, t))
+            TRY(plan_removal(build, t));
+        if (build->types[t] == 0)
+            H5_WRITE(build->types[t] = H5Tcopy(design->targets[t].layout.type), "a type");
+        TRY(pool_adopt(&build->file->handles, h5_release, build->types[t]));
+    }
+    return relink_remove(&build->links);
+}
+
+/* Writing a chunk over one of the same size would keep the old filter mask, so the old chunks go.
+ * HDF5 reuses their space for as long as the file stays open. */
+static status open_kept(builder *build, const array *layout, hid_t *dataset) {
+    const char *path = layout->place.path;
+    H5_WRITE(*dataset = H5Dopen2(build->file->id, layout->place.link, H5P_DEFAULT), path);
+    hsize_t sides[MAX_DIMS] = {0};
+    for (int d = 1; d < layout->extent.dims; d++)
+        sides[d] = layout->extent.count[d];
+    if (layout->filters.count > 0 && box_volume(&layout->extent) > 0) {
+        H5_WRITE(H5Dset_extent(*dataset, sides), path);
+        sides[0] = layout->extent.count[0];
+        H5_WRITE(H5Dset_extent(*dataset, sides), path);
+    }
+    return STATUS_OK;
+}
+
+static status create_group(builder *build, const array *origin) {
+    /* These would have readers take the group for a dataset. */
+    static const char *const skipped[] = {"CLASS", "DIMENSION_LIST", "REFERENCE_LIST", STAMP_ATTRIBUTE, NULL};
+    const char *link = build->design->original ? origin->place.link : origin->place.path;
+    H5_SCOPED naming = h5_link_creation(link);
+    H5_SCOPED creation = H5Pcreate(H5P_GROUP_CREATE);
+    H5_WRITE(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), link);
+    H5_WRITE(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), link);
+    H5_SCOPED group = H5Gcreate2(build->file->id, link, naming, creation, H5P_DEFAULT);
+    H5_WRITE(group, link);
+    relink_note_new(&build->links, &origin->place, group);
+    return attributes_copy(origin->dataset, group, shares_references(build, origin), skipped);
+}
+
+static status open_or_create(builder *build, size_t t) {
+    const output_target *target = &build->design->targets[t];
+    hid_t *dataset = &build->file->arrays[t].dataset;
+    if (target->fate == TARGET_KEPT)
+        return open_kept(build, &target->layout, dataset);
+    if (target->fate == TARGET_MEMBER && begins_replacement(build->design, t))
+        TRY(create_group(build, target->origin));
+    if (target->fate == TARGET_ADDED && build->design->original)
+        TRY(relink_make_local(&build->links, target->layout.place.link));
+    TRY(output_create_dataset(build->design, t, build->file->id, build->types[t], dataset));
+    if (target->fate != TARGET_RECREATED)
+        return STATUS_OK;
+    relink_note_new(&build->links, &target->origin->place, *dataset);
+    if (shares_references(build, target->origin))
+        return attributes_copy(target->origin->dataset, *dataset, true,
+                               (const char *[]){STAMP_ATTRIBUTE, NULL});
+    /* netCDF's numbers for the dimensions are references in all but type. */
+    return attributes_copy(target->origin->dataset, *dataset, false,
+                           (const char *[]){STAMP_ATTRIBUTE, "_Netcdf4Coordinates", "_Netcdf4Dimid", NULL});
+}
+
+static status attach_scale(builder *build, hid_t dataset, haddr_t scale, int axis) {
+    const move *moved = move_find(&build->links.moves, scale);
+    return scale_attach(dataset, moved ? moved->to : scale, axis);
+}
+
+static status attach_scales(builder *build, const output_target *target, hid_t dataset) {
+    const array *origin = target->origin;
+    /* A netCDF coordinate is the scale of its own axis. */
+    if (origin->extent.dims == 1 && H5Tget_class(origin->type) != H5T_COMPOUND && array_is_scale(origin))
+        return attach_scale(build, dataset, origin->place.address, 0);
+    for (int axis = 0; axis < target->layout.extent.dims; axis++) {
+        scale_list scales;
+        TRY(array_scales(&build->file->handles, origin, axis, &scales));
+        for (size_t i = 0; i < scales.count; i++)
+            TRY(attach_scale(build, dataset, scales.addresses[i], axis));
+    }
+    return STATUS_OK;
+}
+
+/* Chunks are encoded by the design, perhaps before the dataset exists, so the two must agree. */
+static bool encodes_alike(const array *designed, const array *actual) {
+    if (designed->storage != actual->storage || array_chunk_bytes(designed) != array_chunk_bytes(actual) ||
+        designed->filters.count != actual->filters.count)
+        return false;
+    for (size_t i = 0; i < designed->filters.count; i++) {
+        const filter *a = &designed->filters.items[i], *b = &actual->filters.items[i];
+        if (a->id != b->id ||
+            (a->id == FILTER_SHUFFLE && a->value_count && b->value_count && a->values[0] != b->values[0]))
+            return false;
+    }
+    return true;
+}
+
+static status finish_target(builder *build, size_t t) {
+    const output_design *design = build->design;
+    const output_target *target = &design->targets[t];
+    array *made = &build->file->arrays[t];
+    if ((target->fate == TARGET_MEMBER || target->fate == TARGET_ADDED) &&
+        shares_references(build, target->origin))
+        TRY(attach_scales(build, target, made->dataset));
+    /* An earlier sort's stamp no longer describes the data. */
+    TRY(attribute_set_text(made->dataset, STAMP_ATTRIBUTE,
+                           t == design->stamped_target ? design->stamp : NULL));
+    made->place = target->layout.place;
+    made->address = NO_ADDRESS;
+    if (target->sharded)
+        return STATUS_OK;
+    TRY(array_describe(&build->file->handles, &build->file->bytes, made));
+    made->extent = target->layout.extent;
+    if (!encodes_alike(&target->layout, made))
+        return fail(STATUS_FAILED, "HDF5 did not store %s as planned; try --compress", made->place.path);
+    return STATUS_OK;
+}
+
+static status create_targets(builder *build, bool added) {
+    for (size_t t = 0; t < build->design->target_count; t++) {
+        if ((build->design->targets[t].fate == TARGET_ADDED) != added)
+            continue;
+        const status outcome = open_or_create(build, t);
+        TRY(pool_adopt(&build->file->handles, h5_release, build->file->arrays[t].dataset));
+        TRY(outcome);
+    }
+    return STATUS_OK;
+}
+
+status output_create(const output_design *design, const char *path, output *file) {
+    builder build = {design, file, {.owner = &file->handles, .original = design->original}, NULL};
+    TRY_ALLOC(file->arrays = pool_alloc(&file->handles, design->target_count, sizeof *file->arrays));
+    TRY_ALLOC(build.types = pool_alloc(&file->handles, design->target_count, sizeof *build.types));
+    TRY(design->original ? open_copy(design, path, file) : create_empty(path, file));
+    H5_LOCKED;
+    build.links.output = file->id;
+    TRY(choose_types_and_remove(&build));
+    TRY(create_targets(&build, false));
+    if (design->original)
+        TRY(relink_finish(&build.links));
+    TRY(create_targets(&build, true));
+    for (size_t t = 0; t < design->target_count; t++)
+        TRY(finish_target(&build, t));
+    return STATUS_OK;
+}
+
+status output_close(output *file, bool sync) {
+    SCOPED_POOL(scope);
+    raw_file bytes;
+    TRY(raw_open(&scope, file->bytes.path, O_RDWR, &bytes));
+    {
+        H5_LOCKED;
+        /* Closing a dataset reports no error, so flush while they are open. */
+        H5_WRITE(H5Fflush(file->id, H5F_SCOPE_LOCAL), bytes.path);
+        pool_free(&file->handles);
+        const hid_t id = file->id;
+        *file = (output){0};
+        H5_WRITE(H5Fclose(id), bytes.path);
+    }
+    return sync ? raw_sync(&bytes) : STATUS_OK;
+}
+
+void output_abandon(output *file) {
+    pool_free(&file->handles);
+    h5_release(file->id);
+    *file = (output){0};
+}

@@ -1,0 +1,59 @@
+/* Lays out an output file: everything but the sorted data, and an empty dataset for each target. */
+#ifndef HDF5_OUTPUT_H
+#define HDF5_OUTPUT_H
+
+#include <limits.h>
+
+#include "hdf5/array.h"
+
+#define STAMP_ATTRIBUTE "rowsort"
+
+typedef enum target_fate {
+    TARGET_KEPT,      /* its origin, with new data */
+    TARGET_RECREATED, /* replaces its origin */
+    TARGET_MEMBER,    /* one of the datasets in a group that replaces its compound origin */
+    TARGET_ADDED      /* new, with its origin's dimension scales if it has an origin */
+} target_fate;
+
+/* The members of one origin stand together in the list of targets. */
+typedef struct output_target {
+    array layout; /* how its data is to be stored */
+    target_fate fate;
+    const array *origin;
+    bool sharded; /* a virtual dataset stands here, and the layout is that of its shards */
+} output_target;
+
+typedef struct shard_source {
+    box part;            /* of the target; it may be empty */
+    char name[PATH_MAX]; /* relative to the output's folder */
+} shard_source;
+
+typedef struct output_design {
+    const input *original; /* copied whole; NULL starts from an empty file */
+    const output_target *targets;
+    size_t target_count;
+    const char *stamp; /* or NULL */
+    size_t stamped_target;
+    /* Gives a sharded target's nth shard, or returns false after the last. */
+    bool (*shard)(const void *context, size_t target, uint64_t n, shard_source *source);
+    const void *context;
+} output_design;
+
+typedef struct output {
+    pool handles;
+    hid_t id;
+    raw_file bytes;
+    array *arrays; /* one for each target, ready for array_store unless it is sharded */
+} output;
+
+/* Replaces any file at the path. Call output_abandon whether or not these succeed. */
+status output_create(const output_design *design, const char *path, output *file);
+status output_close(output *file, bool sync);
+void output_abandon(output *file);
+#define SCOPED_OUTPUT(name) __attribute__((cleanup(output_abandon))) output name = {0}
+
+/* For output.c: the one function that creates a dataset. */
+status output_create_dataset(const output_design *design, size_t target, hid_t file, hid_t type,
+                             hid_t *dataset);
+
+#endif

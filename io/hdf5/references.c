@@ -1,0 +1,166 @@
+#include "hdf5/references.h"
+
+#include "hdf5/array.h"
+#include "hdf5/attribute.h"
+
+enum { ELEMENTS_AT_ONCE = 1 << 16 };
+
+typedef struct patcher {
+    hid_t output, original;
+    const move_list *moves;
+    bool changed;
+    status outcome;
+} patcher;
+
+const move *move_find(const move_list *moves, haddr_t from) {
+    for (size_t i = 0; i < moves->count; i++)
+        if (moves->items[i].from == from)
+            return &moves->items[i];
+    return NULL;
+}
+
+static void patch_object_reference(patcher *patch, char *value) {
+    hobj_ref_t address;
+    memcpy(&address, value, sizeof address);
+    const move *moved = move_find(patch->moves, address);
+    if (moved) {
+        address = moved->to;
+        memcpy(value, &address, sizeof address);
+        patch->changed = true;
+    }
+}
+
+/* A region reference is a place in the file's heap, which the original still has as it was. */
+static status patch_region_reference(patcher *patch, char *value) {
+    H5_SCOPED object = H5Rdereference2(patch->original, H5P_DEFAULT, H5R_DATASET_REGION, value);
+    const move *moved = object < 0 ? NULL : move_find(patch->moves, h5_address(object));
+    if (!moved)
+        return STATUS_OK;
+    H5_SCOPED region = H5Rget_region(patch->original, H5R_DATASET_REGION, value);
+    H5_TRY(STATUS_FAILED, H5Rcreate(value, patch->output, moved->path, H5R_DATASET_REGION, region),
+           "update a region reference to", moved->path);
+    patch->changed = true;
+    return STATUS_OK;
+}
+
+static status patch_references(patcher *patch, hid_t type, char *values, size_t count, size_t stride) {
+    const bool to_objects = H5Tequal(type, H5T_STD_REF_OBJ) > 0;
+    if (!to_objects && H5Tequal(type, H5T_STD_REF_DSETREG) <= 0)
+        return fail(STATUS_BAD_INPUT,
+                    "the file holds references of the kind that HDF5 1.12 added, which cannot "
+                    "follow a dataset whose shape or storage changes; add --only");
+    for (size_t i = 0; i < count; i++) {
+        if (to_objects)
+            patch_object_reference(patch, values + i * stride);
+        else
+            TRY(patch_region_reference(patch, values + i * stride));
+    }
+    return STATUS_OK;
+}
+
+static status patch_values(patcher *patch, hid_t type, char *values, size_t count, size_t stride) {
+    if (!h5_type_holds(type, H5T_REFERENCE))
+        return STATUS_OK;
+    const H5T_class_t class = H5Tget_class(type);
+    if (class == H5T_REFERENCE)
+        return patch_references(patch, type, values, count, stride);
+    if (class == H5T_COMPOUND) {
+        for (unsigned m = 0; m < (unsigned)H5Tget_nmembers(type); m++) {
+            H5_SCOPED member = H5Tget_member_type(type, m);
+            TRY(patch_values(patch, member, values + H5Tget_member_offset(type, m), count, stride));
+        }
+        return STATUS_OK;
+    }
+    H5_SCOPED element = H5Tget_super(type);
+    const size_t size = H5Tget_size(element);
+    for (size_t i = 0; i < count; i++) {
+        hvl_t sequence = {H5Tget_size(type) / size, values + i * stride};
+        if (class == H5T_VLEN)
+            memcpy(&sequence, values + i * stride, sizeof sequence);
+        TRY(patch_values(patch, element, sequence.p, sequence.len, size));
+    }
+    return STATUS_OK;
+}
+
+static status patch_attribute(patcher *patch, hid_t object, const char *name) {
+    SCOPED_ATTRIBUTE(value);
+    TRY(attribute_open(object, name, &value));
+    if (value.count == 0 || !h5_type_holds(value.type, H5T_REFERENCE))
+        return STATUS_OK;
+    TRY(attribute_load(name, &value));
+    patch->changed = false;
+    TRY(patch_values(patch, value.type, value.values.data, value.count, H5Tget_size(value.type)));
+    if (patch->changed)
+        H5_TRY(STATUS_FAILED, H5Awrite(value.id, value.type, value.values.data), "write the attribute", name);
+    return STATUS_OK;
+}
+
+static status patch_part(patcher *patch, const array *data, const box *part, buffer *values) {
+    const size_t count = box_volume(part);
+    TRY(buffer_reserve(values, count * data->element_size));
+    memset(values->data, 0, count * data->element_size);
+    H5_SCOPED in_file = part->dims ? h5_select(&data->extent, part) : H5Dget_space(data->dataset);
+    H5_SCOPED in_memory = part->dims ? h5_select(part, part) : H5Dget_space(data->dataset);
+    H5_READ(H5Dread(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data),
+            data->place.path);
+    patch->changed = false;
+    status outcome = patch_values(patch, data->type, values->data, count, data->element_size);
+    if (outcome == STATUS_OK && patch->changed &&
+        H5Dwrite(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
+        outcome = fail(STATUS_FAILED, "cannot write %s: %s", data->place.path, h5_cause());
+    H5Dvlen_reclaim(data->type, in_memory, H5P_DEFAULT, values->data);
+    return outcome;
+}
+
+static status patch_dataset(patcher *patch, pool *scope, hid_t dataset, const char *name) {
+    H5_SCOPED type = H5Dget_type(dataset);
+    if (!h5_type_holds(type, H5T_REFERENCE))
+        return STATUS_OK;
+    /* Touching these would open the files behind them for writing. */
+    H5_SCOPED creation = H5Dget_create_plist(dataset);
+    if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
+        return STATUS_OK;
+    array data = {.place.path = name, .dataset = dataset};
+    TRY(array_describe(scope, NULL, &data));
+    uint64_t tile[MAX_DIMS];
+    for (int d = 0; d < data.extent.dims; d++)
+        tile[d] = max_u64(1, data.chunk[d]);
+    tile_grow(tile, &data.extent, ELEMENTS_AT_ONCE);
+    const box tiles = box_tiles(&data.extent, tile);
+    SCOPED_BUFFER(values);
+    for (uint64_t n = 0; n < box_volume(&tiles); n++) {
+        const box whole = box_tile(&tiles, tile, n), part = box_intersect(&whole, &data.extent);
+        TRY(patch_part(patch, &data, &part, &values));
+    }
+    return STATUS_OK;
+}
+
+static status patch_object(patcher *patch, const char *name, const H5O_info_t *info) {
+    SCOPED_POOL(scope);
+    TRY(stop_check());
+    H5_SCOPED object = H5Oopen_by_addr(patch->output, info->addr);
+    H5_READ(object, name);
+    text_list attributes;
+    TRY(attribute_names(&scope, object, &attributes));
+    for (size_t i = 0; i < attributes.count; i++)
+        TRY(patch_attribute(patch, object, attributes.items[i]));
+    return info->type == H5O_TYPE_DATASET ? patch_dataset(patch, &scope, object, name) : STATUS_OK;
+}
+
+static herr_t visit(hid_t root, const char *name, const H5O_info_t *info, void *context) {
+    (void)root;
+    patcher *patch = context;
+    patch->outcome = patch_object(patch, name, info);
+    return patch->outcome != STATUS_OK;
+}
+
+status references_patch(hid_t output, hid_t original, const move_list *moves) {
+    H5_LOCKED;
+    patcher patch = {output, original, moves, false, STATUS_OK};
+    if (moves->count > 0)
+        H5_READ(H5Ovisit2(output, H5_INDEX_NAME, H5_ITER_INC, visit, &patch, H5O_INFO_BASIC), "its groups");
+    if (patch.outcome == STATUS_DAMAGED)
+        return fail(STATUS_DAMAGED, "%s; any references in it could not be updated, so add --only",
+                    status_message());
+    return patch.outcome;
+}

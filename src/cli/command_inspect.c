@@ -1,0 +1,122 @@
+/* inspect: builds the JSON, and prints the text from it. */
+#include "cli/commands.h"
+#include "runtime/crash.h"
+#include "job/describe.h"
+#include "cli/suggest.h"
+
+enum { INSPECT_SCHEMA = 1 };
+
+static json_t *why_not_a_key(hid_t type) {
+    number_format format;
+    const char *other = number_describe(type, &format);
+    if (H5Tget_class(type) == H5T_COMPOUND)
+        return json_string("it is a compound; name one of its members");
+    if (H5Tget_class(type) == H5T_ARRAY)
+        return json_string("it holds vectors; name a component, as in NAME[0]");
+    return other ? json_sprintf("each element is %s", other) : json_null();
+}
+
+static json_t *describe_members(hid_t type) {
+    json_t *members = json_array();
+    for (int m = 0; H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
+        H5_SCOPED member = H5Tget_member_type(type, (unsigned)m);
+        char *name = H5Tget_member_name(type, (unsigned)m);
+        json_array_append_new(members,
+                              json_pack("{so ss so}", "name", json_name(name), "type",
+                                        format_type(member).text, "not_a_key", why_not_a_key(member)));
+        H5free_memory(name);
+    }
+    return members;
+}
+
+static json_t *describe_dataset(const input *file, const char *path) {
+    SCOPED_POOL(scope);
+    input view = input_view(file, &scope);
+    array data;
+    if (array_open_path(&view, path, &data) != STATUS_OK)
+        return json_pack("{so s[] ss ss sn s[] ss s[] so}", "path", json_name(path), "shape", "type",
+                         "unknown", "layout", "unknown", "chunks", "filters", "storage", "unreadable",
+                         "members", "not_a_key", json_name(status_message()));
+    const size_t dims = (size_t)data.extent.dims;
+    json_t *filters = json_array(), *why_not;
+    for (size_t i = 0; i < data.filters.count; i++)
+        json_array_append_new(filters, json_name(data.filters.items[i].name));
+    if (array_check_readable(&view, &data) != STATUS_OK)
+        why_not = json_name(status_message());
+    else
+        why_not = dims == 0 ? json_string("it is a scalar") : why_not_a_key(data.type);
+    return json_pack("{so so ss ss so so so so so}", "path", json_name(path), "shape",
+                     json_counts(data.extent.count, dims), "type", format_type(data.type).text, "layout",
+                     storage_name(data.storage), "chunks",
+                     data.storage == STORAGE_CHUNKED ? json_counts(data.chunk, dims) : json_null(), "filters",
+                     filters, "storage", json_name(describe_storage(&scope, &data)), "members",
+                     describe_members(data.type), "not_a_key", why_not);
+}
+
+static shape_text shape_of(const json_t *dataset) {
+    uint64_t sides[MAX_DIMS] = {0};
+    const json_t *shape = json_object_get(dataset, "shape");
+    json_read_counts(shape, sides, json_array_size(shape), 0);
+    return format_shape((int)json_array_size(shape), sides, " x ");
+}
+
+static void print_datasets(const json_t *datasets) {
+    size_t i, m, path_width = 0, shape_width = 0, type_width = 0;
+    const json_t *dataset, *member;
+    json_array_foreach(datasets, i, dataset) {
+        path_width = max_u64(path_width, strlen(json_text(dataset, "path")));
+        shape_width = max_u64(shape_width, strlen(shape_of(dataset).text));
+        type_width = max_u64(type_width, strlen(json_text(dataset, "type")));
+    }
+    json_array_foreach(datasets, i, dataset) {
+        const json_t *members = json_object_get(dataset, "members");
+        printf("%-*s  %-*s  %-*s  %s", (int)path_width, json_text(dataset, "path"), (int)shape_width,
+               shape_of(dataset).text, (int)type_width, json_text(dataset, "type"),
+               json_text(dataset, "storage"));
+        const char *why_not = json_text(dataset, "not_a_key");
+        printf("%s%s\n", *why_not ? "; not a key: " : "", why_not);
+        json_array_foreach(members, m, member)
+            printf("%s%s (%s)%s", m ? ", " : "    members: ", json_text(member, "name"),
+                   json_text(member, "type"), m + 1 == json_array_size(members) ? "\n" : "");
+    }
+    if (json_array_size(datasets) == 0)
+        puts("There are no datasets.");
+}
+
+static status inspect(const command_options *options) {
+    H5_LOCKED;
+    SCOPED_POOL(scope);
+    input file;
+    text_list paths;
+    crash_blame(options->inputs.items[0]);
+    TRY(input_open(&scope, options->inputs.items[0], &file));
+    const status listed = input_list_datasets(&file, &paths);
+    if (listed != STATUS_OK)
+        return fail(listed, "%s: %s", file.path, status_message());
+    json_auto_t *datasets = json_array();
+    json_auto_t *suggestions = json_array();
+    for (size_t i = 0; i < paths.count; i++)
+        if (json_array_append_new(datasets, describe_dataset(&file, paths.items[i])) != 0)
+            return fail(STATUS_FAILED, "out of memory");
+    TRY(suggest_commands(&file, datasets, suggestions));
+    if (options->json) {
+        const char *text;
+        json_auto_t *all = json_pack("{si so sO sO}", "schema", INSPECT_SCHEMA, "file", json_name(file.path),
+                                     "datasets", datasets, "suggestions", suggestions);
+        TRY(json_to_text(&scope, all, JSON_INDENT(2), &text));
+        puts(text);
+        return STATUS_OK;
+    }
+    print_datasets(datasets);
+    size_t i;
+    const json_t *suggestion;
+    json_array_foreach(suggestions, i, suggestion)
+        printf("%s  # %s\n  %s\n", i ? "" : "\nTo sort it:\n", json_text(suggestion, "why"),
+               json_text(suggestion, "command"));
+    return STATUS_OK;
+}
+
+status command_inspect(process_state *process) {
+    const rank_group *world = &process->world;
+    return say_once(world, ranks_agree(world, is_root(world) ? inspect(process->options) : STATUS_OK));
+}

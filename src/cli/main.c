@@ -1,0 +1,145 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "runtime/crash.h"
+#include "helper/client.h"
+#include "cli/outputs.h"
+#include "cli/report.h"
+#include "base/stage.h"
+
+enum { READ_AHEAD = 64 << 20 };
+
+static void on_stop_signal(int number) {
+    (void)number;
+    stop_request();
+}
+
+/* Or an output would get the descriptor of a closed stderr, and with it our messages. */
+static void occupy_standard_descriptors(void) {
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
+static void prepare_process(const command_options *options, bool is_helper) {
+    const struct sigaction stop = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
+    const struct sigaction stop_once = {.sa_handler = on_stop_signal,
+                                        .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
+    signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write */
+    if (options->verb != COMMAND_INSPECT) {
+        sigaction(SIGUSR1, &stop, NULL);
+        sigaction(SIGTERM, &stop, NULL);
+        sigaction(SIGINT, &stop_once, NULL);
+        signal(SIGPIPE, SIG_IGN);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    crash_watch(is_helper);
+    json_watch_memory();
+    occupy_standard_descriptors();
+    /* HDF5 keeps every source of a virtual dataset open. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = max_u64(files.rlim_cur, min_u64(files.rlim_max, 1 << 16));
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+/* The GPU starts, and the disk delivers the first batches, while MPI starts. */
+static void start_early(const command_options *options) {
+    if (strcmp(options->device, "cpu") != 0)
+        gpu_begin(launcher_local_rank());
+    const int file =
+        launcher_local_rank() == 0 ? open(options->inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (file >= 0) {
+        posix_fadvise(file, 0, READ_AHEAD, POSIX_FADV_WILLNEED);
+        close(file);
+    }
+}
+
+static status prepare_runner(process_state *process) {
+    const command_options *options = process->options;
+    TRY_ALLOC(process->workers = pool_alloc(options->owner, (size_t)process->share.threads, sizeof(thread_buffers)));
+    TRY_ALLOC(process->files = json_array());
+    const bool writes = options->verb == COMMAND_SORT || options->verb == COMMAND_GENERATE;
+    if (writes)
+        TRY(outputs_name(options, &process->outputs));
+    if (!is_root(&process->world))
+        return STATUS_OK;
+    if (writes)
+        TRY(outputs_check(options, &process->outputs));
+    return options->dry_run ? STATUS_OK : report_check_path(options);
+}
+
+static status run_command(process_state *process) {
+    const command_options *options = process->options;
+    const rank_group *world = &process->world;
+    progress_set_quiet(options->quiet);
+    gpu_set_local_rank(world->local_rank);
+    process->share = resources_find(world, options);
+    TRY(say_once(world, ranks_agree(world, prepare_runner(process))));
+    if (options->verb == COMMAND_INSPECT)
+        return command_inspect(process);
+    const status outcome = options->verb == COMMAND_SORT     ? command_sort(process)
+                           : options->verb == COMMAND_VERIFY ? command_verify(process)
+                                                           : command_generate(process);
+    if (process->share.starved && is_root(world) && outcome == STATUS_OK)
+        remark("mpirun bound this rank to one core; with --bind-to none it would have more threads");
+    return status_worse(outcome, say_once(world, report_finish(process, outcome)));
+}
+
+/* MPI starts even for bad options, so that only one rank speaks of them. */
+static status run_ranks(const command_options *options, status parsed, double began) {
+    prepare_process(options, false);
+    parsed = parsed == STATUS_OK ? h5_start() : parsed;
+    const saved_message complaint = status_save_message();
+    process_state process = {.options = options, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
+    ranks_tune_environment();
+    if (parsed == STATUS_OK && options->verb == COMMAND_SORT)
+        start_early(options);
+    status outcome = ranks_start(&process.world);
+    if (outcome == STATUS_OK && parsed != STATUS_OK)
+        outcome = fail(parsed, "%s", complaint.text);
+    outcome = say_once(&process.world, ranks_agree(&process.world, outcome));
+    if (outcome == STATUS_OK)
+        outcome = run_command(&process);
+    json_decref(process.files);
+    gpu_end();
+    ranks_end(&process.world);
+    return outcome;
+}
+
+static status run_helper(const char *settings, int count, const char *const *arguments) {
+    SCOPED_POOL(scope);
+    command_options options;
+    TRY(options_parse(&scope, count, arguments, &options));
+    prepare_process(&options, true);
+    command_helper(&options, settings);
+    return STATUS_OK;
+}
+
+int main(int argc, char **argv) {
+    if (argc > 2 && strcmp(argv[0], HELPER_NAME) == 0)
+        return (int)run_helper(argv[1], argc - 2, (const char *const *)argv + 2);
+    const double began = clock_seconds();
+    SCOPED_POOL(scope);
+    command_options options;
+    const status parsed = options_parse(&scope, argc - 1, (const char *const *)argv + 1, &options);
+    status outcome = STATUS_OK;
+    if (parsed == STATUS_OK && options.verb == COMMAND_BENCH)
+        outcome =
+            say_once(&(rank_group){0}, command_bench(options.help ? (char *[]){NULL, "--help", NULL} : argv + 1));
+    else if (parsed == STATUS_OK && options.help)
+        print_help(options.verb, stdout);
+    else if (parsed == STATUS_OK && options.version)
+        print_version(stdout);
+    else
+        outcome = run_ranks(&options, parsed, began);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && outcome == STATUS_OK)
+        outcome = say_once(&(rank_group){0}, fail_errno(STATUS_FAILED, "write to", "standard output"));
+    return (int)outcome;
+}

@@ -1,0 +1,206 @@
+/* Every option, with its help and how its value is read. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/codec.h"
+#include "cli/options.h"
+#include "plan/plan.h"
+
+static bool parse_count(const char *text, uint64_t *count, const char **rest) {
+    char *end = NULL;
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    *rest = end;
+    return isdigit((unsigned char)*text) && errno == 0;
+}
+
+bool parse_size(const char *text, uint64_t *size) {
+    static const char units[] = "KMGT";
+    const char *rest;
+    if (!parse_count(text, size, &rest))
+        return false;
+    long double amount = (long double)*size, place = 1;
+    if (*rest == '.' && isdigit((unsigned char)rest[1]))
+        for (rest++; isdigit((unsigned char)*rest); rest++)
+            amount += (*rest - '0') * (place /= 10);
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        amount *= (long double)((uint64_t)1 << 10 * (unit - units + 1));
+        rest += 1 + (strcasecmp(rest + 1, "iB") == 0);
+    }
+    if ((*rest && strcasecmp(rest, "B") != 0) || amount < 1 || amount > (long double)((uint64_t)1 << 60))
+        return false;
+    *size = (uint64_t)amount;
+    return true;
+}
+
+static status read_count(void *field, const char *value, uint64_t least, uint64_t most) {
+    uint64_t *count = field;
+    const char *rest;
+    if (parse_count(value, count, &rest) && !*rest && *count >= least && *count <= most)
+        return STATUS_OK;
+    if (most >= INT64_MAX)
+        return fail(STATUS_BAD_INPUT, "it takes a whole number of at least %" PRIu64, least);
+    return fail(STATUS_BAD_INPUT, "it takes a whole number from %" PRIu64 " to %" PRIu64, least, most);
+}
+
+#define SETTER(name) static status name(command_options *all __attribute__((unused)), void *field, const char *value)
+
+SETTER(set_flag) {
+    (void)value;
+    *(bool *)field = true;
+    return STATUS_OK;
+}
+
+SETTER(set_text) {
+    *(const char **)field = value;
+    return STATUS_OK;
+}
+
+SETTER(add_text) {
+    return text_list_add(all->owner, field, value);
+}
+
+SETTER(set_count) {
+    return read_count(field, value, 0, UINT64_MAX);
+}
+
+SETTER(set_positive) {
+    return read_count(field, value, 1, INT64_MAX);
+}
+
+SETTER(set_threads) {
+    return read_count(field, value, 1, 4096);
+}
+
+SETTER(set_fields) {
+    return read_count(field, value, 0, MAX_CARRIED);
+}
+
+SETTER(set_size) {
+    return parse_size(value, field) ? STATUS_OK
+                                    : fail(STATUS_BAD_INPUT, "it takes a size such as 512M or 4G");
+}
+
+SETTER(set_axis) {
+    uint64_t distance;
+    if (read_count(&distance, value + (*value == '-'), 0, MAX_DIMS) != STATUS_OK)
+        return fail(STATUS_BAD_INPUT, "it takes an axis such as 0, or -1 for the last");
+    *(int *)field = *value == '-' ? -(int)distance : (int)distance;
+    return STATUS_OK;
+}
+
+SETTER(add_key) {
+    key_list *keys = field;
+    if (keys->count == ROWSORT_MAX_KEYS)
+        return fail(STATUS_BAD_INPUT, "the limit is %d keys; --carry moves more datasets", ROWSORT_MAX_KEYS);
+    keys->paths[keys->count++] = value;
+    return STATUS_OK;
+}
+
+SETTER(add_descending_key) {
+    key_list *keys = field;
+    TRY(add_key(all, field, value));
+    keys->descending[keys->count - 1] = true;
+    return STATUS_OK;
+}
+
+SETTER(set_compression) {
+    static const struct {
+        const char *name;
+        int filter;
+        uint64_t least, usual, most;
+    } kinds[] = {{"gzip", FILTER_GZIP, 0, 4, 9}, {"zstd", FILTER_ZSTD, 1, 3, 22}};
+    compression *chosen = field;
+    chosen->changed = strcmp(value, "keep") != 0;
+    if (!chosen->changed || strcmp(value, "none") == 0)
+        return STATUS_OK;
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        const size_t length = strlen(kinds[i].name);
+        if (strncmp(value, kinds[i].name, length) != 0 || (value[length] && value[length] != ':'))
+            continue;
+        uint64_t level = kinds[i].usual;
+        if (value[length])
+            TRY(read_count(&level, value + length + 1, kinds[i].least, kinds[i].most));
+        *chosen = (compression){true, kinds[i].filter, (unsigned)level};
+        return STATUS_OK;
+    }
+    return fail(STATUS_BAD_INPUT, "it takes keep, none, gzip[:LEVEL] or zstd[:LEVEL]");
+}
+
+bool option_repeats(const option *entry) {
+    return entry->set == add_text || entry->set == add_key || entry->set == add_descending_key;
+}
+
+/* verify takes a sort's options, so that a script can pass both the same list. */
+enum {
+    SORTS = COMMAND_SORT | COMMAND_VERIFY,
+    WRITES = COMMAND_SORT | COMMAND_GENERATE,
+    RUNS = SORTS | COMMAND_GENERATE,
+    ANY = RUNS | COMMAND_INSPECT
+};
+#define AT(member) offsetof(command_options, member)
+
+const option option_table[] = {
+    {"against", "INPUT", COMMAND_VERIFY, set_text, AT(against),
+     "also check that each row holds INPUT's records", "What to check"},
+
+    {"rows", "N", COMMAND_GENERATE, set_count, AT(rows), "default 600000", "What to generate"},
+    {"cols", "N", COMMAND_GENERATE, set_count, AT(cols), "default 100", NULL},
+    {"type", "int32|int64|int16|int8|uint32|uint64|uint16|uint8|float32|float64|float16|bfloat16",
+     COMMAND_GENERATE, set_text, AT(type), "default int32", NULL},
+    {"fields", "N", COMMAND_GENERATE, set_fields, AT(fields), "also write /field0 and on", NULL},
+    {"seed", "N", COMMAND_GENERATE, set_count, AT(seed), "default 0", NULL},
+    {"distribution", "uniform|gamma", COMMAND_GENERATE, set_text, AT(distribution),
+     "uniform in 0..9999 (default), or gamma(2, 3) to two decimals", NULL},
+    {"chunk-rows", "N", COMMAND_GENERATE, set_positive, AT(chunk_rows), "store in chunks of N rows", NULL},
+
+    {"key", "PATH", SORTS, add_key, AT(keys), "sort by this dataset, /table/member or '/vectors[2]'",
+     "What to sort"},
+    {"key-desc", "PATH", SORTS, add_descending_key, AT(keys), "a key that sorts largest first", NULL},
+    {"descending", NULL, SORTS, set_flag, AT(descending), "make every --key a --key-desc", NULL},
+    {"carry", "PATH", SORTS, add_text, AT(carry), "move this dataset, or a group's, with the keys", NULL},
+    {"leave", "PATH", SORTS, add_text, AT(leave), "leave this dataset, or a group's, unsorted on purpose",
+     NULL},
+    {"indices", "PATH", SORTS, set_text, AT(indices), "also write where each element came from", NULL},
+    {"index-type", "int32|int64|uint8|uint16", SORTS, set_text, AT(index_type),
+     "default int32, or int64 when a row needs it", NULL},
+    {"axis", "N", SORTS, set_axis, AT(axis), "sort along this axis, as h5dump counts (default -1, the last)",
+     NULL},
+    {"offsets", "PATH", SORTS, set_text, AT(offsets), "the end positions of uneven rows, as in CSR's indptr",
+     NULL},
+    {"top", "K", SORTS, set_positive, AT(top), "keep the first K of each sorted row", NULL},
+    {"missing", "VALUE", SORTS, add_text, AT(missing), "a value of the first key that sorts last", NULL},
+    {"raw", NULL, SORTS, set_flag, AT(raw), "ignore _FillValue, missing_value and _Unsigned", NULL},
+
+    {"output", "PATH", WRITES, set_text, AT(output), "the output file, or a folder", "What to write"},
+    {"in-place", NULL, COMMAND_SORT, set_flag, AT(in_place), "replace the input, once the output is whole",
+     NULL},
+    {"force", NULL, RUNS, set_flag, AT(force), "replace an existing output", NULL},
+    {"only", NULL, SORTS, set_flag, AT(only), "write just the sorted datasets", NULL},
+    {"compress", "FILTER", RUNS, set_compression, AT(compress),
+     "keep (default), none, gzip[:LEVEL] or zstd[:LEVEL]", NULL},
+    {"to-soa", NULL, SORTS, set_flag, AT(to_soa), "write a compound as a group with a dataset per member",
+     NULL},
+    {"shards", NULL, SORTS, set_flag, AT(shards), "write the data to many files under OUTPUT.shards/", NULL},
+    {"no-sync", NULL, RUNS, set_flag, AT(no_sync), "do not wait for the data to reach the disk", NULL},
+
+    {"device", "auto|gpu|cpu", SORTS, set_text, AT(device), "default auto: a GPU when there is one",
+     "How to run"},
+    {"threads", "N", RUNS, set_threads, AT(threads), "per rank (default: its share of the cores)", NULL},
+    {"memory", "SIZE", RUNS, set_size, AT(memory), "host buffers per rank (default 2G)", NULL},
+    {"batch-size", "SIZE", RUNS, set_size, AT(batch_size), "data that a thread takes at once (default 4M)",
+     NULL},
+    {"verify", NULL, SORTS, set_flag, AT(verify), "check the output before it gets its name", NULL},
+    {"resume", NULL, SORTS, set_flag, AT(resume), "continue a stopped run, and skip finished outputs", NULL},
+    {"report", "FILE", RUNS, set_text, AT(report), "write versions, devices and timings as JSON", NULL},
+    {"dry-run", NULL, COMMAND_SORT, set_flag, AT(dry_run), "print the plan and write nothing", NULL},
+    {"quiet", NULL, RUNS, set_flag, AT(quiet), "no progress or summary", NULL},
+
+    {"json", NULL, COMMAND_INSPECT, set_flag, AT(json), "print JSON", "Options"},
+    {"help", NULL, ANY, set_flag, AT(help), "print this help", NULL},
+    {"version", NULL, ANY, set_flag, AT(version), "print the versions of rowsort, CUDA, MPI and HDF5", NULL},
+};
+const size_t option_count = sizeof option_table / sizeof *option_table;

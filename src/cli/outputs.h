@@ -1,0 +1,11 @@
+/* Which output each input gets. */
+#ifndef CLI_OUTPUTS_H
+#define CLI_OUTPUTS_H
+
+#include "cli/options.h"
+
+status outputs_name(const command_options *options, text_list *outputs);
+/* Refuses outputs that collide with an input or each other, and makes the folder that -o names. */
+status outputs_check(const command_options *options, const text_list *outputs);
+
+#endif

@@ -1,0 +1,179 @@
+#include "helper/client.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/protocol.h"
+#include "runtime/crash.h"
+
+enum { MILLISECONDS_BETWEEN_STOP_CHECKS = 50 };
+
+static status list_arguments(pool *owner, const command_options *options, const char *settings, text_list *list) {
+    TRY(text_list_add(owner, list, HELPER_NAME));
+    TRY(text_list_add(owner, list, settings));
+    for (int i = 0; i < options->argument_count; i++)
+        TRY(text_list_add(owner, list, options->arguments[i]));
+    TRY(POOL_EXTEND(owner, list->items, list->count));
+    list->items[list->count] = NULL;
+    return STATUS_OK;
+}
+
+/* Not fork: some MPI networks forbid it, and other threads may hold locks. */
+static pid_t spawn(const text_list *arguments, int socket, int arena_file) {
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t held_back; /* until the helper has its handlers */
+    sigfillset(&held_back);
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &held_back);
+    /* A descriptor duplicated onto itself stays open in this child alone. */
+    pid_t pid = 0;
+    const bool spawned =
+        posix_spawn_file_actions_adddup2(&files, socket, socket) == 0 &&
+        (arena_file < 0 || posix_spawn_file_actions_adddup2(&files, arena_file, arena_file) == 0) &&
+        posix_spawn(&pid, "/proc/self/exe", &files, &attributes, (char *const *)arguments->items, environ) ==
+            0;
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    return spawned ? pid : 0;
+}
+
+/* Closing its socket ends the helper. Returns how it ended, as waitpid does. */
+static int end_process(helper_process *helper) {
+    int ending = 0;
+    close(helper->socket);
+    while (waitpid(helper->pid, &ending, 0) < 0 && errno == EINTR)
+        continue;
+    helper->pid = 0;
+    buffer_free(&helper->received);
+    return ending;
+}
+
+static status launch(helper_process *helper, uint64_t memory) {
+    SCOPED_POOL(scope);
+    bool on_gpu;
+    int ends[2];
+    TRY(process_device(helper->process, &on_gpu));
+    if (on_gpu && !helper->buffers->shares_arena)
+        TRY(buffers_share_arena(helper->buffers, memory + CHUNK_ALLOWANCE));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return STATUS_FAILED;
+    const int arena_file = on_gpu ? helper->buffers->arena_file : -1;
+    const char *settings = pool_format(&scope, HELPER_SETTINGS, ends[1], arena_file, memory);
+    text_list arguments = {0};
+    if (list_arguments(&scope, helper->process->options, settings, &arguments) == STATUS_OK)
+        helper->pid = spawn(&arguments, ends[1], arena_file);
+    close(ends[1]);
+    helper->socket = ends[0];
+    if (!helper->pid) {
+        close(ends[0]);
+        return STATUS_FAILED;
+    }
+    message_kind ready;
+    return channel_receive(helper->socket, &ready, &helper->received);
+}
+
+static status start(helper_process *helper, const file_job *job) {
+    helper->process = job->process;
+    helper->buffers = job->workers;
+    TRY(launch(helper, job->memory));
+    helper->process->helpers++;
+    return STATUS_OK;
+}
+
+static status hand_over(helper_process *helper, const file_job *job) {
+    if (!helper->pid)
+        TRY(start(helper, job));
+    return channel_send_numbered(helper->socket, MESSAGE_FILE, job->number, job->output_path);
+}
+
+/* Passes a stop on while it waits. */
+static status receive(helper_process *helper, message_kind *kind) {
+    do {
+        if (stop_check() != STATUS_OK)
+            kill(helper->pid, SIGUSR1);
+    } while (poll(&(struct pollfd){helper->socket, POLLIN, 0}, 1, MILLISECONDS_BETWEEN_STOP_CHECKS) <= 0);
+    return channel_receive(helper->socket, kind, &helper->received);
+}
+
+static status serve_until_result(helper_process *helper) {
+    for (;;) {
+        message_kind kind;
+        TRY(receive(helper, &kind));
+        if (kind == MESSAGE_RESULT)
+            return STATUS_OK;
+        const status sorted = batch_sort_relayed(helper->received.data, helper->buffers);
+        TRY(channel_send_numbered(helper->socket, MESSAGE_SORTED, sorted, status_message()));
+    }
+}
+
+static status take_result(helper_process *helper, file_job *job, status *outcome) {
+    job->deferred = !*helper->received.data;
+    if (job->deferred)
+        return STATUS_OK;
+    json_t *result = json_loads(helper->received.data, 0, NULL);
+    TRY_ALLOC(result);
+    *outcome = (status)json_integer_value(json_object_get(result, "status"));
+    if (*outcome == STATUS_STOPPED && stop_check() == STATUS_OK)
+        stop_request(); /* the signal went to the helper alone */
+    if (json_is_string(json_object_get(result, "route")))
+        helper->last_output = job->output_path;
+    process_add_result(helper->process, result);
+    return STATUS_OK;
+}
+
+/* Clears up after a helper that was lost during this job, and says what became of it. */
+static status report_lost_helper(helper_process *helper, const file_job *job) {
+    const int ending = end_process(helper);
+    partial_sweep(job->output_path);
+    if (helper->last_output)
+        partial_sweep(helper->last_output);
+    if (WIFSIGNALED(ending))
+        return fail(STATUS_FAILED,
+                    "the process that was sorting it died of signal %d (%s); --resume tries it again",
+                    WTERMSIG(ending), strsignal(WTERMSIG(ending)));
+    const status crashed = (status)WEXITSTATUS(ending);
+    return crashed == STATUS_BAD_INPUT || crashed == STATUS_FAILED
+               ? fail(crashed, "%s", crash_message(crashed))
+               : STATUS_FAILED;
+}
+
+status helper_sort(helper_process *helper, file_job *job) {
+    helper->unavailable = helper->unavailable || hand_over(helper, job) != STATUS_OK;
+    if (helper->unavailable) {
+        if (helper->pid)
+            end_process(helper);
+        return job_run(job, job_sort);
+    }
+    const double began = clock_seconds();
+    status outcome = STATUS_OK;
+    if (serve_until_result(helper) == STATUS_OK && take_result(helper, job, &outcome) == STATUS_OK)
+        return outcome;
+    return job_finish(job, report_lost_helper(helper, job), clock_seconds() - began);
+}
+
+static void add_totals(const helper_process *helper, const helper_totals *totals) {
+    for (stage s = 0; s < STAGE_COUNT; s++)
+        stage_add(s, totals->stage_seconds[s]);
+    helper->process->batches += totals->batches;
+    helper->process->helper_memory_bytes += totals->peak_memory_bytes;
+    if (*totals->method)
+        buffers_note_method(helper->buffers, totals->method);
+}
+
+void helper_end(helper_process *helper) {
+    if (!helper->pid)
+        return;
+    message_kind kind;
+    shutdown(helper->socket, SHUT_WR);
+    if (channel_receive(helper->socket, &kind, &helper->received) == STATUS_OK)
+        add_totals(helper, (const helper_totals *)helper->received.data);
+    end_process(helper);
+}

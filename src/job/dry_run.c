@@ -1,0 +1,68 @@
+/* --dry-run: the plan in words. */
+#include "job/describe.h"
+#include "job/job.h"
+
+static void print_keys(const sort_plan *plan) {
+    for (size_t k = 0; k < plan->key_count; k++) {
+        const key *shown = &plan->keys[k];
+        printf("  key      %s, %s%s, %s", shown->value.path, format_type(shown->value.type).text,
+               shown->value.format.kind == NUMBER_UNSIGNED && H5Tget_sign(shown->value.type) == H5T_SGN_2
+                   ? " read as unsigned"
+                   : "",
+               shown->descending ? "descending" : "ascending");
+        for (size_t g = 0; g < shown->gap_count; g++)
+            printf("%s%.20Lg", g ? ", " : "; gaps: ", shown->gaps[g]);
+        putchar('\n');
+    }
+}
+
+static status print_targets(const sort_plan *plan) {
+    for (size_t t = 0; t < plan->target_count; t++) {
+        const array *layout = &plan->targets[t].layout;
+        const char *storage = describe_storage(plan->owner, layout);
+        TRY_ALLOC(storage);
+        printf("  writes   %s, %s, %s, %s\n", layout->place.path,
+               format_shape(layout->extent.dims, layout->extent.count, " x ").text,
+               format_type(layout->type).text, storage);
+    }
+    return STATUS_OK;
+}
+
+static status print_plan(file_job *job) {
+    static const char *const routes[] = {[ROUTE_DIRECT] = "every rank writes straight into the output",
+                                         [ROUTE_MERGED] = "every rank writes pieces, which rank 0 merges",
+                                         [ROUTE_SHARDED] = "every thread writes shards of its own"};
+    H5_LOCKED;
+    const sort_plan *plan = &job->plan;
+    const sort_schedule *schedule = &job->schedule;
+    printf("%s -> %s\n", job->input_path, job->output_path);
+    print_keys(plan);
+    if (plan->uneven)
+        printf("  rows     %s of up to %s elements, by %s\n", format_count(plan->survey.rows).text,
+               format_count(plan->survey.longest).text, plan->offsets.path);
+    else
+        printf("  rows     %s of %s elements, along axis %d\n", format_count(plan->survey.rows).text,
+               format_count(plan->survey.longest).text, plan->axis);
+    TRY(print_targets(plan));
+    printf("  batches  %s, for %s, on up to %d thread%s a rank\n",
+           format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
+           format_bytes((double)plan_bytes(plan)).text, job->worker_count,
+           plural((uint64_t)job->worker_count));
+    printf("  route    %s: %s\n", route_name(schedule->route), routes[schedule->route]);
+    if (schedule->staged)
+        printf("  scratch  %s in %s, since the chunks cross too many rows\n",
+               format_bytes((double)schedule->scratch_size).text, job->partial.folder);
+    return STATUS_OK;
+}
+
+static status schedule_and_print(void *context, int member) {
+    (void)member;
+    file_job *job = context;
+    TRY(schedule_choose(&job->plan, job->memory, job->ranks->size, false, &job->schedule));
+    TRY(job_fit_memory(job));
+    return print_plan(job);
+}
+
+status job_print_plan(file_job *job) {
+    return threads_run_on_root(job->ranks, schedule_and_print, job);
+}

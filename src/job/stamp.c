@@ -1,0 +1,96 @@
+#include "job/stamp.h"
+
+#include "hdf5/attribute.h"
+
+enum { STAMP_FORMAT = 1 };
+
+static json_t *json_path(const char *path) {
+    SCOPED_POOL(scope);
+    const char *normal = path ? normal_path(&scope, path) : NULL;
+    return path && !normal ? NULL : json_name(normal);
+}
+
+static json_t *json_paths(const text_list *paths) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        json_array_append_new(list, json_path(paths->items[i]));
+    return list;
+}
+
+static json_t *json_compression(const compression *chosen) {
+    if (!chosen->filter)
+        return json_string(chosen->changed ? "none" : "keep");
+    return json_sprintf("%s:%u", filter_name(chosen->filter), chosen->level);
+}
+
+json_t *stamp_options(const command_options *options) {
+    json_t *keys = json_array();
+    for (size_t k = 0; k < max_u64(1, options->keys.count); k++)
+        json_array_append_new(keys, json_pack("{so sb}", "path", json_path(options->keys.paths[k]),
+                                              "descending", options->keys.descending[k]));
+    return json_pack("{so so so so so si so so so sb sb so sb sb}", "keys", keys, "carry",
+                     json_paths(&options->carry), "leave", json_paths(&options->leave), "indices",
+                     json_path(options->indices), "index_type", json_name(options->index_type), "axis",
+                     options->axis, "offsets", json_path(options->offsets), "top",
+                     options->top ? json_integer((json_int_t)options->top) : json_null(), "missing",
+                     json_names(&options->missing), "raw", options->raw, "only", options->only, "compress",
+                     json_compression(&options->compress), "to_soa", options->to_soa, "shards", options->shards);
+}
+
+json_t *stamp_identity(const file_job *job) {
+    const struct stat *facts = &job->input.facts;
+    const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
+    return json_pack("{so s{sI sI so}}", "options", stamp_options(job->process->options), "input", "size",
+                     (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
+                     json_hex(job->behind_digest));
+}
+
+status stamp_text(const file_job *job, pool *owner, const char **text) {
+    json_auto_t *stamp = json_pack("{si ss}", "format", STAMP_FORMAT, "version", rowsort_version());
+    json_auto_t *identity = stamp_identity(job);
+    if (json_object_update(stamp, identity) != 0 ||
+        (job->schedule.route == ROUTE_SHARDED &&
+         json_object_set_new(stamp, "shards", json_hex(job->run)) != 0))
+        return fail(STATUS_FAILED, "out of memory");
+    return json_to_text(owner, stamp, 0, text);
+}
+
+static bool same_member(const json_t *a, const json_t *b, const char *name) {
+    return json_equal(json_object_get(a, name), json_object_get(b, name));
+}
+
+static status examine_dataset(input *file, const char *path, const json_t *identity, stamp_findings *found) {
+    H5_LOCKED;
+    if (H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT) <= 0)
+        return STATUS_OK;
+    array data;
+    const char *text;
+    TRY(array_open_path(file, path, &data));
+    TRY(attribute_text(file->owner, data.dataset, STAMP_ATTRIBUTE, &text));
+    json_auto_t *stamp = text && !data.place.external ? json_loads(text, 0, NULL) : NULL;
+    if (json_integer_value(json_object_get(stamp, "format")) != STAMP_FORMAT)
+        return STATUS_OK;
+    if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))
+        found->sharded_run = json_read_hex(json_object_get(stamp, "shards"));
+    /* An output that has lost a shard is not finished work. */
+    if (same_member(stamp, identity, "options") && array_check_readable(file, &data) == STATUS_OK) {
+        found->same_options = true;
+        found->same_job |= same_member(stamp, identity, "input");
+    }
+    return STATUS_OK;
+}
+
+status stamp_examine(const file_job *job, const char *path, stamp_findings *found) {
+    SCOPED_POOL(scope);
+    json_auto_t *identity = stamp_identity(job);
+    TRY_ALLOC(identity);
+    *found = (stamp_findings){0};
+    input file;
+    text_list datasets = {0};
+    status outcome = input_open(&scope, path, &file);
+    if (outcome == STATUS_OK)
+        outcome = input_list_datasets(&file, &datasets);
+    for (size_t i = 0; outcome != STATUS_FAILED && i < datasets.count; i++)
+        outcome = examine_dataset(&file, datasets.items[i], identity, found);
+    return outcome == STATUS_FAILED ? outcome : json_check_memory();
+}

@@ -1,0 +1,21 @@
+/* The `rowsort` attribute, which says how an output was made. */
+#ifndef JOB_STAMP_H
+#define JOB_STAMP_H
+
+#include "job/job.h"
+
+/* The options that shape the data, in one spelling. */
+json_t *stamp_options(const command_options *options);
+/* What makes two runs the same job: those options, and the input's size and time. */
+json_t *stamp_identity(const file_job *job);
+status stamp_text(const file_job *job, pool *owner, const char **text);
+
+typedef struct stamp_findings {
+    bool same_options, same_job;
+    uint64_t sharded_run; /* whose shards the file uses, or 0 */
+} stamp_findings;
+
+/* Looks through a file's stamps. One that cannot be read has none. */
+status stamp_examine(const file_job *job, const char *path, stamp_findings *found);
+
+#endif

@@ -1,0 +1,139 @@
+#include "plan/offsets.h"
+
+#include <inttypes.h>
+
+enum { BLOCK_BYTES = 1 << 20 };
+
+void offsets_reader_free(offsets_reader *reader) {
+    buffer_free(&reader->stored);
+    buffer_free(&reader->ends);
+    chunk_space_free(&reader->chunks);
+}
+
+static void decode(const selection *offsets, const char *stored, uint64_t count, int64_t *ends) {
+    const number_format *format = &offsets->format;
+    const size_t stride = offsets->data.element_size;
+    const bool plain = number_name(format) && !number_is_swapped(format) && format->kind == NUMBER_SIGNED;
+    stored += offsets->offset;
+    if (plain && format->size == sizeof *ends) {
+        copy_items((char *)ends, sizeof *ends, stored, stride, count, sizeof *ends);
+        return;
+    }
+    for (uint64_t i = 0; i < count; i++, stored += stride) {
+        int32_t narrow;
+        if (plain && format->size == sizeof narrow) {
+            memcpy(&narrow, stored, sizeof narrow);
+            ends[i] = narrow;
+        } else {
+            const long double value = number_load(format, stored);
+            ends[i] = value > INT64_MAX ? INT64_MAX : (int64_t)value;
+        }
+    }
+}
+
+status offsets_read(const selection *offsets, uint64_t first, uint64_t count, int64_t *ends, buffer *stored,
+                    chunk_space *chunks) {
+    TRY(buffer_reserve(stored, count * offsets->data.element_size));
+    TRY(array_read(&offsets->data, &(box){1, {first}, {count}}, stored->data, chunks));
+    decode(offsets, stored->data, count, ends);
+    return STATUS_OK;
+}
+
+/* Blocks are whole chunks of `stored_as`. */
+static status scan_in_chunks_of(const array *stored_as, const selection *offsets, offsets_reader *reader,
+                                offsets_visitor visit, void *context) {
+    const uint64_t total = offsets->data.extent.count[0];
+    const uint64_t block =
+        round_up(divide_up(BLOCK_BYTES, offsets->data.element_size), max_u64(1, stored_as->chunk[0]));
+    for (uint64_t first = 0; first < total; first += block) {
+        const uint64_t count = min_u64(block, total - first);
+        TRY(stop_check());
+        TRY(buffer_reserve(&reader->ends, count * sizeof(int64_t)));
+        TRY(offsets_read(offsets, first, count, (int64_t *)reader->ends.data, &reader->stored,
+                         &reader->chunks));
+        TRY(visit(context, first, count, (int64_t *)reader->ends.data));
+    }
+    return STATUS_OK;
+}
+
+status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_visitor visit, void *context) {
+    return scan_in_chunks_of(&offsets->data, offsets, reader, visit, context);
+}
+
+typedef struct surveyor {
+    sort_plan *plan;
+    int64_t end;
+} surveyor;
+
+static status survey_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
+    surveyor *state = context;
+    const sort_plan *plan = state->plan;
+    row_survey *survey = &state->plan->survey;
+    if (first == 0)
+        survey->leading_zero = ends[0] == 0;
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t row = first + i - survey->leading_zero;
+        if (ends[i] < state->end)
+            return fail(STATUS_BAD_INPUT,
+                        "the offsets %s decrease at row %" PRIu64 ": it begins at %" PRId64
+                        " and ends at %" PRId64,
+                        plan->offsets.path, row, state->end, ends[i]);
+        if ((uint64_t)ends[i] > plan->shape.count[0])
+            return fail(STATUS_BAD_INPUT,
+                        "the offsets %s pass the end at row %" PRIu64 ": it ends at %" PRId64
+                        ", but %s has %" PRIu64 " elements",
+                        plan->offsets.path, row, ends[i], plan->keys[0].value.path, plan->shape.count[0]);
+        const uint64_t length = (uint64_t)(ends[i] - state->end);
+        survey->longest = max_u64(survey->longest, length);
+        survey->kept_elements += min_u64(length, plan->top);
+        state->end = ends[i];
+    }
+    return STATUS_OK;
+}
+
+status offsets_survey(sort_plan *plan) {
+    SCOPED_OFFSETS_READER(reader);
+    surveyor state = {plan, 0};
+    plan->survey = (row_survey){0};
+    TRY(offsets_scan(&plan->offsets, &reader, survey_block, &state));
+    const uint64_t rows = plan->survey.rows =
+        plan->offsets.data.extent.count[0] - plan->survey.leading_zero;
+    if ((uint64_t)state.end != plan->shape.count[0])
+        return fail(STATUS_BAD_INPUT,
+                    "the offsets %s miss the end: the last row, row %" PRIu64 ", ends at %" PRId64
+                    ", but %s has %" PRIu64 " elements",
+                    plan->offsets.path, rows ? rows - 1 : 0, state.end, plan->keys[0].value.path,
+                    plan->shape.count[0]);
+    return STATUS_OK;
+}
+
+typedef struct rewriter {
+    const sort_plan *plan;
+    const array *to;
+    offsets_reader *reader;
+    int64_t end;
+    uint64_t kept_end;
+} rewriter;
+
+static status rewrite_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
+    rewriter *state = context;
+    const selection *offsets = &state->plan->offsets;
+    char *stored = state->reader->stored.data;
+    for (uint64_t i = 0; i < count; i++) {
+        state->kept_end += min_u64((uint64_t)(ends[i] - state->end), state->plan->top);
+        state->end = ends[i];
+        if (state->kept_end != (uint64_t)ends[i])
+            number_store(&offsets->format, (long double)state->kept_end,
+                         stored + i * offsets->data.element_size + offsets->offset);
+    }
+    const box block = {1, {first}, {count}};
+    return array_write(state->to, &block, &block, stored, &state->reader->chunks);
+}
+
+status offsets_write(const sort_plan *plan, const output *file) {
+    if (plan->target_count == plan->data_target_count)
+        return STATUS_OK;
+    SCOPED_OFFSETS_READER(reader);
+    rewriter state = {plan, &file->arrays[plan->data_target_count], &reader, 0, 0};
+    return scan_in_chunks_of(state.to, &plan->offsets, &reader, rewrite_block, &state);
+}

@@ -1,0 +1,62 @@
+/* What the sort does to the parts of a file that it leaves alone, but that refer to other data. */
+#include "hdf5/outside.h"
+#include "plan/plan.h"
+
+typedef struct outside_check {
+    sort_plan *plan;
+    const char *output_path;
+    text_list stranded, views;
+} outside_check;
+
+static status moves(sort_plan *plan, const char *path, bool *moving) {
+    SCOPED_POOL(scope);
+    input view = input_view(plan->input, &scope);
+    location place;
+    TRY(input_locate(&view, path, &place));
+    *moving = plan_moves(plan, &place);
+    return STATUS_OK;
+}
+
+static status check_use(void *context, const outside_use *use) {
+    outside_check *check = context;
+    sort_plan *plan = check->plan;
+    bool moving;
+    TRY(moves(plan, use->path, &moving));
+    if (use->dataset && strcmp(use->file, ".") == 0) {
+        if (moving)
+            return STATUS_OK;
+        TRY(moves(plan, use->dataset, &moving));
+        return moving ? text_list_add_once(plan->owner, &check->views, use->path) : STATUS_OK;
+    }
+    char found[PATH_MAX], from_output[PATH_MAX];
+    if (!outside_find(plan->input->path, use->file, found))
+        return STATUS_OK;
+    if (!plan->options->in_place && paths_are_one_file(found, check->output_path))
+        return fail(STATUS_BAD_INPUT, "the output %s holds data of %s in the input; choose another",
+                    check->output_path, use->path);
+    TRY(text_list_add_once(plan->owner, &plan->linked_files, found));
+    if (!moving && (!outside_find(check->output_path, use->file, from_output) ||
+                    !paths_are_one_file(found, from_output)))
+        TRY(text_list_add_once(plan->owner, &check->stranded, use->path));
+    return STATUS_OK;
+}
+
+status plan_check_outside(sort_plan *plan, const char *output_path) {
+    const command_options *options = plan->options;
+    outside_check check = {plan, output_path, {0}, {0}};
+    TRY(outside_visit(plan->input, check_use, &check));
+    if (options->only)
+        return STATUS_OK;
+    if (check.views.count > 0 && (options->top || options->to_soa))
+        return fail(STATUS_BAD_INPUT, "%s would break the virtual view %s of a sorted dataset; add --only",
+                    options->top ? "--top" : "--to-soa", join_names(plan->owner, &check.views));
+    if (check.views.count > 0)
+        TRY(plan_warn(plan, "the virtual view %s of a sorted dataset will show it sorted",
+                      join_names(plan->owner, &check.views)));
+    if (check.stranded.count > 0)
+        TRY(plan_warn(plan,
+                      "from the output's folder, %s cannot reach the files behind; move the output beside "
+                      "the input, or link those files there",
+                      join_names(plan->owner, &check.stranded)));
+    return STATUS_OK;
+}

@@ -1,0 +1,84 @@
+#include "runtime/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static atomic_bool ran_out;
+
+static void *allocate(size_t size) {
+    void *memory = malloc(size);
+    if (!memory)
+        ran_out = true;
+    return memory;
+}
+
+void json_watch_memory(void) {
+    json_set_alloc_funcs(allocate, free);
+}
+
+status json_check_memory(void) {
+    return ran_out ? fail(STATUS_FAILED, "out of memory") : STATUS_OK;
+}
+
+json_t *json_name(const char *text) {
+    if (!text)
+        return json_null();
+    json_t *name = json_string(text);
+    char *converted = name ? NULL : calloc(2 * strlen(text) + 1, 1);
+    if (!converted)
+        return name;
+    char *out = converted;
+    for (const unsigned char *in = (const unsigned char *)text; *in; in++) {
+        if (*in >= 0x80)
+            *out++ = (char)(0xc0 | *in >> 6);
+        *out++ = (char)(*in >= 0x80 ? *in & 0xbf : *in);
+    }
+    name = json_string(converted);
+    free(converted);
+    return name;
+}
+
+json_t *json_names(const text_list *names) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < names->count; i++)
+        json_array_append_new(list, json_name(names->items[i]));
+    return list;
+}
+
+json_t *json_counts(const uint64_t *values, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer((json_int_t)values[i]));
+    return list;
+}
+
+bool json_read_counts(const json_t *list, uint64_t *values, size_t count, int64_t least) {
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, i);
+        if (!json_is_integer(item) || json_integer_value(item) < least)
+            return false;
+        values[i] = (uint64_t)json_integer_value(item);
+    }
+    return json_array_size(list) == count;
+}
+
+json_t *json_hex(uint64_t value) {
+    return json_sprintf("%016" PRIx64, value);
+}
+
+uint64_t json_read_hex(const json_t *text) {
+    return json_is_string(text) ? strtoull(json_string_value(text), NULL, 16) : 0;
+}
+
+const char *json_text(const json_t *object, const char *name) {
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}
+
+status json_to_text(pool *owner, const json_t *value, size_t flags, const char **text) {
+    char *dumped = json_dumps(value, flags);
+    *text = dumped ? pool_format(owner, "%s", dumped) : NULL;
+    free(dumped);
+    TRY_ALLOC(*text);
+    return json_check_memory();
+}

@@ -1,0 +1,54 @@
+/* The ranks that work on one job. Every function that takes a team is collective. */
+#ifndef RUNTIME_RANKS_H
+#define RUNTIME_RANKS_H
+
+#include "base/raw_file.h"
+
+typedef struct rank_group {
+    int rank, size;
+    int local_rank, local_size; /* on this node */
+    int nodes;
+    bool spans_nodes; /* so a shared file needs MPI-IO, and syncing to be seen by the others */
+    bool one_thread;  /* one of this rank's threads, working alone on a small file */
+} rank_group;
+
+static inline bool is_root(const rank_group *ranks) {
+    return ranks->rank == 0;
+}
+
+/* What the launcher's environment says, for work that should not wait for MPI; -1 if it does not. */
+int launcher_local_rank(void);
+const char *mpi_version(void);
+
+/* Call it before any other thread exists. */
+void ranks_tune_environment(void);
+/* Starts MPI if a launcher started several ranks. */
+status ranks_start(rank_group *world);
+void ranks_end(const rank_group *world);
+
+/* Gives every rank the worst status, with its message. Every local failure must come here before the
+ * next collective call, or the other ranks would wait for ever. */
+status ranks_agree(const rank_group *ranks, status mine);
+#define TOGETHER(ranks, call) TRY(ranks_agree(ranks, call))
+/* The same, for a step that the leader takes alone. */
+#define ON_ROOT(ranks, call) TOGETHER(ranks, is_root(ranks) ? (call) : STATUS_OK)
+
+void ranks_sum(const rank_group *ranks, uint64_t *values, int count);
+uint64_t ranks_min(const rank_group *ranks, uint64_t value);
+/* Over the ranks of this node only. */
+void ranks_sum_on_node(const rank_group *ranks, uint64_t *values, int count);
+void ranks_broadcast(const rank_group *ranks, void *data, size_t size);
+/* Broadcasts the leader's `size` bytes at *data into new memory. */
+status ranks_share(const rank_group *ranks, pool *owner, void **data, uint64_t *size);
+/* The leader gets every rank's text, in rank order. */
+status ranks_gather(const rank_group *ranks, pool *owner, const char *mine, text_list *all);
+
+/* For shared_file.c. MPI takes one thread at a time. */
+void mpi_lock(void);
+void mpi_unlock(void);
+
+/* Opens a file that all ranks write, through MPI-IO if they span nodes. Not collective. */
+status shared_file_open(const rank_group *ranks, pool *owner, const char *path, raw_file *file);
+status shared_file_close(raw_file *file);
+
+#endif

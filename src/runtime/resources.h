@@ -1,0 +1,26 @@
+/* The cores and memory that this rank may use. */
+#ifndef RUNTIME_RESOURCES_H
+#define RUNTIME_RESOURCES_H
+
+#include <sched.h>
+
+#include "cli/options.h"
+#include "runtime/ranks.h"
+
+typedef struct resources {
+    int threads;
+    uint64_t memory;
+    bool starved; /* mpirun bound this rank to one core while others idle */
+} resources;
+
+/* Collective. */
+resources resources_find(const rank_group *world, const command_options *options);
+/* Reads a list like "0-3,8" from a file. The set is empty when there is none. */
+void read_cpu_list(const char *path, cpu_set_t *cpus);
+/* Keeps this thread on those of its cores that are `near`, if they are enough for all the threads. */
+void stay_near(const cpu_set_t *near, int threads);
+uint64_t peak_memory_bytes(void);
+/* Without the libraries and the arena, which a helper shares with its rank. */
+uint64_t peak_own_memory_bytes(void);
+
+#endif

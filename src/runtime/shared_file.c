@@ -1,0 +1,75 @@
+/* Plain writes from several nodes are unsafe on NFS, so those go through MPI-IO. Each rank opens the
+ * file alone and writes contiguous ranges: collective writes hang when one rank fails, and Open MPI
+ * before 4.1.7 can corrupt the data of scattered ones. */
+#include <fcntl.h>
+#include <mpi.h>
+
+#include "runtime/ranks.h"
+
+static status check(int code, const char *action, const raw_file *file) {
+    if (code == MPI_SUCCESS)
+        return STATUS_OK;
+    char text[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    MPI_Error_string(code, text, &length);
+    return fail(STATUS_FAILED, "cannot %s %s through MPI-IO: %.*s", action, file->path,
+                (int)strcspn(text, "\n"), text);
+}
+
+static status write_range(raw_file *file, uint64_t offset, const char *data, size_t size) {
+    MPI_Status written = {0};
+    int count = 0;
+    mpi_lock();
+    errno = 0;
+    const int code = MPI_File_write_at(*(MPI_File *)file->writer_state, (MPI_Offset)offset, data, (int)size,
+                                       MPI_BYTE, &written);
+    const int cause = errno;
+    const status outcome = check(code, "write", file);
+    if (outcome == STATUS_OK)
+        MPI_Get_count(&written, MPI_BYTE, &count);
+    mpi_unlock();
+    /* Open MPI reports a failed write as a short one. */
+    if (outcome == STATUS_OK && count != (int)size)
+        return fail(STATUS_FAILED, "cannot write %s through MPI-IO: %s", file->path,
+                    strerror(cause ? cause : EIO));
+    return outcome;
+}
+
+static status sync_ranges(raw_file *file) {
+    mpi_lock();
+    const status outcome = check(MPI_File_sync(*(MPI_File *)file->writer_state), "sync", file);
+    mpi_unlock();
+    return outcome;
+}
+
+status shared_file_open(const rank_group *ranks, pool *owner, const char *path, raw_file *file) {
+    static const raw_writer through_mpi = {write_range, sync_ranges};
+    TRY(raw_open(owner, path, O_RDWR, file));
+    if (!ranks->spans_nodes)
+        return STATUS_OK;
+    /* MPI-IO takes a colon in a name for a driver's prefix, and fails on long names. */
+    raw_file folder;
+    const char *folder_path = path_folder(owner, path);
+    TRY_ALLOC(folder_path);
+    TRY(raw_open(owner, folder_path, O_RDONLY | O_DIRECTORY, &folder));
+    const char *plain_name = pool_format(owner, "/proc/self/fd/%d/%s", folder.descriptor, path_name(path));
+    TRY_ALLOC(plain_name);
+    TRY_ALLOC(file->writer_state = pool_alloc(owner, 1, sizeof(MPI_File)));
+    mpi_lock();
+    const status outcome =
+        check(MPI_File_open(MPI_COMM_SELF, plain_name, MPI_MODE_RDWR, MPI_INFO_NULL, file->writer_state),
+              "open", file);
+    mpi_unlock();
+    file->writer = outcome == STATUS_OK ? &through_mpi : NULL;
+    return outcome;
+}
+
+status shared_file_close(raw_file *file) {
+    if (!file->writer)
+        return file->path && file->descriptor >= 0 ? raw_flush(file) : STATUS_OK;
+    file->writer = NULL;
+    mpi_lock();
+    const status outcome = check(MPI_File_close(file->writer_state), "close", file);
+    mpi_unlock();
+    return outcome;
+}
