@@ -1,5 +1,5 @@
-#include "hdf5/array.h"
 #include "base/stage.h"
+#include "hdf5/array.h"
 
 static status read_bytes(const array *from, const box *part, char *data) {
     run_walk runs;
@@ -21,8 +21,10 @@ static status read_through_hdf5(const array *from, const box *part, const box *f
     H5_SCOPED in_file = h5_select(&from->extent, part);
     H5_SCOPED in_memory = h5_select(frame, part);
     errno = 0;
-    if (H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, data) < 0)
-        return fail(h5_read_status(), "%s", h5_cause());
+    if (H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, data) < 0) {
+        const h5_error error = h5_last_error(H5_READING);
+        return fail(error.code, "%s", error.cause);
+    }
     /* HDF5 takes a source that it fails to open for a missing one, and gives fill values. */
     if (from->storage == STORAGE_VIRTUAL && status_of_errno() == STATUS_FAILED)
         return fail_errno(STATUS_FAILED, "open", "a source");

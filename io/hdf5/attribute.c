@@ -16,10 +16,10 @@ void attribute_free(attribute *value) {
 status attribute_open(hid_t object, const char *name, attribute *value) {
     H5_LOCKED;
     const htri_t exists = H5Aexists(object, name);
-    H5_TRY(h5_read_status(), exists, "read the attribute", name);
+    H5_TRY(H5_READING, exists, "read the attribute", name);
     if (!exists)
         return STATUS_OK;
-    H5_TRY(h5_read_status(), value->id = H5Aopen(object, name, H5P_DEFAULT), "read the attribute", name);
+    H5_TRY(H5_READING, value->id = H5Aopen(object, name, H5P_DEFAULT), "read the attribute", name);
     H5_READ(value->type = H5Aget_type(value->id), name);
     H5_READ(value->space = H5Aget_space(value->id), name);
     value->count = (size_t)H5Sget_simple_extent_npoints(value->space);
@@ -33,7 +33,7 @@ status attribute_load(const char *name, attribute *value) {
     const size_t size = value->count * H5Tget_size(value->type);
     TRY(buffer_reserve(&value->values, size));
     memset(value->values.data, 0, size);
-    H5_TRY(h5_read_status(), H5Aread(value->id, value->type, value->values.data), "read the attribute", name);
+    H5_TRY(H5_READING, H5Aread(value->id, value->type, value->values.data), "read the attribute", name);
     return STATUS_OK;
 }
 
@@ -94,7 +94,7 @@ status attribute_text(pool *owner, hid_t object, const char *name, const char **
 status attribute_set_text(hid_t object, const char *name, const char *text) {
     H5_LOCKED;
     if (H5Aexists(object, name) > 0)
-        H5_TRY(h5_write_status(), H5Adelete(object, name), "remove the attribute", name);
+        H5_TRY(H5_WRITING, H5Adelete(object, name), "remove the attribute", name);
     if (!text)
         return STATUS_OK;
     /* Fixed-length text is the kind that netCDF's classic model and MATLAB know. */
@@ -104,9 +104,8 @@ status attribute_set_text(hid_t object, const char *name, const char *text) {
     H5_WRITE(H5Tset_cset(type, H5T_CSET_UTF8), name);
     H5_SCOPED space = H5Screate(H5S_SCALAR);
     H5_SCOPED id = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    H5_TRY(h5_write_status(), id, "write the attribute", name);
-    H5_TRY(h5_write_status(), H5Awrite(id, type, fixed ? (const void *)text : &text), "write the attribute",
-           name);
+    H5_TRY(H5_WRITING, id, "write the attribute", name);
+    H5_TRY(H5_WRITING, H5Awrite(id, type, fixed ? (const void *)text : &text), "write the attribute", name);
     return STATUS_OK;
 }
 
@@ -119,9 +118,9 @@ static status copy_one(hid_t from, hid_t to, const char *name, bool with_referen
     H5_SCOPED type = H5Tcopy(value.type);
     H5_SCOPED creation = H5Aget_create_plist(value.id);
     H5_SCOPED copy = H5Acreate2(to, name, type, value.space, creation, H5P_DEFAULT);
-    H5_TRY(h5_write_status(), copy, "write the attribute", name);
+    H5_TRY(H5_WRITING, copy, "write the attribute", name);
     if (value.count > 0)
-        H5_TRY(h5_write_status(), H5Awrite(copy, type, value.values.data), "write the attribute", name);
+        H5_TRY(H5_WRITING, H5Awrite(copy, type, value.values.data), "write the attribute", name);
     return STATUS_OK;
 }
 

@@ -18,9 +18,6 @@ typedef struct filter_list {
     size_t count;
 } filter_list;
 
-/* Lets HDF5 itself use our codecs, so that they need no plugin. */
-status filter_register_codecs(void);
-
 const char *filter_name(int id);
 status filter_list_read(pool *owner, hid_t creation, const char *path, filter_list *list);
 /* Appends a filter with one parameter. */

@@ -4,11 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "hdf5/filter.h"
+#include "hdf5/codec_filters.h"
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static _Thread_local char cause[512];
-static _Thread_local bool system_refused, points_outside;
 static _Thread_local volatile int lock_depth;
 
 status h5_start(void) {
@@ -17,8 +15,9 @@ status h5_start(void) {
     /* Cluster file systems often have no locks. Only the variable also reaches the files behind a file. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     H5_LOCKED;
-    H5_TRY(STATUS_FAILED, H5open(), "start", "HDF5");
-    return filter_register_codecs();
+    H5_TRY(H5_WRITING, H5open(), "start", "HDF5");
+    H5_TRY(H5_WRITING, codec_filters_register(), "register", "the compression filters");
+    return STATUS_OK;
 }
 
 const char *h5_version(void) {
@@ -60,45 +59,47 @@ void h5_release_scoped(const hid_t *handle) {
     h5_release(*handle);
 }
 
-static herr_t note_cause(unsigned depth, const H5E_error2_t *error, void *unused) {
+typedef struct error_walk {
+    h5_error *error;
+    bool system_refused;
+} error_walk;
+
+/* The system's own message is the best cause, and otherwise that of the innermost HDF5 function. */
+static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *context) {
     static const char marker[] = "error message = '";
-    (void)unused;
-    const char *text = error->desc ? error->desc : "";
+    error_walk *walk = context;
+    const size_t capacity = sizeof walk->error->cause;
+    const char *text = entry->desc ? entry->desc : "";
     const char *from_system = strstr(text, marker);
-    if (from_system && !system_refused) {
+    if (from_system && !walk->system_refused) {
         text = from_system + strlen(marker);
-        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(text, "'"), text);
-        system_refused = true;
+        snprintf(walk->error->cause, capacity, "%.*s", (int)strcspn(text, "'"), text);
+        walk->system_refused = true;
     } else if (depth == 0) {
-        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(text, "\n"), text);
-        system_refused = error->min_num == H5E_NOSPACE;
+        snprintf(walk->error->cause, capacity, "%.*s", (int)strcspn(text, "\n"), text);
+        walk->system_refused = entry->min_num == H5E_NOSPACE;
     }
     return 0;
 }
 
-const char *h5_cause(void) {
-    const bool lacked_memory = errno == ENOMEM; /* after which HDF5 gives reasons of all kinds */
-    strcpy(cause, "HDF5 gave no reason");
-    system_refused = false;
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, NULL);
-    if (strstr(cause, "bad version number"))
-        strcpy(cause, "it is damaged, or from a newer HDF5 than the one that `rowsort --version` names");
-    points_outside = strstr(cause, "addr overflow") != NULL;
+h5_error h5_last_error(h5_operation operation) {
+    const bool lacked_memory = errno == ENOMEM; /* HDF5 then gives causes of all kinds */
+    h5_error error = {.cause = "HDF5 gave no reason"};
+    error_walk walk = {&error, false};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &walk);
+    if (strstr(error.cause, "bad version number"))
+        strcpy(error.cause,
+               "it is damaged, or from a newer HDF5 than the one that `rowsort --version` names");
+    const bool points_outside = strstr(error.cause, "addr overflow") != NULL;
     if (points_outside)
-        strcpy(cause, "the input is damaged: an address in it lies past its end");
-    if (lacked_memory && !points_outside && !system_refused) {
-        strcpy(cause, "HDF5 ran out of memory");
-        system_refused = true;
+        strcpy(error.cause, "the input is damaged: an address in it lies past its end");
+    if (lacked_memory && !points_outside && !walk.system_refused) {
+        strcpy(error.cause, "HDF5 ran out of memory");
+        walk.system_refused = true;
     }
-    return cause;
-}
-
-status h5_read_status(void) {
-    return system_refused ? STATUS_FAILED : STATUS_DAMAGED;
-}
-
-status h5_write_status(void) {
-    return points_outside ? STATUS_DAMAGED : STATUS_FAILED;
+    const bool damaged = operation == H5_READING ? !walk.system_refused : points_outside;
+    error.code = damaged ? STATUS_DAMAGED : STATUS_FAILED;
+    return error;
 }
 
 hid_t h5_file_access(void) {

@@ -23,20 +23,35 @@ void h5_release_scoped(const hid_t *handle);
 /* Declares a handle that closes when its block ends. */
 #define H5_SCOPED __attribute__((cleanup(h5_release_scoped))) hid_t
 
-/* The most telling line of this thread's HDF5 error stack. */
-const char *h5_cause(void);
-/* The status for a failed read: the machine's fault if the system refused, else the file's. */
-status h5_read_status(void);
-/* For a failed write: the machine's, unless the output has inherited damage. */
-status h5_write_status(void);
+/* What the failed call was doing, which decides whether the file or the machine is at fault. */
+typedef enum h5_operation {
+    H5_READING, /* STATUS_DAMAGED, unless the system refused a call or memory ran out */
+    H5_WRITING  /* STATUS_FAILED, unless the output has inherited damage from the input */
+} h5_operation;
 
-#define H5_TRY(code, call, action, name)                                                                     \
+typedef struct h5_error {
+    status code;
+    char cause[512]; /* the most telling line of HDF5's error stack */
+} h5_error;
+
+/* Describes this thread's last failed HDF5 call. The next HDF5 call clears the error stack. */
+h5_error h5_last_error(h5_operation operation);
+/* Sets the message "cannot ACTION NAME: CAUSE" for that call, and returns its status. */
+static inline status h5_fail(h5_operation operation, const char *action, const char *name) {
+    const h5_error error = h5_last_error(operation);
+    status_set_message("cannot %s %s: %s", action, name, error.cause);
+    return error.code == STATUS_DAMAGED ? STATUS_DAMAGED
+                                        : STATUS_FAILED; /* shows analysers that it is not OK */
+}
+
+/* Returns from the enclosing function when the call's result is negative. */
+#define H5_TRY(operation, call, action, name)                                                                \
     do {                                                                                                     \
         if ((call) < 0)                                                                                      \
-            return fail(code, "cannot %s %s: %s", action, name, h5_cause());                                 \
+            return h5_fail(operation, action, name);                                                         \
     } while (0)
-#define H5_READ(call, name) H5_TRY(h5_read_status(), call, "read", name)
-#define H5_WRITE(call, name) H5_TRY(h5_write_status(), call, "write", name)
+#define H5_READ(call, name) H5_TRY(H5_READING, call, "read", name)
+#define H5_WRITE(call, name) H5_TRY(H5_WRITING, call, "write", name)
 
 /* File access with no chunk cache: each chunk is read or written once. */
 hid_t h5_file_access(void);

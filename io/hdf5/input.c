@@ -22,13 +22,13 @@ status input_open(pool *owner, const char *path, input *file) {
     file->id = H5Fopen(path, H5F_ACC_RDONLY, access);
     if (file->id >= 0)
         return pool_adopt(owner, h5_release, file->id);
-    const char *cause = h5_cause();
-    if (strstr(cause, "signature not found"))
+    const h5_error error = h5_last_error(H5_READING);
+    if (strstr(error.cause, "signature not found"))
         return fail(STATUS_BAD_INPUT, "%s is not an HDF5 file", path);
-    if (strstr(cause, "truncated file"))
+    if (strstr(error.cause, "truncated file"))
         return fail(STATUS_BAD_INPUT, "%s is truncated: it is shorter than its header says", path);
-    return fail(h5_read_status() == STATUS_FAILED ? STATUS_FAILED : STATUS_BAD_INPUT, "cannot open %s: %s",
-                path, cause);
+    return fail(error.code == STATUS_FAILED ? STATUS_FAILED : STATUS_BAD_INPUT, "cannot open %s: %s", path,
+                error.cause);
 }
 
 uint64_t input_behind_digest(const input *file) {

@@ -91,7 +91,7 @@ status output_create_dataset(const output_design *design, size_t target, hid_t f
     TRY(wanted->sharded ? map_shards(design, target, creation) : set_storage(layout, creation));
     H5_SCOPED space = create_space(layout, chunked);
     H5_SCOPED naming = h5_link_creation(link);
-    H5_TRY(h5_write_status(), *dataset = H5Dcreate2(file, link, type, space, naming, creation, H5P_DEFAULT),
+    H5_TRY(H5_WRITING, *dataset = H5Dcreate2(file, link, type, space, naming, creation, H5P_DEFAULT),
            "create", link);
     return STATUS_OK;
 }

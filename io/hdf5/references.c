@@ -37,7 +37,7 @@ static status patch_region_reference(patcher *patch, char *value) {
     if (!moved)
         return STATUS_OK;
     H5_SCOPED region = H5Rget_region(patch->original, H5R_DATASET_REGION, value);
-    H5_TRY(STATUS_FAILED, H5Rcreate(value, patch->output, moved->path, H5R_DATASET_REGION, region),
+    H5_TRY(H5_WRITING, H5Rcreate(value, patch->output, moved->path, H5R_DATASET_REGION, region),
            "update a region reference to", moved->path);
     patch->changed = true;
     return STATUS_OK;
@@ -91,7 +91,7 @@ static status patch_attribute(patcher *patch, hid_t object, const char *name) {
     patch->changed = false;
     TRY(patch_values(patch, value.type, value.values.data, value.count, H5Tget_size(value.type)));
     if (patch->changed)
-        H5_TRY(STATUS_FAILED, H5Awrite(value.id, value.type, value.values.data), "write the attribute", name);
+        H5_TRY(H5_WRITING, H5Awrite(value.id, value.type, value.values.data), "write the attribute", name);
     return STATUS_OK;
 }
 
@@ -107,7 +107,7 @@ static status patch_part(patcher *patch, const array *data, const box *part, buf
     status outcome = patch_values(patch, data->type, values->data, count, data->element_size);
     if (outcome == STATUS_OK && patch->changed &&
         H5Dwrite(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
-        outcome = fail(STATUS_FAILED, "cannot write %s: %s", data->place.path, h5_cause());
+        outcome = h5_fail(H5_WRITING, "write", data->place.path);
     H5Dvlen_reclaim(data->type, in_memory, H5P_DEFAULT, values->data);
     return outcome;
 }

@@ -60,13 +60,13 @@ status array_scales(pool *owner, const array *data, int axis, scale_list *scales
 status scale_attach(hid_t dataset, haddr_t scale, int axis) {
     H5_LOCKED;
     H5_SCOPED opened = H5Oopen_by_addr(dataset, scale);
-    H5_TRY(STATUS_FAILED, H5DSattach_scale(dataset, opened, (unsigned)axis), "attach", "a dimension scale");
+    H5_TRY(H5_WRITING, H5DSattach_scale(dataset, opened, (unsigned)axis), "attach", "a dimension scale");
     return STATUS_OK;
 }
 
 status scale_detach(hid_t dataset, haddr_t scale, int axis) {
     H5_LOCKED;
     H5_SCOPED opened = H5Oopen_by_addr(dataset, scale);
-    H5_TRY(STATUS_FAILED, H5DSdetach_scale(dataset, opened, (unsigned)axis), "detach", "a dimension scale");
+    H5_TRY(H5_WRITING, H5DSdetach_scale(dataset, opened, (unsigned)axis), "detach", "a dimension scale");
     return STATUS_OK;
 }

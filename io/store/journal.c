@@ -7,6 +7,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/box.h"
+
 enum slot_kind { SLOT_BOOT = 1, SLOT_UNIT = 2, SLOT_SEAL = 3 };
 
 /* Little-endian on the disk. A seal says that the first `value` unit slots are synced. */

@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "hdf5/array.h"
+#include "base/raw_file.h"
 
 typedef struct journal_entry {
     uint64_t unit;
