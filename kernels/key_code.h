@@ -68,7 +68,7 @@ typedef struct key_rule {
         return key_exact_bits##bits(rule, code);                                                             \
     }                                                                                                        \
     KEY_CODE_INLINE int key_is_gap##bits(const key_rule *rule, word code) {                                  \
-        return code == (word) ~(word)0 && (rule->gap_count != 0 || rule->infinity != 0);                     \
+        return code == (word) ~(word)0 && (rule->gap_count != 0 || (word)rule->nan_code == code);            \
     }
 
 DEFINE_KEY_CODE(8, uint8_t)
