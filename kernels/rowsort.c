@@ -1,22 +1,5 @@
 /* The public functions: each checks its job, then hands it to the device's back end. */
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "task.h"
-
-static _Thread_local char last_error[512];
-
-rowsort_status rowsort_fail(rowsort_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(last_error, sizeof last_error, format, arguments);
-    va_end(arguments);
-    return status;
-}
-
-const char *rowsort_last_error(void) {
-    return last_error;
-}
 
 const char *rowsort_version(void) {
     return ROWSORT_VERSION;
@@ -49,8 +32,6 @@ static rowsort_status read_job(const rowsort_job *job, task_kind kind, sort_task
     RETURN_IF_FAILED(rowsort_build_task(job, kind, task));
     RETURN_IF_FAILED(check_backend(task->job.device));
     const bool is_plain_sort = task->job.operation == ROWSORT_SORT && task->job.inner == 1;
-    if (task->job.device == ROWSORT_CPU && !is_plain_sort)
-        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the CPU back end takes no operation or inner");
     bool nans_come_first = false;
     for (size_t i = 0; i < task->job.key_count; i++)
         nans_come_first |= task->keys[i].rule.nan_shift != task->keys[i].rule.nan_count;

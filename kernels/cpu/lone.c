@@ -1,5 +1,4 @@
 /* Sorts a key that nothing travels with: encodes it, sorts the codes, and decodes them. */
-#include "batch.h"
 #include "word_sort.h"
 
 /* The rule is a copy, so that the compiler knows that the loop's stores leave it alone. */
@@ -19,13 +18,8 @@
 DEFINE_CONVERSIONS(8)
 DEFINE_CONVERSIONS(16)
 DEFINE_CONVERSIONS(32)
-#define FOR_WIDTH(function, width, ...)                                                                      \
-    ((width) == 1   ? function##8(__VA_ARGS__)                                                               \
-     : (width) == 2 ? function##16(__VA_ARGS__)                                                              \
-                    : function##32(__VA_ARGS__))
 #else
 DEFINE_CONVERSIONS(64)
-#define FOR_WIDTH(function, width, ...) function##64(__VA_ARGS__)
 #endif
 
 void VARIANT(lone)(const row_batch *batch) {
@@ -33,7 +27,7 @@ void VARIANT(lone)(const row_batch *batch) {
     const void *input = (const char *)key->input + batch->first * key->width;
     void *output = (char *)key->output + batch->first * key->width;
     word *words = key->width == sizeof(word) ? output : batch->words;
-    const bool keys_are_words = key->width == sizeof(word) && key->rule.infinity == 0 &&
+    const bool keys_are_words = key->width == sizeof(word) && key->rule.negative_flip == 0 &&
                                 key->rule.flip == (unsigned_word)SMALLEST_WORD;
 
     if (!keys_are_words)
@@ -43,4 +37,21 @@ void VARIANT(lone)(const row_batch *batch) {
     sort_rows(batch, words);
     if (!keys_are_words)
         FOR_WIDTH(decode, key->width, key->rule, words, output, batch->count);
+}
+
+void VARIANT(lone_top_k)(const row_batch *batch) {
+    const rowsort_job *job = &batch->task->job;
+    const sort_key *key = &batch->task->keys[0];
+    const void *input = (const char *)key->input + batch->first * key->width;
+    word *words = batch->words;
+    FOR_WIDTH(encode, key->width, key->rule, input, words, batch->count);
+    sort_rows(batch, words);
+    size_t count = 0;
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+        const word *sorted = words + (row_start(job, row) - batch->first);
+        for (size_t i = 0, kept = kept_length(job, row); i < kept; i++)
+            words[count++] = sorted[i];
+    }
+    void *output = (char *)key->output + output_start(job, batch->first_row) * key->width;
+    FOR_WIDTH(decode, key->width, key->rule, words, output, count);
 }

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BATCH_SORTS(method)                                                                                  \
-    rowsort_cpu_lone_##method##_32, rowsort_cpu_lone_##method##_64, rowsort_cpu_stable_##method##_32,        \
-        rowsort_cpu_stable_##method##_64
+#define ROUTINES(method) &rowsort_cpu_routines_##method##_32, &rowsort_cpu_routines_##method##_64
+
+extern const word_routines rowsort_cpu_routines_avx512_32, rowsort_cpu_routines_avx512_64,
+    rowsort_cpu_routines_avx2_32, rowsort_cpu_routines_avx2_64, rowsort_cpu_routines_portable_32,
+    rowsort_cpu_routines_portable_64;
 
 static bool always(void) {
     return true;
@@ -27,13 +29,13 @@ static bool has_avx512(void) {
 /* Fastest first. Other processors accept the x86 names too, so one setting can serve a mixed cluster. */
 static const cpu_method methods[] = {
 #if ROWSORT_X86_METHODS
-    {"avx512", has_avx512, BATCH_SORTS(avx512)},
-    {"avx2", has_avx2, BATCH_SORTS(avx2)},
+    {"avx512", has_avx512, ROUTINES(avx512)},
+    {"avx2", has_avx2, ROUTINES(avx2)},
 #else
     {.name = "avx512"},
     {.name = "avx2"},
 #endif
-    {"portable", always, BATCH_SORTS(portable)},
+    {"portable", always, ROUTINES(portable)},
 };
 
 rowsort_status rowsort_cpu_choose_method(const cpu_method **method) {

@@ -2,13 +2,25 @@
 #ifndef ROWSORT_CPU_METHOD_H
 #define ROWSORT_CPU_METHOD_H
 
-#include "batch.h"
+#include "routines.h"
 
 typedef struct cpu_method {
     const char *name;
     bool (*is_supported)(void);
-    batch_sort *lone32, *lone64, *stable32, *stable64; /* by the bits in a word */
+    const word_routines *narrow, *wide; /* for words of 32 and of 64 bits */
 } cpu_method;
+
+/* The routines whose words hold a whole code of the first key. */
+static inline const word_routines *routines_for_codes(const cpu_method *method, const row_batch *batch) {
+    return batch->task->keys[0].width == sizeof(int64_t) ? method->wide : method->narrow;
+}
+
+/* The routines whose words hold the first key's leading bits and an index. */
+static inline const word_routines *routines_for_order(const cpu_method *method, const row_batch *batch) {
+    const bool wide_key = batch->task->keys[0].width == sizeof(int64_t);
+    const size_t limit = wide_key ? LONGEST_NARROW_ROW_OF_64_BIT_KEYS : LONGEST_NARROW_ROW;
+    return batch->longest <= limit ? method->narrow : method->wide;
+}
 
 /* The fastest method that this processor has and the environment variable ROWSORT_CPU allows. */
 rowsort_status rowsort_cpu_choose_method(const cpu_method **method);

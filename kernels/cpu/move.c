@@ -59,8 +59,7 @@ static void run_gather(gather move) {
     rowsort_cpu_run_parts(move.threads, gather_part, &move);
 }
 
-/* Keys come first, then fields. */
-static rowsort_field column_of(const sort_task *task, size_t column) {
+rowsort_field rowsort_cpu_column(const sort_task *task, size_t column) {
     if (column >= task->job.key_count)
         return rowsort_task_field(task, column - task->job.key_count);
     const sort_key *key = &task->keys[column];
@@ -69,8 +68,8 @@ static rowsort_field column_of(const sort_task *task, size_t column) {
 
 size_t rowsort_cpu_move_scratch(const sort_task *task) {
     size_t widest = 0;
-    for (size_t c = 0; c < task->job.key_count + task->job.field_count; c++) {
-        const rowsort_field column = column_of(task, c);
+    for (size_t c = 0; c < column_count(task); c++) {
+        const rowsort_field column = rowsort_cpu_column(task, c);
         if (column.input == column.output)
             widest = larger(widest, column.element_size);
     }
@@ -93,22 +92,22 @@ static void gather_in_place(gather whole, char *scratch) {
     }
 }
 
-void rowsort_cpu_move_columns(const row_batch *batch, size_t word_size) {
+void rowsort_cpu_move_columns(const row_batch *batch, size_t word_size, size_t first_output, size_t count) {
     const sort_task *task = batch->task;
-    for (size_t c = 0; c < task->job.key_count + task->job.field_count; c++) {
-        const rowsort_field column = column_of(task, c);
+    for (size_t c = 0; c < column_count(task); c++) {
+        const rowsort_field column = rowsort_cpu_column(task, c);
         if (column.output == NULL)
             continue;
         const size_t size = column.element_size;
         const gather move = {.input = (const char *)column.input + batch->first * size,
                              .input_stride = size,
-                             .output = (char *)column.output + batch->first * size,
+                             .output = (char *)column.output + first_output * size,
                              .output_stride = size,
                              .size = size,
                              .sources = batch->words,
                              .source_size = word_size,
-                             .count = batch->count,
-                             .threads = threads_for(batch->count, batch->threads)};
+                             .count = count,
+                             .threads = threads_for(count, batch->threads)};
         if (column.input == column.output)
             gather_in_place(move, batch->scratch);
         else

@@ -78,7 +78,17 @@ typedef struct piece {
     size_t length;
     word lowest, highest;
     int lopsided_cuts; /* since the range of values was last halved */
+    const wanted_places *wanted;
 } piece;
+
+static bool is_wanted(const piece *part) {
+    if (part->wanted == NULL)
+        return true;
+    bool found = false;
+    for (size_t i = 0; i < part->wanted->count; i++)
+        found |= (size_t)(part->wanted->places[i] - part->start) < part->length;
+    return found;
+}
 
 /* Catches sorted rows and runs of one value. On other words the first vector nearly always ends the look. */
 static bool needs_cutting(const piece *whole) {
@@ -108,8 +118,9 @@ static void cut(const piece *whole, piece sides[2]) {
     const int cuts =
         whole->lopsided_cuts == LOPSIDED_CUTS_BEFORE_HALVING ? 0 : whole->lopsided_cuts + lopsided;
     const bool left_is_longer = left > right;
-    sides[left_is_longer] = (piece){whole->start, left, whole->lowest, pivot, cuts};
-    sides[!left_is_longer] = (piece){whole->start + left, right, pivot + 1, whole->highest, cuts};
+    sides[left_is_longer] = (piece){whole->start, left, whole->lowest, pivot, cuts, whole->wanted};
+    sides[!left_is_longer] =
+        (piece){whole->start + left, right, pivot + 1, whole->highest, cuts, whole->wanted};
     sides[0].lopsided_cuts = 0;
 }
 
@@ -127,6 +138,10 @@ static void queue_piece(segment_queue *queue, piece rest, size_t threads) {
             return;
         piece sides[2];
         cut(&rest, sides);
+        if (!is_wanted(&sides[0]) || !is_wanted(&sides[1])) {
+            rest = sides[is_wanted(&sides[1])];
+            continue;
+        }
         threads = threads_for(rest.length, threads);
         const size_t spared = threads == 1 ? 0 : (2 * sides[0].length / (rest.length / threads) + 1) / 2;
         if (spared != 0) {
@@ -148,6 +163,6 @@ static void sort_shared_piece(void *pieces, size_t index) {
     finish_queue(&queue);
 }
 
-void queue_long_segment(segment_queue *queue, word *start, size_t length) {
-    queue_piece(queue, (piece){start, length, SMALLEST_WORD, LARGEST_WORD, 0}, queue->threads);
+void queue_long_segment(segment_queue *queue, word *start, size_t length, const wanted_places *wanted) {
+    queue_piece(queue, (piece){start, length, SMALLEST_WORD, LARGEST_WORD, 0, wanted}, queue->threads);
 }

@@ -57,7 +57,7 @@ DEFINE_PACK_KEYS(32, 32)
 DEFINE_PACK_KEYS(64, 64)
 
 static packing pack_keys(const row_batch *batch) {
-    const unsigned index_bits = 64 - (unsigned)__builtin_clzll((batch->longest - 1) | 1);
+    const unsigned index_bits = index_bits_of(batch);
     switch (batch->task->keys[0].width) {
     case 1:
         return pack_keys8(batch, index_bits);
@@ -102,14 +102,19 @@ static void unpack_sources(const row_batch *batch, word mask) {
         words[i] = (words[i] & mask) + (starts ? starts[i] : 0);
 }
 
-void VARIANT(stable)(const row_batch *batch) {
+row_order VARIANT(order)(const row_batch *batch) {
     if (batch->row_starts != NULL)
         fill_row_starts(batch);
     const packing plan = pack_keys(batch);
     sort_rows(batch, batch->words);
     settle_ties(batch, plan);
+    return (row_order){batch->words, sizeof(word), (uint64_t)index_mask(plan.index_bits)};
+}
+
+void VARIANT(stable)(const row_batch *batch) {
+    const word mask = (word)VARIANT(order)(batch).mask;
     if (batch->task->job.indices != NULL)
-        write_indices(batch, index_mask(plan.index_bits));
-    unpack_sources(batch, index_mask(plan.index_bits));
-    rowsort_cpu_move_columns(batch, sizeof(word));
+        write_indices(batch, mask);
+    unpack_sources(batch, mask);
+    rowsort_cpu_move_columns(batch, sizeof(word), batch->first, batch->count);
 }

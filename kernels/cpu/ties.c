@@ -22,19 +22,11 @@ typedef struct tie_round {
     word_run *runs;
 } tie_round;
 
-ALWAYS_INLINE uint64_t code_at(const sort_key *key, size_t width, size_t element) {
-#define STABLE_CODE(bits) key_stable_code##bits(&key->rule, ((const uint##bits##_t *)key->input)[element])
-    return width == 1   ? STABLE_CODE(8)
-           : width == 2 ? STABLE_CODE(16)
-           : width == 4 ? STABLE_CODE(32)
-                        : STABLE_CODE(64);
-}
-
 /* Packs the run by its next key and moves on from that. Returns false if that key is the same throughout. */
 ALWAYS_INLINE bool repack_by_width(const tie_round *round, word_run *run, size_t width) {
     const sort_key *key = &round->task->keys[run->key];
     const word mask = index_mask(round->index_bits);
-    const uint64_t last_code = UINT64_MAX >> (64 - 8 * width);
+    const uint64_t last_code = last_code_of(key);
     uint64_t lowest = UINT64_MAX, highest = 0, ceiling = 0;
     for (size_t i = 0; i < run->length; i++) {
         const uint64_t code = code_at(key, width, run->row_start + (size_t)(run->words[i] & mask));
@@ -136,6 +128,21 @@ void settle_ties(const row_batch *batch, packing plan) {
         add_ties_within(&round, row_run);
         row_run.words += row_run.length;
         row_run.row_start += row_run.length;
+    }
+    finish_round(&round);
+}
+
+void VARIANT(order_candidates)(const row_batch *batch, const size_t *counts) {
+    segment_queue queue;
+    start_queue(&queue, batch->threads);
+    word_run runs[ROUND_CAPACITY];
+    tie_round round = {batch->task, &queue, index_bits_of(batch), 0, runs};
+    word *words = batch->words;
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+        const size_t count = counts[row - batch->first_row];
+        if (count > 1)
+            add_tie(&round, (word_run){words, count, row_start(&batch->task->job, row), 0});
+        words += count;
     }
     finish_round(&round);
 }

@@ -13,6 +13,25 @@ enum {
     LONGEST_NARROW_ROW = 2048,
     LONGEST_NARROW_ROW_OF_64_BIT_KEYS = 512,
 
+    /* Top-k looks for candidates in rows of at least this many elements, and this many for each one kept. */
+    SHORTEST_FILTERED_ROW = 64,
+    FILTERED_ROW_PER_KEPT = 8,
+    /* The most elements that one minimum stands for in that search. */
+    LARGEST_GROUP = 32,
+    /* The rows whose candidates are found and sorted together. */
+    FILTERED_ROWS = 64,
+    /* A selection of more places than this sorts the whole segment. */
+    MOST_WANTED_PLACES = 32,
+
+    /* Rows along a middle axis are copied in tiles of neighbours. A tile is this many bytes wide, unless its
+     * rows are so short that a batch holds more of them. */
+    TILE_WIDTH = 256,
+    /* Tiles of longer rows are a cache line wide, and all threads work on one tile, which bounds the
+     * workspace. */
+    LONGEST_ROW_OF_WIDE_TILE = 16384,
+    /* How many elements of each row ahead a tile's copy fetches. */
+    TILE_LOOKAHEAD = 16,
+
     /* Larger elements are moved in place in slices of this many bytes, which bounds the workspace. */
     WIDEST_SLICE = 32,
 

@@ -5,9 +5,8 @@
 #ifndef ROWSORT_CPU_WORD_SORT_H
 #define ROWSORT_CPU_WORD_SORT_H
 
-#include "batch.h"
 #include "tuning.h"
-#include "vector.h"
+#include "variant.h"
 
 #define sort_group VARIANT(sort_group)
 #define queue_long_segment VARIANT(queue_long_segment)
@@ -31,6 +30,12 @@ typedef struct lookahead {
     size_t size;
 } lookahead;
 
+/* The places of one segment that must get their sorted words. The rest may stay in any order. */
+typedef struct wanted_places {
+    const word *places[MOST_WANTED_PLACES];
+    size_t count;
+} wanted_places;
+
 /* Class 0 fits half a block, and class c fits c blocks. */
 typedef struct segment_queue {
     segment_group classes[CLASS_COUNT];
@@ -41,7 +46,8 @@ typedef struct segment_queue {
 /* Sorts and empties the group of one class. */
 void sort_group(segment_queue *queue, size_t size_class);
 
-void queue_long_segment(segment_queue *queue, word *start, size_t length);
+/* With no wanted places (NULL), sorts the whole segment. */
+void queue_long_segment(segment_queue *queue, word *start, size_t length, const wanted_places *wanted);
 
 /* Sorts the segments that still wait. The queue can then be used again. */
 void finish_queue(segment_queue *queue);
@@ -69,24 +75,36 @@ static inline void join_class(segment_queue *queue, size_t size_class, word *sta
         sort_group(queue, size_class);
 }
 
-/* The segment is sorted by the time that finish_queue returns. */
-static inline void queue_segment(segment_queue *queue, word *start, size_t length) {
+/* The wanted places hold their words by the time that finish_queue returns. */
+static inline void queue_selection(segment_queue *queue, word *start, size_t length,
+                                   const wanted_places *wanted) {
     if (length > NETWORK_LIMIT)
-        queue_long_segment(queue, start, length);
+        queue_long_segment(queue, start, length, wanted);
     else if (length > 1)
         join_class(queue, (length + BLOCK - 1) / BLOCK - (length <= BLOCK / 2), start, length);
+}
+
+/* The segment is sorted by the time that finish_queue returns. */
+static inline void queue_segment(segment_queue *queue, word *start, size_t length) {
+    queue_selection(queue, start, length, NULL);
+}
+
+/* Starts a queue whose networks fetch the keys of the next batch. */
+static inline void start_batch_queue(segment_queue *queue, const row_batch *batch) {
+    start_queue(queue, batch->threads);
+    const sort_key *key = &batch->task->keys[0];
+    const size_t end = batch->first + batch->count;
+    if (batch->count <= BATCH_CAPACITY)
+        queue->upcoming =
+            (lookahead){(const char *)key->input + end * key->width,
+                        smaller(batch->count, batch->task->job.element_count - end) * key->width};
 }
 
 /* Sorts each of the batch's rows, given a word for each of its elements. */
 static inline void sort_rows(const row_batch *batch, word *words) {
     const rowsort_job job = batch->task->job;
     segment_queue queue;
-    start_queue(&queue, batch->threads);
-    const sort_key *key = &batch->task->keys[0];
-    const size_t end = batch->first + batch->count;
-    if (batch->count <= BATCH_CAPACITY)
-        queue.upcoming = (lookahead){(const char *)key->input + end * key->width,
-                                     smaller(batch->count, job.element_count - end) * key->width};
+    start_batch_queue(&queue, batch);
     for (size_t row = batch->first_row; row < batch->end_row; row++) {
         const size_t length = row_length(&job, row);
         queue_segment(&queue, words, length);

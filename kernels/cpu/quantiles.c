@@ -1,0 +1,84 @@
+/* Finds quantiles: encodes the keys, sorts only the places that the quantiles need, and decodes those. */
+#include "statistics.h"
+#include "word_sort.h"
+
+static size_t count_words(const word *words, size_t length, word wanted) {
+    size_t total = 0;
+    /* Counting in the width of a word keeps every lane busy, so it goes in steps that cannot overflow. */
+    for (size_t first = 0; first < length; first += BATCH_CAPACITY) {
+        word count = 0;
+        for (size_t i = first, end = smaller(first + BATCH_CAPACITY, length); i < end; i++)
+            count += words[i] == wanted;
+        total += (size_t)count;
+    }
+    return total;
+}
+
+static size_t count_gaps(const sort_key *key, const word *words, size_t length) {
+    return can_have_gaps(key) ? count_words(words, length, word_of_code((unsigned_word)last_code_of(key)))
+                              : 0;
+}
+
+static void queue_row(segment_queue *queue, const sort_task *task, word *words, size_t length,
+                      bool has_gaps) {
+    const rowsort_job *job = &task->job;
+    if (length <= NETWORK_LIMIT || 2 * job->quantile_count > MOST_WANTED_PLACES) {
+        queue_segment(queue, words, length);
+        return;
+    }
+    const size_t value_count = length - (has_gaps ? count_gaps(&task->keys[0], words, length) : 0);
+    if (value_count == 0)
+        return;
+    wanted_places wanted;
+    wanted.count = 0;
+    for (size_t i = 0; i < job->quantile_count; i++) {
+        const quantile_place place = place_of_quantile(job->quantile_method, job->quantiles[i], value_count);
+        wanted.places[wanted.count++] = words + place.low;
+        wanted.places[wanted.count++] = words + place.high;
+    }
+    queue_selection(queue, words, length, &wanted);
+}
+
+ALWAYS_INLINE double value_of_word(const sort_key *key, word value) {
+    return key_value(key->type, FOR_WIDTH(key_stable_bits, key->width, &key->rule, code_of_word(value)));
+}
+
+static void write_row(const sort_task *task, size_t row, const word *words, size_t value_count) {
+    const rowsort_job *job = &task->job;
+    const sort_key *key = &task->keys[0];
+    for (size_t i = 0; i < job->quantile_count; i++) {
+        double result = no_result();
+        if (value_count != 0) {
+            const quantile_place place =
+                place_of_quantile(job->quantile_method, job->quantiles[i], value_count);
+            result = interpolate(value_of_word(key, words[place.low]), value_of_word(key, words[place.high]),
+                                 place.fraction);
+        }
+        store_result(job->results, job->result_type, row * job->quantile_count + i, result);
+    }
+}
+
+void VARIANT(quantiles)(const row_batch *batch) {
+    const sort_task *task = batch->task;
+    const rowsort_job *job = &task->job;
+    if (batch->count == 0) {
+        for (size_t row = batch->first_row; row < batch->end_row; row++)
+            write_row(task, row, NULL, 0);
+        return;
+    }
+    word *words = batch->words;
+    VARIANT(encode_stable)(&task->keys[0], batch->first, batch->count, words);
+    const bool has_gaps = count_gaps(&task->keys[0], words, batch->count) != 0;
+
+    segment_queue queue;
+    start_batch_queue(&queue, batch);
+    for (size_t row = batch->first_row; row < batch->end_row; row++)
+        queue_row(&queue, task, words + (row_start(job, row) - batch->first), row_length(job, row), has_gaps);
+    finish_queue(&queue);
+
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+        const size_t length = row_length(job, row);
+        write_row(task, row, words, length - (has_gaps ? count_gaps(&task->keys[0], words, length) : 0));
+        words += length;
+    }
+}

@@ -1,0 +1,28 @@
+/* For the files that are compiled once for each method and word size. routines.h describes what they define.
+ */
+#ifndef ROWSORT_CPU_VARIANT_H
+#define ROWSORT_CPU_VARIANT_H
+
+#include "routines.h"
+#include "vector.h"
+
+/* Calls function8, function16, function32 or function64, for a key whose code fills no more than a word. */
+#if WORD_BITS == 32
+#define FOR_WIDTH(function, width, ...)                                                                      \
+    ((width) == 1   ? function##8(__VA_ARGS__)                                                               \
+     : (width) == 2 ? function##16(__VA_ARGS__)                                                              \
+                    : function##32(__VA_ARGS__))
+#else
+#define FOR_WIDTH(function, width, ...) function##64(__VA_ARGS__)
+#endif
+
+batch_routine VARIANT(lone), VARIANT(lone_top_k), VARIANT(stable), VARIANT(quantiles);
+row_order VARIANT(order)(const row_batch *batch);
+void VARIANT(find_candidates)(const row_batch *batch, size_t *counts);
+void VARIANT(order_candidates)(const row_batch *batch, const size_t *counts);
+bool VARIANT(transpose_tile)(const tile_copy *copy);
+
+/* Writes the stable codes of `count` of the key's elements, from `first` on, as words. */
+void VARIANT(encode_stable)(const sort_key *key, size_t first, size_t count, word *words);
+
+#endif
