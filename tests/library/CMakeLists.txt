@@ -1,5 +1,7 @@
-add_executable(rowsort-library-tests main.c cases.c run_case.c contract.c patterns.c reference.c device.c)
-target_link_libraries(rowsort-library-tests PRIVATE rowsort::static Threads::Threads)
+add_executable(rowsort-library-tests main.c cases.c case_list.c operation_cases.c run_case.c expect.c contract.c
+                                     patterns.c reference.c reference_statistics.c device.c)
+target_link_libraries(rowsort-library-tests PRIVATE rowsort::static Threads::Threads m)
+target_compile_options(rowsort-library-tests PRIVATE -ffp-contract=off)
 if(ROWSORT_HAS_CUDA)
     target_link_libraries(rowsort-library-tests PRIVATE CUDA::cudart_static)
 endif()

@@ -1,127 +1,5 @@
-#include "cases.h"
-
-#include <stdlib.h>
-
-#include "random.h"
-
-enum { MOST_CASES = 20000 };
-
-typedef struct case_list {
-    test_case *cases;
-    size_t count;
-    size_t offered;
-    test_effort effort;
-    uint64_t random;
-} case_list;
-
-/* Back ends take different routes for these kinds of job. */
-typedef enum job_kind {
-    JOB_LONE_32,
-    JOB_LONE_64,
-    JOB_STABLE_32,
-    JOB_STABLE_64,
-    JOB_ANY,
-    JOB_KIND_COUNT
-} job_kind;
-
-static void keep(case_list *list, test_case sort) {
-    if (list->count == MOST_CASES)
-        abort();
-    sort.number = list->offered++;
-    list->cases[list->count++] = sort;
-}
-
-/* Lower efforts keep a sample of the cases, which is thinner where cases are larger. */
-static void add(case_list *list, test_case sort) {
-    const bool uneven = sort.rows > ROWS_EQUAL;
-    const size_t elements = uneven ? 4 * sort.row_length + sort.row_count : sort.row_count * sort.row_length;
-    const size_t odds[] = {[EFFORT_QUICK] = elements > 1 << 21 ? SIZE_MAX : 8 + elements / 16384,
-                           [EFFORT_NORMAL] = 1 + elements / 24576,
-                           [EFFORT_THOROUGH] = 1};
-    uint64_t random = ~list->offered;
-    if (one_in(&random, odds[list->effort]))
-        keep(list, sort);
-    else
-        list->offered++;
-}
-
-static rowsort_type type_of_size(size_t size, uint64_t *random) {
-    for (;;) {
-        const rowsort_type type = (rowsort_type)random_below(random, TYPE_COUNT);
-        if (size == 0 || facts_of[type].size == size)
-            return type;
-    }
-}
-
-static case_key random_key(size_t size, uint64_t *random) {
-    case_key key = {.type = type_of_size(size, random)};
-    key.descending = one_in(random, 2);
-    key.pattern = one_in(random, 3) ? KEYS_SPRINKLED : (key_pattern)random_below(random, KEY_PATTERN_COUNT);
-    key.place = one_in(random, 2) ? OUTPUT_IN_PLACE : OUTPUT_APART;
-    return key;
-}
-
-static size_t random_gap_count(uint64_t *random) {
-    return one_in(random, 2) ? 1 : 1 + random_below(random, ROWSORT_MAX_GAPS);
-}
-
-static void add_indices(test_case *sort, uint64_t *random) {
-    static const rowsort_type types[] = {ROWSORT_INT32, ROWSORT_INT64, ROWSORT_UINT16, ROWSORT_UINT8};
-    const size_t wide_enough = 2 + (sort->row_length <= 65536) + (sort->row_length <= 256);
-    sort->has_indices = true;
-    sort->index_type = types[one_in(random, 3) ? 0 : random_below(random, wide_enough)];
-}
-
-static void add_field(test_case *sort, size_t element_size, uint64_t *random) {
-    const bool in_place = !sort->gather_only && one_in(random, 2);
-    sort->fields[sort->field_count++] = (case_field){element_size, in_place ? OUTPUT_IN_PLACE : OUTPUT_APART};
-}
-
-static void add_random_fields(test_case *sort, size_t count, uint64_t *random) {
-    static const size_t sizes[] = {1, 2, 3, 4, 4, 4, 5, 6, 8, 8, 12, 16, 17, 24};
-    for (size_t i = 0; i < count; i++)
-        add_field(sort, sizes[random_below(random, COUNT_OF(sizes))], random);
-}
-
-/* Only ties in the earlier keys let the later ones matter. */
-static void add_keys(test_case *sort, size_t key_count, uint64_t *random) {
-    static const key_pattern with_ties[] = {KEYS_FEW_VALUES, KEYS_EXTREMES, KEYS_CONSTANT,
-                                            KEYS_SHARED_PREFIX};
-    for (; sort->key_count < key_count; sort->key_count++) {
-        sort->keys[sort->key_count - 1].pattern = with_ties[random_below(random, COUNT_OF(with_ties))];
-        case_key *key = &sort->keys[sort->key_count];
-        *key = random_key(0, random);
-        key->gap_count = one_in(random, 4) ? random_gap_count(random) : 0;
-        key->place = one_in(random, 4) ? OUTPUT_NONE : key->place;
-    }
-}
-
-static test_case random_case(job_kind kind, row_pattern rows, size_t row_count, size_t length,
-                             uint64_t *random) {
-    static const size_t key_sizes[JOB_KIND_COUNT] = {4, 8, 4, 8, 0};
-    test_case sort = {.rows = rows, .row_count = row_count, .row_length = length, .key_count = 1};
-    sort.threads = one_in(random, 4) ? (int)random_below(random, 8) : 1;
-    sort.keys[0] = random_key(key_sizes[kind], random);
-    if (kind == JOB_LONE_32 || kind == JOB_LONE_64)
-        return sort;
-    if (kind != JOB_ANY || one_in(random, 2))
-        add_indices(&sort, random);
-    if (one_in(random, 3))
-        add_random_fields(&sort, 1 + random_below(random, 2), random);
-    if (one_in(random, 5))
-        sort.keys[0].gap_count = random_gap_count(random);
-    if (kind == JOB_ANY && one_in(random, 3))
-        add_keys(&sort, 2 + random_below(random, 2), random);
-    if ((sort.has_indices || sort.field_count != 0) && one_in(random, 6))
-        sort.keys[0].place = OUTPUT_NONE;
-    return sort;
-}
-
-/* Enough rows for several warps, blocks or batches, and seldom a round number of them. */
-static size_t rows_for(size_t length, uint64_t *random) {
-    const size_t most = length <= 300 ? 200 : 2 + 40000 / length;
-    return length > 1 << 18 ? 1 + (size_t)one_in(random, 4) : 1 + random_below(random, most);
-}
+/* The cases of plain sorts and gathers, and the list of all cases. */
+#include "case_list.h"
 
 static test_case even_case(job_kind kind, size_t length, uint64_t *random) {
     const size_t row_count = rows_for(length, random);
@@ -130,7 +8,7 @@ static test_case even_case(job_kind kind, size_t length, uint64_t *random) {
 
 static void add_length(case_list *list, size_t length) {
     for (job_kind kind = 0; kind < JOB_KIND_COUNT; kind++)
-        add(list, even_case(kind, length, &list->random));
+        add_case(list, even_case(kind, length, &list->random));
 }
 
 /* Every short length, then both sides of whatever could be the edge of a size class. */
@@ -144,8 +22,8 @@ static void add_size_classes(case_list *list) {
                 add_length(list, power + power / steps * step + neighbour - 1);
     }
     add_length(list, (1 << 21) + 1);
-    add(list, random_case(JOB_LONE_32, ROWS_EVEN, 1, (1 << 24) + 1, &list->random));
-    add(list, random_case(JOB_STABLE_32, ROWS_EVEN, 1, 5000011, &list->random));
+    add_case(list, random_case(JOB_LONE_32, ROWS_EVEN, 1, (1 << 24) + 1, &list->random));
+    add_case(list, random_case(JOB_STABLE_32, ROWS_EVEN, 1, 5000011, &list->random));
 }
 
 static const size_t typical_lengths[] = {7, 32, 100, 256, 1000, 4096, 12345, 70001};
@@ -161,7 +39,7 @@ static void add_types(case_list *list) {
                 sort.keys[0].descending = variant % 2;
                 sort.keys[0].pattern = one_in(&list->random, 3) ? KEYS_EXTREMES : KEYS_SPRINKLED;
                 sort.keys[0].gap_count = with_gaps ? random_gap_count(&list->random) : 0;
-                add(list, sort);
+                add_case(list, sort);
             }
 }
 
@@ -169,7 +47,7 @@ static void add_patterns(case_list *list) {
     for (size_t length = 8; length <= 16; length *= 2) {
         test_case sort = random_case(JOB_LONE_32, ROWS_EVEN, 65536, length, &list->random);
         sort.keys[0].pattern = KEYS_BINARY_COUNTER;
-        keep(list, sort);
+        keep_case(list, sort);
     }
     for (key_pattern pattern = 0; pattern < KEY_PATTERN_COUNT; pattern++)
         for (job_kind kind = 0; kind < JOB_KIND_COUNT; kind++)
@@ -177,7 +55,7 @@ static void add_patterns(case_list *list) {
                 const size_t length = i < COUNT_OF(typical_lengths) ? typical_lengths[i] : 300007;
                 test_case sort = even_case(kind, length, &list->random);
                 sort.keys[0].pattern = pattern;
-                add(list, sort);
+                add_case(list, sort);
             }
 }
 
@@ -191,7 +69,7 @@ static void add_columns(case_list *list, size_t length, row_pattern rows) {
         add_keys(&sort, key_count, random);
         if (one_in(random, 2))
             add_indices(&sort, random);
-        add(list, sort);
+        add_case(list, sort);
     }
     for (size_t variant = 0; variant < 6; variant++) {
         test_case sort = random_case(JOB_LONE_32, rows, row_count, length, random);
@@ -202,7 +80,7 @@ static void add_columns(case_list *list, size_t length, row_pattern rows) {
             add_random_fields(&sort, 1 + random_below(random, MOST_CASE_FIELDS), random);
         else
             add_field(&sort, large_sizes[random_below(random, COUNT_OF(large_sizes))], random);
-        add(list, sort);
+        add_case(list, sort);
     }
 }
 
@@ -213,8 +91,8 @@ static void add_uneven_rows(case_list *list) {
             for (size_t kind = 0; kind < JOB_KIND_COUNT + 2; kind++) {
                 const size_t rows_per_long_one[ROW_PATTERN_COUNT] = {1, 1, 1, 40, 300, 8, 8};
                 const size_t row_count = rows_for(lengths[i], &list->random) * rows_per_long_one[rows];
-                add(list, random_case(kind < JOB_ANY ? (job_kind)kind : JOB_ANY, rows, row_count, lengths[i],
-                                      &list->random));
+                add_case(list, random_case(kind < JOB_ANY ? (job_kind)kind : JOB_ANY, rows, row_count,
+                                           lengths[i], &list->random));
             }
 }
 
@@ -232,7 +110,7 @@ static void add_large_jobs(case_list *list) {
                     sort.field_count = 0;
                     add_random_fields(&sort, 2, &list->random);
                 }
-                add(list, sort);
+                add_case(list, sort);
             }
 }
 
@@ -248,6 +126,7 @@ test_case *list_cases(test_effort effort, size_t *count) {
         add_columns(&list, typical_lengths[i], ROWS_ANY_MAGNITUDE);
     }
     add_uneven_rows(&list);
+    add_operation_cases(&list);
     *count = list.count;
     return list.cases;
 }

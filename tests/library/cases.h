@@ -1,4 +1,4 @@
-/* The sorts that are compared with the reference. */
+/* The jobs that are compared with the reference. */
 #ifndef ROWSORT_TESTS_CASES_H
 #define ROWSORT_TESTS_CASES_H
 
@@ -10,6 +10,7 @@ typedef enum output_place { OUTPUT_APART, OUTPUT_IN_PLACE, OUTPUT_NONE } output_
 typedef struct case_key {
     rowsort_type type;
     bool descending;
+    bool nan_is_largest;
     size_t gap_count;
     key_pattern pattern;
     output_place place;
@@ -35,7 +36,21 @@ typedef struct test_case {
     rowsort_type index_type;
     bool gather_only; /* move the fields by the reference's indices, without sorting */
     int threads;
+
+    rowsort_operation operation;
+    size_t inner; /* as in a job */
+    size_t k;
+    bool is_packed; /* uneven output rows of a top-k job are not padded */
+    size_t quantile_count;
+    rowsort_quantile_method quantile_method;
+    rowsort_ties ties;
+    rowsort_type result_type;
 } test_case;
+
+static inline const char *operation_name(rowsort_operation operation) {
+    static const char *const names[] = {"sort", "top-k", "quantiles", "ranks"};
+    return names[operation];
+}
 
 typedef enum test_effort { EFFORT_QUICK, EFFORT_NORMAL, EFFORT_THOROUGH } test_effort;
 

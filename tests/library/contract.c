@@ -1,5 +1,6 @@
 #include "contract.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -147,6 +148,66 @@ static void test_bad_buffers(fixture *f) {
     EXPECT(rowsort_workspace_size(&f->job, &f->job.workspace_size) == ROWSORT_OK);
     if (f->job.workspace_size-- != 0)
         EXPECT(refuses(f, rowsort_sort, ROWSORT_WORKSPACE_TOO_SMALL, "needs"));
+}
+
+static void use_top_k(fixture *f, size_t k) {
+    f->job.operation = ROWSORT_TOP_K;
+    f->job.k = k;
+}
+
+static void use_results(fixture *f, rowsort_operation operation) {
+    static const double median = 0.5;
+    f->key.output = f->job.indices = NULL;
+    f->job.field_count = 0;
+    f->job.operation = operation;
+    f->job.results = f->on_device->sorted_keys;
+    f->job.result_type = ROWSORT_FLOAT32;
+    f->job.quantile_count = operation == ROWSORT_QUANTILES;
+    f->job.quantiles = operation == ROWSORT_QUANTILES ? &median : NULL;
+}
+
+static void test_bad_operations(fixture *f) {
+    static const double too_large = 1.5, not_a_number = NAN;
+    buffers *at = f->on_device;
+    EXPECT_REFUSAL(rowsort_sort, "operation 4", f->job.operation = (rowsort_operation)4);
+    EXPECT_REFUSAL(rowsort_sort, "gpu is", f->job.gpu = -1);
+    EXPECT_REFUSAL(rowsort_sort, "multiple of inner", f->job.inner = ROWS + 1);
+    EXPECT_REFUSAL(rowsort_sort, "inner", use_offsets(f, 0, 3, 6), f->job.inner = ROWS);
+    EXPECT_REFUSAL(rowsort_gather, "inner", f->job.inner = ROWS);
+    EXPECT_REFUSAL(rowsort_gather, "operation", use_top_k(f, 1));
+
+    EXPECT_REFUSAL(rowsort_sort, "k is set", f->job.k = 1);
+    EXPECT_REFUSAL(rowsort_sort, "only 3", use_top_k(f, LENGTH + 1));
+    EXPECT_REFUSAL(rowsort_sort, "too large", use_offsets(f, 0, 3, 6), use_top_k(f, SIZE_MAX));
+    EXPECT_REFUSAL(rowsort_sort, "no offsets", use_top_k(f, 1), f->job.output_offsets = at->offsets);
+    EXPECT_REFUSAL(rowsort_sort, "overlap", use_top_k(f, 1), f->key.output = at->keys);
+    EXPECT_REFUSAL(rowsort_sort, "overlap", use_offsets(f, 0, 3, 6), use_top_k(f, 1),
+                   f->job.output_offsets = at->offsets);
+
+    EXPECT_REFUSAL(rowsort_sort, "from 0 to 1", use_results(f, ROWSORT_QUANTILES),
+                   f->job.quantiles = &too_large);
+    EXPECT_REFUSAL(rowsort_sort, "from 0 to 1", use_results(f, ROWSORT_QUANTILES),
+                   f->job.quantiles = &not_a_number);
+    EXPECT_REFUSAL(rowsort_sort, "NULL", use_results(f, ROWSORT_QUANTILES), f->job.quantiles = NULL);
+    EXPECT_REFUSAL(rowsort_sort, "descending", use_results(f, ROWSORT_QUANTILES), f->key.descending = 1);
+    EXPECT_REFUSAL(rowsort_sort, "quantile_method", use_results(f, ROWSORT_QUANTILES),
+                   f->job.quantile_method = (rowsort_quantile_method)5);
+    EXPECT_REFUSAL(rowsort_sort, "ties", use_results(f, ROWSORT_RANKS), f->job.ties = (rowsort_ties)5);
+    EXPECT_REFUSAL(rowsort_sort, "result_type", use_results(f, ROWSORT_RANKS),
+                   f->job.result_type = ROWSORT_INT32);
+    EXPECT_REFUSAL(rowsort_sort, "results", use_results(f, ROWSORT_RANKS), f->job.results = NULL);
+    EXPECT_REFUSAL(rowsort_sort, "overlap", use_results(f, ROWSORT_RANKS), f->job.results = at->keys);
+    EXPECT_REFUSAL(rowsort_sort, "indices is set", use_results(f, ROWSORT_RANKS),
+                   f->job.indices = at->indices);
+}
+
+/* A program built against release 1.0 passes shorter structs, and what follows them is not the library's. */
+static void test_first_release_structs(fixture *f) {
+    reset(f);
+    f->job.struct_size = offsetof(rowsort_job, gpu);
+    f->key.struct_size = offsetof(rowsort_key, nan_is_largest);
+    memset(&f->job.gpu, 0xff, sizeof f->job - f->job.struct_size);
+    EXPECT(sorts(f, &f->job));
 }
 
 static void test_bad_offsets_on_cpu(fixture *f) {
@@ -299,7 +360,9 @@ size_t test_contract(const test_device *device) {
     EXPECT(sorts(f, &f->job));
     test_bad_jobs(f);
     test_bad_buffers(f);
+    test_bad_operations(f);
     test_struct_sizes(f);
+    test_first_release_structs(f);
     test_empty_jobs(f);
     test_many_fields(f);
     test_queries(f);

@@ -11,16 +11,18 @@
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, MOST_WORKERS = 16 };
 
-static const char usage[] =
-    "usage: rowsort-library-tests [--device cpu|gpu] [--quick | --thorough] [--case N]...\n"
-    "  --quick     a sample of the cases, for sanitizers\n"
-    "  --thorough  every case, which is the default on the GPU\n"
-    "  --case N    only this case, as a failure names it\n";
+static const char usage[] = "usage: rowsort-library-tests [--device cpu|gpu] [--quick | --thorough] [--only "
+                            "OPERATION] [--case N]...\n"
+                            "  --quick     a sample of the cases, for sanitizers\n"
+                            "  --thorough  every case, which is the default on the GPU\n"
+                            "  --only X    only the cases of sort, top-k, quantiles or ranks\n"
+                            "  --case N    only this case, as a failure names it\n";
 
 typedef struct test_run {
     rowsort_device device;
     test_effort effort;
     bool has_chosen_cases;
+    const char *only_operation;
     test_case *cases;
     size_t case_count;
     atomic_size_t next_case;
@@ -37,6 +39,8 @@ static bool parse_options(int argc, char **argv, test_run *run) {
             run->effort = EFFORT_THOROUGH;
         else if (strcmp(option, "--case") == 0 && ++i < argc)
             run->has_chosen_cases = true;
+        else if (strcmp(option, "--only") == 0 && ++i < argc)
+            run->only_operation = argv[i];
         else if (strcmp(option, "--device") == 0 && ++i < argc &&
                  (!strcmp(argv[i], "cpu") || !strcmp(argv[i], "gpu")))
             run->device = strcmp(argv[i], "gpu") == 0 ? ROWSORT_GPU : ROWSORT_CPU;
@@ -51,7 +55,8 @@ static bool parse_options(int argc, char **argv, test_run *run) {
 static void keep_chosen_cases(int argc, char **argv, test_run *run) {
     size_t kept = 0;
     for (size_t c = 0; c < run->case_count; c++) {
-        bool chosen = false;
+        bool chosen = run->only_operation != NULL &&
+                      strcmp(run->only_operation, operation_name(run->cases[c].operation)) == 0;
         for (int i = 2; i < argc; i++)
             chosen |=
                 strcmp(argv[i - 1], "--case") == 0 && strtoull(argv[i], NULL, 10) == run->cases[c].number;
@@ -135,7 +140,7 @@ int main(int argc, char **argv) {
         return status;
 
     run.cases = list_cases(run.effort, &run.case_count);
-    if (run.has_chosen_cases)
+    if (run.has_chosen_cases || run.only_operation != NULL)
         keep_chosen_cases(argc, argv, &run);
     run_on_threads(&run);
     free(run.cases);

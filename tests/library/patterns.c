@@ -3,9 +3,9 @@
 #include "random.h"
 
 const char *const key_pattern_names[KEY_PATTERN_COUNT] = {
-    "random",     "extremes",      "sprinkled",  "sorted",        "nearly-sorted", "reversed",
-    "constant",   "all-padding",   "few-values", "small",         "clustered",     "shared-prefix",
-    "near-twins", "any-magnitude", "organ-pipe", "binary-counter"};
+    "random",     "extremes",      "sprinkled",  "sorted",         "nearly-sorted", "reversed",
+    "constant",   "all-padding",   "few-values", "small",          "clustered",     "shared-prefix",
+    "near-twins", "any-magnitude", "organ-pipe", "binary-counter", "mostly-gaps"};
 
 const char *const row_pattern_names[ROW_PATTERN_COUNT] = {
     "even", "equal", "uniform", "mostly-empty", "heavy-tail", "any-magnitude", "near-powers-of-two"};
@@ -33,6 +33,7 @@ void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pat
     const size_t outlier_odds = (size_t)16 << random_below(random, 12);
 
     uint64_t key = 0;
+    bool in_gaps = true;
     for (size_t i = 0; i < count; i++) {
         const uint64_t bits = random_bits(random);
         switch (pattern) {
@@ -80,6 +81,10 @@ void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pat
             break;
         case KEYS_BINARY_COUNTER:
             key = (i / 16 >> i % 16) % 2;
+            break;
+        case KEYS_MOSTLY_GAPS:
+            in_gaps ^= one_in(random, in_gaps ? 4 * outlier_odds : spread % 61 + 1);
+            key = in_gaps ? usual_gap(type) : bits;
             break;
         default:
             key = bits;

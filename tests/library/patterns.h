@@ -21,6 +21,7 @@ typedef enum key_pattern {
     KEYS_ANY_MAGNITUDE,
     KEYS_ORGAN_PIPE,
     KEYS_BINARY_COUNTER, /* rows of 16 count up in binary: 2^16 of them prove a sorting network right */
+    KEYS_MOSTLY_GAPS,    /* long stretches of NaNs or of one integer, which a case then lists as a gap */
     KEY_PATTERN_COUNT
 } key_pattern;
 
@@ -39,6 +40,11 @@ extern const char *const key_pattern_names[KEY_PATTERN_COUNT];
 extern const char *const row_pattern_names[ROW_PATTERN_COUNT];
 
 uint64_t extreme_value(const type_facts *type, uint64_t *random);
+
+/* A NaN, or for integers a value in the middle of their range. */
+static inline uint64_t usual_gap(const type_facts *type) {
+    return type->infinity + 7;
+}
 
 void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pattern, uint64_t *random);
 

@@ -39,7 +39,7 @@ void store_bits(void *values, size_t size, size_t index, uint64_t bits) {
 }
 
 /* Entries sort by group, then by value in the key's direction. */
-typedef enum entry_group { NUMBERS, GAPS, LATER_NANS } entry_group;
+typedef enum entry_group { FIRST_NANS, NEXT_NANS, NUMBERS, GAPS, LATER_NANS } entry_group;
 typedef struct entry {
     int64_t value;
     entry_group group;
@@ -57,19 +57,35 @@ static int64_t comparable(const type_facts *type, uint64_t bits, bool split_zero
     return top_bit == type->is_signed ? magnitude - (int64_t)(sign - 1) - 1 : magnitude;
 }
 
-static entry entry_for(const rowsort_key *key, bool by_bits, size_t start, uint32_t position) {
+static entry entry_for(const rowsort_key *key, bool by_bits, size_t element, uint32_t position) {
     const type_facts *type = &facts_of[key->type];
-    bool is_gap;
-    const int64_t value =
-        comparable(type, load_bits(key->input, type->size, start + position), by_bits, &is_gap);
+    bool is_nan;
+    const int64_t value = comparable(type, load_bits(key->input, type->size, element), by_bits, &is_nan);
+    if (by_bits && is_nan && key->nan_is_largest && key->descending)
+        return (entry){value, value < 0 ? FIRST_NANS : NEXT_NANS, position};
     /* By bits, the NaNs that lie beyond the last infinity come first, then those of the other sign. */
-    if (by_bits && is_gap)
+    if (by_bits && is_nan)
         return (entry){value, (value < 0) == (key->descending != 0) ? GAPS : LATER_NANS, position};
+    bool is_gap = is_nan && !key->nan_is_largest;
     for (size_t i = 0; i < key->gap_count; i++) {
-        bool is_nan;
-        is_gap |= value == comparable(type, load_bits(key->gaps, type->size, i), false, &is_nan);
+        bool lists_nan;
+        is_gap |= value == comparable(type, load_bits(key->gaps, type->size, i), false, &lists_nan);
+        is_gap |= is_nan && lists_nan;
     }
-    return is_gap ? (entry){0, GAPS, position} : (entry){value, NUMBERS, position};
+    return is_gap ? (entry){0, GAPS, position} : (entry){is_nan ? INT64_MAX : value, NUMBERS, position};
+}
+
+bool reference_is_gap(const rowsort_key *key, size_t element) {
+    return entry_for(key, false, element, 0).group == GAPS;
+}
+
+bool reference_ties(const rowsort_key *keys, size_t key_count, size_t element, size_t other) {
+    for (size_t k = 0; k < key_count; k++) {
+        const entry a = entry_for(&keys[k], false, element, 0), b = entry_for(&keys[k], false, other, 0);
+        if (a.group != b.group || a.value != b.value)
+            return false;
+    }
+    return true;
 }
 
 static bool precedes(const entry *a, const entry *b, bool descending) {
@@ -95,14 +111,14 @@ static void merge_sort(entry *entries, size_t count, bool descending, entry *spa
     memcpy(entries + next, spare + left, (half - left) * sizeof *entries);
 }
 
-void reference_order(const rowsort_key *keys, size_t key_count, bool by_bits, size_t start, size_t length,
-                     uint32_t *order) {
+void reference_order(const rowsort_key *keys, size_t key_count, bool by_bits, row_span row, uint32_t *order) {
+    const size_t length = row.length;
     entry *entries = allocate(length + length / 2, sizeof *entries);
     for (size_t i = 0; i < length; i++)
         order[i] = (uint32_t)i;
     for (size_t k = key_count; k-- > 0;) {
         for (size_t i = 0; i < length; i++)
-            entries[i] = entry_for(&keys[k], by_bits, start, order[i]);
+            entries[i] = entry_for(&keys[k], by_bits, element_of(row, order[i]), order[i]);
         merge_sort(entries, length, keys[k].descending != 0, entries + length);
         for (size_t i = 0; i < length; i++)
             order[i] = entries[i].position;

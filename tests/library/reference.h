@@ -20,9 +20,25 @@ extern const type_facts facts_of[TYPE_COUNT];
 uint64_t load_bits(const void *values, size_t size, size_t index);
 void store_bits(void *values, size_t size, size_t index, uint64_t bits);
 
-/* Gives the positions, counted from `start`, of one row's elements in sorted order. The keys' inputs are
- * host memory. With `by_bits`, the zeros and the NaNs take the fixed order of a lone key. */
-void reference_order(const rowsort_key *keys, size_t key_count, bool by_bits, size_t start, size_t length,
-                     uint32_t *order);
+/* Where a row's elements lie in their buffer. */
+typedef struct row_span {
+    size_t start, step, length;
+} row_span;
+
+static inline size_t element_of(row_span row, size_t position) {
+    return row.start + position * row.step;
+}
+
+/* In all these functions the keys' inputs are host memory. */
+bool reference_is_gap(const rowsort_key *key, size_t element);
+bool reference_ties(const rowsort_key *keys, size_t key_count, size_t element, size_t other);
+
+/* Gives the positions of one row's elements in sorted order. With `by_bits`, the zeros and the NaNs take the
+ * fixed order of a lone key. */
+void reference_order(const rowsort_key *keys, size_t key_count, bool by_bits, row_span row, uint32_t *order);
+
+/* These take that order. A rank goes to its element's position in the row. */
+void reference_quantiles(const rowsort_job *job, row_span row, const uint32_t *order, double *quantiles);
+void reference_ranks(const rowsort_job *job, row_span row, const uint32_t *order, double *ranks);
 
 #endif

@@ -3,41 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cases.h"
 #include "random.h"
-
-/* A key or a field. In place, or with no output, it has only an input. */
-typedef struct column {
-    mirror input;
-    mirror output;
-    size_t element_size;
-    output_place place;
-} column;
-
-typedef struct trial {
-    const test_device *device;
-    const test_case *sort;
-    uint64_t random;
-    bool aligned; /* as allocated, and unguarded, so that a sanitizer sees even a stray read */
-    size_t element_count;
-    mirror offsets; /* also for even rows, where the library does not get it */
-    mirror indices;
-    mirror workspace;
-    column columns[ROWSORT_MAX_KEYS + MOST_CASE_FIELDS];
-    uint64_t gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
-    rowsort_key keys[ROWSORT_MAX_KEYS];
-    rowsort_field fields[MOST_CASE_FIELDS];
-    uint32_t *order;
-    rowsort_job job;
-} trial;
-
-static size_t column_count(const trial *run) {
-    return run->sort->key_count + run->sort->field_count;
-}
-
-static size_t row_start(const trial *run, size_t row) {
-    return load_bits(run->offsets.host, sizeof(int64_t), row);
-}
+#include "trial.h"
 
 static mirror create_buffer(trial *run, size_t size, size_t alignment) {
     if (run->aligned)
@@ -57,13 +24,25 @@ static void create_rows(trial *run) {
         row_start(run, sort->row_count) + (has_margins ? random_below(&run->random, 300) : 0);
 }
 
+static mirror create_output(trial *run, size_t count, size_t element_size, size_t alignment) {
+    const mirror output = create_buffer(run, count * element_size, alignment);
+    mirror_upload(run->device, &output);
+    return output;
+}
+
+static size_t count_outputs(const trial *run) {
+    const test_case *sort = run->sort;
+    const size_t padded = sort->row_count * sort->k;
+    if (sort->operation == ROWSORT_TOP_K)
+        return sort->is_packed && run->element_count < padded ? run->element_count : padded;
+    return sort->operation == ROWSORT_QUANTILES ? sort->row_count * sort->quantile_count : run->element_count;
+}
+
 static column create_column(trial *run, size_t element_size, size_t alignment, output_place place) {
     column made = {.element_size = element_size, .place = place};
     made.input = create_buffer(run, run->element_count * element_size, alignment);
-    if (place == OUTPUT_APART) {
-        made.output = create_buffer(run, made.input.size, alignment);
-        mirror_upload(run->device, &made.output);
-    }
+    if (place == OUTPUT_APART)
+        made.output = create_output(run, run->output_count, element_size, alignment);
     return made;
 }
 
@@ -81,13 +60,16 @@ static void create_key(trial *run, size_t k) {
         uint64_t gap = extreme_value(type, &run->random);
         if (run->element_count != 0 && one_in(&run->random, 2))
             gap = load_bits(key->input.host, type->size, random_below(&run->random, run->element_count));
+        if (i == 0 && wanted->pattern == KEYS_MOSTLY_GAPS)
+            gap = usual_gap(type);
         store_bits(run->gaps[k], type->size, i, gap);
         for (size_t planted = 0; planted < run->element_count / 100; planted++)
             store_bits(key->input.host, type->size, random_below(&run->random, run->element_count), gap);
     }
     mirror_upload(run->device, &key->input);
-    run->keys[k] = (rowsort_key){sizeof(rowsort_key), key->input.device, device_output(key), wanted->type,
-                                 wanted->descending,  run->gaps[k],      wanted->gap_count,  0};
+    run->keys[k] =
+        (rowsort_key){sizeof(rowsort_key), key->input.device, device_output(key), wanted->type,
+                      wanted->descending,  run->gaps[k],      wanted->gap_count,  wanted->nan_is_largest};
 }
 
 static void create_field(trial *run, size_t f) {
@@ -104,18 +86,38 @@ static void create_field(trial *run, size_t f) {
                                      wanted->element_size};
 }
 
+/* The ends, exact places and places halfway between two are the likeliest to go wrong. */
+static void create_quantiles(trial *run) {
+    const test_case *sort = run->sort;
+    run->quantiles = allocate(sort->quantile_count, sizeof(double));
+    for (size_t i = 0; i < sort->quantile_count; i++) {
+        const size_t step_counts[] = {1, 4, 10, 2 * sort->row_length + 2 * (sort->row_length < 2) - 2,
+                                      1 << 30};
+        const size_t steps = step_counts[random_below(&run->random, COUNT_OF(step_counts))];
+        run->quantiles[i] = steps == 0 ? 0.5 : (double)random_below(&run->random, steps + 1) / (double)steps;
+    }
+}
+
 static void create_job(trial *run) {
     const test_case *sort = run->sort;
     const bool even = sort->rows == ROWS_EVEN;
     create_rows(run);
+    run->output_count = count_outputs(run);
     for (size_t k = 0; k < sort->key_count; k++)
         create_key(run, k);
     for (size_t f = 0; f < sort->field_count; f++)
         create_field(run, f);
     if (sort->has_indices) {
         const size_t size = facts_of[sort->index_type].size;
-        run->indices = create_buffer(run, run->element_count * size, size);
-        mirror_upload(run->device, &run->indices);
+        run->indices = create_output(run, run->output_count, size, size);
+    }
+    if (sort->is_packed)
+        run->output_offsets = create_output(run, sort->row_count + 1, sizeof(int64_t), sizeof(int64_t));
+    if (sort->operation == ROWSORT_QUANTILES)
+        create_quantiles(run);
+    if (sort->operation == ROWSORT_QUANTILES || sort->operation == ROWSORT_RANKS) {
+        const size_t size = facts_of[sort->result_type].size;
+        run->results = create_output(run, run->output_count, size, size);
     }
     run->job = (rowsort_job){.struct_size = sizeof run->job,
                              .device = run->device->kind,
@@ -130,40 +132,17 @@ static void create_job(trial *run) {
                              .field_count = sort->field_count,
                              .indices = run->indices.device,
                              .index_type = sort->index_type,
-                             .stream = run->device->stream};
-}
-
-static void expect_moved(const trial *run, column *subject) {
-    const size_t size = subject->element_size;
-    unsigned char *before = allocate(subject->input.size, 1);
-    unsigned char *after = subject->place == OUTPUT_IN_PLACE ? subject->input.host : subject->output.host;
-    memcpy(before, subject->input.host, subject->input.size);
-    for (size_t row = 0; row < run->sort->row_count; row++) {
-        const size_t start = row_start(run, row), end = row_start(run, row + 1);
-        for (size_t i = start; i < end; i++)
-            memcpy(after + i * size, before + (start + run->order[i]) * size, size);
-    }
-    free(before);
-}
-
-/* Turns the host's side of every buffer into what the device's side should become. */
-static void expect_result(trial *run) {
-    const test_case *sort = run->sort;
-    const bool lone = column_count(run) == 1 && !sort->has_indices && sort->keys[0].gap_count == 0;
-    rowsort_key on_host[ROWSORT_MAX_KEYS];
-    for (size_t k = 0; k < sort->key_count; k++) {
-        on_host[k] = run->keys[k];
-        on_host[k].input = run->columns[k].input.host;
-    }
-    for (size_t row = 0; row < sort->row_count; row++) {
-        const size_t start = row_start(run, row), end = row_start(run, row + 1);
-        reference_order(on_host, sort->key_count, lone, start, end - start, run->order + start);
-        for (size_t i = start; sort->has_indices && i < end; i++)
-            store_bits(run->indices.host, facts_of[sort->index_type].size, i, run->order[i]);
-    }
-    for (size_t c = sort->gather_only ? sort->key_count : 0; c < column_count(run); c++)
-        if (run->columns[c].place != OUTPUT_NONE)
-            expect_moved(run, &run->columns[c]);
+                             .stream = run->device->stream,
+                             .operation = sort->operation,
+                             .inner = sort->inner,
+                             .k = sort->k,
+                             .output_offsets = (int64_t *)run->output_offsets.device,
+                             .quantiles = run->quantiles,
+                             .quantile_count = sort->quantile_count,
+                             .quantile_method = sort->quantile_method,
+                             .ties = sort->ties,
+                             .results = run->results.device,
+                             .result_type = sort->result_type};
 }
 
 static rowsort_status call_library(trial *run) {
@@ -189,11 +168,20 @@ static void print_failure(const trial *run, const char *fault) {
     (void)rowsort_method(&run->job, &method);
     flockfile(stdout);
     printf("FAIL case %zu (%s): %s\n    %s, %zu %s rows of %zu, %s, %d threads, indices %s", sort->number,
-           method, fault, sort->gather_only ? "gather" : "sort", sort->row_count,
+           method, fault, sort->gather_only ? "gather" : operation_name(sort->operation), sort->row_count,
            row_pattern_names[sort->rows], sort->row_length, run->aligned ? "aligned" : "unaligned",
            sort->threads, sort->has_indices ? facts_of[sort->index_type].name : "none");
+    if (sort->inner != 0)
+        printf(", inner %zu", sort->inner);
+    if (sort->operation == ROWSORT_TOP_K)
+        printf(", k %zu%s", sort->k, sort->is_packed ? " packed" : "");
+    if (sort->operation == ROWSORT_QUANTILES)
+        printf(", %zu quantiles by method %d", sort->quantile_count, (int)sort->quantile_method);
+    if (sort->operation == ROWSORT_RANKS)
+        printf(", ties %d", (int)sort->ties);
     for (const case_key *key = sort->keys; key < sort->keys + sort->key_count; key++)
-        printf("; key %s%s %s, %zu gaps, %s", facts_of[key->type].name, key->descending ? " descending" : "",
+        printf("; key %s%s%s %s, %zu gaps, %s", facts_of[key->type].name,
+               key->descending ? " descending" : "", key->nan_is_largest ? " nan_is_largest" : "",
                key_pattern_names[key->pattern], key->gap_count, places[key->place]);
     for (const case_field *field = sort->fields; field < sort->fields + sort->field_count; field++)
         printf("; field of %zu, %s", field->element_size, places[field->place]);
@@ -209,6 +197,9 @@ static bool check_buffer(const trial *run, const mirror *buffer, size_t element_
     char fault[200];
     if (byte < 0 || (size_t)byte >= buffer->size) {
         snprintf(fault, sizeof fault, "%s of %zu bytes: written at byte %td", name, buffer->size, byte);
+    } else if (run->sort->operation != ROWSORT_SORT || run->sort->inner != 0) {
+        snprintf(fault, sizeof fault, "%s: wrong at element %zu of %zu", name, (size_t)byte / element_size,
+                 buffer->size / element_size);
     } else {
         const size_t element = (size_t)byte / element_size;
         size_t row = 0;
@@ -226,6 +217,8 @@ static bool check_buffers(const trial *run) {
         mirror_download(run->device, &run->workspace);
     bool passed = check_buffer(run, &run->workspace, 1, "workspace") &&
                   check_buffer(run, &run->offsets, sizeof(int64_t), "offsets") &&
+                  check_buffer(run, &run->output_offsets, sizeof(int64_t), "output_offsets") &&
+                  check_buffer(run, &run->results, facts_of[run->sort->result_type].size, "results") &&
                   check_buffer(run, &run->indices, facts_of[run->sort->index_type].size, "indices");
     for (size_t c = 0; passed && c < column_count(run); c++) {
         const column *subject = &run->columns[c];
@@ -242,7 +235,6 @@ bool run_case(const test_device *device, const test_case *sort) {
     trial run = {.device = device, .sort = sort, .random = sort->number};
     run.aligned = one_in(&run.random, 2);
     create_job(&run);
-    run.order = allocate(run.element_count, sizeof *run.order);
     expect_result(&run);
 
     bool passed = false;
@@ -253,13 +245,15 @@ bool run_case(const test_device *device, const test_case *sort) {
     else
         passed = check_buffers(&run);
 
-    free(run.order);
+    free(run.quantiles);
     for (size_t c = 0; c < column_count(&run); c++) {
         mirror_destroy(device, &run.columns[c].input);
         mirror_destroy(device, &run.columns[c].output);
     }
     mirror_destroy(device, &run.offsets);
+    mirror_destroy(device, &run.output_offsets);
     mirror_destroy(device, &run.indices);
+    mirror_destroy(device, &run.results);
     mirror_destroy(device, &run.workspace);
     return passed;
 }

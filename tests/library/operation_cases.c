@@ -1,0 +1,221 @@
+/* The cases of top-k, quantiles, ranks, middle axes and nan_is_largest. */
+#include "case_list.h"
+
+enum { OPERATION_COUNT = ROWSORT_RANKS + 1 };
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* Mostly a small part of the row, as people use it, but of every magnitude. */
+static size_t random_k(size_t length, uint64_t *random) {
+    return smaller(1 + random_below(random, length >> random_below(random, 12)), length);
+}
+
+static void make_top_k(test_case *sort, uint64_t *random) {
+    const bool uneven = sort->rows != ROWS_EVEN;
+    sort->k = random_k(sort->row_length, random);
+    if (uneven && (sort->k == 0 || one_in(random, 8)))
+        sort->k = sort->row_length + 1 + random_below(random, 3);
+    /* Padding many short rows to a great length would only take time. */
+    sort->is_packed = uneven && (one_in(random, 2) || sort->k * sort->row_count > 1 << 20);
+    for (case_key *key = sort->keys; key < sort->keys + sort->key_count; key++)
+        key->place = key->place == OUTPUT_NONE ? OUTPUT_NONE : OUTPUT_APART;
+    for (case_field *field = sort->fields; field < sort->fields + sort->field_count; field++)
+        field->place = OUTPUT_APART;
+}
+
+static void make_statistics(test_case *sort, uint64_t *random) {
+    sort->has_indices = false;
+    sort->field_count = 0;
+    sort->result_type = one_in(random, 2) ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    for (case_key *key = sort->keys; key < sort->keys + sort->key_count; key++)
+        key->place = OUTPUT_NONE;
+    if (sort->operation == ROWSORT_RANKS) {
+        sort->ties = (rowsort_ties)random_below(random, ROWSORT_TIES_ORDINAL + 1);
+        return;
+    }
+    static const size_t counts[] = {1, 1, 2, 3, 3, 3, 5, 8, 9, 16, 17, 33, 101, 700};
+    sort->key_count = 1;
+    sort->keys[0].descending = sort->keys[0].nan_is_largest = false;
+    sort->quantile_count = counts[random_below(random, sort->row_count > 1000 ? 7 : COUNT_OF(counts))];
+    if (one_in(random, 2))
+        sort->quantile_method = (rowsort_quantile_method)random_below(random, ROWSORT_QUANTILE_MIDPOINT + 1);
+}
+
+static test_case with_operation(test_case sort, rowsort_operation operation, uint64_t *random) {
+    sort.operation = operation;
+    for (case_key *key = sort.keys; key < sort.keys + sort.key_count; key++)
+        key->nan_is_largest = one_in(random, 4);
+    if (operation == ROWSORT_TOP_K)
+        make_top_k(&sort, random);
+    else if (operation != ROWSORT_SORT)
+        make_statistics(&sort, random);
+    return sort;
+}
+
+static test_case any_case(rowsort_operation operation, row_pattern rows, size_t row_count, size_t length,
+                          uint64_t *random) {
+    const job_kind kind = one_in(random, 3) ? JOB_ANY : (job_kind)random_below(random, JOB_KIND_COUNT);
+    return with_operation(random_case(kind, rows, row_count, length, random), operation, random);
+}
+
+static test_case any_even_case(rowsort_operation operation, size_t length, uint64_t *random) {
+    const size_t row_count = rows_for(length, random);
+    return any_case(operation, ROWS_EVEN, row_count, length, random);
+}
+
+static const size_t typical_lengths[] = {7, 50, 128, 365, 1024, 4096, 10950, 40001, 131072};
+
+/* Every short length, then both sides of whatever could be the edge of a size class. */
+static void add_lengths(case_list *list, rowsort_operation operation) {
+    for (size_t length = 0; length <= 257; length++)
+        add_case(list, any_even_case(operation, length, &list->random));
+    for (size_t power = 256; power < 1 << 20; power *= 2)
+        for (size_t step = 1; step <= 2; step++)
+            for (size_t neighbour = 0; neighbour < 3; neighbour++)
+                add_case(list,
+                         any_even_case(operation, power + power / 2 * step + neighbour - 1, &list->random));
+    add_case(list, any_case(operation, ROWS_EVEN, 1, 3000017, &list->random));
+}
+
+static void add_k(case_list *list, size_t length, size_t k) {
+    test_case sort = any_even_case(ROWSORT_TOP_K, length, &list->random);
+    sort.k = k;
+    if (k <= length)
+        add_case(list, sort);
+}
+
+/* Both sides of each power of two, and of each such fraction of the row. */
+static void add_k_boundaries(case_list *list) {
+    for (size_t i = 0; i < COUNT_OF(typical_lengths); i++) {
+        const size_t length = typical_lengths[i];
+        for (size_t power = 1; power <= length; power *= 2)
+            for (size_t neighbour = 0; neighbour < 3; neighbour++) {
+                add_k(list, length, power + neighbour - 1);
+                add_k(list, length, length / power + neighbour - 1);
+            }
+    }
+    for (size_t k = 1; k <= 130; k++)
+        add_k(list, 300 + random_below(&list->random, 6000), k);
+}
+
+/* These give ties across the k-th place, rows of only gaps, and rising or constant rows that defeat a
+ * threshold. */
+static void add_patterns(case_list *list, rowsort_operation operation) {
+    uint64_t *random = &list->random;
+    for (key_pattern pattern = 0; pattern < KEY_PATTERN_COUNT; pattern++)
+        for (size_t i = 0; i < COUNT_OF(typical_lengths); i++)
+            for (size_t repeat = 0; repeat < (operation == ROWSORT_TOP_K ? 3 : 1); repeat++) {
+                test_case sort = any_even_case(operation, typical_lengths[i], random);
+                sort.keys[0].pattern = pattern;
+                if (pattern == KEYS_MOSTLY_GAPS &&
+                    (facts_of[sort.keys[0].type].infinity == 0 || one_in(random, 3)))
+                    sort.keys[0].gap_count = random_gap_count(random);
+                add_case(list, sort);
+            }
+}
+
+static void add_types(case_list *list, rowsort_operation operation) {
+    uint64_t *random = &list->random;
+    for (rowsort_type type = 0; (int)type < TYPE_COUNT; type++)
+        for (size_t i = 0; i < COUNT_OF(typical_lengths); i++)
+            for (size_t variant = 0; variant < 2; variant++) {
+                test_case sort = any_even_case(operation, typical_lengths[i], random);
+                case_key *key = &sort.keys[0];
+                key->type = type;
+                key->pattern = one_in(random, 3) ? KEYS_EXTREMES : KEYS_SPRINKLED;
+                key->gap_count = one_in(random, 3) ? random_gap_count(random) : 0;
+                key->nan_is_largest = variant == 1 && operation != ROWSORT_QUANTILES;
+                add_case(list, sort);
+            }
+}
+
+static void add_columns(case_list *list, rowsort_operation operation, size_t length) {
+    uint64_t *random = &list->random;
+    for (size_t variant = 0; variant < 9; variant++) {
+        const size_t row_count = rows_for(length, random), inner = variant % 3 == 2 ? 2 + row_count / 3 : 0;
+        test_case sort =
+            random_case(JOB_LONE_32 + one_in(random, 2), variant % 3 == 1 ? ROWS_UNIFORM : ROWS_EVEN,
+                        inner != 0 ? 2 * inner : row_count, length, random);
+        sort.inner = inner;
+        if (variant < 6)
+            add_keys(&sort, variant < 3 ? 2 : 3 + random_below(random, ROWSORT_MAX_KEYS - 2), random);
+        add_random_fields(&sort, random_below(random, variant < 6 ? 2 : MOST_CASE_FIELDS - 1), random);
+        if (variant >= 6 && length < 5000)
+            sort.fields[sort.field_count++] = (case_field){33 + random_below(random, 100), OUTPUT_IN_PLACE};
+        add_case(list, with_operation(sort, operation, random));
+    }
+}
+
+static void add_uneven_rows(case_list *list, rowsort_operation operation) {
+    static const size_t lengths[] = {0, 1, 3, 16, 33, 100, 256, 700, 2049, 5000, 20000, 65536, 300000};
+    static const size_t rows_per_long_one[ROW_PATTERN_COUNT] = {1, 1, 1, 40, 300, 8, 8};
+    for (row_pattern rows = ROWS_EQUAL; rows < ROW_PATTERN_COUNT; rows++)
+        for (size_t i = 0; i < COUNT_OF(lengths); i++)
+            for (size_t repeat = 0; repeat < (operation == ROWSORT_TOP_K ? 4 : 2); repeat++) {
+                const size_t row_count = rows_for(lengths[i], &list->random) * rows_per_long_one[rows];
+                add_case(list, any_case(operation, rows, row_count, lengths[i], &list->random));
+            }
+    test_case nothing_kept = any_case(operation, ROWS_UNIFORM, 100, 40, &list->random);
+    nothing_kept.k = 0;
+    nothing_kept.is_packed = operation == ROWSORT_TOP_K;
+    add_case(list, nothing_kept);
+}
+
+static void add_middle_axis(case_list *list, rowsort_operation operation, size_t outer, size_t length,
+                            size_t inner) {
+    test_case sort = any_case(operation, ROWS_EVEN, outer * inner, length, &list->random);
+    sort.inner = inner;
+    add_case(list, sort);
+}
+
+static void add_middle_axes(case_list *list, rowsort_operation operation) {
+    static const size_t inners[] = {1, 2, 3, 7, 8, 15, 16, 17, 32, 33, 64, 65, 130, 1000};
+    static const size_t lengths[] = {0,   1,   2,   5,    16,   17,    32,    50,   64,
+                                     129, 256, 365, 1025, 3650, 10950, 16385, 70001};
+    for (size_t i = 0; i < COUNT_OF(inners); i++)
+        for (size_t j = 0; j < COUNT_OF(lengths); j++) {
+            const size_t slab = inners[i] * lengths[j];
+            if (slab < 1 << 21)
+                add_middle_axis(list, operation, 1 + random_below(&list->random, 1 + 20000 / (slab + 100)),
+                                lengths[j], inners[i]);
+        }
+    add_middle_axis(list, operation, 1, 700001, 3);
+    add_middle_axis(list, operation, 1, 3, 100003);
+    add_middle_axis(list, operation, 70001, 4, 2);
+}
+
+/* More rows than a grid is tall or wide, and enough work that a call really starts its threads. */
+static void add_large_jobs(case_list *list, rowsort_operation operation) {
+    static const size_t shapes[][2] = {{70002, 3},  {3003, 100}, {303, 1500}, {39, 9001},
+                                       {3, 100003}, {6, 40000},  {66000, 65}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        for (size_t layout = 0; layout < 4; layout++) {
+            const size_t inners[] = {0, 0, 3, shapes[i][0]};
+            test_case sort = any_case(operation, layout == 0 ? ROWS_UNIFORM : ROWS_EVEN, shapes[i][0],
+                                      shapes[i][1], &list->random);
+            sort.inner = inners[layout];
+            sort.threads = 2 + (int)random_below(&list->random, 7);
+            add_case(list, sort);
+        }
+    test_case one_row = any_case(operation, ROWS_EVEN, 1, 200003, &list->random);
+    one_row.threads = 5;
+    keep_case(list, one_row);
+}
+
+void add_operation_cases(case_list *list) {
+    add_k_boundaries(list);
+    for (rowsort_operation operation = 0; (int)operation < OPERATION_COUNT; operation++) {
+        add_types(list, operation);
+        add_middle_axes(list, operation);
+        add_large_jobs(list, operation);
+        for (size_t i = 0; i < COUNT_OF(typical_lengths); i++)
+            add_columns(list, operation, typical_lengths[i]);
+        if (operation == ROWSORT_SORT)
+            continue;
+        add_lengths(list, operation);
+        add_patterns(list, operation);
+        add_uneven_rows(list, operation);
+    }
+}
