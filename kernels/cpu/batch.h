@@ -85,7 +85,7 @@ static inline uint64_t last_code_of(const sort_key *key) {
 }
 
 static inline bool can_have_gaps(const sort_key *key) {
-    return key_is_gap64(&key->rule, UINT64_MAX);
+    return key->rule.gap_count != 0 || key->rule.nan_code == last_code_of(key);
 }
 
 #endif
