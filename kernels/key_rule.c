@@ -79,7 +79,7 @@ key_rule rowsort_key_rule(const rowsort_key *key) {
     key_rule rule = gapless;
     for (size_t i = 0; i < key->gap_count; i++) {
         const uint64_t code = gap_code(&gapless, key->gaps, layout.bits / 8, i);
-        if (rule.infinity == 0 || code != all) /* a NaN is a gap already */
+        if (rule.infinity == 0 || code != rule.nan_code) /* a NaN is a gap already */
             add_gap_code(&rule, code);
     }
     return rule;
