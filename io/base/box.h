@@ -24,6 +24,14 @@ static inline uint64_t round_up(uint64_t value, uint64_t step) {
     return divide_up(value, step) * step;
 }
 
+static inline bool bit_is_set(const uint8_t *bits, uint64_t n) {
+    return bits[n / 8] >> n % 8 & 1;
+}
+
+static inline void set_bit(uint8_t *bits, uint64_t n) {
+    bits[n / 8] |= (uint8_t)(1U << n % 8);
+}
+
 /* The product of values[first..end), or UINT64_MAX if that overflows. */
 uint64_t product(const uint64_t *values, int first, int end);
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <lz4.h>
 #include <lzf.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for its estimates of memory, which the shared library exports too */
 #include <zstd.h>
 #if ROWSORT_HAS_ISAL
 #include <isa-l/igzip_lib.h>
@@ -319,4 +320,12 @@ const codec *codec_find(int id) {
         if (codecs[i].id == id)
             return &codecs[i];
     return NULL;
+}
+
+size_t codec_encoder_bytes(int id, const unsigned *values, size_t value_count, size_t chunk_bytes) {
+    enum { DEFLATE_BYTES = 2 << 20, BLOSC_BYTES = 8 << 20 };
+    if (id != FILTER_ZSTD)
+        return id == FILTER_GZIP ? DEFLATE_BYTES : id == FILTER_BLOSC ? BLOSC_BYTES : 0;
+    const int level = value_count > 0 ? (int)values[0] : ZSTD_CLEVEL_DEFAULT;
+    return ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, chunk_bytes, 0));
 }

@@ -46,6 +46,8 @@ typedef struct codec {
 
 /* NULL for a filter that only HDF5 or a plugin can run. */
 const codec *codec_find(int id);
+/* The memory that a filter with these parameters keeps for compressing chunks of this size. */
+size_t codec_encoder_bytes(int id, const unsigned *values, size_t value_count, size_t chunk_bytes);
 /* Room for this many bytes at any point of a pipeline of codecs. */
 size_t codec_bound(size_t size);
 

@@ -31,6 +31,9 @@ typedef struct array {
     const char *fill;   /* one element, or NULL for zeros */
     raw_file *file;
     uint64_t address; /* of contiguous data in that file, or NO_ADDRESS */
+    /* Optional: makes the elements of a box, for an array that is computed and not stored. Thread-safe. */
+    status (*compute)(const struct array *self, const box *part, char *data, chunk_space *space);
+    const void *compute_context;
 } array;
 
 status array_open(input *file, const location *place, array *opened);

@@ -67,6 +67,8 @@ status array_read(const array *from, const box *part, char *data, chunk_space *s
     IN_STAGE(STAGE_READ);
     if (box_volume(part) == 0)
         return STATUS_OK;
+    if (from->compute)
+        return from->compute(from, part, data, space);
     if (from->address != NO_ADDRESS)
         return read_bytes(from, part, data);
     if (from->storage != STORAGE_CHUNKED) {

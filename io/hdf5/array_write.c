@@ -1,5 +1,5 @@
-#include "hdf5/array.h"
 #include "base/stage.h"
+#include "hdf5/array.h"
 
 /* What lies past the extent shows once the dataset is extended, so it holds the fill value. */
 static void fill_chunk(const array *to, char *chunk, size_t bytes) {

@@ -4,8 +4,8 @@
 
 #include <sys/stat.h>
 
-#include "hdf5/h5.h"
 #include "base/raw_file.h"
+#include "hdf5/h5.h"
 
 typedef struct input {
     pool *owner; /* of the file, and of all that is looked up in it */

@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "store/journal.h"
 #include "base/stage.h"
+#include "store/journal.h"
 
 enum { BEAT_SECONDS = 1, WATCH_SECONDS = 10, MOST_TRIES = 100 };
 

@@ -2,8 +2,8 @@
 #ifndef STORE_PARTIAL_H
 #define STORE_PARTIAL_H
 
-#include "store/claim.h"
 #include "hdf5/output.h"
+#include "store/claim.h"
 
 /* A hold on a work folder. Making and removing one costs more than sorting a small file, so a thread
  * renames its emptied folder for the next output. Zero it to start. */

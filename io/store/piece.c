@@ -57,7 +57,8 @@ static bool parse_block(const char *bytes, size_t size, const array *to, array_b
     const size_t header = header_size(extent->dims);
     if (size < header)
         return false;
-    *item = (array_block){.is_chunk = word_at(bytes, 1) != 0, .part.dims = extent->dims, .data = bytes + header};
+    *item =
+        (array_block){.is_chunk = word_at(bytes, 1) != 0, .part.dims = extent->dims, .data = bytes + header};
     if (item->is_chunk && to->storage != STORAGE_CHUNKED)
         return false;
     for (int d = 0; d < extent->dims; d++) {

@@ -5,7 +5,7 @@
 
 #include "runtime/progress.h"
 
-enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20 };
 
 static void release_arena(thread_buffers *buffers) {
     gpu_stream_free(&buffers->stream);
@@ -60,31 +60,12 @@ void buffers_free(thread_buffers *buffers) {
     buffers->shares_arena = false;
     buffer_free(&buffers->spare);
     buffer_free(&buffers->workspace);
-    buffer_free(&buffers->description);
+    buffer_free(&buffers->library_call);
     buffer_free(&buffers->packed.bytes);
     chunk_space_free(&buffers->chunks);
 }
 
-size_t arena_column_size(const sort_plan *plan, const arena_map *map, size_t c) {
-    return round_up(map->elements * plan->columns[c].item_size, ALIGNMENT);
-}
-
-arena_map arena_lay_out(const sort_plan *plan, uint64_t elements, uint64_t rows) {
-    arena_map map = {.elements = elements, .rows = rows};
-    size_t used = plan->uneven ? round_up((rows + 1) * sizeof(int64_t), ALIGNMENT) : 0;
-    for (size_t k = 0; k < plan->key_count; k++) {
-        map.keys[k] = used;
-        if (!key_is_plain(plan, &plan->keys[k]))
-            used += round_up(elements * key_library_size(&plan->keys[k]), ALIGNMENT);
-    }
-    map.columns = used;
-    for (size_t c = 0; c < plan->column_count; c++) {
-        for (size_t k = 0; k < plan->key_count; k++)
-            if (plan->keys[k].column == c && key_is_plain(plan, &plan->keys[k]))
-                map.keys[k] = used;
-        used += arena_column_size(plan, &map, c);
-    }
-    map.indices = used;
-    map.end = used + elements * plan->index_format.size;
-    return map;
+void resources_free_buffers(const job_resources *resources) {
+    for (int t = 0; !resources->ranks->one_thread && t < resources->threads; t++)
+        buffers_free(&resources->buffers[t]);
 }

@@ -4,32 +4,34 @@
 
 #include <sched.h>
 
-#include "rowsort.h"
 #include "base/status.h"
+#include "rowsort.h"
 
 typedef struct gpu_facts {
     bool usable;
     bool present; /* though perhaps not usable */
     char why_not[512];
-    int index;
+    int index, visible; /* this GPU's number, and how many the process sees */
+    uint64_t free_memory;
     char name[256], uuid[48];
     cpu_set_t near_cpus; /* empty when unknown */
 } gpu_facts;
 
 const char *gpu_toolkit_version(void);
 
-/* Starts CUDA on another thread, for the likely node-local rank, since it takes as long as MPI.
- * No other thread may exist yet. */
+/* Call it before any other thread exists, if CUDA may be started later. */
+void gpu_prepare(void);
+/* Starts CUDA on another thread, for the likely node-local rank, since it takes as long as MPI. */
 void gpu_begin(int likely_local_rank);
 void gpu_set_local_rank(int local_rank);
-/* Waits for the start. Thread-safe. */
+/* Starts CUDA, or waits for the start. Thread-safe. */
 const gpu_facts *gpu_await(void);
 void gpu_end(void);
 
 /* One thread's stream, and its copy on the device of a host arena. */
 typedef struct gpu_stream gpu_stream;
 
-/* Makes the lane if *lane is NULL. The arena must stay until the lane is freed. */
+/* Makes the stream if *stream is NULL. The arena must stay until the stream is freed. */
 status gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror);
 void gpu_stream_free(gpu_stream **owner);
 

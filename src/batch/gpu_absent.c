@@ -6,6 +6,8 @@ const char *gpu_toolkit_version(void) {
     return "none (built without it)";
 }
 
+void gpu_prepare(void) {}
+
 void gpu_begin(int likely_local_rank) {
     (void)likely_local_rank;
 }

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/stage.h"
 #include "batch/gpu.h"
 #include "runtime/progress.h"
 #include "runtime/resources.h"
-#include "base/stage.h"
 
 /* Pinning costs over half a second per GiB, which a large arena would not earn back. */
 enum { LARGEST_PINNED_ARENA = 64 << 20 };
@@ -78,6 +78,10 @@ static status open_device(int local_rank, gpu_facts *facts) {
     facts->index = local_rank % count;
     CUDA_TRY(cudaSetDevice(facts->index), "start");
     CUDA_TRY(cudaFree(NULL), "start");
+    size_t free_memory = 0, total_memory = 0;
+    CUDA_TRY(cudaMemGetInfo(&free_memory, &total_memory), "describe itself");
+    facts->free_memory = free_memory;
+    facts->visible = count;
     TRY(describe_device(facts));
     if (rowsort_check_device(ROWSORT_GPU) != ROWSORT_OK)
         return fail(STATUS_FAILED, "%s", rowsort_last_error());
@@ -92,10 +96,13 @@ static void *start(void *local_rank) {
     return NULL;
 }
 
-void gpu_begin(int likely_local_rank) {
+void gpu_prepare(void) {
     stage_observe(mark_range);
     /* Each connection slows the start and the exit, and one keeps up with any disk. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+}
+
+void gpu_begin(int likely_local_rank) {
     gpu.likely_rank = likely_local_rank < 0 ? 0 : likely_local_rank;
     gpu.starting = pthread_create(&gpu.starter, NULL, start, &gpu.likely_rank) == 0;
 }
@@ -210,9 +217,9 @@ status gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic
     IN_STAGE(STAGE_TRANSFER);
     job->stream = stream->handle;
     TRY(give_workspace(stream, job));
-    CUDA_TRY(
-        cudaMemcpyAsync(stream->mirror, stream->arena, traffic->upload_end, cudaMemcpyHostToDevice, stream->handle),
-        "receive a batch");
+    CUDA_TRY(cudaMemcpyAsync(stream->mirror, stream->arena, traffic->upload_end, cudaMemcpyHostToDevice,
+                             stream->handle),
+             "receive a batch");
     CUDA_TRY(cudaEventRecord(stream->sort_began, stream->handle), "sort");
     if (rowsort_sort(job) != ROWSORT_OK)
         return fail(STATUS_FAILED, "the GPU failed to sort: %s", rowsort_last_error());

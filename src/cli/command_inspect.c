@@ -1,8 +1,8 @@
 /* inspect: builds the JSON, and prints the text from it. */
 #include "cli/commands.h"
-#include "runtime/crash.h"
-#include "job/describe.h"
 #include "cli/suggest.h"
+#include "job/describe.h"
+#include "runtime/crash.h"
 
 enum { INSPECT_SCHEMA = 1 };
 
@@ -88,8 +88,8 @@ static status inspect(const command_options *options) {
     SCOPED_POOL(scope);
     input file;
     text_list paths;
-    crash_blame(options->inputs.items[0]);
-    TRY(input_open(&scope, options->inputs.items[0], &file));
+    crash_blame(options->run.inputs.items[0]);
+    TRY(input_open(&scope, options->run.inputs.items[0], &file));
     const status listed = input_list_datasets(&file, &paths);
     if (listed != STATUS_OK)
         return fail(listed, "%s: %s", file.path, status_message());
@@ -116,7 +116,7 @@ static status inspect(const command_options *options) {
     return STATUS_OK;
 }
 
-status command_inspect(process_state *process) {
+status command_inspect(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
-    return say_once(world, ranks_agree(world, is_root(world) ? inspect(process->options) : STATUS_OK));
+    return say_once(world, ranks_agree(world, is_root(world) ? inspect(options) : STATUS_OK));
 }

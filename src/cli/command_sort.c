@@ -1,18 +1,23 @@
 /* sort: small files go to single threads of all ranks; then all ranks share each large file in turn. */
+#include "batch/device.h"
 #include "cli/commands.h"
 #include "helper/client.h"
 
 enum {
     LARGEST_SMALL_FILE = 64 << 20,
-    MOST_HELPERS = 64 /* each needs a few megabytes beyond --memory */
+    MOST_HELPERS = 64,
+    HELPER_BYTES = 6 << 20, /* what a helper process needs beside its buffers */
+    SMALLEST_HELPER_SHARE = 2 * HELPER_BYTES
 };
 
 typedef struct file_queue {
+    const command_options *options;
     process_state *process;
     uint64_t *large; /* for each input: not 0 if all ranks share it */
     uint64_t *deferred;
-    int members;
+    int threads;
     progress meter;
+    device_trial trial;
 
     pthread_mutex_t lock;
     size_t next, turn;
@@ -23,7 +28,8 @@ static bool take_small_file(file_queue *queue, status last_outcome, size_t *numb
     const rank_group *world = &queue->process->world;
     bool taken = false;
     pthread_mutex_lock(&queue->lock);
-    if (last_outcome != STATUS_STOPPED) /* the crew knows whether that was a signal, or another's failure */
+    if (last_outcome !=
+        STATUS_STOPPED) /* threads_run knows whether that was a signal, or another's failure */
         queue->outcome = status_worse(queue->outcome, last_outcome);
     while (!taken && queue->next < queue->process->outputs.count) {
         *number = queue->next++;
@@ -33,20 +39,23 @@ static bool take_small_file(file_queue *queue, status last_outcome, size_t *numb
     return taken;
 }
 
-static status sort_small_files(void *context, int member) {
+static status sort_small_files(void *context, int thread) {
     file_queue *queue = context;
     process_state *process = queue->process;
-    thread_buffers *buffers = &process->workers[member];
-    const uint64_t memory = process->share.memory / (uint64_t)queue->members;
+    thread_buffers *buffers = &process->buffers[thread];
+    const uint64_t share = process->share.memory / (uint64_t)queue->threads;
+    const uint64_t memory = share - min_u64(HELPER_BYTES, share / 2);
+    buffers->gpu_claim = (uint64_t)(thread + 1) * 2 * memory;
     helper_process helper = {0};
     status outcome = STATUS_OK;
     folder_hold place = {0};
     for (size_t number = 0; take_small_file(queue, outcome, &number) && stop_check() == STATUS_OK;
          queue->meter.done++) {
-        file_job job = job_for_thread(process, number, process->outputs.items[number], buffers, &place, memory);
+        file_job job =
+            job_for_thread(process, number, process->outputs.items[number], buffers, &place, memory);
         outcome = helper_sort(&helper, &job);
         queue->deferred[number] = job.deferred;
-        process->small_files += !job.deferred;
+        counter_add(COUNTER_SMALL_FILES, !job.deferred);
     }
     helper_end(&helper);
     folder_hold_release(&place);
@@ -55,24 +64,31 @@ static status sort_small_files(void *context, int member) {
 }
 
 static status prepare_queue(file_queue *queue) {
-    const command_options *options = queue->process->options;
-    const size_t count = options->inputs.count;
+    const command_options *options = queue->options;
+    const size_t count = options->run.inputs.count;
     TRY_ALLOC(queue->large = pool_alloc(options->owner, count, sizeof *queue->large));
     TRY_ALLOC(queue->deferred = pool_alloc(options->owner, count, sizeof *queue->deferred));
+    if (options->run.dry_run)
+        device_start();
     /* One file finds out while it reads its first batch. Many should not each report it. */
-    bool on_gpu;
-    return count > 1 || options->dry_run ? process_device(queue->process, &on_gpu) : STATUS_OK;
+    return count > 1 || options->run.dry_run ? device_require() : STATUS_OK;
+}
+
+static status consider_device(void *context) {
+    const file_queue *queue = context;
+    device_consider(&queue->trial, queue->meter.done);
+    return STATUS_OK;
 }
 
 static status run_small_files(file_queue *queue) {
     process_state *process = queue->process;
-    const command_options *options = process->options;
-    const size_t count = options->inputs.count;
+    const command_options *options = queue->options;
+    const size_t count = options->run.inputs.count;
     uint64_t small_count = 0, small_bytes = 0;
     for (size_t i = 0; is_root(&process->world) && i < count; i++) {
         struct stat facts = {0};
-        stat(options->inputs.items[i], &facts);
-        queue->large[i] = count == 1 || options->dry_run || facts.st_size > LARGEST_SMALL_FILE;
+        stat(options->run.inputs.items[i], &facts);
+        queue->large[i] = count == 1 || options->run.dry_run || facts.st_size > LARGEST_SMALL_FILE;
         small_bytes += queue->large[i] ? 0 : (uint64_t)facts.st_size;
     }
     ranks_broadcast(&process->world, queue->large, count * sizeof *queue->large);
@@ -81,28 +97,31 @@ static status run_small_files(file_queue *queue) {
     if (small_count == 0)
         return STATUS_OK;
     const uint64_t per_rank = divide_up(small_count, (uint64_t)process->world.size);
-    queue->members = (int)min_u64(min_u64((uint64_t)process->share.threads, MOST_HELPERS), per_rank);
-    process->most_workers = queue->members;
+    const uint64_t fitting = min_u64(MOST_HELPERS, max_u64(1, process->share.memory / SMALLEST_HELPER_SHARE));
+    queue->threads = (int)min_u64(min_u64((uint64_t)process->share.threads, fitting), per_rank);
+    counter_raise(COUNTER_BUSY_THREADS, (uint64_t)queue->threads);
+    ranks_broadcast(&process->world, &small_bytes, sizeof small_bytes);
+    queue->trial = device_trial_begin(per_rank, small_bytes / (uint64_t)process->world.size, queue->threads);
     queue->meter = progress_begin("sorting small files", small_count, 0, small_bytes);
-    const status outcome =
-        threads_run(&process->world, &(thread_task){sort_small_files, NULL, queue, queue->members, &queue->meter});
+    const status outcome = threads_run(&process->world, &(thread_task){sort_small_files, consider_device,
+                                                                       queue, queue->threads, &queue->meter});
     ranks_sum(&process->world, queue->deferred, (int)count);
     return outcome;
 }
 
-status command_sort(process_state *process) {
+status command_sort(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
-    file_queue queue = {.process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
+    file_queue queue = {.options = options, .process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(say_once(world, ranks_agree(world, prepare_queue(&queue))));
     status outcome = say_once(world, run_small_files(&queue));
     outcome = status_worse(outcome, ranks_agree(world, queue.outcome));
     for (size_t i = 0; outcome != STATUS_STOPPED && i < process->outputs.count; i++) {
         if (!queue.large[i] && !queue.deferred[i])
             continue;
-        file_job job = job_for_world(process, process->options->inputs.items[i], process->outputs.items[i]);
-        job.number = i;
+        file_job job = job_for_world(process, options->run.inputs.items[i], process->outputs.items[i]);
+        job.result.number = i;
         const status stopping = ranks_agree(world, stop_check());
-        outcome = status_worse(outcome, stopping == STATUS_OK ? job_run(&job, job_sort) : stopping);
+        outcome = status_worse(outcome, stopping == STATUS_OK ? job_finish(&job, job_sort(&job)) : stopping);
     }
     return outcome;
 }

@@ -1,15 +1,15 @@
-/* The subcommands. Each prints its own errors, and all but the last two are collective. */
+/* The subcommands. Each prints its own errors, and all but the last are collective. */
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
+#include "cli/options.h"
 #include "job/job.h"
 
-status command_sort(process_state *process);
-status command_verify(process_state *process);
-status command_generate(process_state *process);
-status command_inspect(process_state *process);
+status command_sort(const command_options *options, process_state *process);
+status command_verify(const command_options *options, process_state *process);
+status command_generate(const command_options *options, process_state *process);
+status command_inspect(const command_options *options, process_state *process);
 /* Returns only on failure. */
 status command_bench(char **arguments);
-void command_helper(const command_options *options, const char *settings);
 
 #endif

@@ -1,6 +1,6 @@
 #include "batch/gpu.h"
-#include "hdf5/h5.h"
 #include "cli/options.h"
+#include "hdf5/h5.h"
 #include "runtime/ranks.h"
 
 static const char overview[] =

@@ -3,12 +3,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/stage.h"
+#include "batch/device.h"
 #include "cli/commands.h"
-#include "runtime/crash.h"
-#include "helper/client.h"
 #include "cli/outputs.h"
 #include "cli/report.h"
-#include "base/stage.h"
+#include "helper/protocol.h"
+#include "helper/server.h"
+#include "runtime/crash.h"
 
 enum { READ_AHEAD = 64 << 20 };
 
@@ -39,7 +41,7 @@ static void prepare_process(const command_options *options, bool is_helper) {
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     crash_watch(is_helper);
-    json_watch_memory();
+    json_require_memory();
     occupy_standard_descriptors();
     /* HDF5 keeps every source of a virtual dataset open. */
     struct rlimit files;
@@ -51,20 +53,23 @@ static void prepare_process(const command_options *options, bool is_helper) {
 
 /* The GPU starts, and the disk delivers the first batches, while MPI starts. */
 static void start_early(const command_options *options) {
-    if (strcmp(options->device, "cpu") != 0)
-        gpu_begin(launcher_local_rank());
-    const int file =
-        launcher_local_rank() == 0 ? open(options->inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    const char *name = options->run.device;
+    device_choose(strcmp(name, "gpu") == 0    ? DEVICE_GPU
+                  : strcmp(name, "auto") == 0 ? DEVICE_AUTO
+                                              : DEVICE_CPU,
+                  launcher_local_rank());
+    const int file = launcher_local_rank() == 0
+                         ? open(options->run.inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                         : -1;
     if (file >= 0) {
         posix_fadvise(file, 0, READ_AHEAD, POSIX_FADV_WILLNEED);
         close(file);
     }
 }
 
-static status prepare_runner(process_state *process) {
-    const command_options *options = process->options;
-    TRY_ALLOC(process->workers = pool_alloc(options->owner, (size_t)process->share.threads, sizeof(thread_buffers)));
-    TRY_ALLOC(process->files = json_array());
+static status prepare_command(const command_options *options, process_state *process) {
+    TRY_ALLOC(process->buffers =
+                  pool_alloc(options->owner, (size_t)process->share.threads, sizeof(thread_buffers)));
     const bool writes = options->verb == COMMAND_SORT || options->verb == COMMAND_GENERATE;
     if (writes)
         TRY(outputs_name(options, &process->outputs));
@@ -72,24 +77,23 @@ static status prepare_runner(process_state *process) {
         return STATUS_OK;
     if (writes)
         TRY(outputs_check(options, &process->outputs));
-    return options->dry_run ? STATUS_OK : report_check_path(options);
+    return options->run.dry_run ? STATUS_OK : report_check_path(options);
 }
 
-static status run_command(process_state *process) {
-    const command_options *options = process->options;
+static status run_command(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
-    progress_set_quiet(options->quiet);
-    gpu_set_local_rank(world->local_rank);
-    process->share = resources_find(world, options);
-    TRY(say_once(world, ranks_agree(world, prepare_runner(process))));
+    progress_set_quiet(options->run.quiet);
+    process->share = resources_find(world, options->run.threads, options->run.memory);
+    device_set_ranks(world->local_rank, world->local_size, process->share.threads);
+    TRY(say_once(world, ranks_agree(world, prepare_command(options, process))));
     if (options->verb == COMMAND_INSPECT)
-        return command_inspect(process);
-    const status outcome = options->verb == COMMAND_SORT     ? command_sort(process)
-                           : options->verb == COMMAND_VERIFY ? command_verify(process)
-                                                           : command_generate(process);
+        return command_inspect(options, process);
+    const status outcome = options->verb == COMMAND_SORT     ? command_sort(options, process)
+                           : options->verb == COMMAND_VERIFY ? command_verify(options, process)
+                                                             : command_generate(options, process);
     if (process->share.starved && is_root(world) && outcome == STATUS_OK)
         remark("mpirun bound this rank to one core; with --bind-to none it would have more threads");
-    return status_worse(outcome, say_once(world, report_finish(process, outcome)));
+    return status_worse(outcome, say_once(world, report_finish(options, process, outcome)));
 }
 
 /* MPI starts even for bad options, so that only one rank speaks of them. */
@@ -97,7 +101,8 @@ static status run_ranks(const command_options *options, status parsed, double be
     prepare_process(options, false);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
     const saved_message complaint = status_save_message();
-    process_state process = {.options = options, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
+    process_state process = {
+        .spec = &options->spec, .settings = &options->run, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
     ranks_tune_environment();
     if (parsed == STATUS_OK && options->verb == COMMAND_SORT)
         start_early(options);
@@ -106,19 +111,19 @@ static status run_ranks(const command_options *options, status parsed, double be
         outcome = fail(parsed, "%s", complaint.text);
     outcome = say_once(&process.world, ranks_agree(&process.world, outcome));
     if (outcome == STATUS_OK)
-        outcome = run_command(&process);
-    json_decref(process.files);
-    gpu_end();
+        outcome = run_command(options, &process);
+    buffer_free(&process.results.bytes);
+    device_end();
     ranks_end(&process.world);
     return outcome;
 }
 
-static status run_helper(const char *settings, int count, const char *const *arguments) {
+static status run_helper(const char *descriptors, int count, const char *const *arguments) {
     SCOPED_POOL(scope);
     command_options options;
     TRY(options_parse(&scope, count, arguments, &options));
     prepare_process(&options, true);
-    command_helper(&options, settings);
+    helper_serve(&options.spec, &options.run, descriptors);
     return STATUS_OK;
 }
 
@@ -131,8 +136,8 @@ int main(int argc, char **argv) {
     const status parsed = options_parse(&scope, argc - 1, (const char *const *)argv + 1, &options);
     status outcome = STATUS_OK;
     if (parsed == STATUS_OK && options.verb == COMMAND_BENCH)
-        outcome =
-            say_once(&(rank_group){0}, command_bench(options.help ? (char *[]){NULL, "--help", NULL} : argv + 1));
+        outcome = say_once(&(rank_group){0},
+                           command_bench(options.help ? (char *[]){NULL, "--help", NULL} : argv + 1));
     else if (parsed == STATUS_OK && options.help)
         print_help(options.verb, stdout);
     else if (parsed == STATUS_OK && options.version)

@@ -86,7 +86,7 @@ static status read_words(command_options *parsed, int count, const char *const *
     TRY_ALLOC(seen);
     for (int i = 0; i < count; i++) {
         if (options_ended || words[i][0] != '-' || !words[i][1]) {
-            TRY(text_list_add(parsed->owner, &parsed->inputs, words[i]));
+            TRY(text_list_add(parsed->owner, &parsed->run.inputs, words[i]));
         } else if (strcmp(words[i], "--") == 0) {
             options_ended = true;
         } else {
@@ -104,39 +104,38 @@ static status read_words(command_options *parsed, int count, const char *const *
 
 static status check_together(const command_options *options) {
     const char *verb = command_name(options->verb);
-    if (options->verb == COMMAND_GENERATE && options->inputs.count > 0)
+    if (options->verb == COMMAND_GENERATE && options->run.inputs.count > 0)
         return fail(STATUS_BAD_INPUT, "generate takes no input, but got %s; name its output with -o",
-                    options->inputs.items[0]);
-    if (options->verb != COMMAND_GENERATE && options->inputs.count == 0)
+                    options->run.inputs.items[0]);
+    if (options->verb != COMMAND_GENERATE && options->run.inputs.count == 0)
         return fail(STATUS_BAD_INPUT, "%s needs a file; see rowsort %s --help", verb, verb);
-    if (options->verb != COMMAND_SORT && options->inputs.count > 1)
-        return fail(STATUS_BAD_INPUT, "%s takes one file, but also got %s", verb, options->inputs.items[1]);
-    if (options->verb == COMMAND_GENERATE && !options->output)
+    if (options->verb != COMMAND_SORT && options->run.inputs.count > 1)
+        return fail(STATUS_BAD_INPUT, "%s takes one file, but also got %s", verb,
+                    options->run.inputs.items[1]);
+    if (options->verb == COMMAND_GENERATE && !options->run.output)
         return fail(STATUS_BAD_INPUT, "generate needs -o FILE");
-    if (options->verb == COMMAND_SORT && options->in_place == (options->output != NULL))
+    if (options->verb == COMMAND_SORT && options->run.in_place == (options->run.output != NULL))
         return fail(STATUS_BAD_INPUT, "sort needs either -o OUTPUT or --in-place%s",
-                    options->output ? ", not both" : "");
-    if (options->in_place && (options->only || options->top))
+                    options->run.output ? ", not both" : "");
+    if (options->run.in_place && (options->spec.only || options->spec.top))
         return fail(STATUS_BAD_INPUT, "--in-place refuses %s, which would lose data; use -o",
-                    options->only ? "--only" : "--top");
-    if (options->in_place && options->shards)
+                    options->spec.only ? "--only" : "--top");
+    if (options->run.in_place && options->spec.shards)
         return fail(STATUS_BAD_INPUT,
                     "--in-place refuses --shards, which would move data out of the file; use -o");
-    if (options->index_type && !options->indices)
+    if (options->spec.index_type && !options->spec.indices)
         return fail(STATUS_BAD_INPUT, "--index-type needs --indices");
     return STATUS_OK;
 }
 
 status options_parse(pool *owner, int count, const char *const *arguments, command_options *parsed) {
-    *parsed = (command_options){.owner = owner,
-                        .arguments = arguments,
-                        .argument_count = count,
-                        .axis = -1,
-                        .device = "auto",
-                        .rows = 600000,
-                        .cols = 100,
-                        .type = "int32",
-                        .distribution = "uniform"};
+    *parsed = (command_options){
+        .owner = owner,
+        .run.arguments = arguments,
+        .run.argument_count = count,
+        .spec.axis = -1,
+        .run.device = "auto",
+        .generate = {.rows = 600000, .cols = 100, .type = "int32", .distribution = "uniform"}};
     if (count == 0)
         return fail(STATUS_BAD_INPUT,
                     "a command is needed: sort, verify, inspect, generate or bench; see rowsort --help");
@@ -153,6 +152,6 @@ status options_parse(pool *owner, int count, const char *const *arguments, comma
                     "unknown command %s; the first word is sort, verify, inspect, generate or bench", name);
     TRY(read_words(parsed, count - 1, arguments + 1));
     for (size_t k = 0; k < ROWSORT_MAX_KEYS; k++)
-        parsed->keys.descending[k] |= parsed->descending;
+        parsed->spec.keys.descending[k] |= parsed->descending;
     return parsed->help || parsed->version ? STATUS_OK : check_together(parsed);
 }

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "base/pool.h"
-#include "rowsort.h"
+#include "job/settings.h"
+#include "plan/spec.h"
 
 typedef enum command {
     COMMAND_NONE = 0,
@@ -16,47 +16,18 @@ typedef enum command {
     COMMAND_BENCH = 16
 } command;
 
-typedef struct key_list {
-    const char *paths[ROWSORT_MAX_KEYS];
-    bool descending[ROWSORT_MAX_KEYS];
-    size_t count;
-} key_list;
-
-typedef struct compression {
-    bool changed; /* false keeps each dataset's filters */
-    int filter;   /* 0 for none */
-    unsigned level;
-} compression;
-
 typedef struct command_options {
     pool *owner;
-    const char *const *arguments; /* as given */
-    int argument_count;
     command verb;
     bool help, version;
-    text_list inputs;
 
-    key_list keys;
-    bool descending, raw;
-    text_list carry, leave, missing;
-    const char *indices, *index_type, *offsets;
-    int axis;
-    uint64_t top; /* 0 keeps whole rows */
+    sort_spec spec;
+    generate_spec generate;
+    run_settings run;
 
-    const char *output;
-    bool in_place, force, only, to_soa, shards, no_sync;
-    compression compress;
-
-    const char *device;
-    uint64_t threads, memory, batch_size; /* 0 for the default */
-    bool verify, resume, dry_run, quiet;
-    const char *report;
-
-    const char *against;
-    bool json;
-
-    uint64_t rows, cols, fields, seed, chunk_rows;
-    const char *type, *distribution;
+    bool descending;     /* applies to every key of the spec, once they are all known */
+    const char *against; /* verify's */
+    bool json;           /* inspect's */
 } command_options;
 
 typedef struct option {

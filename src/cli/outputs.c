@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "runtime/crash.h"
 #include "hdf5/outside.h"
+#include "runtime/crash.h"
 
 static bool ends_in_slash(const char *path) {
     return !*path_name(path);
@@ -13,31 +13,33 @@ static bool ends_in_slash(const char *path) {
 
 static const char *name_output(const command_options *options, const char *input_path, bool into_folder) {
     char real[PATH_MAX];
-    if (options->in_place) {
+    if (options->run.in_place) {
         struct stat facts;
         const bool is_link = lstat(input_path, &facts) == 0 && S_ISLNK(facts.st_mode);
         return is_link && realpath(input_path, real) ? pool_format(options->owner, "%s", real) : input_path;
     }
     if (!into_folder)
-        return options->output;
-    return pool_format(options->owner, "%s%s%s", options->output, ends_in_slash(options->output) ? "" : "/",
-                       path_name(input_path));
+        return options->run.output;
+    return pool_format(options->owner, "%s%s%s", options->run.output,
+                       ends_in_slash(options->run.output) ? "" : "/", path_name(input_path));
 }
 
 status outputs_name(const command_options *options, text_list *outputs) {
     struct stat facts;
-    const bool into_folder = options->output && (ends_in_slash(options->output) ||
-                                               (stat(options->output, &facts) == 0 && S_ISDIR(facts.st_mode)));
+    const bool into_folder =
+        options->run.output && (ends_in_slash(options->run.output) ||
+                                (stat(options->run.output, &facts) == 0 && S_ISDIR(facts.st_mode)));
     *outputs = (text_list){0};
     if (options->verb == COMMAND_GENERATE)
-        return into_folder
-                   ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name", options->output)
-                   : text_list_add(options->owner, outputs, options->output);
-    if (options->output && !into_folder && options->inputs.count > 1)
+        return into_folder ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name",
+                                  options->run.output)
+                           : text_list_add(options->owner, outputs, options->run.output);
+    if (options->run.output && !into_folder && options->run.inputs.count > 1)
         return fail(STATUS_BAD_INPUT, "several inputs need a folder for their outputs, as in -o %s/",
-                    options->output);
-    for (size_t i = 0; i < options->inputs.count; i++)
-        TRY(text_list_add(options->owner, outputs, name_output(options, options->inputs.items[i], into_folder)));
+                    options->run.output);
+    for (size_t i = 0; i < options->run.inputs.count; i++)
+        TRY(text_list_add(options->owner, outputs,
+                          name_output(options, options->run.inputs.items[i], into_folder)));
     return STATUS_OK;
 }
 
@@ -99,7 +101,7 @@ static status check_outside_partials(pool *scope, const char *input_path, const 
 
 static status check_collisions(const command_options *options, const text_list *outputs) {
     SCOPED_POOL(scope);
-    const text_list *inputs = &options->inputs;
+    const text_list *inputs = &options->run.inputs;
     identity *by_file, *by_output;
     TRY(sort_identities(&scope, inputs, file_key, inputs, &by_file));
     TRY(sort_identities(&scope, outputs, entry_key, inputs->count ? inputs : outputs, &by_output));
@@ -109,17 +111,17 @@ static status check_collisions(const command_options *options, const text_list *
                         by_output[i - 1].path, by_output[i].path);
         const char *key = file_key(&scope, outputs->items[i]);
         TRY_ALLOC(key);
-        const identity *same = options->in_place ? NULL : find(by_file, inputs->count, key);
+        const identity *same = options->run.in_place ? NULL : find(by_file, inputs->count, key);
         if (same)
             return fail(STATUS_BAD_INPUT,
                         "the output %s is the input %s; --in-place replaces an input safely",
                         outputs->items[i], same->path);
         TRY(check_outside_partials(&scope, inputs->items[i], by_output, outputs->count));
     }
-    const char *report = options->report ? entry_key(&scope, options->report) : "";
+    const char *report = options->run.report ? entry_key(&scope, options->run.report) : "";
     TRY_ALLOC(report);
     if (find(by_output, outputs->count, report))
-        return fail(STATUS_BAD_INPUT, "--report %s is also an output", options->report);
+        return fail(STATUS_BAD_INPUT, "--report %s is also an output", options->run.report);
     return STATUS_OK;
 }
 
@@ -148,17 +150,18 @@ static status check_files_behind(const command_options *options, const text_list
     SCOPED_POOL(scope);
     text_list existing = {0};
     struct stat facts;
-    for (size_t i = 0; options->force && !options->in_place && outputs->count > 1 && i < outputs->count; i++)
+    for (size_t i = 0;
+         options->run.force && !options->run.in_place && outputs->count > 1 && i < outputs->count; i++)
         if (stat(outputs->items[i], &facts) == 0)
             TRY(text_list_add(&scope, &existing, outputs->items[i]));
-    if (options->report && stat(options->report, &facts) == 0 && S_ISREG(facts.st_mode))
-        TRY(text_list_add(&scope, &existing, options->report));
+    if (options->run.report && stat(options->run.report, &facts) == 0 && S_ISREG(facts.st_mode))
+        TRY(text_list_add(&scope, &existing, options->run.report));
     replaced_files replaced = {.scope = &scope, .count = existing.count};
     TRY(sort_identities(&scope, &existing, file_key, &existing, &replaced.files));
-    for (size_t i = 0; existing.count > 0 && i < options->inputs.count; i++) {
+    for (size_t i = 0; existing.count > 0 && i < options->run.inputs.count; i++) {
         SCOPED_POOL(opened);
         input file;
-        replaced.input_path = options->inputs.items[i];
+        replaced.input_path = options->run.inputs.items[i];
         crash_blame(replaced.input_path);
         /* A bad input is reported in its turn. */
         status outcome = input_open(&opened, replaced.input_path, &file);
@@ -186,15 +189,15 @@ static status make_folders(const char *path) {
 status outputs_check(const command_options *options, const text_list *outputs) {
     TRY(check_collisions(options, outputs));
     TRY(check_files_behind(options, outputs));
-    if (!options->output)
+    if (!options->run.output)
         return STATUS_OK;
-    if (ends_in_slash(options->output))
-        return options->dry_run ? STATUS_OK : make_folders(options->output);
+    if (ends_in_slash(options->run.output))
+        return options->run.dry_run ? STATUS_OK : make_folders(options->run.output);
     SCOPED_POOL(scope);
     struct stat facts;
-    const char *folder = path_folder(&scope, options->output);
+    const char *folder = path_folder(&scope, options->run.output);
     TRY_ALLOC(folder);
     if (stat(folder, &facts) != 0 || !S_ISDIR(facts.st_mode))
-        return fail(STATUS_BAD_INPUT, "cannot write %s: there is no folder %s", options->output, folder);
+        return fail(STATUS_BAD_INPUT, "cannot write %s: there is no folder %s", options->run.output, folder);
     return STATUS_OK;
 }

@@ -1,8 +1,9 @@
 #include "cli/suggest.h"
 
 #include "hdf5/attribute.h"
-#include "plan/offsets.h"
 #include "hdf5/scale.h"
+#include "cli/options.h"
+#include "plan/offsets.h"
 
 enum { MOST_SUGGESTIONS = 5, MOST_TRIES = 200 };
 
@@ -34,7 +35,8 @@ static status try_plan(adviser *advice, const text_list *words) {
     command_options parsed;
     sort_plan plan;
     TRY(options_parse(&scope, (int)words->count, words->items, &parsed));
-    TRY(plan_describe(&parsed, &view, &plan));
+    TRY(plan_describe(&parsed.spec, &view, &plan));
+    TRY(plan_check_stale(&plan));
     if (plan.uneven)
         TRY(offsets_survey(&plan));
     if (plan.survey.longest < 2)

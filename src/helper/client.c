@@ -8,16 +8,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/protocol.h"
+#include "batch/device.h"
+#include "batch/library.h"
 #include "runtime/crash.h"
 
 enum { MILLISECONDS_BETWEEN_STOP_CHECKS = 50 };
 
-static status list_arguments(pool *owner, const command_options *options, const char *settings, text_list *list) {
+static status list_arguments(pool *owner, const run_settings *settings, const char *descriptors,
+                             text_list *list) {
     TRY(text_list_add(owner, list, HELPER_NAME));
-    TRY(text_list_add(owner, list, settings));
-    for (int i = 0; i < options->argument_count; i++)
-        TRY(text_list_add(owner, list, options->arguments[i]));
+    TRY(text_list_add(owner, list, descriptors));
+    for (int i = 0; i < settings->argument_count; i++)
+        TRY(text_list_add(owner, list, settings->arguments[i]));
     TRY(POOL_EXTEND(owner, list->items, list->count));
     list->items[list->count] = NULL;
     return STATUS_OK;
@@ -58,17 +60,16 @@ static int end_process(helper_process *helper) {
 
 static status launch(helper_process *helper, uint64_t memory) {
     SCOPED_POOL(scope);
-    bool on_gpu;
+    const bool shares_arena = device_may_use_gpu();
     int ends[2];
-    TRY(process_device(helper->process, &on_gpu));
-    if (on_gpu && !helper->buffers->shares_arena)
+    if (shares_arena && !helper->buffers->shares_arena)
         TRY(buffers_share_arena(helper->buffers, memory + CHUNK_ALLOWANCE));
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return STATUS_FAILED;
-    const int arena_file = on_gpu ? helper->buffers->arena_file : -1;
-    const char *settings = pool_format(&scope, HELPER_SETTINGS, ends[1], arena_file, memory);
+    const int arena_file = shares_arena ? helper->buffers->arena_file : -1;
+    const char *descriptors = pool_format(&scope, HELPER_SETTINGS, ends[1], arena_file, memory);
     text_list arguments = {0};
-    if (list_arguments(&scope, helper->process->options, settings, &arguments) == STATUS_OK)
+    if (list_arguments(&scope, helper->process->settings, descriptors, &arguments) == STATUS_OK)
         helper->pid = spawn(&arguments, ends[1], arena_file);
     close(ends[1]);
     helper->socket = ends[0];
@@ -77,55 +78,77 @@ static status launch(helper_process *helper, uint64_t memory) {
         return STATUS_FAILED;
     }
     message_kind ready;
-    return channel_receive(helper->socket, &ready, &helper->received);
+    return channel_receive(helper->socket, &ready, &helper->received, NULL);
 }
 
 static status start(helper_process *helper, const file_job *job) {
     helper->process = job->process;
-    helper->buffers = job->workers;
-    TRY(launch(helper, job->memory));
-    helper->process->helpers++;
+    helper->buffers = job->resources.buffers;
+    TRY(launch(helper, job->resources.memory));
+    helper->counted = (helper_totals){0};
+    counter_add(COUNTER_HELPERS, 1);
     return STATUS_OK;
 }
 
 static status hand_over(helper_process *helper, const file_job *job) {
     if (!helper->pid)
         TRY(start(helper, job));
-    return channel_send_numbered(helper->socket, MESSAGE_FILE, job->number, job->output_path);
+    bool on_gpu;
+    TRY(device_for_batch(helper->buffers->gpu_claim, &on_gpu));
+    return channel_send_numbered(helper->socket,
+                                 on_gpu && helper->buffers->shares_arena ? MESSAGE_GPU_FILE : MESSAGE_FILE,
+                                 job->result.number, job->output_path);
 }
 
 /* Passes a stop on while it waits. */
-static status receive(helper_process *helper, message_kind *kind) {
+static status receive(helper_process *helper, message_kind *kind, size_t *size) {
     do {
         if (stop_check() != STATUS_OK)
             kill(helper->pid, SIGUSR1);
     } while (poll(&(struct pollfd){helper->socket, POLLIN, 0}, 1, MILLISECONDS_BETWEEN_STOP_CHECKS) <= 0);
-    return channel_receive(helper->socket, kind, &helper->received);
+    return channel_receive(helper->socket, kind, &helper->received, size);
 }
 
-static status serve_until_result(helper_process *helper) {
+static void add_totals(helper_process *helper, const helper_totals *totals) {
+    for (stage s = 0; s < STAGE_COUNT; s++)
+        stage_add(s, totals->stage_seconds[s] - helper->counted.stage_seconds[s]);
+    counter_add(COUNTER_CPU_BATCHES, totals->batches - helper->counted.batches);
+    if (*totals->method && !helper->buffers->used_gpu)
+        buffers_note_method(helper->buffers, totals->method);
+    helper->counted = *totals;
+}
+
+/* Leaves the result, of `size` bytes, in helper->received. */
+static status serve_until_result(helper_process *helper, size_t *size) {
     for (;;) {
         message_kind kind;
-        TRY(receive(helper, &kind));
+        TRY(receive(helper, &kind, size));
         if (kind == MESSAGE_RESULT)
             return STATUS_OK;
-        const status sorted = batch_sort_relayed(helper->received.data, helper->buffers);
+        if (kind == MESSAGE_TOTALS) {
+            add_totals(helper, (const helper_totals *)helper->received.data);
+            continue;
+        }
+        const status sorted = library_run_relayed(helper->received.data, helper->buffers);
         TRY(channel_send_numbered(helper->socket, MESSAGE_SORTED, sorted, status_message()));
     }
 }
 
 static status take_result(helper_process *helper, file_job *job, status *outcome) {
-    job->deferred = !*helper->received.data;
+    SCOPED_POOL(scope);
+    size_t size;
+    result_list results = {0};
+    TRY(serve_until_result(helper, &size));
+    TRY(results_unpack(&scope, helper->received.data, size, &results));
+    job->deferred = results.count == 0;
     if (job->deferred)
         return STATUS_OK;
-    json_t *result = json_loads(helper->received.data, 0, NULL);
-    TRY_ALLOC(result);
-    *outcome = (status)json_integer_value(json_object_get(result, "status"));
+    *outcome = results.items->outcome;
     if (*outcome == STATUS_STOPPED && stop_check() == STATUS_OK)
         stop_request(); /* the signal went to the helper alone */
-    if (json_is_string(json_object_get(result, "route")))
+    if (results.items->route)
         helper->last_output = job->output_path;
-    process_add_result(helper->process, result);
+    process_add_result(helper->process, results.items);
     return STATUS_OK;
 }
 
@@ -150,22 +173,12 @@ status helper_sort(helper_process *helper, file_job *job) {
     if (helper->unavailable) {
         if (helper->pid)
             end_process(helper);
-        return job_run(job, job_sort);
+        return job_finish(job, job_sort(job));
     }
-    const double began = clock_seconds();
     status outcome = STATUS_OK;
-    if (serve_until_result(helper) == STATUS_OK && take_result(helper, job, &outcome) == STATUS_OK)
+    if (take_result(helper, job, &outcome) == STATUS_OK)
         return outcome;
-    return job_finish(job, report_lost_helper(helper, job), clock_seconds() - began);
-}
-
-static void add_totals(const helper_process *helper, const helper_totals *totals) {
-    for (stage s = 0; s < STAGE_COUNT; s++)
-        stage_add(s, totals->stage_seconds[s]);
-    helper->process->batches += totals->batches;
-    helper->process->helper_memory_bytes += totals->peak_memory_bytes;
-    if (*totals->method)
-        buffers_note_method(helper->buffers, totals->method);
+    return job_finish(job, report_lost_helper(helper, job));
 }
 
 void helper_end(helper_process *helper) {
@@ -173,7 +186,7 @@ void helper_end(helper_process *helper) {
         return;
     message_kind kind;
     shutdown(helper->socket, SHUT_WR);
-    if (channel_receive(helper->socket, &kind, &helper->received) == STATUS_OK)
-        add_totals(helper, (const helper_totals *)helper->received.data);
+    if (channel_receive(helper->socket, &kind, &helper->received, NULL) == STATUS_OK)
+        counter_add(COUNTER_HELPER_MEMORY, *(const uint64_t *)helper->received.data);
     end_process(helper);
 }

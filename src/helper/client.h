@@ -2,17 +2,13 @@
  *
  * HDF5 serves one thread of a process at a time, and takes longer to open a small file than the sort takes.
  * A helper has an HDF5 of its own, and a file that crashes it stops no other. It starts neither MPI nor CUDA:
- * the thread sorts its batches on the GPU, from an arena that the two share. command_helper.c is the helper's
+ * the thread sorts its batches on the GPU, from an arena that the two share. server.c is the helper's
  * side. */
 #ifndef HELPER_CLIENT_H
 #define HELPER_CLIENT_H
 
+#include "helper/protocol.h"
 #include "job/job.h"
-
-/* A helper's arguments: this name, the settings, and then the rank's own. */
-#define HELPER_NAME "rowsort-helper"
-/* The descriptors of its socket and of the arena, which is -1 on the CPU, and its memory budget. */
-#define HELPER_SETTINGS "%d %d %" PRIu64
 
 /* Zero it to start. The process does not outlive the thread that uses this. */
 typedef struct helper_process {
@@ -22,11 +18,12 @@ typedef struct helper_process {
     process_state *process;
     thread_buffers *buffers;
     buffer received;
+    helper_totals counted;   /* what the rank has already added to its own */
     const char *last_output; /* whose emptied work folder the helper keeps for the next */
 } helper_process;
 
-/* Does what job_run(work, job_sort) does: in the helper, or on this thread where none can be had.
- * Every job has the same runner, worker and memory. */
+/* Sorts and finishes the job: in the helper, or on this thread where none can be had. Every job has the same
+ * process, buffers and memory. */
 status helper_sort(helper_process *helper, file_job *job);
 void helper_end(helper_process *helper);
 

@@ -33,10 +33,12 @@ status channel_send(int socket, message_kind kind, const void *data, size_t size
     return send_all(socket, data, size);
 }
 
-status channel_receive(int socket, message_kind *kind, buffer *data) {
+status channel_receive(int socket, message_kind *kind, buffer *data, size_t *size) {
     header received;
     TRY(receive_all(socket, &received, sizeof received));
     *kind = (message_kind)received.kind;
+    if (size)
+        *size = received.size;
     TRY(buffer_reserve(data, received.size + 1));
     data->data[received.size] = '\0';
     return receive_all(socket, data->data, received.size);

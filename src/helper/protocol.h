@@ -5,24 +5,32 @@
 #include "base/stage.h"
 #include "batch/buffers.h"
 
+/* A helper's arguments: this name, HELPER_SETTINGS, and then the rank's own. */
+#define HELPER_NAME "rowsort-helper"
+/* The descriptors of its socket and of the arena, which is -1 on the CPU, and its memory budget. */
+#define HELPER_SETTINGS "%d %d %" PRIu64
+
 typedef enum message_kind {
-    MESSAGE_READY,  /* from the helper, once */
-    MESSAGE_FILE,   /* to it: the input's number, a space, and the output's path */
-    MESSAGE_BATCH,  /* from it: a batch in the shared arena, described for the GPU */
-    MESSAGE_SORTED, /* to it: the batch's status, a space, and that status's message */
-    MESSAGE_RESULT, /* from it: the file's entry in the report, or nothing if it is too large */
-    MESSAGE_TOTALS  /* from it, once the rank has no more to say: helper_totals */
+    MESSAGE_READY,    /* from the helper, once */
+    MESSAGE_FILE,     /* to it: the input's number, a space, and the output's path */
+    MESSAGE_GPU_FILE, /* the same, for a file whose batches go to the GPU */
+    MESSAGE_BATCH,    /* from it: a library_call on the shared arena */
+    MESSAGE_SORTED,   /* to it: the batch's status, a space, and that status's message */
+    MESSAGE_TOTALS,   /* from it, after each file: helper_totals */
+    MESSAGE_RESULT,   /* from it, after that: the file's packed result, or nothing if the file is too large */
+    MESSAGE_PEAK      /* from it, once the rank has no more to say: its peak memory */
 } message_kind;
 
 typedef struct helper_totals {
     double stage_seconds[STAGE_COUNT];
-    uint64_t batches, peak_memory_bytes;
+    uint64_t batches;
     char method[METHOD_SIZE];
 } helper_totals;
 
-/* Both fail once the other process has ended. A 0 follows the data that is received. */
+/* Both fail once the other process has ended. A 0 follows the data that is received, and `size` may be NULL.
+ */
 status channel_send(int socket, message_kind kind, const void *data, size_t size);
-status channel_receive(int socket, message_kind *kind, buffer *data);
+status channel_receive(int socket, message_kind *kind, buffer *data, size_t *size);
 
 status channel_send_numbered(int socket, message_kind kind, uint64_t number, const char *text);
 /* Returns the text of such a message. */

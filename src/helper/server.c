@@ -1,79 +1,77 @@
-/* The life of a helper process; see helper.h. */
+#include "helper/server.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "helper/protocol.h"
-#include "cli/commands.h"
-#include "helper/client.h"
 
 static int rank_socket;
 
-static status relay_to_rank(const void *description, size_t size) {
+static status relay_to_rank(const void *call, size_t size) {
     SCOPED_BUFFER(answer);
     message_kind kind;
     uint64_t outcome;
-    TRY(channel_send(rank_socket, MESSAGE_BATCH, description, size));
-    TRY(channel_receive(rank_socket, &kind, &answer));
+    TRY(channel_send(rank_socket, MESSAGE_BATCH, call, size));
+    TRY(channel_receive(rank_socket, &kind, &answer, NULL));
     status_set_message("%s", channel_split_numbered(&answer, &outcome));
     return (status)outcome;
 }
 
+static status send_totals(const process_state *process) {
+    helper_totals totals = {.batches = counter_value(COUNTER_CPU_BATCHES)};
+    for (stage s = 0; s < STAGE_COUNT; s++)
+        totals.stage_seconds[s] = stage_seconds(s);
+    memcpy(totals.method, process->buffers->method, sizeof totals.method);
+    return channel_send(rank_socket, MESSAGE_TOTALS, &totals, sizeof totals);
+}
+
 static status sort_file(process_state *process, const buffer *request, folder_hold *place) {
-    SCOPED_POOL(scope);
     uint64_t number;
-    const char *output_path = channel_split_numbered(request, &number), *result = "";
-    file_job job = job_for_thread(process, number, output_path, process->workers, place, process->share.memory);
+    const char *output_path = channel_split_numbered(request, &number);
+    file_job job =
+        job_for_thread(process, number, output_path, process->buffers, place, process->share.memory);
     progress_expect_bar();
-    job_run(&job, job_sort);
-    if (!job.deferred)
-        TRY(json_to_text(&scope, json_array_get(process->files, 0), JSON_COMPACT, &result));
-    json_array_clear(process->files);
-    return channel_send(rank_socket, MESSAGE_RESULT, result, strlen(result));
+    process->results.size = 0;
+    job_finish(&job, job_sort(&job));
+    if (process->lost_results)
+        return STATUS_FAILED;
+    TRY(send_totals(process));
+    return channel_send(rank_socket, MESSAGE_RESULT, process->results.bytes.data, process->results.size);
 }
 
 static status sort_files(process_state *process, folder_hold *place) {
     SCOPED_BUFFER(request);
     message_kind kind;
-    TRY_ALLOC(process->files);
     TRY(h5_start());
     TRY(channel_send(rank_socket, MESSAGE_READY, NULL, 0));
-    while (channel_receive(rank_socket, &kind, &request) == STATUS_OK)
+    while (channel_receive(rank_socket, &kind, &request, NULL) == STATUS_OK) {
+        process->buffers->relay = kind == MESSAGE_GPU_FILE ? relay_to_rank : NULL;
         TRY(sort_file(process, &request, place));
+    }
     return STATUS_OK;
 }
 
-static status send_totals(const process_state *process) {
-    helper_totals totals = {.batches = process->batches, .peak_memory_bytes = peak_own_memory_bytes()};
-    for (stage s = 0; s < STAGE_COUNT; s++)
-        totals.stage_seconds[s] = stage_seconds(s);
-    memcpy(totals.method, process->workers->method, sizeof totals.method);
-    return channel_send(rank_socket, MESSAGE_TOTALS, &totals, sizeof totals);
-}
-
-/* It has no status to give: its rank notices what is missing. */
-void command_helper(const command_options *options, const char *settings) {
+void helper_serve(const sort_spec *spec, const run_settings *settings, const char *descriptors) {
     /* A killed run must let go of its outputs at once. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, HELPER_NAME);
-    progress_set_quiet(options->quiet);
+    progress_set_quiet(settings->quiet);
     char *rest = NULL;
-    rank_socket = (int)strtol(settings, &rest, 10);
+    rank_socket = (int)strtol(descriptors, &rest, 10);
     const int arena_file = (int)strtol(rest, &rest, 10);
-    thread_buffers buffers = {.shares_arena = arena_file >= 0,
-                   .arena_file = arena_file,
-                   .relay = arena_file >= 0 ? relay_to_rank : NULL};
-    json_auto_t *files = json_array();
-    process_state process = {.options = options,
-                      .share = {.threads = 1, .memory = strtoull(rest, NULL, 10)},
-                      .workers = &buffers,
-                      .is_helper = true,
-                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .files = files};
+    thread_buffers buffers = {.shares_arena = arena_file >= 0, .arena_file = arena_file};
+    process_state process = {.spec = spec,
+                             .settings = settings,
+                             .share = {.threads = 1, .memory = strtoull(rest, NULL, 10)},
+                             .buffers = &buffers,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
     folder_hold place = {0};
     const status outcome = sort_files(&process, &place);
     folder_hold_release(&place);
+    const uint64_t peak = peak_own_memory_bytes();
     if (outcome == STATUS_OK)
-        send_totals(&process);
+        channel_send(rank_socket, MESSAGE_PEAK, &peak, sizeof peak);
     buffers_free(&buffers);
+    buffer_free(&process.results.bytes);
 }

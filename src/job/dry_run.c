@@ -29,9 +29,6 @@ static status print_targets(const sort_plan *plan) {
 }
 
 static status print_plan(file_job *job) {
-    static const char *const routes[] = {[ROUTE_DIRECT] = "every rank writes straight into the output",
-                                         [ROUTE_MERGED] = "every rank writes pieces, which rank 0 merges",
-                                         [ROUTE_SHARDED] = "every thread writes shards of its own"};
     H5_LOCKED;
     const sort_plan *plan = &job->plan;
     const sort_schedule *schedule = &job->schedule;
@@ -46,23 +43,24 @@ static status print_plan(file_job *job) {
     TRY(print_targets(plan));
     printf("  batches  %s, for %s, on up to %d thread%s a rank\n",
            format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
-           format_bytes((double)plan_bytes(plan)).text, job->worker_count,
-           plural((uint64_t)job->worker_count));
-    printf("  route    %s: %s\n", route_name(schedule->route), routes[schedule->route]);
-    if (schedule->staged)
+           format_bytes((double)plan_bytes(plan)).text, job->fit.threads, plural((uint64_t)job->fit.threads));
+    printf("  memory   %s for each of them\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
+    printf("  route    %s: %s\n", schedule->route->name, schedule->route->description);
+    if (schedule_is_staged(schedule))
         printf("  scratch  %s in %s, since the chunks cross too many rows\n",
                format_bytes((double)schedule->scratch_size).text, job->partial.folder);
     return STATUS_OK;
 }
 
-static status schedule_and_print(void *context, int member) {
-    (void)member;
+static status schedule_and_print(void *context, int thread) {
+    (void)thread;
     file_job *job = context;
-    TRY(schedule_choose(&job->plan, job->memory, job->ranks->size, false, &job->schedule));
-    TRY(job_fit_memory(job));
+    const schedule_request request = job_request(job);
+    TRY(schedule_choose(&job->plan, &request, &job->schedule));
+    TRY(passes_fit_memory(&job->plan, &job->schedule, &job->resources, "one row with its fields", &job->fit));
     return print_plan(job);
 }
 
 status job_print_plan(file_job *job) {
-    return threads_run_on_root(job->ranks, schedule_and_print, job);
+    return threads_run_on_root(job->resources.ranks, schedule_and_print, job);
 }

@@ -1,143 +1,58 @@
-/* Sorting one file, from its name to its output's. */
-#include <inttypes.h>
+/* The jobs that write a file: sorting one, and generating one. */
 #include <sys/file.h>
-#include <unistd.h>
 
-#include "base/stage.h"
-#include "job/stamp.h"
+#include "batch/device.h"
+#include "job/job.h"
+#include "runtime/crash.h"
+#include "target/target.h"
 #include "verify/verify.h"
 
-enum { LARGEST_SMALL_JOB = 64 << 20, BUFFERS_PER_ROW = 12 };
+enum { LARGEST_SMALL_JOB = 64 << 20 };
 
-/* Sets work->skipped for an output that --resume finds finished. */
-static status check_existing_output(file_job *job) {
-    const command_options *options = job->process->options;
-    const char *path = job->output_path;
-    struct stat facts;
-    if (options->in_place || lstat(path, &facts) != 0)
-        return STATUS_OK;
-    if (job->input_path && input_uses(&job->input, path))
-        return fail(STATUS_BAD_INPUT, "the output %s holds data of the input %s; choose another", path,
-                    job->input_path);
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
-        return fail(STATUS_BAD_INPUT, "the output %s exists, and is not a plain file", path);
-    stamp_findings found = {0};
-    if (options->resume)
-        TRY(stamp_examine(job, path, &found));
-    job->skipped = found.same_job;
-    if (job->skipped || options->force)
-        return STATUS_OK;
-    if (options->resume)
-        return fail(
-            STATUS_BAD_INPUT,
-            "%s exists, but is not the result of this input and these options; add --force to replace it",
-            path);
-    return fail(STATUS_BAD_INPUT, "%s exists; add --force to replace it", path);
-}
-
-static status check_already_in_place(file_job *job) {
-    stamp_findings found = {0};
-    if (job->process->options->in_place && job->process->options->resume)
-        TRY(stamp_examine(job, job->input_path, &found));
-    job->skipped = found.same_options;
-    return STATUS_OK;
-}
-
-/* A kill just after the rename leaves the folder behind. */
-static status tidy_after_skip(file_job *job) {
-    if (job->process->options->dry_run) {
-        printf("%s is already done, and would be skipped.\n", job->output_path);
-    } else if (access(job->partial.folder, F_OK) == 0 && access(job->partial.unfinished, F_OK) != 0) {
-        if (partial_take(&job->partial, false) == STATUS_OK)
-            partial_finish(&job->partial, false);
-    }
-    return STATUS_OK;
-}
-
-/* The shards of an output that is replaced go with it, unless the input needs them. */
-static status find_replaced_shards(const file_job *job, uint64_t *run) {
-    stamp_findings found = {0};
-    if (access(job->partial.final_shards, F_OK) == 0 && !job->process->options->in_place)
-        TRY(stamp_examine(job, job->output_path, &found));
-    char name[32];
-    snprintf(name, sizeof name, "%016" PRIx64, found.sharded_run);
-    *run = found.sharded_run;
-    const text_list *needed[] = {&job->process->options->inputs, &job->input.behind,
-                                 &job->plan.linked_files};
-    for (size_t list = 0; list < sizeof needed / sizeof(text_list *); list++)
-        for (size_t i = 0; i < needed[list]->count; i++)
-            *run = strstr(needed[list]->items[i], name) ? 0 : *run;
-    return STATUS_OK;
-}
-
-static status commit_output(file_job *job) {
-    const command_options *options = job->process->options;
-    commit how = {.replace = options->force || options->in_place,
-                  .sync = !options->no_sync,
-                  .private = job_is_private(job),
-                  .in_place = options->in_place ? &job->input : NULL};
-    TRY(find_replaced_shards(job, &how.replaced_run));
-    TRY(partial_prepare_commit(&job->partial, &how)); /* first, or the input could change unseen meanwhile */
-    if (job->input_path && input_check_unchanged(&job->input, job->behind_digest) != STATUS_OK) {
-        job->resumable = false;
-        return STATUS_BAD_INPUT;
-    }
-    return partial_commit(&job->partial, &how);
+static status verify_unfinished(file_job *job, const verification *check) {
+    resources_free_buffers(&job->resources);
+    const status outcome = verify_file(check, job->partial.unfinished, true);
+    if (outcome != STATUS_WRONG_RESULT)
+        return outcome;
+    return fail(outcome, "the output failed its check and was discarded: %s", status_message());
 }
 
 static status build_and_commit(file_job *job) {
-    const bool verifies = job->process->options->verify;
-    bool on_gpu;
+    const bool verifies = job->settings->verify;
+    const schedule_request request = job_request(job);
+    verification check = {.plan = &job->plan, .resources = job->resources};
     if (verifies)
-        TRY(verify_prepare(job));
+        TRY(verify_prepare(&check, &request));
     TRY(job_begin(job));
     TRY(job_execute(job));
-    TOGETHER(job->ranks, process_device(job->process, &on_gpu));
+    TOGETHER(job->resources.ranks, device_require());
     if (verifies)
-        TRY(verify_unfinished(job));
-    /* The leader's claim is enough from here, and NFS cannot remove a file that others hold open. */
-    if (!is_root(job->ranks))
-        folder_hold_release(job->place);
-    TOGETHER(job->ranks, STATUS_OK);
-    ON_ROOT(job->ranks, commit_output(job));
-    return STATUS_OK;
+        TRY(verify_unfinished(job, &check));
+    return job_commit(job);
 }
 
 static bool worth_keeping(const file_job *job, status outcome) {
-    if (!job->resumable || outcome == STATUS_OK || outcome == STATUS_WRONG_RESULT)
+    if (!job->resume.resumable || outcome == STATUS_OK || outcome == STATUS_WRONG_RESULT)
         return false;
-    return job->resumed || outcome == STATUS_STOPPED || (outcome == STATUS_FAILED && job->units_now > 0);
+    return job->resume.resumed || outcome == STATUS_STOPPED ||
+           (outcome == STATUS_FAILED && job->result.passes.units > 0);
 }
 
-static status decide_whether_to_skip(file_job *job, status (*check)(file_job *)) {
-    ON_ROOT(job->ranks, check(job));
-    ranks_broadcast(job->ranks, &job->skipped, sizeof job->skipped);
-    if (job->skipped)
-        ON_ROOT(job->ranks, tidy_after_skip(job));
-    return STATUS_OK;
-}
-
-static status check_outside(void *context, int member) {
-    (void)member;
+static status check_outside(void *context, int thread) {
+    (void)thread;
     IN_STAGE(STAGE_PLAN);
     file_job *job = context;
-    return plan_check_outside(&job->plan, job->output_path);
+    return plan_check_outside(&job->plan, job->output_path, job->settings->in_place);
 }
 
-status job_produce(file_job *job) {
-    TRY(decide_whether_to_skip(job, check_existing_output));
-    if (job->skipped)
-        return STATUS_OK;
-    if (job->input_path) {
-        TRY(threads_run_on_root(job->ranks, check_outside, job));
-        TRY(job_complete_plan(job));
-    }
-    for (size_t i = 0; is_root(job->ranks) && i < job->plan.warnings.count; i++)
+/* From a complete plan to the output's name. */
+static status produce(file_job *job) {
+    for (size_t i = 0; is_root(job->resources.ranks) && i < job->plan.warnings.count; i++)
         say("warning: %s: %s", job->input_path, job->plan.warnings.items[i]);
-    if (job->process->options->dry_run)
+    if (job->settings->dry_run)
         return job_print_plan(job);
     const status outcome = build_and_commit(job);
-    if (!is_root(job->ranks) || !partial_is_held(&job->partial))
+    if (!is_root(job->resources.ranks) || !partial_is_held(&job->partial))
         return outcome;
     const bool keep = worth_keeping(job, outcome);
     partial_finish(&job->partial, keep);
@@ -153,7 +68,7 @@ static status open_input(file_job *job) {
     TRY(input_open(&job->owner, job->input_path, &job->input));
     /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
      * locks. */
-    if (job->process->options->in_place && is_root(job->ranks) &&
+    if (job->settings->in_place && is_root(job->resources.ranks) &&
         flock(job->input.bytes.descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return fail(STATUS_BAD_INPUT, "another program has %s open for writing; close it first",
                     job->input_path);
@@ -162,27 +77,56 @@ static status open_input(file_job *job) {
 
 static status describe_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
-    TRY(plan_describe(job->process->options, &job->input, &job->plan));
+    TRY(plan_describe(job->process->spec, &job->input, &job->plan));
+    TRY(plan_check_stale(&job->plan));
     job->behind_digest = input_behind_digest(&job->input);
     return STATUS_OK;
 }
 
 /* A small file may hold much data, compressed or in other files. */
-static bool suits_one_thread(const file_job *job) {
-    const sort_plan *plan = &job->plan;
-    uint64_t largest = plan->survey.longest * (plan_item_bytes(plan) + sizeof(int64_t));
-    for (size_t c = 0; c < plan->column_count; c++)
-        largest = max_u64(largest, array_chunk_bytes(&plan->columns[c].data));
-    return job->input.behind.count == 0 && plan_bytes(plan) <= LARGEST_SMALL_JOB &&
-           largest * BUFFERS_PER_ROW <= job->memory;
+static bool holds_little(const file_job *job) {
+    return job->input.behind.count == 0 && plan_bytes(&job->plan) <= LARGEST_SMALL_JOB;
+}
+
+/* Defers a job that does not fit its thread's share of the memory. */
+static status defer_unless_it_fits(file_job *job) {
+    const schedule_request request = job_request(job);
+    sort_schedule schedule;
+    memory_needs needs;
+    TRY(schedule_choose(&job->plan, &request, &schedule));
+    TRY(passes_need_memory(&job->plan, &schedule, 1, &needs));
+    job->deferred = memory_fitting_threads(&needs, job->resources.memory, 1) == 0;
+    return STATUS_OK;
 }
 
 status job_sort(file_job *job) {
-    TOGETHER(job->ranks, open_input(job));
-    TRY(decide_whether_to_skip(job, check_already_in_place));
-    if (job->skipped)
+    const rank_group *ranks = job->resources.ranks;
+    crash_blame(job->input_path);
+    TOGETHER(ranks, open_input(job));
+    TRY(job_check_in_place(job));
+    if (job->result.skipped)
         return STATUS_OK;
-    TOGETHER(job->ranks, describe_input(job));
-    job->deferred = job->ranks->one_thread && !suits_one_thread(job);
-    return job->deferred ? STATUS_OK : job_produce(job);
+    TOGETHER(ranks, describe_input(job));
+    job->deferred = ranks->one_thread && !holds_little(job);
+    if (job->deferred)
+        return STATUS_OK;
+    TRY(job_check_output(job));
+    if (job->result.skipped)
+        return STATUS_OK;
+    TRY(threads_run_on_root(ranks, check_outside, job));
+    TRY(job_complete_plan(job));
+    if (ranks->one_thread)
+        TRY(defer_unless_it_fits(job));
+    return job->deferred ? STATUS_OK : produce(job);
+}
+
+static status describe_generation(file_job *job, const generate_spec *generate) {
+    TRY(partial_name(&job->owner, job->output_path, job->place, &job->partial));
+    return plan_generation(job->process->spec, generate, &job->owner, &job->plan);
+}
+
+status job_generate(file_job *job, const generate_spec *generate) {
+    TOGETHER(job->resources.ranks, describe_generation(job, generate));
+    TRY(job_check_output(job));
+    return produce(job);
 }

@@ -4,43 +4,10 @@
 
 enum { STAMP_FORMAT = 1 };
 
-static json_t *json_path(const char *path) {
-    SCOPED_POOL(scope);
-    const char *normal = path ? normal_path(&scope, path) : NULL;
-    return path && !normal ? NULL : json_name(normal);
-}
-
-static json_t *json_paths(const text_list *paths) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < paths->count; i++)
-        json_array_append_new(list, json_path(paths->items[i]));
-    return list;
-}
-
-static json_t *json_compression(const compression *chosen) {
-    if (!chosen->filter)
-        return json_string(chosen->changed ? "none" : "keep");
-    return json_sprintf("%s:%u", filter_name(chosen->filter), chosen->level);
-}
-
-json_t *stamp_options(const command_options *options) {
-    json_t *keys = json_array();
-    for (size_t k = 0; k < max_u64(1, options->keys.count); k++)
-        json_array_append_new(keys, json_pack("{so sb}", "path", json_path(options->keys.paths[k]),
-                                              "descending", options->keys.descending[k]));
-    return json_pack("{so so so so so si so so so sb sb so sb sb}", "keys", keys, "carry",
-                     json_paths(&options->carry), "leave", json_paths(&options->leave), "indices",
-                     json_path(options->indices), "index_type", json_name(options->index_type), "axis",
-                     options->axis, "offsets", json_path(options->offsets), "top",
-                     options->top ? json_integer((json_int_t)options->top) : json_null(), "missing",
-                     json_names(&options->missing), "raw", options->raw, "only", options->only, "compress",
-                     json_compression(&options->compress), "to_soa", options->to_soa, "shards", options->shards);
-}
-
 json_t *stamp_identity(const file_job *job) {
     const struct stat *facts = &job->input.facts;
     const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
-    return json_pack("{so s{sI sI so}}", "options", stamp_options(job->process->options), "input", "size",
+    return json_pack("{so s{sI sI so}}", "options", spec_to_json(job->process->spec), "input", "size",
                      (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
                      json_hex(job->behind_digest));
 }
@@ -49,8 +16,8 @@ status stamp_text(const file_job *job, pool *owner, const char **text) {
     json_auto_t *stamp = json_pack("{si ss}", "format", STAMP_FORMAT, "version", rowsort_version());
     json_auto_t *identity = stamp_identity(job);
     if (json_object_update(stamp, identity) != 0 ||
-        (job->schedule.route == ROUTE_SHARDED &&
-         json_object_set_new(stamp, "shards", json_hex(job->run)) != 0))
+        (job->schedule.route == &sharded_route &&
+         json_object_set_new(stamp, "shards", json_hex(job->build.run)) != 0))
         return fail(STATUS_FAILED, "out of memory");
     return json_to_text(owner, stamp, 0, text);
 }
@@ -92,5 +59,5 @@ status stamp_examine(const file_job *job, const char *path, stamp_findings *foun
         outcome = input_list_datasets(&file, &datasets);
     for (size_t i = 0; outcome != STATUS_FAILED && i < datasets.count; i++)
         outcome = examine_dataset(&file, datasets.items[i], identity, found);
-    return outcome == STATUS_FAILED ? outcome : json_check_memory();
+    return outcome == STATUS_FAILED ? outcome : STATUS_OK;
 }

@@ -4,9 +4,7 @@
 
 #include "job/job.h"
 
-/* The options that shape the data, in one spelling. */
-json_t *stamp_options(const command_options *options);
-/* What makes two runs the same job: those options, and the input's size and time. */
+/* What makes two runs the same job: the spec, and the input's size and time. */
 json_t *stamp_identity(const file_job *job);
 status stamp_text(const file_job *job, pool *owner, const char **text);
 

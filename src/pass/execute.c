@@ -1,184 +1,250 @@
-/* Shares a schedule's units among ranks and threads, one kind of pass after another. */
-#include <fcntl.h>
-
-#include "route/merged.h"
+/* Shares a schedule's units among ranks and threads. Consecutive passes of one kind run together as a step,
+ * and all ranks finish a step before any begins the next. */
 #include "base/stage.h"
-#include "pass/unit.h"
+#include "batch/device.h"
+#include "pass/pass.h"
+#include "runtime/counters.h"
+#include "runtime/threads.h"
 
-enum { SECONDS_BETWEEN_SEALS = 5, FEWEST_THREADS_FOR_MAPPING = 6 };
+enum { SECONDS_BETWEEN_SEALS = 5 };
 
-typedef struct execution {
-    file_job *job;
+typedef struct executor {
+    execution *run;
     journal log;
-    unit_files files;
-    thread_group merging;
     double sealed_at;
-    progress meter;
+    thread_group assembling;
+    atomic_bool all_written;
 
+    /* Of the step that is running. */
+    progress meter;
+    device_trial trial;
+    int sort_threads;
     pthread_mutex_t lock;
     uint64_t next_unit, end_unit;
     uint64_t turn; /* counts the units that are not done, which the ranks take in turn */
-} execution;
+} executor;
 
-static bool take_unit(execution *run, uint64_t *unit) {
-    const rank_group *ranks = run->job->ranks;
+static bool take_unit(executor *all, uint64_t *unit) {
+    const rank_group *ranks = all->run->resources.ranks;
     bool taken = false;
-    pthread_mutex_lock(&run->lock);
-    while (!taken && run->next_unit < run->end_unit) {
-        *unit = run->next_unit++;
-        taken = !bit_is_set(run->job->done, *unit) &&
-                run->turn++ % (uint64_t)ranks->size == (uint64_t)ranks->rank;
+    pthread_mutex_lock(&all->lock);
+    while (!taken && all->next_unit < all->end_unit) {
+        *unit = all->next_unit++;
+        taken = !bit_is_set(all->run->done, *unit) &&
+                all->turn++ % (uint64_t)ranks->size == (uint64_t)ranks->rank;
     }
-    pthread_mutex_unlock(&run->lock);
+    pthread_mutex_unlock(&all->lock);
     return taken;
 }
 
-static status do_units(void *context, int member) {
-    execution *run = context;
-    thread_buffers *buffers = &run->job->workers[member];
-    for (uint64_t unit = 0; take_unit(run, &unit); run->meter.done++) {
-        TRY(buffers_reserve(buffers, run->job->arena_size));
-        TRY(unit_do(&run->files, unit, buffers));
+static status run_tiles(unit_state *state) {
+    const route_kind *route = state->schedule->route;
+    const schedule_pass *pass = state->pass;
+    journal *log = state->run->log;
+    if (pass->writes_output && route->begin_unit)
+        TRY(route->begin_unit(&state->writer));
+    const box tiles = pass_unit_tiles(pass, state->writer.unit);
+    box tile = {.dims = tiles.dims};
+    for (int d = 0; d < tile.dims; d++)
+        tile.count[d] = 1;
+    for (uint64_t n = 0; n < box_volume(&tiles); n++) {
+        TRY(stop_check());
+        box_point(&tiles, n, tile.start);
+        TRY(pass->kind->run_tile(state, &tile));
+    }
+    IN_STAGE(STAGE_WRITE);
+    if (pass->writes_output)
+        return route->end_unit(&state->writer, log);
+    return log ? journal_add(log, state->writer.unit, 0) : STATUS_OK;
+}
+
+static status run_unit(execution *run, uint64_t unit, thread_buffers *buffers) {
+    const output_build *build = run->build;
+    const schedule_pass *pass = schedule_pass_of_unit(build->schedule, unit);
+    unit_state state = {
+        run,
+        build->plan,
+        build->schedule,
+        pass,
+        buffers,
+        {.build = build, .files = &run->files, .pass = pass, .unit = unit, .buffers = buffers}};
+    const status outcome = run_tiles(&state);
+    unit_writer_free(&state.writer);
+    return outcome;
+}
+
+static status run_units(void *context, int thread) {
+    executor *all = context;
+    const memory_needs *needs = &all->run->fit.needs;
+    thread_buffers *buffers = &all->run->resources.buffers[thread];
+    buffers->sort_threads = all->sort_threads;
+    buffers->gpu_claim = (uint64_t)(thread + 1) * needs->gpu;
+    for (uint64_t unit = 0; take_unit(all, &unit); all->meter.done++) {
+        TRY(buffers_reserve(buffers, max_u64(needs->arena, needs->chunk_arena)));
+        TRY(run_unit(all->run, unit, buffers));
     }
     return STATUS_OK;
 }
 
 /* Shards sync themselves. Pieces have checksums, so they need syncing only for another node's sake. */
 static status sync_data(void *context) {
-    execution *run = context;
+    executor *all = context;
+    execution *run = all->run;
     if (run->files.output.path)
         TRY(raw_sync(&run->files.output));
-    if (run->files.scratch.path)
-        TRY(raw_sync(&run->files.scratch));
-    return run->log.pieces.path && run->job->ranks->spans_nodes ? raw_sync(&run->log.pieces) : STATUS_OK;
+    if (run->scratch.path)
+        TRY(raw_sync(&run->scratch));
+    return all->log.pieces.path && run->resources.ranks->spans_nodes ? raw_sync(&all->log.pieces) : STATUS_OK;
 }
 
-static status seal(execution *run) {
+static status seal(executor *all) {
     const status outcome =
-        run->files.log && job_is_durable(run->job) ? journal_seal(&run->log, sync_data, run) : STATUS_OK;
-    run->sealed_at = clock_seconds();
+        all->run->log && all->run->build->durable ? journal_seal(&all->log, sync_data, all) : STATUS_OK;
+    all->sealed_at = clock_seconds();
     return outcome;
 }
 
 static status tick(void *context) {
-    execution *run = context;
-    if (run->merging.threads)
-        TRY(threads_outcome(&run->merging));
-    return clock_seconds() - run->sealed_at < SECONDS_BETWEEN_SEALS ? STATUS_OK : seal(run);
+    executor *all = context;
+    device_consider(&all->trial, all->meter.done);
+    if (all->assembling.threads)
+        TRY(threads_outcome(&all->assembling));
+    return clock_seconds() - all->sealed_at < SECONDS_BETWEEN_SEALS ? STATUS_OK : seal(all);
 }
 
-static status open_shared(const file_job *job, pool *scope, const char *path, raw_file *file) {
-    TRY(shared_file_open(job->ranks, scope, path, file));
-    /* With few threads, none has time to spare; with syncing, the disk is the limit. */
-    if (job->ranks->size * job->worker_count >= FEWEST_THREADS_FOR_MAPPING && !job_is_durable(job))
-        TRY(mapped_writes_create(scope, file->descriptor, job->ranks->size, &file->mapped));
-    return STATUS_OK;
-}
-
-/* Opened anew for each kind of pass: NFS shows other nodes' writes only after an open. */
+/* Files are opened anew for each step, since NFS shows other nodes' writes only after an open. */
 static status open_files(execution *run, pool *scope) {
-    const file_job *job = run->job;
-    const sort_plan *plan = &job->plan;
-    unit_files *files = &run->files;
-    TRY_ALLOC(files->columns = pool_alloc(scope, plan->column_count, sizeof(array)));
-    TRY_ALLOC(files->staged_targets = pool_alloc(scope, plan->data_target_count, sizeof(array)));
-    TRY_ALLOC(files->direct_targets = pool_alloc(scope, plan->data_target_count, sizeof(array)));
-    if (job->schedule.route == ROUTE_DIRECT)
-        TRY(open_shared(job, scope, job->partial.unfinished, &files->output));
-    if (job->schedule.staged)
-        TRY(open_shared(job, scope, job->partial.scratch, &files->scratch));
-    files->output.early_write_back = job_is_durable(job);
+    const output_build *build = run->build;
+    const sort_plan *plan = build->plan;
+    const sort_schedule *schedule = build->schedule;
+    TRY_ALLOC(run->columns = pool_alloc(scope, plan->column_count, sizeof(array)));
+    TRY_ALLOC(run->staged_targets = pool_alloc(scope, plan->data_target_count, sizeof(array)));
+    if (schedule->route->open)
+        TRY(schedule->route->open(build, run->fit.threads, scope, &run->files));
+    if (schedule_is_staged(schedule))
+        TRY(output_build_open_shared(build, run->fit.threads, scope, build->partial->scratch, &run->scratch));
     for (size_t c = 0; c < plan->column_count; c++) {
         const array *data = &plan->columns[c].data;
-        const uint64_t address = job->schedule.column_scratch[c];
-        files->columns[c] = address == NO_ADDRESS ? *data : array_as_bytes(data, &files->scratch, address);
+        const uint64_t address = schedule->column_scratch[c];
+        run->columns[c] = address == NO_ADDRESS ? *data : array_as_bytes(data, &run->scratch, address);
     }
-    for (size_t t = 0; t < plan->data_target_count; t++) {
-        const array *layout = &plan->targets[t].layout;
-        files->staged_targets[t] = array_as_bytes(layout, &files->scratch, job->schedule.target_scratch[t]);
-        files->direct_targets[t] = array_as_bytes(layout, &files->output, job->addresses[t]);
-    }
+    for (size_t t = 0; t < plan->data_target_count; t++)
+        run->staged_targets[t] =
+            array_as_bytes(&plan->targets[t].layout, &run->scratch, schedule->target_scratch[t]);
     return STATUS_OK;
 }
 
 /* Keeps the first failure's message. */
-static status close_files(execution *run, status outcome) {
+static status close_files(executor *all, status outcome) {
+    execution *run = all->run;
     const saved_message first = status_save_message();
-    status closed = seal(run);
+    status closed = seal(all);
     closed = status_worse(closed, shared_file_close(&run->files.output));
-    closed = status_worse(closed, shared_file_close(&run->files.scratch));
-    run->files.output = run->files.scratch = (raw_file){0};
-    if (outcome == STATUS_OK)
-        return closed;
-    return fail(outcome, "%s", first.text);
+    closed = status_worse(closed, shared_file_close(&run->scratch));
+    run->files.output = run->scratch = (raw_file){0};
+    return outcome == STATUS_OK ? closed : fail(outcome, "%s", first.text);
 }
 
-/* Sets the range of units, and returns how many of them are still to do. */
-static uint64_t find_units(execution *run, pass_kind kind) {
-    const sort_schedule *schedule = &run->job->schedule;
-    uint64_t pending = 0;
-    run->next_unit = run->end_unit;
-    for (size_t p = 0; p < schedule->pass_count; p++)
-        if (schedule->passes[p].kind == kind)
-            run->end_unit += box_volume(&schedule->passes[p].units);
-    for (uint64_t unit = run->next_unit; unit < run->end_unit; unit++)
-        pending += !bit_is_set(run->job->done, unit);
-    run->turn = 0;
-    return pending;
-}
-
-static status run_passes(execution *run, pass_kind kind) {
-    static const char *const labels[PASS_KINDS] = {"unpacking", "sorting", "writing"};
-    SCOPED_POOL(scope);
-    file_job *job = run->job;
-    const uint64_t pending = find_units(run, kind), units = run->end_unit - run->next_unit;
-    if (pending == 0)
-        return STATUS_OK;
-    const int members =
-        (int)min_u64((uint64_t)job->worker_count, divide_up(pending, (uint64_t)job->ranks->size));
-    if (members > job->process->most_workers)
-        job->process->most_workers = members;
-    run->files.sort_threads = job->threads / members;
-    run->meter = progress_begin(labels[kind], units, units - pending, plan_bytes(&job->plan));
-    status outcome = ranks_agree(job->ranks, open_files(run, &scope));
-    if (outcome == STATUS_OK)
-        outcome = threads_run(job->ranks, &(thread_task){do_units, tick, run, members, &run->meter});
-    uint64_t done = run->meter.done;
-    ranks_sum(job->ranks, &done, 1);
-    job->units_now += done;
-    return ranks_agree(job->ranks, close_files(run, outcome));
-}
-
-static status open_journal(execution *run) {
-    file_job *job = run->job;
-    const bool with_pieces = job->schedule.route == ROUTE_MERGED;
-    if (!with_pieces && (job->schedule.unit_count <= 1 || !job->plan.input))
-        return STATUS_OK;
-    const journal_id id = {job->partial.folder, job->run, job->attempt, (unsigned)job->ranks->rank};
-    /* With several nodes, no one page cache holds all that is unsynced. */
-    TRY(journal_create(&job->owner, &id, job->ranks->spans_nodes ? 0 : boot_identity(), with_pieces,
-                       &run->log));
-    run->files.log = &run->log;
+/* The cores that have no unit of their own help to sort others', as far as the memory allows. */
+static status count_sort_threads(const execution *run, int threads, int *sort_threads) {
+    for (*sort_threads = run->resources.threads / threads; *sort_threads > 1; *sort_threads /= 2) {
+        memory_needs needs;
+        TRY(passes_need_memory(run->build->plan, run->build->schedule, *sort_threads, &needs));
+        needs.shared = run->fit.needs.shared;
+        if (memory_fitting_threads(&needs, run->resources.memory, threads) == threads)
+            break;
+    }
     return STATUS_OK;
 }
 
-status job_execute(file_job *job) {
-    const rank_group *ranks = job->ranks;
-    execution run = {
-        .job = job, .files.job = job, .sealed_at = clock_seconds(), .lock = PTHREAD_MUTEX_INITIALIZER};
-    merger merging = {.job = job};
-    const bool merges = job->schedule.route == ROUTE_MERGED;
-    TOGETHER(ranks, open_journal(&run));
-    if (merges && !ranks->one_thread)
-        threads_start(&(thread_task){.run = merge_pieces, .context = &merging, .thread_count = is_root(ranks)},
-                   &run.merging);
-    status outcome = STATUS_OK;
-    for (pass_kind kind = PASS_UNPACK; outcome == STATUS_OK && kind < PASS_KINDS; kind++)
-        outcome = run_passes(&run, kind);
-    if (outcome == STATUS_OK && merges) {
-        merging.all_written = true;
-        outcome = ranks->one_thread ? merge_pieces(&merging, 0) : threads_finish(ranks, &run.merging);
+static status prepare_step(executor *all, int threads, pool *scope) {
+    TRY(count_sort_threads(all->run, threads, &all->sort_threads));
+    return open_files(all->run, scope);
+}
+
+static status note_time(pass_totals *totals, pool *owner, const pass_kind *kind, double seconds) {
+    TRY(POOL_EXTEND(owner, totals->times, totals->time_count));
+    pass_time *added = &totals->times[totals->time_count++];
+    *added = (pass_time){.seconds = seconds};
+    snprintf(added->name, sizeof added->name, "%s", kind->name);
+    return STATUS_OK;
+}
+
+/* Runs the passes from `first` up to `end`. */
+static status run_step(executor *all, const schedule_pass *first, const schedule_pass *end, pool *owner) {
+    SCOPED_POOL(scope);
+    execution *run = all->run;
+    const rank_group *ranks = run->resources.ranks;
+    all->next_unit = first->first_unit;
+    all->end_unit = end[-1].first_unit + box_volume(&end[-1].units);
+    all->turn = 0;
+    uint64_t pending = 0;
+    for (uint64_t unit = all->next_unit; unit < all->end_unit; unit++)
+        pending += !bit_is_set(run->done, unit);
+    if (pending == 0)
+        return STATUS_OK;
+    const uint64_t units = all->end_unit - all->next_unit, mine = divide_up(pending, (uint64_t)ranks->size);
+    const uint64_t bytes = plan_bytes(run->build->plan);
+    const int threads =
+        device_limit_threads((int)min_u64((uint64_t)run->fit.threads, mine), run->fit.needs.gpu);
+    counter_raise(COUNTER_BUSY_THREADS, (uint64_t)threads);
+    all->meter = progress_begin(first->kind->activity, units, units - pending, bytes);
+    all->trial = device_trial_begin(mine, bytes / units * mine, threads);
+    status outcome = ranks_agree(ranks, prepare_step(all, threads, &scope));
+    if (outcome == STATUS_OK)
+        outcome = threads_run(ranks, &(thread_task){run_units, tick, all, threads, &all->meter});
+    uint64_t done = all->meter.done;
+    ranks_sum(ranks, &done, 1);
+    run->totals->units += done;
+    outcome = close_files(all, outcome);
+    if (outcome == STATUS_OK)
+        outcome = note_time(run->totals, owner, first->kind, clock_seconds() - all->meter.began);
+    return ranks_agree(ranks, outcome);
+}
+
+static status run_steps(executor *all, pool *owner) {
+    const sort_schedule *schedule = all->run->build->schedule;
+    const schedule_pass *last = schedule->passes + schedule->pass_count;
+    for (const schedule_pass *first = schedule->passes, *end = first; first < last; first = end) {
+        while (end < last && end->kind == first->kind)
+            end++;
+        TRY(run_step(all, first, end, owner));
     }
-    threads_join(&run.merging);
+    return STATUS_OK;
+}
+
+static status open_journal(executor *all, bool journaled, pool *owner) {
+    const output_build *build = all->run->build;
+    const bool with_pieces = build->schedule->route->assemble != NULL;
+    if (!with_pieces && !journaled)
+        return STATUS_OK;
+    const journal_id id = {build->partial->folder, build->run, build->attempt, (unsigned)build->ranks->rank};
+    /* With several nodes, no one page cache holds all that is unsynced. */
+    TRY(journal_create(owner, &id, build->ranks->spans_nodes ? 0 : boot_identity(), with_pieces, &all->log));
+    all->run->log = &all->log;
+    return STATUS_OK;
+}
+
+static status assemble(void *context, int thread) {
+    (void)thread;
+    const executor *all = context;
+    return all->run->build->schedule->route->assemble(all->run->build, &all->all_written);
+}
+
+status passes_execute(execution *run, bool journaled, pool *owner) {
+    const rank_group *ranks = run->resources.ranks;
+    executor all = {.run = run, .sealed_at = clock_seconds(), .lock = PTHREAD_MUTEX_INITIALIZER};
+    const bool assembles = run->build->schedule->route->assemble != NULL;
+    TOGETHER(ranks, open_journal(&all, journaled, owner));
+    if (assembles && !ranks->one_thread)
+        threads_start(&(thread_task){.run = assemble, .context = &all, .thread_count = is_root(ranks)},
+                      &all.assembling);
+    status outcome = run_steps(&all, owner);
+    if (outcome == STATUS_OK && assembles) {
+        all.all_written = true;
+        outcome = ranks->one_thread ? assemble(&all, 0) : threads_finish(ranks, &all.assembling);
+    }
+    threads_join(&all.assembling);
+    run->log = NULL;
     return outcome;
 }

@@ -1,6 +1,6 @@
 /* Which other datasets move with the keys, and which of those left behind deserve a word. */
-#include "plan/plan.h"
 #include "hdf5/scale.h"
+#include "plan/plan.h"
 
 typedef struct location_list {
     location *items;
@@ -52,10 +52,10 @@ static status list_named(sort_plan *plan, const char *path, location *named, loc
 static status list_left(sort_plan *plan, location_list *left) {
     *left = (location_list){0};
     /* What was left is of no concern to verify, and --only has dropped it. */
-    const bool may_be_absent = plan->options->verb == COMMAND_VERIFY && !plan->options->against;
-    for (size_t i = 0; i < plan->options->leave.count; i++) {
+    const bool may_be_absent = plan->spec.describes_result;
+    for (size_t i = 0; i < plan->spec.leave.count; i++) {
         location named;
-        const status outcome = list_named(plan, plan->options->leave.items[i], &named, left);
+        const status outcome = list_named(plan, plan->spec.leave.items[i], &named, left);
         if (outcome != STATUS_BAD_INPUT || !may_be_absent)
             TRY(outcome);
     }
@@ -119,8 +119,7 @@ static status carry_dataset(sort_plan *plan, const location *place, size_t key_c
         return fail(STATUS_BAD_INPUT,
                     "%s cannot be carried: its shape is %s, which does not begin with the shape of %s, %s",
                     place->path, format_shape(data.extent.dims, data.extent.count, " x ").text,
-                    plan->keys[0].value.path,
-                    format_shape(plan->shape.dims, plan->shape.count, " x ").text);
+                    plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text);
     return plan_add_column(plan, &data, &index);
 }
 
@@ -174,7 +173,7 @@ static status check_neighbours(sort_plan *plan, const location_list *left) {
     const bool one = forgotten.count == 1;
     status_set_message("%s %s the key's shape but will not move with it; name %s with --carry or --leave",
                        join_names(plan->owner, &forgotten), one ? "has" : "have", one ? "it" : "them");
-    if (plan->uneven || plan->options->top)
+    if (plan->uneven || plan->spec.top)
         return fail(STATUS_BAD_INPUT, "%s, or add --only", status_message());
     return plan_warn(plan, "%s", status_message());
 }
@@ -186,7 +185,7 @@ static status check_scales(sort_plan *plan, const array *data, text_list *stale)
     if (data->place.external && H5Aexists(data->dataset, "DIMENSION_LIST") > 0)
         TRY(plan_warn(plan, "%s comes from another file, and will have no dimension scales here",
                       data->place.path));
-    if (plan->options->top && (scales.count > 0 || is_scale))
+    if (plan->spec.top && (scales.count > 0 || is_scale))
         return fail(
             STATUS_BAD_INPUT,
             "--top would leave the dimension scale %s on the sorted axis of %s the wrong length; add --only",
@@ -215,8 +214,7 @@ static status check_pytables_index(sort_plan *plan, const array *data) {
 
 static status check_sparse_matrix(sort_plan *plan) {
     const char *path = plan->keys[0].value.path, *name = path_name(path);
-    if (plan->uneven || plan->shape.dims != 1 ||
-        (strcmp(name, "indices") != 0 && strcmp(name, "data") != 0))
+    if (plan->uneven || plan->shape.dims != 1 || (strcmp(name, "indices") != 0 && strcmp(name, "data") != 0))
         return STATUS_OK;
     const char *offsets = pool_format(plan->owner, "%.*sindptr", (int)(name - path), path);
     TRY_ALLOC(offsets);
@@ -240,7 +238,7 @@ static status check_stale(sort_plan *plan, const location_list *left) {
         TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
                       stale.count == 1 ? "" : "s", join_names(plan->owner, &stale),
                       stale.count == 1 ? "it" : "them"));
-    if (plan->uneven && plan->options->top && H5Tget_class(plan->offsets.data.type) == H5T_COMPOUND)
+    if (plan->uneven && plan->spec.top && H5Tget_class(plan->offsets.data.type) == H5T_COMPOUND)
         TRY(plan_warn(plan, "--top rewrites %s, but not the other members of its dataset",
                       plan->offsets.path));
     TRY(check_sparse_matrix(plan));
@@ -248,17 +246,26 @@ static status check_stale(sort_plan *plan, const location_list *left) {
 }
 
 status plan_carry(sort_plan *plan) {
-    const command_options *options = plan->options;
+    const sort_spec *spec = &plan->spec;
     const size_t key_columns = plan->column_count;
     location_list left;
     TRY(list_left(plan, &left));
-    for (size_t i = 0; i < options->carry.count; i++)
-        TRY(carry_named(plan, options->carry.items[i], &left, key_columns));
-    for (size_t i = 0; i < options->leave.count; i++) {
+    for (size_t i = 0; i < spec->carry.count; i++)
+        TRY(carry_named(plan, spec->carry.items[i], &left, key_columns));
+    for (size_t i = 0; i < spec->leave.count; i++) {
         location named;
-        TRY(input_locate(plan->input, options->leave.items[i], &named));
+        TRY(input_locate(plan->input, spec->leave.items[i], &named));
         if (named.kind == OBJECT_DATASET && plan_moves(plan, &named))
             return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", named.path);
     }
-    return options->verb == COMMAND_SORT && !options->only ? check_stale(plan, &left) : STATUS_OK;
+    return STATUS_OK;
+}
+
+status plan_check_stale(sort_plan *plan) {
+    H5_LOCKED;
+    if (plan->spec.only)
+        return STATUS_OK;
+    location_list left;
+    TRY(list_left(plan, &left));
+    return check_stale(plan, &left);
 }

@@ -50,7 +50,8 @@ static status read_text_gap(sort_plan *plan, key *chosen, const number_format *s
                      chosen->value.path);
 }
 
-static status read_gap_attribute(sort_plan *plan, key *chosen, const number_format *stored, const char *name) {
+static status read_gap_attribute(sort_plan *plan, key *chosen, const number_format *stored,
+                                 const char *name) {
     const array *data = &chosen->value.data;
     SCOPED_ATTRIBUTE(values);
     TRY(attribute_open(data->dataset, name, &values));
@@ -72,9 +73,9 @@ static status read_gap_attribute(sort_plan *plan, key *chosen, const number_form
 }
 
 status plan_read_gaps(sort_plan *plan, key *chosen, bool first) {
-    const command_options *options = plan->options;
+    const sort_spec *spec = &plan->spec;
     const number_format stored = chosen->value.format;
-    if (!options->raw) {
+    if (!spec->raw) {
         const char *is_unsigned = NULL;
         TRY(attribute_text(plan->owner, chosen->value.data.dataset, "_Unsigned", &is_unsigned));
         if (stored.kind == NUMBER_SIGNED && is_unsigned && strcasecmp(is_unsigned, "true") == 0)
@@ -82,11 +83,11 @@ status plan_read_gaps(sort_plan *plan, key *chosen, bool first) {
         TRY(read_gap_attribute(plan, chosen, &stored, "_FillValue"));
         TRY(read_gap_attribute(plan, chosen, &stored, "missing_value"));
     }
-    for (size_t i = 0; first && i < options->missing.count; i++) {
+    for (size_t i = 0; first && i < spec->missing.count; i++) {
         long double value;
-        if (!parse_value(chosen, &stored, options->missing.items[i], &value))
+        if (!parse_value(chosen, &stored, spec->missing.items[i], &value))
             return fail(STATUS_BAD_INPUT, "--missing %s is not a value of %s, whose type is %s",
-                        options->missing.items[i], chosen->value.path, format_type(chosen->value.type).text);
+                        spec->missing.items[i], chosen->value.path, format_type(chosen->value.type).text);
         TRY(add_gap(chosen, value));
     }
     return STATUS_OK;

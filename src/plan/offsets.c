@@ -39,9 +39,8 @@ status offsets_read(const selection *offsets, uint64_t first, uint64_t count, in
     return STATUS_OK;
 }
 
-/* Blocks are whole chunks of `stored_as`. */
-static status scan_in_chunks_of(const array *stored_as, const selection *offsets, offsets_reader *reader,
-                                offsets_visitor visit, void *context) {
+status offsets_scan_for(const array *stored_as, const selection *offsets, offsets_reader *reader,
+                        offsets_visitor visit, void *context) {
     const uint64_t total = offsets->data.extent.count[0];
     const uint64_t block =
         round_up(divide_up(BLOCK_BYTES, offsets->data.element_size), max_u64(1, stored_as->chunk[0]));
@@ -57,7 +56,7 @@ static status scan_in_chunks_of(const array *stored_as, const selection *offsets
 }
 
 status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_visitor visit, void *context) {
-    return scan_in_chunks_of(&offsets->data, offsets, reader, visit, context);
+    return offsets_scan_for(&offsets->data, offsets, reader, visit, context);
 }
 
 typedef struct surveyor {
@@ -96,8 +95,7 @@ status offsets_survey(sort_plan *plan) {
     surveyor state = {plan, 0};
     plan->survey = (row_survey){0};
     TRY(offsets_scan(&plan->offsets, &reader, survey_block, &state));
-    const uint64_t rows = plan->survey.rows =
-        plan->offsets.data.extent.count[0] - plan->survey.leading_zero;
+    const uint64_t rows = plan->survey.rows = plan->offsets.data.extent.count[0] - plan->survey.leading_zero;
     if ((uint64_t)state.end != plan->shape.count[0])
         return fail(STATUS_BAD_INPUT,
                     "the offsets %s miss the end: the last row, row %" PRIu64 ", ends at %" PRId64
@@ -105,35 +103,4 @@ status offsets_survey(sort_plan *plan) {
                     plan->offsets.path, rows ? rows - 1 : 0, state.end, plan->keys[0].value.path,
                     plan->shape.count[0]);
     return STATUS_OK;
-}
-
-typedef struct rewriter {
-    const sort_plan *plan;
-    const array *to;
-    offsets_reader *reader;
-    int64_t end;
-    uint64_t kept_end;
-} rewriter;
-
-static status rewrite_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    rewriter *state = context;
-    const selection *offsets = &state->plan->offsets;
-    char *stored = state->reader->stored.data;
-    for (uint64_t i = 0; i < count; i++) {
-        state->kept_end += min_u64((uint64_t)(ends[i] - state->end), state->plan->top);
-        state->end = ends[i];
-        if (state->kept_end != (uint64_t)ends[i])
-            number_store(&offsets->format, (long double)state->kept_end,
-                         stored + i * offsets->data.element_size + offsets->offset);
-    }
-    const box block = {1, {first}, {count}};
-    return array_write(state->to, &block, &block, stored, &state->reader->chunks);
-}
-
-status offsets_write(const sort_plan *plan, const output *file) {
-    if (plan->target_count == plan->data_target_count)
-        return STATUS_OK;
-    SCOPED_OFFSETS_READER(reader);
-    rewriter state = {plan, &file->arrays[plan->data_target_count], &reader, 0, 0};
-    return scan_in_chunks_of(state.to, &plan->offsets, &reader, rewrite_block, &state);
 }

@@ -5,6 +5,7 @@
 typedef struct outside_check {
     sort_plan *plan;
     const char *output_path;
+    bool in_place;
     text_list stranded, views;
 } outside_check;
 
@@ -31,7 +32,7 @@ static status check_use(void *context, const outside_use *use) {
     char found[PATH_MAX], from_output[PATH_MAX];
     if (!outside_find(plan->input->path, use->file, found))
         return STATUS_OK;
-    if (!plan->options->in_place && paths_are_one_file(found, check->output_path))
+    if (!check->in_place && paths_are_one_file(found, check->output_path))
         return fail(STATUS_BAD_INPUT, "the output %s holds data of %s in the input; choose another",
                     check->output_path, use->path);
     TRY(text_list_add_once(plan->owner, &plan->linked_files, found));
@@ -41,15 +42,15 @@ static status check_use(void *context, const outside_use *use) {
     return STATUS_OK;
 }
 
-status plan_check_outside(sort_plan *plan, const char *output_path) {
-    const command_options *options = plan->options;
-    outside_check check = {plan, output_path, {0}, {0}};
+status plan_check_outside(sort_plan *plan, const char *output_path, bool in_place) {
+    const sort_spec *spec = &plan->spec;
+    outside_check check = {plan, output_path, in_place, {0}, {0}};
     TRY(outside_visit(plan->input, check_use, &check));
-    if (options->only)
+    if (spec->only)
         return STATUS_OK;
-    if (check.views.count > 0 && (options->top || options->to_soa))
+    if (check.views.count > 0 && (spec->top || spec->to_soa))
         return fail(STATUS_BAD_INPUT, "%s would break the virtual view %s of a sorted dataset; add --only",
-                    options->top ? "--top" : "--to-soa", join_names(plan->owner, &check.views));
+                    spec->top ? "--top" : "--to-soa", join_names(plan->owner, &check.views));
     if (check.views.count > 0)
         TRY(plan_warn(plan, "the virtual view %s of a sorted dataset will show it sorted",
                       join_names(plan->owner, &check.views)));

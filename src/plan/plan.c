@@ -13,16 +13,19 @@ const char *join_names(pool *owner, const text_list *names) {
 }
 
 size_t plan_item_bytes(const sort_plan *plan) {
-    size_t bytes = 0;
-    for (size_t t = 0; !plan->input && t < plan->target_count; t++)
-        bytes += plan->targets[t].layout.element_size;
-    for (size_t c = 0; c < plan->column_count; c++)
-        bytes += plan->columns[c].item_size;
-    return bytes;
+    if (plan->column_count == 0)
+        return 0;
+    const column *last = &plan->columns[plan->column_count - 1];
+    return last->bytes_before + last->item_size;
 }
 
 uint64_t plan_bytes(const sort_plan *plan) {
-    return box_volume(&plan->shape) * plan_item_bytes(plan);
+    uint64_t bytes = 0;
+    for (size_t c = 0; c < plan->column_count; c++)
+        bytes += plan->columns[c].internal ? 0 : array_bytes(&plan->columns[c].data);
+    for (size_t t = 0; t < plan->target_count; t++)
+        bytes += plan->sources[t].timing == COPIED ? array_bytes(&plan->targets[t].layout) : 0;
+    return bytes;
 }
 
 status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
@@ -30,8 +33,7 @@ status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
         if (location_same(&plan->columns[*index].data.place, &data->place))
             return STATUS_OK;
     const char *path = data->place.path;
-    const bool is_key =
-        plan->key_count < ROWSORT_MAX_KEYS && data == &plan->keys[plan->key_count].value.data;
+    const bool is_key = plan->key_count < ROWSORT_MAX_KEYS && data == &plan->keys[plan->key_count].value.data;
     if (h5_type_holds(data->type, H5T_VLEN) || h5_type_holds(data->type, H5T_REFERENCE))
         return fail(STATUS_BAD_INPUT, "%s cannot move: it holds %s%s", path,
                     h5_type_holds(data->type, H5T_VLEN) ? "variable-length data" : "references",
@@ -42,8 +44,9 @@ status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
     if (plan->uneven && location_same(&plan->offsets.data.place, &data->place))
         return fail(STATUS_BAD_INPUT, "%s holds the offsets, so it cannot also be sorted", path);
     TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
-    column *added = &plan->columns[plan->column_count++];
-    added->data = *data;
+    column *added = &plan->columns[plan->column_count];
+    *added = (column){.data = *data, .bytes_before = plan_item_bytes(plan)};
+    plan->column_count++;
     added->item_size = product(data->extent.count, plan->shape.dims, data->extent.dims) * data->element_size;
     return array_check_readable(plan->input, &added->data);
 }
@@ -59,8 +62,8 @@ static status is_candidate(input *file, const char *path, bool *candidate) {
 }
 
 static status find_only_key(sort_plan *plan, const char **path) {
-    const command_options *options = plan->options;
-    const char *indices = normal_path(plan->owner, options->indices ? options->indices : "");
+    const sort_spec *spec = &plan->spec;
+    const char *indices = normal_path(plan->owner, spec->indices ? spec->indices : "");
     TRY_ALLOC(indices);
     text_list datasets, candidates = {0};
     TRY(input_list_datasets(plan->input, &datasets));
@@ -95,9 +98,8 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
     if (shape.dims != plan->shape.dims ||
         memcmp(shape.count, plan->shape.count, (size_t)shape.dims * sizeof *shape.count) != 0)
         return fail(STATUS_BAD_INPUT, "the keys differ in shape: %s is %s, but %s is %s",
-                    plan->keys[0].value.path,
-                    format_shape(plan->shape.dims, plan->shape.count, " x ").text, value->path,
-                    format_shape(shape.dims, shape.count, " x ").text);
+                    plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text,
+                    value->path, format_shape(shape.dims, shape.count, " x ").text);
     added->descending = descending;
     TRY(plan_read_gaps(plan, added, plan->key_count == 0));
     TRY(plan_add_column(plan, &value->data, &added->column));
@@ -111,7 +113,7 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
 
 static status select_offsets(sort_plan *plan) {
     selection *offsets = &plan->offsets;
-    TRY(select_number(plan->input, plan->options->offsets, offsets));
+    TRY(select_number(plan->input, plan->spec.offsets, offsets));
     plan->uneven = true;
     if (offsets->format.kind == NUMBER_FLOAT || offsets->data.extent.dims != 1)
         return fail(STATUS_BAD_INPUT, "the offsets %s must be a 1-D list of integers, not %s of %s",
@@ -127,7 +129,7 @@ static status select_offsets(sort_plan *plan) {
 }
 
 static status describe_rows(sort_plan *plan) {
-    const int dims = plan->shape.dims, axis = plan->options->axis;
+    const int dims = plan->shape.dims, axis = plan->spec.axis;
     const char *path = plan->keys[0].value.path;
     if (axis < -dims || axis >= dims)
         return fail(STATUS_BAD_INPUT, "%s has no axis %d: its shape is %s, so --axis goes from %d to %d",
@@ -144,13 +146,13 @@ static status describe_rows(sort_plan *plan) {
     return STATUS_OK;
 }
 
-status plan_describe(const command_options *options, input *file, sort_plan *plan) {
+status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     H5_LOCKED;
     *plan = (sort_plan){
-        .owner = file->owner, .options = options, .input = file, .top = options->top ? options->top : UINT64_MAX};
-    if (options->offsets)
+        .owner = file->owner, .spec = *spec, .input = file, .top = spec->top ? spec->top : UINT64_MAX};
+    if (spec->offsets)
         TRY(select_offsets(plan));
-    key_list keys = options->keys;
+    key_list keys = spec->keys;
     if (keys.count == 0)
         TRY(find_only_key(plan, &keys.paths[keys.count++]));
     for (size_t k = 0; k < keys.count; k++)

@@ -4,18 +4,19 @@
 #define PLAN_PLAN_H
 
 #include "hdf5/number.h"
-#include "cli/options.h"
 #include "hdf5/output.h"
+#include "plan/spec.h"
 
 #define MAX_CARRIED 4096
 #define MAX_ELEMENTS ((uint64_t)1 << 48)
-#define NO_COLUMN SIZE_MAX
 
 /* A dataset that moves. Its shape is the key's, perhaps with more axes after; an item is all that
  * belongs to one place in the key. */
 typedef struct column {
     array data;
     size_t item_size;
+    size_t bytes_before; /* the sum of the earlier columns' item sizes */
+    bool internal;       /* it only serves as a key, and is not written */
 } column;
 
 /* A number in each item of a dataset: the item itself, a compound's member or a vector's component. */
@@ -36,10 +37,20 @@ typedef struct key {
     size_t gap_count;
 } key;
 
-/* Where a target's elements come from: a part of each element of a column, or the indices. */
+/* When a target gets its data. */
+typedef enum target_timing {
+    FROM_BATCHES, /* in the sort pass */
+    COPIED,       /* in a pack pass of its own, from the array `from` */
+    AT_LAYOUT     /* while the root rank lays out the output */
+} target_timing;
+
+/* Where a target's elements come from. */
 typedef struct target_source {
-    size_t column;
-    size_t offset;
+    const struct target_kind *kind; /* see target/target.h */
+    target_timing timing;
+    bool is_column;        /* they are a column's elements, or a member of each */
+    size_t column, offset; /* of that member */
+    const array *from;
 } target_source;
 
 /* What only a pass over the offsets can tell; for even rows, what the shape says. */
@@ -50,7 +61,7 @@ typedef struct row_survey {
 
 typedef struct sort_plan {
     pool *owner;
-    const command_options *options;
+    sort_spec spec;
     input *input; /* NULL when generating */
 
     key keys[ROWSORT_MAX_KEYS];
@@ -65,7 +76,7 @@ typedef struct sort_plan {
     selection offsets;
     row_survey survey;
 
-    /* The sorted datasets, then the indices, then the offsets if they are written. */
+    /* The first data_target_count are written by passes, and the others AT_LAYOUT. */
     output_target *targets;
     target_source *sources;
     size_t data_target_count, target_count;
@@ -76,15 +87,14 @@ typedef struct sort_plan {
     text_list linked_files; /* those that the rest of the file refers to */
 } sort_plan;
 
-/* The first step: what moves. */
-status plan_describe(const command_options *options, input *file, sort_plan *plan);
-/* The second, once steps->survey is set: what gets written. */
-status plan_complete(sort_plan *plan);
-/* For the leader alone: it opens every dataset of the file. */
-status plan_check_outside(sort_plan *plan, const char *output_path);
-status plan_generation(const command_options *options, pool *owner, sort_plan *plan);
+/* Finds what moves. Once plan->survey is set, targets_add completes the plan with what gets written. */
+status plan_describe(const sort_spec *spec, input *file, sort_plan *plan);
+/* For the root rank alone: it opens every dataset of the file. */
+status plan_check_outside(sort_plan *plan, const char *output_path, bool in_place);
+/* Warns of, or refuses, what the sort would leave stale in the rest of the file. */
+status plan_check_stale(sort_plan *plan);
 
-/* The bytes of all columns for one place in the key, and for all places. */
+/* The bytes of all columns for one place in the key, and the bytes of all data that the job moves. */
 size_t plan_item_bytes(const sort_plan *plan);
 uint64_t plan_bytes(const sort_plan *plan);
 /* The target that holds a key, and the key's offset in that target's items. */
@@ -98,8 +108,13 @@ status plan_read_gaps(sort_plan *plan, key *chosen, bool first);
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
 bool plan_moves(const sort_plan *plan, const location *place);
 status plan_carry(sort_plan *plan);
+/* Adds a target, and decides how it is stored. `new_type` says that its type is not its origin's. */
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type);
-#define plan_warn(plan, ...)                                                                                \
+/* A column's description with the output's shape. */
+array plan_output_like(const sort_plan *plan, const array *origin);
+/* Finds the place for a new dataset that an option names, or says why it cannot go there. */
+status plan_place_new(sort_plan *plan, const char *option, const char *path, location *place);
+#define plan_warn(plan, ...)                                                                                 \
     text_list_add((plan)->owner, &(plan)->warnings, pool_format((plan)->owner, __VA_ARGS__))
 /* Joins the first few with commas, and counts the others. */
 const char *join_names(pool *owner, const text_list *names);

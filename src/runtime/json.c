@@ -2,22 +2,21 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-static atomic_bool ran_out;
+#include "runtime/progress.h"
 
 static void *allocate(size_t size) {
     void *memory = malloc(size);
-    if (!memory)
-        ran_out = true;
+    if (!memory) {
+        say("out of memory");
+        _exit(STATUS_FAILED);
+    }
     return memory;
 }
 
-void json_watch_memory(void) {
+void json_require_memory(void) {
     json_set_alloc_funcs(allocate, free);
-}
-
-status json_check_memory(void) {
-    return ran_out ? fail(STATUS_FAILED, "out of memory") : STATUS_OK;
 }
 
 json_t *json_name(const char *text) {
@@ -80,5 +79,5 @@ status json_to_text(pool *owner, const json_t *value, size_t flags, const char *
     *text = dumped ? pool_format(owner, "%s", dumped) : NULL;
     free(dumped);
     TRY_ALLOC(*text);
-    return json_check_memory();
+    return STATUS_OK;
 }

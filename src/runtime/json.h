@@ -6,9 +6,9 @@
 
 #include "base/pool.h"
 
-/* Jansson leaves out what it has no memory for. After the first of these, the second says if it ever has. */
-void json_watch_memory(void);
-status json_check_memory(void);
+/* Jansson silently leaves out what it has no memory for, so after this call that ends the process, with
+ * status 3. What is left on the disk is as after a kill. */
+void json_require_memory(void);
 
 /* Null for NULL. JSON must be UTF-8, so other names are read as Latin-1. */
 json_t *json_name(const char *text);

@@ -206,27 +206,25 @@ status ranks_share(const rank_group *ranks, pool *owner, void **data, uint64_t *
     return STATUS_OK;
 }
 
-status ranks_gather(const rank_group *ranks, pool *owner, const char *mine, text_list *all) {
-    *all = (text_list){0};
+status ranks_gather(const rank_group *ranks, pool *owner, const void **data, uint64_t *size) {
     if (ranks->size == 1)
-        return text_list_add(owner, all, mine);
-    int size = (int)strlen(mine) + 1;
-    uint64_t total = (uint64_t)size;
+        return STATUS_OK;
+    const int mine = (int)*size;
+    uint64_t total = *size;
     ranks_sum(ranks, &total, 1);
-    void *texts = NULL, *counts = NULL;
-    ON_ROOT(ranks, allocate(owner, total, &texts));
+    void *all = NULL, *counts = NULL;
+    ON_ROOT(ranks, allocate(owner, total, &all));
     TOGETHER(ranks, allocate(owner, 2 * sizeof(int) * (size_t)ranks->size, &counts));
     int *sizes = counts, *starts = sizes + ranks->size;
-    sizes[ranks->rank] = size;
+    sizes[ranks->rank] = mine;
     reduce(sizes, ranks->size, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     for (int r = 1; r < ranks->size; r++)
         starts[r] = starts[r - 1] + sizes[r - 1];
     MPI_Request request;
     mpi_lock();
-    MPI_Igatherv(mine, size, MPI_BYTE, texts, sizes, starts, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+    MPI_Igatherv(*data, mine, MPI_BYTE, all, sizes, starts, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
     finish(&request);
-    status outcome = STATUS_OK;
-    for (int r = 0; texts && r < ranks->size && outcome == STATUS_OK; r++)
-        outcome = text_list_add(owner, all, (char *)texts + starts[r]);
-    return ranks_agree(ranks, outcome);
+    *data = all;
+    *size = total;
+    return STATUS_OK;
 }

@@ -40,8 +40,8 @@ void ranks_sum_on_node(const rank_group *ranks, uint64_t *values, int count);
 void ranks_broadcast(const rank_group *ranks, void *data, size_t size);
 /* Broadcasts the leader's `size` bytes at *data into new memory. */
 status ranks_share(const rank_group *ranks, pool *owner, void **data, uint64_t *size);
-/* The leader gets every rank's text, in rank order. */
-status ranks_gather(const rank_group *ranks, pool *owner, const char *mine, text_list *all);
+/* Each rank gives `size` bytes at *data. The root rank gets those of all ranks there, in rank order. */
+status ranks_gather(const rank_group *ranks, pool *owner, const void **data, uint64_t *size);
 
 /* For shared_file.c. MPI takes one thread at a time. */
 void mpi_lock(void);

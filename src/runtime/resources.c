@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -81,7 +82,7 @@ uint64_t peak_own_memory_bytes(void) {
     return max_u64(peak_memory_bytes(), shared) - shared;
 }
 
-resources resources_find(const rank_group *world, const command_options *options) {
+resources resources_find(const rank_group *world, uint64_t threads, uint64_t memory) {
     const cpu_set_t mine = allowed_cpus(0), launchers = allowed_cpus(getppid());
     uint64_t users[CPU_SETSIZE];
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -96,10 +97,10 @@ resources resources_find(const rank_group *world, const command_options *options
         fmin(cgroup_limit("/sys/fs/cgroup", "0::", "memory.max"),
              cgroup_limit("/sys/fs/cgroup/memory", ":memory:", "memory.limit_in_bytes"));
     /* The other half is for the program itself and the page cache. */
-    const uint64_t memory = (uint64_t)fmin((double)DEFAULT_MEMORY, memory_limit / world->local_size / 2);
-    return (resources){.threads = (int)(options->threads ? (double)options->threads : fmax(1, share + 1e-6)),
-                       .memory = options->memory ? options->memory : memory,
-                       .starved = getenv("OMPI_COMM_WORLD_SIZE") && options->threads != 1 &&
-                                  CPU_COUNT(&mine) <= 2 &&
+    const uint64_t default_memory =
+        (uint64_t)fmin((double)DEFAULT_MEMORY, memory_limit / world->local_size / 2);
+    return (resources){.threads = (int)(threads ? (double)threads : fmax(1, share + 1e-6)),
+                       .memory = memory ? memory : default_memory,
+                       .starved = getenv("OMPI_COMM_WORLD_SIZE") && threads != 1 && CPU_COUNT(&mine) <= 2 &&
                                   CPU_COUNT(&launchers) >= 2 * CPU_COUNT(&mine) * world->local_size};
 }

@@ -4,7 +4,6 @@
 
 #include <sched.h>
 
-#include "cli/options.h"
 #include "runtime/ranks.h"
 
 typedef struct resources {
@@ -13,8 +12,8 @@ typedef struct resources {
     bool starved; /* mpirun bound this rank to one core while others idle */
 } resources;
 
-/* Collective. */
-resources resources_find(const rank_group *world, const command_options *options);
+/* Collective. Finds the default for each of `threads` and `memory` that is 0. */
+resources resources_find(const rank_group *world, uint64_t threads, uint64_t memory);
 /* Reads a list like "0-3,8" from a file. The set is empty when there is none. */
 void read_cpu_list(const char *path, cpu_set_t *cpus);
 /* Keeps this thread on those of its cores that are `near`, if they are enough for all the threads. */

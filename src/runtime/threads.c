@@ -35,7 +35,8 @@ static void *serve(void *context) {
 }
 
 void threads_start(const thread_task *task, thread_group *group) {
-    *group = (thread_group){.task = *task, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *group =
+        (thread_group){.task = *task, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     group->threads = calloc((size_t)task->thread_count + 1, sizeof *group->threads);
     int error = group->threads ? 0 : ENOMEM;
     while (error == 0 && group->started < task->thread_count) {

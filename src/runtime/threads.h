@@ -11,8 +11,8 @@ typedef struct thread_task {
     status (*run)(void *context, int thread);
     status (*tick)(void *context); /* optional: the main thread calls it now and then */
     void *context;
-    int thread_count;     /* at most; may be 0 */
-    progress *meter; /* optional */
+    int thread_count; /* at most; may be 0 */
+    progress *meter;  /* optional */
 } thread_task;
 
 typedef struct thread_group {

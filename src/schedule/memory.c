@@ -1,82 +1,71 @@
-/* Fitting a schedule's buffers into --memory. */
-#include "job/job.h"
+#include "schedule/memory.h"
 
-static uint64_t largest_item(const sort_plan *plan) {
-    uint64_t largest = plan->index_format.size;
-    for (size_t c = 0; c < plan->column_count; c++)
-        largest = max_u64(largest, plan->columns[c].item_size);
+#include "runtime/progress.h"
+
+enum {
+    /* The library's fixed tables and the arena's padding are no reason to refuse a small budget. */
+    FIXED_TABLES = 2 << 20,
+    /* A bound on the GPU's workspace beside a second copy of the data: two buffers of 16-byte items, and a
+     * permutation. */
+    GPU_BYTES_PER_ELEMENT = 40
+};
+
+void memory_need_arena(memory_needs *needs, uint64_t arena, uint64_t elements, uint64_t workspace) {
+    needs->arena = max_u64(needs->arena, arena);
+    needs->workspace = max_u64(needs->workspace, workspace);
+    needs->gpu = max_u64(needs->gpu, 2 * needs->arena + elements * GPU_BYTES_PER_ELEMENT);
+}
+
+uint64_t memory_largest_chunk(const sort_plan *plan) {
+    uint64_t largest = plan->uneven ? array_chunk_bytes(&plan->offsets.data) : 0;
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const array *data = &plan->columns[c].data;
+        largest = max_u64(largest, max_u64(data->source_chunk_bytes, array_chunk_bytes(data)));
+    }
+    for (size_t t = 0; t < plan->target_count; t++)
+        largest = max_u64(largest, array_chunk_bytes(&plan->targets[t].layout));
     return largest;
 }
 
-static status refuse(const file_job *job, uint64_t needed, const char *what) {
-    return fail(STATUS_BAD_INPUT, "%s must fit one rank's memory, which is %s; --memory %s would do",
-                job->resumed ? "a batch of the stopped run" : what, format_option_size(job->memory).text,
-                format_option_size(needed).text);
-}
-
-/* An upper bound on what a batch may pack. Each chunk has a header, and may be mostly padding. */
-static uint64_t longest_piece(const file_job *job) {
-    const sort_plan *plan = &job->plan;
-    uint64_t longest = 0;
-    for (size_t t = 0; t < plan->data_target_count; t++) {
+void memory_need_chunks(memory_needs *needs, const sort_plan *plan, bool encodes) {
+    needs->chunks = 2 * codec_bound(memory_largest_chunk(plan));
+    for (size_t t = 0; encodes && t < plan->target_count; t++) {
         const array *layout = &plan->targets[t].layout;
-        const box chunks =
-            layout->storage == STORAGE_CHUNKED ? box_tiles(&layout->extent, layout->chunk) : (box){0};
-        const uint64_t bytes =
-            layout->storage == STORAGE_CHUNKED ? array_chunk_bytes(layout) : array_bytes(layout);
-        longest += box_volume(&chunks) * (codec_bound(bytes) + sizeof(box));
+        for (const filter *step = layout->filters.items; step < layout->filters.items + layout->filters.count;
+             step++)
+            needs->compressors =
+                max_u64(needs->compressors, codec_encoder_bytes(step->id, step->values, step->value_count,
+                                                                array_chunk_bytes(layout)));
     }
-    return max_u64(1, longest);
 }
 
-/* The GPU needs none of the host's, but it is worth waiting to hear of one only when memory is short. */
-static status add_cpu_workspace(file_job *job, const arena_map *map, uint64_t *needed) {
-    size_t size = 0;
-    if (map->elements > 0) {
-        TRY(buffers_reserve(&job->workers[0], job->arena_size));
-        TRY(batch_cpu_workspace(&job->plan, map, &job->workers[0], &size));
-    }
-    bool on_gpu = false;
-    if (*needed + size > job->memory)
-        TRY(process_device(job->process, &on_gpu));
-    *needed += on_gpu ? 0 : size;
-    return STATUS_OK;
+static uint64_t for_rows(const memory_needs *needs) {
+    return needs->arena + needs->workspace + needs->spare;
 }
 
-status job_fit_memory(file_job *job) {
-    enum { WORKSPACE_GUESS = 32 }; /* bytes for each element, when the arena is too large even to map */
-    const sort_plan *plan = &job->plan;
-    const sort_schedule *schedule = &job->schedule;
-    const arena_map map = arena_lay_out(plan, schedule->most_elements, schedule->most_rows);
-    const bool packs_batches =
-        schedule->route == ROUTE_MERGED && plan->input && schedule_sort_pass(schedule)->writes_output;
-    const uint64_t batch_piece = packs_batches ? schedule->most_elements * element_weight(plan) : 0;
-    const uint64_t copy_piece = schedule->route == ROUTE_MERGED ? schedule->most_copy_bytes : 0;
-    job->arena_size = max_u64(map.end, schedule->most_copy_bytes);
-    job->longest_piece = schedule->route == ROUTE_MERGED ? longest_piece(job) : 0;
+static uint64_t for_chunks(const memory_needs *needs) {
+    return needs->chunks + (max_u64(needs->arena, needs->chunk_arena) - needs->arena);
+}
 
-    uint64_t for_rows = map.end + batch_piece;
-    if (plan->input && batch_needs_spare(plan))
-        for_rows += schedule->most_elements * largest_item(plan);
-    if (plan->uneven)
-        for_rows += schedule->most_rows * plan->offsets.data.element_size;
-    const status counted = add_cpu_workspace(job, &map, &for_rows);
-    if (counted != STATUS_OK && (counted != STATUS_FAILED || for_rows <= job->memory))
-        return counted;
-    if (counted != STATUS_OK)
-        for_rows += schedule->most_elements * WORKSPACE_GUESS;
-    /* The library's fixed tables are no reason to refuse a small budget. */
-    const uint64_t small_change = 1 << 20;
-    if (map.end > job->memory || for_rows > job->memory + small_change)
-        return refuse(job, for_rows, "one row with its fields");
+uint64_t memory_per_thread(const memory_needs *needs) {
+    return for_rows(needs) + for_chunks(needs) + needs->compressors + needs->route;
+}
 
-    const uint64_t for_chunks =
-        2 * codec_bound(schedule->most_chunk_bytes) + (job->arena_size - map.end) + copy_piece;
-    const uint64_t for_merging = max_u64(batch_piece, copy_piece), each = for_rows + for_chunks;
-    if (each + copy_piece > job->memory + CHUNK_ALLOWANCE)
-        return refuse(job, each + copy_piece - CHUNK_ALLOWANCE,
-                      "the largest chunk, with room to decode it,");
-    const uint64_t fitting = (job->memory - min_u64(job->memory, for_merging)) / each;
-    job->worker_count = (int)max_u64(1, min_u64((uint64_t)job->threads, fitting));
+int memory_fitting_threads(const memory_needs *needs, uint64_t budget, int threads) {
+    const uint64_t for_threads = budget - min_u64(budget, needs->shared);
+    return (int)min_u64((uint64_t)threads, for_threads / max_u64(1, memory_per_thread(needs)));
+}
+
+static status refuse(const char *what, uint64_t budget, uint64_t needed) {
+    return fail(STATUS_BAD_INPUT, "%s must fit one rank's memory, which is %s; --memory %s would do", what,
+                format_option_size(budget).text, format_option_size(needed).text);
+}
+
+status memory_check(const memory_needs *needs, uint64_t budget, const char *what) {
+    if (for_rows(needs) > budget + FIXED_TABLES)
+        return refuse(what, budget, for_rows(needs));
+    const uint64_t with_chunks = for_rows(needs) + for_chunks(needs);
+    if (with_chunks > budget + CHUNK_ALLOWANCE)
+        return refuse("the largest chunk, with room to decode it,", budget, with_chunks - CHUNK_ALLOWANCE);
     return STATUS_OK;
 }

@@ -1,62 +1,57 @@
 /* How a plan's work is cut up.
  *
- * A pass tiles a shape with cells. A cell of the sort pass is a batch of whole rows. It writes the
- * chunks that start in it, and so also sorts the rows of its neighbours that those reach into.
- * When that would not fit the memory, the job is staged: passes before and after the sort move chunked
- * datasets to and from a plain scratch file.
+ * A schedule is a list of passes. A pass covers a shape with equal tiles. A tile of the sort pass is a batch:
+ * the rows that one thread sorts at once. A unit is the work that the journal records as done: one tile, or
+ * the group of tiles that make one shard. Units are numbered through all the passes in order.
  *
- * A unit is what one thread does and journals at a time: one cell, or all the cells of one shard. */
+ * Example: 1,000 rows of 100 elements, in tiles of 300 x 100, give units 0 to 3, which own rows 0-299,
+ * 300-599, 600-899 and 900-999. If the output has chunks of 200 rows, a unit writes the chunks that start in
+ * its rows. Unit 0 writes rows 0-399, so it sorts those 400; unit 1 writes rows 400-599. If instead a chunk
+ * were 1,000 x 1, every batch would reach into all rows. The job is then staged: an unpack pass first copies
+ * chunked inputs into a plain scratch file, and a pack pass copies the sorted data from there into chunks.
+ *
+ * plan.json stores only the tiles and groups. A stored journal relies on all that this folder derives from
+ * them, so none of that may change within a format version. */
 #ifndef SCHEDULE_SCHEDULE_H
 #define SCHEDULE_SCHEDULE_H
 
-#include "runtime/json.h"
 #include "plan/plan.h"
-#include "runtime/ranks.h"
-
-/* In the order in which they run. A generated file has only packing passes. */
-typedef enum pass_kind { PASS_UNPACK, PASS_SORT, PASS_PACK, PASS_KINDS } pass_kind;
-
-typedef enum route_id {
-    ROUTE_DIRECT, /* every rank writes its own ranges of the output */
-    ROUTE_MERGED, /* ranks write pieces, which the leader merges through HDF5 */
-    ROUTE_SHARDED
-} route_id;
 
 typedef struct schedule_pass {
-    pass_kind kind;
-    size_t subject; /* the column that it unpacks, or the target that it packs */
+    const struct pass_kind *kind;     /* see pass/pass.h */
+    const struct tiling_kind *tiling; /* how its shape is cut */
+    size_t subject;                   /* the column that it unpacks, or the target that it packs */
     box shape;
     uint64_t tile[MAX_DIMS];  /* for uneven rows: the bytes in a batch */
-    uint64_t group[MAX_DIMS]; /* the cells of a unit */
-    box tiles, units;
+    uint64_t group[MAX_DIMS]; /* the tiles of a unit, along each axis */
+    box tiles, units;         /* how many there are along each axis */
     uint64_t first_unit;
     bool writes_output;
 } schedule_pass;
 
-/* A place between two uneven rows. */
+/* A place between two uneven rows: the rows before it, and their elements before and after --top. */
 typedef struct row_boundary {
     uint64_t row, element, kept_element;
 } row_boundary;
 
-/* A batch of uneven rows. It owns those up to the next span's beginning. */
+/* It owns the rows up to the next batch's beginning, and sorts those up to sorted_end. */
 typedef struct uneven_batch {
     row_boundary begin, sorted_end;
 } uneven_batch;
 
 typedef struct sort_schedule {
     bool for_reading; /* verify's: it has no scratch file, and owns no chunks */
-    bool staged;
-    route_id route;
+    bool staged_columns, staged_targets;
+    const struct route_kind *route; /* see route/route.h */
     schedule_pass *passes;
-    size_t pass_count;
-    size_t *pass_of_target; /* the one that writes it to the output */
-    uneven_batch *uneven_batches;        /* one more than the batches */
+    size_t pass_count, sort_pass;
+    size_t *pass_of_target;       /* the one that writes it to the output */
+    uneven_batch *uneven_batches; /* with an empty one after the last */
     uint64_t uneven_batch_count;
 
     uint64_t unit_count;
-    uint64_t most_elements, most_rows; /* of a batch */
-    uint64_t most_copy_bytes, most_chunk_bytes;
-    uint64_t *column_scratch, *target_scratch; /* addresses, or NO_ADDRESS */
+    uint64_t most_elements, most_rows, most_inner; /* of a batch; `inner` is the step along its rows */
+    uint64_t *column_scratch, *target_scratch;     /* addresses in the scratch file, or NO_ADDRESS */
     uint64_t scratch_size;
 } sort_schedule;
 
@@ -66,33 +61,70 @@ typedef struct batch_extent {
     uint64_t first_row, rows;
 } batch_extent;
 
-/* Nothing but the number of shards depends on the ranks, and nothing on threads or devices. */
-status schedule_choose(const sort_plan *plan, uint64_t memory, int ranks, bool for_reading, sort_schedule *chosen);
-/* The choices that schedule_choose made, from which schedule_restore makes the same schedule. */
-json_t *schedule_choices(const sort_schedule *chosen);
-status schedule_restore(const sort_plan *plan, const json_t *choices, sort_schedule *restored);
-/* Collective: gives the leader's schedule to all. */
-status schedule_share(const rank_group *ranks, const sort_plan *plan, sort_schedule *shared);
+/* What a schedule is chosen for. */
+typedef struct schedule_request {
+    uint64_t memory;     /* of each rank */
+    uint64_t batch_size; /* --batch-size, or 0 */
+    int ranks, threads;  /* the threads are each rank's */
+    bool for_reading;
+} schedule_request;
 
-const char *route_name(route_id way);
+/* A thread's memory, in batches, at worst. */
+#define BUFFERS_PER_BATCH 6
+/* Past this many bytes in a batch, threads would have too few to share. */
+#define LARGE_BATCH ((uint64_t)64 << 20)
+
+/* A way to cut a pass into tiles. Each kind of row has one. */
+typedef struct tiling_kind {
+    /* Sets pass->tile for batches of about `bytes`. This alone is free to change, since its result is stored.
+     */
+    void (*choose)(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
+                   uint64_t bytes, schedule_pass *pass);
+    /* Whether a stored tile and group could have been chosen. */
+    bool (*is_sound)(const sort_plan *plan, const schedule_pass *pass);
+    /* Optional: works out what needs the file's data. Only the root rank calls it. */
+    status (*scan)(const sort_plan *plan, sort_schedule *schedule, const schedule_pass *pass);
+    /* Sets pass->tiles, and for a sort pass the schedule's `most` members. */
+    void (*count)(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass);
+    /* The part of the pass's shape that some tiles own. */
+    box (*owned)(const sort_schedule *schedule, const schedule_pass *pass, const box *tiles);
+    /* For a sort pass: completes a batch whose `owned` is set. */
+    void (*batch)(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows);
+} tiling_kind;
+
+extern const tiling_kind even_rows, uneven_rows;
+
+/* The last three for tiles that are boxes of one size. */
+bool grid_is_sound(const sort_plan *plan, const schedule_pass *pass);
+void grid_count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass);
+box grid_owned(const sort_schedule *schedule, const schedule_pass *pass, const box *tiles);
+
+/* Appends a pass with the smallest tiles and groups. */
+status schedule_add_pass(const sort_plan *plan, sort_schedule *schedule, const schedule_pass *pass);
+/* Derives the rest from the passes' tiles and groups. */
+status schedule_finish(const sort_plan *plan, sort_schedule *schedule);
+
+schedule_pass *schedule_sort_pass(const sort_schedule *schedule);
 const schedule_pass *schedule_pass_of_unit(const sort_schedule *schedule, uint64_t unit);
-box pass_unit_cells(const schedule_pass *pass, uint64_t unit);
-/* The part of the pass's shape that some cells own. */
+box pass_unit_tiles(const schedule_pass *pass, uint64_t unit);
 box schedule_owned(const sort_schedule *schedule, const schedule_pass *pass, const box *tiles);
-batch_extent schedule_batch(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass, const box *tile);
+batch_extent schedule_batch(const sort_plan *plan, const sort_schedule *schedule, const box *tile);
 /* What the owner of a box writes of an array: in full along further axes, and in whole chunks. */
 box owned_part(const array *to, const box *owned);
+/* A box that a batch owns, grown to the ends of the chunks that start in it. */
+box owned_reach(const sort_plan *plan, const sort_schedule *schedule, const box *owned);
+/* The longest side that such a box can have along axis d. */
+uint64_t tile_reach(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass, int d);
+
+/* Whether it has a scratch file. */
+bool schedule_is_staged(const sort_schedule *schedule);
+bool column_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t c);
+bool target_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t t);
 /* Whether the sort pass writes this target in chunks. */
 bool sorted_into_chunks(const sort_plan *plan, const sort_schedule *schedule, size_t target);
-
-/* For the files that build schedules. */
-status schedule_list_passes(const sort_plan *plan, sort_schedule *schedule);
-status schedule_find_spans(const sort_plan *plan, sort_schedule *schedule);
-void schedule_count_cells(const sort_schedule *schedule, schedule_pass *pass);
-status schedule_finish(const sort_plan *plan, sort_schedule *schedule);
-schedule_pass *schedule_sort_pass(const sort_schedule *schedule);
-/* What a place in the key, and an uneven row itself, weigh when batches are balanced. */
+/* Widens a tile to the chunks of every dataset that is not staged. */
+void cover_chunks(const sort_plan *plan, const sort_schedule *schedule, uint64_t *tile);
+/* The bytes that one place in the key counts for when batches are balanced. */
 uint64_t element_weight(const sort_plan *plan);
-#define ROW_WEIGHT 24
 
 #endif

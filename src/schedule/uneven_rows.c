@@ -2,15 +2,17 @@
 #include "plan/offsets.h"
 #include "schedule/schedule.h"
 
+enum { ROW_WEIGHT = 24 }; /* the bytes that a row counts for, beside its elements */
+
 typedef struct cutter {
     const sort_plan *plan;
     sort_schedule *schedule;
     uint64_t batch_weight, element_weight;
     row_boundary begin, here;
-    uint64_t settled; /* the spans before this one know their sorted_end */
+    uint64_t settled; /* the batches before this one know their sorted_end */
 } cutter;
 
-/* Until a span is settled, its sorted_end holds just the element that its last chunk reaches. */
+/* Until the scan has passed the end of its last chunk, a batch's sorted_end holds just that end. */
 static void settle(cutter *state) {
     for (; state->settled < state->schedule->uneven_batch_count; state->settled++) {
         row_boundary *end = &state->schedule->uneven_batches[state->settled].sorted_end;
@@ -20,7 +22,7 @@ static void settle(cutter *state) {
     }
 }
 
-static status end_span(cutter *state) {
+static status end_batch(cutter *state) {
     const sort_plan *plan = state->plan;
     sort_schedule *schedule = state->schedule;
     uint64_t reach = state->here.kept_element;
@@ -42,27 +44,66 @@ static status cut_block(void *context, uint64_t first, uint64_t count, const int
         const uint64_t end = (uint64_t)ends[i], rows = first + i - state->begin.row;
         if (rows > 0 && (end - state->begin.element) * state->element_weight + (rows + 1) * ROW_WEIGHT >
                             state->batch_weight)
-            TRY(end_span(state));
+            TRY(end_batch(state));
         *here = (row_boundary){first + i + 1, end,
-                           here->kept_element + min_u64(end - here->element, state->plan->top)};
+                               here->kept_element + min_u64(end - here->element, state->plan->top)};
         settle(state);
     }
     return STATUS_OK;
 }
 
-status schedule_find_spans(const sort_plan *plan, sort_schedule *schedule) {
-    if (!plan->uneven)
-        return STATUS_OK;
+static status scan(const sort_plan *plan, sort_schedule *schedule, const schedule_pass *pass) {
     SCOPED_OFFSETS_READER(reader);
-    cutter state = {plan, schedule, schedule_sort_pass(schedule)->tile[0], element_weight(plan), {0}, {0}, 0};
+    cutter state = {plan, schedule, pass->tile[0], element_weight(plan), {0}, {0}, 0};
     schedule->uneven_batch_count = 0;
     TRY(offsets_scan(&plan->offsets, &reader, cut_block, &state));
     if (state.here.row > 0)
-        TRY(end_span(&state));
-    TRY(end_span(&state)); /* an empty one marks the end */
+        TRY(end_batch(&state));
+    TRY(end_batch(&state)); /* an empty one marks the end */
     schedule->uneven_batch_count--;
     if (state.here.element != plan->shape.count[0] || state.here.kept_element != plan->out_shape.count[0])
         return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
                     plan->offsets.path);
     return STATUS_OK;
 }
+
+static void choose(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
+                   uint64_t bytes, schedule_pass *pass) {
+    cover_chunks(plan, schedule, pass->tile);
+    const uint64_t few_chunks = 4 * pass->tile[0] * element_weight(plan);
+    pass->tile[0] = max_u64(bytes, min_u64(few_chunks, request->memory / BUFFERS_PER_BATCH / 2));
+}
+
+static bool is_sound(const sort_plan *plan, const schedule_pass *pass) {
+    (void)plan;
+    return pass->group[0] <= MAX_ELEMENTS;
+}
+
+static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass) {
+    (void)plan;
+    pass->tiles = (box){1, {0}, {schedule->uneven_batch_count}};
+    for (uint64_t b = 0; b < schedule->uneven_batch_count; b++) {
+        const uneven_batch *rows = &schedule->uneven_batches[b];
+        schedule->most_elements =
+            max_u64(schedule->most_elements, rows->sorted_end.element - rows->begin.element);
+        schedule->most_rows = max_u64(schedule->most_rows, rows->sorted_end.row - rows->begin.row);
+    }
+}
+
+static box owned(const sort_schedule *schedule, const schedule_pass *pass, const box *tiles) {
+    (void)pass;
+    const uneven_batch *first = &schedule->uneven_batches[tiles->start[0]], *after = first + tiles->count[0];
+    return (box){1, {first->begin.kept_element}, {after->begin.kept_element - first->begin.kept_element}};
+}
+
+static void batch(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows) {
+    (void)plan;
+    const row_boundary *begin = &schedule->uneven_batches[tile->start[0]].begin,
+                       *end = &schedule->uneven_batches[tile->start[0]].sorted_end;
+    rows->in = (box){1, {begin->element}, {end->element - begin->element}};
+    rows->out = (box){1, {begin->kept_element}, {end->kept_element - begin->kept_element}};
+    rows->first_row = begin->row;
+    rows->rows = end->row - begin->row;
+}
+
+const tiling_kind uneven_rows = {choose, is_sound, scan, count, owned, batch};

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "verify/verify.h"
+#include "verify/row.h"
 
 /* An entry of the table is the next free place of a run, plus 1. A full run keeps its last, and is marked. */
 enum { NO_RUN = 0, ENTRIES_PER_PLACE = 2 };
@@ -160,7 +160,7 @@ static status check_target(const row_checker *checker, size_t t, const row_view 
     const uint64_t *sources = (const uint64_t *)checker->sources.data;
     const size_t size = plan_target_item_size(plan, t);
     const number_format *format = checker->index_format;
-    const bool is_indices = plan->sources[t].column == NO_COLUMN;
+    const bool is_indices = !plan->sources[t].is_column;
     for (uint64_t place = 0; place < out->length; place++) {
         const uint64_t item = item_at(out, place);
         if (is_indices ? number_ordinal(format, checker->targets[t] + item * format->size) != sources[place]

@@ -3,13 +3,15 @@
 
 #include <inttypes.h>
 
-#include "cli/commands.h"
 #include "base/stage.h"
+#include "runtime/counters.h"
+#include "runtime/threads.h"
+#include "verify/row.h"
 
 #define NO_ROW UINT64_MAX
 
 typedef struct verifier {
-    file_job *job;
+    const verification *job;
     bool against;
     input sorted;
     array *targets;
@@ -41,11 +43,11 @@ static status check_like(const array *found, const array *expected, bool any_typ
 
 static status open_targets(verifier *check) {
     H5_LOCKED;
-    const sort_plan *plan = &check->job->plan;
+    const sort_plan *plan = check->job->plan;
     TRY_ALLOC(check->targets = pool_alloc(check->sorted.owner, plan->data_target_count, sizeof(array)));
     for (size_t t = 0; t < plan->data_target_count; t++) {
         array *found = &check->targets[t];
-        const bool is_indices = plan->sources[t].column == NO_COLUMN;
+        const bool is_indices = !plan->sources[t].is_column;
         if (!check->against) {
             *found = plan->columns[t].data;
             continue;
@@ -81,7 +83,7 @@ static void note_fault(verifier *check, uint64_t row) {
     pthread_mutex_lock(&check->lock);
     if (row < check->bad_row) {
         check->bad_row = row;
-        status_set_message("row %" PRIu64 " of %s %s", row, check->job->plan.keys[0].value.path,
+        status_set_message("row %" PRIu64 " of %s %s", row, check->job->plan->keys[0].value.path,
                            status_message());
         check->fault = status_save_message();
     }
@@ -95,7 +97,8 @@ typedef struct batch_reader {
     thread_buffers *buffers;
 } batch_reader;
 
-static status read_array(const array *from, const box *rows, buffer *space, char **data, thread_buffers *buffers) {
+static status read_array(const array *from, const box *rows, buffer *space, char **data,
+                         thread_buffers *buffers) {
     const box part = box_complete(rows, &from->extent);
     TRY(buffer_reserve(space, box_volume(&part) * from->element_size));
     *data = space->data;
@@ -110,24 +113,26 @@ static status read_bounds(const selection *offsets, const batch_extent *rows, co
 }
 
 static status read_batch(const verifier *check, const batch_extent *rows, batch_reader *reader) {
-    const sort_plan *plan = &check->job->plan;
+    const sort_plan *plan = check->job->plan;
     buffer *space = reader->spaces;
     for (size_t c = 0; check->against && c < plan->column_count; c++)
-        TRY(read_array(&plan->columns[c].data, &rows->in, space++, &reader->rows.columns[c], reader->buffers));
+        TRY(read_array(&plan->columns[c].data, &rows->in, space++, &reader->rows.columns[c],
+                       reader->buffers));
     for (size_t t = 0; t < plan->data_target_count; t++)
         TRY(as_fault(
             read_array(&check->targets[t], &rows->out, space++, &reader->rows.targets[t], reader->buffers)));
     if (plan->uneven)
         TRY(read_bounds(&plan->offsets, rows, &rows->in, &reader->bounds, reader->buffers));
     if (plan->uneven && check->against)
-        TRY(as_fault(read_bounds(&check->offsets, rows, &rows->out, &reader->sorted_bounds, reader->buffers)));
+        TRY(as_fault(
+            read_bounds(&check->offsets, rows, &rows->out, &reader->sorted_bounds, reader->buffers)));
     return STATUS_OK;
 }
 
 /* `out` comes in as the row before. */
-static status find_row(const verifier *check, const batch_extent *rows, const batch_reader *reader, uint64_t r,
-                       row_view *in, row_view *out) {
-    const sort_plan *plan = &check->job->plan;
+static status find_row(const verifier *check, const batch_extent *rows, const batch_reader *reader,
+                       uint64_t r, row_view *in, row_view *out) {
+    const sort_plan *plan = check->job->plan;
     if (!plan->uneven) {
         const uint64_t inner = product(rows->in.count, plan->axis + 1, rows->in.dims);
         const uint64_t length = rows->in.count[plan->axis], kept = rows->out.count[plan->axis];
@@ -148,7 +153,7 @@ static status find_row(const verifier *check, const batch_extent *rows, const ba
 }
 
 static status check_batch(verifier *check, const batch_extent *rows, batch_reader *reader) {
-    const sort_plan *plan = &check->job->plan;
+    const sort_plan *plan = check->job->plan;
     if (row_number(plan, rows, 0) > check->bad_row)
         return STATUS_OK;
     TRY(read_batch(check, rows, reader));
@@ -169,25 +174,26 @@ static status check_batch(verifier *check, const batch_extent *rows, batch_reade
 }
 
 static status check_batches(verifier *check, batch_reader *reader) {
-    const file_job *job = check->job;
-    const schedule_pass *pass = schedule_sort_pass(&job->check_schedule);
+    const verification *job = check->job;
+    const schedule_pass *pass = schedule_sort_pass(&job->schedule);
     for (;; check->meter.done++) {
-        const uint64_t unit = check->next_turn++ * (uint64_t)job->ranks->size + (uint64_t)job->ranks->rank;
-        if (unit >= job->check_schedule.unit_count)
+        const uint64_t unit =
+            check->next_turn++ * (uint64_t)job->resources.ranks->size + (uint64_t)job->resources.ranks->rank;
+        if (unit >= job->schedule.unit_count)
             return STATUS_OK;
-        const box tile = pass_unit_cells(pass, unit);
-        const batch_extent rows = schedule_batch(&job->plan, &job->check_schedule, pass, &tile);
+        const box tile = pass_unit_tiles(pass, unit);
+        const batch_extent rows = schedule_batch(job->plan, &job->schedule, &tile);
         TRY(check_batch(check, &rows, reader));
     }
 }
 
-static status serve(void *context, int member) {
+static status serve(void *context, int thread) {
     SCOPED_POOL(scope);
     verifier *check = context;
-    const sort_plan *plan = &check->job->plan;
+    const sort_plan *plan = check->job->plan;
     const size_t count = plan->column_count + plan->data_target_count;
     batch_reader reader = {.rows = row_checker_for(plan, &check->index_format),
-                           .buffers = &check->job->workers[member]};
+                           .buffers = &check->job->resources.buffers[thread]};
     char **data = pool_alloc(&scope, count, sizeof *data);
     TRY_ALLOC(data);
     TRY_ALLOC(reader.spaces = pool_alloc(&scope, count, sizeof *reader.spaces));
@@ -202,90 +208,65 @@ static status serve(void *context, int member) {
     return outcome;
 }
 
-static uint64_t bytes_per_thread(const file_job *job) {
-    const sort_plan *plan = &job->plan;
-    const sort_schedule *schedule = &job->check_schedule;
-    const uint64_t offsets =
-        plan->uneven ? schedule->most_rows * (2 * sizeof(int64_t) + plan->offsets.data.element_size) : 0;
-    return schedule->most_elements * (plan_item_bytes(plan) + element_weight(plan)) + offsets +
-           min_u64(plan->survey.longest, schedule->most_elements) * check_row_bytes(plan) +
-           2 * codec_bound(schedule->most_chunk_bytes);
+static memory_needs count_memory(const verification *job) {
+    const sort_plan *plan = job->plan;
+    const sort_schedule *schedule = &job->schedule;
+    memory_needs needs = {.spare = plan->uneven ? schedule->most_rows *
+                                                      (2 * sizeof(int64_t) + plan->offsets.data.element_size)
+                                                : 0};
+    /* Rows that fit the sort are checked even if that takes the allowance for chunks. */
+    needs.chunk_arena = schedule->most_elements * (plan_item_bytes(plan) + element_weight(plan)) +
+                        min_u64(plan->survey.longest, schedule->most_elements) * check_row_bytes(plan);
+    memory_need_chunks(&needs, plan, false);
+    return needs;
 }
 
-static status choose_batches(void *context, int member) {
-    (void)member;
+typedef struct preparation {
+    verification *job;
+    schedule_request request;
+} preparation;
+
+static status choose_batches(void *context, int thread) {
+    (void)thread;
     IN_STAGE(STAGE_PLAN);
-    file_job *job = context;
-    TRY(schedule_choose(&job->plan, job->memory, job->ranks->size, true, &job->check_schedule));
-    if (bytes_per_thread(job) > job->memory + CHUNK_ALLOWANCE)
+    const preparation *wanted = context;
+    verification *job = wanted->job;
+    TRY(schedule_choose(job->plan, &wanted->request, &job->schedule));
+    const memory_needs needs = count_memory(job);
+    if (memory_per_thread(&needs) > job->resources.memory + CHUNK_ALLOWANCE)
         return fail(STATUS_BAD_INPUT,
                     "verifying needs one row and one chunk in memory, which is %s; --memory %s would do",
-                    format_option_size(job->memory).text, format_option_size(bytes_per_thread(job)).text);
+                    format_option_size(job->resources.memory).text,
+                    format_option_size(memory_per_thread(&needs)).text);
     return STATUS_OK;
 }
 
-status verify_prepare(file_job *job) {
-    TRY(threads_run_on_root(job->ranks, choose_batches, job));
-    return schedule_share(job->ranks, &job->plan, &job->check_schedule);
+status verify_prepare(verification *check, const schedule_request *request) {
+    preparation wanted = {check, *request};
+    wanted.request.for_reading = true;
+    TRY(threads_run_on_root(check->resources.ranks, choose_batches, &wanted));
+    return schedule_share(check->resources.ranks, check->plan, &check->schedule);
 }
 
 static status find_first_fault(verifier *check) {
-    file_job *job = check->job;
-    const rank_group *ranks = job->ranks;
+    const verification *job = check->job;
+    const rank_group *ranks = job->resources.ranks;
     TOGETHER(ranks, as_fault(open_targets(check)));
-    const int members =
-        (int)max_u64(1, min_u64((uint64_t)job->threads, job->memory / bytes_per_thread(job)));
-    if (members > job->process->most_workers)
-        job->process->most_workers = members;
-    check->meter = progress_begin("verifying", job->check_schedule.unit_count, 0, plan_bytes(&job->plan));
-    TRY(threads_run(ranks, &(thread_task){serve, NULL, check, members, &check->meter}));
+    const memory_needs needs = count_memory(job);
+    const int threads = (int)max_u64(
+        1, (uint64_t)memory_fitting_threads(&needs, job->resources.memory, job->resources.threads));
+    counter_raise(COUNTER_BUSY_THREADS, (uint64_t)threads);
+    check->meter = progress_begin("verifying", job->schedule.unit_count, 0, plan_bytes(job->plan));
+    TRY(threads_run(ranks, &(thread_task){serve, NULL, check, threads, &check->meter}));
     const uint64_t first = ranks_min(ranks, check->bad_row);
     return ranks_agree(ranks, first != NO_ROW && first == check->bad_row
-                                 ? fail(STATUS_WRONG_RESULT, "%s", check->fault.text)
-                                 : STATUS_OK);
+                                  ? fail(STATUS_WRONG_RESULT, "%s", check->fault.text)
+                                  : STATUS_OK);
 }
 
-static status check_file(file_job *job, const char *path, bool against) {
+status verify_file(const verification *check, const char *path, bool against) {
     SCOPED_POOL(scope);
-    verifier check = {.job = job, .against = against, .bad_row = NO_ROW, .lock = PTHREAD_MUTEX_INITIALIZER};
-    TOGETHER(job->ranks, input_open(&scope, path, &check.sorted));
-    return find_first_fault(&check);
-}
-
-status verify_unfinished(file_job *job) {
-    for (int w = 0; !job->ranks->one_thread && w < job->threads; w++)
-        buffers_free(&job->workers[w]);
-    const status outcome = check_file(job, job->partial.unfinished, true);
-    if (outcome != STATUS_WRONG_RESULT)
-        return outcome;
-    return fail(outcome, "the output failed its check and was discarded: %s", status_message());
-}
-
-/* Without an input, the sorted file is its own: the options that reshape one no longer apply. */
-static status describe_files(file_job *job, command_options *adjusted) {
-    IN_STAGE(STAGE_PLAN);
-    const char *against = adjusted->against;
-    if (!against) {
-        adjusted->top = 0;
-        adjusted->to_soa = false;
-    }
-    TRY(input_open(&job->owner, against ? against : job->input_path, &job->input));
-    const status outcome = plan_describe(adjusted, &job->input, &job->plan);
-    adjusted->indices = against ? adjusted->indices : NULL;
-    if (outcome != STATUS_OK && against)
-        return fail(outcome, "its input %s: %s", against, status_message());
-    return outcome == STATUS_DAMAGED ? STATUS_WRONG_RESULT : outcome;
-}
-
-static status verify_job(file_job *job) {
-    command_options adjusted = *job->process->options;
-    TOGETHER(job->ranks, describe_files(job, &adjusted));
-    TRY(job_complete_plan(job));
-    TRY(verify_prepare(job));
-    return check_file(job, job->input_path, adjusted.against != NULL);
-}
-
-status command_verify(process_state *process) {
-    file_job job = job_for_world(process, process->options->inputs.items[0], NULL);
-    return job_run(&job, verify_job);
+    verifier state = {.job = check, .against = against, .bad_row = NO_ROW, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TOGETHER(check->resources.ranks, input_open(&scope, path, &state.sorted));
+    return find_first_fault(&state);
 }

@@ -3,34 +3,17 @@
 #ifndef VERIFY_VERIFY_H
 #define VERIFY_VERIFY_H
 
-#include "job/job.h"
+#include "pass/pass.h"
+
+typedef struct verification {
+    const sort_plan *plan;
+    job_resources resources;
+    sort_schedule schedule;
+} verification;
 
 /* Both are collective. Preparing comes before the sort, so that a limit is met early. */
-status verify_prepare(file_job *job);
-status verify_unfinished(file_job *job);
-
-/* For verify.c: where one row lies in the buffers of a batch, counted in items. */
-typedef struct row_view {
-    uint64_t first, length, step;
-} row_view;
-
-typedef struct row_checker {
-    const sort_plan *plan;
-    const number_format *index_format; /* as the sorted file has it */
-    char **columns;                    /* the input's; NULL when there is none to check against */
-    char **targets;
-    ordinal gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
-    buffer keys;    /* those of the sorted row, place by place */
-    buffer runs;    /* a hash table of the runs of equal keys in it */
-    buffer sources; /* for each of its places, the one in the input's row that belongs there */
-} row_checker;
-
-row_checker row_checker_for(const sort_plan *plan, const number_format *index_format);
-void row_checker_free(row_checker *checker);
-
-/* STATUS_WRONG_RESULT, with a message that can follow "row N ". */
-status check_row(row_checker *checker, const row_view *in, const row_view *out);
-/* What check_row needs for each element of a row. */
-size_t check_row_bytes(const sort_plan *plan);
+status verify_prepare(verification *check, const schedule_request *request);
+/* With `against`, the plan describes the file's input. Otherwise it describes the file itself. */
+status verify_file(const verification *check, const char *path, bool against);
 
 #endif

@@ -35,7 +35,8 @@ static status sort_in_mirror(gpu_stream *stream, rowsort_job job, const gpu_traf
 /* The linker's --wrap gives these their names. NOLINTBEGIN(bugprone-reserved-identifier) */
 const gpu_facts *__real_gpu_await(void);
 const gpu_facts *__wrap_gpu_await(void) {
-    static const gpu_facts facts = {.usable = true, .present = true, .name = "stand-in", .uuid = "GPU-0"};
+    static const gpu_facts facts = {
+        .usable = true, .present = true, .free_memory = 1 << 30, .name = "stand-in", .uuid = "GPU-0"};
     return stand_in() ? &facts : __real_gpu_await();
 }
 

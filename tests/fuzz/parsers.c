@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "cli/options.h"
 #include "job/job.h"
+#include "target/target.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
@@ -42,8 +44,8 @@ static void start(void) {
     create_sample(words[1]);
     REQUIRE(options_parse(&lasting, sizeof words / sizeof *words, words, &sample_options) == STATUS_OK);
     REQUIRE(input_open(&lasting, words[1], &sample) == STATUS_OK);
-    REQUIRE(plan_describe(&sample_options, &sample, &sample_plan) == STATUS_OK);
-    REQUIRE(plan_complete(&sample_plan) == STATUS_OK);
+    REQUIRE(plan_describe(&sample_options.spec, &sample, &sample_plan) == STATUS_OK);
+    REQUIRE(targets_add(&sample_plan) == STATUS_OK);
 }
 
 static void fuzz_options(pool *scope, char *text, size_t size) {
@@ -108,7 +110,7 @@ static void fuzz_schedule(pool *scope, char *text, size_t size) {
     uint64_t owned = 0;
     for (uint64_t n = 0; n < box_volume(&pass->tiles); n++) {
         const box tile = box_tile(&pass->tiles, (uint64_t[]){1, 1, 1}, n);
-        const batch_extent rows = schedule_batch(&plan, &schedule, pass, &tile);
+        const batch_extent rows = schedule_batch(&plan, &schedule, &tile);
         REQUIRE(box_volume(&rows.in) <= schedule.most_elements);
         owned += box_volume(&rows.owned);
     }

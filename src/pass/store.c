@@ -1,5 +1,5 @@
-/* A schedule as JSON, for the other ranks and for a later run. */
-#include "schedule/schedule.h"
+/* A schedule as JSON, for the other ranks and for a later attempt. */
+#include "pass/pass.h"
 
 json_t *schedule_choices(const sort_schedule *chosen) {
     json_t *passes = json_array();
@@ -9,26 +9,13 @@ json_t *schedule_choices(const sort_schedule *chosen) {
         json_array_append_new(passes, json_pack("{so so}", "tile", json_counts(pass->tile, dims), "group",
                                                 json_counts(pass->group, dims)));
     }
-    return json_pack("{sb so}", "staged", chosen->staged, "passes", passes);
-}
-
-static bool tile_is_sound(const sort_plan *plan, const schedule_pass *pass) {
-    const bool is_sort = pass->kind == PASS_SORT;
-    if (is_sort && plan->uneven)
-        return pass->group[0] <= MAX_ELEMENTS;
-    for (int d = 0; d < pass->shape.dims; d++) {
-        const uint64_t side = max_u64(1, (is_sort ? &plan->shape : &pass->shape)->count[d]);
-        if (pass->tile[d] > side || pass->group[d] > side ||
-            (is_sort && d == plan->axis && pass->tile[d] != side))
-            return false;
-    }
-    return true;
+    return json_pack("{sb so}", "staged", chosen->staged_columns, "passes", passes);
 }
 
 static status read_choices(const sort_plan *plan, const json_t *choices, sort_schedule *schedule) {
     const json_t *passes = json_object_get(choices, "passes");
-    schedule->staged = json_is_true(json_object_get(choices, "staged"));
-    TRY(schedule_list_passes(plan, schedule));
+    schedule->staged_columns = schedule->staged_targets = json_is_true(json_object_get(choices, "staged"));
+    TRY(passes_list(plan, schedule));
     bool sound = json_array_size(passes) == schedule->pass_count;
     for (size_t p = 0; sound && p < schedule->pass_count; p++) {
         schedule_pass *pass = &schedule->passes[p];
@@ -36,7 +23,7 @@ static status read_choices(const sort_plan *plan, const json_t *choices, sort_sc
         const size_t dims = (size_t)pass->shape.dims;
         sound = json_read_counts(json_object_get(stored, "tile"), pass->tile, dims, 1) &&
                 json_read_counts(json_object_get(stored, "group"), pass->group, dims, 1) &&
-                tile_is_sound(plan, pass);
+                pass->tiling->is_sound(plan, pass);
     }
     return sound ? STATUS_OK : fail(STATUS_BAD_INPUT, "its batches do not fit the input");
 }
@@ -44,8 +31,7 @@ static status read_choices(const sort_plan *plan, const json_t *choices, sort_sc
 status schedule_restore(const sort_plan *plan, const json_t *choices, sort_schedule *restored) {
     *restored = (sort_schedule){0};
     TRY(read_choices(plan, choices, restored));
-    TRY(schedule_find_spans(plan, restored));
-    return schedule_finish(plan, restored);
+    return passes_derive(plan, restored);
 }
 
 static status write_text(const sort_plan *plan, const sort_schedule *schedule, const char **text) {

@@ -1,0 +1,165 @@
+#include "batch/batch.h"
+
+#include "batch/keys.h"
+#include "batch/library.h"
+#include "plan/offsets.h"
+
+size_t arena_column_offset(const sort_plan *plan, uint64_t count, size_t c) {
+    const size_t before = c < plan->column_count ? plan->columns[c].bytes_before : plan_item_bytes(plan);
+    return round_up(count * before, ARENA_ALIGNMENT) + c * ARENA_ALIGNMENT;
+}
+
+static bool cuts_rows(const sort_plan *plan) {
+    return plan->top < plan->survey.longest;
+}
+
+static arena_map lay_out(const sort_plan *plan, uint64_t elements, uint64_t rows, uint64_t kept) {
+    arena_map map = {.elements = elements, .rows = rows, .kept = kept};
+    const size_t bounds = plan->uneven ? round_up((rows + 1) * sizeof(int64_t), ARENA_ALIGNMENT) : 0;
+    map.columns = bounds;
+    for (size_t k = 0; k < plan->key_count; k++) {
+        map.keys[k] = map.columns;
+        if (!key_is_plain(plan, &plan->keys[k]))
+            map.columns += round_up(elements * key_library_size(&plan->keys[k]), ARENA_ALIGNMENT);
+    }
+    for (size_t k = 0; k < plan->key_count; k++)
+        if (key_is_plain(plan, &plan->keys[k]))
+            map.keys[k] = map.columns + arena_column_offset(plan, elements, plan->keys[k].column);
+    map.columns_end = map.columns + arena_column_offset(plan, elements, plan->column_count);
+    map.sorted_columns = cuts_rows(plan) ? map.columns_end : map.columns;
+    map.indices = map.sorted_columns + arena_column_offset(plan, kept, plan->column_count);
+    map.kept_bounds = map.indices + round_up(kept * plan->index_format.size, ARENA_ALIGNMENT);
+    map.end = map.kept_bounds + (cuts_rows(plan) ? bounds : 0);
+    return map;
+}
+
+char *batch_column(const sorted_batch *batch, size_t c) {
+    return batch->buffers->arena + batch->map.sorted_columns +
+           arena_column_offset(batch->plan, batch->map.kept, c);
+}
+
+char *batch_indices(const sorted_batch *batch) {
+    return batch->buffers->arena + batch->map.indices;
+}
+
+status batch_read_bounds(const selection *offsets, const batch_extent *rows, uint64_t first_element,
+                         int64_t *bounds, buffer *stored, chunk_space *chunks) {
+    bounds[0] = 0;
+    TRY(offsets_read(offsets, rows->first_row, rows->rows, bounds + 1, stored, chunks));
+    for (uint64_t r = 1; r <= rows->rows; r++)
+        bounds[r] = (int64_t)((uint64_t)bounds[r] - first_element);
+    return STATUS_OK;
+}
+
+/* The GPU cannot check them, and the file may have changed since it was surveyed. */
+static status check_bounds(const sort_plan *plan, const batch_extent *rows, const int64_t *bounds) {
+    bool sound = bounds[rows->rows] == (int64_t)rows->in.count[0];
+    uint64_t kept = 0;
+    for (uint64_t r = 0; sound && r < rows->rows; r++) {
+        sound = bounds[r] <= bounds[r + 1];
+        kept += min_u64((uint64_t)bounds[r + 1] - (uint64_t)bounds[r], plan->top);
+    }
+    if (!sound || kept != rows->out.count[0])
+        return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
+                    plan->offsets.path);
+    return STATUS_OK;
+}
+
+static status load(const sort_plan *plan, const batch_extent *rows, const array *sources,
+                   const arena_map *map, thread_buffers *buffers) {
+    if (plan->uneven) {
+        int64_t *bounds = (int64_t *)buffers->arena;
+        TRY(batch_read_bounds(&plan->offsets, rows, rows->in.start[0], bounds, &buffers->spare,
+                              &buffers->chunks));
+        TRY(check_bounds(plan, rows, bounds));
+    }
+    for (size_t c = 0; c < plan->column_count; c++) {
+        char *items = buffers->arena + map->columns + arena_column_offset(plan, map->elements, c);
+        const box part = box_complete(&rows->in, &sources[c].extent);
+        TRY(array_read(&sources[c], &part, items, &buffers->chunks));
+        for (size_t k = 0; k < plan->key_count; k++)
+            if (plan->keys[k].column == c && !key_is_plain(plan, &plan->keys[k]))
+                key_extract(&plan->keys[k], buffers->arena + map->keys[k], items, plan->columns[c].item_size,
+                            map->elements);
+    }
+    return STATUS_OK;
+}
+
+static rowsort_type index_type(const number_format *format) {
+    if (format->size <= 2 && format->size > 0)
+        return format->size == 1 ? ROWSORT_UINT8 : ROWSORT_UINT16;
+    return format->size == 8 ? ROWSORT_INT64 : ROWSORT_INT32;
+}
+
+/* `inner` is the distance between a row's elements. */
+static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner, library_call *call) {
+    char *base = call->arena;
+    rowsort_job *job = &call->job;
+    call->traffic = (gpu_traffic){map->columns_end, map->sorted_columns, map->kept_bounds};
+    job->row_count = map->rows;
+    if (plan->uneven) {
+        job->offsets = (const int64_t *)base;
+        job->element_count = map->elements;
+    } else {
+        job->row_length = plan->shape.count[plan->axis];
+        job->inner = inner;
+    }
+    if (cuts_rows(plan)) {
+        job->operation = ROWSORT_TOP_K;
+        job->k = plan->top;
+        job->output_offsets = plan->uneven ? (int64_t *)(base + map->kept_bounds) : NULL;
+    }
+    job->indices = plan->index_format.size ? base + map->indices : NULL;
+    job->index_type = index_type(&plan->index_format);
+    for (size_t k = 0; k < plan->key_count; k++) {
+        const key *wanted = &plan->keys[k];
+        char *sorted = base + map->sorted_columns + arena_column_offset(plan, map->kept, wanted->column);
+        library_add_key(call, wanted, base + map->keys[k], key_is_plain(plan, wanted) ? sorted : NULL);
+    }
+    for (size_t c = 0; c < plan->column_count; c++) {
+        char *sorted = base + map->sorted_columns + arena_column_offset(plan, map->kept, c);
+        bool is_field = plan->columns[c].item_size > 0;
+        for (size_t k = 0; k < plan->key_count; k++)
+            is_field &= call->keys[k].output != sorted;
+        if (is_field)
+            library_add_field(call, base + map->columns + arena_column_offset(plan, map->elements, c), sorted,
+                              plan->columns[c].item_size);
+    }
+}
+
+/* The library wants room for packed rows without knowing their lengths, which it cannot on the GPU. */
+static uint64_t room_for_kept(const sort_plan *plan, uint64_t elements, uint64_t rows) {
+    return min_u64(elements, product((uint64_t[]){rows, plan->top}, 0, 2));
+}
+
+status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *sources,
+                  thread_buffers *buffers, sorted_batch *sorted) {
+    const uint64_t elements = box_volume(&rows->in);
+    const arena_map map = lay_out(plan, elements, rows->rows, room_for_kept(plan, elements, rows->rows));
+    *sorted = (sorted_batch){plan, *rows, map, buffers};
+    TRY(load(plan, rows, sources, &map, buffers));
+    if (elements == 0)
+        return STATUS_OK;
+    library_call *call;
+    TRY(library_begin(&buffers->library_call, buffers, plan->column_count, &call));
+    describe(plan, &map, product(rows->in.count, plan->axis + 1, rows->in.dims), call);
+    return library_run(call, buffers);
+}
+
+status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+                    memory_needs *needs) {
+    SCOPED_BUFFER(space);
+    const uint64_t elements = schedule->most_elements, rows = schedule->most_rows;
+    const arena_map map = lay_out(plan, elements, rows, room_for_kept(plan, elements, rows));
+    size_t workspace = 0;
+    if (elements > 0) {
+        library_call *call;
+        TRY(library_begin(&space, NULL, plan->column_count, &call));
+        describe(plan, &map, schedule->most_inner, call);
+        TRY(library_cpu_workspace(call, sort_threads, &workspace));
+    }
+    memory_need_arena(needs, map.end, elements, workspace);
+    if (plan->uneven)
+        needs->spare = max_u64(needs->spare, rows * plan->offsets.data.element_size);
+    return STATUS_OK;
+}

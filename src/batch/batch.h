@@ -1,0 +1,46 @@
+/* Reads a batch of whole rows into a thread's arena, and sorts it there. */
+#ifndef BATCH_BATCH_H
+#define BATCH_BATCH_H
+
+#include "batch/buffers.h"
+#include "schedule/memory.h"
+
+/* The library and the GPU's copies are fastest on arrays that start at a multiple of this. */
+#define ARENA_ALIGNMENT 256
+
+/* Where a batch lies in the arena, as byte offsets in rising order. Every array keeps the file's order of
+ * elements. The bounds of uneven rows are at 0. */
+typedef struct arena_map {
+    uint64_t elements, rows, kept; /* `kept` counts the elements after --top */
+    size_t keys[ROWSORT_MAX_KEYS]; /* each key as the library reads it */
+    size_t columns, columns_end;
+    size_t sorted_columns; /* the same as `columns`, unless --top cuts the rows */
+    size_t indices, kept_bounds, end;
+} arena_map;
+
+/* The offset of column c among columns of `count` items each. One past the last column gives their size. */
+size_t arena_column_offset(const sort_plan *plan, uint64_t count, size_t c);
+
+/* A batch whose columns and indices are in the arena, in their output order and with the shape rows.out. */
+typedef struct sorted_batch {
+    const sort_plan *plan;
+    batch_extent rows;
+    arena_map map;
+    thread_buffers *buffers;
+} sorted_batch;
+
+char *batch_column(const sorted_batch *batch, size_t c);
+char *batch_indices(const sorted_batch *batch);
+
+/* `sources` has an array for each column. */
+status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *sources,
+                  thread_buffers *buffers, sorted_batch *sorted);
+/* Adds what one thread needs to sort the schedule's largest batch. */
+status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+                    memory_needs *needs);
+
+/* The bounds of uneven rows, counted from the batch's first element: one more than the rows. */
+status batch_read_bounds(const selection *offsets, const batch_extent *rows, uint64_t first_element,
+                         int64_t *bounds, buffer *stored, chunk_space *chunks);
+
+#endif

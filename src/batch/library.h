@@ -1,0 +1,31 @@
+/* One call of librowsort on buffers in a thread's arena, on the CPU or the GPU. */
+#ifndef BATCH_LIBRARY_H
+#define BATCH_LIBRARY_H
+
+#include "batch/buffers.h"
+#include "plan/plan.h"
+
+/* It is one block of memory, so that a helper process can send it to its rank. */
+typedef struct library_call {
+    char *arena; /* where the job's buffers lie */
+    size_t arena_size;
+    gpu_traffic traffic;
+    rowsort_job job;
+    rowsort_key keys[ROWSORT_MAX_KEYS];
+    uint64_t gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
+    rowsort_field fields[];
+} library_call;
+
+/* Starts an empty call in `space`, on the buffers' arena. With no buffers, the call is only for measuring. */
+status library_begin(buffer *space, const thread_buffers *buffers, size_t most_fields, library_call **call);
+/* `to` may be NULL. */
+void library_add_key(library_call *call, const key *wanted, const char *from, char *to);
+void library_add_field(library_call *call, const char *from, char *to, size_t size);
+
+/* The host memory that the call needs beside the arena, with this many threads. */
+status library_cpu_workspace(library_call *call, int threads, size_t *size);
+status library_run(library_call *call, thread_buffers *buffers);
+/* Runs on the GPU what a helper's `relay` was given. */
+status library_run_relayed(void *received, thread_buffers *buffers);
+
+#endif

@@ -1,0 +1,75 @@
+#include "job/plan_file.h"
+
+#include <xxhash.h>
+
+#include "job/stamp.h"
+
+enum { PLAN_FORMAT = 1 };
+
+static uint64_t size_of(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 ? (uint64_t)facts.st_size : UINT64_MAX;
+}
+
+/* A shard's name holds the output's, so that is part of a sharded job. */
+static json_t *identity_of(const file_job *job) {
+    json_t *identity = stamp_identity(job);
+    if (job->process->spec->shards)
+        json_object_set_new(identity, "shards_folder", json_name(job->partial.shards_name));
+    return identity;
+}
+
+static status checksum_of(const json_t *stored, uint64_t *checksum) {
+    SCOPED_POOL(scope);
+    const char *text;
+    TRY(json_to_text(&scope, stored, JSON_COMPACT | JSON_SORT_KEYS, &text));
+    *checksum = XXH3_64bits(text, strlen(text));
+    return STATUS_OK;
+}
+
+status plan_file_store(file_job *job) {
+    const bool laid_out = !job->schedule.route->assemble;
+    json_auto_t *stored =
+        json_pack("{si so so so so sI}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
+                  identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
+                  json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
+                  (json_int_t)(laid_out ? size_of(job->partial.unfinished) : 0));
+    uint64_t checksum;
+    const char *text;
+    TRY(checksum_of(stored, &checksum));
+    if (json_object_set_new(stored, "checksum", json_hex(checksum)) != 0)
+        return fail(STATUS_FAILED, "out of memory");
+    TRY(json_to_text(&job->owner, stored, JSON_INDENT(1), &text));
+    TRY(partial_write_plan(&job->partial, text, job->build.durable));
+    job->resume.resumable = true;
+    return STATUS_OK;
+}
+
+status plan_file_restore(file_job *job, const char *text) {
+    json_auto_t *stored = json_loads(text, 0, NULL);
+    json_auto_t *identity = identity_of(job);
+    TRY_ALLOC(identity);
+    if (json_integer_value(json_object_get(stored, "format")) > PLAN_FORMAT)
+        return fail(STATUS_BAD_INPUT, "a newer rowsort wrote it");
+    uint64_t checksum = 0;
+    const uint64_t stored_checksum = json_read_hex(json_object_get(stored, "checksum"));
+    const bool has_checksum = json_object_del(stored, "checksum") == 0;
+    if (has_checksum)
+        TRY(checksum_of(stored, &checksum));
+    if (!has_checksum || checksum != stored_checksum)
+        return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
+    const json_t *earlier = json_object_get(stored, "job");
+    if (!json_equal(json_object_get(earlier, "input"), json_object_get(identity, "input")))
+        return fail(STATUS_BAD_INPUT, "it is from another input, or the input has changed since");
+    if (!json_equal(earlier, identity))
+        return fail(STATUS_BAD_INPUT, "it is from a run with other options");
+    job->build.run = json_read_hex(json_object_get(stored, "run"));
+    TRY(schedule_restore(&job->plan, json_object_get(stored, "schedule"), &job->schedule));
+    const uint64_t output_size = (uint64_t)json_integer_value(json_object_get(stored, "output_size"));
+    if (!json_read_counts(json_object_get(stored, "addresses"), job->build.addresses,
+                          job->plan.data_target_count, 0) ||
+        (!job->schedule.route->assemble && size_of(job->partial.unfinished) != output_size) ||
+        (schedule_is_staged(&job->schedule) && size_of(job->partial.scratch) != job->schedule.scratch_size))
+        return fail(STATUS_BAD_INPUT, "a file in it is missing or damaged");
+    return STATUS_OK;
+}

@@ -1,0 +1,12 @@
+/* plan.json, which says what the rest of a partial folder means. docs/formats.md describes it. */
+#ifndef JOB_PLAN_FILE_H
+#define JOB_PLAN_FILE_H
+
+#include "job/job.h"
+
+status plan_file_store(file_job *job);
+/* Restores the job's schedule, run and addresses. STATUS_BAD_INPUT, with the reason, when it is not this
+ * job's. */
+status plan_file_restore(file_job *job, const char *text);
+
+#endif

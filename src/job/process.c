@@ -1,0 +1,54 @@
+#include "job/process.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "batch/device.h"
+#include "runtime/progress.h"
+
+void process_add_result(process_state *process, const file_result *result) {
+    KEEPING_MESSAGE;
+    pthread_mutex_lock(&process->lock);
+    process->lost_results |= result_pack(result, &process->results) != STATUS_OK;
+    pthread_mutex_unlock(&process->lock);
+}
+
+/* The entry of CUDA_VISIBLE_DEVICES that this rank takes, or would take with a driver. */
+static void find_visible_device(rank_result *rank) {
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    if (!list)
+        return;
+    int count = 1;
+    for (const char *letter = list; *letter; letter++)
+        count += *letter == ',';
+    for (int skipped = 0; skipped < rank->local_rank % count; skipped++)
+        list += strcspn(list, ",") + 1;
+    snprintf(rank->visible_device, sizeof rank->visible_device, "%.*s", (int)strcspn(list, ","), list);
+}
+
+rank_result process_describe(const process_state *process) {
+    const gpu_facts *gpu = device_gpu();
+    rank_result rank = {.rank = process->world.rank,
+                        .local_rank = process->world.local_rank,
+                        .threads = process->share.threads,
+                        .gpu_started = gpu != NULL,
+                        .gpu = gpu ? *gpu : (gpu_facts){0},
+                        .memory_budget = process->share.memory,
+                        .peak_memory = peak_memory_bytes() + counter_value(COUNTER_HELPER_MEMORY)};
+    gethostname(rank.host, sizeof rank.host - 1);
+    find_visible_device(&rank);
+    for (int t = 0; t < process->share.threads; t++)
+        if (*process->buffers[t].method && (!*rank.method || process->buffers[t].used_gpu))
+            memcpy(rank.method, process->buffers[t].method, sizeof rank.method);
+    for (counter c = 0; c < COUNTER_KINDS; c++)
+        rank.counters[c] = counter_value(c);
+    for (stage s = 0; s < STAGE_COUNT; s++)
+        rank.stage_seconds[s] = stage_seconds(s);
+    return rank;
+}
+
+status say_once(const rank_group *world, status outcome) {
+    if (outcome != STATUS_OK && outcome != STATUS_STOPPED && is_root(world))
+        say("%s", status_message());
+    return outcome == STATUS_DAMAGED ? STATUS_BAD_INPUT : outcome;
+}

@@ -1,0 +1,98 @@
+/* The kinds of pass, and choosing and running a schedule of them. A new kind of pass is a file in this folder
+ * and a row in kinds.c. */
+#ifndef PASS_PASS_H
+#define PASS_PASS_H
+
+#include "batch/batch.h"
+#include "route/route.h"
+#include "runtime/json.h"
+
+/* How a schedule's needs fit the memory. */
+typedef struct memory_fit {
+    memory_needs needs;
+    int threads; /* that may work at once */
+} memory_fit;
+
+/* The wall time of one step of the schedule: its consecutive passes of one kind. */
+typedef struct pass_time {
+    char name[16];
+    double seconds;
+} pass_time;
+
+/* What running a schedule has done. */
+typedef struct pass_totals {
+    uint64_t units; /* of all ranks */
+    pass_time *times;
+    size_t time_count;
+} pass_totals;
+
+/* One rank's state while it runs a schedule. */
+typedef struct execution {
+    const output_build *build;
+    job_resources resources;
+    memory_fit fit;
+    uint8_t *done; /* a bit for each unit that an earlier attempt finished */
+    journal *log;  /* NULL when the job keeps none */
+    pass_totals *totals;
+
+    /* These are open while a pass runs. */
+    route_files files;
+    raw_file scratch;
+    array *columns;        /* as the sort reads them: the input's, or their copies in the scratch file */
+    array *staged_targets; /* in the scratch file, where they have an address */
+} execution;
+
+/* One thread's state while it does a unit. */
+typedef struct unit_state {
+    execution *run;
+    const sort_plan *plan;
+    const sort_schedule *schedule;
+    const schedule_pass *pass;
+    thread_buffers *buffers;
+    unit_writer writer;
+} unit_state;
+
+typedef struct pass_kind {
+    const char *name;     /* for the report */
+    const char *activity; /* for the progress display */
+    /* Appends the passes of this kind that the plan needs. */
+    status (*add)(const sort_plan *plan, sort_schedule *schedule);
+    /* The most data in one tile. */
+    uint64_t (*tile_bytes)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass);
+    /* Adds what a thread needs for a tile, if the library gets this many threads. */
+    status (*need_memory)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
+                          int sort_threads, memory_needs *needs);
+    status (*run_tile)(unit_state *state, const box *tile);
+} pass_kind;
+
+extern const pass_kind unpack_pass, sort_pass, pack_pass;
+
+/* For the kinds: writes a target's part of the `owned` box from `data`, which holds `frame`. It goes to the
+ * output if this pass writes the target, and otherwise to the scratch file. */
+status unit_write_target(unit_state *state, size_t target, const box *owned, const box *frame,
+                         const char *data);
+
+/* Makes the list of passes, with the smallest tiles, from the plan and the schedule's flags. */
+status passes_list(const sort_plan *plan, sort_schedule *schedule);
+/* Derives the rest of a schedule once its tiles and groups are set. It may read the file. */
+status passes_derive(const sort_plan *plan, sort_schedule *schedule);
+
+status schedule_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen);
+/* The choices that schedule_choose made, from which schedule_restore makes the same schedule. */
+json_t *schedule_choices(const sort_schedule *chosen);
+status schedule_restore(const sort_plan *plan, const json_t *choices, sort_schedule *restored);
+/* Collective: gives the root rank's schedule to all. */
+status schedule_share(const rank_group *ranks, const sort_plan *plan, sort_schedule *shared);
+
+status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+                          memory_needs *needs);
+/* Finds how many threads fit, or says which limit the schedule passes. `what` names a batch in that message.
+ */
+status passes_fit_memory(const sort_plan *plan, const sort_schedule *schedule, const job_resources *resources,
+                         const char *what, memory_fit *fit);
+
+/* Collective. Does every unit that is not done, and leaves the unfinished output whole. The caller sets the
+ * members up to `totals`, but for `log`. Without `journaled`, a later attempt cannot resume. */
+status passes_execute(execution *run, bool journaled, pool *owner);
+
+#endif

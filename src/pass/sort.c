@@ -1,0 +1,48 @@
+/* The sort pass: reads a batch, sorts it, and writes each target's part of it. */
+#include "pass/pass.h"
+#include "target/target.h"
+
+static status add(const sort_plan *plan, sort_schedule *schedule) {
+    if (plan->key_count == 0)
+        return STATUS_OK;
+    schedule->sort_pass = schedule->pass_count;
+    for (size_t t = 0; t < plan->data_target_count; t++)
+        schedule->pass_of_target[t] = schedule->sort_pass;
+    const tiling_kind *tiling = plan->uneven ? &uneven_rows : &even_rows;
+    return schedule_add_pass(
+        plan, schedule, &(schedule_pass){.kind = &sort_pass, .tiling = tiling, .shape = plan->out_shape});
+}
+
+static uint64_t tile_bytes(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
+    (void)pass;
+    return schedule->most_elements * element_weight(plan);
+}
+
+static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
+                          int sort_threads, memory_needs *needs) {
+    (void)pass;
+    for (size_t t = 0; t < plan->data_target_count; t++) {
+        const target_kind *kind = plan->sources[t].kind;
+        if (kind->spare_bytes)
+            needs->spare = max_u64(needs->spare, schedule->most_elements * kind->spare_bytes(plan, t));
+    }
+    return batch_memory(plan, schedule, sort_threads, needs);
+}
+
+static status run_tile(unit_state *state, const box *tile) {
+    const sort_plan *plan = state->plan;
+    const batch_extent rows = schedule_batch(plan, state->schedule, tile);
+    sorted_batch sorted;
+    TRY(batch_sort(plan, &rows, state->run->columns, state->buffers, &sorted));
+    for (size_t t = 0; t < plan->data_target_count; t++) {
+        if (plan->sources[t].timing != FROM_BATCHES)
+            continue;
+        const char *data;
+        const box frame = box_complete(&rows.out, &plan->targets[t].layout.extent);
+        TRY(plan->sources[t].kind->produce(&sorted, t, &data));
+        TRY(unit_write_target(state, t, &rows.owned, &frame, data));
+    }
+    return STATUS_OK;
+}
+
+const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile};

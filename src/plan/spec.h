@@ -1,0 +1,53 @@
+/* What to sort and what to write, as a value. The command line, inspect's suggestions and a recorded
+ * `rowsort` attribute all reduce to this. Nothing in it says how the work is run. */
+#ifndef PLAN_SPEC_H
+#define PLAN_SPEC_H
+
+#include "rowsort.h"
+#include "runtime/json.h"
+
+typedef struct key_list {
+    const char *paths[ROWSORT_MAX_KEYS];
+    bool descending[ROWSORT_MAX_KEYS];
+    size_t count;
+} key_list;
+
+typedef struct compression {
+    bool changed; /* false keeps each dataset's filters */
+    int filter;   /* 0 for none */
+    unsigned level;
+} compression;
+
+/* Each member is named after its option; docs/command.md says what they mean. */
+typedef struct sort_spec {
+    key_list keys;
+    bool raw;
+    text_list carry, leave, missing;
+
+    int axis;
+    const char *offsets;
+
+    uint64_t top; /* 0 keeps whole rows */
+    const char *indices, *index_type;
+
+    bool only, to_soa, shards;
+    compression compress;
+
+    /* The file is the result of this spec, not its input. See spec_of_result. */
+    bool describes_result;
+} sort_spec;
+
+/* The random matrix that `rowsort generate` writes. */
+typedef struct generate_spec {
+    uint64_t rows, cols, fields, seed, chunk_rows;
+    const char *type, *distribution;
+} generate_spec;
+
+/* For checking a result without its input: the options that reshape a file no longer apply to it. */
+sort_spec spec_of_result(const sort_spec *spec);
+
+/* One spelling for each spec, which the `rowsort` attribute and plan.json store and compare. An option
+ * that release 1.0 lacks must be left out at its default, so that 1.0's files still match. */
+json_t *spec_to_json(const sort_spec *spec);
+
+#endif

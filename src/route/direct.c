@@ -1,0 +1,33 @@
+/* The direct route, for contiguous targets: HDF5 lays the output out and closes it, and then every rank
+ * writes its own ranges of bytes. */
+#include "route/route.h"
+
+static status prepare(output_build *build, bool resumed) {
+    return resumed ? STATUS_OK : output_build_lay_out(build, true);
+}
+
+static status open_files(const output_build *build, int threads, pool *scope, route_files *files) {
+    const sort_plan *plan = build->plan;
+    TRY(output_build_open_shared(build, threads, scope, build->partial->unfinished, &files->output));
+    files->output.early_write_back = build->durable;
+    TRY_ALLOC(files->targets = pool_alloc(scope, plan->data_target_count, sizeof(array)));
+    for (size_t t = 0; t < plan->data_target_count; t++)
+        files->targets[t] = array_as_bytes(&plan->targets[t].layout, &files->output, build->addresses[t]);
+    return STATUS_OK;
+}
+
+static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
+                         const char *data) {
+    return array_write(&writer->files->targets[target], part, frame, data, &writer->buffers->chunks);
+}
+
+static status end_unit(unit_writer *writer, journal *log) {
+    return log ? journal_add(log, writer->unit, 0) : STATUS_OK;
+}
+
+const route_kind direct_route = {.name = "direct",
+                                 .description = "every rank writes straight into the output",
+                                 .prepare = prepare,
+                                 .open = open_files,
+                                 .write = write_part,
+                                 .end_unit = end_unit};

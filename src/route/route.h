@@ -1,0 +1,86 @@
+/* The ways in which finished data reaches the output. A new route is a file in this folder and a case in
+ * route_for. */
+#ifndef ROUTE_ROUTE_H
+#define ROUTE_ROUTE_H
+
+#include "batch/buffers.h"
+#include "schedule/memory.h"
+#include "store/journal.h"
+#include "store/partial.h"
+
+/* An output that is being built in its partial folder. */
+typedef struct output_build {
+    const sort_plan *plan;
+    const sort_schedule *schedule;
+    const rank_group *ranks;
+    const partial *partial;
+    const char *stamp;   /* the `rowsort` attribute, on the root rank; NULL for none */
+    uint64_t run;        /* a random number that names this schedule's journal and shards */
+    unsigned attempt;    /* counts the earlier processes that have worked on it */
+    uint64_t *addresses; /* of each target in the output, on the direct route */
+    bool sync;           /* the output is synced before it gets its name */
+    bool durable;        /* finished work is synced before it is relied on */
+} output_build;
+
+/* What a rank has open while a pass runs. */
+typedef struct route_files {
+    raw_file output;
+    array *targets;
+} route_files;
+
+/* The state of one unit, in a pass that writes the output. */
+typedef struct unit_writer {
+    const output_build *build;
+    const route_files *files;
+    const schedule_pass *pass;
+    uint64_t unit;
+    thread_buffers *buffers;
+
+    pool scope;
+    output shard;
+    const char *shard_path;
+    const array **shard_arrays; /* for each target; NULL where this shard has none of it */
+} unit_writer;
+
+void unit_writer_free(unit_writer *writer);
+
+typedef struct route_kind {
+    const char *name, *description;
+    bool groups_tiles; /* each unit is a file, so it should be many tiles */
+
+    /* Optional: adds the memory for units whose tiles have up to this many bytes. */
+    void (*need_memory)(const sort_plan *plan, uint64_t tile_bytes, memory_needs *needs);
+    /* Optional: the root rank calls it before the passes, in each attempt. */
+    status (*prepare)(output_build *build, bool resumed);
+    /* Optional: whether a unit that the journal lists still has its data. */
+    status (*check_unit)(const output_build *build, const journal_entry *entry, bool *intact);
+    /* Optional: every rank calls it before each pass that `threads` of its threads will write in. */
+    status (*open)(const output_build *build, int threads, pool *scope, route_files *files);
+
+    status (*begin_unit)(unit_writer *writer); /* optional */
+    /* `data` holds `frame`, of which `part` is written. In a chunked target, that is whole chunks. */
+    status (*write)(unit_writer *writer, size_t target, const box *part, const box *frame, const char *data);
+    /* Records the unit as done, unless `log` is NULL. */
+    status (*end_unit)(unit_writer *writer, journal *log);
+
+    /* Optional: builds the output from the journal's pieces, on a thread of the root rank beside the passes.
+     * The flag is set once every rank has finished them. */
+    status (*assemble)(const output_build *build, const atomic_bool *all_written);
+} route_kind;
+
+extern const route_kind direct_route, merged_route, sharded_route;
+
+const route_kind *route_for(const sort_plan *plan);
+
+/* Creates the unfinished output: all but the data of the targets that passes write. */
+status output_build_create(const output_build *build, output *file);
+/* Creates it, notes the addresses of contiguous targets if asked, and closes it for good. */
+status output_build_lay_out(output_build *build, bool with_addresses);
+/* Opens a file that all ranks write with this many threads each. */
+status output_build_open_shared(const output_build *build, int threads, pool *scope, const char *path,
+                                raw_file *file);
+/* A bound on the size of a unit's piece, or 0 if the route has none. */
+uint64_t output_build_longest_piece(const output_build *build);
+bool pass_writes_target(const sort_schedule *schedule, const schedule_pass *pass, size_t target);
+
+#endif

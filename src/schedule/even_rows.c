@@ -1,0 +1,46 @@
+/* Cuts rows of one length into batches: boxes that span the sorted axis. */
+#include "schedule/schedule.h"
+
+enum { GOOD_READ = 64 << 10 }; /* the bytes that are worth one read or write */
+
+static void choose(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
+                   uint64_t bytes, schedule_pass *pass) {
+    const uint64_t length = max_u64(1, plan->shape.count[plan->axis]);
+    cover_chunks(plan, schedule, pass->tile);
+    /* Along any axis but the last, each step of a row is a read of its own, so wide tiles read better. */
+    if (product(plan->shape.count, plan->axis + 1, plan->shape.dims) > 1 && !request->batch_size)
+        bytes = max_u64(bytes, min_u64(length * GOOD_READ,
+                                       min_u64(LARGE_BATCH, request->memory / 4 / BUFFERS_PER_BATCH)));
+    pass->tile[plan->axis] = length;
+    tile_grow(pass->tile, &plan->shape, bytes / element_weight(plan));
+}
+
+static bool is_sound(const sort_plan *plan, const schedule_pass *pass) {
+    for (int d = 0; d < pass->shape.dims; d++) {
+        const uint64_t side = max_u64(1, plan->shape.count[d]);
+        if (pass->tile[d] > side || pass->group[d] > side || (d == plan->axis && pass->tile[d] != side))
+            return false;
+    }
+    return true;
+}
+
+static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass) {
+    grid_count(plan, schedule, pass);
+    if (box_volume(&plan->shape) == 0)
+        return;
+    uint64_t sides[MAX_DIMS];
+    for (int d = 0; d < plan->shape.dims; d++)
+        sides[d] = d == plan->axis ? plan->shape.count[d] : tile_reach(plan, schedule, pass, d);
+    schedule->most_elements = product(sides, 0, plan->shape.dims);
+    schedule->most_rows = schedule->most_elements / plan->shape.count[plan->axis];
+    schedule->most_inner = product(sides, plan->axis + 1, plan->shape.dims);
+}
+
+static void batch(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows) {
+    (void)tile;
+    rows->in = rows->out = owned_reach(plan, schedule, &rows->owned);
+    rows->in.count[plan->axis] = plan->shape.count[plan->axis];
+    rows->rows = box_volume(&rows->in) / rows->in.count[plan->axis];
+}
+
+const tiling_kind even_rows = {choose, is_sound, NULL, count, grid_owned, batch};

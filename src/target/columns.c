@@ -1,0 +1,83 @@
+/* The sorted datasets: each column as a whole, or under --to-soa each member of a compound. */
+#include "base/stage.h"
+#include "target/target.h"
+
+static target_source source_of(size_t c, size_t offset) {
+    return (target_source){
+        .kind = &column_targets, .timing = FROM_BATCHES, .is_column = true, .column = c, .offset = offset};
+}
+
+static status name_member(sort_plan *plan, const array *origin, const char *name, location *place) {
+    TRY_ALLOC(name);
+    if (strchr(name, '/') || strcmp(name, ".") == 0)
+        return fail(STATUS_BAD_INPUT, "--to-soa cannot name a dataset after the member \"%s\" of %s", name,
+                    origin->place.path);
+    TRY_ALLOC(place->path = pool_format(plan->owner, "%s/%s", origin->place.path, name));
+    TRY_ALLOC(place->link = pool_format(plan->owner, "%s/%s", origin->place.link, name));
+    return STATUS_OK;
+}
+
+static status add_member(sort_plan *plan, size_t c, unsigned member) {
+    const array *origin = &plan->columns[c].data;
+    output_target target = {plan_output_like(plan, origin), TARGET_MEMBER, origin, false};
+    char *name = H5Tget_member_name(origin->type, member);
+    const status named = name_member(plan, origin, name, &target.layout.place);
+    H5free_memory(name);
+    TRY(named);
+    const size_t offset = H5Tget_member_offset(origin->type, member);
+    H5_READ(target.layout.type = H5Tget_member_type(origin->type, member), origin->place.path);
+    TRY(pool_adopt(plan->owner, h5_release, target.layout.type));
+    target.layout.element_size = H5Tget_size(target.layout.type);
+    target.layout.fill = origin->fill ? origin->fill + offset : NULL;
+    return plan_add_target(plan, &target, source_of(c, offset), true);
+}
+
+static status add_sorted(sort_plan *plan, size_t c, bool *split) {
+    const array *origin = &plan->columns[c].data;
+    if (!plan->spec.to_soa || H5Tget_class(origin->type) != H5T_COMPOUND)
+        return plan_add_target(
+            plan, &(output_target){plan_output_like(plan, origin), TARGET_RECREATED, origin, false},
+            source_of(c, 0), false);
+    *split = true;
+    for (int member = 0; member < H5Tget_nmembers(origin->type); member++)
+        TRY(add_member(plan, c, (unsigned)member));
+    return STATUS_OK;
+}
+
+static status add(sort_plan *plan) {
+    bool split = false;
+    for (size_t c = 0; c < plan->column_count; c++)
+        if (!plan->columns[c].internal)
+            TRY(add_sorted(plan, c, &split));
+    if (plan->spec.to_soa && !split)
+        TRY(plan_warn(plan, "--to-soa has nothing to do: no sorted dataset is a compound"));
+    return STATUS_OK;
+}
+
+static bool is_member(const sort_plan *plan, size_t target) {
+    return plan->targets[target].layout.element_size !=
+           plan->columns[plan->sources[target].column].data.element_size;
+}
+
+static status produce(const sorted_batch *batch, size_t target, const char **data) {
+    const sort_plan *plan = batch->plan;
+    const target_source *source = &plan->sources[target];
+    const char *items = *data = batch_column(batch, source->column);
+    if (!is_member(plan, target))
+        return STATUS_OK;
+    IN_STAGE(STAGE_ARRANGE);
+    buffer *members = &batch->buffers->spare;
+    const size_t size = plan->targets[target].layout.element_size;
+    const uint64_t bytes = box_volume(&batch->rows.out) * plan_target_item_size(plan, target);
+    TRY(buffer_reserve(members, bytes));
+    copy_items(members->data, size, items + source->offset, plan->columns[source->column].data.element_size,
+               bytes / size, size);
+    *data = members->data;
+    return STATUS_OK;
+}
+
+static uint64_t spare_bytes(const sort_plan *plan, size_t target) {
+    return is_member(plan, target) ? plan_target_item_size(plan, target) : 0;
+}
+
+const target_kind column_targets = {.add = add, .produce = produce, .spare_bytes = spare_bytes};

@@ -1,0 +1,40 @@
+/* --indices: where each element of a sorted row came from. */
+#include "runtime/progress.h"
+#include "target/target.h"
+
+static status choose_index_type(sort_plan *plan) {
+    const uint64_t longest = plan->survey.longest;
+    const char *enough = longest <= (uint64_t)INT32_MAX + 1 ? "int32" : "int64";
+    number_named(plan->spec.index_type ? plan->spec.index_type : enough, &plan->index_format);
+    long double last = longest ? (long double)(longest - 1) : 0;
+    if (!number_fit(&plan->index_format, &last))
+        return fail(STATUS_BAD_INPUT, "--index-type %s is too narrow for a row of %s elements; %s would do",
+                    plan->spec.index_type, format_count(longest).text,
+                    longest <= 1 << 16 ? "uint16" : enough);
+    return STATUS_OK;
+}
+
+static status add(sort_plan *plan) {
+    if (!plan->spec.indices || plan->spec.describes_result)
+        return STATUS_OK;
+    const array *origin = &plan->columns[0].data;
+    output_target target = {plan_output_like(plan, origin), TARGET_ADDED, origin, false};
+    array *layout = &target.layout;
+    TRY(choose_index_type(plan));
+    TRY(plan_place_new(plan, "--indices", plan->spec.indices, &layout->place));
+    H5_WRITE(layout->type = number_create_type(&plan->index_format), layout->place.path);
+    TRY(pool_adopt(plan->owner, h5_release, layout->type));
+    layout->extent.dims = plan->shape.dims;
+    layout->element_size = plan->index_format.size;
+    layout->fill = NULL;
+    return plan_add_target(plan, &target, (target_source){.kind = &index_targets, .timing = FROM_BATCHES},
+                           true);
+}
+
+static status produce(const sorted_batch *batch, size_t target, const char **data) {
+    (void)target;
+    *data = batch_indices(batch);
+    return STATUS_OK;
+}
+
+const target_kind index_targets = {.add = add, .produce = produce};

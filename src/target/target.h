@@ -1,0 +1,26 @@
+/* The kinds of dataset that a job writes. A new kind is a file in this folder and a row in kinds.c. */
+#ifndef TARGET_TARGET_H
+#define TARGET_TARGET_H
+
+#include "batch/batch.h"
+
+typedef struct target_kind {
+    /* Calls plan_add_target for each dataset of this kind that the spec asks for. That gives its shape, and
+     * its timing, which says which operation below makes its data. A COPIED target needs none. */
+    status (*add)(sort_plan *plan);
+    /* FROM_BATCHES: gives the target's elements for all of batch->rows.out. It may use the spare buffer. */
+    status (*produce)(const sorted_batch *batch, size_t target, const char **data);
+    /* Optional: how much of the spare buffer `produce` uses for each place in the key. */
+    uint64_t (*spare_bytes)(const sort_plan *plan, size_t target);
+    /* AT_LAYOUT: writes all of the target. */
+    status (*write_whole)(const sort_plan *plan, size_t target, const array *to);
+} target_kind;
+
+extern const target_kind column_targets, index_targets, offsets_targets;
+
+/* Completes a plan whose survey is set with all the datasets that get written. */
+status targets_add(sort_plan *plan);
+/* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */
+status plan_generation(const sort_spec *spec, const generate_spec *generate, pool *owner, sort_plan *plan);
+
+#endif
