@@ -87,9 +87,27 @@ SETTER(set_size) {
 
 SETTER(set_axis) {
     uint64_t distance;
+    if (!strchr("+-0123456789", *value) || value[strspn(value, "+-.0123456789")]) {
+        all->spec.axis_name = value;
+        return STATUS_OK;
+    }
     if (read_count(&distance, value + (*value == '-'), 0, MAX_DIMS) != STATUS_OK)
-        return fail(STATUS_BAD_INPUT, "it takes an axis such as 0, or -1 for the last");
+        return fail(STATUS_BAD_INPUT, "it takes an axis such as 0, -1 for the last, or a dimension's name");
     *(int *)field = *value == '-' ? -(int)distance : (int)distance;
+    return STATUS_OK;
+}
+
+SETTER(set_quantiles) {
+    quantile_list *list = field;
+    for (char *end = NULL; !end || *end; value = end + 1) {
+        const double quantile = strtod(value, &end);
+        if (end == value || (*end && *end != ',') || !(quantile >= 0 && quantile <= 1))
+            return fail(STATUS_BAD_INPUT, "it takes numbers from 0 to 1, such as 0.1,0.5,0.9");
+        if (list->count == MAX_QUANTILES)
+            return fail(STATUS_BAD_INPUT, "the limit is %d quantiles", MAX_QUANTILES);
+        TRY(POOL_EXTEND(all->owner, list->values, list->count));
+        list->values[list->count++] = quantile == 0 ? 0 : quantile; /* never -0.0 */
+    }
     return STATUS_OK;
 }
 
@@ -171,12 +189,28 @@ const option option_table[] = {
     {"index-type", "int32|int64|uint8|uint16", SORTS, set_text, AT(spec.index_type),
      "default int32, or int64 when a row needs it", NULL},
     {"axis", "N", SORTS, set_axis, AT(spec.axis),
-     "sort along this axis, as h5dump counts (default -1, the last)", NULL},
+     "a dimension's name, or its number as h5dump counts (default -1, the last)", NULL},
     {"offsets", "PATH", SORTS, set_text, AT(spec.offsets),
      "the end positions of uneven rows, as in CSR's indptr", NULL},
+    {"counts", "PATH", SORTS, set_text, AT(spec.counts), "the lengths of uneven rows", NULL},
+    {"group-by", "PATH", SORTS, add_text, AT(spec.group_by), "each run of equal values here is a row", NULL},
     {"top", "K", SORTS, set_positive, AT(spec.top), "keep the first K of each sorted row", NULL},
     {"missing", "VALUE", SORTS, add_text, AT(spec.missing), "a value of the first key that sorts last", NULL},
     {"raw", NULL, SORTS, set_flag, AT(spec.raw), "ignore _FillValue, missing_value and _Unsigned", NULL},
+
+    {"pad", "[PATH=]VALUE", SORTS, add_text, AT(spec.pad), "with --top K, fill every row up to K places",
+     "Other results"},
+    {"mask", "PATH", SORTS, set_text, AT(spec.mask), "with --pad, also write which places are real", NULL},
+    {"write-offsets", "PATH", SORTS, set_text, AT(spec.write_offsets),
+     "also write the offsets of the output's uneven rows", NULL},
+    {"quantiles", "Q,...", SORTS, set_quantiles, AT(spec.quantiles),
+     "write these quantiles instead of the sorted rows", NULL},
+    {"quantile-method", "linear|lower|higher|nearest|midpoint", SORTS, set_text, AT(spec.quantile_method),
+     "as in NumPy (default linear)", NULL},
+    {"write-ranks", "PATH", SORTS, set_text, AT(spec.write_ranks),
+     "write each element's rank in its row, and move nothing", NULL},
+    {"ties", "average|min|max|dense|ordinal", SORTS, set_text, AT(spec.ties),
+     "the rank of equal elements, as in SciPy (default average)", NULL},
 
     {"output", "PATH", WRITES, set_text, AT(run.output), "the output file, or a folder", "What to write"},
     {"in-place", NULL, COMMAND_SORT, set_flag, AT(run.in_place),

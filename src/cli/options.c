@@ -123,9 +123,9 @@ static status check_together(const command_options *options) {
     if (options->run.in_place && options->spec.shards)
         return fail(STATUS_BAD_INPUT,
                     "--in-place refuses --shards, which would move data out of the file; use -o");
-    if (options->spec.index_type && !options->spec.indices)
-        return fail(STATUS_BAD_INPUT, "--index-type needs --indices");
-    return STATUS_OK;
+    if (options->run.in_place && options->spec.quantiles.count)
+        return fail(STATUS_BAD_INPUT, "--in-place refuses --quantiles, which would lose data; use -o");
+    return spec_check(&options->spec);
 }
 
 status options_parse(pool *owner, int count, const char *const *arguments, command_options *parsed) {

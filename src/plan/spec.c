@@ -11,6 +11,24 @@ sort_spec spec_of_result(const sort_spec *spec) {
     return result;
 }
 
+/* The place of a name in a list that ends with NULL. No name means the first. */
+static int find_choice(const char *name, const char *const *choices) {
+    for (int i = 0; name && choices[i]; i++)
+        if (strcmp(name, choices[i]) == 0)
+            return i;
+    return 0;
+}
+
+rowsort_quantile_method spec_quantile_method(const sort_spec *spec) {
+    static const char *const names[] = {"linear", "lower", "higher", "nearest", "midpoint", NULL};
+    return (rowsort_quantile_method)find_choice(spec->quantile_method, names);
+}
+
+rowsort_ties spec_ties(const sort_spec *spec) {
+    static const char *const names[] = {"average", "min", "max", "dense", "ordinal", NULL};
+    return (rowsort_ties)find_choice(spec->ties, names);
+}
+
 static json_t *json_path(const char *path) {
     SCOPED_POOL(scope);
     const char *normal = path ? normal_path(&scope, path) : NULL;
@@ -30,16 +48,49 @@ static json_t *json_compression(const compression *chosen) {
     return json_sprintf("%s:%u", filter_name(chosen->filter), chosen->level);
 }
 
+static void add_rows(const sort_spec *spec, json_t *options) {
+    if (spec->axis_name)
+        json_object_set_new(options, "axis", json_name(spec->axis_name));
+    if (spec->counts)
+        json_object_set_new(options, "counts", json_path(spec->counts));
+    if (spec->group_by.count)
+        json_object_set_new(options, "group_by", json_paths(&spec->group_by));
+    if (spec->write_offsets)
+        json_object_set_new(options, "write_offsets", json_path(spec->write_offsets));
+}
+
+static void add_results(const sort_spec *spec, json_t *options) {
+    if (spec->pad.count)
+        json_object_set_new(options, "pad", json_names(&spec->pad));
+    if (spec->mask)
+        json_object_set_new(options, "mask", json_path(spec->mask));
+    if (spec->quantiles.count) {
+        json_t *values = json_array();
+        for (size_t i = 0; i < spec->quantiles.count; i++)
+            json_array_append_new(values, json_real(spec->quantiles.values[i]));
+        json_object_set_new(options, "quantiles", values);
+    }
+    if (spec_quantile_method(spec) != ROWSORT_QUANTILE_LINEAR)
+        json_object_set_new(options, "quantile_method", json_string(spec->quantile_method));
+    if (spec->write_ranks)
+        json_object_set_new(options, "write_ranks", json_path(spec->write_ranks));
+    if (spec_ties(spec) != ROWSORT_TIES_AVERAGE)
+        json_object_set_new(options, "ties", json_string(spec->ties));
+}
+
 json_t *spec_to_json(const sort_spec *spec) {
     json_t *keys = json_array();
     for (size_t k = 0; k < max_u64(1, spec->keys.count); k++)
         json_array_append_new(keys, json_pack("{so sb}", "path", json_path(spec->keys.paths[k]), "descending",
                                               spec->keys.descending[k]));
-    return json_pack("{so so so so so si so so so sb sb so sb sb}", "keys", keys, "carry",
-                     json_paths(&spec->carry), "leave", json_paths(&spec->leave), "indices",
-                     json_path(spec->indices), "index_type", json_name(spec->index_type), "axis", spec->axis,
-                     "offsets", json_path(spec->offsets), "top",
-                     spec->top ? json_integer((json_int_t)spec->top) : json_null(), "missing",
-                     json_names(&spec->missing), "raw", spec->raw, "only", spec->only, "compress",
-                     json_compression(&spec->compress), "to_soa", spec->to_soa, "shards", spec->shards);
+    json_t *options = json_pack(
+        "{so so so so so si so so so sb sb so sb sb}", "keys", keys, "carry", json_paths(&spec->carry),
+        "leave", json_paths(&spec->leave), "indices", json_path(spec->indices), "index_type",
+        json_name(spec->index_type), "axis", spec->axis, "offsets", json_path(spec->offsets), "top",
+        spec->top ? json_integer((json_int_t)spec->top) : json_null(), "missing", json_names(&spec->missing),
+        "raw", spec->raw, "only", spec->only, "compress", json_compression(&spec->compress), "to_soa",
+        spec->to_soa, "shards", spec->shards);
+    add_rows(spec, options);
+    add_results(spec, options);
+    return options;
 }

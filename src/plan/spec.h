@@ -18,6 +18,13 @@ typedef struct compression {
     unsigned level;
 } compression;
 
+#define MAX_QUANTILES 4096
+
+typedef struct quantile_list {
+    double *values;
+    size_t count;
+} quantile_list;
+
 /* Each member is named after its option; docs/command.md says what they mean. */
 typedef struct sort_spec {
     key_list keys;
@@ -25,10 +32,17 @@ typedef struct sort_spec {
     text_list carry, leave, missing;
 
     int axis;
-    const char *offsets;
+    const char *axis_name; /* given instead of a number; the plan looks it up */
+    const char *offsets, *counts;
+    text_list group_by;
+    const char *write_offsets;
 
     uint64_t top; /* 0 keeps whole rows */
     const char *indices, *index_type;
+    text_list pad; /* each is VALUE or PATH=VALUE */
+    const char *mask;
+    quantile_list quantiles;
+    const char *quantile_method, *write_ranks, *ties;
 
     bool only, to_soa, shards;
     compression compress;
@@ -42,6 +56,12 @@ typedef struct generate_spec {
     uint64_t rows, cols, fields, seed, chunk_rows;
     const char *type, *distribution;
 } generate_spec;
+
+/* Refuses options that have no meaning together. */
+status spec_check(const sort_spec *spec);
+
+rowsort_quantile_method spec_quantile_method(const sort_spec *spec);
+rowsort_ties spec_ties(const sort_spec *spec);
 
 /* For checking a result without its input: the options that reshape a file no longer apply to it. */
 sort_spec spec_of_result(const sort_spec *spec);

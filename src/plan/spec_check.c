@@ -1,0 +1,51 @@
+/* Which options need another, and which have no meaning together. */
+#include "plan/spec.h"
+
+typedef struct option_use {
+    const char *name;
+    bool given;
+} option_use;
+
+static status needs(option_use first, option_use second) {
+    if (first.given && !second.given)
+        return fail(STATUS_BAD_INPUT, "%s needs %s", first.name, second.name);
+    return STATUS_OK;
+}
+
+/* `others` ends with an entry that has no name. */
+static status excludes(option_use first, const option_use *others, const char *reason) {
+    for (; first.given && others->name; others++)
+        if (others->given)
+            return fail(STATUS_BAD_INPUT, "%s does not go with %s: %s", first.name, others->name, reason);
+    return STATUS_OK;
+}
+#define EXCLUDES(first, reason, ...) excludes(first, (const option_use[]){__VA_ARGS__, {0}}, reason)
+
+status spec_check(const sort_spec *spec) {
+    const option_use offsets = {"--offsets", spec->offsets}, counts = {"--counts", spec->counts};
+    const option_use group_by = {"--group-by", spec->group_by.count};
+    const option_use uneven = {"--offsets, --counts or --group-by",
+                               offsets.given || counts.given || group_by.given};
+    const option_use write_offsets = {"--write-offsets", spec->write_offsets};
+    const option_use carry = {"--carry", spec->carry.count}, indices = {"--indices", spec->indices};
+    const option_use top = {"--top", spec->top}, pad = {"--pad", spec->pad.count};
+    const option_use mask = {"--mask", spec->mask}, to_soa = {"--to-soa", spec->to_soa};
+    const option_use quantiles = {"--quantiles", spec->quantiles.count};
+    const option_use ranks = {"--write-ranks", spec->write_ranks};
+    const option_use descending = {"--descending or --key-desc", spec->keys.descending[0]};
+    const option_use second_key = {"a second --key", spec->keys.count > 1};
+
+    TRY(EXCLUDES(offsets, "each says where the rows end", counts, group_by));
+    TRY(EXCLUDES(counts, "each says where the rows end", group_by));
+    TRY(EXCLUDES(quantiles, "it replaces the sorted rows of one ascending key", pad, mask, top, carry,
+                 indices, ranks, descending, second_key, write_offsets));
+    TRY(EXCLUDES(ranks, "it moves nothing", pad, mask, top, carry, indices, to_soa));
+    TRY(EXCLUDES(pad, "padded rows have no offsets", write_offsets));
+
+    TRY(needs((option_use){"--index-type", spec->index_type}, indices));
+    TRY(needs((option_use){"--quantile-method", spec->quantile_method}, quantiles));
+    TRY(needs((option_use){"--ties", spec->ties}, ranks));
+    TRY(needs(write_offsets, uneven));
+    TRY(needs(mask, pad));
+    return needs(pad, top);
+}
