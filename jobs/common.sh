@@ -22,6 +22,18 @@ read -ra launcher <<<"$ROWSORT_LAUNCHER"
 most_requeues=${ROWSORT_MAX_REQUEUES:-10}
 [[ $most_requeues =~ ^(0|[1-9][0-9]*)$ ]] || fail "ROWSORT_MAX_REQUEUES is '$most_requeues', not a number"
 
+# sbatch -c counted the cores of one task a node, which the ranks now share. From Slurm 23.11 on, srun also
+# finds that count in a list such as "cpu=8,gres/tmp=1".
+forget_cpus_per_task() {
+    local entries entry kept=""
+    IFS=, read -ra entries <<<"${SLURM_TRES_PER_TASK:-}"
+    for entry in "${entries[@]}"; do
+        [[ $entry == cpu[:=]* ]] || kept+=${kept:+,}$entry
+    done
+    unset SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK
+    [[ -z $kept ]] || export SLURM_TRES_PER_TASK=$kept
+}
+
 # Has the launcher start a rank per GPU, unless the job asked for a number of tasks.
 place_ranks() {
     local nodes=$SLURM_JOB_NUM_NODES gpus=${SLURM_GPUS_ON_NODE:-0}
@@ -29,7 +41,7 @@ place_ranks() {
     if [[ -z ${SLURM_NTASKS:-} ]]; then
         local each=$((gpus ? gpus : 1))
         export SLURM_NTASKS=$((nodes * each)) SLURM_NTASKS_PER_NODE=$each SLURM_TASKS_PER_NODE="$each(x$nodes)"
-        unset SLURM_CPUS_PER_TASK # it counted one task a node, whose cores the ranks now share
+        forget_cpus_per_task
     fi
     export SLURM_EXPORT_ENV=ALL # the ranks need the settings' modules, even after sbatch --export=NONE
     # Some versions of srun do not inherit this.
