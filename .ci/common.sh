@@ -36,6 +36,6 @@ borrow() {
 }
 
 build() { # SOURCE FOLDER CMAKE_OPTION...
-    quietly cmake -S "$1" -B "$2" "${@:3}"
-    quietly cmake --build "$2" --parallel "$(nproc)"
+    quietly cmake -S "$1" -B "$2" -DROWSORT_WARNINGS_AS_ERRORS=ON "${@:3}"
+    CCACHE_BASEDIR=$1 quietly cmake --build "$2" --parallel "$(nproc)"
 }

@@ -9,6 +9,8 @@ import pytest
 from harness import refused, run, sort
 from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
 
+pytestmark = pytest.mark.each_stack
+
 
 @pytest.fixture(autouse=True)
 def inputs(in_empty_folder):

@@ -8,6 +8,8 @@ import pytest
 from oracle import sort_and_check
 from random_jobs import draw_job
 
+pytestmark = pytest.mark.each_stack
+
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ROWSORT_SEEDS", "80"))))
 def test_a_random_job_matches_numpy(seed, device):

@@ -18,7 +18,10 @@ JOBS = (
     else [{}]
 )
 each_job = pytest.mark.parametrize("job", JOBS, ids=lambda job: job.get("file", "none"))
-pytestmark = pytest.mark.skipif(not HAVE_SAMPLES, reason="ROWSORT_SAMPLES is not set")
+pytestmark = [
+    pytest.mark.each_stack,
+    pytest.mark.skipif(not HAVE_SAMPLES, reason="ROWSORT_SAMPLES is not set"),
+]
 
 
 @each_job

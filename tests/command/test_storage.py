@@ -13,6 +13,8 @@ from harness import refused, report, run, sort
 from matrices import FIELDS, GZIP, awkward, fingerprint, read, write, write_fields
 from oracle import check_sorted, sort_and_check
 
+pytestmark = pytest.mark.each_stack
+
 
 def filters_of(path, name="keys"):
     with h5py.File(path) as file:
@@ -191,6 +193,7 @@ def test_writing_through_mpi_io(staged):
     assert report()["mpi_io"]
 
 
+@pytest.mark.threads
 def test_large_writes_from_many_threads():
     run("generate", "-o", "in.h5", "--rows", "50000", "--no-sync")
     sort("--threads", "8", "--batch-size", "1M", fault="none", env={"ROWSORT_SLOW": "20000"})

@@ -12,6 +12,8 @@ from harness import refused, run, sort
 from matrices import FIELDS, GZIP, awkward, read, write, write_fields
 from oracle import sort_and_check
 
+pytestmark = pytest.mark.each_stack
+
 RECREATING = [[], ["--compress", "gzip"], ["--shards"]]
 
 

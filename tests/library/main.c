@@ -80,8 +80,9 @@ static bool processor_has(const char *method) {
 static int check_device(rowsort_device device) {
     const rowsort_status status = rowsort_check_device(device);
     if (status != ROWSORT_OK) {
-        printf("%s: %s\n", status == ROWSORT_NO_GPU ? "SKIPPED" : "FAIL", rowsort_last_error());
-        return status == ROWSORT_NO_GPU ? EXIT_SKIPPED : EXIT_FAILURE;
+        const bool skips = status == ROWSORT_NO_GPU && !getenv("ROWSORT_REQUIRE_GPU");
+        printf("%s: %s\n", skips ? "SKIPPED" : "FAIL", rowsort_last_error());
+        return skips ? EXIT_SKIPPED : EXIT_FAILURE;
     }
     const char *wanted = getenv("ROWSORT_CPU");
     if (device == ROWSORT_GPU || wanted == NULL)

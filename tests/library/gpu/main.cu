@@ -10,8 +10,9 @@ int main(int argc, char **argv) {
         return 2;
     }
     if (rowsort_check_device(ROWSORT_GPU) == ROWSORT_NO_GPU) {
-        printf("SKIPPED: %s\n", rowsort_last_error());
-        return 77;
+        const bool skips = !getenv("ROWSORT_REQUIRE_GPU");
+        printf("%s: %s\n", skips ? "SKIPPED" : "FAIL", rowsort_last_error());
+        return skips ? 77 : EXIT_FAILURE;
     }
     test_graph_capture();
     puts("graph capture: passed");
