@@ -141,6 +141,12 @@ void copy_items(char *to, size_t to_stride, const char *from, size_t from_stride
         copy_sized(to, to_stride, from, from_stride, count, size);
 }
 
+bool items_are_all(const char *items, size_t count, const char *item, size_t size) {
+    /* The first equals the item, and each of the others equals the one before it. */
+    return count == 0 ||
+           (memcmp(items, item, size) == 0 && memcmp(items, items + size, (count - 1) * size) == 0);
+}
+
 shape_text format_shape(int dims, const uint64_t *sides, const char *separator) {
     shape_text shape = {"scalar"};
     size_t used = 0;

@@ -72,6 +72,9 @@ void box_copy(const box *part, size_t element_size, char *to, const box *to_fram
 /* Copies `count` items of `size` bytes; strides are in bytes. */
 void copy_items(char *to, size_t to_stride, const char *from, size_t from_stride, size_t count, size_t size);
 
+/* Whether each of `count` adjacent items of `size` bytes equals `item`. */
+bool items_are_all(const char *items, size_t count, const char *item, size_t size);
+
 /* Such as "600000 x 100". */
 typedef struct shape_text {
     char text[MAX_DIMS * 23];

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -16,7 +17,8 @@ enum {
     LARGEST_WRITE = 32 << 20, /* mapped pages count as the process's memory */
     POPULATE_WRITE = 23       /* MADV_POPULATE_WRITE, which older headers lack */
 };
-/* Mapping stalls every other thread's page faults, so it is rare; page tables keep it from being once. */
+/* Each mmap stalls the other threads' page faults, so a window is large. Mapping the whole file at once
+ * would let its page tables grow without limit. */
 #define WINDOW_SIZE ((uint64_t)8 << 30)
 
 typedef struct window {
@@ -30,6 +32,7 @@ struct mapped_writes {
     window windows[MOST_WINDOWS];
 };
 
+static _Atomic uint64_t total_bytes;
 static _Thread_local sigjmp_buf *volatile bus_error_exit;
 
 static void on_bus_error(int number) {
@@ -73,7 +76,10 @@ static void release(int64_t handle) {
 status mapped_writes_create(pool *owner, int descriptor, int processes, mapped_writes **created) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct statfs system;
+    const char *setting = getenv("ROWSORT_MAPPED_WRITES");
     *created = NULL;
+    if (setting && strcmp(setting, "0") == 0)
+        return STATUS_OK;
     if (fstatfs(descriptor, &system) != 0 || system.f_type != EXT4_SUPER_MAGIC ||
         processes > 2 * MOST_WINDOWS)
         return STATUS_OK;
@@ -111,8 +117,13 @@ bool mapped_writes_try(mapped_writes *file, uint64_t offset, const void *data, s
         if (atomic_exchange(&view->busy, true))
             continue;
         const bool written = write_through(file->descriptor, view, offset, data, size);
-        view->busy = !written; /* one that fails stays out of use */
+        view->busy = !written; /* a window that fails stays out of use */
+        total_bytes += written ? size : 0;
         return written;
     }
     return false;
+}
+
+uint64_t mapped_writes_total(void) {
+    return total_bytes;
 }

@@ -1,14 +1,19 @@
 #include "base/raw_file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/box.h"
 #include "base/stage.h"
 
-enum { LARGEST_CALL = 1 << 30, COPY_STEP = 16 << 20, SMALLEST_LARGE_WRITE = 256 << 10 };
+enum {
+    LARGEST_CALL = 1 << 30,
+    COPY_STEP = 16 << 20,
+    CHECKSUM_STEP = 256 << 10, /* stays in the processor's cache */
+    SMALLEST_LARGE_WRITE = 256 << 10,
+    SMALLEST_HOLE = 64 << 10
+};
 
 static void close_descriptor(int64_t descriptor) {
     close((int)descriptor);
@@ -51,7 +56,8 @@ status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size) 
 static status write_plain(raw_file *file, uint64_t offset, const char *data, size_t size) {
     for (size_t done = 0; done < size;) {
         const ssize_t count = pwrite(file->descriptor, data + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno != EINTR)
+        errno = count == 0 ? EIO : errno;
+        if (count <= 0 && errno != EINTR)
             return fail_errno(STATUS_FAILED, "write", file->path);
         done += count > 0 ? (size_t)count : 0;
     }
@@ -71,9 +77,40 @@ static status write_part(raw_file *file, uint64_t offset, const char *data, size
     return outcome;
 }
 
+/* The length of the stretch, from `offset` on, whose aligned blocks are all zeros, or else none of them. */
+static size_t measure_stretch(uint64_t offset, const char *data, size_t size, bool zeros) {
+    size_t length = 0;
+    while (length < size) {
+        const size_t block = min_u64(size - length, SMALLEST_HOLE - (offset + length) % SMALLEST_HOLE);
+        if (items_are_all(data + length, block, "", 1) != zeros)
+            break;
+        length += block;
+    }
+    return length;
+}
+
+/* Zeros are punched rather than skipped, because the range may hold older bytes. */
+static status write_with_holes(raw_file *file, uint64_t offset, const char *data, size_t size) {
+    const int punch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+    for (size_t done = 0, length; done < size; done += length) {
+        const uint64_t start = offset + done;
+        length = measure_stretch(start, data + done, size - done, true);
+        if (length > 0 && fallocate(file->descriptor, punch, (off_t)start, (off_t)length) == 0)
+            continue;
+        length = length > 0 ? length : measure_stretch(start, data + done, size - done, false);
+        TRY(write_part(file, start, data + done, length));
+    }
+    return STATUS_OK;
+}
+
 status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size) {
-    for (size_t done = 0; done < size; done += LARGEST_CALL)
-        TRY(write_part(file, offset + done, (const char *)data + done, min_u64(size - done, LARGEST_CALL)));
+    const bool with_holes = file->keeps_holes && !file->writer && size >= SMALLEST_HOLE;
+    for (size_t done = 0; done < size; done += LARGEST_CALL) {
+        const char *part = (const char *)data + done;
+        const size_t length = min_u64(size - done, LARGEST_CALL);
+        TRY(with_holes ? write_with_holes(file, offset + done, part, length)
+                       : write_part(file, offset + done, part, length));
+    }
     if (size >= SMALLEST_LARGE_WRITE && file->early_write_back && !file->writer)
         sync_file_range(file->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
     return STATUS_OK;
@@ -107,6 +144,18 @@ status raw_reserve(raw_file *file, uint64_t offset, uint64_t size) {
     return STATUS_OK;
 }
 
+/* Where the next data or hole starts, or `end` if that comes first. A file that cannot tell is all data. */
+static uint64_t find_next(const raw_file *file, int kind, uint64_t offset, uint64_t end) {
+    const off_t found = lseek(file->descriptor, (off_t)offset, kind);
+    if (found >= 0)
+        return min_u64(end, (uint64_t)found);
+    return kind == SEEK_HOLE || errno == ENXIO ? end : offset;
+}
+
+bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size) {
+    return size >= SMALLEST_HOLE && find_next(file, SEEK_HOLE, offset, offset + size) < offset + size;
+}
+
 static status copy_step(const raw_file *from, raw_file *to, uint64_t offset, size_t size, buffer *space) {
     off_t in = (off_t)offset, out = in;
     const ssize_t copied = copy_file_range(from->descriptor, &in, to->descriptor, &out, size, 0);
@@ -119,29 +168,47 @@ static status copy_step(const raw_file *from, raw_file *to, uint64_t offset, siz
 
 status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size) {
     SCOPED_BUFFER(space);
-    const uint64_t end = offset + size;
-    while (offset < end) {
+    for (const uint64_t end = offset + size; offset < end;) {
         TRY(stop_check());
-        const off_t data = end - offset > COPY_STEP ? lseek(from->descriptor, (off_t)offset, SEEK_DATA) : 0;
-        offset = min_u64(end, max_u64(offset, data < 0 ? 0 : (uint64_t)data));
-        const size_t step = min_u64(COPY_STEP, end - offset);
+        offset = end - offset < SMALLEST_HOLE ? offset : find_next(from, SEEK_DATA, offset, end);
+        const uint64_t most = min_u64(end, offset + COPY_STEP);
+        const uint64_t hole = most - offset < SMALLEST_HOLE ? most : find_next(from, SEEK_HOLE, offset, most);
+        const size_t step = (hole > offset ? hole : most) - offset;
         TRY(copy_step(from, to, offset, step, &space));
         offset += step;
     }
     return STATUS_OK;
 }
 
-status folder_list(pool *owner, const char *path, text_list *names) {
-    *names = (text_list){0};
-    DIR *folder = opendir(path);
-    if (!folder)
-        return errno == ENOENT ? STATUS_OK : fail_errno(STATUS_FAILED, "list", path);
-    status outcome = STATUS_OK;
-    for (const struct dirent *entry; outcome == STATUS_OK && (entry = readdir(folder));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            outcome = text_list_add(owner, names, pool_format(owner, "%s", entry->d_name));
-    closedir(folder);
-    return outcome;
+status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
+                    checksum_state *state) {
+    TRY(buffer_reserve(space, min_u64(size, CHECKSUM_STEP)));
+    for (uint64_t done = 0; done < size; done += CHECKSUM_STEP) {
+        const size_t step = min_u64(size - done, CHECKSUM_STEP);
+        TRY(stop_check());
+        TRY(raw_read(file, offset + done, space->data, step));
+        checksum_add(state, space->data, step);
+    }
+    return STATUS_OK;
+}
+
+status raw_check_named(const raw_file *file) {
+    struct stat opened, named;
+    if (fstat(file->descriptor, &opened) != 0)
+        return fail_errno(STATUS_FAILED, "examine", file->path);
+    TRY(path_stat(file->path, &named));
+    if (!named.st_mode || named.st_ino != opened.st_ino)
+        return fail(STATUS_FAILED, "%s was removed or replaced during the run", file->path);
+    return STATUS_OK;
+}
+
+static int compare_ranges(const void *a, const void *b) {
+    const uint64_t left = ((const byte_range *)a)->begin, right = ((const byte_range *)b)->begin;
+    return (left > right) - (left < right);
+}
+
+void byte_ranges_sort(byte_range *ranges, size_t count) {
+    qsort(ranges, count, sizeof *ranges, compare_ranges);
 }
 
 status sync_path(const char *path) {
@@ -149,22 +216,4 @@ status sync_path(const char *path) {
     raw_file file;
     TRY(raw_open(&scope, path, O_RDONLY, &file));
     return raw_sync(&file);
-}
-
-bool paths_are_one_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-const char *path_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-char *path_folder(pool *owner, const char *path) {
-    const int length = (int)(path_name(path) - path);
-    if (length == 0)
-        return pool_format(owner, ".");
-    return pool_format(owner, "%.*s", length == 1 ? 1 : length - 1, path);
 }

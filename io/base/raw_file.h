@@ -2,7 +2,9 @@
 #ifndef BASE_RAW_FILE_H
 #define BASE_RAW_FILE_H
 
+#include "base/checksum.h"
 #include "base/mapped_writes.h"
+#include "base/path.h"
 
 typedef struct raw_file raw_file;
 
@@ -16,6 +18,7 @@ struct raw_file {
     const char *path;
     int descriptor;
     bool early_write_back;    /* start each write on its way to the disk, so that a sync finds little to do */
+    bool keeps_holes;         /* long runs of zeros become holes; they do not lengthen the file */
     mapped_writes *mapped;    /* optional */
     const raw_writer *writer; /* NULL for plain system calls */
     void *writer_state;
@@ -33,16 +36,22 @@ status raw_sync(raw_file *file);
 status raw_flush(raw_file *file);
 /* Claims the disk space, where the file system can. */
 status raw_reserve(raw_file *file, uint64_t offset, uint64_t size);
-/* Copies a range to the same place, leaving holes as holes. */
+/* Copies a range to the same place in a new file of the same size, leaving holes as holes. */
 status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size);
+bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size);
+/* Adds a range's bytes to a checksum, reading them through `space`. */
+status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
+                    checksum_state *state);
+/* Fails if the file's path no longer leads to it. */
+status raw_check_named(const raw_file *file);
 
-/* The names in a folder; none if it does not exist. */
-status folder_list(pool *owner, const char *path, text_list *names);
+typedef struct byte_range {
+    uint64_t begin, end;
+} byte_range;
+
+void byte_ranges_sort(byte_range *ranges, size_t count);
+
 /* Syncs a file or a folder. */
 status sync_path(const char *path);
-bool paths_are_one_file(const char *a, const char *b);
-/* The part after the last slash, and the folder before it. */
-const char *path_name(const char *path);
-char *path_folder(pool *owner, const char *path);
 
 #endif

@@ -30,10 +30,13 @@ void status_restore_message(const saved_message *saved) {
     memcpy(message, saved->text, sizeof message);
 }
 
+bool errno_is_machines(int error) {
+    return error == ENOMEM || error == EIO || error == EMFILE || error == ENFILE || error == ENOSPC ||
+           error == EDQUOT || error == ESTALE || error == ETIMEDOUT;
+}
+
 status status_of_errno(void) {
-    const bool machine = errno == ENOMEM || errno == EIO || errno == EMFILE || errno == ENFILE ||
-                         errno == ENOSPC || errno == EDQUOT;
-    return machine ? STATUS_FAILED : STATUS_BAD_INPUT;
+    return errno_is_machines(errno) ? STATUS_FAILED : STATUS_BAD_INPUT;
 }
 
 int status_severity(status code) {

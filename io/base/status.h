@@ -49,7 +49,9 @@ void status_restore_message(const saved_message *saved);
             return fail(STATUS_FAILED, "out of memory");                                                     \
     } while (0)
 
-/* For a failed system call on a path that the user gave: the machine's fault, or the path's. */
+/* Whether this errno says that the machine failed, rather than that a path is wrong. */
+bool errno_is_machines(int error);
+/* For a failed system call on a path that the user gave: STATUS_FAILED or STATUS_BAD_INPUT, by that test. */
 status status_of_errno(void);
 
 /* When outcomes are combined, the one with the highest severity stands. */

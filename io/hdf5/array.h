@@ -28,7 +28,8 @@ typedef struct array {
     uint64_t source_chunk_bytes; /* of the largest filtered chunk behind a virtual dataset, once checked */
     filter_list filters;
     bool direct_chunks; /* our codecs can do all that HDF5 would do to a chunk */
-    const char *fill;   /* one element, or NULL for zeros */
+    bool sparse;      /* when it is written, chunks of the fill value are left out, and zeros become holes */
+    const char *fill; /* one element, or NULL for zeros */
     raw_file *file;
     uint64_t address; /* of contiguous data in that file, or NO_ADDRESS */
     /* Optional: makes the elements of a box, for an array that is computed and not stored. Thread-safe. */
@@ -45,6 +46,11 @@ status array_describe(pool *owner, raw_file *file, array *data);
 status array_check_readable(input *file, array *checked);
 /* An array of the same elements and shape that is just bytes in a file. */
 array array_as_bytes(const array *like, raw_file *file, uint64_t address);
+
+/* Whether the dataset has unwritten chunks that read as its fill value, or holes. */
+status array_is_sparse(const array *data, bool *sparse);
+/* Removes the filters that cannot take the layout's type or chunks, and lists their names. */
+status array_drop_unfit_filters(pool *owner, array *layout, text_list *dropped);
 
 uint64_t array_bytes(const array *data);
 uint64_t array_chunk_bytes(const array *data);

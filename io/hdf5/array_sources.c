@@ -21,12 +21,14 @@ static status check_filters(const array *checked) {
     return STATUS_OK;
 }
 
-static status check_source(input *top, const char *holder_path, const char *name, const char *dataset,
-                           int depth, array *whole) {
+static status check_source(input *top, const char *holder_path, const outside_use *use, int depth,
+                           array *whole) {
     SCOPED_POOL(scope);
-    const bool same_file = strcmp(name, ".") == 0;
+    const bool same_file = strcmp(use->file, ".") == 0;
     char found[PATH_MAX];
-    if (!same_file && !outside_find(holder_path, name, found))
+    if (!same_file)
+        TRY(outside_find(holder_path, use, found));
+    if (!same_file && !*found)
         return fail(STATUS_DAMAGED, "the file is missing");
     const char *path = same_file ? holder_path : found;
     if (!same_file)
@@ -34,7 +36,7 @@ static status check_source(input *top, const char *holder_path, const char *name
     input holder;
     array source;
     TRY(input_open(&scope, path, &holder));
-    TRY(array_open_path(&holder, dataset, &source));
+    TRY(array_open_path(&holder, use->object, &source));
     TRY(check_readable(top, &holder, &source, depth + 1));
     const uint64_t chunk_bytes =
         source.filters.count ? array_chunk_bytes(&source) : source.source_chunk_bytes;
@@ -53,8 +55,7 @@ static status check_mapping(void *context, const outside_use *use) {
     const source_check *check = context;
     if (check->depth == DEEPEST_NESTING)
         return fail(STATUS_DAMAGED, "%s is its own source", use->path);
-    const status outcome =
-        check_source(check->top, check->holder_path, use->file, use->dataset, check->depth, check->whole);
+    const status outcome = check_source(check->top, check->holder_path, use, check->depth, check->whole);
     if (outcome == STATUS_OK || check->depth > 0)
         return outcome;
     return fail(outcome == STATUS_FAILED ? outcome : STATUS_DAMAGED,
@@ -79,7 +80,8 @@ static status check_external(input *top, const array *checked) {
         TRY_ALLOC(found);
         const uint64_t used = min_u64(wanted, size);
         struct stat facts;
-        if (stat(found, &facts) != 0)
+        TRY(path_stat(found, &facts));
+        if (!facts.st_mode)
             return fail(STATUS_DAMAGED, "%s is stored in the file %s, which is missing", path, found);
         if ((uint64_t)facts.st_size < (uint64_t)offset + used)
             return fail(STATUS_DAMAGED, "%s is stored in the file %s, which is truncated", path, found);

@@ -24,6 +24,19 @@ static status encode_chunk(const array *to, const box *chunk, chunk_space *space
     return STATUS_OK;
 }
 
+static bool holds_only_fill(const array *to, const array_block *item) {
+    const size_t size = to->element_size;
+    run_walk runs;
+    run_walk_start(&runs, &item->part, item->frame, item->frame);
+    while (run_walk_next(&runs)) {
+        const char *run = item->data + runs.offset[0] * size;
+        if (!(to->fill ? items_are_all(run, runs.length, to->fill, size)
+                       : items_are_all(run, runs.length * size, "", 1)))
+            return false;
+    }
+    return true;
+}
+
 status array_encode(const array *to, const box *part, const box *frame, const char *data, chunk_space *space,
                     block_sink sink, void *context) {
     if (box_volume(part) == 0)
@@ -35,6 +48,8 @@ status array_encode(const array *to, const box *part, const box *frame, const ch
         TRY(stop_check());
         const box chunk = box_tile(&tiles, to->chunk, n);
         array_block item = {.part = box_intersect(&chunk, part), .frame = frame, .data = data};
+        if (to->sparse && holds_only_fill(to, &item))
+            continue;
         if (to->direct_chunks)
             TRY(encode_chunk(to, &chunk, space, &item));
         TRY(sink(context, &item));

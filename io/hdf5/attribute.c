@@ -93,7 +93,9 @@ status attribute_text(pool *owner, hid_t object, const char *name, const char **
 
 status attribute_set_text(hid_t object, const char *name, const char *text) {
     H5_LOCKED;
-    if (H5Aexists(object, name) > 0)
+    const htri_t exists = H5Aexists(object, name);
+    H5_TRY(H5_WRITING, exists, "write the attribute", name);
+    if (exists)
         H5_TRY(H5_WRITING, H5Adelete(object, name), "remove the attribute", name);
     if (!text)
         return STATUS_OK;
@@ -109,19 +111,25 @@ status attribute_set_text(hid_t object, const char *name, const char *text) {
     return STATUS_OK;
 }
 
+status attribute_write(hid_t object, const char *name, hid_t type, const attribute *value) {
+    H5_LOCKED;
+    H5_SCOPED space = h5_copy_space(value->space);
+    H5_SCOPED creation = H5Aget_create_plist(value->id);
+    H5_SCOPED copy = H5Acreate2(object, name, type, space, creation, H5P_DEFAULT);
+    H5_TRY(H5_WRITING, copy, "write the attribute", name);
+    if (value->count > 0)
+        H5_TRY(H5_WRITING, H5Awrite(copy, value->type, value->values.data), "write the attribute", name);
+    return STATUS_OK;
+}
+
 static status copy_one(hid_t from, hid_t to, const char *name, bool with_references) {
     SCOPED_ATTRIBUTE(value);
     TRY(attribute_open(from, name, &value));
     if (!with_references && h5_type_holds(value.type, H5T_REFERENCE))
         return STATUS_OK;
     TRY(attribute_load(name, &value));
-    H5_SCOPED type = H5Tcopy(value.type);
-    H5_SCOPED creation = H5Aget_create_plist(value.id);
-    H5_SCOPED copy = H5Acreate2(to, name, type, value.space, creation, H5P_DEFAULT);
-    H5_TRY(H5_WRITING, copy, "write the attribute", name);
-    if (value.count > 0)
-        H5_TRY(H5_WRITING, H5Awrite(copy, type, value.values.data), "write the attribute", name);
-    return STATUS_OK;
+    H5_SCOPED type = h5_copy_type(value.type);
+    return attribute_write(to, name, type, &value);
 }
 
 status attributes_copy(hid_t from, hid_t to, bool with_references, const char *const *skipped) {
@@ -136,12 +144,18 @@ status attributes_copy(hid_t from, hid_t to, bool with_references, const char *c
         if (!*skip)
             TRY(copy_one(from, to, names.items[i], with_references));
     }
+    return comment_copy(from, to);
+}
+
+status comment_copy(hid_t from, hid_t to) {
+    H5_LOCKED;
+    SCOPED_BUFFER(comment);
     const ssize_t length = H5Oget_comment(from, NULL, 0);
-    if (length > 0) {
-        char *comment = pool_alloc(&scope, (size_t)length + 1, 1);
-        TRY_ALLOC(comment);
-        H5_READ(H5Oget_comment(from, comment, (size_t)length + 1), "a comment");
-        H5_WRITE(H5Oset_comment(to, comment), "a comment");
-    }
+    H5_READ(length, "a comment");
+    if (length == 0 || H5Oget_comment(to, NULL, 0) > 0)
+        return STATUS_OK;
+    TRY(buffer_reserve(&comment, (size_t)length + 1));
+    H5_READ(H5Oget_comment(from, comment.data, (size_t)length + 1), "a comment");
+    H5_WRITE(H5Oset_comment(to, comment.data), "a comment");
     return STATUS_OK;
 }

@@ -24,7 +24,12 @@ status attribute_names(pool *owner, hid_t object, text_list *names);
 status attribute_text(pool *owner, hid_t object, const char *name, const char **text);
 /* NULL removes it. */
 status attribute_set_text(hid_t object, const char *name, const char *text);
-/* Copies all but the skipped ones, a NULL-ended list. References only make sense within one file. */
+/* Creates an attribute like a loaded one. `type` is its type, as the object's file should store it. */
+status attribute_write(hid_t object, const char *name, hid_t type, const attribute *value);
+/* Copies the comment too, and all attributes but those in `skipped`, a list that ends with NULL.
+ * References make sense only within one file, or a copy of its bytes. */
 status attributes_copy(hid_t from, hid_t to, bool with_references, const char *const *skipped);
+/* Does nothing if `to` already has a comment. */
+status comment_copy(hid_t from, hid_t to);
 
 #endif

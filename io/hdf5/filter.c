@@ -1,6 +1,6 @@
 #include "hdf5/filter.h"
 
-enum { FILTER_BZIP2 = 307, FILTER_BITSHUFFLE = 32008, FILTER_ZFP = 32013 };
+enum { FILTER_BZIP2 = 307, FILTER_BITSHUFFLE = 32008, FILTER_ZFP = 32013, FILTER_JPEG_LS = 32018 };
 enum { MOST_VALUES = 256 }; /* what H5Pget_filter2 will return */
 
 static const struct known_filter {
@@ -41,7 +41,15 @@ const char *filter_name(int id) {
     return find_known(id) ? find_known(id)->name : "unnamed";
 }
 
+/* ZFP's parameters are a version and its header, whose bits 84 to 95 give the mode. */
+static bool is_reversible_zfp(const filter *step) {
+    enum { REVERSIBLE = 0x880 };
+    return step->id == FILTER_ZFP && step->value_count == 4 && step->values[3] >> 20 == REVERSIBLE;
+}
+
 bool filter_is_lossy(const filter *step) {
+    if (is_reversible_zfp(step))
+        return false;
     if (step->id == H5Z_FILTER_SCALEOFFSET) /* a fixed bit count cuts values that meet in a new chunk */
         return step->value_count < 2 || step->values[0] != H5Z_SO_INT ||
                step->values[1] != H5Z_SO_INT_MINBITS_DEFAULT;
@@ -92,6 +100,19 @@ status filter_list_add(pool *owner, filter_list *list, int id, unsigned value) {
     return append(owner, list, &(filter){id, H5Z_FLAG_OPTIONAL, filter_name(id), &value, 1}, &kept);
 }
 
+/* When a dataset is created, some plugins turn the user's parameters into those that the file stores. */
+static void restore_user_parameters(filter *step) {
+    static const unsigned zfp_reversible[] = {5, 0, 0, 0, 0, 0};
+    const size_t prepended = step->id == FILTER_BITSHUFFLE ? 3 : step->id == FILTER_JPEG_LS ? 4 : 0;
+    if (is_reversible_zfp(step)) {
+        step->values = zfp_reversible;
+        step->value_count = sizeof zfp_reversible / sizeof *zfp_reversible;
+    } else if (step->value_count >= prepended) {
+        step->values += prepended;
+        step->value_count -= prepended;
+    }
+}
+
 status filter_list_adapt(pool *owner, const filter_list *old, bool new_type, size_t element_size,
                          size_t chunk_bytes, filter_list *list) {
     *list = (filter_list){0};
@@ -100,10 +121,7 @@ status filter_list_adapt(pool *owner, const filter_list *old, bool new_type, siz
         if (filter_is_lossy(&step) ||
             (new_type && (step.id == H5Z_FILTER_NBIT || step.id == H5Z_FILTER_SCALEOFFSET)))
             continue;
-        if (step.id == FILTER_BITSHUFFLE && step.value_count >= 3) { /* the plugin puts these back */
-            step.values += 3;
-            step.value_count -= 3;
-        }
+        restore_user_parameters(&step);
         unsigned *values;
         TRY(append(owner, list, &step, &values));
         if (step.id == FILTER_SHUFFLE && step.value_count > 0)

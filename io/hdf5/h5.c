@@ -71,6 +71,9 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *contex
     const size_t capacity = sizeof walk->error->cause;
     const char *text = entry->desc ? entry->desc : "";
     const char *from_system = strstr(text, marker);
+    const char *number = strstr(text, "errno = ");
+    if (number && errno_is_machines((int)strtol(number + strlen("errno = "), NULL, 10)))
+        walk->error->machine_failed = true;
     if (from_system && !walk->system_refused) {
         text = from_system + strlen(marker);
         snprintf(walk->error->cause, capacity, "%.*s", (int)strcspn(text, "'"), text);
@@ -95,11 +98,16 @@ h5_error h5_last_error(h5_operation operation) {
         strcpy(error.cause, "the input is damaged: an address in it lies past its end");
     if (lacked_memory && !points_outside && !walk.system_refused) {
         strcpy(error.cause, "HDF5 ran out of memory");
-        walk.system_refused = true;
+        walk.system_refused = error.machine_failed = true;
     }
     const bool damaged = operation == H5_READING ? !walk.system_refused : points_outside;
     error.code = damaged ? STATUS_DAMAGED : STATUS_FAILED;
     return error;
+}
+
+status h5_tolerate_failure(const char *name) {
+    const h5_error error = h5_last_error(H5_READING);
+    return error.machine_failed ? fail(STATUS_FAILED, "cannot read %s: %s", name, error.cause) : STATUS_OK;
 }
 
 hid_t h5_file_access(void) {
@@ -129,6 +137,35 @@ hid_t h5_select(const box *frame, const box *part) {
         return space;
     h5_release(space);
     return H5I_INVALID_HID;
+}
+
+hid_t h5_copy_type(hid_t type) {
+    SCOPED_BUFFER(encoded);
+    size_t size = 0;
+    if (H5Tencode(type, NULL, &size) < 0 || buffer_reserve(&encoded, size) != STATUS_OK ||
+        H5Tencode(type, encoded.data, &size) < 0)
+        return H5I_INVALID_HID;
+    return H5Tdecode(encoded.data);
+}
+
+hid_t h5_copy_space(hid_t space) {
+    hsize_t sides[MAX_DIMS], max_sides[MAX_DIMS];
+    const H5S_class_t class = H5Sget_simple_extent_type(space);
+    if (class != H5S_SIMPLE)
+        return H5Screate(class);
+    return H5Screate_simple(H5Sget_simple_extent_dims(space, sides, max_sides), sides, max_sides);
+}
+
+status h5_copy_object_settings(hid_t from, hid_t to, const char *name) {
+    unsigned order, most_compact, fewest_dense;
+    hbool_t tracks_times;
+    H5_READ(H5Pget_attr_creation_order(from, &order), name);
+    H5_READ(H5Pget_attr_phase_change(from, &most_compact, &fewest_dense), name);
+    H5_READ(H5Pget_obj_track_times(from, &tracks_times), name);
+    H5_WRITE(H5Pset_attr_creation_order(to, order), name);
+    H5_WRITE(H5Pset_attr_phase_change(to, most_compact, fewest_dense), name);
+    H5_WRITE(H5Pset_obj_track_times(to, tracks_times), name);
+    return STATUS_OK;
 }
 
 haddr_t h5_address(hid_t object) {

@@ -31,7 +31,8 @@ typedef enum h5_operation {
 
 typedef struct h5_error {
     status code;
-    char cause[512]; /* the most telling line of HDF5's error stack */
+    bool machine_failed; /* as with a disk error or a lack of memory, but not a missing file */
+    char cause[512];     /* the most telling line of HDF5's error stack */
 } h5_error;
 
 /* Describes this thread's last failed HDF5 call. The next HDF5 call clears the error stack. */
@@ -43,6 +44,10 @@ static inline status h5_fail(h5_operation operation, const char *action, const c
     return error.code == STATUS_DAMAGED ? STATUS_DAMAGED
                                         : STATUS_FAILED; /* shows analysers that it is not OK */
 }
+
+/* For a failed call that may mean a dangling link or an object that this HDF5 cannot read. Succeeds unless
+ * the machine failed. */
+status h5_tolerate_failure(const char *name);
 
 /* Returns from the enclosing function when the call's result is negative. */
 #define H5_TRY(operation, call, action, name)                                                                \
@@ -59,7 +64,13 @@ hid_t h5_file_access(void);
 hid_t h5_link_creation(const char *name);
 /* A dataspace of the frame's shape with `part` selected. */
 hid_t h5_select(const box *frame, const box *part);
-/* HADDR_UNDEF on failure. */
+/* Copies that are safe to use in another file. H5Tcopy and H5Scopy keep the location of a shared object
+ * header message, which the other file would then point to. The dataspace's selection is not copied. */
+hid_t h5_copy_type(hid_t type);
+hid_t h5_copy_space(hid_t space);
+/* Copies what all kinds of object-creation property list share: how attributes are kept, and times. */
+status h5_copy_object_settings(hid_t from, hid_t to, const char *name);
+/* The address of an object's header, or HADDR_UNDEF on failure. */
 haddr_t h5_address(hid_t object);
 /* Whether a type holds this class at any depth. H5T_VLEN includes variable-length strings. */
 bool h5_type_holds(hid_t type, H5T_class_t wanted);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <xxhash.h>
 
 enum { MOST_SOFT_LINKS = 16 }; /* HDF5's own limit */
 
@@ -31,36 +30,6 @@ status input_open(pool *owner, const char *path, input *file) {
                 error.cause);
 }
 
-uint64_t input_behind_digest(const input *file) {
-    uint64_t digest = 0;
-    for (size_t i = 0; i < file->behind.count; i++) {
-        struct stat facts;
-        if (stat(file->behind.items[i], &facts) != 0)
-            facts = (struct stat){0};
-        const int64_t marks[] = {facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec};
-        digest += XXH3_64bits(marks, sizeof marks);
-    }
-    return digest;
-}
-
-bool input_uses(const input *file, const char *path) {
-    for (size_t i = 0; i < file->behind.count; i++)
-        if (paths_are_one_file(file->behind.items[i], path))
-            return true;
-    return paths_are_one_file(file->path, path);
-}
-
-status input_check_unchanged(const input *file, uint64_t behind_digest) {
-    struct stat now;
-    const struct stat *then = &file->facts;
-    if (stat(file->path, &now) != 0 || now.st_ino != then->st_ino || now.st_size != then->st_size ||
-        now.st_mtim.tv_sec != then->st_mtim.tv_sec || now.st_mtim.tv_nsec != then->st_mtim.tv_nsec ||
-        input_behind_digest(file) != behind_digest)
-        return fail(STATUS_BAD_INPUT,
-                    "%s changed while it was being sorted; run again once nothing writes it", file->path);
-    return STATUS_OK;
-}
-
 char *normal_path(pool *owner, const char *path) {
     char *normal = pool_alloc(owner, strlen(path) + 2, 1);
     if (!normal)
@@ -78,14 +47,14 @@ char *normal_path(pool *owner, const char *path) {
     return normal;
 }
 
-status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target) {
+status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target,
+                   const char **object) {
     char *value = pool_alloc(owner, info->u.val_size + 1, 1);
     TRY_ALLOC(value);
     H5_READ(H5Lget_val(file, link, value, info->u.val_size, H5P_DEFAULT), link);
     *target = value;
-    const char *object = NULL;
     if (info->type == H5L_TYPE_EXTERNAL)
-        H5_READ(H5Lunpack_elink_val(value, info->u.val_size, NULL, target, &object), link);
+        H5_READ(H5Lunpack_elink_val(value, info->u.val_size, NULL, target, object), link);
     return STATUS_OK;
 }
 
@@ -94,10 +63,10 @@ static status walk(input *file, const char *rest, int soft_links, location *at);
 /* Moves from the group at->link to its member at `link`. */
 static status step_into(input *file, const char *link, int soft_links, location *at) {
     H5L_info_t info;
-    const char *target = NULL;
+    const char *target = NULL, *linked_object = NULL;
     H5_READ(H5Lget_info(file->id, link, &info, H5P_DEFAULT), link);
     if (info.type == H5L_TYPE_SOFT || info.type == H5L_TYPE_EXTERNAL)
-        TRY(link_target(file->owner, file->id, link, &info, &target));
+        TRY(link_target(file->owner, file->id, link, &info, &target, &linked_object));
     if (target && info.type == H5L_TYPE_SOFT && !at->external && soft_links < MOST_SOFT_LINKS) {
         if (*target == '/')
             at->link = "";
@@ -117,7 +86,7 @@ static status step_into(input *file, const char *link, int soft_links, location 
     const herr_t examined = H5Oget_info_by_name2(file->id, link, &object, H5O_INFO_BASIC, H5P_DEFAULT);
     if (examined < 0 && target) {
         at->dangling = target;
-        return STATUS_OK;
+        return h5_tolerate_failure(link);
     }
     H5_READ(examined, link);
     at->address = at->external ? HADDR_UNDEF : object.addr;
@@ -196,12 +165,15 @@ static herr_t list_dataset(hid_t root, const char *name, const H5O_info_t *info,
     return info->type == H5O_TYPE_DATASET ? list_add(list, "/", name) : 0;
 }
 
-static herr_t list_external_dataset(hid_t root, const char *name, const H5L_info_t *link, void *list) {
+static herr_t list_external_dataset(hid_t root, const char *name, const H5L_info_t *link, void *context) {
+    listing *list = context;
     H5O_info_t info;
-    if (link->type != H5L_TYPE_EXTERNAL ||
-        H5Oget_info_by_name2(root, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
+    if (link->type != H5L_TYPE_EXTERNAL)
         return 0;
-    return list_dataset(root, name, &info, list);
+    if (H5Oget_info_by_name2(root, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) >= 0)
+        return list_dataset(root, name, &info, list);
+    list->outcome = h5_tolerate_failure(name);
+    return list->outcome != STATUS_OK;
 }
 
 status input_list_datasets(input *file, text_list *paths) {

@@ -24,12 +24,6 @@ static inline input input_view(const input *file, pool *scope) {
     return view;
 }
 
-/* Changes when the size or time of a file behind this one does. 0 when there is none. */
-uint64_t input_behind_digest(const input *file);
-/* Whether the path is this file or one behind it, under any name. */
-bool input_uses(const input *file, const char *path);
-status input_check_unchanged(const input *file, uint64_t behind_digest);
-
 typedef enum object_kind {
     OBJECT_ABSENT,  /* and could be created */
     OBJECT_BLOCKED, /* a dangling link, or a path through something that is no group */
@@ -51,8 +45,9 @@ char *normal_path(pool *owner, const char *path);
 status input_locate(input *file, const char *path, location *found);
 bool location_same(const location *a, const location *b);
 
-/* A soft link's path, or an external link's file. */
-status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target);
+/* Gives a soft link's path, or an external link's file and the path of the object in it. */
+status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target,
+                   const char **object);
 /* The names of a group's links, in creation order where the group tracks it. */
 status group_link_names(pool *owner, hid_t file, const char *group, text_list *names);
 /* The path of every dataset, once each, and of every external link to a dataset. */

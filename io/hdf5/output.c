@@ -1,9 +1,10 @@
 #include "hdf5/output.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 
+#include "base/striping.h"
 #include "hdf5/attribute.h"
+#include "hdf5/file_format.h"
 #include "hdf5/relink.h"
 #include "hdf5/scale.h"
 
@@ -13,15 +14,6 @@ typedef struct builder {
     relinker links;
     hid_t *types; /* for each target */
 } builder;
-
-typedef struct byte_range {
-    uint64_t begin, end;
-} byte_range;
-
-static int compare_ranges(const void *a, const void *b) {
-    const uint64_t left = ((const byte_range *)a)->begin, right = ((const byte_range *)b)->begin;
-    return (left > right) - (left < right);
-}
 
 /* A copy of the bytes keeps references, links, creation order and the user block, as H5Ocopy does not. */
 static status copy_original(const output_design *design, output *file) {
@@ -35,7 +27,7 @@ static status copy_original(const output_design *design, output *file) {
             skipped[count++] = (byte_range){origin->address, origin->address + array_bytes(origin)};
     }
     skipped[count++] = (byte_range){size, size};
-    qsort(skipped, count, sizeof *skipped, compare_ranges);
+    byte_ranges_sort(skipped, count);
     TRY(raw_resize(&file->bytes, size));
     for (uint64_t i = 0, done = 0; i < count; done = max_u64(done, skipped[i++].end))
         if (skipped[i].begin > done)
@@ -43,9 +35,31 @@ static status copy_original(const output_design *design, output *file) {
     return STATUS_OK;
 }
 
+/* HDF5 writes "none" and "unlimited" as lengths of all ones, and misreads them if they are under 8 bytes. */
+static status check_narrow_lengths(const output_design *design) {
+    file_format format;
+    TRY(file_format_read(design->original->id, design->original->path, &format));
+    if (format.length_size >= sizeof(uint64_t))
+        return STATUS_OK;
+    const char *feature = format.keeps_free_space ? "persistent free space" : NULL;
+    const uint64_t all_ones = ((uint64_t)1 << 8 * format.length_size) - 1;
+    for (size_t t = 0; format.superblock_version >= 3 && t < design->target_count; t++) {
+        const array *layout = &design->targets[t].layout;
+        for (int d = 0; design->targets[t].fate != TARGET_KEPT && d < layout->extent.dims; d++)
+            feature = layout->max_sides[d] >= all_ones ? "an unlimited axis" : feature;
+    }
+    if (!feature)
+        return STATUS_OK;
+    return fail(STATUS_BAD_INPUT,
+                "HDF5 %s cannot safely write a file with %zu-byte lengths and %s; add --only", h5_version(),
+                format.length_size, feature);
+}
+
 static status open_copy(const output_design *design, const char *path, output *file) {
-    TRY(raw_open(&file->handles, path, O_RDWR | O_CREAT | O_TRUNC, &file->bytes));
+    TRY(check_narrow_lengths(design));
+    TRY(raw_open(&file->handles, path, O_RDWR | O_CREAT, &file->bytes));
     TRY(copy_original(design, file));
+    TRY(raw_check_named(&file->bytes));
     H5_LOCKED;
     H5_SCOPED access = h5_file_access();
     H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
@@ -93,9 +107,10 @@ static status plan_removal(builder *build, size_t t) {
     if (!origin->place.external) {
         H5_SCOPED old = H5Dopen2(build->file->id, origin->place.link, H5P_DEFAULT);
         H5_WRITE(old, origin->place.path);
-        if (target->fate == TARGET_RECREATED) /* a committed type stays the same object */
+        /* A committed type stays the same object. */
+        if (target->fate == TARGET_RECREATED && H5Tcommitted(origin->type) > 0)
             H5_WRITE(build->types[t] = H5Dget_type(old), origin->place.path);
-        else if (origin->storage != STORAGE_VIRTUAL)
+        if (target->fate == TARGET_MEMBER && origin->storage != STORAGE_VIRTUAL)
             TRY(detach_scales(build, origin, old));
     }
     return relink_plan_removal(&build->links, &origin->place);
@@ -107,21 +122,36 @@ static status choose_types_and_remove(builder *build) {
         if (design->original && begins_replacement(design, t))
             TRY(plan_removal(build, t));
         if (build->types[t] == 0)
-            H5_WRITE(build->types[t] = H5Tcopy(design->targets[t].layout.type), "a type");
+            H5_WRITE(build->types[t] = h5_copy_type(design->targets[t].layout.type), "a type");
         TRY(pool_adopt(&build->file->handles, h5_release, build->types[t]));
     }
     return relink_remove(&build->links);
 }
 
-/* Writing a chunk over one of the same size would keep the old filter mask, so the old chunks go.
- * HDF5 reuses their space for as long as the file stays open. */
+/* Writing a chunk over one of the same size would keep the old filter mask, and a chunk that is left out
+ * would show the old data. */
+static bool drops_old_chunks(const array *layout) {
+    return (layout->filters.count > 0 || (layout->sparse && layout->storage == STORAGE_CHUNKED)) &&
+           box_volume(&layout->extent) > 0;
+}
+
+status output_can_keep(const output_target *target, bool *can_keep) {
+    const array *origin = target->origin;
+    file_format format = {0};
+    if (drops_old_chunks(&target->layout))
+        TRY(file_format_read(origin->dataset, origin->place.path, &format));
+    *can_keep = !format.shares_messages; /* HDF5 1.10 damages a shared dataspace whose extent changes twice */
+    return STATUS_OK;
+}
+
+/* Shrinking a dataset to nothing frees its chunks. HDF5 reuses their space while the file stays open. */
 static status open_kept(builder *build, const array *layout, hid_t *dataset) {
     const char *path = layout->place.path;
     H5_WRITE(*dataset = H5Dopen2(build->file->id, layout->place.link, H5P_DEFAULT), path);
     hsize_t sides[MAX_DIMS] = {0};
     for (int d = 1; d < layout->extent.dims; d++)
         sides[d] = layout->extent.count[d];
-    if (layout->filters.count > 0 && box_volume(&layout->extent) > 0) {
+    if (drops_old_chunks(layout)) {
         H5_WRITE(H5Dset_extent(*dataset, sides), path);
         sides[0] = layout->extent.count[0];
         H5_WRITE(H5Dset_extent(*dataset, sides), path);
@@ -213,6 +243,8 @@ static status finish_target(builder *build, size_t t) {
         return STATUS_OK;
     TRY(array_describe(&build->file->handles, &build->file->bytes, made));
     made->extent = target->layout.extent;
+    made->sparse = target->layout.sparse;
+    build->file->bytes.keeps_holes |= made->sparse;
     if (!encodes_alike(&target->layout, made))
         return fail(STATUS_FAILED, "HDF5 did not store %s as planned; try --compress", made->place.path);
     return STATUS_OK;
@@ -232,7 +264,9 @@ static status create_targets(builder *build, bool added) {
 status output_create(const output_design *design, const char *path, output *file) {
     builder build = {design, file, {.owner = &file->handles, .original = design->original}, NULL};
     TRY_ALLOC(file->arrays = pool_alloc(&file->handles, design->target_count, sizeof *file->arrays));
+    file->array_count = design->target_count;
     TRY_ALLOC(build.types = pool_alloc(&file->handles, design->target_count, sizeof *build.types));
+    TRY(striping_prepare_file(path, design->striped_like));
     TRY(design->original ? open_copy(design, path, file) : create_empty(path, file));
     H5_LOCKED;
     build.links.output = file->id;
@@ -246,19 +280,26 @@ status output_create(const output_design *design, const char *path, output *file
     return STATUS_OK;
 }
 
+static status close_hdf5(output *file, const char *path) {
+    H5_LOCKED;
+    /* Releasing a handle reports no error, so each dataset is flushed first. The file must not be:
+     * H5Fflush corrupts free space that is persisted. */
+    for (size_t t = 0; t < file->array_count; t++)
+        H5_WRITE(H5Dflush(file->arrays[t].dataset), path);
+    pool_free(&file->handles);
+    const hid_t id = file->id;
+    *file = (output){0};
+    H5_WRITE(H5Fclose(id), path);
+    return STATUS_OK;
+}
+
 status output_close(output *file, bool sync) {
     SCOPED_POOL(scope);
     raw_file bytes;
     TRY(raw_open(&scope, file->bytes.path, O_RDWR, &bytes));
-    {
-        H5_LOCKED;
-        /* Closing a dataset reports no error, so flush while they are open. */
-        H5_WRITE(H5Fflush(file->id, H5F_SCOPE_LOCAL), bytes.path);
-        pool_free(&file->handles);
-        const hid_t id = file->id;
-        *file = (output){0};
-        H5_WRITE(H5Fclose(id), bytes.path);
-    }
+    TRY(raw_check_named(&file->bytes));
+    TRY(raw_flush(&file->bytes));
+    TRY(close_hdf5(file, bytes.path));
     return sync ? raw_sync(&bytes) : STATUS_OK;
 }
 

@@ -29,7 +29,8 @@ typedef struct shard_source {
 } shard_source;
 
 typedef struct output_design {
-    const input *original; /* copied whole; NULL starts from an empty file */
+    const input *original;        /* copied whole; NULL starts from an empty file */
+    const raw_file *striped_like; /* optional: a file whose Lustre striping the output takes */
     const output_target *targets;
     size_t target_count;
     const char *stamp; /* or NULL */
@@ -44,7 +45,11 @@ typedef struct output {
     hid_t id;
     raw_file bytes;
     array *arrays; /* one for each target, ready for array_store unless it is sharded */
+    size_t array_count;
 } output;
+
+/* Whether HDF5 can give the target's origin new data, as TARGET_KEPT needs. */
+status output_can_keep(const output_target *target, bool *can_keep);
 
 /* Replaces any file at the path. Call output_abandon whether or not these succeed. */
 status output_create(const output_design *design, const char *path, output *file);

@@ -6,9 +6,7 @@
 enum { ELEMENTS_AT_ONCE = 1 << 16 };
 
 typedef struct patcher {
-    hid_t output, original;
-    const move_list *moves;
-    bool changed;
+    reference_map map;
     status outcome;
 } patcher;
 
@@ -19,55 +17,62 @@ const move *move_find(const move_list *moves, haddr_t from) {
     return NULL;
 }
 
-static void patch_object_reference(patcher *patch, char *value) {
+static status translate_object_reference(reference_map *map, char *value) {
     hobj_ref_t address;
+    haddr_t moved = HADDR_UNDEF;
     memcpy(&address, value, sizeof address);
-    const move *moved = move_find(patch->moves, address);
-    if (moved) {
-        address = moved->to;
+    if (address != 0 && address != HADDR_UNDEF)
+        TRY(map->locate(map->context, address, &moved));
+    if (moved != HADDR_UNDEF) {
+        address = moved;
         memcpy(value, &address, sizeof address);
-        patch->changed = true;
+        map->changed = true;
     }
-}
-
-/* A region reference is a place in the file's heap, which the original still has as it was. */
-static status patch_region_reference(patcher *patch, char *value) {
-    H5_SCOPED object = H5Rdereference2(patch->original, H5P_DEFAULT, H5R_DATASET_REGION, value);
-    const move *moved = object < 0 ? NULL : move_find(patch->moves, h5_address(object));
-    if (!moved)
-        return STATUS_OK;
-    H5_SCOPED region = H5Rget_region(patch->original, H5R_DATASET_REGION, value);
-    H5_TRY(H5_WRITING, H5Rcreate(value, patch->output, moved->path, H5R_DATASET_REGION, region),
-           "update a region reference to", moved->path);
-    patch->changed = true;
     return STATUS_OK;
 }
 
-static status patch_references(patcher *patch, hid_t type, char *values, size_t count, size_t stride) {
+/* A region reference is a place in its file's heap, which holds the dataset's address and the region. */
+static status translate_region_reference(reference_map *map, char *value) {
+    if (items_are_all(value, sizeof(hdset_reg_ref_t), "", 1))
+        return STATUS_OK;
+    H5_SCOPED object = H5Rdereference2(map->from_file, H5P_DEFAULT, H5R_DATASET_REGION, value);
+    if (object < 0)
+        TRY(h5_tolerate_failure("a region reference"));
+    haddr_t moved = HADDR_UNDEF;
+    TRY(map->locate(map->context, object < 0 ? HADDR_UNDEF : h5_address(object), &moved));
+    if (moved == HADDR_UNDEF)
+        return STATUS_OK;
+    H5_SCOPED region = H5Rget_region(map->from_file, H5R_DATASET_REGION, value);
+    H5_SCOPED target = H5Oopen_by_addr(map->to_file, moved);
+    H5_TRY(H5_WRITING, H5Rcreate(value, target, ".", H5R_DATASET_REGION, region), "update",
+           "a region reference");
+    map->changed = true;
+    return STATUS_OK;
+}
+
+static status translate_references(reference_map *map, hid_t type, char *values, size_t count,
+                                   size_t stride) {
     const bool to_objects = H5Tequal(type, H5T_STD_REF_OBJ) > 0;
     if (!to_objects && H5Tequal(type, H5T_STD_REF_DSETREG) <= 0)
         return fail(STATUS_BAD_INPUT,
                     "the file holds references of the kind that HDF5 1.12 added, which cannot "
                     "follow a dataset whose shape or storage changes; add --only");
-    for (size_t i = 0; i < count; i++) {
-        if (to_objects)
-            patch_object_reference(patch, values + i * stride);
-        else
-            TRY(patch_region_reference(patch, values + i * stride));
-    }
+    for (size_t i = 0; i < count; i++)
+        TRY(to_objects ? translate_object_reference(map, values + i * stride)
+                       : translate_region_reference(map, values + i * stride));
     return STATUS_OK;
 }
 
-static status patch_values(patcher *patch, hid_t type, char *values, size_t count, size_t stride) {
+static status translate_values(reference_map *map, hid_t type, char *values, size_t count, size_t stride) {
     if (!h5_type_holds(type, H5T_REFERENCE))
         return STATUS_OK;
     const H5T_class_t class = H5Tget_class(type);
     if (class == H5T_REFERENCE)
-        return patch_references(patch, type, values, count, stride);
+        return translate_references(map, type, values, count, stride);
     if (class == H5T_COMPOUND) {
         for (unsigned m = 0; m < (unsigned)H5Tget_nmembers(type); m++) {
             H5_SCOPED member = H5Tget_member_type(type, m);
-            TRY(patch_values(patch, member, values + H5Tget_member_offset(type, m), count, stride));
+            TRY(translate_values(map, member, values + H5Tget_member_offset(type, m), count, stride));
         }
         return STATUS_OK;
     }
@@ -77,9 +82,14 @@ static status patch_values(patcher *patch, hid_t type, char *values, size_t coun
         hvl_t sequence = {H5Tget_size(type) / size, values + i * stride};
         if (class == H5T_VLEN)
             memcpy(&sequence, values + i * stride, sizeof sequence);
-        TRY(patch_values(patch, element, sequence.p, sequence.len, size));
+        TRY(translate_values(map, element, sequence.p, sequence.len, size));
     }
     return STATUS_OK;
+}
+
+status references_translate(reference_map *map, hid_t type, char *values, size_t count) {
+    H5_LOCKED;
+    return translate_values(map, type, values, count, H5Tget_size(type));
 }
 
 static status patch_attribute(patcher *patch, hid_t object, const char *name) {
@@ -88,9 +98,9 @@ static status patch_attribute(patcher *patch, hid_t object, const char *name) {
     if (value.count == 0 || !h5_type_holds(value.type, H5T_REFERENCE))
         return STATUS_OK;
     TRY(attribute_load(name, &value));
-    patch->changed = false;
-    TRY(patch_values(patch, value.type, value.values.data, value.count, H5Tget_size(value.type)));
-    if (patch->changed)
+    patch->map.changed = false;
+    TRY(references_translate(&patch->map, value.type, value.values.data, value.count));
+    if (patch->map.changed)
         H5_TRY(H5_WRITING, H5Awrite(value.id, value.type, value.values.data), "write the attribute", name);
     return STATUS_OK;
 }
@@ -103,9 +113,9 @@ static status patch_part(patcher *patch, const array *data, const box *part, buf
     H5_SCOPED in_memory = part->dims ? h5_select(part, part) : H5Dget_space(data->dataset);
     H5_READ(H5Dread(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data),
             data->place.path);
-    patch->changed = false;
-    status outcome = patch_values(patch, data->type, values->data, count, data->element_size);
-    if (outcome == STATUS_OK && patch->changed &&
+    patch->map.changed = false;
+    status outcome = references_translate(&patch->map, data->type, values->data, count);
+    if (outcome == STATUS_OK && patch->map.changed &&
         H5Dwrite(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
         outcome = h5_fail(H5_WRITING, "write", data->place.path);
     H5Dvlen_reclaim(data->type, in_memory, H5P_DEFAULT, values->data);
@@ -138,7 +148,7 @@ static status patch_dataset(patcher *patch, pool *scope, hid_t dataset, const ch
 static status patch_object(patcher *patch, const char *name, const H5O_info_t *info) {
     SCOPED_POOL(scope);
     TRY(stop_check());
-    H5_SCOPED object = H5Oopen_by_addr(patch->output, info->addr);
+    H5_SCOPED object = H5Oopen_by_addr(patch->map.to_file, info->addr);
     H5_READ(object, name);
     text_list attributes;
     TRY(attribute_names(&scope, object, &attributes));
@@ -154,9 +164,15 @@ static herr_t visit(hid_t root, const char *name, const H5O_info_t *info, void *
     return patch->outcome != STATUS_OK;
 }
 
+static status locate_moved(const void *moves, haddr_t from, haddr_t *to) {
+    const move *moved = move_find(moves, from);
+    *to = moved ? moved->to : HADDR_UNDEF;
+    return STATUS_OK;
+}
+
 status references_patch(hid_t output, hid_t original, const move_list *moves) {
     H5_LOCKED;
-    patcher patch = {output, original, moves, false, STATUS_OK};
+    patcher patch = {{original, output, locate_moved, moves, false}, STATUS_OK};
     if (moves->count > 0)
         H5_READ(H5Ovisit2(output, H5_INDEX_NAME, H5_ITER_INC, visit, &patch, H5O_INFO_BASIC), "its groups");
     if (patch.outcome == STATUS_DAMAGED)

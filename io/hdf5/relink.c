@@ -33,12 +33,11 @@ static status remember_order(relinker *links, const char *link) {
     return group_link_names(links->owner, links->output, group, &order->names);
 }
 
-static status replace_external_group(relinker *links, const char *link, size_t value_size) {
-    char *value = pool_alloc(links->owner, value_size + 1, 1);
-    TRY_ALLOC(value);
+static status replace_external_group(relinker *links, const char *link, const H5L_info_t *info) {
     const char *file = NULL, *object = NULL;
-    H5_WRITE(H5Lget_val(links->output, link, value, value_size, H5P_DEFAULT), link);
-    H5_WRITE(H5Lunpack_elink_val(value, value_size, NULL, &file, &object), link);
+    TRY(link_target(links->owner, links->output, link, info, &file, &object));
+    if (!object)
+        return fail(STATUS_BAD_INPUT, "cannot write through the link %s; add --only", link);
     text_list members;
     TRY(group_link_names(links->owner, links->original->id, link, &members));
     TRY(remember_order(links, link));
@@ -61,12 +60,14 @@ status relink_make_local(relinker *links, const char *link) {
     for (const char *slash = strchr(link + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         const char *prefix = pool_format(links->owner, "%.*s", (int)(slash - link), link);
         TRY_ALLOC(prefix);
-        if (H5Lexists(links->output, prefix, H5P_DEFAULT) == 0)
+        const htri_t exists = H5Lexists(links->output, prefix, H5P_DEFAULT);
+        H5_WRITE(exists, prefix);
+        if (!exists)
             break;
         H5L_info_t info;
         H5_WRITE(H5Lget_info(links->output, prefix, &info, H5P_DEFAULT), prefix);
         if (info.type != H5L_TYPE_HARD)
-            TRY(replace_external_group(links, prefix, info.u.val_size));
+            TRY(replace_external_group(links, prefix, &info));
     }
     return STATUS_OK;
 }

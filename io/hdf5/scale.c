@@ -52,8 +52,12 @@ status array_scales(pool *owner, const array *data, int axis, scale_list *scales
     bool found;
     TRY(has_dimension_list(data, &found));
     /* A reference to a deleted scale ends the listing, and is no reason to refuse the file. */
-    if (found && H5DSget_num_scales(data->dataset, (unsigned)axis) > 0)
-        H5DSiterate_scales(data->dataset, (unsigned)axis, NULL, list_scale, &list);
+    errno = 0; /* the scale functions leave no error stack */
+    const int count = found ? H5DSget_num_scales(data->dataset, (unsigned)axis) : 0;
+    const herr_t listed =
+        count > 0 ? H5DSiterate_scales(data->dataset, (unsigned)axis, NULL, list_scale, &list) : count;
+    if (listed < 0 && errno_is_machines(errno))
+        return fail_errno(STATUS_FAILED, "read the scales of", data->place.path);
     return list.outcome;
 }
 

@@ -1,14 +1,17 @@
 #include "store/claim.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/stage.h"
 #include "store/journal.h"
 
-enum { BEAT_SECONDS = 1, WATCH_SECONDS = 10, MOST_TRIES = 100 };
+enum { BEAT_SECONDS = 1, WATCH_SECONDS = 10, MOST_TRIES = 100, MARKER_DIGITS = 16 };
+static const char marker_prefix[] = "owner-";
 
 typedef struct heartbeat {
     uint64_t boot;
@@ -17,19 +20,46 @@ typedef struct heartbeat {
 
 typedef enum lock_result { LOCK_TAKEN, LOCK_BUSY, LOCK_UNSUPPORTED } lock_result;
 
+bool claim_owns_name(const char *name) {
+    const size_t length = strlen(marker_prefix);
+    return strncmp(name, marker_prefix, length) == 0 && strlen(name) == length + MARKER_DIGITS &&
+           strspn(name + length, "0123456789abcdef") == MARKER_DIGITS;
+}
+
+static status list_markers(pool *owner, const char *folder, text_list *markers) {
+    text_list names;
+    TRY(folder_list(owner, folder, &names));
+    *markers = (text_list){0};
+    for (size_t i = 0; i < names.count; i++)
+        if (claim_owns_name(names.items[i]))
+            TRY(text_list_add(owner, markers, names.items[i]));
+    return STATUS_OK;
+}
+
 static lock_result try_lock(int descriptor, short type) {
     if (fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = type, .l_whence = SEEK_SET}) == 0)
         return LOCK_TAKEN;
     return errno == EAGAIN || errno == EACCES ? LOCK_BUSY : LOCK_UNSUPPORTED;
 }
 
-static bool read_beat(int descriptor, heartbeat *beat) {
-    return pread(descriptor, beat, sizeof *beat, 0) == sizeof *beat;
+/* Gives a time of 0 when there is no heartbeat. NFS shows another node's writes only after an open. */
+static status read_beat(const char *lock_path, heartbeat *beat) {
+    SCOPED_POOL(scope);
+    raw_file file;
+    *beat = (heartbeat){0};
+    if (raw_open(&scope, lock_path, O_RDONLY, &file) != STATUS_OK)
+        return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
+    const status outcome = raw_read(&file, 0, beat, sizeof *beat);
+    return outcome == STATUS_DAMAGED ? STATUS_OK : outcome;
 }
 
+/* Setting the times makes a network file system send the beat, without waiting for a disk. */
 static bool write_beat(int descriptor) {
     const heartbeat beat = {boot_identity(), time(NULL)};
-    return pwrite(descriptor, &beat, sizeof beat, 0) == sizeof beat;
+    if (pwrite(descriptor, &beat, sizeof beat, 0) != sizeof beat)
+        return false;
+    futimens(descriptor, NULL);
+    return true;
 }
 
 static void *keep_beating(void *context) {
@@ -39,54 +69,105 @@ static void *keep_beating(void *context) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec += BEAT_SECONDS;
-        /* Setting the times has a network file system send the beat, without waiting for a disk. */
-        if (pthread_cond_timedwait(&held->wake, &held->lock, &until) != 0 && write_beat(held->descriptor))
-            futimens(held->descriptor, NULL);
+        if (pthread_cond_timedwait(&held->wake, &held->lock, &until) != 0 &&
+            claim_check(held, "") == STATUS_OK)
+            write_beat(held->lock_descriptor); /* a missed beat at worst loses the claim, which is noticed */
     }
     pthread_mutex_unlock(&held->lock);
     return NULL;
 }
 
-static bool holder_is_alive(const char *lock_path, const heartbeat *first) {
-    for (int look = 0; look < 4 * WATCH_SECONDS && !stop_requested(); look++) {
+static status owner_is_alive(int descriptor, const char *lock_path, bool *alive) {
+    const lock_result locked = try_lock(descriptor, F_WRLCK);
+    heartbeat first, now;
+    TRY(read_beat(lock_path, &first));
+    *alive = locked == LOCK_BUSY;
+    /* Some file systems keep locks for each node apart, so a lock only speaks for runs on this one. */
+    if (*alive || first.time == 0 || (locked == LOCK_TAKEN && first.boot == boot_identity()))
+        return STATUS_OK;
+    now = first;
+    for (int look = 0; look < 4 * WATCH_SECONDS && now.time == first.time; look++) {
+        TRY(stop_check());
         sleep_seconds(0.25);
-        heartbeat now;
-        const int fresh = open(lock_path, O_RDONLY | O_CLOEXEC); /* only an open revalidates NFS's cache */
-        const bool present = fresh >= 0 && read_beat(fresh, &now);
-        if (fresh >= 0)
-            close(fresh);
-        if (!present || now.time != first->time)
-            return present;
+        TRY(read_beat(lock_path, &now));
     }
-    return stop_requested();
+    *alive = now.time != first.time && now.time != 0;
+    return STATUS_OK;
 }
 
-/* A finishing run removes the lock file, perhaps between our opening and locking it. */
-static bool is_current(int descriptor, const char *path) {
+/* Two runs may both have judged the folder free. Each places its marker and then looks for others, so at
+ * most one finds itself alone. The beat comes first, so that whoever sees the marker waits for the next. */
+static status place_marker(const char *folder, const char *lock_path, const text_list *dead, claim *taken,
+                           bool *alone) {
+    SCOPED_POOL(scope);
+    text_list markers;
+    for (size_t i = 0; i < dead->count; i++)
+        if (unlinkat(taken->folder_descriptor, dead->items[i], AT_REMOVEDIR) != 0 && errno != ENOENT)
+            return fail_errno(STATUS_FAILED, "take over", folder);
+    if (!write_beat(taken->lock_descriptor))
+        return fail_errno(STATUS_FAILED, "write", lock_path);
+    if (mkdirat(taken->folder_descriptor, taken->marker, 0777) != 0)
+        return errno == ENOENT ? STATUS_OK : fail_errno(STATUS_FAILED, "write in", folder);
+    const status listed = list_markers(&scope, folder, &markers);
+    *alone = listed == STATUS_OK && markers.count == 1 && text_list_has(&markers, taken->marker);
+    if (!*alone)
+        unlinkat(taken->folder_descriptor, taken->marker, AT_REMOVEDIR);
+    return listed;
+}
+
+static status open_folder_and_lock(const char *folder, const char *lock_path, int lock_flags, claim *opened) {
+    opened->folder_descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (opened->folder_descriptor < 0)
+        return fail_errno(STATUS_FAILED, "open", folder);
+    opened->lock_descriptor = open(lock_path, lock_flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+    opened->held = opened->lock_descriptor >= 0;
+    if (opened->held)
+        return STATUS_OK;
+    const status outcome = fail_errno(STATUS_FAILED, lock_flags & O_CREAT ? "create" : "open", lock_path);
+    close(opened->folder_descriptor);
+    return outcome;
+}
+
+static void close_folder_and_lock(claim *held) {
+    close(held->lock_descriptor);
+    close(held->folder_descriptor);
+    held->held = false;
+}
+
+static status compete(const char *folder, const char *lock_path, claim *taken, bool *won) {
+    SCOPED_POOL(scope);
+    text_list earlier;
+    bool alive;
+    TRY(list_markers(&scope, folder, &earlier));
+    TRY(owner_is_alive(taken->lock_descriptor, lock_path, &alive));
+    if (alive)
+        return fail(STATUS_BAD_INPUT, "another rowsort is running in %s; wait for it, or stop it", folder);
+    /* A finishing run removes the lock file, perhaps after we opened it. */
     struct stat opened, named;
-    return fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+    if (fstat(taken->lock_descriptor, &opened) != 0)
+        return fail_errno(STATUS_FAILED, "examine", lock_path);
+    TRY(path_stat(lock_path, &named));
+    return opened.st_ino == named.st_ino ? place_marker(folder, lock_path, &earlier, taken, won) : STATUS_OK;
 }
 
+/* Succeeds without holding the claim when it is worth another try. */
 static status try_take(const char *folder, const char *lock_path, unsigned folder_mode, claim *taken) {
+    uint64_t random;
+    if (getrandom(&random, sizeof random, 0) != sizeof random)
+        return fail_errno(STATUS_FAILED, "get", "a random name");
+    snprintf(taken->marker, sizeof taken->marker, "%s%016" PRIx64, marker_prefix, random);
     if (mkdir(folder, folder_mode) != 0 && errno != EEXIST)
         return fail_errno(status_of_errno(), "create", folder);
-    const int descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (descriptor < 0)
-        return errno == ENOENT ? STATUS_OK : fail_errno(STATUS_FAILED, "create", lock_path);
-    const lock_result locked = try_lock(descriptor, F_WRLCK);
-    heartbeat beat;
-    const bool busy = locked == LOCK_BUSY || (read_beat(descriptor, &beat) &&
-                                              (locked == LOCK_UNSUPPORTED || beat.boot != boot_identity()) &&
-                                              holder_is_alive(lock_path, &beat));
-    if (busy || !is_current(descriptor, lock_path)) {
-        close(descriptor);
-        return busy ? fail(STATUS_BAD_INPUT, "another rowsort is running in %s; wait for it, or stop it",
-                           folder)
-                    : STATUS_OK;
-    }
-    taken->descriptor = descriptor;
-    taken->held = true;
-    return STATUS_OK;
+    if (open_folder_and_lock(folder, lock_path, O_RDWR | O_CREAT, taken) != STATUS_OK)
+        return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
+    bool won = false;
+    const status outcome = compete(folder, lock_path, taken, &won);
+    if (won)
+        return STATUS_OK;
+    close_folder_and_lock(taken);
+    if (outcome == STATUS_OK) /* two runs that withdrew together should not return together */
+        sleep_seconds((double)(random % 100) / 1000);
+    return outcome;
 }
 
 status claim_take(const char *folder, const char *lock_path, unsigned folder_mode, claim *taken) {
@@ -95,37 +176,52 @@ status claim_take(const char *folder, const char *lock_path, unsigned folder_mod
         TRY(try_take(folder, lock_path, folder_mode, taken));
     if (!taken->held)
         return fail(STATUS_BAD_INPUT, "cannot lock %s: it keeps disappearing", lock_path);
-    if (!write_beat(taken->descriptor))
-        return fail_errno(STATUS_FAILED, "write", lock_path);
-    try_lock(taken->descriptor, F_RDLCK);
-    if ((errno = pthread_create(&taken->heart, NULL, keep_beating, taken)) != 0)
+    try_lock(taken->lock_descriptor, F_RDLCK); /* the other ranks share it */
+    if ((errno = pthread_create(&taken->heartbeat_thread, NULL, keep_beating, taken)) != 0)
         return fail(STATUS_FAILED, "cannot start a thread: %s; try fewer --threads", strerror(errno));
     taken->beating = true;
     return STATUS_OK;
 }
 
-status claim_join(const char *lock_path, claim *joined) {
-    *joined = (claim){.descriptor = open(lock_path, O_RDONLY | O_CLOEXEC)};
-    if (joined->descriptor < 0)
-        return fail(STATUS_BAD_INPUT, "cannot open %s: %s; every rank must see the output's folder",
-                    lock_path, strerror(errno));
-    joined->held = true;
-    try_lock(joined->descriptor, F_RDLCK);
+status claim_join(const char *folder, const char *lock_path, const char *marker, claim *joined) {
+    *joined = (claim){0};
+    snprintf(joined->marker, sizeof joined->marker, "%s", marker);
+    if (open_folder_and_lock(folder, lock_path, O_RDONLY, joined) != STATUS_OK)
+        return fail(status_of_errno(), "%s; every rank must see the output's folder", status_message());
+    try_lock(joined->lock_descriptor, F_RDLCK);
     return STATUS_OK;
 }
 
-void claim_release(claim *held) {
+status claim_check(const claim *held, const char *folder) {
+    /* An open asks NFS's server, where a stat may be answered from the cache. */
+    const int marker = openat(held->folder_descriptor, held->marker, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (marker >= 0) {
+        close(marker);
+        return STATUS_OK;
+    }
+    if (errno != ENOENT && errno != ESTALE)
+        return fail_errno(STATUS_FAILED, "examine", folder);
+    return fail(STATUS_FAILED, "%s was removed, or another rowsort took it over while this one was suspended",
+                folder);
+}
+
+char *claim_fenced_path(pool *owner, const claim *held, const char *folder, const char *name) {
+    return pool_format(owner, "%s/%s/../%s", folder, held->marker, name);
+}
+
+void claim_release(claim *held, const char *lock_name) {
     if (held->beating) {
         pthread_mutex_lock(&held->lock);
         held->releasing = true;
         pthread_cond_signal(&held->wake);
         pthread_mutex_unlock(&held->lock);
-        pthread_join(held->heart, NULL);
-        /* An empty file spares the next run its watch; if this fails, it only waits. */
-        const int ignored = ftruncate(held->descriptor, 0);
-        (void)ignored;
+        pthread_join(held->heartbeat_thread, NULL);
     }
+    /* An empty lock file spares the next run its watch. If any of this fails, that run only waits. */
+    if (held->beating && unlinkat(held->folder_descriptor, held->marker, AT_REMOVEDIR) == 0 &&
+        ftruncate(held->lock_descriptor, 0) == 0 && lock_name)
+        unlinkat(held->folder_descriptor, lock_name, 0);
     if (held->held)
-        close(held->descriptor);
+        close_folder_and_lock(held);
     *held = (claim){0};
 }

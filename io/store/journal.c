@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/box.h"
+#include "base/xxh3.h"
 
 enum slot_kind { SLOT_BOOT = 1, SLOT_UNIT = 2, SLOT_SEAL = 3 };
 
@@ -75,19 +75,16 @@ static status open_named(pool *owner, const journal_id *id, const char *prefix, 
     return raw_open(owner, path, flags, file);
 }
 
-status journal_create(pool *owner, const journal_id *id, uint64_t boot, bool with_pieces, journal *log) {
+status journal_create(pool *owner, const journal_id *id, uint64_t boot, journal *log) {
     *log = (journal){.id = *id, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (with_pieces)
-        TRY(open_named(owner, id, pieces_prefix, O_WRONLY | O_CREAT | O_TRUNC, &log->pieces));
+    TRY(open_named(owner, id, pieces_prefix, O_WRONLY | O_CREAT | O_TRUNC, &log->pieces));
     TRY(open_named(owner, id, entries_prefix, O_WRONLY | O_CREAT | O_TRUNC, &log->entries));
     return append(log, (slot){.kind = SLOT_BOOT, .value = boot});
 }
 
-status journal_add(journal *log, uint64_t unit, uint64_t size) {
-    return append(log, (slot){.kind = SLOT_UNIT, .value = unit, .size = size});
-}
-
-status journal_add_piece(journal *log, uint64_t unit, const char *piece, size_t size) {
+status journal_add(journal *log, uint64_t unit, const char *piece, size_t size) {
+    if (size == 0)
+        return append(log, (slot){.kind = SLOT_UNIT, .value = unit});
     const uint64_t offset = atomic_fetch_add(&log->pieces_end, size);
     TRY(raw_write(&log->pieces, offset, piece, size));
     return append(log, (slot){SLOT_UNIT, unit, offset, size, XXH3_64bits(piece, size), 0});
@@ -141,21 +138,25 @@ static status count_trusted(const raw_file *entries, uint64_t run, uint64_t slot
     return STATUS_OK;
 }
 
-/* STATUS_DAMAGED when the piece is not whole. */
-static status read_piece(pool *scope, const journal_id *id, raw_file *pieces, const slot *item,
-                         buffer *piece) {
-    if (!pieces->path && open_named(scope, id, pieces_prefix, O_RDONLY, pieces) != STATUS_OK) {
-        pieces->path = NULL;
+status journal_read_piece(const journal_id *id, const journal_entry *entry, buffer *piece) {
+    SCOPED_POOL(scope);
+    raw_file pieces;
+    uint64_t size;
+    const char *path = file_path(&scope, id, pieces_prefix);
+    TRY_ALLOC(path);
+    if (raw_open(&scope, path, O_RDONLY, &pieces) != STATUS_OK)
         return errno == ENOENT ? STATUS_DAMAGED : STATUS_FAILED;
-    }
-    TRY(buffer_reserve(piece, item->size));
-    TRY(raw_read(pieces, item->offset, piece->data, item->size));
-    return XXH3_64bits(piece->data, item->size) == item->checksum ? STATUS_OK : STATUS_DAMAGED;
+    TRY(raw_size(&pieces, &size));
+    if (entry->size > size || entry->offset > size - entry->size)
+        return STATUS_DAMAGED;
+    TRY(buffer_reserve(piece, entry->size));
+    TRY(raw_read(&pieces, entry->offset, piece->data, entry->size));
+    return XXH3_64bits(piece->data, entry->size) == entry->checksum ? STATUS_OK : STATUS_DAMAGED;
 }
 
 status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buffer *piece) {
     SCOPED_POOL(scope);
-    raw_file entries, pieces = {0};
+    raw_file entries;
     uint64_t slots;
     if (open_named(&scope, &cursor->id, entries_prefix, O_RDONLY, &entries) != STATUS_OK)
         return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
@@ -168,16 +169,15 @@ status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buff
         TRY(stop_check());
         TRY(read_slot(&entries, cursor->id.run, cursor->slot, &item));
         status whole = item.kind ? STATUS_OK : STATUS_DAMAGED;
-        if (item.kind == SLOT_UNIT && visitor->longest_piece && item.size)
-            whole = item.size > visitor->longest_piece || item.offset > INT64_MAX - item.size
-                        ? STATUS_DAMAGED
-                        : read_piece(&scope, &cursor->id, &pieces, &item, piece);
+        const journal_entry entry = {item.value, item.offset, item.size, item.checksum};
+        if (item.kind == SLOT_UNIT && visitor->reads_pieces && item.size)
+            whole = journal_read_piece(&cursor->id, &entry, piece);
         if (whole == STATUS_FAILED)
             return whole;
         if (whole != STATUS_OK && visitor->growing)
             break;
         if (whole == STATUS_OK && item.kind == SLOT_UNIT)
-            TRY(visitor->visit(visitor->context, &(journal_entry){item.value, item.size}, piece->data));
+            TRY(visitor->visit(visitor->context, &entry, piece->data));
     }
     return STATUS_OK;
 }
@@ -192,5 +192,16 @@ status journal_find(pool *owner, const char *folder, uint64_t run, journal_curso
         if (parse_name(names.items[i], entries_prefix, &id))
             (*cursors)[(*count)++].id = id;
     }
+    return STATUS_OK;
+}
+
+status journal_next_attempt(const char *folder, unsigned *attempt) {
+    SCOPED_POOL(scope);
+    journal_cursor *cursors;
+    size_t count;
+    TRY(journal_find(&scope, folder, 0, &cursors, &count));
+    *attempt = 0;
+    for (size_t i = 0; i < count; i++)
+        *attempt = (unsigned)max_u64(*attempt, cursors[i].id.attempt + 1);
     return STATUS_OK;
 }

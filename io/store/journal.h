@@ -1,5 +1,13 @@
-/* The record of finished work. Each rank of each attempt appends to a list of entries, and to a file
- * of pieces: data that is waiting to be merged into the output. docs/formats.md has the layouts. */
+/* The record of finished work. docs/formats.md has the layouts.
+ *
+ * Each rank of each attempt appends to two files. When it finishes a unit, it appends a piece (see piece.h)
+ * to "pieces-ATTEMPT-RANK", and then an entry that points to the piece to "done-ATTEMPT-RANK". Now and then
+ * it syncs its data and appends a seal, which counts the entries that are safe on the disk.
+ *
+ * Say a journal reads: boot 7, unit 0, unit 2, seal 2, unit 4. A later attempt under boot 7 considers units
+ * 0, 2 and 4, since the page cache still holds what was not synced. After a reboot, or on another node, it
+ * considers only units 0 and 2. Either way it keeps a unit only if its piece, and all that the piece
+ * describes, read back with the right checksums. */
 #ifndef STORE_JOURNAL_H
 #define STORE_JOURNAL_H
 
@@ -7,9 +15,11 @@
 
 #include "base/raw_file.h"
 
+/* Release 1.0 wrote a piece only on the merged route. Its other entries have a checksum of 0, and a `size`
+ * that is their shard's, or 0. */
 typedef struct journal_entry {
     uint64_t unit;
-    uint64_t size; /* of its piece or shard */
+    uint64_t offset, size, checksum; /* of its piece */
 } journal_entry;
 
 typedef struct journal_id {
@@ -27,10 +37,9 @@ typedef struct journal {
 } journal;
 
 /* `boot` names the page cache that holds unsealed work, or is 0 if no later run may trust one. */
-status journal_create(pool *owner, const journal_id *id, uint64_t boot, bool with_pieces, journal *log);
-/* Thread-safe. */
-status journal_add(journal *log, uint64_t unit, uint64_t size);
-status journal_add_piece(journal *log, uint64_t unit, const char *piece, size_t size);
+status journal_create(pool *owner, const journal_id *id, uint64_t boot, journal *log);
+/* Thread-safe. The piece may be empty. */
+status journal_add(journal *log, uint64_t unit, const char *piece, size_t size);
 /* Has sync_data put the finished work on the disk, then records that it is there. */
 status journal_seal(journal *log, status (*sync_data)(void *), void *context);
 
@@ -42,16 +51,20 @@ typedef struct journal_cursor {
 typedef struct journal_visitor {
     status (*visit)(void *context, const journal_entry *entry, const char *piece);
     void *context;
-    uint64_t boot;          /* trust unsealed entries written under this boot */
-    bool trust_all;         /* no crash can have come between writer and reader */
-    bool growing;           /* wait at an entry that is not whole, rather than pass it by */
-    uint64_t longest_piece; /* 0 when entries have no pieces */
+    uint64_t boot;     /* trust unsealed entries written under this boot */
+    bool trust_all;    /* no crash can have come between writer and reader */
+    bool growing;      /* wait at an entry that is not whole, rather than pass it by */
+    bool reads_pieces; /* then an entry counts only if its piece is whole, and `visit` gets the piece */
 } journal_visitor;
 
 /* Visits the trusted and intact entries from the cursor on, and moves it past them. */
 status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buffer *piece);
-/* A cursor for every list in the folder. */
+/* STATUS_DAMAGED when the piece is not whole. */
+status journal_read_piece(const journal_id *id, const journal_entry *entry, buffer *piece);
+/* A cursor for every journal in the folder. */
 status journal_find(pool *owner, const char *folder, uint64_t run, journal_cursor **cursors, size_t *count);
+/* The number after that of the last attempt that has a journal in the folder. */
+status journal_next_attempt(const char *folder, unsigned *attempt);
 bool journal_owns_name(const char *name);
 
 /* Identifies this machine's present boot; 0 when unknown. */

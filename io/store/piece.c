@@ -1,12 +1,17 @@
-/* A record is little-endian 64-bit words, then its data: the target, the size of an encoded chunk or
- * 0 for plain elements, and a start and a count for each dimension. */
+/* A record starts with little-endian 64-bit words.
+ *
+ * Data:     the target; the size of an encoded chunk, or 0 for plain elements; a start and a count for each axis.
+ *           The data follows.
+ * Checksum: 2^63 plus the file; the number of axes; the address; the element size; the checksum; the array's
+ *           length, a start and a count for each axis. */
 #include "store/piece.h"
 
 #include <endian.h>
 
 #include "base/stage.h"
 
-enum { FIXED_WORDS = 2, MOST_WORDS = FIXED_WORDS + 2 * MAX_DIMS };
+enum { FIXED_WORDS = 2, MOST_WORDS = FIXED_WORDS + 2 * MAX_DIMS, FIXED_CHECKSUM_WORDS = 5 };
+#define CHECKSUM_RECORD ((uint64_t)1 << 63)
 
 typedef struct packer {
     piece *packed;
@@ -15,6 +20,10 @@ typedef struct packer {
 
 static size_t header_size(int dims) {
     return (FIXED_WORDS + 2 * (size_t)dims) * sizeof(uint64_t);
+}
+
+static status make_room(piece *packed, size_t end) {
+    return end > packed->bytes.capacity ? buffer_reserve(&packed->bytes, end + end / 2) : STATUS_OK;
 }
 
 static status pack_block(void *context, const array_block *item) {
@@ -28,8 +37,7 @@ static status pack_block(void *context, const array_block *item) {
     const size_t header = header_size(item->part.dims);
     const size_t size = item->is_chunk ? item->size : box_volume(&item->part) * to->element_size;
     const size_t end = packed->size + header + size;
-    if (end > packed->bytes.capacity)
-        TRY(buffer_reserve(&packed->bytes, end + end / 2));
+    TRY(make_room(packed, end));
     char *data = mempcpy(packed->bytes.data + packed->size, words, header);
     if (item->is_chunk)
         memcpy(data, item->data, size);
@@ -44,6 +52,23 @@ status piece_add(piece *packed, size_t target, const array *layout, const box *p
     IN_STAGE(STAGE_WRITE);
     return array_encode(layout, part, frame, data, space, pack_block,
                         &(packer){packed, target, layout->element_size});
+}
+
+status piece_add_checksum(piece *packed, const written_block *block) {
+    uint64_t words[FIXED_CHECKSUM_WORDS + 3 * MAX_DIMS] = {CHECKSUM_RECORD + block->file, (uint64_t)block->part.dims,
+                                                           block->address, block->element_size, block->checksum};
+    size_t count = FIXED_CHECKSUM_WORDS;
+    for (int d = 0; d < block->part.dims; d++) {
+        words[count++] = block->extent.count[d];
+        words[count++] = block->part.start[d] - block->extent.start[d];
+        words[count++] = block->part.count[d];
+    }
+    for (size_t i = 0; i < count; i++)
+        words[i] = htole64(words[i]);
+    TRY(make_room(packed, packed->size + count * sizeof *words));
+    memcpy(packed->bytes.data + packed->size, words, count * sizeof *words);
+    packed->size += count * sizeof *words;
+    return STATUS_OK;
 }
 
 static uint64_t word_at(const char *bytes, size_t n) {
@@ -73,15 +98,55 @@ static bool parse_block(const char *bytes, size_t size, const array *to, array_b
     return item->size <= size - header;
 }
 
-status piece_unpack(const char *bytes, size_t size, const array *targets, size_t target_count,
-                    status (*store)(const array *to, const array_block *item)) {
-    for (size_t done = 0; done < size;) {
+/* Returns the record's size, or 0 if it is malformed. */
+static size_t parse_checksum(const char *bytes, size_t size, written_block *block) {
+    const size_t available = size / sizeof(uint64_t);
+    if (available < FIXED_CHECKSUM_WORDS || word_at(bytes, 0) - CHECKSUM_RECORD >= WRITTEN_FILES ||
+        word_at(bytes, 1) - 1 >= MAX_DIMS || available < FIXED_CHECKSUM_WORDS + 3 * word_at(bytes, 1))
+        return 0;
+    const int dims = (int)word_at(bytes, 1);
+    *block = (written_block){(written_file)(word_at(bytes, 0) - CHECKSUM_RECORD), word_at(bytes, 2), word_at(bytes, 3),
+                             .extent.dims = dims, .part.dims = dims, .checksum = word_at(bytes, 4)};
+    size_t count = FIXED_CHECKSUM_WORDS;
+    for (int d = 0; d < dims; d++) {
+        block->extent.count[d] = word_at(bytes, count++);
+        block->part.start[d] = word_at(bytes, count++);
+        block->part.count[d] = word_at(bytes, count++);
+    }
+    return count * sizeof(uint64_t);
+}
+
+/* Each callback is optional. */
+typedef struct record_visitor {
+    status (*store)(const array *to, const array_block *item);
+    status (*check)(void *context, const written_block *block);
+    void *context;
+} record_visitor;
+
+static status visit_records(const char *bytes, size_t size, const array *targets, size_t target_count,
+                            const record_visitor *visitor) {
+    for (size_t done = 0, length; done < size; done += length) {
         array_block item;
+        written_block block;
         const uint64_t target = size - done < sizeof target ? UINT64_MAX : word_at(bytes + done, 0);
-        if (target >= target_count || !parse_block(bytes + done, size - done, &targets[target], &item))
+        if (target < target_count && parse_block(bytes + done, size - done, &targets[target], &item)) {
+            length = (size_t)(item.data - bytes) + item.size - done;
+            TRY(visitor->store ? visitor->store(&targets[target], &item) : STATUS_OK);
+        } else if ((length = parse_checksum(bytes + done, size - done, &block)) > 0) {
+            TRY(visitor->check ? visitor->check(visitor->context, &block) : STATUS_OK);
+        } else {
             return fail(STATUS_BAD_INPUT, "the unfinished work does not fit this job; run without --resume");
-        TRY(store(&targets[target], &item));
-        done = (size_t)(item.data - bytes) + item.size;
+        }
     }
     return STATUS_OK;
+}
+
+status piece_unpack(const char *bytes, size_t size, const array *targets, size_t target_count,
+                    status (*store)(const array *to, const array_block *item)) {
+    return visit_records(bytes, size, targets, target_count, &(record_visitor){.store = store});
+}
+
+status piece_visit_checksums(const char *bytes, size_t size, const array *targets, size_t target_count,
+                             status (*visit)(void *context, const written_block *block), void *context) {
+    return visit_records(bytes, size, targets, target_count, &(record_visitor){.check = visit, .context = context});
 }

@@ -4,6 +4,7 @@
 
 #include "base/box.h"
 #include "base/stage.h"
+#include "runtime/gpu_choice.h"
 #include "runtime/resources.h"
 
 /* Twice what CUDA's start and exit cost, since the CPU goes on working through the start. */
@@ -21,17 +22,17 @@ static struct {
     atomic_bool ready;
 } device;
 
-void device_choose(device_choice choice, int likely_local_rank) {
+void device_choose(device_choice choice, int likely_position) {
     device.choice = choice;
     if (choice != DEVICE_CPU)
         gpu_prepare();
     device.started = choice == DEVICE_GPU;
-    if (device.started)
-        gpu_begin(likely_local_rank);
+    if (device.started && !gpu_choice_must_wait())
+        gpu_begin(likely_position);
 }
 
-void device_set_ranks(int local_rank, int local_size, int threads) {
-    gpu_set_local_rank(local_rank);
+void device_set_ranks(int position, int local_size, int threads) {
+    gpu_set_position(position);
     device.local_size = local_size;
     device.threads = threads;
 }

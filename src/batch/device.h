@@ -11,8 +11,8 @@
 typedef enum device_choice { DEVICE_CPU, DEVICE_GPU, DEVICE_AUTO } device_choice;
 
 /* Call it before any other thread exists. Without it, all batches go to the CPU. */
-void device_choose(device_choice choice, int likely_local_rank);
-void device_set_ranks(int local_rank, int local_size, int threads);
+void device_choose(device_choice choice, int likely_position);
+void device_set_ranks(int position, int local_size, int threads);
 /* Whether any batch may yet go to the GPU. */
 bool device_may_use_gpu(void);
 /* Under --device gpu, waits for the GPU's start, and gives STATUS_BAD_INPUT if there is none to use. */

@@ -21,9 +21,9 @@ const char *gpu_toolkit_version(void);
 
 /* Call it before any other thread exists, if CUDA may be started later. */
 void gpu_prepare(void);
-/* Starts CUDA on another thread, for the likely node-local rank, since it takes as long as MPI. */
-void gpu_begin(int likely_local_rank);
-void gpu_set_local_rank(int local_rank);
+/* Starts CUDA on another thread, since it takes as long as MPI. gpu_choice.h explains positions. */
+void gpu_begin(int likely_position);
+void gpu_set_position(int position);
 /* Starts CUDA, or waits for the start. Thread-safe. */
 const gpu_facts *gpu_await(void);
 void gpu_end(void);

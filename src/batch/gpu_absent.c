@@ -8,12 +8,12 @@ const char *gpu_toolkit_version(void) {
 
 void gpu_prepare(void) {}
 
-void gpu_begin(int likely_local_rank) {
-    (void)likely_local_rank;
+void gpu_begin(int likely_position) {
+    (void)likely_position;
 }
 
-void gpu_set_local_rank(int local_rank) {
-    (void)local_rank;
+void gpu_set_position(int position) {
+    (void)position;
 }
 
 const gpu_facts *gpu_await(void) {

@@ -22,7 +22,7 @@ static struct {
     pthread_mutex_t lock;
     pthread_t starter;
     bool starting, settled;
-    int likely_rank, local_rank;
+    int likely_position, position;
     gpu_facts facts;
 } gpu = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -64,7 +64,7 @@ static status describe_device(gpu_facts *facts) {
     return STATUS_OK;
 }
 
-static status open_device(int local_rank, gpu_facts *facts) {
+static status open_device(int position, gpu_facts *facts) {
     int count = 0;
     const cudaError_t counted = cudaGetDeviceCount(&count);
     if (counted != cudaSuccess || count == 0) {
@@ -75,7 +75,7 @@ static status open_device(int local_rank, gpu_facts *facts) {
                     driver ? cudaGetErrorString(counted) : "no NVIDIA driver is installed");
     }
     facts->present = true;
-    facts->index = local_rank % count;
+    facts->index = position % count;
     CUDA_TRY(cudaSetDevice(facts->index), "start");
     CUDA_TRY(cudaFree(NULL), "start");
     size_t free_memory = 0, total_memory = 0;
@@ -88,9 +88,9 @@ static status open_device(int local_rank, gpu_facts *facts) {
     return STATUS_OK;
 }
 
-static void *start(void *local_rank) {
+static void *start(void *position) {
     gpu.facts = (gpu_facts){0};
-    gpu.facts.usable = open_device(*(int *)local_rank, &gpu.facts) == STATUS_OK;
+    gpu.facts.usable = open_device(*(int *)position, &gpu.facts) == STATUS_OK;
     if (!gpu.facts.usable)
         snprintf(gpu.facts.why_not, sizeof gpu.facts.why_not, "%.500s", status_message());
     return NULL;
@@ -102,13 +102,13 @@ void gpu_prepare(void) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
 }
 
-void gpu_begin(int likely_local_rank) {
-    gpu.likely_rank = likely_local_rank < 0 ? 0 : likely_local_rank;
-    gpu.starting = pthread_create(&gpu.starter, NULL, start, &gpu.likely_rank) == 0;
+void gpu_begin(int likely_position) {
+    gpu.likely_position = likely_position < 0 ? 0 : likely_position;
+    gpu.starting = pthread_create(&gpu.starter, NULL, start, &gpu.likely_position) == 0;
 }
 
-void gpu_set_local_rank(int local_rank) {
-    gpu.local_rank = local_rank;
+void gpu_set_position(int position) {
+    gpu.position = position;
 }
 
 void gpu_end(void) {
@@ -121,10 +121,10 @@ const gpu_facts *gpu_await(void) {
     IN_STAGE(STAGE_GPU_START);
     pthread_mutex_lock(&gpu.lock);
     if (!gpu.settled) {
-        const bool guessed_right = gpu.starting && gpu.likely_rank == gpu.local_rank;
+        const bool guessed_right = gpu.starting && gpu.likely_position == gpu.position;
         gpu_end();
         if (!guessed_right)
-            start(&gpu.local_rank);
+            start(&gpu.position);
         gpu.settled = true;
     }
     pthread_mutex_unlock(&gpu.lock);

@@ -11,6 +11,7 @@
 #include "helper/protocol.h"
 #include "helper/server.h"
 #include "runtime/crash.h"
+#include "runtime/gpu_choice.h"
 
 enum { READ_AHEAD = 64 << 20 };
 
@@ -52,12 +53,12 @@ static void prepare_process(const command_options *options, bool is_helper) {
 }
 
 /* The GPU starts, and the disk delivers the first batches, while MPI starts. */
-static void start_early(const command_options *options) {
+static void start_early(const command_options *options, int likely_gpu) {
     const char *name = options->run.device;
     device_choose(strcmp(name, "gpu") == 0    ? DEVICE_GPU
                   : strcmp(name, "auto") == 0 ? DEVICE_AUTO
                                               : DEVICE_CPU,
-                  launcher_local_rank());
+                  likely_gpu);
     const int file = launcher_local_rank() == 0
                          ? open(options->run.inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                          : -1;
@@ -84,7 +85,7 @@ static status run_command(const command_options *options, process_state *process
     const rank_group *world = &process->world;
     progress_set_quiet(options->run.quiet);
     process->share = resources_find(world, options->run.threads, options->run.memory);
-    device_set_ranks(world->local_rank, world->local_size, process->share.threads);
+    device_set_ranks(gpu_choice_settle(world), world->local_size, process->share.threads);
     TRY(say_once(world, ranks_agree(world, prepare_command(options, process))));
     if (options->verb == COMMAND_INSPECT)
         return command_inspect(options, process);
@@ -104,8 +105,9 @@ static status run_ranks(const command_options *options, status parsed, double be
     process_state process = {
         .spec = &options->spec, .settings = &options->run, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
     ranks_tune_environment();
+    const int likely_gpu = gpu_choice_guess();
     if (parsed == STATUS_OK && options->verb == COMMAND_SORT)
-        start_early(options);
+        start_early(options, likely_gpu);
     status outcome = ranks_start(&process.world);
     if (outcome == STATUS_OK && parsed != STATUS_OK)
         outcome = fail(parsed, "%s", complaint.text);

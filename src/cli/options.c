@@ -153,5 +153,6 @@ status options_parse(pool *owner, int count, const char *const *arguments, comma
     TRY(read_words(parsed, count - 1, arguments + 1));
     for (size_t k = 0; k < ROWSORT_MAX_KEYS; k++)
         parsed->spec.keys.descending[k] |= parsed->descending;
+    parsed->run.verify |= parsed->run.in_place; /* the input may be the only copy */
     return parsed->help || parsed->version ? STATUS_OK : check_together(parsed);
 }

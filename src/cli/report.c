@@ -9,7 +9,8 @@ status report_check_path(const command_options *options) {
     struct stat facts;
     if (!path)
         return STATUS_OK;
-    const bool exists = stat(path, &facts) == 0;
+    TRY(path_stat(path, &facts));
+    const bool exists = facts.st_mode != 0;
     const char *folder = path_folder(&scope, path);
     TRY_ALLOC(folder);
     if (exists && S_ISDIR(facts.st_mode))
@@ -19,9 +20,12 @@ status report_check_path(const command_options *options) {
     if (!exists || !S_ISREG(facts.st_mode))
         return STATUS_OK;
     H5_LOCKED;
-    bool is_data = H5Fis_hdf5(path) > 0;
-    for (size_t i = 0; i < options->run.inputs.count; i++)
-        is_data |= paths_are_one_file(options->run.inputs.items[i], path);
+    const htri_t is_hdf5 = H5Fis_hdf5(path);
+    if (is_hdf5 < 0)
+        TRY(h5_tolerate_failure(path));
+    bool is_data = is_hdf5 > 0;
+    for (size_t i = 0; !is_data && i < options->run.inputs.count; i++)
+        TRY(paths_are_one_file(options->run.inputs.items[i], path, &is_data));
     return is_data ? fail(STATUS_BAD_INPUT, "--report %s would overwrite a data file; name another", path)
                    : STATUS_OK;
 }

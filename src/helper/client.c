@@ -25,8 +25,10 @@ static status list_arguments(pool *owner, const run_settings *settings, const ch
     return STATUS_OK;
 }
 
-/* Not fork: some MPI networks forbid it, and other threads may hold locks. */
-static pid_t spawn(const text_list *arguments, int socket, int arena_file) {
+/* Not fork: some MPI networks forbid it, and other threads may hold locks. The child gets the socket as
+ * `child_socket` and the arena as the next descriptor. Those must be new numbers: before glibc 2.29, a
+ * descriptor that is duplicated onto itself is still closed on exec. */
+static status spawn(const text_list *arguments, int socket, int arena_file, int child_socket, pid_t *pid) {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t held_back; /* until the helper has its handlers */
@@ -35,16 +37,15 @@ static pid_t spawn(const text_list *arguments, int socket, int arena_file) {
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawnattr_setsigmask(&attributes, &held_back);
-    /* A descriptor duplicated onto itself stays open in this child alone. */
-    pid_t pid = 0;
-    const bool spawned =
-        posix_spawn_file_actions_adddup2(&files, socket, socket) == 0 &&
-        (arena_file < 0 || posix_spawn_file_actions_adddup2(&files, arena_file, arena_file) == 0) &&
-        posix_spawn(&pid, "/proc/self/exe", &files, &attributes, (char *const *)arguments->items, environ) ==
-            0;
+    int error = posix_spawn_file_actions_adddup2(&files, socket, child_socket);
+    if (error == 0 && arena_file >= 0)
+        error = posix_spawn_file_actions_adddup2(&files, arena_file, child_socket + 1);
+    if (error == 0)
+        error =
+            posix_spawn(pid, "/proc/self/exe", &files, &attributes, (char *const *)arguments->items, environ);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
-    return spawned ? pid : 0;
+    return error == 0 ? STATUS_OK : fail(STATUS_FAILED, "%s", strerror(error));
 }
 
 /* Closing its socket ends the helper. Returns how it ended, as waitpid does. */
@@ -65,20 +66,27 @@ static status launch(helper_process *helper, uint64_t memory) {
     if (shares_arena && !helper->buffers->shares_arena)
         TRY(buffers_share_arena(helper->buffers, memory + CHUNK_ALLOWANCE));
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return STATUS_FAILED;
+        return fail(STATUS_FAILED, "%s", strerror(errno));
     const int arena_file = shares_arena ? helper->buffers->arena_file : -1;
-    const char *descriptors = pool_format(&scope, HELPER_SETTINGS, ends[1], arena_file, memory);
+    const int child_socket = (arena_file > ends[1] ? arena_file : ends[1]) + 1;
+    const char *descriptors =
+        pool_format(&scope, HELPER_SETTINGS, child_socket, shares_arena ? child_socket + 1 : -1, memory);
     text_list arguments = {0};
-    if (list_arguments(&scope, helper->process->settings, descriptors, &arguments) == STATUS_OK)
-        helper->pid = spawn(&arguments, ends[1], arena_file);
+    pid_t pid = 0;
+    status outcome = list_arguments(&scope, helper->process->settings, descriptors, &arguments);
+    if (outcome == STATUS_OK)
+        outcome = spawn(&arguments, ends[1], arena_file, child_socket, &pid);
     close(ends[1]);
-    helper->socket = ends[0];
-    if (!helper->pid) {
+    if (outcome != STATUS_OK) {
         close(ends[0]);
-        return STATUS_FAILED;
+        return outcome;
     }
+    helper->pid = pid;
+    helper->socket = ends[0];
     message_kind ready;
-    return channel_receive(helper->socket, &ready, &helper->received, NULL);
+    if (channel_receive(helper->socket, &ready, &helper->received, NULL) != STATUS_OK)
+        return fail(STATUS_FAILED, "it ended as it started");
+    return STATUS_OK;
 }
 
 static status start(helper_process *helper, const file_job *job) {
@@ -169,7 +177,12 @@ static status report_lost_helper(helper_process *helper, const file_job *job) {
 }
 
 status helper_sort(helper_process *helper, file_job *job) {
-    helper->unavailable = helper->unavailable || hand_over(helper, job) != STATUS_OK;
+    static atomic_bool warned;
+    if (!helper->unavailable && hand_over(helper, job) != STATUS_OK) {
+        helper->unavailable = true;
+        if (!atomic_exchange(&warned, true))
+            say("warning: cannot use a helper process: %s; small files will be slower", status_message());
+    }
     if (helper->unavailable) {
         if (helper->pid)
             end_process(helper);

@@ -1,20 +1,27 @@
 /* The output's name: whether it may be taken or is already this job's, and giving it to the finished output.
  */
-#include <inttypes.h>
-#include <unistd.h>
+#include "store/commit.h"
 
+#include "hdf5/outside.h"
+#include "hdf5/reach.h"
 #include "job/stamp.h"
+#include "store/shards.h"
 
 static status check_existing_output(file_job *job) {
     const run_settings *settings = job->settings;
     const char *path = job->output_path;
     struct stat facts;
-    if (settings->in_place || lstat(path, &facts) != 0)
+    bool used = false;
+    TRY(path_lstat(path, &facts));
+    if (settings->in_place || !facts.st_mode)
         return STATUS_OK;
-    if (job->input_path && input_uses(&job->input, path))
+    if (job->input_path)
+        TRY(input_uses(&job->input, path, &used));
+    if (used)
         return fail(STATUS_BAD_INPUT, "the output %s holds data of the input %s; choose another", path,
                     job->input_path);
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+    TRY(path_stat(path, &facts));
+    if (facts.st_mode && !S_ISREG(facts.st_mode))
         return fail(STATUS_BAD_INPUT, "the output %s exists, and is not a plain file", path);
     stamp_findings found = {0};
     if (settings->resume)
@@ -38,14 +45,18 @@ static status check_already_in_place(file_job *job) {
     return STATUS_OK;
 }
 
-/* A kill just after the rename leaves the folder behind. */
+/* A kill just after the rename leaves the folder behind. One that could be resumed is another job's. */
 static status tidy_after_skip(file_job *job) {
     if (job->settings->dry_run) {
         printf("%s is already done, and would be skipped.\n", job->output_path);
-    } else if (access(job->partial.folder, F_OK) == 0 && access(job->partial.unfinished, F_OK) != 0) {
-        if (partial_take(&job->partial, false) == STATUS_OK)
-            partial_finish(&job->partial, false);
+        return STATUS_OK;
     }
+    bool has_folder, has_plan, has_output;
+    TRY(path_exists(job->partial.folder, &has_folder));
+    TRY(path_exists(job->partial.plan, &has_plan));
+    TRY(path_exists(job->partial.unfinished, &has_output));
+    if (has_folder && !(has_plan && has_output) && partial_take(&job->partial, false) == STATUS_OK)
+        partial_finish(&job->partial, false);
     return STATUS_OK;
 }
 
@@ -65,33 +76,87 @@ status job_check_in_place(file_job *job) {
     return decide_whether_to_skip(job, check_already_in_place);
 }
 
-/* The shards of an output that is replaced go with it, unless the input needs them. */
-static status find_replaced_shards(const file_job *job, uint64_t *run) {
-    stamp_findings found = {0};
-    if (access(job->partial.final_shards, F_OK) == 0 && !job->settings->in_place)
-        TRY(stamp_examine(job, job->output_path, &found));
-    char name[32];
-    snprintf(name, sizeof name, "%016" PRIx64, found.sharded_run);
-    *run = found.sharded_run;
-    const text_list *needed[] = {&job->settings->inputs, &job->input.behind, &job->plan.linked_files};
-    for (size_t list = 0; list < sizeof needed / sizeof(text_list *); list++)
-        for (size_t i = 0; i < needed[list]->count; i++)
-            *run = strstr(needed[list]->items[i], name) ? 0 : *run;
+typedef struct shard_search {
+    file_job *job;
+    commit *how;
+} shard_search;
+
+static void spare_run(commit *how, uint64_t run) {
+    for (size_t i = 0; i < how->replaced_run_count; i++)
+        if (how->replaced_runs[i] == run)
+            how->replaced_runs[i] = how->replaced_runs[--how->replaced_run_count];
+}
+
+static status replace_run(file_job *job, commit *how, uint64_t run) {
+    spare_run(how, run);
+    TRY(POOL_EXTEND(&job->owner, how->replaced_runs, how->replaced_run_count));
+    how->replaced_runs[how->replaced_run_count++] = run;
+    return STATUS_OK;
+}
+
+static status note_own_shard(void *context, const outside_use *use) {
+    const shard_search *search = context;
+    const char *folder = search->job->partial.shards_name, *name = path_name(use->file);
+    const bool is_own = use->kind == OUTSIDE_SOURCE && name == use->file + strlen(folder) + 1 &&
+                        strncmp(use->file, folder, strlen(folder)) == 0 && shard_run(name);
+    return is_own ? replace_run(search->job, search->how, shard_run(name)) : STATUS_OK;
+}
+
+static status spare_used_shard(void *how, const outside_use *use) {
+    spare_run(how, shard_run(path_name(use->file)));
+    return STATUS_OK;
+}
+
+static status spare_reached_shard(void *how, const char *reached_path, const char *through) {
+    (void)through;
+    spare_run(how, shard_run(path_name(reached_path)));
+    return STATUS_OK;
+}
+
+/* An input that is replaced in place takes its shards with it, unless the output still reads some. */
+static status find_orphaned_shards(file_job *job, commit *how) {
+    SCOPED_POOL(scope);
+    input unfinished;
+    TRY(outside_visit(&job->input, note_own_shard, &(shard_search){job, how}));
+    TRY(input_open(&scope, job->partial.unfinished, &unfinished));
+    return outside_visit(&unfinished, spare_used_shard, how);
+}
+
+/* An output that --force replaces takes its shards with it, unless the input reads some. */
+static status find_replaced_shards(file_job *job, commit *how) {
+    stamp_findings found;
+    TRY(stamp_examine(job, job->output_path, &found));
+    if (!found.sharded_run)
+        return STATUS_OK;
+    TRY(replace_run(job, how, found.sharded_run));
+    return job->input_path ? reach_visit(&job->input, spare_reached_shard, how) : STATUS_OK;
+}
+
+static status describe_commit(file_job *job, commit *how) {
+    const run_settings *settings = job->settings;
+    *how = (commit){.replace = settings->force || settings->in_place,
+                    .sync = !settings->no_sync,
+                    .private = job_is_private(job),
+                    .in_place = settings->in_place ? &job->input.bytes : NULL,
+                    .shard_count =
+                        job->schedule.route == &sharded_route ? count_written_units(&job->schedule) : 0};
+    bool has_shards;
+    TRY(path_exists(job->partial.final_shards, &has_shards));
+    if (has_shards)
+        TRY(settings->in_place ? find_orphaned_shards(job, how) : find_replaced_shards(job, how));
+    for (size_t i = 0; how->replaced_run_count > 0 && i < settings->inputs.count; i++)
+        spare_run(how, shard_run(path_name(settings->inputs.items[i])));
     return STATUS_OK;
 }
 
 static status commit_output(file_job *job) {
-    const run_settings *settings = job->settings;
-    commit how = {.replace = settings->force || settings->in_place,
-                  .sync = !settings->no_sync,
-                  .private = job_is_private(job),
-                  .in_place = settings->in_place ? &job->input : NULL};
-    TRY(find_replaced_shards(job, &how.replaced_run));
+    commit how;
+    TRY(describe_commit(job, &how));
     TRY(partial_prepare_commit(&job->partial, &how)); /* first, or the input could change unseen meanwhile */
-    if (job->input_path && input_check_unchanged(&job->input, job->behind_digest) != STATUS_OK) {
+    const status unchanged = job->input_path ? input_check_unchanged(&job->input, &job->digests) : STATUS_OK;
+    if (status_severity(unchanged) == STATUS_BAD_INPUT)
         job->resume.resumable = false;
-        return STATUS_BAD_INPUT;
-    }
+    TRY(unchanged);
     return partial_commit(&job->partial, &how);
 }
 

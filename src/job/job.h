@@ -2,6 +2,7 @@
 #ifndef JOB_JOB_H
 #define JOB_JOB_H
 
+#include "hdf5/identity.h"
 #include "job/process.h"
 #include "runtime/threads.h"
 
@@ -21,7 +22,7 @@ typedef struct file_job {
     pool owner;
 
     input input;
-    uint64_t behind_digest;
+    input_digests digests; /* on the root rank */
     sort_plan plan;
     sort_schedule schedule;
     memory_fit fit;
@@ -75,6 +76,10 @@ status job_print_plan(file_job *job);
 status job_begin(file_job *job);
 /* Does every unit that is not done, and leaves the unfinished output whole. */
 status job_execute(file_job *job);
+/* Rewrites the whole output without its unused space, if that is much. `partial.unfinished` then changes. */
+status job_repack(file_job *job);
+/* Reads back the shards that this attempt wrote, and compares their checksums. */
+status job_check_shards(file_job *job);
 /* Gives the output its name. */
 status job_commit(file_job *job);
 

@@ -4,12 +4,7 @@
 
 #include "job/stamp.h"
 
-enum { PLAN_FORMAT = 1 };
-
-static uint64_t size_of(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 ? (uint64_t)facts.st_size : UINT64_MAX;
-}
+enum { PLAN_FORMAT = 2 };
 
 /* A shard's name holds the output's, so that is part of a sharded job. */
 static json_t *identity_of(const file_job *job) {
@@ -28,12 +23,14 @@ static status checksum_of(const json_t *stored, uint64_t *checksum) {
 }
 
 status plan_file_store(file_job *job) {
-    const bool laid_out = !job->schedule.route->assemble;
+    struct stat unfinished = {0};
+    if (!job->schedule.route->assemble)
+        TRY(path_stat(job->partial.unfinished, &unfinished));
     json_auto_t *stored =
         json_pack("{si so so so so sI}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
                   identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
                   json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
-                  (json_int_t)(laid_out ? size_of(job->partial.unfinished) : 0));
+                  (json_int_t)unfinished.st_size);
     uint64_t checksum;
     const char *text;
     TRY(checksum_of(stored, &checksum));
@@ -59,17 +56,21 @@ status plan_file_restore(file_job *job, const char *text) {
     if (!has_checksum || checksum != stored_checksum)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     const json_t *earlier = json_object_get(stored, "job");
-    if (!json_equal(json_object_get(earlier, "input"), json_object_get(identity, "input")))
+    if (!stamp_same_input(earlier, identity))
         return fail(STATUS_BAD_INPUT, "it is from another input, or the input has changed since");
+    json_object_set(identity, "input", json_object_get(earlier, "input"));
     if (!json_equal(earlier, identity))
         return fail(STATUS_BAD_INPUT, "it is from a run with other options");
     job->build.run = json_read_hex(json_object_get(stored, "run"));
     TRY(schedule_restore(&job->plan, json_object_get(stored, "schedule"), &job->schedule));
-    const uint64_t output_size = (uint64_t)json_integer_value(json_object_get(stored, "output_size"));
+    const json_int_t output_size = json_integer_value(json_object_get(stored, "output_size"));
+    struct stat unfinished, scratch;
+    TRY(path_stat(job->partial.unfinished, &unfinished));
+    TRY(path_stat(job->partial.scratch, &scratch));
     if (!json_read_counts(json_object_get(stored, "addresses"), job->build.addresses,
                           job->plan.data_target_count, 0) ||
-        (!job->schedule.route->assemble && size_of(job->partial.unfinished) != output_size) ||
-        (schedule_is_staged(&job->schedule) && size_of(job->partial.scratch) != job->schedule.scratch_size))
+        (!job->schedule.route->assemble && unfinished.st_size != output_size) ||
+        (schedule_is_staged(&job->schedule) && (uint64_t)scratch.st_size != job->schedule.scratch_size))
         return fail(STATUS_BAD_INPUT, "a file in it is missing or damaged");
     return STATUS_OK;
 }

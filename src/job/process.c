@@ -1,9 +1,9 @@
 #include "job/process.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "batch/device.h"
+#include "runtime/gpu_choice.h"
 #include "runtime/progress.h"
 
 void process_add_result(process_state *process, const file_result *result) {
@@ -13,19 +13,6 @@ void process_add_result(process_state *process, const file_result *result) {
     pthread_mutex_unlock(&process->lock);
 }
 
-/* The entry of CUDA_VISIBLE_DEVICES that this rank takes, or would take with a driver. */
-static void find_visible_device(rank_result *rank) {
-    const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    if (!list)
-        return;
-    int count = 1;
-    for (const char *letter = list; *letter; letter++)
-        count += *letter == ',';
-    for (int skipped = 0; skipped < rank->local_rank % count; skipped++)
-        list += strcspn(list, ",") + 1;
-    snprintf(rank->visible_device, sizeof rank->visible_device, "%.*s", (int)strcspn(list, ","), list);
-}
-
 rank_result process_describe(const process_state *process) {
     const gpu_facts *gpu = device_gpu();
     rank_result rank = {.rank = process->world.rank,
@@ -33,10 +20,11 @@ rank_result process_describe(const process_state *process) {
                         .threads = process->share.threads,
                         .gpu_started = gpu != NULL,
                         .gpu = gpu ? *gpu : (gpu_facts){0},
+                        .mapped_bytes = mapped_writes_total(),
                         .memory_budget = process->share.memory,
                         .peak_memory = peak_memory_bytes() + counter_value(COUNTER_HELPER_MEMORY)};
     gethostname(rank.host, sizeof rank.host - 1);
-    find_visible_device(&rank);
+    snprintf(rank.visible_device, sizeof rank.visible_device, "%s", gpu_choice_visible_device());
     for (int t = 0; t < process->share.threads; t++)
         if (*process->buffers[t].method && (!*rank.method || process->buffers[t].used_gpu))
             memcpy(rank.method, process->buffers[t].method, sizeof rank.method);

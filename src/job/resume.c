@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <sys/random.h>
 
+#include "base/striping.h"
 #include "job/plan_file.h"
 #include "job/stamp.h"
+#include "route/read_back.h"
 
 static status choose_or_restore(void *context, int thread) {
     (void)thread;
@@ -35,41 +37,13 @@ static status lay_out_afresh(file_job *job) {
     SCOPED_POOL(scope);
     if (schedule_is_staged(&job->schedule)) {
         raw_file scratch;
-        TRY(raw_open(&scope, job->partial.scratch, O_WRONLY | O_CREAT | O_TRUNC, &scratch));
+        TRY(partial_check_claim(&job->partial));
+        TRY(striping_prepare_file(job->partial.scratch, job->input_path ? &job->input.bytes : NULL));
+        TRY(raw_open(&scope, job->partial.scratch, O_WRONLY | O_CREAT, &scratch));
         TRY(raw_resize(&scratch, job->schedule.scratch_size));
         TRY(raw_reserve(&scratch, 0, job->schedule.scratch_size));
     }
     return job_keeps_journal(job) ? plan_file_store(job) : STATUS_OK;
-}
-
-static status note_done(void *context, const journal_entry *entry, const char *packed) {
-    (void)packed;
-    file_job *job = context;
-    if (entry->unit >= job->schedule.unit_count || bit_is_set(job->resume.done, entry->unit))
-        return STATUS_OK;
-    const route_kind *route = job->schedule.route;
-    bool intact = true;
-    if (route->check_unit && schedule_pass_of_unit(&job->schedule, entry->unit)->writes_output)
-        TRY(route->check_unit(&job->build, entry, &intact));
-    if (!intact)
-        return STATUS_OK;
-    set_bit(job->resume.done, entry->unit);
-    job->result.resumed_units++;
-    return STATUS_OK;
-}
-
-static status read_journals(file_job *job) {
-    SCOPED_BUFFER(packed);
-    journal_cursor *cursors;
-    size_t count;
-    const journal_visitor visitor = {note_done, job, .boot = boot_identity(),
-                                     .longest_piece = output_build_longest_piece(&job->build)};
-    TRY(journal_find(&job->owner, job->partial.folder, job->build.run, &cursors, &count));
-    for (size_t i = 0; i < count; i++) {
-        job->build.attempt = (unsigned)max_u64(job->build.attempt, cursors[i].id.attempt + 1);
-        TRY(journal_read(&cursors[i], &visitor, &packed));
-    }
-    return STATUS_OK;
 }
 
 static status prepare_folder(void *context, int thread) {
@@ -80,7 +54,10 @@ static status prepare_folder(void *context, int thread) {
         TRY(stamp_text(job, &job->owner, &job->build.stamp));
     if (job->schedule.route->prepare)
         TRY(job->schedule.route->prepare(&job->build, job->resume.resumed));
-    return job->resume.resumed ? read_journals(job) : lay_out_afresh(job);
+    if (!job->schedule.route->assemble)
+        TRY(partial_pin_output(&job->owner, &job->partial));
+    return job->resume.resumed ? journal_next_attempt(job->partial.folder, &job->build.attempt)
+                               : lay_out_afresh(job);
 }
 
 static status describe_build(file_job *job) {
@@ -97,12 +74,15 @@ static status describe_build(file_job *job) {
     return STATUS_OK;
 }
 
-static status join(file_job *job) {
+static status join(file_job *job, const char *marker) {
     TRY(passes_fit_memory(&job->plan, &job->schedule, &job->resources,
                           job->resume.resumed ? "a batch of the stopped run" : "one row with its fields",
                           &job->fit));
-    TRY_ALLOC(job->resume.done = pool_alloc(&job->owner, divide_up(job->schedule.unit_count, 8), 1));
-    return is_root(job->resources.ranks) ? STATUS_OK : claim_join(job->partial.lock, &job->place->holder);
+    TRY_ALLOC(job->resume.done =
+                  pool_alloc(&job->owner, divide_up(job->schedule.unit_count, 64), sizeof(uint64_t)));
+    return is_root(job->resources.ranks)
+               ? STATUS_OK
+               : claim_join(job->partial.folder, job->partial.lock, marker, &job->place->holder);
 }
 
 status job_begin(file_job *job) {
@@ -111,13 +91,18 @@ status job_begin(file_job *job) {
     TRY(threads_run_on_root(ranks, choose_or_restore, job));
     ranks_broadcast(ranks, &job->resume.resumed, sizeof job->resume.resumed);
     TRY(schedule_share(ranks, &job->plan, &job->schedule));
-    TOGETHER(ranks, join(job));
+    char marker[sizeof job->place->holder.marker];
+    memcpy(marker, job->place->holder.marker, sizeof marker);
+    ranks_broadcast(ranks, marker, sizeof marker);
+    TOGETHER(ranks, join(job, marker));
     TRY(threads_run_on_root(ranks, prepare_folder, job));
     ranks_broadcast(ranks, &job->build.run, sizeof job->build.run);
     ranks_broadcast(ranks, &job->build.attempt, sizeof job->build.attempt);
     ranks_broadcast(ranks, job->build.addresses, job->plan.data_target_count * sizeof *job->build.addresses);
-    ranks_broadcast(ranks, job->resume.done, divide_up(job->schedule.unit_count, 8));
-    return STATUS_OK;
+    if (!job->resume.resumed)
+        return STATUS_OK;
+    return units_find_intact(&job->build, EARLIER_ATTEMPTS, job->fit.threads, job->resume.done,
+                             &job->result.resumed_units);
 }
 
 status job_execute(file_job *job) {
@@ -126,5 +111,18 @@ status job_execute(file_job *job) {
                      .fit = job->fit,
                      .done = job->resume.done,
                      .totals = &job->result.passes};
-    return passes_execute(&run, job_keeps_journal(job), &job->owner);
+    TRY(passes_execute(&run, job_keeps_journal(job) || job->schedule.route == &sharded_route, &job->owner));
+    if (job->schedule.route->assemble)
+        ON_ROOT(job->resources.ranks, partial_pin_output(&job->owner, &job->partial));
+    return STATUS_OK;
+}
+
+status job_check_shards(file_job *job) {
+    uint64_t intact = 0;
+    if (job->schedule.route != &sharded_route)
+        return STATUS_OK;
+    TRY(units_find_intact(&job->build, THIS_ATTEMPT, job->fit.threads, job->resume.done, &intact));
+    if (intact == job->schedule.unit_count)
+        return STATUS_OK;
+    return fail(STATUS_FAILED, "a shard in %s did not read back as it was written", job->partial.shards);
 }

@@ -26,8 +26,8 @@ static status build_and_commit(file_job *job) {
     TRY(job_begin(job));
     TRY(job_execute(job));
     TOGETHER(job->resources.ranks, device_require());
-    if (verifies)
-        TRY(verify_unfinished(job, &check));
+    TRY(job_repack(job));
+    TRY(verifies ? verify_unfinished(job, &check) : job_check_shards(job));
     return job_commit(job);
 }
 
@@ -42,7 +42,7 @@ static status check_outside(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_PLAN);
     file_job *job = context;
-    return plan_check_outside(&job->plan, job->output_path, job->settings->in_place);
+    return plan_check_outside(&job->plan, job->output_path);
 }
 
 /* From a complete plan to the output's name. */
@@ -79,8 +79,7 @@ static status describe_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
     TRY(plan_describe(job->process->spec, &job->input, &job->plan));
     TRY(plan_check_stale(&job->plan));
-    job->behind_digest = input_behind_digest(&job->input);
-    return STATUS_OK;
+    return is_root(job->resources.ranks) ? input_digest(&job->input, &job->digests) : STATUS_OK;
 }
 
 /* A small file may hold much data, compressed or in other files. */

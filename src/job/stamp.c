@@ -7,9 +7,17 @@ enum { STAMP_FORMAT = 1 };
 json_t *stamp_identity(const file_job *job) {
     const struct stat *facts = &job->input.facts;
     const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
-    return json_pack("{so s{sI sI so}}", "options", spec_to_json(job->process->spec), "input", "size",
+    return json_pack("{so s{sI sI so so}}", "options", spec_to_json(job->process->spec), "input", "size",
                      (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
-                     json_hex(job->behind_digest));
+                     json_hex(job->digests.sources), "sample", json_hex(job->digests.sample));
+}
+
+bool stamp_same_input(const json_t *stored, const json_t *identity) {
+    const json_t *earlier = json_object_get(stored, "input"), *now = json_object_get(identity, "input");
+    json_auto_t *compared = json_deep_copy(now);
+    if (!json_object_get(earlier, "sample")) /* release 1.0 took none */
+        json_object_del(compared, "sample");
+    return json_equal(earlier, compared);
 }
 
 status stamp_text(const file_job *job, pool *owner, const char **text) {
@@ -22,14 +30,11 @@ status stamp_text(const file_job *job, pool *owner, const char **text) {
     return json_to_text(owner, stamp, 0, text);
 }
 
-static bool same_member(const json_t *a, const json_t *b, const char *name) {
-    return json_equal(json_object_get(a, name), json_object_get(b, name));
-}
-
 static status examine_dataset(input *file, const char *path, const json_t *identity, stamp_findings *found) {
     H5_LOCKED;
-    if (H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT) <= 0)
-        return STATUS_OK;
+    const htri_t stamped = H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT);
+    if (stamped <= 0)
+        return stamped < 0 ? h5_tolerate_failure(path) : STATUS_OK;
     array data;
     const char *text;
     TRY(array_open_path(file, path, &data));
@@ -39,11 +44,11 @@ static status examine_dataset(input *file, const char *path, const json_t *ident
         return STATUS_OK;
     if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))
         found->sharded_run = json_read_hex(json_object_get(stamp, "shards"));
-    /* An output that has lost a shard is not finished work. */
-    if (same_member(stamp, identity, "options") && array_check_readable(file, &data) == STATUS_OK) {
-        found->same_options = true;
-        found->same_job |= same_member(stamp, identity, "input");
-    }
+    if (!json_equal(json_object_get(stamp, "options"), json_object_get(identity, "options")))
+        return STATUS_OK;
+    TRY(array_check_readable(file, &data)); /* an output that has lost a shard is not finished work */
+    found->same_options = true;
+    found->same_job |= stamp_same_input(stamp, identity);
     return STATUS_OK;
 }
 

@@ -4,8 +4,10 @@
 
 #include "job/job.h"
 
-/* What makes two runs the same job: the spec, and the input's size and time. */
+/* What makes two runs the same job: the spec, and the input's size, time and sampled content. */
 json_t *stamp_identity(const file_job *job);
+/* Whether a stored identity, perhaps from an earlier release, names the same input as this one. */
+bool stamp_same_input(const json_t *stored, const json_t *identity);
 status stamp_text(const file_job *job, pool *owner, const char **text);
 
 typedef struct stamp_findings {

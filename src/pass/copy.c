@@ -58,8 +58,8 @@ static status unpack_tile(unit_state *state, const box *tile) {
     thread_buffers *buffers = state->buffers;
     const box part = schedule_owned(state->schedule, state->pass, tile);
     TRY(array_read(subject_of(state->plan, state->pass), &part, buffers->arena, &buffers->chunks));
-    return array_write(&state->run->columns[state->pass->subject], &part, &part, buffers->arena,
-                       &buffers->chunks);
+    return unit_writer_write(&state->writer, WRITTEN_SCRATCH, &state->run->columns[state->pass->subject],
+                             &part, &part, buffers->arena);
 }
 
 static status pack_tile(unit_state *state, const box *tile) {

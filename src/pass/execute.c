@@ -41,6 +41,9 @@ static status run_tiles(unit_state *state) {
     const route_kind *route = state->schedule->route;
     const schedule_pass *pass = state->pass;
     journal *log = state->run->log;
+    piece *packed = &state->buffers->packed;
+    packed->size = 0;
+    state->writer.journaled = log != NULL;
     if (pass->writes_output && route->begin_unit)
         TRY(route->begin_unit(&state->writer));
     const box tiles = pass_unit_tiles(pass, state->writer.unit);
@@ -53,9 +56,9 @@ static status run_tiles(unit_state *state) {
         TRY(pass->kind->run_tile(state, &tile));
     }
     IN_STAGE(STAGE_WRITE);
-    if (pass->writes_output)
-        return route->end_unit(&state->writer, log);
-    return log ? journal_add(log, state->writer.unit, 0) : STATUS_OK;
+    if (pass->writes_output && route->end_unit)
+        TRY(route->end_unit(&state->writer));
+    return log ? journal_add(log, state->writer.unit, packed->bytes.data, packed->size) : STATUS_OK;
 }
 
 static status run_unit(execution *run, uint64_t unit, thread_buffers *buffers) {
@@ -86,7 +89,7 @@ static status run_units(void *context, int thread) {
     return STATUS_OK;
 }
 
-/* Shards sync themselves. Pieces have checksums, so they need syncing only for another node's sake. */
+/* Shards sync themselves. */
 static status sync_data(void *context) {
     executor *all = context;
     execution *run = all->run;
@@ -94,7 +97,9 @@ static status sync_data(void *context) {
         TRY(raw_sync(&run->files.output));
     if (run->scratch.path)
         TRY(raw_sync(&run->scratch));
-    return all->log.pieces.path && run->resources.ranks->spans_nodes ? raw_sync(&all->log.pieces) : STATUS_OK;
+    /* Pieces that are merged have checksums, and are not worth a second trip to the disk on one node. */
+    const bool merged = run->build->schedule->route->assemble != NULL;
+    return !merged || run->resources.ranks->spans_nodes ? raw_sync(&all->log.pieces) : STATUS_OK;
 }
 
 static status seal(executor *all) {
@@ -109,7 +114,10 @@ static status tick(void *context) {
     device_consider(&all->trial, all->meter.done);
     if (all->assembling.threads)
         TRY(threads_outcome(&all->assembling));
-    return clock_seconds() - all->sealed_at < SECONDS_BETWEEN_SEALS ? STATUS_OK : seal(all);
+    if (clock_seconds() - all->sealed_at < SECONDS_BETWEEN_SEALS)
+        return STATUS_OK;
+    TRY(partial_check_claim(all->run->build->partial));
+    return seal(all);
 }
 
 /* Files are opened anew for each step, since NFS shows other nodes' writes only after an open. */
@@ -215,12 +223,11 @@ static status run_steps(executor *all, pool *owner) {
 
 static status open_journal(executor *all, bool journaled, pool *owner) {
     const output_build *build = all->run->build;
-    const bool with_pieces = build->schedule->route->assemble != NULL;
-    if (!with_pieces && !journaled)
+    if (!build->schedule->route->assemble && !journaled)
         return STATUS_OK;
     const journal_id id = {build->partial->folder, build->run, build->attempt, (unsigned)build->ranks->rank};
     /* With several nodes, no one page cache holds all that is unsynced. */
-    TRY(journal_create(owner, &id, build->ranks->spans_nodes ? 0 : boot_identity(), with_pieces, &all->log));
+    TRY(journal_create(owner, &id, build->ranks->spans_nodes ? 0 : boot_identity(), &all->log));
     all->run->log = &all->log;
     return STATUS_OK;
 }

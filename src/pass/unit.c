@@ -8,5 +8,5 @@ status unit_write_target(unit_state *state, size_t target, const box *owned, con
     if (box_volume(&part) == 0)
         return STATUS_OK;
     return to_output ? state->schedule->route->write(&state->writer, target, &part, frame, data)
-                     : array_write(staged, &part, frame, data, &state->buffers->chunks);
+                     : unit_writer_write(&state->writer, WRITTEN_SCRATCH, staged, &part, frame, data);
 }

@@ -5,7 +5,6 @@
 typedef struct outside_check {
     sort_plan *plan;
     const char *output_path;
-    bool in_place;
     text_list stranded, views;
 } outside_check;
 
@@ -23,28 +22,25 @@ static status check_use(void *context, const outside_use *use) {
     sort_plan *plan = check->plan;
     bool moving;
     TRY(moves(plan, use->path, &moving));
-    if (use->dataset && strcmp(use->file, ".") == 0) {
+    if (use->kind == OUTSIDE_SOURCE && strcmp(use->file, ".") == 0) {
         if (moving)
             return STATUS_OK;
-        TRY(moves(plan, use->dataset, &moving));
+        TRY(moves(plan, use->object, &moving));
         return moving ? text_list_add_once(plan->owner, &check->views, use->path) : STATUS_OK;
     }
     char found[PATH_MAX], from_output[PATH_MAX];
-    if (!outside_find(plan->input->path, use->file, found))
+    bool reachable;
+    if (moving)
         return STATUS_OK;
-    if (!check->in_place && paths_are_one_file(found, check->output_path))
-        return fail(STATUS_BAD_INPUT, "the output %s holds data of %s in the input; choose another",
-                    check->output_path, use->path);
-    TRY(text_list_add_once(plan->owner, &plan->linked_files, found));
-    if (!moving && (!outside_find(check->output_path, use->file, from_output) ||
-                    !paths_are_one_file(found, from_output)))
-        TRY(text_list_add_once(plan->owner, &check->stranded, use->path));
-    return STATUS_OK;
+    TRY(outside_find(plan->input->path, use, found));
+    TRY(outside_find(check->output_path, use, from_output));
+    TRY(paths_are_one_file(found, from_output, &reachable));
+    return !*found || reachable ? STATUS_OK : text_list_add_once(plan->owner, &check->stranded, use->path);
 }
 
-status plan_check_outside(sort_plan *plan, const char *output_path, bool in_place) {
+status plan_check_outside(sort_plan *plan, const char *output_path) {
     const sort_spec *spec = &plan->spec;
-    outside_check check = {plan, output_path, in_place, {0}, {0}};
+    outside_check check = {plan, output_path, {0}, {0}};
     TRY(outside_visit(plan->input, check_use, &check));
     if (spec->only)
         return STATUS_OK;

@@ -84,13 +84,12 @@ typedef struct sort_plan {
     number_format index_format; /* of size 0 without indices */
 
     text_list warnings;
-    text_list linked_files; /* those that the rest of the file refers to */
 } sort_plan;
 
 /* Finds what moves. Once plan->survey is set, targets_add completes the plan with what gets written. */
 status plan_describe(const sort_spec *spec, input *file, sort_plan *plan);
 /* For the root rank alone: it opens every dataset of the file. */
-status plan_check_outside(sort_plan *plan, const char *output_path, bool in_place);
+status plan_check_outside(sort_plan *plan, const char *output_path);
 /* Warns of, or refuses, what the sort would leave stale in the rest of the file. */
 status plan_check_stale(sort_plan *plan);
 

@@ -57,6 +57,12 @@ static status design_storage(sort_plan *plan, array *layout, bool new_type, bool
     const filter_list old = layout->filters;
     TRY(filter_list_adapt(plan->owner, &old, new_type, layout->element_size, array_chunk_bytes(layout),
                           &layout->filters));
+    text_list unfit;
+    TRY(array_drop_unfit_filters(plan->owner, layout, &unfit));
+    for (size_t i = 0; !new_type && i < unfit.count; i++)
+        TRY(plan_warn(
+            plan, "the filter %s cannot take the new chunks of %s, and is left out; --compress names another",
+            unfit.items[i], layout->place.path));
     layout->direct_chunks = filter_list_is_ours(&layout->filters);
     return STATUS_OK;
 }
@@ -95,10 +101,13 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
     added->sharded = plan->spec.shards && !at_layout && box_volume(&added->layout.extent) > 0;
     if (!at_layout)
         plan->data_target_count = plan->target_count;
+    if (added->origin)
+        TRY(array_is_sparse(added->origin, &added->layout.sparse));
     if (added->fate == TARGET_RECREATED) {
-        bool lossy;
+        bool lossy, rewritable;
         TRY(warn_of_lossy_filters(plan, added->origin, &lossy));
-        if (!lossy && can_keep(plan, added, at_layout)) {
+        TRY(output_can_keep(added, &rewritable));
+        if (!lossy && rewritable && can_keep(plan, added, at_layout)) {
             added->fate = TARGET_KEPT;
             return STATUS_OK;
         }

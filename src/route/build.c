@@ -16,6 +16,24 @@ void unit_writer_free(unit_writer *writer) {
     pool_free(&writer->scope);
 }
 
+status unit_writer_write(unit_writer *writer, written_file file, const array *to, const box *part,
+                         const box *frame, const char *data) {
+    IN_STAGE(STAGE_WRITE);
+    SCOPED_POOL(scope);
+    TRY(array_write(to, part, frame, data, &writer->buffers->chunks));
+    if (!writer->journaled || to->address == NO_ADDRESS || box_volume(part) == 0)
+        return STATUS_OK;
+    checksum_state *checksum;
+    run_walk runs;
+    TRY(checksum_start(&scope, &checksum));
+    run_walk_start(&runs, part, frame, frame);
+    while (run_walk_next(&runs))
+        checksum_add(checksum, data + runs.offset[0] * to->element_size, runs.length * to->element_size);
+    return piece_add_checksum(
+        &writer->buffers->packed,
+        &(written_block){file, to->address, to->element_size, to->extent, *part, checksum_value(checksum)});
+}
+
 static bool describe_shard(const void *context, size_t target, uint64_t n, shard_source *source) {
     const output_build *build = context;
     const schedule_pass *pass = &build->schedule->passes[build->schedule->pass_of_target[target]];
@@ -32,12 +50,14 @@ status output_build_create(const output_build *build, output *file) {
     IN_STAGE(STAGE_LAYOUT);
     const sort_plan *plan = build->plan;
     const output_design design = {.original = plan->spec.only ? NULL : plan->input,
+                                  .striped_like = plan->input ? &plan->input->bytes : NULL,
                                   .targets = plan->targets,
                                   .target_count = plan->target_count,
                                   .stamp = build->stamp,
                                   .stamped_target = plan->stamped_target,
                                   .shard = describe_shard,
                                   .context = build};
+    TRY(partial_check_claim(build->partial));
     TRY(output_create(&design, build->partial->unfinished, file));
     for (size_t t = plan->data_target_count; t < plan->target_count; t++)
         TRY(plan->sources[t].kind->write_whole(plan, t, &file->arrays[t]));
@@ -61,7 +81,7 @@ status output_build_lay_out(output_build *build, bool with_addresses) {
     raw_file bytes;
     TRY(raw_open(&scope, build->partial->unfinished, O_WRONLY, &bytes));
     for (size_t t = 0; t < plan->data_target_count; t++)
-        if (build->addresses[t] && several_units)
+        if (build->addresses[t] && several_units && !plan->targets[t].layout.sparse)
             TRY(raw_reserve(&bytes, build->addresses[t], array_bytes(&plan->targets[t].layout)));
     return STATUS_OK;
 }
@@ -69,23 +89,22 @@ status output_build_lay_out(output_build *build, bool with_addresses) {
 status output_build_open_shared(const output_build *build, int threads, pool *scope, const char *path,
                                 raw_file *file) {
     TRY(shared_file_open(build->ranks, scope, path, file));
+    TRY(partial_check_claim(build->partial)); /* or that may be another run's file */
     /* With few threads, none has time to spare; with syncing, the disk is the limit. */
     if (build->ranks->size * threads >= FEWEST_THREADS_FOR_MAPPING && !build->durable)
         TRY(mapped_writes_create(scope, file->descriptor, build->ranks->size, &file->mapped));
     return STATUS_OK;
 }
 
-/* Each chunk has a header, and may be mostly padding. */
-uint64_t output_build_longest_piece(const output_build *build) {
-    if (!build->schedule->route->assemble)
-        return 0;
-    uint64_t longest = 0;
-    for (size_t t = 0; t < build->plan->data_target_count; t++) {
-        const array *layout = &build->plan->targets[t].layout;
-        const bool chunked = layout->storage == STORAGE_CHUNKED;
-        const box chunks = chunked ? box_tiles(&layout->extent, layout->chunk) : (box){0};
-        const uint64_t bytes = chunked ? array_chunk_bytes(layout) : array_bytes(layout);
-        longest += box_volume(&chunks) * (codec_bound(bytes) + sizeof(box));
-    }
-    return max_u64(1, longest);
+const char *output_build_shard_path(pool *owner, const output_build *build, uint64_t unit) {
+    char name[PATH_MAX];
+    partial_shard_name(build->partial, build->run, unit, name);
+    return pool_format(owner, "%s/%s", build->partial->folder, name);
+}
+
+uint64_t count_written_units(const sort_schedule *schedule) {
+    uint64_t units = 0;
+    for (size_t p = 0; p < schedule->pass_count; p++)
+        units += schedule->passes[p].writes_output ? box_volume(&schedule->passes[p].units) : 0;
+    return units;
 }

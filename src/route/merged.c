@@ -34,8 +34,7 @@ static status merge_entry(void *context, const journal_entry *entry, const char 
 static status merge_earlier_attempts(merge_state *state, pool *scope) {
     IN_STAGE(STAGE_MERGE);
     const output_build *build = state->build;
-    const journal_visitor visitor = {merge_entry, state, .boot = boot_identity(),
-                                     .longest_piece = output_build_longest_piece(build)};
+    const journal_visitor visitor = {merge_entry, state, .boot = boot_identity(), .reads_pieces = true};
     journal_cursor *cursors;
     size_t count;
     TRY(journal_find(scope, build->partial->folder, build->run, &cursors, &count));
@@ -49,8 +48,7 @@ static status follow_this_attempt(merge_state *state, pool *scope, const atomic_
     const output_build *build = state->build;
     journal_cursor *cursors = pool_alloc(scope, (size_t)build->ranks->size, sizeof *cursors);
     TRY_ALLOC(cursors);
-    journal_visitor visitor = {merge_entry, state, .trust_all = true, .growing = true,
-                               .longest_piece = output_build_longest_piece(build)};
+    journal_visitor visitor = {merge_entry, state, .trust_all = true, .growing = true, .reads_pieces = true};
     for (unsigned poll = 0; visitor.growing; poll++) {
         TRY(stop_check());
         visitor.growing = !*all_written;
@@ -65,13 +63,6 @@ static status follow_this_attempt(merge_state *state, pool *scope, const atomic_
             sleep_seconds(POLL_SECONDS);
     }
     return STATUS_OK;
-}
-
-static uint64_t count_written_units(const sort_schedule *schedule) {
-    uint64_t units = 0;
-    for (size_t p = 0; p < schedule->pass_count; p++)
-        units += schedule->passes[p].writes_output ? box_volume(&schedule->passes[p].units) : 0;
-    return units;
 }
 
 static status merge_all(merge_state *state, const atomic_bool *all_written) {
@@ -112,11 +103,6 @@ static void need_memory(const sort_plan *plan, uint64_t tile_bytes, memory_needs
     needs->shared += needs->route; /* the piece that is being merged */
 }
 
-static status begin_unit(unit_writer *writer) {
-    writer->buffers->packed.size = 0;
-    return STATUS_OK;
-}
-
 static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
                          const char *data) {
     thread_buffers *buffers = writer->buffers;
@@ -124,16 +110,8 @@ static status write_part(unit_writer *writer, size_t target, const box *part, co
                      data, &buffers->chunks);
 }
 
-static status end_unit(unit_writer *writer, journal *log) {
-    const piece *packed = &writer->buffers->packed;
-    return packed->size > 0 ? journal_add_piece(log, writer->unit, packed->bytes.data, packed->size)
-                            : journal_add(log, writer->unit, 0);
-}
-
 const route_kind merged_route = {.name = "merged",
                                  .description = "every rank writes pieces, which rank 0 merges",
                                  .need_memory = need_memory,
-                                 .begin_unit = begin_unit,
                                  .write = write_part,
-                                 .end_unit = end_unit,
                                  .assemble = assemble};

@@ -4,6 +4,7 @@
 #define ROUTE_ROUTE_H
 
 #include "batch/buffers.h"
+#include "hdf5/output.h"
 #include "schedule/memory.h"
 #include "store/journal.h"
 #include "store/partial.h"
@@ -28,13 +29,14 @@ typedef struct route_files {
     array *targets;
 } route_files;
 
-/* The state of one unit, in a pass that writes the output. */
+/* What one unit is writing. */
 typedef struct unit_writer {
     const output_build *build;
     const route_files *files;
     const schedule_pass *pass;
     uint64_t unit;
-    thread_buffers *buffers;
+    thread_buffers *buffers; /* its `packed` collects the unit's piece for the journal */
+    bool journaled;
 
     pool scope;
     output shard;
@@ -43,6 +45,10 @@ typedef struct unit_writer {
 } unit_writer;
 
 void unit_writer_free(unit_writer *writer);
+/* Does an array_write. If the array is contiguous, the journal gets the part's checksum, by which a later
+ * attempt believes it. Every write to the output, the scratch file or a shard goes through here. */
+status unit_writer_write(unit_writer *writer, written_file file, const array *to, const box *part,
+                         const box *frame, const char *data);
 
 typedef struct route_kind {
     const char *name, *description;
@@ -52,16 +58,13 @@ typedef struct route_kind {
     void (*need_memory)(const sort_plan *plan, uint64_t tile_bytes, memory_needs *needs);
     /* Optional: the root rank calls it before the passes, in each attempt. */
     status (*prepare)(output_build *build, bool resumed);
-    /* Optional: whether a unit that the journal lists still has its data. */
-    status (*check_unit)(const output_build *build, const journal_entry *entry, bool *intact);
     /* Optional: every rank calls it before each pass that `threads` of its threads will write in. */
     status (*open)(const output_build *build, int threads, pool *scope, route_files *files);
 
     status (*begin_unit)(unit_writer *writer); /* optional */
     /* `data` holds `frame`, of which `part` is written. In a chunked target, that is whole chunks. */
     status (*write)(unit_writer *writer, size_t target, const box *part, const box *frame, const char *data);
-    /* Records the unit as done, unless `log` is NULL. */
-    status (*end_unit)(unit_writer *writer, journal *log);
+    status (*end_unit)(unit_writer *writer); /* optional */
 
     /* Optional: builds the output from the journal's pieces, on a thread of the root rank beside the passes.
      * The flag is set once every rank has finished them. */
@@ -79,8 +82,10 @@ status output_build_lay_out(output_build *build, bool with_addresses);
 /* Opens a file that all ranks write with this many threads each. */
 status output_build_open_shared(const output_build *build, int threads, pool *scope, const char *path,
                                 raw_file *file);
-/* A bound on the size of a unit's piece, or 0 if the route has none. */
-uint64_t output_build_longest_piece(const output_build *build);
+/* NULL when memory runs out. */
+const char *output_build_shard_path(pool *owner, const output_build *build, uint64_t unit);
+/* The units of the passes that write the output. */
+uint64_t count_written_units(const sort_schedule *schedule);
 bool pass_writes_target(const sort_schedule *schedule, const schedule_pass *pass, size_t target);
 
 #endif

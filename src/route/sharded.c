@@ -1,5 +1,7 @@
 /* The sharded route: each unit is an HDF5 file of its own, and the output holds virtual datasets over them.
  */
+#include <fcntl.h>
+
 #include "base/stage.h"
 #include "route/route.h"
 
@@ -16,21 +18,6 @@ static status prepare(output_build *build, bool resumed) {
     return resumed ? STATUS_OK : output_build_lay_out(build, false);
 }
 
-static const char *shard_path(pool *owner, const output_build *build, uint64_t unit) {
-    char name[PATH_MAX];
-    partial_shard_name(build->partial, build->run, unit, name);
-    return pool_format(owner, "%s/%s", build->partial->folder, name);
-}
-
-static status check_unit(const output_build *build, const journal_entry *entry, bool *intact) {
-    SCOPED_POOL(scope);
-    const char *path = shard_path(&scope, build, entry->unit);
-    TRY_ALLOC(path);
-    struct stat facts;
-    *intact = stat(path, &facts) == 0 && (uint64_t)facts.st_size == entry->size;
-    return STATUS_OK;
-}
-
 static status begin_unit(unit_writer *writer) {
     IN_STAGE(STAGE_WRITE);
     const output_build *build = writer->build;
@@ -42,7 +29,7 @@ static status begin_unit(unit_writer *writer) {
     TRY_ALLOC(parts);
     TRY_ALLOC(targets);
     TRY_ALLOC(writer->shard_arrays = pool_alloc(&writer->scope, count, sizeof(const array *)));
-    TRY_ALLOC(writer->shard_path = shard_path(&writer->scope, build, writer->unit));
+    TRY_ALLOC(writer->shard_path = output_build_shard_path(&writer->scope, build, writer->unit));
     output_design design = {.targets = parts};
     for (size_t t = 0; t < count; t++) {
         if (!pass_writes_target(build->schedule, writer->pass, t))
@@ -55,6 +42,7 @@ static status begin_unit(unit_writer *writer) {
         targets[design.target_count] = t;
         design.target_count += box_volume(&layout.extent) > 0;
     }
+    TRY(partial_check_claim(build->partial));
     TRY(output_create(&design, writer->shard_path, &writer->shard));
     writer->shard.bytes.early_write_back = build->durable;
     for (size_t i = 0; i < design.target_count; i++)
@@ -64,15 +52,46 @@ static status begin_unit(unit_writer *writer) {
 
 static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
                          const char *data) {
-    return array_write(writer->shard_arrays[target], part, frame, data, &writer->buffers->chunks);
+    return unit_writer_write(writer, WRITTEN_SHARD, writer->shard_arrays[target], part, frame, data);
 }
 
-static status end_unit(unit_writer *writer, journal *log) {
+static status add_range_checksum(unit_writer *writer, const raw_file *shard, byte_range range,
+                                 buffer *space) {
+    SCOPED_POOL(scope);
+    checksum_state *checksum;
+    TRY(checksum_start(&scope, &checksum));
+    TRY(raw_checksum(shard, range.begin, range.end - range.begin, space, checksum));
+    const box bytes = {.dims = 1, .count = {range.end - range.begin}};
+    return piece_add_checksum(&writer->buffers->packed, &(written_block){WRITTEN_SHARD, range.begin, 1, bytes,
+                                                                         bytes, checksum_value(checksum)});
+}
+
+/* The contiguous arrays got their checksums as they were written. HDF5 wrote the rest, so we read that back.
+ */
+static status checksum_the_rest(unit_writer *writer, byte_range *covered, size_t count) {
+    SCOPED_BUFFER(space);
+    raw_file shard;
+    uint64_t size;
+    TRY(raw_open(&writer->scope, writer->shard_path, O_RDONLY, &shard));
+    TRY(raw_size(&shard, &size));
+    covered[count++] = (byte_range){size, size};
+    byte_ranges_sort(covered, count);
+    for (uint64_t i = 0, done = 0; i < count; done = covered[i++].end)
+        if (covered[i].begin > done)
+            TRY(add_range_checksum(writer, &shard, (byte_range){done, covered[i].begin}, &space));
+    return STATUS_OK;
+}
+
+static status end_unit(unit_writer *writer) {
+    const output *shard = &writer->shard;
+    byte_range *covered = pool_alloc(&writer->scope, shard->array_count + 1, sizeof *covered);
+    TRY_ALLOC(covered);
+    size_t count = 0;
+    for (const array *data = shard->arrays; data < shard->arrays + shard->array_count; data++)
+        if (data->address != NO_ADDRESS)
+            covered[count++] = (byte_range){data->address, data->address + array_bytes(data)};
     TRY(output_close(&writer->shard, writer->build->durable));
-    struct stat facts;
-    if (stat(writer->shard_path, &facts) != 0)
-        return fail_errno(STATUS_FAILED, "examine", writer->shard_path);
-    return log ? journal_add(log, writer->unit, (uint64_t)facts.st_size) : STATUS_OK;
+    return checksum_the_rest(writer, covered, count);
 }
 
 const route_kind sharded_route = {.name = "sharded",
@@ -80,7 +99,6 @@ const route_kind sharded_route = {.name = "sharded",
                                   .groups_tiles = true,
                                   .need_memory = need_memory,
                                   .prepare = prepare,
-                                  .check_unit = check_unit,
                                   .begin_unit = begin_unit,
                                   .write = write_part,
                                   .end_unit = end_unit};

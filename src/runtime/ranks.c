@@ -51,14 +51,36 @@ const char *mpi_version(void) {
     return text;
 }
 
+/* The number of ranks that the launcher states, or -1. PMIx and Cray's PALS state only each task's rank. */
+static int launched_size(void) {
+    return VARIABLE("OMPI_COMM_WORLD_SIZE", "PMI_SIZE");
+}
+
+static int launched_rank(void) {
+    return VARIABLE("PMIX_RANK", "PMI_RANK", "PALS_RANKID");
+}
+
 /* MPI_Init takes about half a second, which a lone process is spared. */
 static status needs_mpi(bool *needed) {
-    const int size = VARIABLE("OMPI_COMM_WORLD_SIZE", "PMI_SIZE"), forced = VARIABLE("ROWSORT_MPI");
-    *needed = forced >= 0 ? forced : size > 1 || (size < 0 && VARIABLE("PMIX_RANK", "PMI_RANK") >= 0);
+    const int size = launched_size(), forced = VARIABLE("ROWSORT_MPI");
+    *needed = forced >= 0 ? forced : size > 1 || (size < 0 && launched_rank() >= 0);
     if (forced < 0 && !*needed && size < 0 && VARIABLE("SLURM_STEP_NUM_TASKS") > 1)
         return fail(STATUS_BAD_INPUT, "srun started several tasks without MPI; add --mpi=pmix, or set "
                                       "ROWSORT_MPI=0 if each task is to work alone");
     return STATUS_OK;
+}
+
+/* MPICH and Open MPI 5 make each task a world of one when the launcher speaks another PMI than theirs. */
+static status check_world(const rank_group *world) {
+    const int size = launched_size();
+    const bool has_company = launched_rank() > 0 || VARIABLE("PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS") > 1;
+    if (size > 0 ? size == world->size : world->size > 1 || !has_company)
+        return STATUS_OK;
+    return fail(STATUS_BAD_INPUT,
+                "the launcher started several tasks, but MPI did not join them: it belongs to another MPI than "
+                "%s, which rowsort was built with, or needs another --mpi type; set ROWSORT_MPI=0 if each task "
+                "is to work alone",
+                mpi_version());
 }
 
 static void on_mpi_error(MPI_Comm *communicator, int *code, ...) {
@@ -81,7 +103,6 @@ void ranks_tune_environment(void) {
 
 static status start_mpi(rank_group *world) {
     IN_STAGE(STAGE_START);
-    const int size = VARIABLE("OMPI_COMM_WORLD_SIZE");
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
     started = true;
@@ -101,11 +122,7 @@ static status start_mpi(rank_group *world) {
     if (world->spans_nodes && provided < MPI_THREAD_SERIALIZED)
         return fail(STATUS_FAILED,
                     "this MPI cannot be called from threads, as writing from several nodes needs");
-    if (size > 0 && size != world->size)
-        return fail(STATUS_BAD_INPUT,
-                    "the launcher belongs to another MPI than %s, which rowsort was built with",
-                    mpi_version());
-    return STATUS_OK;
+    return check_world(world);
 }
 
 status ranks_start(rank_group *world) {
@@ -113,14 +130,14 @@ status ranks_start(rank_group *world) {
     bool needed;
     const status outcome = needs_mpi(&needed);
     if (outcome != STATUS_OK)
-        world->rank = VARIABLE("SLURM_PROCID") > 0; /* so that one task says it */
+        world->rank = VARIABLE("SLURM_PROCID") > 0; /* so that only one task prints the message */
     return outcome == STATUS_OK && needed ? start_mpi(world) : outcome;
 }
 
 void ranks_end(const rank_group *world) {
     if (!started)
         return;
-    /* A launcher ends the other ranks once one fails, so all must have said their piece by then. */
+    /* A launcher ends the other ranks once one fails, so all must have printed their messages first. */
     fflush(NULL);
     ranks_min(world, 0);
     MPI_Comm_free(&node_ranks);

@@ -1,4 +1,4 @@
-/* The ranks that work on one job. Every function that takes a team is collective. */
+/* The ranks that work on one job. Every function that takes a rank_group is collective. */
 #ifndef RUNTIME_RANKS_H
 #define RUNTIME_RANKS_H
 
@@ -8,15 +8,15 @@ typedef struct rank_group {
     int rank, size;
     int local_rank, local_size; /* on this node */
     int nodes;
-    bool spans_nodes; /* so a shared file needs MPI-IO, and syncing to be seen by the others */
-    bool one_thread;  /* one of this rank's threads, working alone on a small file */
+    bool spans_nodes; /* then a shared file needs MPI-IO, and other nodes see only what is synced */
+    bool one_thread;  /* the group is just one thread, which works alone on a small file */
 } rank_group;
 
 static inline bool is_root(const rank_group *ranks) {
     return ranks->rank == 0;
 }
 
-/* What the launcher's environment says, for work that should not wait for MPI; -1 if it does not. */
+/* This task's number on its node, from the launcher's environment, or -1. It needs no MPI. */
 int launcher_local_rank(void);
 const char *mpi_version(void);
 
@@ -30,7 +30,7 @@ void ranks_end(const rank_group *world);
  * next collective call, or the other ranks would wait for ever. */
 status ranks_agree(const rank_group *ranks, status mine);
 #define TOGETHER(ranks, call) TRY(ranks_agree(ranks, call))
-/* The same, for a step that the leader takes alone. */
+/* The same, for a step that rank 0 takes alone. */
 #define ON_ROOT(ranks, call) TOGETHER(ranks, is_root(ranks) ? (call) : STATUS_OK)
 
 void ranks_sum(const rank_group *ranks, uint64_t *values, int count);
@@ -38,12 +38,12 @@ uint64_t ranks_min(const rank_group *ranks, uint64_t value);
 /* Over the ranks of this node only. */
 void ranks_sum_on_node(const rank_group *ranks, uint64_t *values, int count);
 void ranks_broadcast(const rank_group *ranks, void *data, size_t size);
-/* Broadcasts the leader's `size` bytes at *data into new memory. */
+/* Broadcasts rank 0's `size` bytes at *data into new memory. */
 status ranks_share(const rank_group *ranks, pool *owner, void **data, uint64_t *size);
 /* Each rank gives `size` bytes at *data. The root rank gets those of all ranks there, in rank order. */
 status ranks_gather(const rank_group *ranks, pool *owner, const void **data, uint64_t *size);
 
-/* For shared_file.c. MPI takes one thread at a time. */
+/* Only one thread at a time may call MPI. */
 void mpi_lock(void);
 void mpi_unlock(void);
 

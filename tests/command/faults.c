@@ -2,17 +2,27 @@
  *
  * ROWSORT_FAULT=CALL:N:ACTION acts on the Nth call of CALL, on the rank in ROWSORT_FAULT_RANK or on all.
  * Each process counts its own calls, and a helper has its rank's number.
- * The actions: fail, kill, usr1, term, segv, corrupt (flips a written bit), and hold (creates the file
- * "held", and waits until it is removed). ROWSORT_SLOW=MICROSECONDS delays every write. */
+ * The actions: fail, kill, usr1, term, segv (a crash inside HDF5), bug (a crash outside it), corrupt (flips a
+ * written bit), suspend (stops the process), and hold (creates the file "held", and waits until it is
+ * removed). A fault that strikes creates the file "fault-happened". ROWSORT_SLOW=MICROSECONDS delays every
+ * write. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <hdf5.h>
+
+/* Our own calls must not count. NOLINTNEXTLINE(bugprone-reserved-identifier) */
+int __real_open(const char *path, int flags, ...);
 
 static bool is_chosen_rank(void) {
     const char *chosen = getenv("ROWSORT_FAULT_RANK"), *rank = getenv("OMPI_COMM_WORLD_RANK");
@@ -21,7 +31,7 @@ static bool is_chosen_rank(void) {
 }
 
 static void hold(void) {
-    close(open("held", O_CREAT | O_WRONLY, 0600));
+    close(__real_open("held", O_CREAT | O_WRONLY, 0600));
     while (access("held", F_OK) == 0)
         usleep(1000);
 }
@@ -36,12 +46,16 @@ static const char *action_for(const char *call) {
     char *action = NULL;
     if (++calls != strtol(fault + length + 1, &action, 10))
         return "";
-    close(open("fault-happened", O_CREAT | O_WRONLY, 0600));
+    close(__real_open("fault-happened", O_CREAT | O_WRONLY, 0600));
     if (strcmp(++action, "hold") == 0)
         hold();
     else if (strcmp(action, "kill") == 0)
         raise(SIGKILL);
+    else if (strcmp(action, "suspend") == 0)
+        raise(SIGSTOP);
     else if (strcmp(action, "segv") == 0)
+        H5get_libversion((unsigned *)(uintptr_t)sizeof(unsigned), NULL, NULL); /* NOLINT: a bad pointer */
+    else if (strcmp(action, "bug") == 0)
         raise(SIGSEGV);
     else if (strcmp(action, "usr1") == 0 || strcmp(action, "term") == 0)
         raise(*action == 'u' ? SIGUSR1 : SIGTERM);
@@ -67,6 +81,18 @@ WRAP(int, rename, (const char *from, const char *to), (from, to), EIO, -1)
 WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags),
      (a, from, b, to, flags), EIO, -1)
 WRAP(int, unlink, (const char *path), (path), EIO, -1)
+WRAP(int, stat, (const char *path, struct stat *facts), (path, facts), EIO, -1)
+WRAP(int, lstat, (const char *path, struct stat *facts), (path, facts), EIO, -1)
+WRAP(int, fstat, (int file, struct stat *facts), (file, facts), EIO, -1)
+WRAP(DIR *, opendir, (const char *path), (path), EIO, NULL)
+WRAP(struct dirent *, readdir, (DIR * folder), (folder), EIO, NULL)
+WRAP(int, mkdir, (const char *path, mode_t mode), (path, mode), EIO, -1)
+WRAP(int, ftruncate, (int file, off_t size), (file, size), EIO, -1)
+WRAP(int, fchmod, (int file, mode_t mode), (file, mode), EIO, -1)
+WRAP(int, fchown, (int file, uid_t user, gid_t group), (file, user, group), EIO, -1)
+WRAP(ssize_t, flistxattr, (int file, char *names, size_t size), (file, names, size), EIO, -1)
+WRAP(int, fsetxattr, (int file, const char *name, const void *value, size_t size, int flags),
+     (file, name, value, size, flags), EIO, -1)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), ENOMEM, NULL)
 WRAP(void *, realloc, (void *data, size_t size), (data, size), ENOMEM, NULL)
 WRAP(int, posix_spawn,
@@ -74,6 +100,7 @@ WRAP(int, posix_spawn,
       char **variables),
      (child, path, files, settings, words, variables), EAGAIN, EAGAIN)
 WRAP(int64_t, H5Dopen2, (int64_t file, const char *name, int64_t access), (file, name, access), 0, -1)
+WRAP(int, H5Fclose, (int64_t file), (file), 0, -1)
 #if ROWSORT_HAS_CUDA
 enum { CUDA_ERROR_UNKNOWN = 999 };
 WRAP(int, cudaMemcpyAsync, (void *to, const void *from, size_t size, int kind, void *stream),
@@ -100,6 +127,14 @@ void __real_json_set_alloc_funcs(void *(*allocate)(size_t), void (*release)(void
 void __wrap_json_set_alloc_funcs(void *(*allocate)(size_t), void (*release)(void *)) {
     allocate_json = allocate;
     __real_json_set_alloc_funcs(allocate_json_or_fail, release);
+}
+
+int __wrap_open(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    const mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return fails("open", EIO) ? -1 : __real_open(path, flags, mode);
 }
 
 ssize_t __real_pwrite(int file, const void *data, size_t size, off_t offset);

@@ -96,7 +96,7 @@ def test_a_helpers_death_costs_one_file(inputs):
 
 
 def test_a_crash_in_hdf5_names_its_file_and_stops_no_other(inputs):
-    result = run(*ON_CPU, status=2, fault="H5Dopen2:15:segv")
+    result = run(*ON_CPU, status=2, fault="H5Fclose:4:segv")
     assert statuses() == [0, 0, 0, 2, 0, 0] and set(os.listdir("out")) == set(NAMES) - {NAMES[3]}
     assert [line for line in messages(result) if NAMES[3] in line] == [
         f"rowsort: {NAMES[3]}: HDF5 crashed on it, so it is probably damaged"

@@ -105,7 +105,7 @@ def test_without_resume_a_dead_runs_work_is_discarded():
             ),
             "damaged",
         ),
-        (lambda: (PARTIAL / "plan.json").write_text('{"format": 2}'), "newer"),
+        (lambda: (PARTIAL / "plan.json").write_text('{"format": 99}'), "newer"),
         (lambda: os.truncate(PARTIAL / "output.h5", 3000), "damaged"),
     ],
 )

@@ -93,7 +93,7 @@ static void fuzz_journal(pool *scope, char *text, size_t size) {
         REQUIRE(raw_write(&file, 0, text, size) == STATUS_OK && raw_resize(&file, size) == STATUS_OK);
     }
     journal_cursor cursor = {{".", RUN, 0, 0}, 0};
-    REQUIRE(journal_read(&cursor, &(journal_visitor){ignore_entry, .boot = 1, .longest_piece = 1000},
+    REQUIRE(journal_read(&cursor, &(journal_visitor){ignore_entry, .boot = 1, .reads_pieces = true},
                          &packed) == STATUS_OK);
 }
 

@@ -1,0 +1,131 @@
+#include "hdf5/repack_dataset.h"
+
+enum { TILE_BYTES = 1 << 20, ADDRESSED_ELEMENTS_AT_ONCE = 1 << 12 };
+
+static bool holds_addresses(hid_t type) {
+    return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);
+}
+
+/* H5Ocopy leaves the old file's addresses in nested references and variable-length fill values. On large
+ * contiguous data it would fill the holes, and not answer a signal. */
+bool repack_needs_elementwise_copy(const array *from) {
+    return holds_addresses(from->type) ||
+           (from->storage == STORAGE_CONTIGUOUS && array_bytes(from) > TILE_BYTES);
+}
+
+static status copy_fill_value(const array *from, hid_t old, hid_t creation) {
+    const char *path = from->place.path;
+    H5D_fill_value_t kind;
+    H5_READ(H5Pfill_value_defined(old, &kind), path);
+    if (kind == H5D_FILL_VALUE_UNDEFINED)
+        H5_WRITE(H5Pset_fill_value(creation, from->type, NULL), path);
+    if (kind != H5D_FILL_VALUE_USER_DEFINED)
+        return STATUS_OK;
+    if (h5_type_holds(from->type, H5T_REFERENCE))
+        return fail(STATUS_BAD_INPUT, "the fill value of %s is a reference", path);
+    SCOPED_BUFFER(fill);
+    TRY(buffer_reserve(&fill, from->element_size));
+    memset(fill.data, 0, from->element_size);
+    H5_SCOPED type = h5_copy_type(from->type);
+    H5_SCOPED one = H5Screate(H5S_SCALAR);
+    H5_READ(H5Pget_fill_value(old, type, fill.data), path);
+    const status outcome =
+        H5Pset_fill_value(creation, type, fill.data) < 0 ? h5_fail(H5_WRITING, "write", path) : STATUS_OK;
+    H5Dvlen_reclaim(type, one, H5P_DEFAULT, fill.data);
+    return outcome;
+}
+
+static status copy_layout(const array *from, hid_t old, hid_t creation) {
+    const char *path = from->place.path;
+    if (from->storage == STORAGE_VIRTUAL || from->storage == STORAGE_EXTERNAL)
+        return fail(STATUS_BAD_INPUT, "%s keeps references or variable-length data in other files", path);
+    H5_WRITE(H5Pset_layout(creation, H5Pget_layout(old)), path);
+    if (from->storage != STORAGE_CHUNKED)
+        return STATUS_OK;
+    hsize_t chunk[MAX_DIMS];
+    H5_WRITE(H5Pset_chunk(creation, H5Pget_chunk(old, MAX_DIMS, chunk), chunk), path);
+    for (size_t i = 0; i < from->filters.count; i++) {
+        const filter *step = &from->filters.items[i];
+        H5_WRITE(H5Pset_filter(creation, step->id, step->flags & H5Z_FLAG_OPTIONAL, step->value_count,
+                               step->values),
+                 path);
+    }
+    return STATUS_OK;
+}
+
+/* The old property list cannot be used, since it may name shared messages of the old file. */
+status repack_create_dataset(const array *from, hid_t file, hid_t type, hid_t *dataset) {
+    const char *path = from->place.path;
+    H5_SCOPED old = H5Dget_create_plist(from->dataset);
+    H5_SCOPED creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5D_alloc_time_t allocation_time;
+    H5D_fill_time_t fill_time;
+    TRY(h5_copy_object_settings(old, creation, path));
+    TRY(copy_layout(from, old, creation));
+    TRY(copy_fill_value(from, old, creation));
+    H5_READ(H5Pget_alloc_time(old, &allocation_time), path);
+    H5_READ(H5Pget_fill_time(old, &fill_time), path);
+    H5_WRITE(H5Pset_alloc_time(creation, allocation_time), path);
+    H5_WRITE(H5Pset_fill_time(creation, fill_time), path);
+    H5_SCOPED old_space = H5Dget_space(from->dataset);
+    H5_SCOPED space = h5_copy_space(old_space);
+    H5_TRY(H5_WRITING, *dataset = H5Dcreate_anon(file, type, space, creation, H5P_DEFAULT), "copy", path);
+    return STATUS_OK;
+}
+
+static status copy_part(const array *from, const box *part, bool skips_zeros, buffer *values, hid_t dataset,
+                        reference_map *references) {
+    const size_t count = box_volume(part), size = count * from->element_size;
+    TRY(buffer_reserve(values, size));
+    memset(values->data, 0, size);
+    H5_SCOPED in_file = part->dims ? h5_select(&from->extent, part) : H5Screate(H5S_SCALAR);
+    H5_SCOPED in_memory = part->dims ? h5_select(part, part) : H5Screate(H5S_SCALAR);
+    H5_READ(H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, values->data),
+            from->place.path);
+    if (skips_zeros && items_are_all(values->data, size, "", 1))
+        return STATUS_OK;
+    status outcome = references_translate(references, from->type, values->data, count);
+    if (outcome == STATUS_OK &&
+        H5Dwrite(dataset, from->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
+        outcome = h5_fail(H5_WRITING, "copy", from->place.path);
+    if (h5_type_holds(from->type, H5T_VLEN))
+        H5Dvlen_reclaim(from->type, in_memory, H5P_DEFAULT, values->data);
+    return outcome;
+}
+
+static status is_written(const array *from, const box *tile, bool *written) {
+    hsize_t corner[MAX_DIMS], size = 1;
+    for (int d = 0; d < tile->dims; d++)
+        corner[d] = tile->start[d];
+    *written = from->storage != STORAGE_CHUNKED ||
+               (H5Dget_chunk_storage_size(from->dataset, corner, &size) >= 0 && size > 0);
+    return *written || size == 0 ? STATUS_OK : h5_tolerate_failure(from->place.path);
+}
+
+status repack_copy_elements(const array *from, hid_t dataset, reference_map *references) {
+    SCOPED_BUFFER(values);
+    H5D_space_status_t allocation;
+    H5_READ(H5Dget_space_status(from->dataset, &allocation), from->place.path);
+    H5_SCOPED space = H5Dget_space(from->dataset);
+    if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED || H5Sget_simple_extent_npoints(space) == 0)
+        return STATUS_OK;
+    const bool plain = !holds_addresses(from->type);
+    uint64_t tile[MAX_DIMS];
+    for (int d = 0; d < from->extent.dims; d++)
+        tile[d] = max_u64(1, from->chunk[d]);
+    if (from->storage != STORAGE_CHUNKED)
+        tile_grow(tile, &from->extent, plain ? TILE_BYTES / from->element_size : ADDRESSED_ELEMENTS_AT_ONCE);
+    /* After the first write has allocated the dataset, the rest of it is a hole or its fill value. */
+    const bool keeps_holes = plain && (!from->fill || items_are_all(from->fill, from->element_size, "", 1));
+    const box tiles = box_tiles(&from->extent, tile);
+    for (uint64_t n = 0; n < box_volume(&tiles); n++) {
+        const box whole = box_tile(&tiles, tile, n), part = box_intersect(&whole, &from->extent);
+        bool written;
+        TRY(stop_check());
+        TRY(is_written(from, &whole, &written));
+        if (written)
+            TRY(copy_part(from, &part, keeps_holes && n > 0, &values, dataset, references));
+    }
+    H5_WRITE(H5Dflush(dataset), from->place.path);
+    return STATUS_OK;
+}

@@ -1,0 +1,81 @@
+#include "runtime/gpu_choice.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { MOST_DEVICE_FILES = 64, LONGEST_ENTRY = 128, RANKS_AT_ONCE = 64 };
+#define VARIABLE_NAME "CUDA_VISIBLE_DEVICES"
+
+static struct {
+    const char *listed; /* the variable as the launcher set it */
+    bool narrows;
+    char setting[sizeof VARIABLE_NAME + LONGEST_ENTRY]; /* "NAME=ENTRY", for the chosen entry */
+} choice;
+
+static void choose_entry(int position) {
+    int count = 1;
+    for (const char *comma = choice.listed; (comma = strchr(comma, ',')); comma++)
+        count++;
+    const char *entry = choice.listed;
+    for (int skipped = 0; skipped < position % count; skipped++)
+        entry += strcspn(entry, ",") + 1;
+    snprintf(choice.setting, sizeof choice.setting, VARIABLE_NAME "=%.*s", (int)strcspn(entry, ","), entry);
+}
+
+static int launchers_position(void) {
+    return launcher_local_rank() < 0 ? 0 : launcher_local_rank();
+}
+
+int gpu_choice_guess(void) {
+    const char *listed = getenv(VARIABLE_NAME);
+    choice.listed = listed ? listed : "";
+    choice.narrows = strstr(choice.listed, "MIG-") && strchr(choice.listed, ',');
+    choose_entry(launchers_position());
+    /* The environment now points into our buffer, which can change later without a call to setenv. */
+    if (choice.narrows)
+        putenv(choice.setting);
+    return launchers_position();
+}
+
+bool gpu_choice_must_wait(void) {
+    return choice.narrows;
+}
+
+/* Where Slurm confines tasks with cgroups, each finds "0,1" in the variable, but may open other devices. */
+static uint64_t identify_visible_gpus(void) {
+    uint64_t allowed = 0;
+    for (int n = 0; n < MOST_DEVICE_FILES; n++) {
+        char path[32];
+        snprintf(path, sizeof path, "/dev/nvidia%d", n);
+        allowed |= (uint64_t)(access(path, R_OK | W_OK) == 0) << n;
+    }
+    return XXH3_64bits_withSeed(choice.listed, strlen(choice.listed), allowed);
+}
+
+static int count_earlier_peers(const rank_group *world) {
+    const uint64_t mine = identify_visible_gpus();
+    int peers = 0;
+    for (int first = 0; first < world->local_size; first += RANKS_AT_ONCE) {
+        uint64_t seen[RANKS_AT_ONCE];
+        for (int i = 0; i < RANKS_AT_ONCE; i++)
+            seen[i] = first + i == world->local_rank ? mine : 0;
+        ranks_sum_on_node(world, seen, RANKS_AT_ONCE);
+        for (int i = 0; i < RANKS_AT_ONCE && first + i < world->local_rank; i++)
+            peers += seen[i] == mine;
+    }
+    return peers;
+}
+
+int gpu_choice_settle(const rank_group *world) {
+    /* Tasks that work alone cannot compare what they see, but the launcher has numbered them. */
+    const int position = world->size > 1 ? count_earlier_peers(world) : launchers_position();
+    if (position != launchers_position())
+        choose_entry(position);
+    return position;
+}
+
+const char *gpu_choice_visible_device(void) {
+    return choice.setting + sizeof VARIABLE_NAME;
+}
