@@ -9,13 +9,14 @@
 #include "base/box.h"
 #include "store/journal.h"
 #include "store/shards.h"
+#include "store/spill.h"
 
 enum { LONGEST_PLAN = 64 << 20 };
 static const char lock_name[] = "lock", new_plan_name[] = "plan.new", shards_suffix[] = ".shards";
 
 /* Patterns for the files in the folder, apart from the claim and the journals. */
 static const char *const work_files[] = {
-    "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch",
+    "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch", "spill",
     /* MPI-IO keeps these beside a file that it has open, and a kill leaves them there. */
     "*.locktest.[0-9]*", "output.h5-*.lock", "scratch-*.lock", ".*.shfp.*"};
 
@@ -29,6 +30,7 @@ status partial_name(pool *owner, const char *output_path, folder_hold *hold, par
     TRY_ALLOC(work->unfinished = pool_format(owner, "%s/output.h5", work->folder));
     TRY_ALLOC(work->repacked = pool_format(owner, "%s/repacked.h5", work->folder));
     TRY_ALLOC(work->scratch = pool_format(owner, "%s/scratch", work->folder));
+    TRY_ALLOC(work->spill = pool_format(owner, "%s/spill", work->folder));
     TRY_ALLOC(work->shards = pool_format(owner, "%s/%s", work->folder, work->shards_name));
     return STATUS_OK;
 }
@@ -137,6 +139,7 @@ status partial_clear(const partial *work) {
     text_list names;
     /* The plan goes first, because without it nothing else here is believed. */
     TRY(remove_entry(work, path_name(work->plan)));
+    TRY(spill_remove(work));
     TRY(folder_list(&scope, work->folder, &names));
     for (size_t i = 0; i < names.count; i++)
         TRY(remove_entry(work, names.items[i]));

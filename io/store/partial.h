@@ -22,7 +22,7 @@ typedef struct partial {
     const char *output;      /* the final name */
     const char *folder;      /* OUTPUT.partial */
     const char *shards_name; /* OUTPUT.shards without its folder; it has that name here too */
-    const char *lock, *plan, *unfinished, *repacked, *scratch, *shards, *final_shards;
+    const char *lock, *plan, *unfinished, *repacked, *scratch, *spill, *shards, *final_shards;
     folder_hold *hold;
     raw_file pinned; /* see partial_pin_output */
     pool *pinned_owner;

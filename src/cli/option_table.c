@@ -231,6 +231,8 @@ const option option_table[] = {
     {"memory", "SIZE", RUNS, set_size, AT(run.memory), "host buffers per rank (default 2G)", NULL},
     {"batch-size", "SIZE", RUNS, set_size, AT(run.batch_size),
      "data that a thread takes at once (default 4M)", NULL},
+    {"scratch", "DIR", SORTS, set_text, AT(run.scratch),
+     "for scratch data; all ranks must see it (default OUTPUT.partial)", NULL},
     {"verify", NULL, SORTS, set_flag, AT(run.verify), "check the output before it gets its name", NULL},
     {"resume", NULL, SORTS, set_flag, AT(run.resume), "continue a stopped run, and skip finished outputs",
      NULL},

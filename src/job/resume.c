@@ -6,6 +6,7 @@
 #include "job/plan_file.h"
 #include "job/stamp.h"
 #include "route/read_back.h"
+#include "store/spill.h"
 
 static status choose_or_restore(void *context, int thread) {
     (void)thread;
@@ -50,6 +51,8 @@ static status prepare_folder(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_LAYOUT);
     file_job *job = context;
+    if (job->settings->scratch)
+        TRY(spill_create(&job->partial, job->settings->scratch, job->build.run));
     if (job->input_path)
         TRY(stamp_text(job, &job->owner, &job->build.stamp));
     if (job->schedule.route->prepare)
@@ -96,6 +99,8 @@ status job_begin(file_job *job) {
     ranks_broadcast(ranks, marker, sizeof marker);
     TOGETHER(ranks, join(job, marker));
     TRY(threads_run_on_root(ranks, prepare_folder, job));
+    if (job->settings->scratch)
+        TOGETHER(ranks, spill_check_visible(&job->partial));
     ranks_broadcast(ranks, &job->build.run, sizeof job->build.run);
     ranks_broadcast(ranks, &job->build.attempt, sizeof job->build.attempt);
     ranks_broadcast(ranks, job->build.addresses, job->plan.data_target_count * sizeof *job->build.addresses);

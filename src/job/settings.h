@@ -16,7 +16,7 @@ typedef struct run_settings {
     const char *device;
     uint64_t threads, memory, batch_size; /* 0 for the default */
     bool verify, resume, dry_run, quiet;
-    const char *report;
+    const char *report, *scratch;
 } run_settings;
 
 #endif

@@ -44,8 +44,8 @@ def check_all():
 
 def test_the_report_covers_the_helpers_work(inputs, hardware):
     device, env = hardware
-    write_fields(NAMES[4], (4, 30_000))  # too wide for one thread's share of the memory
-    run(*SORT, *FIELDS, *device, "--threads", "1", "--memory", "4M", env=env)
+    write_fields(NAMES[4], (4, 300_000))  # too wide for one thread's share of the memory
+    run(*SORT, *FIELDS, *device, "--threads", "1", "--memory", "16M", env=env)
     check_all()
     [rank] = report()["ranks"]
     assert [file["input"] for file in report()["files"]] == NAMES
@@ -82,7 +82,7 @@ def test_a_thread_works_alone_where_no_helper_can_start(inputs, hardware):
 
 
 def test_a_gpu_failure_reaches_the_helper(inputs):
-    result = run(*SORT, *FIELDS, status=3, env={"ROWSORT_STAND_IN_GPU": "failing"})
+    result = run(*SORT, *FIELDS, "--device", "gpu", status=3, env={"ROWSORT_STAND_IN_GPU": "failing"})
     assert sum("stand-in GPU failed" in line for line in messages(result)) == len(NAMES)
     assert os.listdir("out") == []
 

@@ -1,0 +1,98 @@
+#include "store/spill.h"
+
+#include <ftw.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { RUN_DIGITS = 16, OPEN_FOLDERS = 8 };
+static const char prefix[] = "rowsort-";
+
+/* Where the link leads, or the folder's own path if it is no link. */
+static status find_folder(const partial *work, char folder[PATH_MAX]) {
+    const ssize_t length = readlink(work->spill, folder, PATH_MAX - 1);
+    if (length < 0 && errno != EINVAL && errno != ENOENT)
+        return fail_errno(STATUS_FAILED, "examine", work->spill);
+    if (length < 0)
+        snprintf(folder, PATH_MAX, "%s", work->spill);
+    else
+        folder[length] = '\0';
+    return STATUS_OK;
+}
+
+static status link_elsewhere(const partial *work, const char *elsewhere, uint64_t run) {
+    SCOPED_POOL(scope);
+    char parent[PATH_MAX];
+    if (!realpath(elsewhere, parent))
+        return fail_errno(STATUS_BAD_INPUT, "use --scratch", elsewhere);
+    const char *folder = pool_format(&scope, "%s/%s%016" PRIx64, parent, prefix, run);
+    TRY_ALLOC(folder);
+    if (symlink(folder, work->spill) != 0 && errno != EEXIST)
+        return fail_errno(STATUS_FAILED, "create", work->spill);
+    /* The file for staged chunks goes there too, unless an earlier attempt has made it. */
+    if (symlink("spill/scratch", work->scratch) != 0 && errno != EEXIST)
+        return fail_errno(STATUS_FAILED, "create", work->scratch);
+    return STATUS_OK;
+}
+
+/* The link comes first, so that no kill leaves a folder that nothing names. */
+status spill_create(const partial *work, const char *elsewhere, uint64_t run) {
+    if (elsewhere)
+        TRY(link_elsewhere(work, elsewhere, run));
+    char folder[PATH_MAX];
+    TRY(find_folder(work, folder));
+    return mkdir(folder, 0700) == 0 || errno == EEXIST ? STATUS_OK
+                                                       : fail_errno(status_of_errno(), "create", folder);
+}
+
+status spill_check_visible(const partial *work) {
+    char folder[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    TRY(find_folder(work, folder));
+    if (access(folder, W_OK) == 0)
+        return STATUS_OK;
+    const char *cause = strerror(errno);
+    gethostname(host, sizeof host - 1);
+    return fail(STATUS_BAD_INPUT, "%s cannot use %s: %s; --scratch needs a folder that all ranks share", host,
+                folder, cause);
+}
+
+status spill_check_space(const partial *work, uint64_t bytes) {
+    char folder[PATH_MAX];
+    struct statvfs facts;
+    TRY(find_folder(work, folder));
+    if (statvfs(folder, &facts) != 0)
+        return fail_errno(STATUS_FAILED, "examine", folder);
+    const uint64_t available = (uint64_t)facts.f_bavail * facts.f_frsize;
+    /* Some file systems do not count their space at all. */
+    if (available >= bytes || facts.f_blocks == 0)
+        return STATUS_OK;
+    return fail(STATUS_FAILED,
+                "the sorted runs need %" PRIu64 " MB in %s, which has %" PRIu64
+                " MB free; name a larger disk with --scratch, or give the ranks more --memory",
+                divide_up(bytes, 1000000), folder, available / 1000000);
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *position) {
+    (void)facts, (void)kind, (void)position;
+    return remove(path) == 0 || errno == ENOENT ? 0 : -1;
+}
+
+static bool is_our_name(const char *name) {
+    const size_t length = strlen(prefix);
+    return strncmp(name, prefix, length) == 0 && strspn(name + length, "0123456789abcdef") == RUN_DIGITS &&
+           !name[length + RUN_DIGITS];
+}
+
+status spill_remove(const partial *work) {
+    char folder[PATH_MAX];
+    TRY(find_folder(work, folder));
+    const bool is_link = strcmp(folder, work->spill) != 0;
+    /* A link that someone has pointed at a folder of their own goes alone. */
+    if ((!is_link || is_our_name(path_name(folder))) &&
+        nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+        return fail_errno(STATUS_FAILED, "remove", folder);
+    return !is_link || unlink(work->spill) == 0 ? STATUS_OK
+                                                : fail_errno(STATUS_FAILED, "remove", work->spill);
+}

@@ -1,0 +1,18 @@
+/* OUTPUT.partial/spill, a folder for scratch data that is wholly one job's and goes with its partial folder.
+ * Under --scratch DIR it is a symbolic link to DIR/rowsort-RUN, so its users need not know where it is. */
+#ifndef STORE_SPILL_H
+#define STORE_SPILL_H
+
+#include "store/partial.h"
+
+/* Makes the folder, in `elsewhere` unless that is NULL. One that an earlier attempt made stays where it is.
+ */
+status spill_create(const partial *work, const char *elsewhere, uint64_t run);
+/* Whether this process sees the folder, which may be on another node's own disk. */
+status spill_check_visible(const partial *work);
+/* Fails unless its file system has this many bytes free. */
+status spill_check_space(const partial *work, uint64_t bytes);
+/* Removes it with all that it holds, if there is one. */
+status spill_remove(const partial *work);
+
+#endif
