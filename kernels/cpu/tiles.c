@@ -87,7 +87,8 @@ static tiling plan_tiles(const sort_task *task) {
     const bool has_long_rows = job->row_length > LONGEST_ROW_OF_WIDE_TILE;
     tiling plan = {.task = task, .rows = smaller(rows_of_tile(task, has_long_rows), job->row_count)};
     plan.tile_count = (job->row_count + plan.rows - 1) / plan.rows;
-    const size_t threads_per_tile = has_long_rows ? threads_for(plan.rows * job->row_length, threads) : 1;
+    /* Threads share a tile of long rows, so that the workspace for each thread does not grow with them. */
+    const size_t threads_per_tile = threads_for(job->row_length, threads);
     plan.workers = smaller(threads / threads_per_tile, plan.tile_count);
     plan.threads_per_worker = threads / plan.workers;
 

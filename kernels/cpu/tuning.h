@@ -26,8 +26,7 @@ enum {
     /* Rows along a middle axis are copied in tiles of neighbours. A tile is this many bytes wide, unless its
      * rows are so short that a batch holds more of them. */
     TILE_WIDTH = 256,
-    /* Tiles of longer rows are a cache line wide, and all threads work on one tile, which bounds the
-     * workspace. */
+    /* Tiles of longer rows are only a cache line wide. */
     LONGEST_ROW_OF_WIDE_TILE = 16384,
     /* How many elements of each row ahead a tile's copy fetches. */
     TILE_LOOKAHEAD = 16,
