@@ -36,7 +36,12 @@ JOBS = {
     "fields": "a key, two float32 fields and int32 indices, against a stable argsort and take_along_axis",
     "uneven": "the fields job on rows of log-normal length with this median, against NumPy row by row",
     "reference": "600,000 x 100 int32 in 0..9999, as the keys job",
+    "top-k": "the smallest hundredth of each row, in order and with indices, against argpartition alone",
+    "first-axis": "the keys job along the first axis, into a new array, against numpy.sort",
+    "quantiles": "three quantiles along the first axis, against numpy.quantile",
 }
+OPERATIONS = {"first-axis": 0, "top-k": 1, "quantiles": 2}  # as in rowsort_operation
+QUANTILES = np.array([0.1, 0.5, 0.9])
 
 
 class Key(ctypes.Structure):
@@ -73,6 +78,17 @@ class Job(ctypes.Structure):
         ("stream", POINTER),
         ("workspace", POINTER),
         ("workspace_size", SIZE),
+        ("gpu", INT),
+        ("operation", INT),
+        ("inner", SIZE),
+        ("k", SIZE),
+        ("output_offsets", POINTER),
+        ("quantiles", POINTER),
+        ("quantile_count", SIZE),
+        ("quantile_method", INT),
+        ("ties", INT),
+        ("results", POINTER),
+        ("result_type", INT),
     ]
 
 
@@ -99,6 +115,41 @@ class Library:
         self.call("rowsort_method", Job(ctypes.sizeof(Job), keys=key, key_count=1), name)
         return (name.value or b"").decode()
 
+    def bind(self, job: Job, outputs: list[Array]) -> Callable[[], list[Array]]:
+        """Returns a function that runs the job and returns its outputs."""
+        size = SIZE()
+        self.call("rowsort_workspace_size", job, size)
+        workspace = np.empty(size.value, np.uint8)
+
+        def run() -> list[Array]:
+            job.workspace, job.workspace_size = workspace.ctypes.data, workspace.size
+            self.call("rowsort_sort", job)
+            return outputs
+
+        return run
+
+    def prepare_operation(self, name: str, values: Array) -> Callable[[], list[Array]]:
+        key = Key(ctypes.sizeof(Key), values.ctypes.data, None, TYPES.index(values.dtype.name))
+        job = Job(ctypes.sizeof(Job), keys=ctypes.pointer(key), key_count=1, operation=OPERATIONS[name])
+        if name == "top-k":
+            job.row_count, job.row_length = values.shape
+            job.k = kept_of(values)
+            outputs = [
+                np.empty((job.row_count, job.k), dtype) for dtype in (values.dtype, np.dtype(np.int32))
+            ]
+            key.output, job.indices = (output.ctypes.data for output in outputs)
+            return self.bind(job, outputs)
+        job.row_length, job.row_count = values.shape
+        job.inner = job.row_count
+        if name == "first-axis":
+            output = np.empty_like(values)
+            key.output = output.ctypes.data
+        else:
+            output = np.empty((len(QUANTILES), job.row_count))
+            job.quantiles, job.quantile_count = QUANTILES.ctypes.data, len(QUANTILES)
+            job.results, job.result_type = output.ctypes.data, TYPES.index("float64")
+        return self.bind(job, [output])
+
     def prepare(self, problem: Problem) -> Callable[[], list[Array]]:
         """Returns a function that sorts the problem's columns in place."""
         key, *fields = problem.columns
@@ -116,16 +167,11 @@ class Library:
             job.row_count, job.row_length = key.shape
         else:
             job.row_count, job.offsets = len(problem.offsets) - 1, problem.offsets.ctypes.data
-        size = SIZE()
-        self.call("rowsort_workspace_size", job, size)
-        workspace = np.empty(size.value, np.uint8)
+        return self.bind(job, problem.columns + indices)
 
-        def sort() -> list[Array]:
-            job.workspace, job.workspace_size = workspace.ctypes.data, workspace.size
-            self.call("rowsort_sort", job)
-            return problem.columns + indices
 
-        return sort
+def kept_of(values: Array) -> int:
+    return max(int(values.shape[1]) // 100, 1)
 
 
 def numpy_sort(problem: Problem) -> list[Array]:
@@ -146,7 +192,9 @@ def make_problem(job: str, type_name: str, length: int, elements: int) -> Proble
     if job == "reference":
         return Problem([random.integers(0, 10_000, (600_000, 100), np.int32)])
     row_count = max(1, elements // length)
-    shape: tuple[int, ...] = (row_count, length)
+    shape: tuple[int, ...] = (
+        (length, row_count) if job in ("first-axis", "quantiles") else (row_count, length)
+    )
     offsets = None
     if job == "uneven":
         lengths = random.lognormal(np.log(length), 0.6, row_count).round().astype(np.int64)
@@ -159,7 +207,7 @@ def make_problem(job: str, type_name: str, length: int, elements: int) -> Proble
     else:
         limits = np.iinfo(type_name)
         key = random.integers(limits.min, limits.max, shape, np.dtype(type_name), endpoint=True)
-    fields = [random.random(shape, np.float32) for _ in range(0 if job == "keys" else 2)]
+    fields = [random.random(shape, np.float32) for _ in range(2 if job in ("fields", "uneven") else 0)]
     return Problem([key, *fields], offsets)
 
 
@@ -178,6 +226,30 @@ def measure(library: Library, original: Problem, repeats: int) -> Sequence[float
             best[i] = min(best[i], (time.thread_time_ns() - start) / original.columns[0].size)
         if not all(np.array_equal(a, b) for a, b in zip(*results, strict=True)):
             sys.exit("rowsort's result differs from NumPy's")
+    return best
+
+
+def measure_operation(library: Library, name: str, values: Array, repeats: int) -> Sequence[float]:
+    """As `measure`, for the jobs that leave their input alone."""
+    peers: dict[str, Callable[[], Any]] = {
+        "top-k": lambda: values.argpartition(kept_of(values) - 1),
+        "first-axis": lambda: np.sort(values, 0),
+        "quantiles": lambda: np.quantile(values, QUANTILES, 0),
+    }
+    ours = library.prepare_operation(name, values)
+    best = [float("inf")] * 2
+    for _ in range(repeats):
+        for i, run in enumerate((ours, peers[name])):
+            start = time.thread_time_ns()
+            run()
+            best[i] = min(best[i], (time.thread_time_ns() - start) / values.size)
+    if name == "top-k":
+        indices = values.argsort(kind="stable")[:, : kept_of(values)]
+        expected = [np.take_along_axis(values, indices, 1), indices]
+    else:
+        expected = [np.quantile(values.astype(float), QUANTILES, 0) if name == "quantiles" else peers[name]()]
+    if not all(np.array_equal(a, b) for a, b in zip(ours(), expected, strict=True)):
+        sys.exit("rowsort's result differs from NumPy's")
     return best
 
 
@@ -205,9 +277,11 @@ def main() -> None:
     for job in options.jobs:
         cases = [(name, length) for name in options.types for length in options.lengths]
         for name, length in [("int32", 100)] if job == "reference" else cases:
-            ours, theirs = measure(
-                library, make_problem(job, name, length, options.elements), options.repeats
-            )
+            problem = make_problem(job, name, length, options.elements)
+            if job in OPERATIONS:
+                ours, theirs = measure_operation(library, job, problem.columns[0], options.repeats)
+            else:
+                ours, theirs = measure(library, problem, options.repeats)
             print(f"{job:10} {name:8} {length:9} {ours:8.2f} {theirs:8.2f} {theirs / ours:8.2f}", flush=True)
 
 

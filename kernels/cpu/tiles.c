@@ -68,7 +68,8 @@ static sort_task tile_task(const tiling *plan, area_cursor *cursor) {
     return tile;
 }
 
-static size_t rows_of_tile(const sort_task *task, bool has_long_rows) {
+static size_t rows_of_tile(const sort_task *task) {
+    const bool has_long_rows = task->job.row_length > LONGEST_ROW_OF_WIDE_TILE;
     size_t widest = 1;
     for (size_t c = 0; c < column_count(task); c++)
         widest = larger(widest, rowsort_cpu_column(task, c).element_size);
@@ -78,18 +79,17 @@ static size_t rows_of_tile(const sort_task *task, bool has_long_rows) {
     /* Rows that are not neighbours share no cache line, so nothing is gained by taking them together. */
     const size_t rows =
         larger(smaller(neighbours, task->job.inner), in_batch - in_batch % BATCH_ROW_MULTIPLE);
-    return larger(rows, 1);
+    return larger(smaller(rows, task->job.row_count), 1);
 }
 
 static tiling plan_tiles(const sort_task *task) {
     const rowsort_job *job = &task->job;
     const size_t threads = threads_for(job->element_count, (size_t)job->threads);
-    const bool has_long_rows = job->row_length > LONGEST_ROW_OF_WIDE_TILE;
-    tiling plan = {.task = task, .rows = smaller(rows_of_tile(task, has_long_rows), job->row_count)};
+    tiling plan = {.task = task, .rows = rows_of_tile(task)};
     plan.tile_count = (job->row_count + plan.rows - 1) / plan.rows;
     /* Threads share a tile of long rows, so that the workspace for each thread does not grow with them. */
     const size_t threads_per_tile = threads_for(job->row_length, threads);
-    plan.workers = smaller(threads / threads_per_tile, plan.tile_count);
+    plan.workers = larger(smaller(threads / threads_per_tile, plan.tile_count), 1);
     plan.threads_per_worker = threads / plan.workers;
 
     area_cursor cursor = {NULL, 0};

@@ -91,10 +91,10 @@ static void create_quantiles(trial *run) {
     const test_case *sort = run->sort;
     run->quantiles = allocate(sort->quantile_count, sizeof(double));
     for (size_t i = 0; i < sort->quantile_count; i++) {
-        const size_t step_counts[] = {1, 4, 10, 2 * sort->row_length + 2 * (sort->row_length < 2) - 2,
-                                      1 << 30};
+        const size_t half_places = sort->row_length > 1 ? 2 * (sort->row_length - 1) : 2;
+        const size_t step_counts[] = {1, 4, 10, half_places, 1 << 30};
         const size_t steps = step_counts[random_below(&run->random, COUNT_OF(step_counts))];
-        run->quantiles[i] = steps == 0 ? 0.5 : (double)random_below(&run->random, steps + 1) / (double)steps;
+        run->quantiles[i] = (double)random_below(&run->random, steps + 1) / (double)steps;
     }
 }
 
