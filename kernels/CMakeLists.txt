@@ -38,3 +38,6 @@ target_link_options(rowsort_shared PRIVATE LINKER:--version-script=${CMAKE_CURRE
 if(ROWSORT_BUILD_BENCH)
     add_subdirectory(bench)
 endif()
+if(ROWSORT_BUILD_PYTHON)
+    add_subdirectory(python)
+endif()

@@ -1,0 +1,20 @@
+"""Sorts, top-k, quantiles and ranks along any axis of NumPy, PyTorch and CuPy arrays, on the CPU or a GPU.
+
+Results are arrays of the input's kind, on its device. On a GPU, a call queues on the current stream and does
+not wait. The order is stable, and NaNs go last in both directions.
+
+>>> import numpy as np, rowsort
+>>> rowsort.sort(np.array([[3, 1, 2], [9, 8, 7]]))
+array([[1, 2, 3],
+       [7, 8, 9]])
+
+`rowsort.torch` has replacements for `torch.sort`, `torch.argsort` and `torch.topk`.
+"""
+
+from . import _core
+from ._order import argsort, sort, sort_by, top_k
+from ._statistics import nanquantile, rank
+from ._threads import get_num_threads, set_num_threads
+
+__all__ = ["argsort", "get_num_threads", "nanquantile", "rank", "set_num_threads", "sort", "sort_by", "top_k"]
+__version__: str = _core.version()

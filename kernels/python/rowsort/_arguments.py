@@ -1,0 +1,49 @@
+"""Checks of the arguments that are not arrays."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def flag(value: object, name: str) -> bool:
+    if value is True or value is False:
+        return value
+    if isinstance(value, np.bool_):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def integer(value: Any, name: str) -> int:
+    if type(value) is int:
+        return value
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    return operator.index(value)
+
+
+def choice(value: object, name: str, choices: Mapping[str, T]) -> T:
+    if isinstance(value, str) and value in choices:
+        return choices[value]
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def axis_number(axis: Any, ndim: int) -> int:
+    """Counts the axis from 0. An array without axes is taken as one row of one element."""
+    number, count = integer(axis, "axis"), ndim or 1
+    if not -count <= number < count:
+        raise np.exceptions.AxisError(number, ndim)
+    return number % count
+
+
+def index_type_name(dtype: Any) -> str:
+    """Takes a name, or a type or dtype of NumPy, CuPy or PyTorch."""
+    if type(dtype) is str and (dtype == "int64" or dtype == "int32"):
+        return dtype
+    name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype).removeprefix("torch.")
+    if name not in ("int32", "int64"):
+        raise ValueError(f"index_dtype must be int32 or int64, not {dtype!r}")
+    return name

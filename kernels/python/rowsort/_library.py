@@ -1,0 +1,93 @@
+"""What rowsort needs from an array library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._constants import KEY_TYPES, KeyType
+from ._threads import get_num_threads
+
+CPU = -1  # in place of a GPU's ordinal
+
+
+class ArrayLibrary(ABC):
+    """The methods that are not abstract suit libraries that follow NumPy."""
+
+    name: str
+
+    def __init__(self, dtype_named: Callable[[str], Any] = np.dtype) -> None:
+        # The dtypes of workspaces, indices and results.
+        self.dtypes = {name: dtype_named(name) for name in ("uint8", "int32", "int64", "float32", "float64")}
+        self._key_types: dict[Any, KeyType] = {}
+
+    def key_type(self, dtype: Any) -> KeyType:
+        key_type = self._key_types.get(dtype)
+        if key_type is None:
+            name = self.type_name(dtype)
+            if name not in KEY_TYPES:
+                raise TypeError(f"rowsort cannot order values of type {dtype}")
+            key_type = self._key_types[dtype] = KEY_TYPES[name]
+        return key_type
+
+    def type_name(self, dtype: Any) -> str:
+        return str(dtype.name).partition("[")[0]  # without a datetime's unit
+
+    @abstractmethod
+    def prepare(self, x: Any) -> Any:
+        """Returns a plain array whose memory holds x's values as the machine reads them, in any strides."""
+
+    def check_no_gradient(self, x: Any) -> None:  # noqa: B027
+        """Refuses an array whose gradient a result would silently lose."""
+
+    def restore(self, values: Any, original: Any) -> Any:
+        """Undoes, in sorted values, what `prepare` did to the dtype."""
+        return values
+
+    @abstractmethod
+    def device(self, x: Any) -> int:
+        """The ordinal of x's GPU, or CPU."""
+
+    def stream(self, device: int) -> int:
+        """The handle of a GPU's current stream."""
+        return 0
+
+    def threads(self) -> int:
+        return get_num_threads()
+
+    @abstractmethod
+    def address(self, x: Any) -> Any:
+        """Where x's first element lies, in a form that `_core` takes."""
+
+    def is_contiguous(self, x: Any) -> bool:
+        return x.flags.c_contiguous  # type: ignore[no-any-return]
+
+    def strides(self, x: Any) -> Sequence[float]:
+        """Counted in elements. A member of a structured array may lie a fraction of one apart."""
+        return [stride / x.itemsize for stride in x.strides]
+
+    def contiguous(self, x: Any) -> Any:
+        return x if self.is_contiguous(x) else x.copy(order="C")
+
+    def dense_copy(self, x: Any) -> Any:
+        """A copy without holes, whose axes lie in memory in the same order."""
+        return x.copy(order="K")
+
+    def permute(self, x: Any, axes: Sequence[int]) -> Any:
+        return x.transpose(axes)
+
+    def as_int64(self, x: Any) -> Any:
+        return x.astype(np.int64, order="C", copy=False)
+
+    @abstractmethod
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        """A contiguous array on the device of `like`."""
+
+    @abstractmethod
+    def empty_like(self, x: Any, dtype: Any = None) -> Any:
+        """An array with the shape, the device and the order of axes in memory of a dense x."""
+
+    @abstractmethod
+    def from_numpy(self, like: Any, host: Any) -> Any:
+        """A NumPy array's values on the device of `like`."""

@@ -1,0 +1,74 @@
+"""PyTorch's tensors. This module is imported when the first of them is seen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ._library import ArrayLibrary
+
+
+class TorchLibrary(ArrayLibrary):
+    name = "PyTorch"
+
+    # A call's overhead is a few microseconds, so these do without a Python function around them.
+    address = staticmethod(torch.Tensor.data_ptr)
+    device = staticmethod(torch.Tensor.get_device)
+    is_contiguous = staticmethod(torch.Tensor.is_contiguous)
+
+    def stream(self, device: int) -> int:
+        # Triton and Inductor use this too: torch.cuda.current_stream() takes several microseconds.
+        return torch._C._cuda_getCurrentRawStream(device)  # type: ignore[no-any-return]
+
+    def type_name(self, dtype: Any) -> str:
+        return str(dtype).removeprefix("torch.")
+
+    def prepare(self, x: Any) -> Any:
+        if type(x) is not torch.Tensor:
+            if torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python):
+                raise TypeError(f"rowsort cannot read the memory of a {type(x).__name__}")
+            x = x.as_subclass(torch.Tensor)
+        if not (x.is_cuda or x.is_cpu):
+            raise TypeError(f"rowsort takes tensors on the CPU or on a CUDA device, not on {x.device}")
+        if not torch._C._has_storage(x) or x.is_nested or x.is_quantized:
+            raise TypeError(
+                "rowsort takes dense tensors with memory of their own, not sparse, nested or quantized ones; "
+                "under torch.func, use rowsort.torch"
+            )
+        # A tensor may note that its memory is to be read negated or conjugated.
+        return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
+
+    def check_no_gradient(self, x: Any) -> None:
+        if x.requires_grad and torch.is_grad_enabled():
+            raise ValueError("this result would have no gradient; use rowsort.torch, or pass x.detach()")
+
+    def threads(self) -> int:
+        return min(super().threads(), int(torch.get_num_threads()))
+
+    def strides(self, x: Any) -> Sequence[float]:
+        return list(x.stride())
+
+    def contiguous(self, x: Any) -> Any:
+        return x.contiguous()
+
+    def dense_copy(self, x: Any) -> Any:
+        return x.clone()
+
+    def permute(self, x: Any, axes: Sequence[int]) -> Any:
+        return x.permute(*axes) if axes else x
+
+    def as_int64(self, x: Any) -> Any:
+        return x.to(torch.int64).contiguous()
+
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        # PyTorch reads separate lengths much faster than a tuple of them.
+        return like.new_empty(*shape, dtype=dtype) if shape else like.new_empty((), dtype=dtype)
+
+    def empty_like(self, x: Any, dtype: Any = None) -> Any:
+        return torch.empty_like(x) if dtype is None else torch.empty_like(x, dtype=dtype)
+
+    def from_numpy(self, like: Any, host: Any) -> Any:
+        return torch.from_numpy(host).to(like.device)
+
+
+LIBRARY = TorchLibrary(lambda name: getattr(torch, name))

@@ -1,0 +1,264 @@
+#!/usr/bin/env python3
+"""Measures the installed Python package beside PyTorch, CuPy and NumPy, and prints Markdown tables.
+
+gpu and cpu give each job's time and peak memory, and check every contender's result against rowsort's.
+overhead gives the time that a call adds to the C library's.
+"""
+
+import argparse
+import ctypes
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import rowsort
+import rowsort.torch
+
+Function = Callable[[Any], Any]
+QUANTILES = [0.1, 0.5, 0.9]
+
+
+@dataclass
+class Job:
+    """Each function returns the one array that is compared. `like_numpy` serves NumPy and CuPy."""
+
+    title: str
+    shapes: dict[str, tuple[int, int]]
+    ours: Function
+    with_torch: Function
+    like_numpy: Function
+
+
+def smallest(x: Any, k: int) -> Any:
+    candidates = x.argpartition(k - 1, axis=1)[:, :k]
+    values = np.take_along_axis(x, candidates, 1)
+    return np.take_along_axis(values, values.argsort(axis=1), 1)
+
+
+def top_k_job(k: int, shapes: dict[str, tuple[int, int]]) -> Job:
+    return Job(
+        f"`top_k`, k = {k}",
+        shapes,
+        lambda x: rowsort.top_k(x, k, mode="smallest")[0],
+        lambda x: torch.topk(x, k, largest=False).values,
+        partial(smallest, k=k),
+    )
+
+
+def argsort_job(shapes: dict[str, tuple[int, int]]) -> Job:
+    return Job(
+        "`argsort`",
+        shapes,
+        rowsort.argsort,
+        lambda x: torch.argsort(x, stable=True),
+        lambda x: np.argsort(x, kind="stable"),
+    )
+
+
+def sort_job(axis: int, shapes: dict[str, tuple[int, int]]) -> Job:
+    return Job(
+        "`sort`" + (", axis 0" if axis == 0 else ""),
+        shapes,
+        partial(rowsort.sort, axis=axis),
+        lambda x: torch.sort(x, axis).values,
+        partial(np.sort, axis=axis),
+    )
+
+
+JOBS = [
+    sort_job(1, {"gpu": (600_000, 100), "cpu": (100_000, 100)}),
+    sort_job(0, {"gpu": (365, 200_000), "cpu": (365, 30_000)}),
+    argsort_job({"gpu": (16_384, 4096), "cpu": (2048, 4096)}),
+    argsort_job({"gpu": (256, 151_936), "cpu": (64, 151_936)}),
+    top_k_job(10, {"gpu": (65_536, 1024), "cpu": (16_384, 1024)}),
+    top_k_job(100, {"gpu": (64, 1_000_000), "cpu": (16, 1_000_000)}),
+    Job(
+        "3 quantiles, axis 0",
+        {"gpu": (50, 200_000), "cpu": (50, 200_000)},
+        lambda x: rowsort.nanquantile(x, QUANTILES, axis=0),
+        lambda x: torch.quantile(x, x.new_tensor(QUANTILES), 0),
+        lambda x: np.quantile(x, QUANTILES, axis=0),  # NumPy passes CuPy's arrays on to CuPy
+    ),
+]
+
+
+def to_host(array: Any) -> Any:
+    return array.cpu().numpy() if isinstance(array, torch.Tensor) else getattr(array, "get", lambda: array)()
+
+
+def resident_bytes(name: str) -> int:
+    return 1024 * int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def peak_bytes(function: Function, x: Any) -> int:
+    """The most that one call holds beyond its input, results included."""
+    if isinstance(x, torch.Tensor) and x.is_cuda:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        function(x)
+        return int(torch.cuda.max_memory_allocated() - before)
+    if isinstance(x, np.ndarray | torch.Tensor):
+        ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse pages that are resident already
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before = resident_bytes("VmRSS")
+        function(x)
+        return resident_bytes("VmHWM") - before
+    import cupy
+
+    pool, sizes = cupy.cuda.MemoryPool(), [0]
+
+    def allocate(size: int) -> Any:
+        memory = pool.malloc(size)
+        sizes.append(pool.used_bytes())
+        return memory
+
+    with cupy.cuda.using_allocator(allocate):
+        function(x)
+    return max(sizes)
+
+
+def median_seconds(call: Callable[[], Any], on_gpu: bool, repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        if on_gpu:
+            torch.cuda.synchronize()
+        start = time.perf_counter()
+        call()
+        if on_gpu:
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def with_one_thread(function: Function, x: Any) -> Any:
+    rowsort.set_num_threads(1)
+    result = function(x)
+    rowsort.set_num_threads(None)
+    return result
+
+
+def compare(device: str) -> None:
+    on_gpu = device == "gpu"
+    names = ["rowsort", "PyTorch", "CuPy"] if on_gpu else ["rowsort", "PyTorch", "rowsort, 1 thread", "NumPy"]
+    print(f"| Job | Shape | {' | '.join(names)} |\n" + "|---" * (2 + len(names)) + "|")
+    for job in JOBS:
+        torch.manual_seed(0)
+        x = torch.randn(job.shapes[device], device="cuda" if on_gpu else "cpu")
+        if on_gpu:
+            import cupy
+
+            contenders = [(job.ours, x), (job.with_torch, x), (job.like_numpy, cupy.from_dlpack(x))]
+        else:
+            host = x.numpy()
+            contenders = [
+                (job.ours, host),
+                (job.with_torch, x),
+                (partial(with_one_thread, job.ours), host),
+                (job.like_numpy, host),
+            ]
+        expected, cells = to_host(job.ours(x)), []
+        for name, (function, array) in zip(names, contenders, strict=True):
+            # The peers round their quantiles differently.
+            tolerance = 1e-5 if "quantiles" in job.title else 0
+            result = to_host(function(array))
+            if result.shape != expected.shape or np.abs(result - expected).max() > tolerance:
+                sys.exit(f"{job.title}: the result of {name} differs from rowsort's")
+            seconds = median_seconds(partial(function, array), on_gpu, 9 if on_gpu else 3)
+            cells.append(f"{seconds * 1e3:.3g} ({peak_bytes(function, array) / 1e6:,.0f})")
+        print(f"| {job.title} | {x.shape[0]:,} x {x.shape[1]:,} | {' | '.join(cells)} |", flush=True)
+
+
+def host_microseconds(calls: list[Callable[[], Any]]) -> list[float]:
+    """The calls take turns, in bursts too short to fill a GPU's queue."""
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(41):
+        for call, samples in zip(calls, times, strict=True):
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            start = time.perf_counter()
+            for _ in range(100):
+                call()
+            samples.append((time.perf_counter() - start) * 1e4)
+    return [statistics.median(samples) for samples in times]
+
+
+def overhead(function: Function, x: Any) -> float:
+    """The whole call, less the library's part. That is a replay of the extension's call, less a replay with
+    no rows, so the conversion of its arguments counts as overhead."""
+    core: Any = rowsort._core
+    calls = []
+    run = core.run
+
+    def record(*arguments: Any) -> None:
+        calls.append(arguments)
+        run(*arguments)
+
+    core.run = record
+    outputs = function(x)  # the replays write to these
+    core.run = run
+    place, layout, *rest, allocate = calls[0]
+    same_workspace = cache(allocate)
+    whole, replay, empty = host_microseconds(
+        [
+            partial(function, x),
+            partial(run, place, layout, *rest, same_workspace),
+            partial(run, place, (0, x.shape[1], 1, 0, None), *rest, same_workspace),
+        ]
+    )
+    del outputs
+    return whole - (replay - empty)
+
+
+def print_overheads() -> None:
+    x = torch.randn(4, 64)
+    arrays = {"NumPy": x.numpy(), "PyTorch, CPU": x}
+    if torch.cuda.is_available():
+        import cupy
+
+        arrays |= {"PyTorch, GPU": x.cuda(), "CuPy": cupy.asarray(x.numpy())}
+    functions: dict[str, Function] = {
+        "sort": rowsort.sort,
+        "argsort": rowsort.argsort,
+        "sort_by": lambda x: rowsort.sort_by(x, x),
+        "top_k": lambda x: rowsort.top_k(x, 8),
+        "nanquantile": lambda x: rowsort.nanquantile(x, 0.5, axis=1),
+        "rank": rowsort.rank,
+        "torch.sort": rowsort.torch.sort,
+        "torch.topk": lambda x: rowsort.torch.topk(x, 8),
+    }
+    print(f"| Function | {' | '.join(arrays)} |\n" + "|---" * (1 + len(arrays)) + "|")
+    for name, function in functions.items():
+        cells = [
+            f"{overhead(function, array):.1f}" if "torch" not in name or "PyTorch" in kind else ""
+            for kind, array in arrays.items()
+        ]
+        print(f"| `rowsort.{name}` | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="+", choices=["gpu", "cpu", "overhead"])
+    tables = parser.parse_args().tables
+    if "gpu" in tables and not torch.cuda.is_available():
+        parser.error("PyTorch finds no GPU")
+    print(f"NumPy {np.__version__}, PyTorch {torch.__version__}, {rowsort.get_num_threads()} threads")
+    for table in tables:
+        if table == "overhead":
+            print("\nMicroseconds added to the library's call\n")
+            print_overheads()
+        else:
+            print(f"\nMilliseconds (peak MB) on the {table.upper()}\n")
+            compare(table)
+
+
+if __name__ == "__main__":
+    main()

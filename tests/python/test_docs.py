@@ -1,0 +1,32 @@
+"""The examples in the manual and in the docstrings run, and give what they show."""
+
+import doctest
+import importlib
+import importlib.metadata
+import importlib.resources
+from pathlib import Path
+
+import pytest
+
+import rowsort
+
+
+@pytest.mark.parametrize("name", ["", "._order", "._statistics", "._threads", ".torch"])
+def test_docstrings(name):
+    if name == ".torch":
+        pytest.importorskip("torch")
+    results = doctest.testmod(importlib.import_module("rowsort" + name))
+    assert results.attempted > 0 and results.failed == 0
+
+
+def test_manual():
+    pytest.importorskip("torch")
+    # A closing fence would be read as part of the expected output.
+    text = (Path(__file__).parents[2] / "docs/python.md").read_text().replace("```", "\n")
+    results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0))
+    assert results.attempted > 0 and results.failed == 0
+
+
+def test_the_package_has_its_version_and_type_hints():
+    assert rowsort.__version__ == importlib.metadata.version("rowsort")
+    assert {"py.typed", "_core.pyi"} <= {file.name for file in importlib.resources.files(rowsort).iterdir()}
