@@ -7,6 +7,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/box.h"
+
 enum { RUN_DIGITS = 16, OPEN_FOLDERS = 8 };
 static const char prefix[] = "rowsort-";
 
