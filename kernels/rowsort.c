@@ -30,15 +30,7 @@ rowsort_status rowsort_check_device(rowsort_device device) {
 
 static rowsort_status read_job(const rowsort_job *job, task_kind kind, sort_task *task) {
     RETURN_IF_FAILED(rowsort_build_task(job, kind, task));
-    RETURN_IF_FAILED(check_backend(task->job.device));
-    const bool is_plain_sort = task->job.operation == ROWSORT_SORT && task->job.inner == 1;
-    bool nans_come_first = false;
-    for (size_t i = 0; i < task->job.key_count; i++)
-        nans_come_first |= task->keys[i].rule.nan_shift != task->keys[i].rule.nan_count;
-    if (task->job.device == ROWSORT_GPU && (!is_plain_sort || nans_come_first || task->job.gpu != 0))
-        return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
-                            "the GPU back end takes no operation, inner, gpu or descending nan_is_largest");
-    return ROWSORT_OK;
+    return check_backend(task->job.device);
 }
 
 /* For the functions that touch the buffers. */

@@ -74,7 +74,7 @@ void bin_rows(Queue &queue, const Rows &rows, Bins &bins) {
                         next_count++, capacity};
     };
     const auto most_rows_above = [&](size_t bound) {
-        return smaller(rows.count, rows.element_count / (bound + 1));
+        return bound < rows.longest ? smaller(rows.count, rows.element_count / (bound + 1)) : 0;
     };
 
     for (int c = 0; c < bins.class_count; c++)

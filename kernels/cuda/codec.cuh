@@ -15,6 +15,12 @@ namespace rowsort {
     }                                                                                                        \
     HOST_DEVICE_INLINE uint##bits##_t stable_code(const key_rule &rule, uint##bits##_t key) {                \
         return key_stable_code##bits(&rule, key);                                                            \
+    }                                                                                                        \
+    HOST_DEVICE_INLINE uint##bits##_t stable_bits(const key_rule &rule, uint##bits##_t code) {               \
+        return key_stable_bits##bits(&rule, code);                                                           \
+    }                                                                                                        \
+    HOST_DEVICE_INLINE bool is_gap(const key_rule &rule, uint##bits##_t code) {                              \
+        return key_is_gap##bits(&rule, code);                                                                \
     }
 OVERLOAD_KEY_CODE(8)
 OVERLOAD_KEY_CODE(16)
@@ -60,15 +66,17 @@ struct Codec {
     using RunItem = std::conditional_t<INDEXED && !WIDE, Pair64, TileItem>;
 
     KeySort sort;
-    Key padding;    /* the key with the largest code */
-    Key first_zero; /* for floats, the code of one zero; the other's is next */
-    Key first_nan;  /* for floats, NaNs have this code and all above it */
-    int nan_bits;   /* that tell NaNs apart */
+    Key padding;         /* the key with the largest code */
+    Key first_zero;      /* for floats, the code of one zero; the other's is next */
+    Key first_nan;       /* for floats, NaNs have the highest codes or the lowest, starting with this one */
+    Key last_nan_offset; /* from first_nan */
+    int nan_bits;        /* that tell NaNs apart */
 
     explicit Codec(const KeySort &key_sort)
         : sort(key_sort), padding(exact_bits(sort.rule, Key(~Key(0)))),
-          first_zero(Key(Key(~Key(0)) / 2 - sort.rule.nan_count)),
-          first_nan(Key(0 - 2 * sort.rule.nan_count)),
+          first_zero(Key(Key(~Key(0)) / 2 - sort.rule.nan_shift)),
+          first_nan(Key(0 - sort.rule.nan_count - sort.rule.nan_shift)),
+          last_nan_offset(Key(2 * sort.rule.nan_count - 1)),
           nan_bits(__builtin_popcountll(sort.rule.nan_count) + 1) {}
 
     /* The zeros are equal keys with different codes, and so are the NaNs. Tying an item trades the places of
@@ -76,14 +84,13 @@ struct Codec {
      * a shared code, can be undone, so the keys need no second reading. */
     template <class T, int COUNT>
     DEVICE_INLINE void tie(T (&items)[COUNT], int key_count = COUNT) const {
-        trade_bits_if_any<false>(items,
-                                 [&](int i, Key code) { return (i < key_count) & (code >= first_nan); });
+        trade_bits_if_any<false>(items, [&](int i, Key code) { return (i < key_count) & is_nan(code); });
     }
-    /* No tied item has the largest code, so that one is padding. */
+    /* No tied item has the last NaN's code, so an item with that code is padding. */
     template <class T, int COUNT>
     DEVICE_INLINE void untie(T (&items)[COUNT]) const {
         trade_bits_if_any<true>(items,
-                                [&](int, Key code) { return Key(code - first_nan) < Key(~first_nan); });
+                                [&](int, Key code) { return Key(code - first_nan) < last_nan_offset; });
     }
 
     /* Item i is element first + i * STRIDE, or padding that sorts last. The whole warp must call it. */
@@ -132,7 +139,12 @@ struct Codec {
         return Key(code | 1) == Key(first_zero + 1);
     }
 
-    /* Padding looks like a NaN but sorts last either way, so it alone should not cost a thread this work. */
+    DEVICE_INLINE bool is_nan(Key code) const {
+        return Key(code - first_nan) <= last_nan_offset;
+    }
+
+    /* Padding can look like a NaN but sorts last either way, so it alone should not cost a thread this work.
+     */
     template <bool UNDO, class T, int COUNT, class IsRealNan>
     DEVICE_INLINE void trade_bits_if_any(T (&items)[COUNT], IsRealNan is_real_nan) const {
         if (!INDEXED || sizeof(Key) == 1 || sort.rule.infinity == 0)
@@ -154,7 +166,7 @@ struct Codec {
 #pragma unroll
             for (T &item : items) {
                 forget(item.words[T::WORDS - 1]);
-                item = Key(item.code()) >= first_nan ? trade_nan_bits<UNDO>(item) : item;
+                item = is_nan(Key(item.code())) ? trade_nan_bits<UNDO>(item) : item;
             }
         }
     }

@@ -6,18 +6,6 @@ namespace {
 constexpr int THREADS = 256, UNITS_PER_THREAD = 8, UNITS_PER_BLOCK = THREADS * UNITS_PER_THREAD;
 constexpr size_t NOWHERE = ~size_t(0);
 
-/* The last of the uneven rows low..high that starts at or before the element, or else row `low`. */
-DEVICE_INLINE size_t find_row(const Rows &rows, size_t element, size_t low, size_t high) {
-    while (low < high) {
-        const size_t middle = high - (high - low) / 2;
-        if (rows.offsets[middle] <= int64_t(element))
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
-}
-
 struct Unchanged {
     template <class Unit>
     DEVICE_INLINE Unit operator()(Unit unit) const {
@@ -63,7 +51,7 @@ struct Gather {
         const size_t element = element_of(unit);
         if (element >= rows.element_count)
             return NOWHERE;
-        const Span row = rows.at(rows.offsets != nullptr ? find_row(rows, element, first_row, last_row)
+        const Span row = rows.at(rows.offsets != nullptr ? rows.find(element, first_row, last_row)
                                                          : element / rows.length);
         const size_t column = element - row.begin;
         if (column >= row.length)
@@ -84,8 +72,8 @@ __global__ void __launch_bounds__(THREADS)
         size_t first_row = 0, last_row = 0;
         if (rows.offsets != nullptr) {
             if (threadIdx.x < 2)
-                end_rows[threadIdx.x] = find_row(
-                    rows, gather.element_of(first + threadIdx.x * (UNITS_PER_BLOCK - 1)), 0, rows.count - 1);
+                end_rows[threadIdx.x] = rows.find(
+                    gather.element_of(first + threadIdx.x * (UNITS_PER_BLOCK - 1)), 0, rows.count - 1);
             __syncthreads();
             first_row = end_rows[0];
             last_row = end_rows[1];

@@ -36,6 +36,9 @@ class Queue {
     size_t most_taken() const {
         return peak;
     }
+    size_t multiprocessors() const {
+        return size_t(sm_count);
+    }
     size_t dynamic_shared_limit() const {
         return size_t(shared_bytes_per_block) - STATIC_SHARED_BYTES;
     }
@@ -63,9 +66,23 @@ class Queue {
             note(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                       int(dynamic_shared_limit())));
         const void *pointers[] = {&arguments...};
-        if (is_running())
+        if (is_running() && blocks != 0)
             note(cudaLaunchKernel(kernel, unsigned(smaller(blocks, INT32_MAX)), unsigned(threads),
                                   const_cast<void **>(pointers), shared_bytes, stream));
+    }
+
+    /* For a function that, like CUB's, takes a workspace, its size and a stream, and that only sets the size
+     * if the workspace is null. */
+    template <class Function>
+    void call_with_workspace(Function function) {
+        size_t bytes = 0;
+        if (first_error == cudaSuccess)
+            note(function(nullptr, bytes, stream));
+        const size_t taken_before = taken;
+        void *part = take<char>(bytes);
+        if (is_running())
+            note(function(part, bytes, stream));
+        taken = taken_before;
     }
 
     void zero(void *target, size_t bytes) {

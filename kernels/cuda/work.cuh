@@ -28,15 +28,35 @@ struct Rows {
     size_t length;          /* 0 if uneven */
     const int64_t *offsets; /* null if even */
     size_t element_count;
+    size_t longest = SIZE_MAX; /* uneven rows end after this many elements */
 
     /* Bad offsets give an empty row, so that nothing outside the buffers is touched. */
     DEVICE_INLINE Span at(size_t row) const {
         if (offsets == nullptr)
             return {row * length, length};
         const size_t begin = size_t(offsets[row]), end = size_t(offsets[row + 1]);
-        return begin <= end && end <= element_count ? Span{begin, end - begin} : Span{0, 0};
+        return begin <= end && end <= element_count ? Span{begin, smaller(end - begin, longest)} : Span{0, 0};
+    }
+    /* The last of the uneven rows low..high that starts at or before the element, or else row `low`. */
+    DEVICE_INLINE size_t find(size_t element, size_t low, size_t high) const {
+        while (low < high) {
+            const size_t middle = high - (high - low) / 2;
+            if (offsets[middle] <= int64_t(element))
+                low = middle;
+            else
+                high = middle - 1;
+        }
+        return low;
+    }
+    /* The number of the only row that can hold the element. */
+    DEVICE_INLINE size_t find(size_t element) const {
+        return offsets != nullptr ? find(element, 0, count - 1) : element / length;
     }
 };
+
+inline Rows even_rows(size_t count, size_t length) {
+    return {count, length, nullptr, count * length};
+}
 
 /* One block's share of a row, or all of it. */
 struct Tile {

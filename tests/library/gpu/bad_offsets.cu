@@ -43,6 +43,29 @@ void sort_with_fault(rowsort_type type, Fault fault, bool with_more) {
         sort.job.field_count = 1;
     }
     sort.sort();
+
+    constexpr size_t K = 100;
+    const Buffer<Key> first_keys(ROWS * K);
+    const Buffer<int32_t> first_indices(ROWS * K);
+    const Buffer<int64_t> output_offsets(ROWS + 1);
+    GpuJob top(type, keys.data(), ROWS, ELEMENTS, offsets.data());
+    top.job.operation = ROWSORT_TOP_K;
+    top.job.k = K;
+    top.key.output = first_keys.data();
+    top.job.indices = with_more ? first_indices.data() : nullptr;
+    top.job.output_offsets = with_more ? output_offsets.data() : nullptr;
+    top.sort();
+
+    const double median = 0.5;
+    const Buffer<float> results(with_more ? ELEMENTS : ROWS);
+    GpuJob statistic(type, keys.data(), ROWS, ELEMENTS, offsets.data());
+    statistic.key.output = nullptr;
+    statistic.job.operation = with_more ? ROWSORT_RANKS : ROWSORT_QUANTILES;
+    statistic.job.quantiles = with_more ? nullptr : &median;
+    statistic.job.quantile_count = !with_more;
+    statistic.job.results = results.data();
+    statistic.job.result_type = ROWSORT_FLOAT32;
+    statistic.sort();
 }
 
 } // namespace

@@ -103,6 +103,24 @@ struct GpuJob {
     }
 };
 
+inline cudaGraphExec_t capture(rowsort_job &job) {
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    require(cudaStreamCreate(&stream));
+    job.stream = stream;
+    require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    require(rowsort_sort(&job));
+    require(cudaStreamEndCapture(stream, &graph));
+    require(cudaGraphInstantiateWithFlags(&ready, graph, 0));
+    require(cudaGraphDestroy(graph));
+    require(cudaStreamDestroy(stream));
+    return ready;
+}
+
 void test_graph_capture();
+void test_operations();
+void test_very_long_rows();
+void test_missing_gpu();
 void test_bad_offsets();
 void test_large_jobs();

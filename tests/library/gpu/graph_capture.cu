@@ -28,21 +28,6 @@ std::vector<int32_t> stable_order(const std::vector<int32_t> &keys, const std::v
     return order;
 }
 
-cudaGraphExec_t capture(rowsort_job &job) {
-    cudaStream_t stream;
-    cudaGraph_t graph;
-    cudaGraphExec_t ready;
-    require(cudaStreamCreate(&stream));
-    job.stream = stream;
-    require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    require(rowsort_sort(&job));
-    require(cudaStreamEndCapture(stream, &graph));
-    require(cudaGraphInstantiateWithFlags(&ready, graph, 0));
-    require(cudaGraphDestroy(graph));
-    require(cudaStreamDestroy(stream));
-    return ready;
-}
-
 void replay(size_t row_length, bool even, bool with_field) {
     const size_t count = ROW_COUNT * row_length;
     Buffer<int32_t> keys(count), positions(count);

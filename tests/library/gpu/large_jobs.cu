@@ -58,6 +58,19 @@ __global__ void check(const Key *keys, const int32_t *indices, size_t count, con
     atomicAdd(&sums[1], checksum);
 }
 
+/* Sums the faults in the first k of each row, of which the sorted keys are the judge. */
+template <class Key>
+__global__ void check_first(const Key *sorted, const Key *first, size_t row_count, const Pattern pattern,
+                            size_t k, unsigned long long *faults) {
+    for (size_t i = blockIdx.x * THREADS + threadIdx.x; i < row_count * k; i += BLOCKS * THREADS) {
+        const size_t *bounds = pattern.offsets + i / k % pattern.row_count;
+        const size_t place = bounds[0] + i % k;
+        if (first[i] !=
+            (place < bounds[1] ? sorted[i / k / pattern.row_count * pattern.period() + place] : 0))
+            atomicAdd(faults, 1);
+    }
+}
+
 template <class Key>
 void sort_large(const char *name, rowsort_type type, size_t least_count, Pattern pattern, bool with_indices) {
     const size_t periods = (least_count + pattern.period() - 1) / pattern.period();
@@ -75,7 +88,8 @@ void sort_large(const char *name, rowsort_type type, size_t least_count, Pattern
     size_t workspace_size = 0, free_bytes = 0, total_bytes = 0;
     require(rowsort_workspace_size(&sort.job, &workspace_size));
     require(cudaMemGetInfo(&free_bytes, &total_bytes));
-    const size_t needed = workspace_size + count * (sizeof(Key) + with_indices * sizeof(int32_t));
+    /* Top-k may need a copy of the keys too. */
+    const size_t needed = workspace_size + count * (2 * sizeof(Key) + with_indices * sizeof(int32_t));
     if (needed > free_bytes / 10 * 9) {
         printf("%s: SKIPPED, since it needs %zu GB of GPU memory\n", name, needed / 1'000'000'000 + 1);
         return;
@@ -89,7 +103,15 @@ void sort_large(const char *name, rowsort_type type, size_t least_count, Pattern
     sort.job.indices = with_indices ? indices.data() : nullptr;
     draw_keys<<<BLOCKS, THREADS>>>(keys.data(), count);
     require(cudaGetLastError());
+    constexpr size_t K = 20;
+    const Buffer<Key> first(row_count * K);
+    GpuJob top(type, keys.data(), row_count, count, even ? nullptr : offsets.data());
+    top.job.operation = ROWSORT_TOP_K;
+    top.job.k = K;
+    top.key.output = first.data();
+    top.sort();
     sort.sort();
+    check_first<<<BLOCKS, THREADS>>>(keys.data(), first.data(), row_count, pattern, K, sums.data());
     check<<<BLOCKS, THREADS>>>(keys.data(), static_cast<int32_t *>(sort.job.indices), count, pattern,
                                sums.data());
     require(cudaGetLastError());

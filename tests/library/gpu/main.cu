@@ -16,9 +16,17 @@ int main(int argc, char **argv) {
     }
     test_graph_capture();
     puts("graph capture: passed");
+    test_operations();
+    puts("operations: passed");
     test_bad_offsets();
     puts("bad offsets: passed");
-    if (!quick)
-        test_large_jobs();
+    if (quick)
+        return EXIT_SUCCESS;
+    /* Sanitizers would report the CUDA error that this one provokes. */
+    test_missing_gpu();
+    puts("missing GPU: passed");
+    test_very_long_rows();
+    puts("very long rows: passed");
+    test_large_jobs();
     return EXIT_SUCCESS;
 }

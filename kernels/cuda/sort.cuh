@@ -1,0 +1,21 @@
+/* The steps of a sort, of which the other operations are made too. */
+#pragma once
+
+#include "operations.cuh"
+
+namespace rowsort {
+
+void sort_by_key(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort);
+
+/* Writes the stable permutation of the task's rows, and nothing else. */
+void find_order(Queue &queue, const sort_task &task, Indices order);
+
+/* Only the sort reads gap values. For the other kernels, a key that has some is replaced by its stable codes,
+ * which sort in the same order as unsigned integers. */
+sort_key without_gap_values(Queue &queue, const sort_key &key, size_t element_count);
+
+void move_fields(Queue &queue, const sort_task &task, Indices order);
+
+const char *sort_method(const Queue &queue, const sort_task &task);
+
+} // namespace rowsort
