@@ -1,6 +1,6 @@
-add_executable(rowsort-bench main.c options.c measure.c cpu_device.c)
+add_executable(rowsort-bench main.c options.c measure.c operations.c cpu_device.c)
 target_link_libraries(rowsort-bench PRIVATE rowsort_static m)
 if(ROWSORT_HAS_CUDA)
-    target_sources(rowsort-bench PRIVATE cub_peers.cu thrust_peer.cu layouts.cu gpu_device.cu)
+    target_sources(rowsort-bench PRIVATE cub_peers.cu cub_radix_peer.cu thrust_peer.cu layouts.cu gpu_device.cu)
     target_compile_options(rowsort-bench PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
 endif()

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "device.h"
+#include "operation_check.h"
 
 static struct timespec marks[MAX_REPEATS + 1];
 
@@ -46,6 +47,13 @@ static bool is_copied(const trial *sort) {
     return memcmp(sort->output, sort->input, sort->element_count * (sort->format.bits / 8)) == 0;
 }
 
+static bool has_right_results(const trial *sort) {
+    for (size_t i = 0; i < sort->element_count; i++)
+        if (!result_is_right(sort, i))
+            return false;
+    return true;
+}
+
 static void mark(int number) {
     clock_gettime(CLOCK_MONOTONIC, &marks[number]);
 }
@@ -55,5 +63,16 @@ static double seconds_until_next_mark(int number) {
     return (double)(end.tv_sec - start.tv_sec) + 1e-9 * (double)(end.tv_nsec - start.tv_nsec);
 }
 
-const bench_device cpu_device = {ROWSORT_CPU, name,     failure,   malloc,    free, copy,
-                                 fill,        generate, is_sorted, is_copied, mark, seconds_until_next_mark};
+const bench_device cpu_device = {ROWSORT_CPU,
+                                 name,
+                                 failure,
+                                 malloc,
+                                 free,
+                                 copy,
+                                 fill,
+                                 generate,
+                                 is_sorted,
+                                 is_copied,
+                                 has_right_results,
+                                 mark,
+                                 seconds_until_next_mark};

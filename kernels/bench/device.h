@@ -31,6 +31,7 @@ typedef struct bench_device {
     void (*generate)(const trial *sort);
     bool (*is_sorted)(const trial *sort);
     bool (*is_copied)(const trial *sort);
+    bool (*has_right_results)(const trial *sort);
     /* Marks 0 to MAX_REPEATS note the time at which the work queued before them ends. */
     void (*mark)(int number);
     double (*seconds_until_next_mark)(int number);
@@ -41,14 +42,18 @@ extern const bench_device cpu_device;
 #if ROWSORT_HAS_CUDA
 extern const bench_device gpu_device;
 
-/* The peers sort int32 and int64 keys, ascending; Thrust only int32 keys alone, in even rows. */
-contestant_function cub_segmented_sort, cub_segmented_radix_sort, thrust_sort_per_row;
+/* The peers sort int32 and int64 keys, ascending; those that work per row need even rows, and Thrust takes
+ * only int32 keys alone. */
+contestant_function cub_segmented_sort, cub_segmented_radix_sort, cub_radix_sort_per_row, thrust_sort_per_row;
 
 /* These take the int32 keys and their columns as two fields, either apart or from the records. */
 contestant_function update_fields, update_records, sort_fields, sort_records;
 void make_records(const trial *sort);
 bool is_updated(const trial *sort);
 #endif
+
+/* The library's whole sort. */
+contestant_function sort_rows;
 
 /* Sizes or runs a job as a contestant does. */
 const char *run_job(rowsort_job *job, void *workspace, size_t *workspace_size);

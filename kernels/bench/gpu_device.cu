@@ -1,4 +1,5 @@
 #include "gpu.cuh"
+#include "operation_check.h"
 
 static cudaError_t first_error = cudaSuccess;
 static cudaEvent_t marks[MAX_REPEATS + 1];
@@ -84,6 +85,11 @@ static bool is_copied(const trial *given) {
     });
 }
 
+static bool has_right_results(const trial *given) {
+    const trial sort = *given;
+    return all_elements(sort, [=] __device__(size_t i) { return result_is_right(&sort, i); });
+}
+
 static void mark(int number) {
     if (marks[number] == nullptr)
         note(cudaEventCreate(&marks[number]));
@@ -97,6 +103,16 @@ static double seconds_until_next_mark(int number) {
     return milliseconds / 1e3;
 }
 
-const bench_device gpu_device = {ROWSORT_GPU, name,      failure, allocate,
-                                 release,     copy,      fill,    generate,
-                                 is_sorted,   is_copied, mark,    seconds_until_next_mark};
+const bench_device gpu_device = {ROWSORT_GPU,
+                                 name,
+                                 failure,
+                                 allocate,
+                                 release,
+                                 copy,
+                                 fill,
+                                 generate,
+                                 is_sorted,
+                                 is_copied,
+                                 has_right_results,
+                                 mark,
+                                 seconds_until_next_mark};

@@ -1,15 +1,9 @@
 /* rowsort-bench: the tables that it prints, and its exit status. */
 #include <errno.h>
 
-#include "measure.h"
+#include "operations.h"
 
 enum { STATUS_WRONG = 1, STATUS_BAD_OPTIONS = 2, STATUS_FAILED = 3 };
-
-static const char *sort_rows(const trial *sort, void *workspace, size_t *workspace_size) {
-    rowsort_key key;
-    rowsort_job job = job_for(sort, &key);
-    return run_job(&job, workspace, workspace_size);
-}
 
 static const bench_device *device_of(rowsort_device kind) {
 #if ROWSORT_HAS_CUDA
@@ -34,14 +28,20 @@ static bool peers_can_sort(const benchmark *bench, rowsort_type type) {
 }
 
 /* The library first, then any peers. Returns their count. */
-enum { MOST_SORTERS = 3 };
+enum { MOST_SORTERS = 4 };
 static size_t list_sorters(const benchmark *bench, rowsort_type type, contestant sorters[MOST_SORTERS]) {
     sorters[0] = (contestant){"rowsort", sort_rows, bench->device->is_sorted};
 #if ROWSORT_HAS_CUDA
     sorters[1] = (contestant){"CUB sort", cub_segmented_sort, bench->device->is_sorted};
     sorters[2] = (contestant){"CUB radix", cub_segmented_radix_sort, bench->device->is_sorted};
+    sorters[3] = (contestant){"CUB rows", cub_radix_sort_per_row, bench->device->is_sorted};
 #endif
     return peers_can_sort(bench, type) ? MOST_SORTERS : 1;
+}
+
+/* The last peer takes a call for each row, which is slow unless the rows are long or few. */
+static bool takes_part(size_t sorter, const trial *sort) {
+    return sorter + 1 < MOST_SORTERS || (sort->offsets == NULL && sort->row_count <= 2048);
 }
 
 static trial keys_only(trial sort) {
@@ -49,27 +49,27 @@ static trial keys_only(trial sort) {
     return sort;
 }
 
-static void print_rate(benchmark *bench, const shape *rows, const trial *sort, contestant who) {
-    const double rate = (double)sort->element_count / measure(bench, rows, sort, who) / 1e9;
-    if (isnan(rate))
-        printf(" %9s", bench->failure != NULL ? "failed" : "WRONG");
-    else
-        printf(" %9.*f", rate < 2 ? 3 : 1, rate);
-    fflush(stdout);
-}
-
-static void print_table(benchmark *bench, rowsort_type type, key_pattern pattern) {
-    contestant sorters[MOST_SORTERS] = {0};
-    const size_t count = list_sorters(bench, type, sorters);
+static void print_heading(const benchmark *bench, rowsort_type type, key_pattern pattern,
+                          const contestant *sorters, size_t count) {
     printf("\n%s, %s keys%s, in Gkeys/s\n%-22s | %-*s | with indices\n%-12s %9s", type_name(type),
            pattern_name(pattern), bench->options->descending ? ", descending" : "", "", (int)(8 + 10 * count),
            "keys alone", "shape", "copy");
     for (size_t column = 0; column < 2 * count; column++)
         printf("%s %9s", column % count == 0 ? " | method  " : "", sorters[column % count].name);
     printf("\n");
+}
 
-    for (size_t i = 0; i < bench->options->shape_count && bench->failure == NULL; i++) {
-        const shape *rows = &bench->options->shapes[i];
+static void print_sorts(benchmark *bench, rowsort_type type, key_pattern pattern) {
+    contestant sorters[MOST_SORTERS] = {0};
+    const size_t count = list_sorters(bench, type, sorters);
+    bool has_heading = false;
+    for (size_t i = 0; i < bench->options->shapes.count && bench->failure == NULL; i++) {
+        const shape *rows = &bench->options->shapes.items[i];
+        if (!is_plain_sort(rows))
+            continue;
+        if (!has_heading)
+            print_heading(bench, type, pattern, sorters, count);
+        has_heading = true;
         trial sort;
         if (open_trial(bench, rows, type, pattern, &sort)) {
             const trial variants[] = {keys_only(sort), sort};
@@ -78,7 +78,10 @@ static void print_table(benchmark *bench, rowsort_type type, key_pattern pattern
             for (size_t column = 0; column < 2 * count; column++) {
                 if (column % count == 0)
                     printf(" | %-8s", method_of(&variants[column / count]));
-                print_rate(bench, rows, &variants[column / count], sorters[column % count]);
+                if (takes_part(column % count, &sort))
+                    print_rate(bench, rows, &variants[column / count], sorters[column % count]);
+                else
+                    printf(" %9s", "-");
             }
             printf("\n");
         }
@@ -100,6 +103,7 @@ static void print_layouts(benchmark *bench, trial *fields) {
         return;
     }
     make_records(fields);
+    fields->index_bits = 32;
     trial records = *fields;
     records.indices = (int32_t *)records.output + 1;
     records.output_stride = 2;
@@ -120,7 +124,8 @@ static void print_reference_job(benchmark *bench) {
         printf("\nThe reference job, %s int32, in ms\n", reference_shape.name);
         print_time(bench, &keys, (contestant){"copy", copy_keys, bench->device->is_copied});
         for (size_t i = 0; i < count; i++)
-            print_time(bench, &keys, sorters[i]);
+            if (takes_part(i, &keys))
+                print_time(bench, &keys, sorters[i]);
 #if ROWSORT_HAS_CUDA
         if (count > 1)
             print_time(bench, &keys,
@@ -143,9 +148,17 @@ static void run(benchmark *bench) {
         fprintf(bench->json, "{\"version\": \"%s\", \"device\": \"%s\", \"hardware\": \"%s\", \"results\": [",
                 rowsort_version(), bench->device->kind == ROWSORT_GPU ? "gpu" : "cpu", device_name);
 
-    for (size_t i = 0; i < options->type_count * options->pattern_count && bench->failure == NULL; i++)
-        print_table(bench, options->types[i / options->pattern_count],
-                    options->patterns[i % options->pattern_count]);
+    for (size_t i = 0; i < options->type_count * options->pattern_count && bench->failure == NULL; i++) {
+        const rowsort_type type = options->types[i / options->pattern_count];
+        const key_pattern pattern = options->patterns[i % options->pattern_count];
+        print_sorts(bench, type, pattern);
+        print_operations(bench, &options->shapes, type, pattern);
+    }
+    if (options->with_extras) {
+        static shape_list operations;
+        list_default_operations(&operations);
+        print_operations(bench, &operations, ROWSORT_FLOAT32, KEYS_NORMAL);
+    }
     if (options->with_extras && bench->failure == NULL)
         print_reference_job(bench);
     if (bench->json != NULL)

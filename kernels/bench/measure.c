@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "operation_check.h"
+
 /* Slow contestants get fewer repeats, or none. */
 static const double SECONDS_PER_CONTESTANT = 0.25;
 
@@ -73,7 +75,9 @@ bool open_trial(benchmark *bench, const shape *rows, rowsort_type type, key_patt
                     .row_length = rows->row_length,
                     .format = format_of(type),
                     .pattern = pattern,
-                    .descending = options->descending,
+                    .descending = rows->operation == ROWSORT_TOP_K ||
+                                  (options->descending && rows->operation != ROWSORT_QUANTILES),
+                    .index_bits = options->wide_indices ? 64 : 32,
                     .output_stride = 1};
     const size_t default_elements = (size_t)1 << (device->kind == ROWSORT_GPU ? 27 : 24);
     count_rows(rows, options->elements != 0 ? options->elements : default_elements, sort);
@@ -85,15 +89,40 @@ bool open_trial(benchmark *bench, const shape *rows, rowsort_type type, key_patt
     sort->input = allocate(bench, device->allocate, sort->element_count * rowsort_type_size(type));
     sort->output = allocate(bench, device->allocate, sort->element_count * sizeof(uint64_t));
     sort->columns = allocate(bench, device->allocate, sort->element_count * sizeof(int32_t));
-    sort->indices = allocate(bench, device->allocate, sort->element_count * sizeof(int32_t));
+    sort->indices = allocate(bench, device->allocate, sort->element_count * (sort->index_bits / 8));
+    if (rows->along_first_axis)
+        sort->transposed = allocate(bench, device->allocate, sort->element_count * rowsort_type_size(type));
     if (!has_failed(bench))
         device->generate(sort);
     return !has_failed(bench);
 }
 
+static size_t result_bytes(const trial *sort) {
+    const bool has_keys = sort->operation == ROWSORT_SORT || sort->operation == ROWSORT_TOP_K;
+    return sort->result_count * (has_keys ? sort->format.bits / 8 : sizeof(float));
+}
+
+bool add_operation(benchmark *bench, const shape *rows, trial *sort) {
+    void *(*const allocator)(size_t) = bench->device->allocate;
+    sort->operation = rows->operation;
+    sort->k = rows->k;
+    sort->result_count =
+        rows->operation == ROWSORT_QUANTILES ? sort->row_count * QUANTILE_COUNT : sort->element_count;
+    if (rows->operation == ROWSORT_TOP_K) {
+        if (sort->row_count * sort->k < sort->result_count)
+            sort->result_count = sort->row_count * sort->k;
+        sort->result_indices = allocate(bench, allocator, sort->result_count * (sort->index_bits / 8));
+        if (sort->offsets != NULL)
+            sort->result_offsets = allocate(bench, allocator, (sort->row_count + 1) * sizeof(int64_t));
+    }
+    sort->results = allocate(bench, allocator, result_bytes(sort));
+    return !has_failed(bench);
+}
+
 void close_trial(const benchmark *bench, const trial *sort) {
-    void *const buffers[] = {sort->offsets, sort->narrow_offsets, sort->input,  sort->output,
-                             sort->columns, sort->indices,        sort->records};
+    void *const buffers[] = {sort->offsets, sort->narrow_offsets, sort->input,         sort->output,
+                             sort->columns, sort->indices,        sort->records,       sort->transposed,
+                             sort->results, sort->result_indices, sort->result_offsets};
     for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++)
         bench->device->release(buffers[i]);
 }
@@ -114,7 +143,7 @@ rowsort_job job_for(const trial *sort, rowsort_key *key) {
                          .keys = key,
                          .key_count = 1,
                          .indices = sort->indices,
-                         .index_type = ROWSORT_INT32};
+                         .index_type = sort->index_bits == 64 ? ROWSORT_INT64 : ROWSORT_INT32};
 }
 
 const char *run_job(rowsort_job *job, void *workspace, size_t *workspace_size) {
@@ -123,6 +152,12 @@ const char *run_job(rowsort_job *job, void *workspace, size_t *workspace_size) {
     const rowsort_status status =
         workspace == NULL ? rowsort_workspace_size(job, workspace_size) : rowsort_sort(job);
     return status == ROWSORT_OK ? NULL : rowsort_last_error();
+}
+
+const char *sort_rows(const trial *sort, void *workspace, size_t *workspace_size) {
+    rowsort_key key;
+    rowsort_job job = job_for(sort, &key);
+    return run_job(&job, workspace, workspace_size);
 }
 
 const char *method_of(const trial *sort) {
@@ -155,10 +190,16 @@ static double median_seconds(benchmark *bench, const trial *sort, contestant who
 }
 
 static void poison_outputs(const benchmark *bench, const trial *sort) {
+    if (sort->results != NULL) {
+        bench->device->fill(sort->results, POISON, result_bytes(sort));
+        if (sort->result_indices != NULL)
+            bench->device->fill(sort->result_indices, POISON, sort->result_count * (sort->index_bits / 8));
+        return;
+    }
     bench->device->fill(sort->output, POISON,
                         sort->element_count * sort->output_stride * (sort->format.bits / 8));
     if (sort->indices != NULL && sort->output_stride == 1)
-        bench->device->fill(sort->indices, POISON, sort->element_count * sizeof *sort->indices);
+        bench->device->fill(sort->indices, POISON, sort->element_count * (sort->index_bits / 8));
 }
 
 static void record(benchmark *bench, const shape *rows, const trial *sort, const char *name, double seconds,
@@ -169,15 +210,17 @@ static void record(benchmark *bench, const shape *rows, const trial *sort, const
     }
     if (bench->json == NULL)
         return;
-    fprintf(bench->json,
-            "%s\n  {\"contestant\": \"%s\", \"shape\": \"%s\", \"rows\": %zu, \"elements\": %zu, \"type\": "
-            "\"%s\", "
-            "\"keys\": \"%s\", \"descending\": %s, \"indices\": %s, \"milliseconds\": %.6g, "
-            "\"gkeys_per_second\": %.6g, \"right\": %s}",
-            bench->result_count++ != 0 ? "," : "", name, rows->name, sort->row_count, sort->element_count,
-            type_name(sort->format.type), pattern_name(sort->pattern), sort->descending ? "true" : "false",
-            sort->indices != NULL ? "true" : "false", seconds * 1e3,
-            (double)sort->element_count / seconds / 1e9, is_right ? "true" : "false");
+    const bool has_indices = (sort->results != NULL ? sort->result_indices : sort->indices) != NULL;
+    fprintf(
+        bench->json,
+        "%s\n  {\"contestant\": \"%s\", \"shape\": \"%s\", \"rows\": %zu, \"elements\": %zu, \"type\": "
+        "\"%s\", "
+        "\"keys\": \"%s\", \"descending\": %s, \"indices\": %s, \"index_bits\": %u, \"milliseconds\": %.6g, "
+        "\"gkeys_per_second\": %.6g, \"right\": %s}",
+        bench->result_count++ != 0 ? "," : "", name, rows->name, sort->row_count, sort->element_count,
+        type_name(sort->format.type), pattern_name(sort->pattern), sort->descending ? "true" : "false",
+        has_indices ? "true" : "false", sort->index_bits, seconds * 1e3,
+        (double)sort->element_count / seconds / 1e9, is_right ? "true" : "false");
 }
 
 double measure(benchmark *bench, const shape *rows, const trial *sort, contestant who) {
@@ -203,4 +246,14 @@ double measure(benchmark *bench, const shape *rows, const trial *sort, contestan
     seconds = fmax(seconds, 1e-9); /* a clock may not tick during a tiny run */
     record(bench, rows, sort, who.name, seconds, is_right);
     return is_right ? seconds : NAN;
+}
+
+bool print_rate(benchmark *bench, const shape *rows, const trial *sort, contestant who) {
+    const double rate = (double)sort->element_count / measure(bench, rows, sort, who) / 1e9;
+    if (isnan(rate))
+        printf(" %9s", bench->failure != NULL ? "failed" : "WRONG");
+    else
+        printf(" %9.*f", rate < 2 ? 3 : 1, rate);
+    fflush(stdout);
+    return !isnan(rate);
 }

@@ -11,16 +11,20 @@
 
 const char usage[] =
     "usage: rowsort bench [OPTION]...\n"
-    "Times the library's sort on data that is already in memory, beside a copy and, on a GPU, beside\n"
-    "CUB's segmented sorts. Every result is checked. A LIST has commas between its items.\n"
+    "Times the library on data that is already in memory, beside a copy and, on a GPU, beside\n"
+    "CUB's sorts. Every result is checked. A LIST has commas between its items.\n"
     "\n"
     "  --device auto|gpu|cpu  auto takes the GPU if there is one\n"
-    "  --shapes LIST     LENGTH, ROWSxLENGTH, or the uneven power-law or log-normal. The default is\n"
-    "                    a table of these, then the reference job and a comparison of layouts\n"
+    "  --shapes LIST     LENGTH, ROWSxLENGTH, or the uneven power-law or log-normal. A shape is\n"
+    "                    sorted, unless it goes on with :top-K (the K largest), :quantiles (0.1, 0.5\n"
+    "                    and 0.9) or :ranks. One that ends in :first-axis has its rows along that axis.\n"
+    "                    The default is a table of sorts, one of the other operations on normal\n"
+    "                    float32, the reference job and a comparison of layouts\n"
     "  --types LIST      int32 (default), int8, int16, int64, uint8 to uint64, float16, bfloat16,\n"
     "                    float32, float64. The peers run on ascending int32 and int64\n"
     "  --keys LIST       uniform (default), normal, few, sorted, reversed, constant\n"
     "  --descending      sort from the largest key\n"
+    "  --wide-indices    write int64 indices instead of int32, without the peers\n"
     "  --elements N      per shape; 134217728 on a GPU and 16777216 on the CPU by default\n"
     "  --repeats N       the most timed runs, of which the median counts (default 15)\n"
     "  --threads N       on the CPU (default 1)\n"
@@ -28,13 +32,19 @@ const char usage[] =
     "  --json PATH       also write the results there\n"
     "  --help            show this text\n"
     "\n"
-    "Example: rowsort bench --shapes 100,4096,power-law --types int32,float64\n"
+    "Example: rowsort bench --shapes 100,power-law,4096:top-32 --types int32,float64\n"
     "Exit status: 0, or 1 for a wrong result, 2 for bad options, 3 for a failed run.\n";
 
 static const char default_shapes[] =
     "8,32,100,128,256,512,1024,2048,4096,16384,65536,1048576,16777216,power-law,log-normal";
 
-const shape reference_shape = {"600000x100", ROWS_EVEN, 600000, 100};
+static const char default_operations[] =
+    "128:top-8,256:top-8,1024:top-10,1024:top-100,4096:top-32,4096:top-256,32768:top-10,32768:top-100,"
+    "32768:top-2048,131072:top-50,131072:top-1024,1048576:top-100,1048576:top-2048,1x131072:top-50,"
+    "64x131072:top-50,power-law:top-10,log-normal:top-10,50:quantiles,365:quantiles,10950:quantiles,"
+    "1048576:quantiles,100:ranks,10950:ranks,50:first-axis,365:first-axis,10950:first-axis";
+
+const shape reference_shape = {.name = "600000x100", .row_count = 600000, .row_length = 100};
 
 static const char *const type_names[] = {"int32", "uint32", "int64",   "uint64",  "int16",   "uint16",
                                          "int8",  "uint8",  "float32", "float64", "float16", "bfloat16"};
@@ -76,12 +86,10 @@ static size_t find_name(const char *name, const char *const *names, size_t count
 }
 
 /* The peers' offsets and the indices are 32-bit, which limits a shape's elements. */
-static bool parse_shape(const char *text, size_t place, bench_options *options) {
-    shape *parsed = &options->shapes[place];
+static bool parse_rows(const char *text, shape *parsed) {
     *parsed = (shape){.pattern = !strcmp(text, "power-law")    ? ROWS_POWER_LAW
                                  : !strcmp(text, "log-normal") ? ROWS_LOG_NORMAL
                                                                : ROWS_EVEN};
-    snprintf(parsed->name, sizeof parsed->name, "%s", text);
     if (parsed->pattern != ROWS_EVEN || parse_number(text, INT32_MAX, &parsed->row_length))
         return true;
     const char *end = read_number(text, INT32_MAX, &parsed->row_count);
@@ -89,33 +97,65 @@ static bool parse_shape(const char *text, size_t place, bench_options *options) 
            parse_number(end + 1, INT32_MAX / parsed->row_count, &parsed->row_length);
 }
 
-static bool parse_type(const char *text, size_t place, bench_options *options) {
+/* Skips the word if the text starts with it. */
+static bool skip(const char **text, const char *word) {
+    const bool is_there = strncmp(*text, word, strlen(word)) == 0;
+    *text += is_there ? strlen(word) : 0;
+    return is_there;
+}
+
+static bool parse_shape(const char *text, size_t place, void *shapes) {
+    shape *parsed = (shape *)shapes + place;
+    const char *rest = text + strcspn(text, ":");
+    char rows[sizeof parsed->name];
+    snprintf(rows, sizeof rows, "%.*s", (int)(rest - text), text);
+    if (!parse_rows(rows, parsed))
+        return false;
+    snprintf(parsed->name, sizeof parsed->name, "%s", text);
+    const bool is_even = parsed->pattern == ROWS_EVEN;
+    parsed->operation = skip(&rest, ":top-")        ? ROWSORT_TOP_K
+                        : skip(&rest, ":quantiles") ? ROWSORT_QUANTILES
+                        : skip(&rest, ":ranks")     ? ROWSORT_RANKS
+                                                    : ROWSORT_SORT;
+    if (parsed->operation == ROWSORT_TOP_K)
+        rest = read_number(rest, is_even ? parsed->row_length : INT32_MAX, &parsed->k);
+    if (rest == NULL)
+        return false;
+    parsed->along_first_axis = is_even && skip(&rest, ":first-axis");
+    return *rest == '\0';
+}
+
+static bool parse_type(const char *text, size_t place, void *types) {
     const size_t type = find_name(text, type_names, COUNT_OF(type_names));
-    options->types[place] = (rowsort_type)type;
+    ((rowsort_type *)types)[place] = (rowsort_type)type;
     return type < COUNT_OF(type_names);
 }
 
-static bool parse_pattern(const char *text, size_t place, bench_options *options) {
+static bool parse_pattern(const char *text, size_t place, void *patterns) {
     const size_t pattern = find_name(text, pattern_names, COUNT_OF(pattern_names));
-    options->patterns[place] = (key_pattern)pattern;
+    ((key_pattern *)patterns)[place] = (key_pattern)pattern;
     return pattern < COUNT_OF(pattern_names);
 }
 
-static bool parse_list(const char *list, bool parse_item(const char *, size_t, bench_options *),
-                       bench_options *options, size_t *count) {
+static bool parse_list(const char *list, bool parse_item(const char *, size_t, void *), void *items,
+                       size_t *count) {
     for (*count = 0; *count < MAX_CHOICES;) {
         char item[sizeof reference_shape.name];
         const size_t length = strcspn(list, ",");
         if (length >= sizeof item)
             return false;
         snprintf(item, sizeof item, "%.*s", (int)length, list);
-        if (!parse_item(item, (*count)++, options))
+        if (!parse_item(item, (*count)++, items))
             return false;
         if (list[length] == '\0')
             return true;
         list += length + 1;
     }
     return false;
+}
+
+void list_default_operations(shape_list *shapes) {
+    parse_list(default_operations, parse_shape, shapes->items, &shapes->count);
 }
 
 typedef enum option {
@@ -131,11 +171,12 @@ typedef enum option {
     HELP = FIRST_FLAG,
     DESCENDING,
     NO_PEERS,
+    WIDE_INDICES,
     OPTION_COUNT
 } option;
-static const char *const option_names[OPTION_COUNT] = {"--device",   "--shapes",     "--types",   "--keys",
-                                                       "--elements", "--repeats",    "--threads", "--json",
-                                                       "--help",     "--descending", "--no-peers"};
+static const char *const option_names[OPTION_COUNT] = {
+    "--device",  "--shapes", "--types", "--keys",       "--elements", "--repeats",
+    "--threads", "--json",   "--help",  "--descending", "--no-peers", "--wide-indices"};
 
 static bool parse_value(option which, const char *value, bench_options *options) {
     switch (which) {
@@ -145,11 +186,11 @@ static bool parse_value(option which, const char *value, bench_options *options)
         return !strcmp(value, "auto") || !strcmp(value, "gpu") || !strcmp(value, "cpu");
     case SHAPES:
         options->with_extras = false;
-        return parse_list(value, parse_shape, options, &options->shape_count);
+        return parse_list(value, parse_shape, options->shapes.items, &options->shapes.count);
     case TYPES:
-        return parse_list(value, parse_type, options, &options->type_count);
+        return parse_list(value, parse_type, options->types, &options->type_count);
     case KEYS:
-        return parse_list(value, parse_pattern, options, &options->pattern_count);
+        return parse_list(value, parse_pattern, options->patterns, &options->pattern_count);
     case ELEMENTS:
         return parse_number(value, INT32_MAX, &options->elements);
     case REPEATS:
@@ -180,7 +221,7 @@ bool parse_options(int argc, char **argv, bench_options *options) {
                                .with_extras = true,
                                .repeats = 15,
                                .threads = 1};
-    parse_list(default_shapes, parse_shape, options, &options->shape_count);
+    parse_list(default_shapes, parse_shape, options->shapes.items, &options->shapes.count);
     bool seen[OPTION_COUNT] = {false};
     for (int i = 1; i < argc; i++) {
         char name[32];
@@ -203,6 +244,7 @@ bool parse_options(int argc, char **argv, bench_options *options) {
     }
     options->wants_help = seen[HELP];
     options->descending = seen[DESCENDING];
-    options->with_peers = !seen[NO_PEERS];
+    options->with_peers = !seen[NO_PEERS] && !seen[WIDE_INDICES];
+    options->wide_indices = seen[WIDE_INDICES];
     return true;
 }

@@ -51,10 +51,19 @@ typedef struct trial {
     void *output;
     int32_t *indices;     /* NULL when only keys are sorted */
     size_t output_stride; /* 2 when each key is followed by its index, and otherwise 1 */
+    unsigned index_bits;  /* 32, or 64 if each index takes two of `indices` */
+
+    /* Once the rows are sorted, a trial can go on to another operation, which has these buffers. */
+    rowsort_operation operation;
+    size_t k;
+    void *transposed; /* the input with its rows along the first axis, or NULL */
+    void *results, *result_indices;
+    size_t result_count;
+    int64_t *result_offsets;
 } trial;
 
 typedef struct row_bounds {
-    size_t begin, end;
+    size_t number, begin, end;
 } row_bounds;
 
 TRIAL_INLINE uint64_t scramble(uint64_t bits) {
@@ -76,7 +85,8 @@ TRIAL_INLINE double draw_normal(uint64_t seed) {
 TRIAL_INLINE row_bounds row_around(const trial *sort, size_t element) {
     row_bounds row;
     if (sort->offsets == NULL) {
-        row.begin = element - element % sort->row_length;
+        row.number = element / sort->row_length;
+        row.begin = row.number * sort->row_length;
         row.end = row.begin + sort->row_length;
         return row;
     }
@@ -88,6 +98,7 @@ TRIAL_INLINE row_bounds row_around(const trial *sort, size_t element) {
         else
             after = middle;
     }
+    row.number = at_or_before;
     row.begin = (size_t)sort->offsets[at_or_before];
     row.end = (size_t)sort->offsets[after];
     return row;
@@ -98,6 +109,10 @@ TRIAL_INLINE uint64_t read_key(const void *keys, unsigned bits, size_t position)
            : bits == 32 ? ((const uint32_t *)keys)[position]
            : bits == 16 ? ((const uint16_t *)keys)[position]
                         : ((const uint8_t *)keys)[position];
+}
+
+TRIAL_INLINE size_t read_index(const trial *sort, size_t position) {
+    return read_key(sort->indices, sort->index_bits, position);
 }
 
 /* A float holds a value within (-1, 1) as it is, and an integer stretches it over its whole range. */
@@ -136,8 +151,12 @@ TRIAL_INLINE void generate_element(const trial *sort, size_t element) {
     const row_bounds row = row_around(sort, element);
     const uint64_t key = draw_key(sort, element, row);
     const size_t size = sort->format.bits / 8;
-    for (size_t byte = 0; byte < size; byte++)
+    const size_t across = (element - row.begin) * sort->row_count + row.number;
+    for (size_t byte = 0; byte < size; byte++) {
         ((uint8_t *)sort->input)[element * size + byte] = (uint8_t)(key >> 8 * byte);
+        if (sort->transposed != NULL)
+            ((uint8_t *)sort->transposed)[across * size + byte] = (uint8_t)(key >> 8 * byte);
+    }
     sort->columns[element] = (int32_t)(element - row.begin);
 }
 
@@ -167,7 +186,7 @@ TRIAL_INLINE void check_element(const trial *sort, size_t element, findings *fou
     found->checksum += scramble(salt + key) - scramble(salt + read_key(sort->input, bits, element));
 
     if (sort->indices != NULL) {
-        const size_t index = (uint32_t)sort->indices[here];
+        const size_t index = read_index(sort, here);
         found->faults +=
             index >= row.end - row.begin || read_key(sort->input, bits, row.begin + index) != key;
     }
@@ -175,7 +194,7 @@ TRIAL_INLINE void check_element(const trial *sort, size_t element, findings *fou
         const int64_t previous = key_order(sort, read_key(sort->output, bits, before));
         found->faults += previous > key_order(sort, key);
         if (sort->indices != NULL && previous == key_order(sort, key))
-            found->faults += sort->indices[before] >= sort->indices[here];
+            found->faults += read_index(sort, before) >= read_index(sort, here);
     }
 }
 

@@ -27,6 +27,15 @@ add_test(NAME library-example COMMAND rowsort-example)
 set_tests_properties(library-example PROPERTIES PASS_REGULAR_EXPRESSION
                      "^b.1.=2 d.3.=2 a.0.=0.5 c.2.=-1\ng.2.=4 e.0.=3 h.3.=1.5 f.1.=1\n$")
 
+# The benchmark checks every result, so a small run tests it and its peers.
+if(TARGET rowsort-bench)
+    set(shapes 100 3x5000 40000 power-law log-normal 100:top-8 40000:top-50 power-law:top-3 365:quantiles
+               log-normal:quantiles 100:ranks 50:first-axis 50:top-4:first-axis 50:quantiles:first-axis)
+    list(JOIN shapes , shapes)
+    add_test(NAME bench COMMAND rowsort-bench --elements 200000 --repeats 1 --types int32,float16
+                                --keys uniform,few --shapes ${shapes})
+endif()
+
 if(ROWSORT_HAS_CUDA)
     add_subdirectory(gpu)
 endif()
