@@ -65,6 +65,12 @@ static status check_bounds(const sort_plan *plan, const batch_extent *rows, cons
     return STATUS_OK;
 }
 
+static column_items loaded_items(const sort_plan *plan, const arena_map *map, const thread_buffers *buffers,
+                                 size_t c) {
+    return (column_items){buffers->arena + map->columns + arena_column_offset(plan, map->elements, c),
+                          plan->columns[c].item_size};
+}
+
 static status load(const sort_plan *plan, const batch_extent *rows, const array *sources,
                    const arena_map *map, thread_buffers *buffers) {
     if (plan->uneven) {
@@ -77,10 +83,13 @@ static status load(const sort_plan *plan, const batch_extent *rows, const array 
         char *items = buffers->arena + map->columns + arena_column_offset(plan, map->elements, c);
         const box part = box_complete(&rows->in, &sources[c].extent);
         TRY(array_read(&sources[c], &part, items, &buffers->chunks));
-        for (size_t k = 0; k < plan->key_count; k++)
-            if (plan->keys[k].column == c && !key_is_plain(plan, &plan->keys[k]))
-                key_extract(&plan->keys[k], buffers->arena + map->keys[k], items, plan->columns[c].item_size,
-                            map->elements);
+    }
+    for (size_t k = 0; k < plan->key_count; k++) {
+        const key *wanted = &plan->keys[k];
+        if (!key_is_plain(plan, wanted))
+            TRY(key_extract(wanted, buffers->arena + map->keys[k],
+                            loaded_items(plan, map, buffers, wanted->column),
+                            loaded_items(plan, map, buffers, wanted->mask_column), map->elements));
     }
     return STATUS_OK;
 }

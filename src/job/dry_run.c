@@ -2,16 +2,31 @@
 #include "job/describe.h"
 #include "job/job.h"
 
+static void print_meaning(const value_meaning *meaning) {
+    for (size_t g = 0; g < meaning->gap_count; g++)
+        printf("%s%.20Lg", g ? ", " : "; gaps: ", meaning->gaps[g]);
+    if (meaning->has_range)
+        printf("; valid from %.20Lg to %.20Lg", meaning->lowest, meaning->highest);
+    if (meaning->mask)
+        printf("; masked by %s", meaning->mask);
+    if (meaning->packed)
+        printf("; unpacked as stored * %g + %g", meaning->scale, meaning->offset);
+}
+
+static const char *describe_sign(const selection *value) {
+    const bool stored_signed =
+        H5Tget_class(value->type) == H5T_INTEGER && H5Tget_sign(value->type) == H5T_SGN_2;
+    if (H5Tget_class(value->type) != H5T_INTEGER || stored_signed == (value->format.kind == NUMBER_SIGNED))
+        return "";
+    return stored_signed ? " read as unsigned" : " read as signed";
+}
+
 static void print_keys(const sort_plan *plan) {
     for (size_t k = 0; k < plan->key_count; k++) {
         const key *shown = &plan->keys[k];
         printf("  key      %s, %s%s, %s", shown->value.path, format_type(shown->value.type).text,
-               shown->value.format.kind == NUMBER_UNSIGNED && H5Tget_sign(shown->value.type) == H5T_SGN_2
-                   ? " read as unsigned"
-                   : "",
-               shown->descending ? "descending" : "ascending");
-        for (size_t g = 0; g < shown->gap_count; g++)
-            printf("%s%.20Lg", g ? ", " : "; gaps: ", shown->gaps[g]);
+               describe_sign(&shown->value), plan->spec.keys.descending[k] ? "descending" : "ascending");
+        print_meaning(&shown->meaning);
         putchar('\n');
     }
 }

@@ -101,7 +101,7 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
                     plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text,
                     value->path, format_shape(shape.dims, shape.count, " x ").text);
     added->descending = descending;
-    TRY(plan_read_gaps(plan, added, plan->key_count == 0));
+    TRY(plan_read_meaning(plan, added, plan->key_count == 0));
     TRY(plan_add_column(plan, &value->data, &added->column));
     added->value.data = plan->columns[added->column].data;
     for (size_t k = 0; k < plan->key_count; k++)
@@ -150,6 +150,7 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     H5_LOCKED;
     *plan = (sort_plan){
         .owner = file->owner, .spec = *spec, .input = file, .top = spec->top ? spec->top : UINT64_MAX};
+    TRY(tree_open(file, &plan->tree));
     if (spec->offsets)
         TRY(select_offsets(plan));
     key_list keys = spec->keys;
@@ -157,6 +158,8 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
         TRY(find_only_key(plan, &keys.paths[keys.count++]));
     for (size_t k = 0; k < keys.count; k++)
         TRY(add_key(plan, keys.paths[k], keys.descending[k]));
+    for (size_t k = 0; k < keys.count; k++)
+        TRY(plan_add_mask(plan, &plan->keys[k]));
     TRY(describe_rows(plan));
     return plan_carry(plan);
 }

@@ -3,7 +3,7 @@
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
-#include "hdf5/number.h"
+#include "formats/format.h"
 #include "hdf5/output.h"
 #include "plan/spec.h"
 
@@ -32,9 +32,11 @@ typedef struct selection {
 typedef struct key {
     selection value;
     size_t column;
+    /* The direction of the stored numbers. It is the opposite of the spec's when meaning.scale is negative.
+     */
     bool descending;
-    long double gaps[ROWSORT_MAX_GAPS]; /* besides NaN */
-    size_t gap_count;
+    value_meaning meaning;
+    size_t mask_column; /* of meaning.mask, one byte for each place; equal to `column` when there is none */
 } key;
 
 /* When a target gets its data. */
@@ -62,7 +64,8 @@ typedef struct row_survey {
 typedef struct sort_plan {
     pool *owner;
     sort_spec spec;
-    input *input; /* NULL when generating */
+    input *input;    /* NULL when generating */
+    node_tree *tree; /* the same file, as the formats see it */
 
     key keys[ROWSORT_MAX_KEYS];
     size_t key_count;
@@ -83,6 +86,7 @@ typedef struct sort_plan {
     size_t stamped_target;
     number_format index_format; /* of size 0 without indices */
 
+    bool corrected; /* release 1.0 gave this job another result, so the two cannot share their work */
     text_list warnings;
 } sort_plan;
 
@@ -98,12 +102,15 @@ size_t plan_item_bytes(const sort_plan *plan);
 uint64_t plan_bytes(const sort_plan *plan);
 /* The target that holds a key, and the key's offset in that target's items. */
 size_t plan_key_target(const sort_plan *plan, const key *wanted, size_t *offset);
+/* The target that holds a key's mask, if it has one. */
+size_t plan_mask_target(const sort_plan *plan, const key *wanted);
 size_t plan_target_item_size(const sort_plan *plan, size_t target);
 
 /* For the files that build the plan. */
 status select_number(input *file, const char *path, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
-status plan_read_gaps(sort_plan *plan, key *chosen, bool first);
+status plan_read_meaning(sort_plan *plan, key *chosen, bool first);
+status plan_add_mask(sort_plan *plan, key *chosen);
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
 bool plan_moves(const sort_plan *plan, const location *place);
 status plan_carry(sort_plan *plan);

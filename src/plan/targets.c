@@ -20,6 +20,13 @@ size_t plan_key_target(const sort_plan *plan, const key *wanted, size_t *offset)
     return t;
 }
 
+size_t plan_mask_target(const sort_plan *plan, const key *wanted) {
+    size_t t = 0;
+    while (!plan->sources[t].is_column || plan->sources[t].column != wanted->mask_column)
+        t++;
+    return t;
+}
+
 static status apply_compression(sort_plan *plan, array *layout) {
     const compression *wanted = &plan->spec.compress;
     layout->filters = (filter_list){0};

@@ -16,14 +16,8 @@ size_t check_row_bytes(const sort_plan *plan) {
 
 row_checker row_checker_for(const sort_plan *plan, const number_format *index_format) {
     row_checker checker = {.plan = plan, .index_format = index_format};
-    for (size_t k = 0; k < plan->key_count; k++) {
-        const key *wanted = &plan->keys[k];
-        for (size_t g = 0; g < wanted->gap_count; g++) {
-            char stored[sizeof(uint64_t)];
-            number_store(&wanted->value.format, wanted->gaps[g], stored);
-            checker.gaps[k][g] = number_ordinal(&wanted->value.format, stored);
-        }
-    }
+    for (size_t k = 0; k < plan->key_count; k++)
+        checker.gaps[k] = gap_test_for(&plan->keys[k].meaning, &plan->keys[k].value.format);
     return checker;
 }
 
@@ -38,13 +32,12 @@ static uint64_t item_at(const row_view *row, uint64_t place) {
 }
 
 /* Makes each gap a NaN and negates a descending key, so that every key sorts alike. */
-static inline ordinal load_key(const row_checker *checker, size_t k, const char *stored) {
+static inline ordinal load_key(const row_checker *checker, size_t k, const char *stored, const char *mask) {
     const key *wanted = &checker->plan->keys[k];
     const ordinal value = number_ordinal(&wanted->value.format, stored);
-    for (size_t g = 0; g < wanted->gap_count; g++)
-        if (value == checker->gaps[k][g])
-            return ORDINAL_OF_NAN;
-    return wanted->descending && value != ORDINAL_OF_NAN ? -value : value;
+    if (gap_test_matches(&checker->gaps[k], value) || (wanted->meaning.mask && *mask))
+        return ORDINAL_OF_NAN;
+    return wanted->descending ? -value : value;
 }
 
 static ordinal *keys_at(const row_checker *checker, uint64_t place) {
@@ -65,9 +58,12 @@ static status check_order(row_checker *checker, const row_view *out) {
         size_t offset;
         const size_t t = plan_key_target(plan, &plan->keys[k], &offset);
         const size_t size = plan_target_item_size(plan, t);
+        const char *mask =
+            checker->targets[plan->keys[k].meaning.mask ? plan_mask_target(plan, &plan->keys[k]) : t];
         for (uint64_t place = 0; place < out->length; place++)
             keys_at(checker, place)[k] =
-                load_key(checker, k, checker->targets[t] + offset + item_at(out, place) * size);
+                load_key(checker, k, checker->targets[t] + offset + item_at(out, place) * size,
+                         mask + item_at(out, place));
     }
     for (uint64_t place = 1; place < out->length; place++)
         if (compare_keys(checker, keys_at(checker, place - 1), keys_at(checker, place)) > 0)
@@ -118,7 +114,8 @@ static status find_sources(row_checker *checker, const row_view *in, const row_v
             const key *wanted = &plan->keys[k];
             keys[k] = load_key(checker, k,
                                checker->columns[wanted->column] + wanted->value.offset +
-                                   item_at(in, source) * plan->columns[wanted->column].item_size);
+                                   item_at(in, source) * plan->columns[wanted->column].item_size,
+                               checker->columns[wanted->mask_column] + item_at(in, source));
         }
         uint64_t *run = find_run(checker, entries, keys);
         if (*run != NO_RUN && !(*run & FULL_RUN)) {

@@ -14,7 +14,7 @@ typedef struct row_checker {
     const number_format *index_format; /* as the sorted file has it */
     char **columns;                    /* the input's; NULL when there is none to check against */
     char **targets;
-    ordinal gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
+    gap_test gaps[ROWSORT_MAX_KEYS];
     buffer keys;    /* those of the sorted row, place by place */
     buffer runs;    /* a hash table of the runs of equal keys in it */
     buffer sources; /* for each of its places, the one in the input's row that belongs there */

@@ -1,0 +1,61 @@
+/* Attributes that look as if they marked gaps, in a convention that rowsort does not know. */
+#include <ctype.h>
+
+#include "formats/format.h"
+
+static bool looks_like_marker(const char *name) {
+    static const char *const parts[] = {"fillval", "missing",   "nodata",   "undetect", "invalid",
+                                        "badval",  "nullval",   "nanval",   "sentinel", "blankval",
+                                        "padval",  "ignoreval", "undefined"};
+    char letters[64];
+    size_t length = 0;
+    for (const char *letter = name; *letter && length + 1 < sizeof letters; letter++)
+        if (isalpha((unsigned char)*letter))
+            letters[length++] = (char)tolower((unsigned char)*letter);
+    letters[length] = '\0';
+    /* These count the gaps instead. */
+    if (name_has_word(name, "count num number n percent percentage fraction"))
+        return false;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (strstr(letters, parts[i]))
+            return true;
+    return name_is_one_of(letters, "fill blank bad null undef na");
+}
+
+/* Finds a value of the attribute that the key can hold, and that is no gap yet. */
+static bool find_new_value(const value_query *query, const node_attribute *marker, long double *value) {
+    if (marker->text)
+        return values_parse(query, marker->text, value) && !values_is_gap(query, *value);
+    for (size_t i = 0; marker->is_number && i < marker->count && i < NUMBERS_KEPT; i++) {
+        *value = marker->numbers[i];
+        if (values_convert(query, value) && !values_is_gap(query, *value))
+            return true;
+    }
+    return false;
+}
+
+static status warn_of(const value_query *query, const node *holder, bool takes_missing) {
+    for (size_t i = 0; holder && i < holder->attribute_count; i++) {
+        const node_attribute *marker = &holder->attributes[i];
+        long double value;
+        if (!looks_like_marker(marker->name) || !find_new_value(query, marker, &value))
+            continue;
+        const char *text =
+            tree_format(holder->tree, "%.*Lg", query->read.kind == NUMBER_FLOAT ? 17 : 20, value);
+        TRY(format_warn(query, holder,
+                        "the attribute %s of %s looks like a gap marker, but %s sorts as a value of %s; %s",
+                        marker->name, holder->place.path, text, query->path,
+                        takes_missing ? tree_format(holder->tree, "--missing=%s puts it last", text)
+                                      : "--missing serves only the first key"));
+    }
+    return STATUS_OK;
+}
+
+status values_warn_of_markers(const value_query *query, bool takes_missing) {
+    for (const node *holder = query->dataset; holder; holder = holder->parent)
+        TRY(warn_of(query, holder, takes_missing));
+    /* Weather radars keep a dataset's attributes in a group beside it. */
+    TRY(warn_of(query, node_sibling(query->dataset, "what"), takes_missing));
+    TRY(warn_of(query, node_sibling(query->dataset->parent, "what"), takes_missing));
+    return tree_status(query->dataset->tree);
+}

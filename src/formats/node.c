@@ -1,0 +1,242 @@
+/* Reads objects into nodes. */
+#include "formats/node.h"
+
+#include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "hdf5/attribute.h"
+
+enum { LARGEST_ATTRIBUTE_READ = 1 << 16 };
+
+static void remember_failure(node_tree *tree) {
+    if (!tree->failure)
+        tree->failure = pool_format(tree->file.owner, "%s", status_message());
+    if (!tree->failure)
+        tree->failure = "out of memory";
+}
+
+status tree_status(const node_tree *tree) {
+    return tree->failure ? fail(STATUS_FAILED, "%s", tree->failure) : STATUS_OK;
+}
+
+const char *tree_format(node_tree *tree, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = NULL;
+    const bool made = vasprintf(&text, format, arguments) >= 0;
+    va_end(arguments);
+    const char *kept = made ? pool_format(tree->file.owner, "%s", text) : NULL;
+    free(made ? text : NULL);
+    if (!kept)
+        tree->failure = "out of memory";
+    return kept ? kept : "";
+}
+
+static void keep_node(void *item) {
+    (void)item;
+}
+
+static void release_index(int64_t tree) {
+    tdestroy(((node_tree *)(intptr_t)tree)->by_path, keep_node); // NOLINT(performance-no-int-to-ptr)
+}
+
+status tree_open(const input *file, node_tree **tree) {
+    TRY_ALLOC(*tree = pool_alloc(file->owner, 1, sizeof **tree));
+    (*tree)->file = *file;
+    return pool_adopt(file->owner, release_index, (intptr_t)*tree);
+}
+
+/* An object reference of the old kind, which all these formats use, is the object's address. */
+static status read_scales(node *item, attribute *value) {
+    H5_SCOPED element = H5Tget_super(value->type);
+    if (value->count != (size_t)item->dims || H5Tequal(element, H5T_STD_REF_OBJ) <= 0)
+        return STATUS_OK;
+    haddr_t *scales = pool_alloc(item->tree->file.owner, value->count, sizeof *scales);
+    TRY_ALLOC(scales);
+    TRY(attribute_load("DIMENSION_LIST", value));
+    const hvl_t *lists = (const hvl_t *)value->values.data;
+    for (size_t axis = 0; axis < value->count; axis++)
+        scales[axis] = lists[axis].len > 0 ? *(const hobj_ref_t *)lists[axis].p : HADDR_UNDEF;
+    item->scales = scales;
+    return STATUS_OK;
+}
+
+static status read_attribute(node *item, hid_t object, node_attribute *read) {
+    SCOPED_ATTRIBUTE(value);
+    TRY(attribute_open(object, read->name, &value));
+    read->count = value.count;
+    if (value.count == 0 || value.count * H5Tget_size(value.type) > LARGEST_ATTRIBUTE_READ)
+        return STATUS_OK;
+    const H5T_class_t class = H5Tget_class(value.type);
+    number_format format;
+    if (class == H5T_STRING)
+        return attribute_text(item->tree->file.owner, object, read->name, &read->text);
+    if (class == H5T_VLEN && strcmp(read->name, "DIMENSION_LIST") == 0)
+        return read_scales(item, &value);
+    if (value.count == 1 && H5Tequal(value.type, H5T_STD_REF_OBJ) > 0) {
+        TRY(attribute_load(read->name, &value));
+        read->target = *(const hobj_ref_t *)value.values.data;
+    } else if (!number_describe(value.type, &format)) {
+        TRY(attribute_load(read->name, &value));
+        read->is_number = true;
+        read->is_integer = class == H5T_INTEGER;
+        for (size_t i = 0; i < value.count && i < NUMBERS_KEPT; i++)
+            read->numbers[i] = number_load(&format, value.values.data + i * format.size);
+    }
+    return STATUS_OK;
+}
+
+/* An attribute that this HDF5 cannot decode is left without a value. */
+static status read_attributes(node *item, hid_t object) {
+    pool *owner = item->tree->file.owner;
+    text_list names;
+    const status listed = attribute_names(owner, object, &names);
+    if (listed != STATUS_OK || names.count == 0)
+        return listed == STATUS_FAILED ? listed : STATUS_OK;
+    TRY_ALLOC(item->attributes = pool_alloc(owner, names.count, sizeof *item->attributes));
+    for (size_t i = 0; i < names.count; i++) {
+        node_attribute *read = &item->attributes[item->attribute_count++];
+        *read = (node_attribute){.name = names.items[i], .target = HADDR_UNDEF};
+        if (read_attribute(item, object, read) == STATUS_FAILED)
+            return STATUS_FAILED;
+    }
+    return STATUS_OK;
+}
+
+static status read_dataset(node *item) {
+    SCOPED_POOL(scope);
+    input view = input_view(&item->tree->file, &scope);
+    array data;
+    number_format format;
+    TRY(array_open(&view, &item->place, &data));
+    uint64_t *sides = pool_alloc(item->tree->file.owner, (size_t)data.extent.dims + 1, sizeof *sides);
+    TRY_ALLOC(sides);
+    item->dims = data.extent.dims;
+    item->sides = memcpy(sides, data.extent.count, (size_t)item->dims * sizeof *sides);
+    item->type_class = H5Tget_class(data.type);
+    item->is_number = !number_describe(data.type, &format);
+    item->is_integer = item->is_number && item->type_class == H5T_INTEGER;
+    return read_attributes(item, data.dataset);
+}
+
+static status read_object(node *item) {
+    input *file = &item->tree->file;
+    location place;
+    TRY(input_locate(file, item->place.path, &place));
+    item->place = place;
+    if (place.kind != OBJECT_GROUP)
+        return place.kind == OBJECT_DATASET ? read_dataset(item) : STATUS_OK;
+    H5_SCOPED group = H5Gopen2(file->id, place.link, H5P_DEFAULT);
+    H5_READ(group, place.path);
+    if (!item->parent)
+        item->place.address = h5_address(group);
+    return read_attributes(item, group);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const node *)a)->place.path, ((const node *)b)->place.path);
+}
+
+static status add_node(node_tree *tree, const char *path, node **added) {
+    pool *owner = tree->file.owner;
+    node *item = *added = pool_alloc(owner, 1, sizeof *item);
+    TRY_ALLOC(item);
+    *item = (node){.tree = tree, .place = {.kind = OBJECT_BLOCKED, .address = HADDR_UNDEF}};
+    TRY_ALLOC(item->place.path = item->place.link = pool_format(owner, "%s", path));
+    item->name = strrchr(item->place.path, '/') + 1;
+    if (*item->name)
+        item->parent = tree_find(tree, tree_format(tree, "%.*s", (int)(item->name - item->place.path), path));
+    const status outcome = read_object(item);
+    if (outcome == STATUS_FAILED)
+        return outcome;
+    if (outcome != STATUS_OK)
+        item->unreadable = tree_format(tree, "%s", status_message());
+    TRY_ALLOC(tsearch(item, &tree->by_path, compare_paths));
+    return STATUS_OK;
+}
+
+node *tree_find(node_tree *tree, const char *path) {
+    H5_LOCKED;
+    SCOPED_POOL(scope);
+    const node wanted = {.place.path = normal_path(&scope, path)};
+    if (!wanted.place.path)
+        tree->failure = "out of memory";
+    if (tree->failure)
+        return NULL;
+    node **known = tfind(&wanted, &tree->by_path, compare_paths);
+    node *item = known ? *known : NULL;
+    if (!item && add_node(tree, wanted.place.path, &item) != STATUS_OK) {
+        remember_failure(tree);
+        return NULL;
+    }
+    return item->unreadable || item->place.kind == OBJECT_GROUP || item->place.kind == OBJECT_DATASET ? item
+                                                                                                      : NULL;
+}
+
+void node_list_add(node_list *list, node *item) {
+    if (!item)
+        return;
+    if (pool_extend(item->tree->file.owner, &list->items, list->count, sizeof(node *)) == STATUS_OK)
+        list->items[list->count++] = item;
+    else
+        remember_failure(item->tree);
+}
+
+node_list node_children(node *group) {
+    if (!node_is_group(group))
+        return (node_list){0};
+    if (!group->listed) {
+        input *file = &group->tree->file;
+        text_list names = {0};
+        node_list children = {0};
+        const status outcome = group_link_names(file->owner, file->id, group->place.link, &names);
+        if (outcome == STATUS_FAILED)
+            remember_failure(group->tree);
+        else if (outcome != STATUS_OK)
+            group->unreadable = tree_format(group->tree, "%s", status_message());
+        for (size_t i = 0; i < names.count; i++)
+            node_list_add(&children, node_child(group, names.items[i]));
+        group->listed = true;
+        group->children = children.items;
+        group->child_count = children.count;
+    }
+    return (node_list){group->children, group->child_count};
+}
+
+static int compare_addresses(const void *a, const void *b) {
+    const haddr_t left = ((const node *)a)->place.address, right = ((const node *)b)->place.address;
+    return (left > right) - (left < right);
+}
+
+/* Hard links can lead to one group in many ways, and in circles. */
+static bool is_first_visit(node *group, void **visited) {
+    node **found = tsearch(group, visited, compare_addresses);
+    if (!found)
+        group->tree->failure = "out of memory";
+    return found && *found == group;
+}
+
+static bool is_hard_link(const node *item) {
+    return !item->place.external &&
+           strcmp(item->place.link,
+                  tree_format(item->tree, "%s/%s", item->parent->parent ? item->parent->place.link : "",
+                              item->name)) == 0;
+}
+
+node_list node_descendants(node *group) {
+    node_list found = {0};
+    void *visited = NULL;
+    for (size_t next = 0; next <= found.count; next++) {
+        node *parent = next == 0 ? group : found.items[next - 1];
+        if (!node_is_group(parent) || (next > 0 && !is_hard_link(parent)) ||
+            !is_first_visit(parent, &visited))
+            continue;
+        const node_list children = node_children(parent);
+        for (size_t i = 0; i < children.count; i++)
+            node_list_add(&found, children.items[i]);
+    }
+    tdestroy(visited, keep_node);
+    return found;
+}

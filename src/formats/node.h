@@ -1,0 +1,95 @@
+/* A file as a tree of plain descriptions, so that a format's rules can ask about it without calling HDF5.
+ * Each object is read once, when it is first asked for. Every function accepts a NULL node, and answers as
+ * for something that is not there. */
+#ifndef FORMATS_NODE_H
+#define FORMATS_NODE_H
+
+#include "hdf5/array.h"
+#include "hdf5/number.h"
+
+enum { NUMBERS_KEPT = 8 };
+
+typedef struct node_attribute {
+    const char *name;
+    size_t count;
+    const char *text; /* NULL unless it is one string */
+    bool is_number, is_integer;
+    long double numbers[NUMBERS_KEPT]; /* the first few */
+    haddr_t target;                    /* of one object reference, or HADDR_UNDEF */
+} node_attribute;
+
+/* The members that describe data are zero for a group, and for what cannot be opened. */
+typedef struct node {
+    struct node_tree *tree;
+    struct node *parent; /* NULL for the root */
+    const char *name;
+    location place;
+    const char *unreadable; /* why HDF5 cannot open it, or NULL */
+
+    int dims;
+    const uint64_t *sides;
+    H5T_class_t type_class;
+    bool is_number, is_integer; /* an enum is a number, but no integer */
+    const haddr_t *scales;      /* the first dimension scale of each axis, or NULL if it has none at all */
+
+    node_attribute *attributes;
+    size_t attribute_count;
+
+    bool listed;
+    struct node **children;
+    size_t child_count;
+} node;
+
+typedef struct node_list {
+    node **items;
+    size_t count;
+} node_list;
+
+/* A lookup that the machine fails, as when memory runs out, finds nothing and is remembered here. So ask
+ * tree_status before acting on any answer. */
+typedef struct node_tree {
+    input file; /* its owner owns the nodes */
+    void *by_path;
+    const char *failure;
+} node_tree;
+
+/* The tree lasts as long as the file's owner. */
+status tree_open(const input *file, node_tree **tree);
+status tree_status(const node_tree *tree);
+node *tree_find(node_tree *tree, const char *path);
+/* Like pool_format, but a failure gives "" and is remembered. */
+const char *tree_format(node_tree *tree, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void node_list_add(node_list *list, node *item);
+bool node_list_has(const node_list *list, const node *item);
+
+/* `path` is relative to the group, and may have several steps. */
+node *node_child(const node *group, const char *path);
+node *node_sibling(const node *item, const char *path);
+node *node_root(const node *item);
+/* The same object under its path with no soft link in it, whose names are those that the format gave. */
+node *node_resolved(node *item);
+node_list node_children(node *group);
+/* Everything below a group, parents first. Groups behind soft or external links are not entered. */
+node_list node_descendants(node *group);
+
+bool node_is_group(const node *item);
+bool node_is_dataset(const node *item);
+bool node_same(const node *a, const node *b);
+bool node_is_named(const node *item, const char *name);
+/* The ancestor, or the node itself, that lies directly in `group`. NULL if it is not below that group. */
+node *node_below(const node *group, node *item);
+
+const node_attribute *node_find_attribute(const node *item, const char *name);
+/* "" when there is no such text. */
+const char *node_text(const node *item, const char *name);
+bool node_says(const node *item, const char *name, const char *text);
+/* False unless the attribute is exactly one number. */
+bool node_number(const node *item, const char *name, long double *value);
+
+/* Whether a name contains one of the words, as in "ParticleIDs" or "event_id" for "id ids". Case is ignored,
+ * and words end at punctuation, at digits and before a capital letter. */
+bool name_has_word(const char *name, const char *words);
+/* Whether the whole name is one of the words, in any case. */
+bool name_is_one_of(const char *name, const char *words);
+
+#endif

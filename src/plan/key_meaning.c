@@ -1,0 +1,88 @@
+/* Gives each key the meaning that its format and the options give it. */
+#include "hdf5/attribute.h"
+#include "plan/plan.h"
+
+/* The name of the compound's outermost member that holds the key. */
+static status find_member(pool *owner, const selection *value, const char **member) {
+    const hid_t type = value->data.type;
+    const size_t offset = value->offset % value->data.element_size;
+    *member = NULL;
+    for (int m = 0; H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
+        H5_SCOPED member_type = H5Tget_member_type(type, (unsigned)m);
+        const size_t start = H5Tget_member_offset(type, (unsigned)m);
+        if (offset < start || offset >= start + H5Tget_size(member_type))
+            continue;
+        char *name = H5Tget_member_name(type, (unsigned)m);
+        *member = name ? pool_format(owner, "%s", name) : NULL;
+        H5free_memory(name);
+        TRY_ALLOC(*member);
+    }
+    return STATUS_OK;
+}
+
+static status ask_formats(sort_plan *plan, const selection *value, value_query *query) {
+    text_list names;
+    const status listed = attribute_names(plan->owner, value->data.dataset, &names);
+    if (listed == STATUS_DAMAGED)
+        return fail(listed, "%s; --raw sorts %s without its attributes", status_message(),
+                    value->data.place.path);
+    TRY(listed);
+    TRY(find_member(plan->owner, value, &query->member));
+    query->dataset = node_resolved(tree_find(plan->tree, value->data.place.path));
+    TRY(tree_status(plan->tree));
+    return formats_read_values(query);
+}
+
+static status add_missing_values(const sort_plan *plan, const key *chosen, value_query *query) {
+    const text_list *missing = &plan->spec.missing;
+    for (size_t i = 0; i < missing->count; i++) {
+        long double value;
+        if (!values_parse(query, missing->items[i], &value))
+            return fail(STATUS_BAD_INPUT, "--missing %s is not a value of %s, whose type is %s",
+                        missing->items[i], chosen->value.path, format_type(chosen->value.type).text);
+        TRY(values_list_gap(query, value));
+    }
+    return STATUS_OK;
+}
+
+/* Release 1.0 knew _FillValue, missing_value and _Unsigned = "true". */
+static bool orders_unlike_first_release(const value_query *query) {
+    const value_meaning *meaning = &query->meaning;
+    return query->implied_gaps > 0 || meaning->has_range || meaning->mask || meaning->scale < 0 ||
+           (query->stored.kind == NUMBER_UNSIGNED && query->read.kind == NUMBER_SIGNED);
+}
+
+status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
+    selection *value = &chosen->value;
+    value_query query = {.path = value->path,
+                         .data = &value->data,
+                         .offset = value->offset % value->data.element_size,
+                         .stored = value->format,
+                         .read = value->format,
+                         .warnings = &plan->warnings};
+    if (!plan->spec.raw)
+        TRY(ask_formats(plan, value, &query));
+    if (first)
+        TRY(add_missing_values(plan, chosen, &query));
+    if (!plan->spec.raw)
+        TRY(values_warn_of_markers(&query, first));
+    value->format = query.read;
+    chosen->meaning = query.meaning;
+    chosen->descending ^= query.meaning.scale < 0;
+    plan->corrected |= orders_unlike_first_release(&query);
+    return STATUS_OK;
+}
+
+status plan_add_mask(sort_plan *plan, key *chosen) {
+    chosen->mask_column = chosen->column;
+    if (!chosen->meaning.mask)
+        return STATUS_OK;
+    array mask;
+    const box *shape = &chosen->value.data.extent;
+    TRY(array_open_path(plan->input, chosen->meaning.mask, &mask));
+    if (mask.element_size != 1 || mask.extent.dims != plan->shape.dims || mask.extent.dims != shape->dims ||
+        memcmp(mask.extent.count, shape->count, (size_t)shape->dims * sizeof *shape->count) != 0)
+        return fail(STATUS_BAD_INPUT, "the mask %s is not one bool for each value of %s; --raw ignores it",
+                    mask.place.path, chosen->value.path);
+    return plan_add_column(plan, &mask, &chosen->mask_column);
+}
