@@ -66,7 +66,8 @@ def test_cupy_side_stream_with_work_in_flight():
 
 def test_a_cuda_graph_replays_on_new_values():
     torch = torch_or_skip("cuda")
-    ours = pytest.importorskip("rowsort.torch")
+    import rowsort.torch as ours
+
     x, offsets = (torch.from_numpy(one).cuda() for one in problem(0))
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -82,7 +83,8 @@ def test_a_cuda_graph_replays_on_new_values():
 
 def test_compiled_cuda_graphs():
     torch = torch_or_skip("cuda")
-    ours = pytest.importorskip("rowsort.torch")
+    import rowsort.torch as ours
+
     compiled = torch.compile(lambda x: ours.topk(x + 1, 9).values, fullgraph=True, mode="reduce-overhead")
     for seed in range(4):
         x = torch.from_numpy(problem(seed)[0]).cuda()

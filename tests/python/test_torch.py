@@ -1,5 +1,7 @@
 """rowsort.torch against PyTorch, and what only tensors can be."""
 
+import importlib
+
 import numpy as np
 import pytest
 from kinds import SEEDS, TYPES, Kind, assert_same_bits, random_problem
@@ -7,7 +9,7 @@ from kinds import SEEDS, TYPES, Kind, assert_same_bits, random_problem
 import rowsort
 
 torch = pytest.importorskip("torch")
-ours = pytest.importorskip("rowsort.torch")
+ours = importlib.import_module("rowsort.torch")
 
 
 def distinct(device, *shape):
