@@ -27,6 +27,15 @@ typedef struct key_rule {
     uint64_t gap_codes[ROWSORT_MAX_GAPS]; /* rising: each gap's stable code under a rule with no gaps */
 } key_rule;
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* The key must be valid. */
+key_rule rowsort_key_rule(const rowsort_key *key);
+#ifdef __cplusplus
+}
+#endif
+
 /* For one unsigned type, defines:
  *   key_exact_code  one to one, so a lone key can be sorted as codes and restored. Ignores gaps.
  *   key_exact_bits  its inverse.

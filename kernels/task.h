@@ -35,6 +35,5 @@ rowsort_status rowsort_check_buffers(const sort_task *task, task_kind kind);
 rowsort_status rowsort_check_offsets(const rowsort_job *job);
 
 /* The key's type must be known, and its gaps at most ROWSORT_MAX_GAPS. */
-key_rule rowsort_key_rule(const rowsort_key *key);
 
 #endif

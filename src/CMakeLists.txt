@@ -6,6 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS */*.c)
 list(FILTER sources EXCLUDE REGEX "/(main|gpu_cuda|gpu_absent)\\.c$")
 add_library(rowsort_command STATIC ${sources})
 target_include_directories(rowsort_command PUBLIC .)
+# The samples of sorted runs must compare exactly as the library sorts, so they use its key_code.h.
+set_property(SOURCE table/segment.c PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
 target_link_libraries(rowsort_command PUBLIC rowsort_io rowsort_static MPI::MPI_C PkgConfig::JANSSON)
 if(ROWSORT_HAS_CUDA)
     target_sources(rowsort_command PRIVATE batch/gpu_cuda.c)

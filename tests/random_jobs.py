@@ -28,8 +28,22 @@ def draw_rows(draw, file):
     return (int(ends[-1]),), ["--offsets", "ends"]
 
 
-def draw_job(draw, file):
-    shape, options = draw_rows(draw, file)
+def draw_long_rows(draw, file):
+    """Like draw_rows, but some row has more than 5,000 elements."""
+    length = draw.randint(5_001, draw.choice([6_000, 30_000]))
+    if draw.random() < 0.7:
+        shape = [draw.randint(1, 3) for _ in range(draw.choice([0, 0, 1, 2]))]
+        axis = draw.randint(0, len(shape))
+        shape.insert(axis, length)
+        return tuple(shape), ["--axis", axis]
+    lengths = [length, *(draw.choice([0, 1, 9, 300, 2_000]) for _ in range(draw.randint(0, 9)))]
+    draw.shuffle(lengths)
+    file.create_dataset("ends", data=np.cumsum([0] * draw.randint(0, 1) + lengths))
+    return (sum(lengths),), ["--offsets", "ends"]
+
+
+def draw_job(draw, file, rows=draw_rows):
+    shape, options = rows(draw, file)
 
     def add(name, more_axes=()):
         dtype = draw.choice("<>") + draw.choice(INTEGER_TYPES + FLOAT_TYPES)
@@ -46,7 +60,7 @@ def draw_job(draw, file):
         options += ["--carry", add(f"g/field{f}", draw.choice([(), (), (2,), (3, 2)])).removesuffix("/x")]
     choices = [
         ["--indices", "order"],
-        ["--top", draw.randint(1, 20)],
+        ["--top", draw.randint(1, draw.choice([20, 20, max(shape) + 1]))],
         ["--missing", "1"],
         ["--only"],
         ["--to-soa"],

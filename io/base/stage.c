@@ -48,8 +48,8 @@ double stage_seconds(stage which) {
 
 const char *stage_name(stage which) {
     static const char *const names[STAGE_COUNT] = {
-        "mpi_start",  "plan",    "layout",   "merge", "sync",     "gpu_start", "read",
-        "decompress", "arrange", "transfer", "sort",  "compress", "write",     "verify"};
+        "mpi_start", "plan",     "layout", "merge",    "sync",  "gpu_start", "read",  "decompress",
+        "arrange",   "transfer", "sort",   "compress", "write", "verify",    "split", "exchange"};
     return names[which];
 }
 

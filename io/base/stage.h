@@ -18,6 +18,8 @@ typedef enum stage {
     STAGE_COMPRESS,
     STAGE_WRITE,
     STAGE_VERIFY,
+    STAGE_SPLIT,    /* finding where the slabs of long rows lie in their runs */
+    STAGE_EXCHANGE, /* fetching sorted runs from other ranks */
     STAGE_COUNT,
     STAGE_IDLE = STAGE_COUNT
 } stage;

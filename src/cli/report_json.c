@@ -37,6 +37,8 @@ static json_t *describe_file(const file_result *file) {
     set_flag(object, "used_scratch", file->used_scratch);
     set_count(object, "units", file->units);
     set_count(object, "resumed_units", file->resumed_units);
+    set_count(object, "exchanged_bytes", file->passes.exchanged_bytes);
+    set_count(object, "spilled_bytes", file->passes.spilled_bytes);
     json_object_set_new(object, "passes", describe_passes(&file->passes));
     json_object_set_new(object, "warnings", json_names(&file->warnings));
     json_object_set_new(object, "seconds", json_real(file->seconds));

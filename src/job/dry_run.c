@@ -1,6 +1,7 @@
 /* --dry-run: the plan in words. */
 #include "job/describe.h"
 #include "job/job.h"
+#include "table/store.h"
 
 static void print_meaning(const value_meaning *meaning) {
     for (size_t g = 0; g < meaning->gap_count; g++)
@@ -43,6 +44,28 @@ static status print_targets(const sort_plan *plan) {
     return STATUS_OK;
 }
 
+static void print_passes(const sort_schedule *schedule) {
+    printf("  passes  ");
+    for (size_t p = 0; p < schedule->pass_count; p++)
+        if (p == 0 || schedule->passes[p].kind != schedule->passes[p - 1].kind)
+            printf("%s %s", p ? "," : "", schedule->passes[p].kind->name);
+    putchar('\n');
+}
+
+static void print_runs(const file_job *job, const char *folder) {
+    const long_row_set *set = &job->schedule.long_rows;
+    const uint64_t runs = set->item_count[SPILL_SEGMENTS][0];
+    printf("  runs     %s of up to %s records a row, merged %s at a time in %d level%s\n",
+           format_count(runs).text, format_count(set->geometry.run).text,
+           format_count(set->geometry.fan_in).text, set->levels, plural((uint64_t)set->levels));
+    const uint64_t places = job->fit.runs_in_memory ? (uint64_t)job->resources.ranks->size : 1;
+    const amount_text bytes = format_bytes((double)store_peak_bytes(&job->plan, set, places));
+    if (job->fit.runs_in_memory)
+        printf("  scratch  none for the runs, which take %s of each rank's memory\n", bytes.text);
+    else
+        printf("  scratch  %s in %s, for the runs\n", bytes.text, folder);
+}
+
 static status print_plan(file_job *job) {
     H5_LOCKED;
     const sort_plan *plan = &job->plan;
@@ -61,9 +84,13 @@ static status print_plan(file_job *job) {
            format_bytes((double)plan_bytes(plan)).text, job->fit.threads, plural((uint64_t)job->fit.threads));
     printf("  memory   %s for each of them\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
     printf("  route    %s: %s\n", schedule->route->name, schedule->route->description);
+    print_passes(schedule);
+    const char *folder = job->settings->scratch ? job->settings->scratch : job->partial.folder;
+    if (has_long_rows(schedule))
+        print_runs(job, folder);
     if (schedule_is_staged(schedule))
         printf("  scratch  %s in %s, since the chunks cross too many rows\n",
-               format_bytes((double)schedule->scratch_size).text, job->partial.folder);
+               format_bytes((double)schedule->scratch_size).text, folder);
     return STATUS_OK;
 }
 

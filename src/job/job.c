@@ -63,7 +63,7 @@ static void add_result(file_job *job, status outcome) {
     result->seconds = clock_seconds() - job->began;
     result->warnings = plan->warnings;
     result->route = job->schedule.route ? job->schedule.route->name : NULL;
-    result->used_scratch |= schedule_is_staged(&job->schedule);
+    result->used_scratch |= schedule_is_staged(&job->schedule) || result->passes.runs_on_disk;
     result->units = job->schedule.unit_count;
     if (!result->skipped) {
         result->rows = plan->survey.rows;

@@ -5,6 +5,7 @@
 #include "base/striping.h"
 #include "job/plan_file.h"
 #include "job/stamp.h"
+#include "pass/runs.h"
 #include "route/read_back.h"
 #include "store/spill.h"
 
@@ -39,7 +40,8 @@ static status lay_out_afresh(file_job *job) {
     if (schedule_is_staged(&job->schedule)) {
         raw_file scratch;
         TRY(partial_check_claim(&job->partial));
-        TRY(striping_prepare_file(job->partial.scratch, job->input_path ? &job->input.bytes : NULL));
+        if (!job->settings->scratch) /* there it is a link, to a folder with a layout of its own */
+            TRY(striping_prepare_file(job->partial.scratch, job->input_path ? &job->input.bytes : NULL));
         TRY(raw_open(&scope, job->partial.scratch, O_WRONLY | O_CREAT, &scratch));
         TRY(raw_resize(&scratch, job->schedule.scratch_size));
         TRY(raw_reserve(&scratch, 0, job->schedule.scratch_size));
@@ -53,6 +55,8 @@ static status prepare_folder(void *context, int thread) {
     file_job *job = context;
     if (job->settings->scratch)
         TRY(spill_create(&job->partial, job->settings->scratch, job->build.run));
+    if (job->resume.resumed)
+        TRY(runs_first_attempt(&job->partial, &job->build.runs_since));
     if (job->input_path)
         TRY(stamp_text(job, &job->owner, &job->build.stamp));
     if (job->schedule.route->prepare)

@@ -92,6 +92,9 @@ static status defer_unless_it_fits(file_job *job) {
     const schedule_request request = job_request(job);
     sort_schedule schedule;
     memory_needs needs;
+    job->deferred = rows_are_long(&job->plan, &request);
+    if (job->deferred)
+        return STATUS_OK;
     TRY(schedule_choose(&job->plan, &request, &schedule));
     TRY(passes_need_memory(&job->plan, &schedule, 1, &needs));
     job->deferred = memory_fitting_threads(&needs, job->resources.memory, 1) == 0;

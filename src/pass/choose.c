@@ -25,18 +25,9 @@ static status try_tiles(const sort_plan *plan, const schedule_request *request, 
                         sort_schedule *schedule) {
     TRY(passes_list(plan, schedule));
     for (schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count; pass++)
-        pass->tiling->choose(plan, schedule, request, bytes, pass);
+        if (pass->tiling->choose)
+            pass->tiling->choose(plan, schedule, request, bytes, pass);
     return passes_derive(plan, schedule);
-}
-
-static bool has_chunks(const sort_plan *plan) {
-    const sort_schedule staged = {.staged_columns = true, .staged_targets = true};
-    bool any = false;
-    for (size_t c = 0; c < plan->column_count; c++)
-        any |= column_is_staged(plan, &staged, c);
-    for (size_t t = 0; t < plan->data_target_count; t++)
-        any |= target_is_staged(plan, &staged, t);
-    return any;
 }
 
 /* Whether following the chunks has made batches too large, or has them sort too much twice. */
@@ -55,8 +46,12 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
 static status choose_batches(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     const uint64_t bytes = batch_bytes(plan, request);
     *chosen = (sort_schedule){.for_reading = request->for_reading};
+    const bool long_rows = rows_are_long(plan, request);
+    if (long_rows)
+        TRY(runs_choose(plan, request, chosen));
     TRY(try_tiles(plan, request, bytes, chosen));
-    if (!has_chunks(plan) || !chunks_cost_too_much(plan, chosen, request->memory, bytes))
+    if (long_rows || !(has_chunked_columns(plan) || has_chunked_targets(plan)) ||
+        !chunks_cost_too_much(plan, chosen, request->memory, bytes))
         return STATUS_OK;
     /* A reader has no scratch file, but large batches at least decompress each chunk as seldom as can be. */
     chosen->staged_columns = chosen->staged_targets = true;
@@ -71,10 +66,11 @@ static status group_into_shards(const sort_plan *plan, const schedule_request *r
     const uint64_t fitting = max_u64(request->memory, LARGE_BATCH) / MAPPING_BYTES / plan->data_target_count;
     const uint64_t shards = max_u64(ranks, min_u64(fitting, max_u64(FEWEST_SHARDS, ranks * SHARDS_PER_RANK)));
     for (schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count; pass++) {
+        if (!pass->writes_output || box_volume(&pass->tiles) == 0)
+            continue;
         const uint64_t most_tiles = LARGEST_SHARD / max_u64(1, pass->kind->tile_bytes(plan, schedule, pass));
-        if (pass->writes_output && box_volume(&pass->tiles) > 0)
-            tile_grow(pass->group, &pass->tiles,
-                      min_u64(divide_up(box_volume(&pass->tiles), shards), most_tiles));
+        tile_grow(pass->group, &pass->tiles,
+                  min_u64(divide_up(box_volume(&pass->tiles), shards), most_tiles));
     }
     return schedule_finish(plan, schedule);
 }

@@ -72,5 +72,6 @@ static status pack_tile(unit_state *state, const box *tile) {
     return unit_write_target(state, target, &part, &part, buffers->arena);
 }
 
-const pass_kind unpack_pass = {"unpack", "unpacking", add_unpacking, tile_bytes, need_memory, unpack_tile};
-const pass_kind pack_pass = {"pack", "writing", add_packing, tile_bytes, need_memory, pack_tile};
+const pass_kind unpack_pass = {"unpack",    "unpacking", add_unpacking, tile_bytes,
+                               need_memory, unpack_tile, NULL,          NULL};
+const pass_kind pack_pass = {"pack", "writing", add_packing, tile_bytes, need_memory, pack_tile, NULL, NULL};

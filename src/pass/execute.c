@@ -2,7 +2,7 @@
  * and all ranks finish a step before any begins the next. */
 #include "base/stage.h"
 #include "batch/device.h"
-#include "pass/pass.h"
+#include "pass/runs.h"
 #include "runtime/counters.h"
 #include "runtime/threads.h"
 
@@ -199,12 +199,16 @@ static status run_step(executor *all, const schedule_pass *first, const schedule
     all->meter = progress_begin(first->kind->activity, units, units - pending, bytes);
     all->trial = device_trial_begin(mine, bytes / units * mine, threads);
     status outcome = ranks_agree(ranks, prepare_step(all, threads, &scope));
+    if (outcome == STATUS_OK && first->kind->begin)
+        outcome = first->kind->begin(run, first);
     if (outcome == STATUS_OK)
         outcome = threads_run(ranks, &(thread_task){run_units, tick, all, threads, &all->meter});
     uint64_t done = all->meter.done;
     ranks_sum(ranks, &done, 1);
     run->totals->units += done;
-    outcome = close_files(all, outcome);
+    outcome = ranks_agree(ranks, close_files(all, outcome));
+    if (first->kind->end)
+        outcome = first->kind->end(run, first, outcome);
     if (outcome == STATUS_OK)
         outcome = note_time(run->totals, owner, first->kind, clock_seconds() - all->meter.began);
     return ranks_agree(ranks, outcome);
@@ -246,7 +250,17 @@ status passes_execute(execution *run, bool journaled, pool *owner) {
     if (assembles && !ranks->one_thread)
         threads_start(&(thread_task){.run = assemble, .context = &all, .thread_count = is_root(ranks)},
                       &all.assembling);
-    status outcome = run_steps(&all, owner);
+    run_store runs;
+    status outcome = runs_open(run, &runs);
+    if (outcome == STATUS_OK)
+        outcome = run_steps(&all, owner);
+    while (outcome == STATUS_FAILED) {
+        outcome = runs_recover(run, outcome);
+        if (outcome != STATUS_OK)
+            break;
+        outcome = run_steps(&all, owner);
+    }
+    runs_close(run);
     if (outcome == STATUS_OK && assembles) {
         all.all_written = true;
         outcome = ranks->one_thread ? assemble(&all, 0) : threads_finish(ranks, &all.assembling);

@@ -1,11 +1,13 @@
 #include "pass/pass.h"
 
 /* In the order in which they run. Stored journals number their units in this order. */
-static const pass_kind *const kinds[] = {&unpack_pass, &sort_pass, &pack_pass};
+static const pass_kind *const kinds[] = {&unpack_pass, &runs_pass, &sort_pass, &pack_pass};
 
 status passes_list(const sort_plan *plan, sort_schedule *schedule) {
     schedule->pass_count = 0;
     schedule->route = route_for(plan);
+    const run_geometry *geometry = &schedule->long_rows.geometry;
+    schedule->long_rows.levels = geometry->run ? long_rows_levels(geometry, plan->survey.longest) : 0;
     TRY_ALLOC(schedule->pass_of_target = pool_alloc(plan->owner, plan->data_target_count, sizeof(size_t)));
     for (size_t k = 0; k < sizeof kinds / sizeof(pass_kind *); k++)
         TRY(kinds[k]->add(plan, schedule));

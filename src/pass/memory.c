@@ -1,5 +1,5 @@
 /* Adds up the memory that a schedule's passes, route and chunks need. */
-#include "pass/pass.h"
+#include "pass/runs.h"
 
 status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
                           memory_needs *needs) {
@@ -23,5 +23,14 @@ status passes_fit_memory(const sort_plan *plan, const sort_schedule *schedule, c
     TRY(memory_check(&fit->needs, resources->memory, what));
     const int fitting = memory_fitting_threads(&fit->needs, resources->memory, resources->threads);
     fit->threads = fitting > 0 ? fitting : 1;
+    fit->runs_in_memory = false;
+    if (!has_long_rows(schedule))
+        return STATUS_OK;
+    /* Keeping the runs in memory is worth half of the threads. MPI counts the bytes of a piece in an int. */
+    memory_needs with_runs = fit->needs;
+    with_runs.shared += store_peak_bytes(plan, &schedule->long_rows, (uint64_t)resources->ranks->size);
+    const int beside_runs = memory_fitting_threads(&with_runs, resources->memory, resources->threads);
+    if (2 * beside_runs >= fit->threads && fit->needs.spare <= INT_MAX)
+        *fit = (memory_fit){with_runs, beside_runs, true};
     return STATUS_OK;
 }

@@ -11,6 +11,7 @@
 typedef struct memory_fit {
     memory_needs needs;
     int threads; /* that may work at once */
+    bool runs_in_memory;
 } memory_fit;
 
 /* The wall time of one step of the schedule: its consecutive passes of one kind. */
@@ -21,7 +22,8 @@ typedef struct pass_time {
 
 /* What running a schedule has done. */
 typedef struct pass_totals {
-    uint64_t units; /* of all ranks */
+    uint64_t units, spilled_bytes, exchanged_bytes; /* of all ranks */
+    bool runs_on_disk;
     pass_time *times;
     size_t time_count;
 } pass_totals;
@@ -34,6 +36,7 @@ typedef struct execution {
     uint8_t *done; /* a bit for each unit that an earlier attempt finished */
     journal *log;  /* NULL when the job keeps none */
     pass_totals *totals;
+    struct run_store *runs; /* NULL unless long rows are being sorted; see runs.h */
 
     /* These are open while a pass runs. */
     route_files files;
@@ -55,17 +58,20 @@ typedef struct unit_state {
 typedef struct pass_kind {
     const char *name;     /* for the report */
     const char *activity; /* for the progress display */
-    /* Appends the passes of this kind that the plan needs. */
+    /* Appends the passes of this kind that the plan needs. A kind whose passes another adds has none. */
     status (*add)(const sort_plan *plan, sort_schedule *schedule);
-    /* The most data in one tile. */
+    /* For a pass that may write the output: the most data in one tile. */
     uint64_t (*tile_bytes)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass);
     /* Adds what a thread needs for a tile, if the library gets this many threads. */
     status (*need_memory)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
                           int sort_threads, memory_needs *needs);
     status (*run_tile)(unit_state *state, const box *tile);
+    /* Optional and collective: they bracket a step that has work to do. The second passes a failure on. */
+    status (*begin)(execution *run, const schedule_pass *pass);
+    status (*end)(execution *run, const schedule_pass *pass, status outcome);
 } pass_kind;
 
-extern const pass_kind unpack_pass, sort_pass, pack_pass;
+extern const pass_kind unpack_pass, runs_pass, split_pass, merge_pass, sort_pass, pack_pass;
 
 /* For the kinds: writes a target's part of the `owned` box from `data`, which holds `frame`. It goes to the
  * output if this pass writes the target, and otherwise to the scratch file. */
@@ -76,6 +82,10 @@ status unit_write_target(unit_state *state, size_t target, const box *owned, con
 status passes_list(const sort_plan *plan, sort_schedule *schedule);
 /* Derives the rest of a schedule once its tiles and groups are set. It may read the file. */
 status passes_derive(const sort_plan *plan, sort_schedule *schedule);
+
+/* For schedule_choose: the second sets the geometry of the runs, and what is staged. */
+bool rows_are_long(const sort_plan *plan, const schedule_request *request);
+status runs_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *schedule);
 
 status schedule_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen);
 /* The choices that schedule_choose made, from which schedule_restore makes the same schedule. */

@@ -1,5 +1,7 @@
-/* The sort pass: reads a batch, sorts it, and writes each target's part of it. */
-#include "pass/pass.h"
+/* The sort pass: sorts a batch of whole rows, or merges a slab of long ones, and writes each target's part of
+ * it. */
+#include "pass/runs.h"
+#include "table/table.h"
 #include "target/target.h"
 
 static status add(const sort_plan *plan, sort_schedule *schedule) {
@@ -8,14 +10,16 @@ static status add(const sort_plan *plan, sort_schedule *schedule) {
     schedule->sort_pass = schedule->pass_count;
     for (size_t t = 0; t < plan->data_target_count; t++)
         schedule->pass_of_target[t] = schedule->sort_pass;
-    const tiling_kind *tiling = plan->uneven ? &uneven_rows : &even_rows;
+    const tiling_kind *tiling = plan->uneven              ? &uneven_rows
+                                : has_long_rows(schedule) ? &even_slabs
+                                                          : &even_rows;
     return schedule_add_pass(
         plan, schedule, &(schedule_pass){.kind = &sort_pass, .tiling = tiling, .shape = plan->out_shape});
 }
 
 static uint64_t tile_bytes(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
     (void)pass;
-    return schedule->most_elements * element_weight(plan);
+    return largest_batch(schedule) * element_weight(plan);
 }
 
 static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
@@ -24,8 +28,11 @@ static status need_memory(const sort_plan *plan, const sort_schedule *schedule, 
     for (size_t t = 0; t < plan->data_target_count; t++) {
         const target_kind *kind = plan->sources[t].kind;
         if (kind->spare_bytes)
-            needs->spare = max_u64(needs->spare, schedule->most_elements * kind->spare_bytes(plan, t));
+            needs->spare = max_u64(needs->spare, largest_batch(schedule) * kind->spare_bytes(plan, t));
     }
+    if (has_long_rows(schedule))
+        TRY(table_merge_memory(plan, &schedule->long_rows, schedule->long_rows.levels - 1, sort_threads,
+                               needs));
     return batch_memory(plan, schedule, sort_threads, needs);
 }
 
@@ -33,7 +40,8 @@ static status run_tile(unit_state *state, const box *tile) {
     const sort_plan *plan = state->plan;
     const batch_extent rows = schedule_batch(plan, state->schedule, tile);
     sorted_batch sorted;
-    TRY(batch_sort(plan, &rows, state->run->columns, state->buffers, &sorted));
+    TRY(rows.long_rows ? table_sort_slab(state->run->runs, &rows, state->buffers, &sorted)
+                       : batch_sort(plan, &rows, state->run->columns, state->buffers, &sorted));
     for (size_t t = 0; t < plan->data_target_count; t++) {
         if (plan->sources[t].timing != FROM_BATCHES)
             continue;
@@ -45,4 +53,10 @@ static status run_tile(unit_state *state, const box *tile) {
     return STATUS_OK;
 }
 
-const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile};
+static status end(execution *run, const schedule_pass *pass, status outcome) {
+    TRY(runs_end_pass(run, pass, outcome));
+    return run->runs ? store_discard_level(run->runs, run->runs->set->levels - 1, run->resources.threads)
+                     : STATUS_OK;
+}
+
+const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile, runs_begin_pass, end};

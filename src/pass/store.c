@@ -1,6 +1,38 @@
 /* A schedule as JSON, for the other ranks and for a later attempt. */
 #include "pass/pass.h"
 
+static json_t *describe_runs(const run_geometry *geometry, size_t dims) {
+    const uint64_t lengths[] = {geometry->run, geometry->slab, geometry->block};
+    return json_pack("{so sI sI so}", "lengths", json_counts(lengths, 3), "fan_in",
+                     (json_int_t)geometry->fan_in, "files", (json_int_t)geometry->files, "bundle",
+                     json_counts(geometry->sides, dims));
+}
+
+static bool read_runs(const sort_plan *plan, const json_t *stored, sort_schedule *schedule) {
+    enum { MOST_FILES = 1 << 20, LARGEST_FAN_IN = 1 << 20 };
+    run_geometry *geometry = &schedule->long_rows.geometry;
+    uint64_t lengths[3];
+    if (plan->key_count == 0 || box_volume(&plan->shape) == 0 ||
+        !json_read_counts(json_object_get(stored, "lengths"), lengths, 3, 1) ||
+        !json_read_counts(json_object_get(stored, "bundle"), geometry->sides, (size_t)plan->shape.dims, 1))
+        return false;
+    geometry->run = lengths[0];
+    geometry->slab = lengths[1];
+    geometry->block = lengths[2];
+    geometry->fan_in = (uint64_t)json_integer_value(json_object_get(stored, "fan_in"));
+    geometry->files = (uint64_t)json_integer_value(json_object_get(stored, "files"));
+    for (int d = 0; d < plan->shape.dims; d++)
+        if (geometry->sides[d] > (d == plan->axis ? 1 : plan->shape.count[d]))
+            return false;
+    if (geometry->fan_in < 2 || geometry->fan_in > LARGEST_FAN_IN || geometry->files < 1 ||
+        geometry->files > MOST_FILES || max_u64(geometry->run, geometry->slab) > INT32_MAX / 2 ||
+        geometry->block > geometry->slab || geometry->run >= plan->survey.longest ||
+        (plan->uneven && has_chunked_targets(plan) && !schedule->staged_targets))
+        return false;
+    const int levels = long_rows_levels(geometry, plan->survey.longest);
+    return levels == 1 || (levels <= MAX_LEVELS && geometry->slab % geometry->block == 0);
+}
+
 json_t *schedule_choices(const sort_schedule *chosen) {
     json_t *passes = json_array();
     for (size_t p = 0; p < chosen->pass_count; p++) {
@@ -9,12 +41,24 @@ json_t *schedule_choices(const sort_schedule *chosen) {
         json_array_append_new(passes, json_pack("{so so}", "tile", json_counts(pass->tile, dims), "group",
                                                 json_counts(pass->group, dims)));
     }
-    return json_pack("{sb so}", "staged", chosen->staged_columns, "passes", passes);
+    json_t *choices = json_pack("{sb sb so}", "staged", chosen->staged_columns, "staged_targets",
+                                chosen->staged_targets, "passes", passes);
+    if (has_long_rows(chosen))
+        json_object_set_new(
+            choices, "runs",
+            describe_runs(&chosen->long_rows.geometry, (size_t)schedule_sort_pass(chosen)->shape.dims));
+    return choices;
 }
 
 static status read_choices(const sort_plan *plan, const json_t *choices, sort_schedule *schedule) {
     const json_t *passes = json_object_get(choices, "passes");
-    schedule->staged_columns = schedule->staged_targets = json_is_true(json_object_get(choices, "staged"));
+    const json_t *runs = json_object_get(choices, "runs"),
+                 *staged_targets = json_object_get(choices, "staged_targets");
+    schedule->staged_columns = json_is_true(json_object_get(choices, "staged"));
+    /* In format 1, `staged` covers both. */
+    schedule->staged_targets = staged_targets ? json_is_true(staged_targets) : schedule->staged_columns;
+    if (runs && !read_runs(plan, runs, schedule))
+        return fail(STATUS_BAD_INPUT, "its runs do not fit the input");
     TRY(passes_list(plan, schedule));
     bool sound = json_array_size(passes) == schedule->pass_count;
     for (size_t p = 0; sound && p < schedule->pass_count; p++) {
@@ -23,7 +67,7 @@ static status read_choices(const sort_plan *plan, const json_t *choices, sort_sc
         const size_t dims = (size_t)pass->shape.dims;
         sound = json_read_counts(json_object_get(stored, "tile"), pass->tile, dims, 1) &&
                 json_read_counts(json_object_get(stored, "group"), pass->group, dims, 1) &&
-                pass->tiling->is_sound(plan, pass);
+                pass->tiling->is_sound(plan, schedule, pass);
     }
     return sound ? STATUS_OK : fail(STATUS_BAD_INPUT, "its batches do not fit the input");
 }

@@ -40,6 +40,9 @@ static status list_entry(void *context, const journal_entry *entry, const char *
     read_back *all = context;
     if (entry->unit >= all->build->schedule->unit_count)
         return STATUS_OK;
+    if (all->choice == EARLIER_ATTEMPTS && all->listing->attempt < all->build->runs_since &&
+        schedule_pass_of_unit(all->build->schedule, entry->unit)->spills)
+        return STATUS_OK;
     TRY(POOL_EXTEND(all->scope, all->entries, all->entry_count));
     all->entries[all->entry_count++] = (listed_entry){*entry, all->listing->attempt, all->listing->rank};
     return STATUS_OK;

@@ -18,6 +18,7 @@ typedef struct output_build {
     const char *stamp;   /* the `rowsort` attribute, on the root rank; NULL for none */
     uint64_t run;        /* a random number that names this schedule's journal and shards */
     unsigned attempt;    /* counts the earlier processes that have worked on it */
+    unsigned runs_since; /* on the root rank: the first attempt whose sorted runs are on the disk */
     uint64_t *addresses; /* of each target in the output, on the direct route */
     bool sync;           /* the output is synced before it gets its name */
     bool durable;        /* finished work is synced before it is relied on */

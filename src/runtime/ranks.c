@@ -76,11 +76,12 @@ static status check_world(const rank_group *world) {
     const bool has_company = launched_rank() > 0 || VARIABLE("PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS") > 1;
     if (size > 0 ? size == world->size : world->size > 1 || !has_company)
         return STATUS_OK;
-    return fail(STATUS_BAD_INPUT,
-                "the launcher started several tasks, but MPI did not join them: it belongs to another MPI than "
-                "%s, which rowsort was built with, or needs another --mpi type; set ROWSORT_MPI=0 if each task "
-                "is to work alone",
-                mpi_version());
+    return fail(
+        STATUS_BAD_INPUT,
+        "the launcher started several tasks, but MPI did not join them: it belongs to another MPI than "
+        "%s, which rowsort was built with, or needs another --mpi type; set ROWSORT_MPI=0 if each task "
+        "is to work alone",
+        mpi_version());
 }
 
 static void on_mpi_error(MPI_Comm *communicator, int *code, ...) {
@@ -119,9 +120,8 @@ static status start_mpi(rank_group *world) {
     ranks_sum(world, &nodes, 1);
     world->nodes = (int)nodes;
     world->spans_nodes = nodes > 1 || VARIABLE("ROWSORT_MPI_IO") > 0;
-    if (world->spans_nodes && provided < MPI_THREAD_SERIALIZED)
-        return fail(STATUS_FAILED,
-                    "this MPI cannot be called from threads, as writing from several nodes needs");
+    if (world->size > 1 && provided < MPI_THREAD_SERIALIZED)
+        return fail(STATUS_FAILED, "this MPI cannot be called from threads, as rowsort needs");
     return check_world(world);
 }
 

@@ -1,21 +1,35 @@
 /* Cuts rows of one length into batches: boxes that span the sorted axis. */
 #include "schedule/schedule.h"
 
-enum { GOOD_READ = 64 << 10 }; /* the bytes that are worth one read or write */
+enum { GOOD_READ = 64 << 10, FAIR_READ = 8 << 10 };
+
+/* Along any axis but the last, each step of a row is a read and a write of its own, so wide tiles are faster.
+ * The shorter those would be, the more of the memory and of the threads' independence they are worth. */
+static uint64_t bytes_for_wide_reads(const sort_plan *plan, const schedule_request *request) {
+    const uint64_t row = plan->shape.count[plan->axis] * element_weight(plan);
+    const uint64_t rows = box_volume(&plan->shape) / max_u64(1, plan->shape.count[plan->axis]);
+    const uint64_t threads = (uint64_t)request->threads, all_threads = threads * (uint64_t)request->ranks;
+    const uint64_t share = min_u64(request->memory / threads / 3, row * divide_up(rows, all_threads));
+    if (rows_per_read(plan, GOOD_READ) == 1)
+        return 0;
+    uint64_t bytes = min_u64(row * rows_per_read(plan, GOOD_READ), min_u64(LARGE_BATCH, share));
+    bytes = max_u64(bytes, min_u64(row * rows_per_read(plan, FAIR_READ), share));
+    bytes = max_u64(bytes, row * rows_per_read(plan, SMALLEST_READ));
+    return min_u64(bytes, request->memory / BUFFERS_PER_BATCH);
+}
 
 static void choose(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
                    uint64_t bytes, schedule_pass *pass) {
     const uint64_t length = max_u64(1, plan->shape.count[plan->axis]);
     cover_chunks(plan, schedule, pass->tile);
-    /* Along any axis but the last, each step of a row is a read of its own, so wide tiles read better. */
-    if (product(plan->shape.count, plan->axis + 1, plan->shape.dims) > 1 && !request->batch_size)
-        bytes = max_u64(bytes, min_u64(length * GOOD_READ,
-                                       min_u64(LARGE_BATCH, request->memory / 4 / BUFFERS_PER_BATCH)));
+    if (!request->batch_size)
+        bytes = max_u64(bytes, bytes_for_wide_reads(plan, request));
     pass->tile[plan->axis] = length;
     tile_grow(pass->tile, &plan->shape, bytes / element_weight(plan));
 }
 
-static bool is_sound(const sort_plan *plan, const schedule_pass *pass) {
+static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
+    (void)schedule;
     for (int d = 0; d < pass->shape.dims; d++) {
         const uint64_t side = max_u64(1, plan->shape.count[d]);
         if (pass->tile[d] > side || pass->group[d] > side || (d == plan->axis && pass->tile[d] != side))

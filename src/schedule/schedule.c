@@ -22,6 +22,30 @@ bool target_is_staged(const sort_plan *plan, const sort_schedule *schedule, size
     return schedule->staged_targets && !schedule->for_reading && is_sorted_and_chunked(plan, t);
 }
 
+bool has_chunked_columns(const sort_plan *plan) {
+    bool any = false;
+    for (size_t c = 0; c < plan->column_count; c++)
+        any |= column_is_staged(plan, &(sort_schedule){.staged_columns = true}, c);
+    return any;
+}
+
+bool has_chunked_targets(const sort_plan *plan) {
+    bool any = false;
+    for (size_t t = 0; t < plan->data_target_count; t++)
+        any |= is_sorted_and_chunked(plan, t);
+    return any;
+}
+
+uint64_t largest_batch(const sort_schedule *schedule) {
+    return max_u64(schedule->most_elements, schedule->long_rows.last_reach * schedule->long_rows.width);
+}
+
+uint64_t rows_per_read(const sort_plan *plan, uint64_t bytes) {
+    const uint64_t average_item = divide_up(plan_item_bytes(plan), max_u64(1, plan->column_count));
+    return max_u64(1, min_u64(product(plan->shape.count, plan->axis + 1, plan->shape.dims),
+                              bytes / max_u64(1, average_item)));
+}
+
 bool sorted_into_chunks(const sort_plan *plan, const sort_schedule *schedule, size_t target) {
     return !schedule->for_reading && !schedule->staged_targets && is_sorted_and_chunked(plan, target);
 }
@@ -45,8 +69,8 @@ void cover_chunks(const sort_plan *plan, const sort_schedule *schedule, uint64_t
             cover_chunks_of(plan, &plan->targets[t].layout, tile);
 }
 
-bool grid_is_sound(const sort_plan *plan, const schedule_pass *pass) {
-    (void)plan;
+bool grid_is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
+    (void)plan, (void)schedule;
     for (int d = 0; d < pass->shape.dims; d++)
         if (max_u64(pass->tile[d], pass->group[d]) > max_u64(1, pass->shape.count[d]))
             return false;
@@ -160,7 +184,39 @@ static status lay_out_scratch(const sort_plan *plan, sort_schedule *schedule) {
     return STATUS_OK;
 }
 
+static status add_class(const sort_plan *plan, long_row_set *set, row_class rows) {
+    TRY(POOL_EXTEND(plan->owner, set->classes, set->class_count));
+    set->classes[set->class_count++] = rows;
+    return STATUS_OK;
+}
+
+static status list_long_rows(const sort_plan *plan, sort_schedule *schedule) {
+    long_row_set *set = &schedule->long_rows;
+    set->class_count = 0;
+    set->width = product(set->geometry.sides, 0, plan->shape.dims);
+    set->last_reach = min_u64(set->geometry.slab, plan->top);
+    for (uint64_t b = 0; b < schedule->uneven_batch_count; b++) {
+        const uneven_batch *slab = &schedule->uneven_batches[b];
+        if (slab->long_row > set->class_count)
+            TRY(add_class(plan, set,
+                          (row_class){.length = slab->sorted_end.element - slab->begin.element,
+                                      .bundles = 1,
+                                      .first_element = slab->begin.element,
+                                      .first_kept = slab->begin.kept_element}));
+    }
+    box starts = plan->shape;
+    starts.count[plan->axis] = 1;
+    const box bundles = box_tiles(&starts, set->geometry.sides);
+    if (!plan->uneven)
+        TRY(add_class(plan, set,
+                      (row_class){.length = plan->survey.longest, .bundles = box_volume(&bundles)}));
+    long_rows_number_items(plan, set);
+    return STATUS_OK;
+}
+
 status schedule_finish(const sort_plan *plan, sort_schedule *schedule) {
+    if (has_long_rows(schedule))
+        TRY(list_long_rows(plan, schedule));
     schedule->unit_count = schedule->most_elements = schedule->most_rows = schedule->most_inner = 0;
     for (size_t p = 0; p < schedule->pass_count; p++) {
         schedule_pass *pass = &schedule->passes[p];

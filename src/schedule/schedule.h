@@ -15,18 +15,19 @@
 #ifndef SCHEDULE_SCHEDULE_H
 #define SCHEDULE_SCHEDULE_H
 
-#include "plan/plan.h"
+#include "schedule/long_rows.h"
 
 typedef struct schedule_pass {
     const struct pass_kind *kind;     /* see pass/pass.h */
     const struct tiling_kind *tiling; /* how its shape is cut */
-    size_t subject;                   /* the column that it unpacks, or the target that it packs */
+    size_t subject; /* the column that it unpacks, the target that it packs, or the level of runs */
     box shape;
     uint64_t tile[MAX_DIMS];  /* for uneven rows: the bytes in a batch */
     uint64_t group[MAX_DIMS]; /* the tiles of a unit, along each axis */
     box tiles, units;         /* how many there are along each axis */
     uint64_t first_unit;
     bool writes_output;
+    bool spills; /* it stores sorted runs, or their cuts */
 } schedule_pass;
 
 /* A place between two uneven rows: the rows before it, and their elements before and after --top. */
@@ -34,9 +35,11 @@ typedef struct row_boundary {
     uint64_t row, element, kept_element;
 } row_boundary;
 
-/* It owns the rows up to the next batch's beginning, and sorts those up to sorted_end. */
+/* It owns the rows up to the next batch's beginning, and sorts those up to sorted_end. A slab of a long row
+ * begins at that row, except that its kept_element is the slab's. */
 typedef struct uneven_batch {
     row_boundary begin, sorted_end;
+    uint64_t long_row; /* 0 for whole rows; for a slab, its row's number among the long ones, from 1 */
 } uneven_batch;
 
 typedef struct sort_schedule {
@@ -48,10 +51,12 @@ typedef struct sort_schedule {
     size_t *pass_of_target;       /* the one that writes it to the output */
     uneven_batch *uneven_batches; /* with an empty one after the last */
     uint64_t uneven_batch_count;
+    long_row_set long_rows;
 
     uint64_t unit_count;
-    uint64_t most_elements, most_rows, most_inner; /* of a batch; `inner` is the step along its rows */
-    uint64_t *column_scratch, *target_scratch;     /* addresses in the scratch file, or NO_ADDRESS */
+    uint64_t most_elements, most_rows,
+        most_inner; /* of a batch of whole rows; `inner` is the step along its rows */
+    uint64_t *column_scratch, *target_scratch; /* addresses in the scratch file, or NO_ADDRESS */
     uint64_t scratch_size;
 } sort_schedule;
 
@@ -59,6 +64,9 @@ typedef struct batch_extent {
     box in, out; /* the rows to sort, in the key before and after --top */
     box owned;   /* a part of `out` */
     uint64_t first_row, rows;
+    /* Not NULL when the batch is a slab of long rows. Then `in` is the same as `out`. */
+    const row_class *long_rows;
+    uint64_t bundle, slab;
 } batch_extent;
 
 /* What a schedule is chosen for. */
@@ -74,14 +82,18 @@ typedef struct schedule_request {
 /* Past this many bytes in a batch, threads would have too few to share. */
 #define LARGE_BATCH ((uint64_t)64 << 20)
 
+/* Reads or writes of fewer bytes than this cost more than the sorting of those bytes. */
+#define SMALLEST_READ 1024
+
 /* A way to cut a pass into tiles. Each kind of row has one. */
 typedef struct tiling_kind {
-    /* Sets pass->tile for batches of about `bytes`. This alone is free to change, since its result is stored.
+    /* Optional: sets pass->tile for batches of about `bytes`. This alone is free to change, since its result
+     * is stored.
      */
     void (*choose)(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
                    uint64_t bytes, schedule_pass *pass);
     /* Whether a stored tile and group could have been chosen. */
-    bool (*is_sound)(const sort_plan *plan, const schedule_pass *pass);
+    bool (*is_sound)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass);
     /* Optional: works out what needs the file's data. Only the root rank calls it. */
     status (*scan)(const sort_plan *plan, sort_schedule *schedule, const schedule_pass *pass);
     /* Sets pass->tiles, and for a sort pass the schedule's `most` members. */
@@ -92,10 +104,10 @@ typedef struct tiling_kind {
     void (*batch)(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows);
 } tiling_kind;
 
-extern const tiling_kind even_rows, uneven_rows;
+extern const tiling_kind even_rows, uneven_rows, even_slabs;
 
 /* The last three for tiles that are boxes of one size. */
-bool grid_is_sound(const sort_plan *plan, const schedule_pass *pass);
+bool grid_is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass);
 void grid_count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass);
 box grid_owned(const sort_schedule *schedule, const schedule_pass *pass, const box *tiles);
 
@@ -116,6 +128,16 @@ box owned_reach(const sort_plan *plan, const sort_schedule *schedule, const box 
 /* The longest side that such a box can have along axis d. */
 uint64_t tile_reach(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass, int d);
 
+static inline bool has_long_rows(const sort_schedule *schedule) {
+    return schedule->long_rows.levels > 0;
+}
+/* The most elements in a batch of any kind. */
+uint64_t largest_batch(const sort_schedule *schedule);
+/* How many neighbouring rows it takes for each step along them to be a read of this many bytes. */
+uint64_t rows_per_read(const sort_plan *plan, uint64_t bytes);
+
+bool has_chunked_columns(const sort_plan *plan);
+bool has_chunked_targets(const sort_plan *plan);
 /* Whether it has a scratch file. */
 bool schedule_is_staged(const sort_schedule *schedule);
 bool column_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t c);

@@ -9,6 +9,7 @@ typedef struct cutter {
     sort_schedule *schedule;
     uint64_t batch_weight, element_weight;
     row_boundary begin, here;
+    uint64_t long_rows;
     uint64_t settled; /* the batches before this one know their sorted_end */
 } cutter;
 
@@ -30,10 +31,28 @@ static status end_batch(cutter *state) {
         if (sorted_into_chunks(plan, schedule, t))
             reach = max_u64(reach, round_up(state->here.kept_element, plan->targets[t].layout.chunk[0]));
     TRY(POOL_EXTEND(plan->owner, schedule->uneven_batches, schedule->uneven_batch_count));
-    schedule->uneven_batches[schedule->uneven_batch_count++] =
-        (uneven_batch){state->begin, {.kept_element = min_u64(reach, plan->out_shape.count[0])}};
+    schedule->uneven_batches[schedule->uneven_batch_count++] = (uneven_batch){
+        .begin = state->begin, .sorted_end = {.kept_element = min_u64(reach, plan->out_shape.count[0])}};
     state->begin = state->here;
     settle(state);
+    return STATUS_OK;
+}
+
+/* Adds the slabs of the row from state->begin to state->here. Chunked targets are staged, so no batch reaches
+ * into them. */
+static status add_slabs(cutter *state) {
+    sort_schedule *schedule = state->schedule;
+    const uint64_t slab = schedule->long_rows.geometry.slab;
+    state->long_rows++;
+    for (; state->begin.kept_element < state->here.kept_element; state->begin.kept_element += slab) {
+        row_boundary end = state->here;
+        end.kept_element = min_u64(end.kept_element, state->begin.kept_element + slab);
+        TRY(POOL_EXTEND(state->plan->owner, schedule->uneven_batches, schedule->uneven_batch_count));
+        schedule->uneven_batches[schedule->uneven_batch_count++] =
+            (uneven_batch){state->begin, end, state->long_rows};
+    }
+    state->begin = state->here;
+    state->settled = schedule->uneven_batch_count;
     return STATUS_OK;
 }
 
@@ -42,22 +61,30 @@ static status cut_block(void *context, uint64_t first, uint64_t count, const int
     row_boundary *here = &state->here;
     for (uint64_t i = 0; i < count; i++) {
         const uint64_t end = (uint64_t)ends[i], rows = first + i - state->begin.row;
-        if (rows > 0 && (end - state->begin.element) * state->element_weight + (rows + 1) * ROW_WEIGHT >
-                            state->batch_weight)
+        const bool is_long =
+            has_long_rows(state->schedule) && end - here->element > state->schedule->long_rows.geometry.run;
+        if (rows > 0 &&
+            (is_long || (end - state->begin.element) * state->element_weight + (rows + 1) * ROW_WEIGHT >
+                            state->batch_weight))
             TRY(end_batch(state));
         *here = (row_boundary){first + i + 1, end,
                                here->kept_element + min_u64(end - here->element, state->plan->top)};
         settle(state);
+        if (is_long)
+            TRY(add_slabs(state));
     }
     return STATUS_OK;
 }
 
 static status scan(const sort_plan *plan, sort_schedule *schedule, const schedule_pass *pass) {
     SCOPED_OFFSETS_READER(reader);
-    cutter state = {plan, schedule, pass->tile[0], element_weight(plan), {0}, {0}, 0};
+    cutter state = {.plan = plan,
+                    .schedule = schedule,
+                    .batch_weight = pass->tile[0],
+                    .element_weight = element_weight(plan)};
     schedule->uneven_batch_count = 0;
     TRY(offsets_scan(&plan->offsets, &reader, cut_block, &state));
-    if (state.here.row > 0)
+    if (state.here.row > state.begin.row)
         TRY(end_batch(&state));
     TRY(end_batch(&state)); /* an empty one marks the end */
     schedule->uneven_batch_count--;
@@ -74,8 +101,8 @@ static void choose(const sort_plan *plan, const sort_schedule *schedule, const s
     pass->tile[0] = max_u64(bytes, min_u64(few_chunks, request->memory / BUFFERS_PER_BATCH / 2));
 }
 
-static bool is_sound(const sort_plan *plan, const schedule_pass *pass) {
-    (void)plan;
+static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
+    (void)plan, (void)schedule;
     return pass->group[0] <= MAX_ELEMENTS;
 }
 
@@ -84,6 +111,8 @@ static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass 
     pass->tiles = (box){1, {0}, {schedule->uneven_batch_count}};
     for (uint64_t b = 0; b < schedule->uneven_batch_count; b++) {
         const uneven_batch *rows = &schedule->uneven_batches[b];
+        if (rows->long_row)
+            continue;
         schedule->most_elements =
             max_u64(schedule->most_elements, rows->sorted_end.element - rows->begin.element);
         schedule->most_rows = max_u64(schedule->most_rows, rows->sorted_end.row - rows->begin.row);
@@ -104,6 +133,12 @@ static void batch(const sort_plan *plan, const sort_schedule *schedule, const bo
     rows->out = (box){1, {begin->kept_element}, {end->kept_element - begin->kept_element}};
     rows->first_row = begin->row;
     rows->rows = end->row - begin->row;
+    const uint64_t long_row = schedule->uneven_batches[tile->start[0]].long_row;
+    if (long_row == 0)
+        return;
+    rows->in = rows->out;
+    rows->long_rows = &schedule->long_rows.classes[long_row - 1];
+    rows->slab = (begin->kept_element - rows->long_rows->first_kept) / schedule->long_rows.geometry.slab;
 }
 
 const tiling_kind uneven_rows = {choose, is_sound, scan, count, owned, batch};

@@ -1,0 +1,231 @@
+/* Decides whether a job's rows are too long for batches, and if so how they are cut into runs. The choices
+ * are stored with the journal, so these rules are free to change. */
+#include <math.h>
+
+#include "batch/keys.h"
+#include "pass/pass.h"
+#include "runtime/progress.h"
+#include "table/order.h"
+
+enum {
+    LONG_ROW = 16 << 20, /* a shorter row is not worth sharing among threads */
+    SMALLEST_SHARE =
+        4 << 20,            /* of the memory; fewer threads with longer runs are faster than smaller shares */
+    SMALLEST_RUN = 1 << 20, /* however many threads that leaves idle */
+    USUAL_RUN = 4 << 20,
+    LARGEST_RUN = 256 << 20,
+    LARGEST_BLOCK = 256 << 10,
+    FEWEST_RECORDS = 64,   /* in a run of each row of a bundle */
+    GOOD_PIECE = 64 << 10, /* what a slab would best read from each run */
+    LARGEST_FAN_IN = 2048, /* the split's work grows with its square */
+    BLOCKS_PER_PIECE = 8   /* a slab sorts two blocks too many of each run, so this makes that a quarter */
+};
+/* A job of this size is unlikely to stay in the page cache, so small reads would cost it seeks. */
+#define UNCACHED_BYTES ((uint64_t)64 << 30)
+
+static uint64_t job_bytes(const sort_plan *plan) {
+    return box_volume(&plan->shape) * element_weight(plan);
+}
+
+bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
+    if (request->for_reading || plan->key_count == 0 || job_bytes(plan) == 0 || plan->survey.longest < 2)
+        return false;
+    const uint64_t width = request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ);
+    const uint64_t bytes = plan->survey.longest * element_weight(plan) * width;
+    /* Records that are too large for runs may still make rows that fit. */
+    if (element_weight(plan) > request->memory / BUFFERS_PER_BATCH)
+        return bytes / width > request->memory;
+    if (bytes > request->memory / BUFFERS_PER_BATCH)
+        return true;
+    const uint64_t ranks = (uint64_t)request->ranks, threads = (uint64_t)request->threads;
+    const uint64_t at_once =
+        min_u64(job_bytes(plan) / bytes, ranks * min_u64(threads, request->memory / bytes / 3));
+    return bytes > LONG_ROW && 2 * max_u64(1, at_once) <= ranks * threads;
+}
+
+typedef struct chooser {
+    const sort_plan *plan;
+    const schedule_request *request;
+    const sort_schedule *schedule;
+    uint64_t fixed_bytes, bytes_per_element; /* of a thread's memory */
+    uint64_t shortest_run;                   /* that reads and writes whole chunks */
+    uint64_t column_chunk, target_chunk;     /* the longest, along the sorted axis */
+} chooser;
+
+/* An estimate that sizes the runs. The memory model then says exactly how many threads fit. */
+static status estimate_memory(chooser *state) {
+    enum { SAMPLE_LENGTH = 1 << 20, WRITE_SPACE = 256 << 10 };
+    const sort_plan *plan = state->plan;
+    const route_kind *route = route_for(plan);
+    const key_order order = order_lay_out(plan, 1, SAMPLE_LENGTH, 1, SAMPLE_LENGTH);
+    size_t workspace;
+    TRY(order_cpu_workspace(plan, &order, 1, &workspace));
+    memory_needs needs = {0};
+    memory_need_chunks(&needs, plan, true);
+    if (route->need_memory)
+        route->need_memory(plan, 0, &needs);
+    state->fixed_bytes = memory_per_thread(&needs) + WRITE_SPACE;
+    /* The run itself, a slab's records with their surplus, and on the merged route its piece. */
+    state->bytes_per_element =
+        divide_up(order.end + workspace, SAMPLE_LENGTH) + (route->assemble ? 3 : 2) * element_weight(plan);
+    return STATUS_OK;
+}
+
+static uint64_t common_multiple(uint64_t a, uint64_t b) {
+    uint64_t divisor = a;
+    for (uint64_t rest = b, next; rest; divisor = rest, rest = next)
+        next = divisor % rest;
+    return a / divisor * b;
+}
+
+/* Makes a bundle span the chunks that are not staged, and finds their lengths. */
+static void follow_chunks(chooser *state, uint64_t *sides) {
+    const sort_plan *plan = state->plan;
+    const int axis = plan->axis;
+    for (int d = 0; d < plan->shape.dims; d++)
+        sides[d] = 1;
+    const sort_schedule columns_only = {.staged_columns = state->schedule->staged_columns,
+                                        .staged_targets = true};
+    cover_chunks(plan, &columns_only, sides);
+    state->column_chunk = state->shortest_run = sides[axis];
+    for (size_t c = 0; !columns_only.staged_columns && c < plan->column_count; c++)
+        state->shortest_run =
+            max_u64(state->shortest_run, plan->columns[c].data.source_chunk_bytes /
+                                             max_u64(1, plan->columns[c].item_size) /
+                                             product(plan->shape.count, axis + 1, plan->shape.dims));
+    uint64_t multiple[MAX_DIMS];
+    state->target_chunk = 1;
+    for (int d = 0; d < plan->shape.dims; d++) {
+        multiple[d] = 1;
+        for (size_t t = 0; t < plan->data_target_count; t++) {
+            if (!sorted_into_chunks(plan, state->schedule, t))
+                continue;
+            const uint64_t chunk = min_u64(plan->targets[t].layout.chunk[d], plan->out_shape.count[d]);
+            if (multiple[d] < plan->shape.count[d])
+                multiple[d] = common_multiple(multiple[d], plan->targets[t].layout.chunk[d]);
+            state->target_chunk = max_u64(state->target_chunk, d == axis ? chunk : 1);
+        }
+        sides[d] = d == axis ? 1 : min_u64(plan->shape.count[d], round_up(sides[d], multiple[d]));
+    }
+    state->shortest_run =
+        min_u64(plan->survey.longest, max_u64(state->shortest_run, state->target_chunk * 4 / 3));
+}
+
+/* The elements that fit each of this many threads. */
+static uint64_t fitting_elements(const chooser *state, int threads) {
+    const uint64_t share = state->request->memory / (uint64_t)threads;
+    return max_u64(1,
+                   max_u64(share / 2, share - min_u64(share, state->fixed_bytes)) / state->bytes_per_element);
+}
+
+/* Adds neighbouring rows until a read of the bundle is worthwhile. */
+static void widen(const chooser *state, uint64_t elements, uint64_t *sides) {
+    const sort_plan *plan = state->plan;
+    box room = plan->shape;
+    for (int d = 0; d <= plan->axis; d++)
+        room.count[d] = sides[d];
+    const uint64_t wanted = product(sides, 0, plan->axis) * rows_per_read(plan, SMALLEST_READ);
+    tile_grow(sides, &room, min_u64(wanted, elements / max_u64(state->shortest_run, FEWEST_RECORDS)));
+}
+
+static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t width) {
+    const sort_plan *plan = state->plan;
+    const schedule_request *request = state->request;
+    const uint64_t weight = element_weight(plan),
+                   all_threads = (uint64_t)request->ranks * (uint64_t)request->threads;
+    /* A piece is about run x slab / row. */
+    uint64_t bytes = (uint64_t)sqrt((double)plan->survey.longest * (double)weight * GOOD_PIECE) * width;
+    bytes = min_u64(min_u64(max_u64(bytes, USUAL_RUN), LARGEST_RUN),
+                    max_u64(SMALLEST_RUN, job_bytes(plan) / (2 * all_threads)));
+    const uint64_t wanted =
+        min_u64(elements,
+                (request->batch_size ? min_u64(request->batch_size, LARGEST_RUN) : bytes) / weight) /
+        width;
+    const uint64_t run = max_u64(wanted, state->shortest_run);
+    /* Of uneven rows, at least the longest must be cut. */
+    return max_u64(1, min_u64(max_u64(run / state->column_chunk * state->column_chunk, state->shortest_run),
+                              plan->survey.longest - 1));
+}
+
+static uint64_t largest_fan_in(const chooser *state, uint64_t slab) {
+    enum { PIECE_IN_MEMORY = 256, CACHED_PIECE = 4 << 10, UNCACHED_PIECE = 256 << 10 };
+    const sort_plan *plan = state->plan;
+    const uint64_t bytes = job_bytes(plan), weight = element_weight(plan);
+    const uint64_t smallest = bytes / (uint64_t)state->request->ranks <= state->request->memory / 2
+                                  ? PIECE_IN_MEMORY
+                              : bytes <= UNCACHED_BYTES ? CACHED_PIECE
+                                                        : UNCACHED_PIECE;
+    /* A piece is never less than a record. */
+    return weight >= smallest ? LARGEST_FAN_IN
+                              : min_u64(LARGEST_FAN_IN, max_u64(SMALLEST_FAN_IN, slab * weight / smallest));
+}
+
+/* Takes the fewest levels that the pieces allow, and then the smallest fan-in that needs no more. */
+static int choose_merges(const chooser *state, run_geometry *geometry) {
+    const uint64_t longest = state->plan->survey.longest, chunk = state->target_chunk;
+    geometry->slab = max_u64(chunk, geometry->run * 3 / 4 / chunk * chunk);
+    geometry->fan_in = largest_fan_in(state, geometry->slab);
+    const int levels = long_rows_levels(geometry, longest);
+    geometry->fan_in = max_u64(2, (uint64_t)pow((double)divide_up(longest, geometry->run), 1.0 / levels));
+    while (long_rows_levels(geometry, longest) > levels)
+        geometry->fan_in++;
+    geometry->block = max_u64(1, min_u64(geometry->slab / (BLOCKS_PER_PIECE * geometry->fan_in),
+                                         LARGEST_BLOCK / element_weight(state->plan)));
+    if (levels > 1)
+        geometry->slab -= geometry->slab % geometry->block;
+    return levels;
+}
+
+/* Returns the levels, or 0 if this many threads have no room for the chunks. */
+static int try_threads(chooser *state, int threads, run_geometry *geometry) {
+    const uint64_t elements = fitting_elements(state, threads);
+    follow_chunks(state, geometry->sides);
+    widen(state, elements, geometry->sides);
+    const uint64_t width = product(geometry->sides, 0, state->plan->shape.dims);
+    if (state->shortest_run * width > min_u64(elements, INT32_MAX))
+        return 0;
+    geometry->run = run_records(state, elements, width);
+    return choose_merges(state, geometry);
+}
+
+/* Up to three quarters of the threads may be given up to save a level, or to make room for chunks. */
+static bool try_staging(chooser *state, run_geometry *best) {
+    const int most =
+        (int)max_u64(1, min_u64((uint64_t)state->request->threads, state->request->memory / SMALLEST_SHARE));
+    int fewest_levels = 0;
+    for (int threads = most; threads > 0 && 4 * threads >= most; threads /= 2) {
+        run_geometry geometry = {0};
+        const int levels = try_threads(state, threads, &geometry);
+        if (levels > 0 && (fewest_levels == 0 || levels < fewest_levels)) {
+            fewest_levels = levels;
+            *best = geometry;
+        }
+    }
+    return fewest_levels > 0;
+}
+
+status runs_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *schedule) {
+    enum { FILES_IN_ALL = 256 };
+    if (element_weight(plan) > request->memory / BUFFERS_PER_BATCH)
+        return fail(
+            STATUS_BAD_INPUT,
+            "one record, of %s, must fit a sixth of one rank's memory, which is %s; --memory %s would do",
+            format_bytes((double)element_weight(plan)).text, format_option_size(request->memory).text,
+            format_option_size(BUFFERS_PER_BATCH * element_weight(plan)).text);
+    chooser state = {.plan = plan, .request = request, .schedule = schedule};
+    run_geometry *geometry = &schedule->long_rows.geometry;
+    TRY(estimate_memory(&state));
+    const bool columns = has_chunked_columns(plan), targets = has_chunked_targets(plan);
+    /* With both staged there are no chunks to follow, which always succeeds. */
+    for (int staged = 0; staged < 4; staged++) {
+        schedule->staged_columns = columns && (staged & 1);
+        /* A chunk could reach from a long uneven row into its neighbours. */
+        schedule->staged_targets = targets && (staged & 2 || plan->uneven);
+        if (try_staging(&state, geometry))
+            break;
+    }
+    /* Threads that write one file wait for each other, and every reader opens all files. */
+    const uint64_t ranks = (uint64_t)request->ranks;
+    geometry->files = ranks * max_u64(1, min_u64((uint64_t)request->threads, FILES_IN_ALL / ranks));
+    return STATUS_OK;
+}

@@ -1,0 +1,184 @@
+/* Makes a slab from the blocks that its cuts name: as a segment of the next level, or as a batch of the
+ * output. */
+#include "base/stage.h"
+#include "batch/keys.h"
+#include "table/segment.h"
+#include "table/table.h"
+
+enum { RECORDS_IN_CACHE = 512 }; /* that all columns take their part of in turn */
+
+/* One row of a slab, and the surplus around it. The records are in the spare buffer, and their keys in the
+ * arena. */
+typedef struct merged_row {
+    key_order order;
+    char *records;
+    size_t record_size;
+    sorted_row row; /* from the slab's first place on */
+} merged_row;
+
+/* The most records that a slab of runs at this level reads. */
+static uint64_t most_records(const sort_plan *plan, const long_row_set *set, int level) {
+    const row_class longest = {.length = plan->survey.longest};
+    const uint64_t runs = merged_run_count(set, &longest, level, 0), block = set->geometry.block;
+    return min_u64(slab_reach(set, level) + 2 * (runs + 1) * (block - 1) + runs,
+                   runs * run_length(plan, set, &longest, level, 0));
+}
+
+static key_order lay_out(const sort_plan *plan, uint64_t records) {
+    return order_lay_out(plan, 1, records, 1, records);
+}
+
+/* Adds the blocks from `first` up to `end` of one run, segment by segment. */
+static status add_ranges(const run_store *store, int level, spill_place segment, uint64_t row, uint64_t first,
+                         uint64_t end, buffer *ranges, size_t *count) {
+    const long_row_set *set = store->set;
+    const uint64_t per_segment = divide_up(segment_length(set, level), set->geometry.block);
+    end = min_u64(end, divide_up(run_length(store->plan, set, segment.bundle.rows, level, segment.run),
+                                 set->geometry.block));
+    while (first < end) {
+        segment.part = first / per_segment;
+        const uint64_t base = segment.part * per_segment, next = min_u64(end, base + per_segment);
+        if ((*count + 1) * sizeof(block_range) > ranges->capacity)
+            TRY(buffer_reserve(ranges, 2 * (*count + 1) * sizeof(block_range)));
+        ((block_range *)ranges->data)[(*count)++] = (block_range){
+            segment_layout(store->plan, set, level, &segment, row).records, first - base, next - base};
+        first = next;
+    }
+    return STATUS_OK;
+}
+
+/* Reads the slab's blocks into the spare buffer. `skipped` counts the records that lie before them. */
+static status read_blocks(run_store *store, int level, const spill_place *cuts, uint64_t slab, buffer *spare,
+                          uint64_t *records, uint64_t *skipped) {
+    SCOPED_BUFFER(bounds);
+    SCOPED_BUFFER(ranges);
+    const long_row_set *set = store->set;
+    const block_range both = {cuts_layout(store->plan, set, level, cuts), 2 * slab, 2 * slab + 2};
+    uint64_t entries;
+    TRY(buffer_reserve(&bounds, block_range_size(&both)));
+    TRY(store_read(store, spill_area_of(SPILL_CUTS, level), &both, 1, bounds.data, &entries));
+    const uint64_t runs = both.list.entry_size / sizeof(uint64_t), *first = (const uint64_t *)bounds.data,
+                   *end = first + runs;
+    size_t count = 0, bytes = 0;
+    *skipped = 0;
+    spill_place segment = *cuts;
+    for (uint64_t run = 0; run < runs; run++) {
+        *skipped += first[run] * set->geometry.block;
+        segment.run = cuts->run * set->geometry.fan_in + run;
+        TRY(add_ranges(store, level, segment, cuts->part, first[run], end[run], &ranges, &count));
+    }
+    for (size_t i = 0; i < count; i++)
+        bytes += block_range_size((const block_range *)ranges.data + i);
+    TRY(buffer_reserve(spare, bytes));
+    return store_read(store, spill_area_of(SPILL_SEGMENTS, level), (const block_range *)ranges.data, count,
+                      spare->data, records);
+}
+
+static column_items items_of(const sort_plan *plan, const merged_row *merged, size_t c) {
+    return (column_items){merged->records + plan->columns[c].bytes_before, merged->record_size};
+}
+
+/* Sorts what one row of a slab needs, of which the caller will take `wanted` places. */
+static status merge_row(run_store *store, int level, const spill_place *cuts, uint64_t slab, uint64_t wanted,
+                        thread_buffers *buffers, merged_row *merged) {
+    const sort_plan *plan = store->plan;
+    uint64_t records, skipped;
+    TRY(stop_check());
+    TRY(read_blocks(store, level, cuts, slab, &buffers->spare, &records, &skipped));
+    const uint64_t start = slab * store->set->geometry.slab;
+    if (skipped > start || skipped + records < start + wanted ||
+        records > most_records(plan, store->set, level))
+        return fail(STATUS_FAILED, "the cuts of the sorted runs do not fit them; this is a fault in rowsort");
+    *merged = (merged_row){
+        .order = lay_out(plan, records), .records = buffers->spare.data, .record_size = record_size(plan)};
+    for (size_t k = 0; k < plan->key_count; k++)
+        TRY(key_extract(&plan->keys[k], buffers->arena + merged->order.keys[k],
+                        items_of(plan, merged, plan->keys[k].column),
+                        items_of(plan, merged, plan->keys[k].mask_column), records));
+    merged->row = order_row(plan, &merged->order, buffers->arena, 0, start - skipped);
+    return order_sort(plan, &merged->order, buffers);
+}
+
+static void gather_records(const segment_source *source, uint64_t first, uint64_t count, char *records) {
+    const merged_row *merged = source->context;
+    const size_t size = merged->record_size;
+    order_gather(&source->row, first, count, &(strided_items){merged->records, size, size}, records, size);
+}
+
+/* What a slab writes lies in the arena after the largest order. */
+static size_t output_start(const sort_plan *plan, const long_row_set *set, int level) {
+    return lay_out(plan, most_records(plan, set, level)).end;
+}
+
+status table_make_merged(run_store *store, int level, uint64_t item, thread_buffers *buffers) {
+    const sort_plan *plan = store->plan;
+    const spill_place segment = spill_place_of(plan, store->set, SPILL_SEGMENTS, level, item);
+    char *space = buffers->arena + output_start(plan, store->set, level - 1);
+    for (uint64_t row = 0; row < segment.bundle.outer * segment.bundle.inner; row++) {
+        const spill_place cuts = {segment.bundle, segment.run, row};
+        const segment_lists lists = segment_layout(plan, store->set, level, &segment, row);
+        merged_row merged;
+        TRY(merge_row(store, level - 1, &cuts, segment.part, lists.records.entries, buffers, &merged));
+        const segment_source source = {&merged.order, merged.row, gather_records, &merged};
+        TRY(segment_write(store, level, &lists, &source, buffers->arena, space));
+    }
+    return STATUS_OK;
+}
+
+static arena_map lay_out_batch(const sort_plan *plan, const long_row_set *set, uint64_t elements) {
+    arena_map map = {.kept = elements, .sorted_columns = output_start(plan, set, set->levels - 1)};
+    map.indices = map.sorted_columns + arena_column_offset(plan, elements, plan->column_count);
+    map.end = map.indices + elements * plan->index_format.size;
+    return map;
+}
+
+/* Spreads a row's records over the batch's columns, where its places are `step` items apart from `start` on.
+ */
+static void scatter_row(const sorted_batch *batch, const merged_row *merged, uint64_t length, uint64_t start,
+                        uint64_t step) {
+    IN_STAGE(STAGE_ARRANGE);
+    const sort_plan *plan = batch->plan;
+    for (uint64_t first = 0; first < length; first += RECORDS_IN_CACHE) {
+        for (size_t c = 0; c <= plan->column_count; c++) {
+            const bool is_indices = c == plan->column_count;
+            const size_t size = is_indices ? plan->index_format.size : plan->columns[c].item_size;
+            const size_t offset = is_indices ? merged->record_size - size : plan->columns[c].bytes_before;
+            char *items = is_indices ? batch_indices(batch) : batch_column(batch, c);
+            if (size > 0)
+                order_gather(&merged->row, first, min_u64(RECORDS_IN_CACHE, length - first),
+                             &(strided_items){merged->records + offset, merged->record_size, size},
+                             items + (start + first * step) * size, step * size);
+        }
+    }
+}
+
+status table_sort_slab(run_store *store, const batch_extent *rows, thread_buffers *buffers,
+                       sorted_batch *sorted) {
+    const sort_plan *plan = store->plan;
+    const long_row_set *set = store->set;
+    const row_bundle bundle = long_rows_bundle(plan, set, rows->long_rows, rows->bundle);
+    const uint64_t length = rows->out.count[plan->axis];
+    *sorted = (sorted_batch){plan, *rows, lay_out_batch(plan, set, box_volume(&rows->out)), buffers};
+    for (uint64_t row = 0; row < bundle.outer * bundle.inner; row++) {
+        merged_row merged;
+        TRY(merge_row(store, set->levels - 1, &(spill_place){bundle, 0, row}, rows->slab, length, buffers,
+                      &merged));
+        scatter_row(sorted, &merged, length, row / bundle.inner * length * bundle.inner + row % bundle.inner,
+                    bundle.inner);
+    }
+    return STATUS_OK;
+}
+
+status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int sort_threads,
+                          memory_needs *needs) {
+    const uint64_t records = most_records(plan, set, level);
+    const key_order order = lay_out(plan, records);
+    const size_t end = level + 1 == set->levels ? lay_out_batch(plan, set, set->last_reach * set->width).end
+                                                : order.end + segment_write_bytes(plan, set);
+    size_t workspace;
+    TRY(order_cpu_workspace(plan, &order, sort_threads, &workspace));
+    memory_need_arena(needs, end, records, workspace);
+    const uint64_t blocks = records / set->geometry.block + set->geometry.fan_in;
+    needs->spare = max_u64(needs->spare, records * record_size(plan) + blocks * CHECKSUM_SIZE);
+    return STATUS_OK;
+}

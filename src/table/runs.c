@@ -1,0 +1,115 @@
+/* Sorts one stretch of a bundle's rows, and stores it as a run of level 0. */
+#include "batch/keys.h"
+#include "table/segment.h"
+#include "table/table.h"
+
+/* The arena holds the keys and their order, then the columns that are not keys already, then room for
+ * writing. */
+typedef struct run_map {
+    const sort_plan *plan;
+    char *arena;
+    key_order order;
+    uint64_t elements;
+    size_t columns, space, end;
+} run_map;
+
+static run_map lay_out(const sort_plan *plan, const long_row_set *set, uint64_t outer, uint64_t length,
+                       uint64_t inner) {
+    run_map map = {.plan = plan,
+                   .order = order_lay_out(plan, outer, length, inner, min_u64(length, plan->top)),
+                   .elements = outer * length * inner};
+    map.columns = map.order.end;
+    const size_t skipped = plan->keys[0].column == 0 && key_is_plain(plan, &plan->keys[0])
+                               ? arena_column_offset(plan, map.elements, 1)
+                               : 0;
+    map.space = map.columns + arena_column_offset(plan, map.elements, plan->column_count) - skipped;
+    map.end = map.space + segment_write_bytes(plan, set);
+    return map;
+}
+
+/* Counted back from the end, since a first column that is a plain key is read straight into the keys. */
+static char *column_start(const run_map *map, size_t c) {
+    const sort_plan *plan = map->plan;
+    if (c == 0 && plan->keys[0].column == 0 && key_is_plain(plan, &plan->keys[0]))
+        return map->arena + map->order.keys[0];
+    return map->arena + map->space - arena_column_offset(plan, map->elements, plan->column_count) +
+           arena_column_offset(plan, map->elements, c);
+}
+
+static column_items items_of(const run_map *map, size_t c) {
+    return (column_items){column_start(map, c), map->plan->columns[c].item_size};
+}
+
+static status load(const run_map *map, const box *area, const array *sources, chunk_space *chunks) {
+    const sort_plan *plan = map->plan;
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const box part = box_complete(area, &sources[c].extent);
+        TRY(array_read(&sources[c], &part, column_start(map, c), chunks));
+    }
+    for (size_t k = 0; k < plan->key_count; k++) {
+        const size_t c = plan->keys[k].column;
+        char *values = map->arena + map->order.keys[k];
+        if (values != column_start(map, c))
+            TRY(key_extract(&plan->keys[k], values, items_of(map, c),
+                            items_of(map, plan->keys[k].mask_column), map->elements));
+    }
+    return STATUS_OK;
+}
+
+typedef struct run_source {
+    const sort_plan *plan;
+    const strided_items *columns;
+    uint64_t first_position;
+} run_source;
+
+static void gather_records(const segment_source *source, uint64_t first, uint64_t count, char *records) {
+    const run_source *run = source->context;
+    const sort_plan *plan = run->plan;
+    const size_t size = record_size(plan), index_size = plan->index_format.size;
+    for (size_t c = 0; c < plan->column_count; c++)
+        order_gather(&source->row, first, count, &run->columns[c], records + plan->columns[c].bytes_before,
+                     size);
+    if (index_size)
+        order_positions(&source->row, first, count, run->first_position,
+                        &(strided_items){records + size - index_size, size, index_size});
+}
+
+status table_make_run(run_store *store, uint64_t item, const array *sources, thread_buffers *buffers) {
+    const sort_plan *plan = store->plan;
+    const spill_place place = spill_place_of(plan, store->set, SPILL_SEGMENTS, 0, item);
+    const row_bundle *bundle = &place.bundle;
+    const uint64_t first = place.run * store->set->geometry.run;
+    box area = bundle->area;
+    area.start[plan->axis] += first;
+    area.count[plan->axis] = min_u64(store->set->geometry.run, bundle->rows->length - first);
+    run_map map = lay_out(plan, store->set, bundle->outer, area.count[plan->axis], bundle->inner);
+    map.arena = buffers->arena;
+    TRY(load(&map, &area, sources, &buffers->chunks));
+    TRY(order_sort(plan, &map.order, buffers));
+
+    TRY(buffer_reserve(&buffers->spare, plan->column_count * sizeof(strided_items)));
+    strided_items *columns = (strided_items *)buffers->spare.data;
+    for (size_t c = 0; c < plan->column_count; c++)
+        columns[c] =
+            (strided_items){column_start(&map, c), plan->columns[c].item_size, plan->columns[c].item_size};
+    const run_source run = {plan, columns, first};
+    for (uint64_t row = 0; row < bundle->outer * bundle->inner; row++) {
+        TRY(stop_check());
+        const segment_lists lists = segment_layout(plan, store->set, 0, &place, row);
+        const segment_source source = {&map.order, order_row(plan, &map.order, map.arena, row, 0),
+                                       gather_records, &run};
+        TRY(segment_write(store, 0, &lists, &source, map.arena, map.arena + map.space));
+    }
+    return STATUS_OK;
+}
+
+status table_run_memory(const sort_plan *plan, const long_row_set *set, int sort_threads,
+                        memory_needs *needs) {
+    const uint64_t outer = product(set->geometry.sides, 0, plan->axis);
+    const run_map map =
+        lay_out(plan, set, outer, min_u64(set->geometry.run, plan->survey.longest), set->width / outer);
+    size_t workspace;
+    TRY(order_cpu_workspace(plan, &map.order, sort_threads, &workspace));
+    memory_need_arena(needs, map.end, map.elements, workspace);
+    return STATUS_OK;
+}
