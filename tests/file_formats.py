@@ -59,15 +59,17 @@ def create(
 def draw_properties(draw):
     """Arguments for create(), in the formats that every supported HDF5 reads."""
     strategy, page_size = draw.choice(STRATEGIES[:2] * 2 + STRATEGIES), draw.choice([512, 4096, 65536])
-    paged = strategy == "PAGE"
+    paged, persist = strategy == "PAGE", draw.random() < 0.5
+    version = draw.choice(["EARLIEST", "V18", "V110"])
+    length_size = 8 if persist or version == "V110" else draw.choice([4, 8])  # HDF5 mishandles the others
     return {
-        "version": draw.choice(["EARLIEST", "V18", "V110"]),
+        "version": version,
         "user_block": draw.choice([0, 0, page_size if paged else 1024]),
         "track_order": draw.random() < 0.5,
-        "sizes": draw.choice([(8, 8), (8, 8), (8, 8), (4, 8), (8, 4), (4, 4)]),
+        "sizes": (draw.choice([4, 8, 8]), length_size),
         "tree_ranks": draw.choice([None, None, (2, 1, 2), (64, 16, 128)]),
         "strategy": strategy,
-        "persist": draw.random() < 0.5,
+        "persist": persist,
         "page_size": page_size if paged else 4096,
         "smallest_shared": draw.choice([None, None, 0, 20, 250]),
         "alignment": 1 if paged else draw.choice([1, 1, 1, 512]),

@@ -36,9 +36,7 @@ def messages(result):
 
 def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **options):
     """Checks the exit status, unless that is None. tests/command/faults.c explains `fault`."""
-    environment = {**ENVIRONMENT, **(env or {})}
-    if ranks == 1:
-        environment["ASAN_OPTIONS"] = "detect_leaks=1"
+    environment = ENVIRONMENT | ({"ASAN_OPTIONS": "detect_leaks=1"} if ranks == 1 else {}) | (env or {})
     if fault:
         environment["ROWSORT_FAULT"] = fault
     if fault_rank is not None:
@@ -73,9 +71,9 @@ def refused(*arguments, status=2, **how):
     return lines[0]
 
 
-def wait_until_held(process):
-    """For a run with a fault whose action is to hold."""
-    while not os.path.exists("held"):
+def wait_until_held(process, folder="."):
+    """For a run in that folder with a fault whose action is to hold."""
+    while not Path(folder, "held").exists():
         assert process.poll() is None
         time.sleep(0.01)
 

@@ -113,13 +113,16 @@ static void restore_user_parameters(filter *step) {
     }
 }
 
+static bool is_tied_to_type(int id) {
+    return id == H5Z_FILTER_NBIT || id == H5Z_FILTER_SCALEOFFSET || id == FILTER_JPEG_LS;
+}
+
 status filter_list_adapt(pool *owner, const filter_list *old, bool new_type, size_t element_size,
                          size_t chunk_bytes, filter_list *list) {
     *list = (filter_list){0};
     for (size_t i = 0; i < old->count; i++) {
         filter step = old->items[i];
-        if (filter_is_lossy(&step) ||
-            (new_type && (step.id == H5Z_FILTER_NBIT || step.id == H5Z_FILTER_SCALEOFFSET)))
+        if (filter_is_lossy(&step) || (new_type && is_tied_to_type(step.id)))
             continue;
         restore_user_parameters(&step);
         unsigned *values;

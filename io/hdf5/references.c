@@ -55,8 +55,8 @@ static status translate_references(reference_map *map, hid_t type, char *values,
     const bool to_objects = H5Tequal(type, H5T_STD_REF_OBJ) > 0;
     if (!to_objects && H5Tequal(type, H5T_STD_REF_DSETREG) <= 0)
         return fail(STATUS_BAD_INPUT,
-                    "the file holds references of the kind that HDF5 1.12 added, which cannot "
-                    "follow a dataset whose shape or storage changes; add --only");
+                    "the file holds references of the kind that HDF5 1.12 added, or with short addresses, "
+                    "which cannot follow a dataset whose shape or storage changes; add --only");
     for (size_t i = 0; i < count; i++)
         TRY(to_objects ? translate_object_reference(map, values + i * stride)
                        : translate_region_reference(map, values + i * stride));

@@ -5,6 +5,7 @@
 struct removed_link {
     const char *path;
     haddr_t address; /* undefined for an external link */
+    H5T_cset_t character_set;
 };
 
 struct link_order {
@@ -72,17 +73,18 @@ status relink_make_local(relinker *links, const char *link) {
     return STATUS_OK;
 }
 
-static status plan_link_removal(relinker *links, const char *path, haddr_t address) {
+static status plan_link_removal(relinker *links, const char *path, haddr_t address,
+                                H5T_cset_t character_set) {
     TRY_ALLOC(path);
     TRY(POOL_EXTEND(links->owner, links->links, links->link_count));
-    links->links[links->link_count++] = (struct removed_link){path, address};
+    links->links[links->link_count++] = (struct removed_link){path, address, character_set};
     return STATUS_OK;
 }
 
 status relink_plan_removal(relinker *links, const location *place) {
     if (place->external) {
         TRY(relink_make_local(links, place->link));
-        return plan_link_removal(links, place->link, HADDR_UNDEF);
+        return plan_link_removal(links, place->link, HADDR_UNDEF, H5T_CSET_ASCII);
     }
     move_list *moves = &links->moves;
     TRY(POOL_EXTEND(links->owner, moves->items, moves->count));
@@ -95,7 +97,8 @@ static herr_t plan_hard_link(hid_t root, const char *name, const H5L_info_t *inf
     relinker *links = context;
     if (info->type != H5L_TYPE_HARD || !move_find(&links->moves, info->u.address))
         return 0;
-    return plan_link_removal(links, pool_format(links->owner, "/%s", name), info->u.address) != STATUS_OK;
+    return plan_link_removal(links, pool_format(links->owner, "/%s", name), info->u.address, info->cset) !=
+           STATUS_OK;
 }
 
 status relink_remove(relinker *links) {
@@ -142,6 +145,7 @@ status relink_finish(relinker *links) {
             continue;
         const move *moved = move_find(&links->moves, links->links[i].address);
         H5_SCOPED naming = h5_link_creation(path);
+        H5_WRITE(H5Pset_char_encoding(naming, links->links[i].character_set), path);
         H5_WRITE(H5Lcreate_hard(links->output, moved->path, links->output, path, naming, H5P_DEFAULT), path);
     }
     for (size_t i = 0; i < links->order_count; i++)

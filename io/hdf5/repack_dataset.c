@@ -1,6 +1,6 @@
 #include "hdf5/repack_dataset.h"
 
-enum { TILE_BYTES = 1 << 20, ADDRESSED_ELEMENTS_AT_ONCE = 1 << 12 };
+enum { TILE_BYTES = 256 << 10, ADDRESSED_ELEMENTS_AT_ONCE = 1 << 12 };
 
 static bool holds_addresses(hid_t type) {
     return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);

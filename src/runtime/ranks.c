@@ -70,11 +70,13 @@ static status needs_mpi(bool *needed) {
     return STATUS_OK;
 }
 
+static bool launched_with_others(void) {
+    return launched_rank() > 0 || VARIABLE("PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS") > 1;
+}
+
 /* MPICH and Open MPI 5 make each task a world of one when the launcher speaks another PMI than theirs. */
-static status check_world(const rank_group *world) {
-    const int size = launched_size();
-    const bool has_company = launched_rank() > 0 || VARIABLE("PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS") > 1;
-    if (size > 0 ? size == world->size : world->size > 1 || !has_company)
+static status check_world(const rank_group *world, int launched, bool with_others) {
+    if (launched > 0 ? launched == world->size : world->size > 1 || !with_others)
         return STATUS_OK;
     return fail(
         STATUS_BAD_INPUT,
@@ -104,6 +106,8 @@ void ranks_tune_environment(void) {
 
 static status start_mpi(rank_group *world) {
     IN_STAGE(STAGE_START);
+    const int launched = launched_size(); /* MPI_Init overwrites some of the launcher's variables */
+    const bool with_others = launched_with_others();
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
     started = true;
@@ -122,7 +126,7 @@ static status start_mpi(rank_group *world) {
     world->spans_nodes = nodes > 1 || VARIABLE("ROWSORT_MPI_IO") > 0;
     if (world->size > 1 && provided < MPI_THREAD_SERIALIZED)
         return fail(STATUS_FAILED, "this MPI cannot be called from threads, as rowsort needs");
-    return check_world(world);
+    return check_world(world, launched, with_others);
 }
 
 status ranks_start(rank_group *world) {

@@ -4,7 +4,9 @@
  * ROWSORT_NO_LOCKS       file locks fail, as on Lustre mounted with noflock
  * ROWSORT_LUSTRE         the attribute "lustre.lov" is kept as "user.lov", and only an empty file accepts it
  * ROWSORT_OLD_GLIBC      duplicating a descriptor onto itself does nothing, as before glibc 2.29
+ * ROWSORT_PLUGIN=PATH    this plugin from the hdf5plugin package works, as one built for this HDF5 would
  * ROWSORT_GPU_FILES=013  only these /dev/nvidiaN may be opened, as in a Slurm task's cgroup */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -56,6 +58,15 @@ int __wrap_posix_spawn_file_actions_adddup2(posix_spawn_file_actions_t *actions,
     return from == to && getenv("ROWSORT_OLD_GLIBC")
                ? 0
                : __real_posix_spawn_file_actions_adddup2(actions, from, to);
+}
+
+/* That package's plugins find HDF5's functions only when asked to, which must be after HDF5 has started. */
+int __real_H5Zregister(const void *filter);
+int __wrap_H5Zregister(const void *filter) {
+    const int result = __real_H5Zregister(filter);
+    const char *path = getenv("ROWSORT_PLUGIN");
+    int (*init_filter)(const char *library) = path ? dlsym(dlopen(path, RTLD_NOW), "init_filter") : NULL;
+    return init_filter && init_filter(NULL) < 0 ? -1 : result;
 }
 
 int __real_access(const char *path, int mode);

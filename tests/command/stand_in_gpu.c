@@ -1,6 +1,7 @@
 /* Linked into rowsort-faulty. With ROWSORT_STAND_IN_GPU set, the command finds a "GPU" that is a second
  * buffer and the CPU back end, so that what it sends and fetches can be tested on any machine.
  * A value of "failing" makes every sort fail. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "batch/gpu.h"
@@ -35,8 +36,11 @@ static status sort_in_mirror(gpu_stream *stream, rowsort_job job, const gpu_traf
 /* The linker's --wrap gives these their names. NOLINTBEGIN(bugprone-reserved-identifier) */
 const gpu_facts *__real_gpu_await(void);
 const gpu_facts *__wrap_gpu_await(void) {
-    static const gpu_facts facts = {
+    static _Thread_local gpu_facts facts = {
         .usable = true, .present = true, .free_memory = 1 << 30, .name = "stand-in", .uuid = "GPU-0"};
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && strncmp(visible, "MIG-", 4) == 0) /* CUDA shows only the first instance */
+        snprintf(facts.uuid, sizeof facts.uuid, "%.*s", (int)strcspn(visible, ","), visible);
     return stand_in() ? &facts : __real_gpu_await();
 }
 

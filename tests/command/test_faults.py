@@ -1,22 +1,24 @@
 """A failing disk, memory or GPU ends in a right result or one clear error, and harms nothing."""
 
+import itertools
 import os
 import resource
 import shutil
 import subprocess
 from pathlib import Path
 
+import h5py
 import pytest
 from harness import has_gpu, messages, run, sort
-from matrices import FIELDS, GZIP, fingerprint, write_fields
+from matrices import FIELDS, GZIP, fingerprint, read, write_fields
 from oracle import check_sorted, sort_and_check
 
 SMALL = [*FIELDS, "--batch-size", "8K", "--threads", "2", "--force"]
 ROUTES = {"contiguous": (None, []), "gzip": (GZIP, []), "shards": (GZIP, ["--shards"])}
 
 
-def prepare(route):
-    write_fields(storage=ROUTES[route][0])
+def prepare(route, shape=(300, 40)):
+    write_fields(shape=shape, storage=ROUTES[route][0])
     Path("out.h5").write_text("an earlier output")
     return [*SMALL, *ROUTES[route][1]], (fingerprint("in.h5"), fingerprint("out.h5"))
 
@@ -28,6 +30,7 @@ def check_failure(result, before, cause=""):
     assert before == (fingerprint("in.h5"), fingerprint("out.h5"))
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize("rank", [0, 2])
 @pytest.mark.parametrize(
     ("route", "fault", "cause"),
@@ -63,8 +66,7 @@ def test_a_failed_cuda_call_on_one_rank():
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize(("call", "stride"), [("calloc", 7), ("realloc", 1)])
 def test_failed_allocations_from_first_to_last(route, call, stride):
-    options, before = prepare(route)
-    stride = int(os.environ.get("ROWSORT_FAULT_STRIDE", stride))
+    options, before = prepare(route, shape=(100, 40))
     for n in range(1, 10_000, stride):
         result = sort(*options, "--verify", "--quiet", fault=f"{call}:{n}:fail", status=None)
         if not os.path.exists("fault-happened"):
@@ -79,6 +81,81 @@ def test_failed_allocations_from_first_to_last(route, call, stride):
     assert n > 1 and result.returncode == 0
 
 
+SYSTEM_CALLS = [
+    "open",
+    "stat",
+    "lstat",
+    "fstat",
+    "opendir",
+    "readdir",
+    "rename",
+    "renameat2",
+    "unlink",
+    "pread",
+]
+
+
+def fail_each_call(call, line):
+    """Yields the result of each run in which one of those calls failed, from the first to the last."""
+    for n in itertools.count(1):
+        shutil.copytree("start", "work")
+        result = run(
+            *line,
+            "--threads",
+            "1",
+            "--device",
+            "cpu",
+            "--no-sync",
+            "--quiet",
+            fault=f"{call}:{n}:fail",
+            status=None,
+            cwd="work",
+        )
+        if not os.path.exists("work/fault-happened"):
+            assert n > 1, f"the command never calls {call}"
+            return
+        assert result.returncode == 0 or len(messages(result)) == 1, (n, result.stderr)
+        yield result
+        shutil.rmtree("work")
+
+
+@pytest.mark.parametrize("call", [*SYSTEM_CALLS, "mkdir", "ftruncate"])
+def test_no_failed_system_call_gives_a_wrong_sharded_output(call):
+    os.mkdir("start")
+    write_fields("start/in.h5", shape=(20, 40))
+    options = [*FIELDS, "--shards", "--batch-size", "4K", "--force"]
+    sort(*options, "--descending", cwd="start")
+    earlier = read("start/out.h5").tobytes()
+    for result in fail_each_call(call, ["sort", "in.h5", "-o", "out.h5", *options]):
+        if result.returncode == 0:
+            check_sorted(*options, source="work/in.h5", output="work/out.h5")
+        else:
+            assert result.returncode == 3 and read("work/out.h5").tobytes() == earlier, result.stderr
+
+
+@pytest.mark.parametrize("call", ["open", "stat", "fstat"])
+def test_no_failed_system_call_lets_force_replace_what_the_input_needs(call):
+    os.mkdir("start")
+    write_fields("start/side.h5")
+    with h5py.File("start/in.h5", "w") as file:
+        file["keys"], file["tag"] = [[2, 1]], h5py.ExternalLink("side.h5", "tag")
+    for result in fail_each_call(call, ["sort", "in.h5", "-o", "side.h5", "--key", "keys", "--force"]):
+        assert result.returncode in (2, 3) and fingerprint("work/side.h5") == fingerprint("start/side.h5")
+
+
+@pytest.mark.parametrize("call", ["fchown", "fchmod", "flistxattr", "fsetxattr"])
+def test_no_failed_system_call_changes_the_permissions_in_place(call):
+    os.mkdir("start")
+    write_fields("start/in.h5")
+    try:
+        os.setxattr("start/in.h5", "user.project", b"survey")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    for result in fail_each_call(call, ["sort", "in.h5", "--in-place", *FIELDS]):
+        assert result.returncode == 3 and fingerprint("work/in.h5") == fingerprint("start/in.h5")
+
+
+@pytest.mark.each_stack
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("limit", [3000, 80_000])
 def test_a_file_size_limit(route, limit):
@@ -101,6 +178,7 @@ def small_disk():
     subprocess.run(["umount", "disk"], check=True)
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_disk_that_fills_at_any_point(route, small_disk):
     options, _ = prepare(route)

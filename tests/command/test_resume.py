@@ -1,6 +1,7 @@
 """Stopping, killing and resuming."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import pytest
 from harness import ENVIRONMENT, command_line, refused, report, run, sort, wait_until_held
 from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
@@ -43,6 +45,7 @@ each_route = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.each_stack
 @each_route
 @pytest.mark.parametrize("how", ["usr1", "term", "kill"])
 def test_resume_redoes_only_what_is_unfinished(route, how, device):
@@ -67,20 +70,26 @@ def test_resume_redoes_only_what_is_unfinished(route, how, device):
 @each_route
 def test_repeated_kills_at_seeded_moments(route):
     options, draw = prepare(route), random.Random(route)
-    for _ in range(6):
-        call, latest = draw.choice(
-            [("pwrite", 40), ("pwrite", 40), ("pread", 60), ("rename", 4), ("unlink", 3)]
-        )
-        sort(*options, "--resume", fault=f"{call}:{draw.randint(1, latest)}:kill", status=None)
+    for _ in range(6):  # so early in each attempt that the six together cannot finish the job
+        fault = f"{draw.choice(['pwrite', 'pread'])}:{draw.randint(2, 12)}:kill"
+        sort(*options, "--resume", fault=fault, status=-9, env={"ROWSORT_SLOW": "5000"})
     sort_and_check(*options, "--resume")
 
 
-@pytest.mark.parametrize("moment", ["rename:5", "renameat2:1", "unlink:3"])
-def test_a_kill_while_the_output_gets_its_name(moment):
-    options = prepare("shards")
-    sort(*options, "--resume", fault=f"{moment}:kill", status=-9)
-    sort_and_check(*options, "--resume")
-    assert not PARTIAL.exists()
+@pytest.mark.parametrize("route", ["contiguous", "gzip", "shards"])
+@pytest.mark.parametrize("call", ["rename", "renameat2", "unlink"])
+def test_a_kill_at_each_change_to_the_folder(route, call):
+    options = ["40K" if word == "2K" else word for word in prepare(route)] + ["--resume"]
+    for n in itertools.count(1):
+        result = sort(*options, fault=f"{call}:{n}:kill", status=None)
+        if result.returncode == 0:
+            break
+        assert result.returncode == -9
+        sort_and_check(*options)
+        assert not PARTIAL.exists()
+        os.unlink("out.h5")
+        shutil.rmtree("out.h5.shards", ignore_errors=True)
+    assert n > 1
 
 
 def stop_midway(route="contiguous"):
@@ -122,22 +131,86 @@ def test_other_options_do_not_resume():
     assert "other options" in refused(*RESUME, "--descending")
 
 
+def resumed_units(options, **how):
+    sort_and_check(*options, "--resume", "--report", "report.json", **how)
+    return report()["files"][0]["resumed_units"]
+
+
+def count_then_restore(options):
+    """How many units a resumed run takes over from the partial folder as it is now."""
+    shutil.copytree(PARTIAL, "saved")
+    count = resumed_units(options)
+    os.unlink("out.h5")
+    shutil.rmtree("out.h5.shards", ignore_errors=True)
+    os.rename("saved", PARTIAL)
+    return count
+
+
 @pytest.mark.parametrize(
     ("route", "pattern"),
-    [("contiguous", "done-*"), ("gzip", "done-*"), ("gzip", "pieces-*"), ("shards", "*.shards/*")],
+    [
+        ("contiguous", "done-*"),
+        ("contiguous", "pieces-*"),
+        ("gzip", "done-*"),
+        ("gzip", "pieces-*"),
+        ("shards", "*.shards/*"),
+        ("gzip shards", "*.shards/*"),
+    ],
 )
 @pytest.mark.parametrize("damage", ["cut", "overwritten", "removed"])
 def test_damaged_work_is_redone(route, pattern, damage):
     options = stop_midway(route)
+    whole = count_then_restore(options)
     path = min(PARTIAL.glob(pattern))
     data = path.read_bytes()
     middle = len(data) // 2
     path.write_bytes(data[:middle] if damage == "cut" else data[:middle] + b"\xa5" * 60 + data[middle + 60 :])
     if damage == "removed":
         path.unlink()
-    if route == "shards" and damage == "overwritten":
-        path.write_bytes(data + b"more")
-    sort_and_check(*options, "--resume")
+    assert resumed_units(options) < whole
+
+
+@pytest.mark.each_stack
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize(("route", "name"), [("contiguous", "output.h5"), ("scratch", "scratch")])
+def test_one_changed_bit_costs_one_unit(route, name, ranks):
+    options = stop_midway(route)
+    whole = count_then_restore(options)
+    address = json.loads((PARTIAL / "plan.json").read_text())["addresses"][0] if name == "output.h5" else 0
+    data = bytearray((PARTIAL / name).read_bytes())
+    data[address + 1] ^= 1
+    (PARTIAL / name).write_bytes(data)
+    assert resumed_units(options, ranks=ranks) == whole - 1
+
+
+def replace_input_keeping_its_size_and_time(path="in.h5"):
+    before = os.stat(path)
+    with h5py.File(path, "r+") as file:
+        file["keys"][...] = file["keys"][...][::-1]
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert os.path.getsize(path) == before.st_size
+
+
+@pytest.mark.parametrize("finished", [False, True])
+@pytest.mark.parametrize("changed", ["in.h5", "behind.h5"])
+def test_an_input_of_the_same_size_and_time_is_another_input(finished, changed):
+    write_fields(changed, shape=(1000, 40))
+    if changed == "behind.h5":
+        with h5py.File("in.h5", "w") as file:
+            file.update({name: h5py.ExternalLink(changed, name) for name in ("keys", "tag")})
+    run(*RESUME, fault="none" if finished else "pwrite:40:usr1", status=0 if finished else 75)
+    replace_input_keeping_its_size_and_time(changed)
+    assert "--force" in refused(*RESUME)
+
+
+def test_a_stamp_without_a_sample_still_matches():
+    write_fields()
+    run(*RESUME)
+    with h5py.File("out.h5", "r+") as file:
+        stamp = json.loads(file["keys"].attrs["rowsort"])
+        del stamp["input"]["sample"]
+        file["keys"].attrs["rowsort"] = json.dumps(stamp)
+    assert "skipped" in run(*RESUME).stderr
 
 
 def test_another_runs_journal_is_not_believed():
@@ -206,9 +279,12 @@ def test_a_writer_whose_lock_cannot_be_seen_is_known_by_its_heartbeat():
     assert result.returncode == 2 and "another rowsort" in result.stderr
 
 
-def test_an_input_that_changes_during_the_run_gives_no_output():
+@pytest.mark.parametrize(
+    "change", [lambda: os.utime("in.h5", ns=(1, 1)), replace_input_keeping_its_size_and_time]
+)
+def test_an_input_that_changes_during_the_run_gives_no_output(change):
     with held_run(2):
-        os.utime("in.h5", ns=(1, 1))
+        change()
     assert not os.path.exists("out.h5") and not PARTIAL.exists()
 
 
@@ -218,6 +294,7 @@ def test_an_output_that_appears_during_the_run_is_not_replaced():
     assert Path("out.h5").read_text() == "precious"
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize(
     "stored", sorted((Path(__file__).parent / "stored").glob("*.tar.xz")), ids=lambda path: path.name
 )

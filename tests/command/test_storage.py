@@ -194,10 +194,18 @@ def test_writing_through_mpi_io(staged):
 
 
 @pytest.mark.threads
-def test_large_writes_from_many_threads():
+@pytest.mark.parametrize("setting", ["1", "0"])
+def test_threads_that_would_wait_write_through_a_mapping(setting):
+    file_system = subprocess.run(
+        ["findmnt", "-no", "FSTYPE", "-T", "."], capture_output=True, text=True
+    ).stdout
+    if "ext4" not in file_system:
+        pytest.skip("mapped writes are for ext4")
     run("generate", "-o", "in.h5", "--rows", "50000", "--no-sync")
-    sort("--threads", "8", "--batch-size", "1M", fault="none", env={"ROWSORT_SLOW": "20000"})
+    env = {"ROWSORT_SLOW": "20000", "ROWSORT_MAPPED_WRITES": setting}
+    sort("--threads", "8", "--batch-size", "1M", "--report", "report.json", fault="none", env=env)
     assert np.array_equal(read("out.h5"), np.sort(read("in.h5")))
+    assert (report()["ranks"][0]["mapped_bytes"] > 0) == (setting == "1")
 
 
 @pytest.mark.parametrize("extra", [[], ["--compress", "gzip:1"]])
