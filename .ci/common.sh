@@ -12,9 +12,10 @@ fail() {
 
 "$root/scripts/setup"
 work=$(mktemp -d)
-borrowed=()
+# Checks that run side by side may need the same package, so only the script that started them removes any.
+export ROWSORT_BORROWED=${ROWSORT_BORROWED:-$work/borrowed}
 clean_up() {
-    ((${#borrowed[@]} == 0)) || dpkg --purge "${borrowed[@]}" >/dev/null
+    [[ ! -s $work/borrowed ]] || xargs --arg-file "$work/borrowed" dpkg --purge >/dev/null
     rm -rf "$work"
 }
 trap clean_up EXIT
@@ -29,10 +30,21 @@ quietly() {
 # Installs packages, by name or file, until the check ends.
 borrow() {
     local install=(apt-get install --yes --no-install-recommends "$@")
-    quietly apt-get update
-    # An upgrade shows the old version in brackets, and is not ours to remove.
-    mapfile -t -O ${#borrowed[@]} borrowed < <("${install[@]}" --simulate | sed -n 's/^Inst \([^ ]*\) (.*/\1/p')
-    quietly "${install[@]}"
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | sort -u) != installed ]] || return 0
+    {
+        flock 9 # apt fails, rather than wait for another check's
+        quietly apt-get update
+        quietly "${install[@]}" --simulate
+        # An upgrade shows the old version in brackets, and is not ours to remove.
+        sed -n 's/^Inst \([^ ]*\) (.*/\1/p' "$work/log" >&9
+        quietly "${install[@]}"
+    } 9>>"$ROWSORT_BORROWED"
+}
+
+# Runs a sample of the command's tests again, on the programs in $ROWSORT_BUILD.
+repeat_tests() { # CASES_PER_TEST PYTEST_OPTION...
+    "$root/.venv/bin/pytest" "$root/tests/command" --cases-per-test "$1" --quiet -rfE --numprocesses auto \
+        --maxprocesses 8 --dist loadgroup --basetemp "$work/tests" "${@:2}"
 }
 
 build() { # SOURCE FOLDER CMAKE_OPTION...

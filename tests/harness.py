@@ -24,9 +24,9 @@ ENVIRONMENT = {
 ENVIRONMENT.pop("HDF5_PLUGIN_PATH", None)
 
 
-def command_line(*arguments, ranks=1, program="rowsort"):
+def command_line(*arguments, ranks=1, program="rowsort", build=BUILD):
     launcher = ["mpirun", "-n", str(ranks), "--bind-to", "none"] if ranks > 1 else []
-    return [*launcher, str(BUILD / program), *map(str, arguments)]
+    return [*launcher, str(build / program), *map(str, arguments)]
 
 
 def messages(result):
@@ -34,7 +34,7 @@ def messages(result):
     return [line for line in result.stderr.splitlines() if line.startswith("rowsort:")]
 
 
-def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **options):
+def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, build=BUILD, **options):
     """Checks the exit status, unless that is None. tests/command/faults.c explains `fault`."""
     environment = ENVIRONMENT | ({"ASAN_OPTIONS": "detect_leaks=1"} if ranks == 1 else {}) | (env or {})
     if fault:
@@ -42,7 +42,9 @@ def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, **
     if fault_rank is not None:
         environment["ROWSORT_FAULT_RANK"] = str(fault_rank)
     faulty = fault or "ROWSORT_STAND_IN_GPU" in environment
-    line = command_line(*arguments, ranks=ranks, program="rowsort-faulty" if faulty else "rowsort")
+    line = command_line(
+        *arguments, ranks=ranks, program="rowsort-faulty" if faulty else "rowsort", build=build
+    )
     result = subprocess.run(
         line,
         env=environment,

@@ -84,7 +84,7 @@ def test_a_rank_per_gpu_writes_through_mpi_io(cluster, options, env):
 
 @pytest.mark.parametrize(("given", "kept"), [("cpu:4", "unset"), ("cpu=4,license/x=1", "license/x=1")])
 def test_the_ranks_do_not_each_ask_for_all_cores_as_slurm_23_11_would_have_them(cluster, given, kept):
-    """This Slurm is older, so the settings set that version's variable and a launcher shows what srun gets."""
+    """This Slurm is older, so the settings set the variable, and a launcher shows what srun gets."""
     write_input()
     Path("launcher").write_text('echo "${SLURM_TRES_PER_TASK-unset} ${SLURM_CPUS_PER_TASK-unset}" >seen\n')
     env = settings(f"export SLURM_TRES_PER_TASK={given}", "ROWSORT_LAUNCHER='bash launcher'")
