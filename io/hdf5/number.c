@@ -193,7 +193,8 @@ static int last_place(const number_format *format, long double value) {
 }
 
 static uint64_t float_word(const number_format *format, long double value) {
-    uint64_t exponent = low_bits(format->exponent_bits), mantissa = 0;
+    uint64_t exponent = low_bits(format->exponent_bits);
+    uint64_t mantissa = isnan(value) ? (uint64_t)1 << format->mantissa_bits >> 1 : 0;
     if (isfinite(value)) {
         const int place = last_place(format, value);
         const int biased = place + (int)format->mantissa_bits + format->bias;

@@ -30,7 +30,7 @@ long double number_load(const number_format *format, const void *bytes);
 typedef __int128 ordinal;
 #define ORDINAL_OF_NAN ((ordinal)1 << 64)
 ordinal number_ordinal(const number_format *format, const void *bytes);
-/* The value must be one that the format holds, and not NaN. */
+/* The value must be one that the format holds. */
 void number_store(const number_format *format, long double value, void *bytes);
 /* Rounds to the nearest float, or checks an integer. False when the format has no such value. */
 bool number_fit(const number_format *format, long double *value);

@@ -108,7 +108,8 @@ static status plan_removal(builder *build, size_t t) {
         H5_SCOPED old = H5Dopen2(build->file->id, origin->place.link, H5P_DEFAULT);
         H5_WRITE(old, origin->place.path);
         /* A committed type stays the same object. */
-        if (target->fate == TARGET_RECREATED && H5Tcommitted(origin->type) > 0)
+        if (target->fate == TARGET_RECREATED && H5Tcommitted(origin->type) > 0 &&
+            target->layout.type == origin->type)
             H5_WRITE(build->types[t] = H5Dget_type(old), origin->place.path);
         if (target->fate == TARGET_MEMBER && origin->storage != STORAGE_VIRTUAL)
             TRY(detach_scales(build, origin, old));
@@ -232,7 +233,7 @@ static status finish_target(builder *build, size_t t) {
     const output_target *target = &design->targets[t];
     array *made = &build->file->arrays[t];
     if ((target->fate == TARGET_MEMBER || target->fate == TARGET_ADDED) &&
-        shares_references(build, target->origin))
+        shares_references(build, target->origin) && !(design->edits && design->edits[t].axes))
         TRY(attach_scales(build, target, made->dataset));
     /* An earlier sort's stamp no longer describes the data. */
     TRY(attribute_set_text(made->dataset, STAMP_ATTRIBUTE,
@@ -270,11 +271,13 @@ status output_create(const output_design *design, const char *path, output *file
     TRY(design->original ? open_copy(design, path, file) : create_empty(path, file));
     H5_LOCKED;
     build.links.output = file->id;
+    TRY(output_begin_edits(design, file));
     TRY(choose_types_and_remove(&build));
     TRY(create_targets(&build, false));
     if (design->original)
         TRY(relink_finish(&build.links));
     TRY(create_targets(&build, true));
+    TRY(output_finish_edits(design, file));
     for (size_t t = 0; t < design->target_count; t++)
         TRY(finish_target(&build, t));
     return STATUS_OK;

@@ -23,6 +23,24 @@ typedef struct output_target {
     bool sharded; /* a virtual dataset stands here, and the layout is that of its shards */
 } output_target;
 
+typedef struct target_axis {
+    text_list scales; /* their paths in the output */
+    const char *label;
+} target_axis;
+
+/* How a target differs from its origin, beside its layout. */
+typedef struct target_edits {
+    text_list dropped_attributes;
+    const target_axis *axes; /* one for each axis, or NULL to keep the origin's scales and labels */
+    bool is_new_scale;
+} target_edits;
+
+/* One of the input's scales, for an output that starts from an empty file. */
+typedef struct kept_scale {
+    array data;
+    const char *path;
+} kept_scale;
+
 typedef struct shard_source {
     box part;            /* of the target; it may be empty */
     char name[PATH_MAX]; /* relative to the output's folder */
@@ -33,6 +51,9 @@ typedef struct output_design {
     const raw_file *striped_like; /* optional: a file whose Lustre striping the output takes */
     const output_target *targets;
     size_t target_count;
+    const target_edits *edits; /* optional: one for each target */
+    const kept_scale *kept_scales;
+    size_t kept_scale_count;
     const char *stamp; /* or NULL */
     size_t stamped_target;
     /* Gives a sharded target's nth shard, or returns false after the last. */
@@ -57,6 +78,12 @@ status output_close(output *file, bool sync);
 void output_abandon(output *file);
 #define SCOPED_OUTPUT(name) __attribute__((cleanup(output_abandon))) output name = {0}
 
+/* Removes a dataset that came with the copy of the original. */
+status output_remove_dataset(output *file, const input *original, const array *removed);
+
+/* For output.c: these apply the design's edits, before any target exists and once all do. */
+status output_begin_edits(const output_design *design, output *file);
+status output_finish_edits(const output_design *design, output *file);
 /* For output.c: the one function that creates a dataset. */
 status output_create_dataset(const output_design *design, size_t target, hid_t file, hid_t type,
                              hid_t *dataset);

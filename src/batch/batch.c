@@ -1,5 +1,7 @@
 #include "batch/batch.h"
 
+#include <math.h>
+
 #include "batch/keys.h"
 #include "batch/library.h"
 #include "plan/offsets.h"
@@ -26,9 +28,12 @@ static arena_map lay_out(const sort_plan *plan, uint64_t elements, uint64_t rows
         if (key_is_plain(plan, &plan->keys[k]))
             map.keys[k] = map.columns + arena_column_offset(plan, elements, plan->keys[k].column);
     map.columns_end = map.columns + arena_column_offset(plan, elements, plan->column_count);
-    map.sorted_columns = cuts_rows(plan) ? map.columns_end : map.columns;
-    map.indices = map.sorted_columns + arena_column_offset(plan, kept, plan->column_count);
-    map.kept_bounds = map.indices + round_up(kept * plan->index_format.size, ARENA_ALIGNMENT);
+    map.sorted_columns =
+        cuts_rows(plan) || plan->row_width || !plan_sorts(plan) ? map.columns_end : map.columns;
+    map.indices =
+        map.sorted_columns + (plan_sorts(plan) ? arena_column_offset(plan, kept, plan->column_count) : 0);
+    map.results = map.indices + round_up(kept * plan->index_format.size, ARENA_ALIGNMENT);
+    map.kept_bounds = map.results + round_up(kept * plan->result_format.size, ARENA_ALIGNMENT);
     map.end = map.kept_bounds + (cuts_rows(plan) ? bounds : 0);
     return map;
 }
@@ -40,6 +45,10 @@ char *batch_column(const sorted_batch *batch, size_t c) {
 
 char *batch_indices(const sorted_batch *batch) {
     return batch->buffers->arena + batch->map.indices;
+}
+
+char *batch_results(const sorted_batch *batch) {
+    return batch->buffers->arena + batch->map.results;
 }
 
 status batch_read_bounds(const selection *offsets, const batch_extent *rows, uint64_t first_element,
@@ -59,7 +68,7 @@ static status check_bounds(const sort_plan *plan, const batch_extent *rows, cons
         sound = bounds[r] <= bounds[r + 1];
         kept += min_u64((uint64_t)bounds[r + 1] - (uint64_t)bounds[r], plan->top);
     }
-    if (!sound || kept != rows->out.count[0])
+    if (!sound || (!plan->row_width && kept != rows->out.count[0]))
         return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
                     plan->offsets.path);
     return STATUS_OK;
@@ -100,18 +109,37 @@ static rowsort_type index_type(const number_format *format) {
     return format->size == 8 ? ROWSORT_INT64 : ROWSORT_INT32;
 }
 
+static void describe_results(const sort_plan *plan, const arena_map *map, library_call *call) {
+    const sort_spec *spec = &plan->spec;
+    rowsort_job *job = &call->job;
+    for (size_t k = 0; k < plan->key_count; k++)
+        library_add_key(call, &plan->keys[k], call->arena + map->keys[k], NULL);
+    job->results = call->arena + map->results;
+    job->result_type = plan->result_format.size == sizeof(float) ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    if (spec->write_ranks) {
+        job->operation = ROWSORT_RANKS;
+        job->ties = spec_ties(spec);
+    } else {
+        library_ask_quantiles(call, &spec->quantiles, spec_quantile_method(spec));
+    }
+}
+
 /* `inner` is the distance between a row's elements. */
 static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner, library_call *call) {
     char *base = call->arena;
     rowsort_job *job = &call->job;
     call->traffic = (gpu_traffic){map->columns_end, map->sorted_columns, map->kept_bounds};
-    job->row_count = map->rows;
+    job->row_count = map->rows - map->skipped_rows;
     if (plan->uneven) {
-        job->offsets = (const int64_t *)base;
+        job->offsets = (const int64_t *)base + map->skipped_rows;
         job->element_count = map->elements;
     } else {
         job->row_length = plan->shape.count[plan->axis];
         job->inner = inner;
+    }
+    if (!plan_sorts(plan)) {
+        describe_results(plan, map, call);
+        return;
     }
     if (cuts_rows(plan)) {
         job->operation = ROWSORT_TOP_K;
@@ -136,34 +164,48 @@ static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner
     }
 }
 
-/* The library wants room for packed rows without knowing their lengths, which it cannot on the GPU. */
-static uint64_t room_for_kept(const sort_plan *plan, uint64_t elements, uint64_t rows) {
-    return min_u64(elements, product((uint64_t[]){rows, plan->top}, 0, 2));
+static void fill_with_nan(char *results, uint64_t count, const number_format *format) {
+    char nan[sizeof(double)];
+    number_store(format, NAN, nan);
+    copy_items(results, format->size, nan, 0, count, format->size);
+}
+
+static status run_library(const sorted_batch *batch) {
+    const sort_plan *plan = batch->plan;
+    const box *in = &batch->rows.in;
+    library_call *call;
+    TRY(library_begin(&batch->buffers->library_call, batch->buffers,
+                      plan->column_count + plan->spec.quantiles.count, &call));
+    describe(plan, &batch->map, product(in->count, plan->axis + 1, in->dims), call);
+    return library_run(call, batch->buffers);
 }
 
 status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *sources,
                   thread_buffers *buffers, sorted_batch *sorted) {
     const uint64_t elements = box_volume(&rows->in);
-    const arena_map map = lay_out(plan, elements, rows->rows, room_for_kept(plan, elements, rows->rows));
+    /* The library wants room for packed rows without knowing their lengths, which it cannot on the GPU. */
+    arena_map map = lay_out(plan, elements, rows->rows, plan_out_places(plan, elements, rows->rows));
+    map.skipped_rows = plan->uneven && plan->row_width ? rows->rows - rows->out.count[0] : 0;
     *sorted = (sorted_batch){plan, *rows, map, buffers};
     TRY(load(plan, rows, sources, &map, buffers));
-    if (elements == 0)
-        return STATUS_OK;
-    library_call *call;
-    TRY(library_begin(&buffers->library_call, buffers, plan->column_count, &call));
-    describe(plan, &map, product(rows->in.count, plan->axis + 1, rows->in.dims), call);
-    return library_run(call, buffers);
+    if (elements > 0)
+        TRY(run_library(sorted));
+    else if (plan->spec.quantiles.count)
+        fill_with_nan(batch_results(sorted), map.kept, &plan->result_format);
+    if (plan->spec.pad.count)
+        batch_pad(sorted);
+    return STATUS_OK;
 }
 
 status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
                     memory_needs *needs) {
     SCOPED_BUFFER(space);
     const uint64_t elements = schedule->most_elements, rows = schedule->most_rows;
-    const arena_map map = lay_out(plan, elements, rows, room_for_kept(plan, elements, rows));
+    const arena_map map = lay_out(plan, elements, rows, plan_out_places(plan, elements, rows));
     size_t workspace = 0;
     if (elements > 0) {
         library_call *call;
-        TRY(library_begin(&space, NULL, plan->column_count, &call));
+        TRY(library_begin(&space, NULL, plan->column_count + plan->spec.quantiles.count, &call));
         describe(plan, &map, schedule->most_inner, call);
         TRY(library_cpu_workspace(call, sort_threads, &workspace));
     }

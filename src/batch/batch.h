@@ -11,11 +11,12 @@
 /* Where a batch lies in the arena, as byte offsets in rising order. Every array keeps the file's order of
  * elements. The bounds of uneven rows are at 0. */
 typedef struct arena_map {
-    uint64_t elements, rows, kept; /* `kept` counts the elements after --top */
+    uint64_t elements, rows, kept; /* `kept` counts the places in the output */
+    uint64_t skipped_rows; /* 1 if the first row is just the offsets' leading 0, and gets no output row */
     size_t keys[ROWSORT_MAX_KEYS]; /* each key as the library reads it */
     size_t columns, columns_end;
-    size_t sorted_columns; /* the same as `columns`, unless --top cuts the rows */
-    size_t indices, kept_bounds, end;
+    size_t sorted_columns; /* the same as `columns`, unless the rows change their length */
+    size_t indices, results, kept_bounds, end;
 } arena_map;
 
 /* The offset of column c among columns of `count` items each. One past the last column gives their size. */
@@ -31,6 +32,15 @@ typedef struct sorted_batch {
 
 char *batch_column(const sorted_batch *batch, size_t c);
 char *batch_indices(const sorted_batch *batch);
+/* Its quantiles or ranks, in which case it has no sorted columns. */
+char *batch_results(const sorted_batch *batch);
+
+/* For --pad. A block is all of rows.out from the rows' axis on: one row, or several that are interleaved. Its
+ * real places come first, and the added ones follow. */
+uint64_t batch_block_count(const sorted_batch *batch);
+uint64_t batch_real_places(const sorted_batch *batch, uint64_t block);
+/* Turns blocks of only real places, one after the other, into whole blocks. */
+void batch_pad(const sorted_batch *batch);
 
 /* `sources` has an array for each column. */
 status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *sources,

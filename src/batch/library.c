@@ -31,6 +31,15 @@ void library_add_field(library_call *call, const char *from, char *to, size_t si
     call->fields[call->job.field_count++] = (rowsort_field){sizeof(rowsort_field), from, to, size};
 }
 
+void library_ask_quantiles(library_call *call, const quantile_list *quantiles,
+                           rowsort_quantile_method method) {
+    rowsort_job *job = &call->job;
+    job->operation = ROWSORT_QUANTILES;
+    job->quantiles = memcpy(call->fields, quantiles->values, quantiles->count * sizeof *quantiles->values);
+    job->quantile_count = quantiles->count;
+    job->quantile_method = method;
+}
+
 static void *mirrored(const library_call *call, const void *in_arena, char *mirror) {
     return in_arena ? mirror + ((uintptr_t)in_arena - (uintptr_t)call->arena) : NULL;
 }
@@ -44,6 +53,8 @@ static void point_at_mirror(library_call *call, char *mirror) {
     job->offsets = mirrored(call, job->offsets, mirror);
     job->output_offsets = mirrored(call, job->output_offsets, mirror);
     job->indices = mirrored(call, job->indices, mirror);
+    job->results = mirrored(call, job->results, mirror);
+    job->quantiles = job->quantiles ? (const double *)call->fields : NULL;
     for (size_t k = 0; k < job->key_count; k++) {
         call->keys[k].input = mirrored(call, call->keys[k].input, mirror);
         call->keys[k].output = mirrored(call, call->keys[k].output, mirror);
@@ -100,7 +111,7 @@ status library_run_relayed(void *received, thread_buffers *buffers) {
 
 status library_run(library_call *call, thread_buffers *buffers) {
     if (buffers->relay)
-        return buffers->relay(call, call_size(call->job.field_count));
+        return buffers->relay(call, call_size(call->job.field_count + call->job.quantile_count));
     bool on_gpu;
     TRY(device_for_batch(buffers->gpu_claim, &on_gpu));
     if (on_gpu && !buffers->stream)

@@ -13,7 +13,7 @@ typedef struct library_call {
     rowsort_job job;
     rowsort_key keys[ROWSORT_MAX_KEYS];
     uint64_t gaps[ROWSORT_MAX_KEYS][ROWSORT_MAX_GAPS];
-    rowsort_field fields[];
+    rowsort_field fields[]; /* or the quantiles, for a job that has no fields */
 } library_call;
 
 /* Starts an empty call in `space`, on the buffers' arena. With no buffers, the call is only for measuring. */
@@ -21,6 +21,9 @@ status library_begin(buffer *space, const thread_buffers *buffers, size_t most_f
 /* `to` may be NULL. */
 void library_add_key(library_call *call, const key *wanted, const char *from, char *to);
 void library_add_field(library_call *call, const char *from, char *to, size_t size);
+/* Each quantile counts as one of library_begin's fields. */
+void library_ask_quantiles(library_call *call, const quantile_list *quantiles,
+                           rowsort_quantile_method method);
 
 /* The host memory that the call needs beside the arena, with this many threads. */
 status library_cpu_workspace(library_call *call, int threads, size_t *size);

@@ -46,7 +46,7 @@ status job_complete_plan(file_job *job) {
     sort_plan *plan = &job->plan;
     if (plan->uneven) {
         TRY(threads_run_on_root(job->resources.ranks, survey, plan));
-        ranks_broadcast(job->resources.ranks, &plan->survey, sizeof plan->survey);
+        TRY(survey_share(job->resources.ranks, plan));
     }
     IN_STAGE(STAGE_PLAN);
     return ranks_agree(job->resources.ranks, targets_add(plan));

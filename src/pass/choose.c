@@ -39,7 +39,7 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
     const uint64_t few_chunks = 8 * memory_largest_chunk(plan) * plan->column_count;
     const uint64_t worthwhile =
         schedule->for_reading ? UINT64_MAX : max_u64(max_u64(LARGE_BATCH, 2 * bytes), few_chunks);
-    return schedule->most_elements * element_weight(plan) > min_u64(memory / BUFFERS_PER_BATCH, worthwhile) ||
+    return largest_batch_weight(plan, schedule) > min_u64(memory / BUFFERS_PER_BATCH, worthwhile) ||
            sorted > MOST_RESORTING * box_volume(&plan->shape);
 }
 

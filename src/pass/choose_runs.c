@@ -28,6 +28,8 @@ static uint64_t job_bytes(const sort_plan *plan) {
 }
 
 bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
+    if (plan->row_width || !plan_sorts(plan))
+        return false;
     if (request->for_reading || plan->key_count == 0 || job_bytes(plan) == 0 || plan->survey.longest < 2)
         return false;
     const uint64_t width = request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ);

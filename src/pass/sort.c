@@ -19,16 +19,17 @@ static status add(const sort_plan *plan, sort_schedule *schedule) {
 
 static uint64_t tile_bytes(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
     (void)pass;
-    return largest_batch(schedule) * element_weight(plan);
+    return largest_batch_weight(plan, schedule);
 }
 
 static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
                           int sort_threads, memory_needs *needs) {
     (void)pass;
+    const uint64_t places = max_u64(largest_batch(schedule), schedule->most_rows * plan->row_width);
     for (size_t t = 0; t < plan->data_target_count; t++) {
         const target_kind *kind = plan->sources[t].kind;
         if (kind->spare_bytes)
-            needs->spare = max_u64(needs->spare, largest_batch(schedule) * kind->spare_bytes(plan, t));
+            needs->spare = max_u64(needs->spare, places * kind->spare_bytes(plan, t));
     }
     if (has_long_rows(schedule))
         TRY(table_merge_memory(plan, &schedule->long_rows, schedule->long_rows.levels - 1, sort_threads,

@@ -185,11 +185,8 @@ static status check_scales(sort_plan *plan, const array *data, text_list *stale)
     if (data->place.external && H5Aexists(data->dataset, "DIMENSION_LIST") > 0)
         TRY(plan_warn(plan, "%s comes from another file, and will have no dimension scales here",
                       data->place.path));
-    if (plan->spec.top && (scales.count > 0 || is_scale))
-        return fail(
-            STATUS_BAD_INPUT,
-            "--top would leave the dimension scale %s on the sorted axis of %s the wrong length; add --only",
-            is_scale ? data->place.path : scales.names[0], is_scale ? "its datasets" : data->place.path);
+    if (plan_resizes_axis(plan)) /* the axis gets a new scale */
+        return STATUS_OK;
     if (is_scale)
         TRY(plan_warn(plan,
                       "%s is a dimension scale, so it will be stale for any dataset that is not carried",
@@ -238,11 +235,12 @@ static status check_stale(sort_plan *plan, const location_list *left) {
         TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
                       stale.count == 1 ? "" : "s", join_names(plan->owner, &stale),
                       stale.count == 1 ? "it" : "them"));
-    if (plan->uneven && plan->spec.top && H5Tget_class(plan->offsets.data.type) == H5T_COMPOUND)
+    if (plan->spec.offsets && plan->spec.top && !plan->row_width &&
+        H5Tget_class(plan->offsets.data.type) == H5T_COMPOUND)
         TRY(plan_warn(plan, "--top rewrites %s, but not the other members of its dataset",
                       plan->offsets.path));
     TRY(check_sparse_matrix(plan));
-    return check_neighbours(plan, left);
+    return plan_sorts(plan) ? check_neighbours(plan, left) : STATUS_OK;
 }
 
 status plan_carry(sort_plan *plan) {
@@ -263,7 +261,7 @@ status plan_carry(sort_plan *plan) {
 
 status plan_check_stale(sort_plan *plan) {
     H5_LOCKED;
-    if (plan->spec.only)
+    if (plan->spec.only || plan->spec.write_ranks)
         return STATUS_OK;
     location_list left;
     TRY(list_left(plan, &left));

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "hdf5/attribute.h"
+
 enum { BLOCK_BYTES = 1 << 20 };
 
 void offsets_reader_free(offsets_reader *reader) {
@@ -62,14 +64,20 @@ status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_vi
 typedef struct surveyor {
     sort_plan *plan;
     int64_t end;
+    bool only_ends; /* so that a first entry of 0 is an empty row */
 } surveyor;
+
+void survey_add_row(sort_plan *plan, uint64_t length) {
+    plan->survey.longest = max_u64(plan->survey.longest, length);
+    plan->survey.kept_elements += min_u64(length, plan->top);
+}
 
 static status survey_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
     surveyor *state = context;
     const sort_plan *plan = state->plan;
     row_survey *survey = &state->plan->survey;
     if (first == 0)
-        survey->leading_zero = ends[0] == 0;
+        survey->leading_zero = ends[0] == 0 && !state->only_ends;
     for (uint64_t i = 0; i < count; i++) {
         const uint64_t row = first + i - survey->leading_zero;
         if (ends[i] < state->end)
@@ -82,17 +90,20 @@ static status survey_block(void *context, uint64_t first, uint64_t count, const 
                         "the offsets %s pass the end at row %" PRIu64 ": it ends at %" PRId64
                         ", but %s has %" PRIu64 " elements",
                         plan->offsets.path, row, ends[i], plan->keys[0].value.path, plan->shape.count[0]);
-        const uint64_t length = (uint64_t)(ends[i] - state->end);
-        survey->longest = max_u64(survey->longest, length);
-        survey->kept_elements += min_u64(length, plan->top);
+        survey_add_row(state->plan, (uint64_t)(ends[i] - state->end));
         state->end = ends[i];
     }
     return STATUS_OK;
 }
 
 status offsets_survey(sort_plan *plan) {
+    if (plan->spec.counts || plan->spec.group_by.count)
+        return row_index_survey(plan);
     SCOPED_OFFSETS_READER(reader);
-    surveyor state = {plan, 0};
+    const char *type = NULL;
+    if (plan->offsets.data.dataset > 0)
+        TRY(attribute_text(plan->owner, plan->offsets.data.dataset, "neurodata_type", &type));
+    surveyor state = {plan, 0, type && strcmp(type, "VectorIndex") == 0};
     plan->survey = (row_survey){0};
     TRY(offsets_scan(&plan->offsets, &reader, survey_block, &state));
     const uint64_t rows = plan->survey.rows = plan->offsets.data.extent.count[0] - plan->survey.leading_zero;

@@ -3,6 +3,7 @@
 #define PLAN_OFFSETS_H
 
 #include "plan/plan.h"
+#include "runtime/ranks.h"
 
 typedef struct offsets_reader {
     buffer stored, ends;
@@ -25,5 +26,12 @@ status offsets_scan_for(const array *stored_as, const selection *offsets, offset
 
 /* Checks the offsets, and sets plan->survey. */
 status offsets_survey(sort_plan *plan);
+/* Collective: gives the root rank's survey to all. Computed offsets can be read only after this. */
+status survey_share(const rank_group *ranks, sort_plan *plan);
+
+/* For the files that find the rows. */
+void survey_add_row(sort_plan *plan, uint64_t length);
+status row_index_begin(sort_plan *plan);
+status row_index_survey(sort_plan *plan);
 
 #endif

@@ -13,7 +13,7 @@ static status moves(sort_plan *plan, const char *path, bool *moving) {
     input view = input_view(plan->input, &scope);
     location place;
     TRY(input_locate(&view, path, &place));
-    *moving = plan_moves(plan, &place);
+    *moving = !plan->spec.write_ranks && plan_moves(plan, &place);
     return STATUS_OK;
 }
 
@@ -44,9 +44,12 @@ status plan_check_outside(sort_plan *plan, const char *output_path) {
     TRY(outside_visit(plan->input, check_use, &check));
     if (spec->only)
         return STATUS_OK;
-    if (check.views.count > 0 && (spec->top || spec->to_soa))
+    if (check.views.count > 0 && (spec->top || spec->to_soa || spec->quantiles.count))
         return fail(STATUS_BAD_INPUT, "%s would break the virtual view %s of a sorted dataset; add --only",
-                    spec->top ? "--top" : "--to-soa", join_names(plan->owner, &check.views));
+                    spec->top      ? "--top"
+                    : spec->to_soa ? "--to-soa"
+                                   : "--quantiles",
+                    join_names(plan->owner, &check.views));
     if (check.views.count > 0)
         TRY(plan_warn(plan, "the virtual view %s of a sorted dataset will show it sorted",
                       join_names(plan->owner, &check.views)));

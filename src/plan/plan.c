@@ -1,6 +1,8 @@
 /* The keys, their rows, and the columns that move. */
 #include "plan/plan.h"
 
+#include "hdf5/scale.h"
+
 enum { NAMES_SHOWN = 20 };
 
 const char *join_names(pool *owner, const text_list *names) {
@@ -42,7 +44,8 @@ status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
         return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it", path,
                     format_shape(data->extent.dims, data->extent.count, " x ").text);
     if (plan->uneven && location_same(&plan->offsets.data.place, &data->place))
-        return fail(STATUS_BAD_INPUT, "%s holds the offsets, so it cannot also be sorted", path);
+        return fail(STATUS_BAD_INPUT, "%s holds the %s, so it cannot also be sorted", path,
+                    plan->spec.counts ? "counts" : "offsets");
     TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
     column *added = &plan->columns[plan->column_count];
     *added = (column){.data = *data, .bytes_before = plan_item_bytes(plan)};
@@ -51,30 +54,44 @@ status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
     return array_check_readable(plan->input, &added->data);
 }
 
-static status is_candidate(input *file, const char *path, bool *candidate) {
+static status is_candidate(input *file, const char *path, bool *candidate, bool *is_scale) {
     SCOPED_POOL(scope);
     input view = input_view(file, &scope);
     array data;
     number_format format;
     const status outcome = array_open_path(&view, path, &data);
     *candidate = outcome == STATUS_OK && data.extent.dims > 0 && !number_describe(data.type, &format);
+    *is_scale = *candidate && array_is_scale(&data);
     return outcome == STATUS_FAILED ? outcome : STATUS_OK;
 }
 
-static status find_only_key(sort_plan *plan, const char **path) {
+/* The datasets that the options give another part to, as they appear in an input or in its result. */
+static status list_other_parts(sort_plan *plan, text_list *paths) {
     const sort_spec *spec = &plan->spec;
-    const char *indices = normal_path(plan->owner, spec->indices ? spec->indices : "");
-    TRY_ALLOC(indices);
-    text_list datasets, candidates = {0};
+    const char *const named[] = {spec->indices, spec->offsets,       spec->counts,
+                                 spec->mask,    spec->write_offsets, spec->write_ranks};
+    for (size_t i = 0; i < sizeof named / sizeof *named; i++)
+        if (named[i])
+            TRY(text_list_add(plan->owner, paths, normal_path(plan->owner, named[i])));
+    for (size_t g = 0; g < plan->group_by_count; g++)
+        TRY(text_list_add(plan->owner, paths, plan->group_by[g].value.path));
+    return STATUS_OK;
+}
+
+/* A dimension scale is the key only if there is nothing else. */
+static status find_only_key(sort_plan *plan, const char **path) {
+    text_list datasets, others = {0}, candidates = {0}, scales = {0};
+    TRY(list_other_parts(plan, &others));
     TRY(input_list_datasets(plan->input, &datasets));
     for (size_t i = 0; i < datasets.count; i++) {
         const char *name = datasets.items[i];
-        bool candidate;
-        TRY(is_candidate(plan->input, name, &candidate));
-        if (candidate && strcmp(name, indices) != 0 &&
-            !(plan->uneven && strcmp(name, plan->offsets.path) == 0))
-            TRY(text_list_add(plan->owner, &candidates, name));
+        bool candidate, is_scale;
+        TRY(is_candidate(plan->input, name, &candidate, &is_scale));
+        if (candidate && !text_list_has(&others, name))
+            TRY(text_list_add(plan->owner, is_scale ? &scales : &candidates, name));
     }
+    if (candidates.count == 0)
+        candidates = scales;
     if (candidates.count == 0)
         return fail(STATUS_BAD_INPUT,
                     "there is no numeric dataset to sort; `rowsort inspect` lists what there is");
@@ -111,48 +128,13 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
     return STATUS_OK;
 }
 
-static status select_offsets(sort_plan *plan) {
-    selection *offsets = &plan->offsets;
-    TRY(select_number(plan->input, plan->spec.offsets, offsets));
-    plan->uneven = true;
-    if (offsets->format.kind == NUMBER_FLOAT || offsets->data.extent.dims != 1)
-        return fail(STATUS_BAD_INPUT, "the offsets %s must be a 1-D list of integers, not %s of %s",
-                    offsets->path,
-                    format_shape(offsets->data.extent.dims, offsets->data.extent.count, " x ").text,
-                    format_type(offsets->type).text);
-    if (h5_type_holds(offsets->data.type, H5T_VLEN) || h5_type_holds(offsets->data.type, H5T_REFERENCE))
-        return fail(STATUS_BAD_INPUT,
-                    "the offsets %s share their records with variable-length data or references; copy them "
-                    "to a dataset of their own",
-                    offsets->path);
-    return array_check_readable(plan->input, &offsets->data);
-}
-
-static status describe_rows(sort_plan *plan) {
-    const int dims = plan->shape.dims, axis = plan->spec.axis;
-    const char *path = plan->keys[0].value.path;
-    if (axis < -dims || axis >= dims)
-        return fail(STATUS_BAD_INPUT, "%s has no axis %d: its shape is %s, so --axis goes from %d to %d",
-                    path, axis, format_shape(dims, plan->shape.count, " x ").text, -dims, dims - 1);
-    if (plan->uneven && dims != 1)
-        return fail(STATUS_BAD_INPUT, "--offsets needs a 1-D key, but %s is %s", path,
-                    format_shape(dims, plan->shape.count, " x ").text);
-    plan->axis = axis < 0 ? axis + dims : axis;
-    const uint64_t *sides = plan->shape.count;
-    row_survey *survey = &plan->survey;
-    survey->rows = product(sides, 0, plan->axis) * product(sides, plan->axis + 1, dims);
-    survey->longest = sides[plan->axis];
-    survey->kept_elements = survey->rows * min_u64(survey->longest, plan->top);
-    return STATUS_OK;
-}
-
 status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     H5_LOCKED;
     *plan = (sort_plan){
         .owner = file->owner, .spec = *spec, .input = file, .top = spec->top ? spec->top : UINT64_MAX};
     TRY(tree_open(file, &plan->tree));
-    if (spec->offsets)
-        TRY(select_offsets(plan));
+    plan->row_width = spec->pad.count ? spec->top : spec->quantiles.count;
+    TRY(plan_select_rows(plan));
     key_list keys = spec->keys;
     if (keys.count == 0)
         TRY(find_only_key(plan, &keys.paths[keys.count++]));
@@ -160,6 +142,6 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
         TRY(add_key(plan, keys.paths[k], keys.descending[k]));
     for (size_t k = 0; k < keys.count; k++)
         TRY(plan_add_mask(plan, &plan->keys[k]));
-    TRY(describe_rows(plan));
+    TRY(plan_describe_rows(plan));
     return plan_carry(plan);
 }

@@ -17,6 +17,7 @@ typedef struct column {
     size_t item_size;
     size_t bytes_before; /* the sum of the earlier columns' item sizes */
     bool internal;       /* it only serves as a key, and is not written */
+    const char *padding; /* with --pad, the element that fills the added places */
 } column;
 
 /* A number in each item of a dataset: the item itself, a compound's member or a vector's component. */
@@ -59,6 +60,7 @@ typedef struct target_source {
 typedef struct row_survey {
     uint64_t rows, longest, kept_elements;
     uint64_t leading_zero; /* 1 if the offsets have one; we read it as the end of an empty row */
+    uint64_t index_step;   /* see row_index.c; 0 if the offsets are stored */
 } row_survey;
 
 typedef struct sort_plan {
@@ -74,17 +76,29 @@ typedef struct sort_plan {
     box shape, out_shape; /* of a key */
     int axis;
     uint64_t top; /* UINT64_MAX keeps whole rows */
+    /* The places in every output row under --pad or --quantiles, else 0. Uneven rows then have an out_shape
+     * of (rows, row_width). */
+    uint64_t row_width;
 
     bool uneven;
-    selection offsets;
+    selection offsets; /* with --counts or --group-by, a computed array of int64 with a leading 0 */
+    selection counts;
+    key *group_by; /* each has a column only if the plan sorts */
+    size_t group_by_count;
+    uint64_t *row_index;
     row_survey survey;
 
     /* The first data_target_count are written by passes, and the others AT_LAYOUT. */
     output_target *targets;
     target_source *sources;
+    target_edits *edits;
+    kept_scale *kept_scales;
+    size_t kept_scale_count;
     size_t data_target_count, target_count;
     size_t stamped_target;
     number_format index_format; /* of size 0 without indices */
+    char index_padding[sizeof(int64_t)];
+    number_format result_format; /* of quantiles or ranks; else of size 0 */
 
     bool corrected; /* release 1.0 gave this job another result, so the two cannot share their work */
     text_list warnings;
@@ -96,6 +110,21 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan);
 status plan_check_outside(sort_plan *plan, const char *output_path);
 /* Warns of, or refuses, what the sort would leave stale in the rest of the file. */
 status plan_check_stale(sort_plan *plan);
+
+/* False for --quantiles and --write-ranks, which read the columns but write none of them. */
+static inline bool plan_sorts(const sort_plan *plan) {
+    return !plan->spec.quantiles.count && !plan->spec.write_ranks;
+}
+/* The axis of out_shape that runs along a row. */
+static inline int plan_out_axis(const sort_plan *plan) {
+    return plan->uneven && plan->row_width ? 1 : plan->axis;
+}
+/* Whether the sorted axis may change its length or its meaning, so that its scales no longer fit. */
+bool plan_resizes_axis(const sort_plan *plan);
+/* The most places in the output that rows with this many elements in all can take. */
+uint64_t plan_out_places(const sort_plan *plan, uint64_t elements, uint64_t rows);
+/* The option that made the rows uneven. */
+const char *plan_rows_option(const sort_plan *plan);
 
 /* The bytes of all columns for one place in the key, and the bytes of all data that the job moves. */
 size_t plan_item_bytes(const sort_plan *plan);
@@ -114,10 +143,21 @@ status plan_add_mask(sort_plan *plan, key *chosen);
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
 bool plan_moves(const sort_plan *plan, const location *place);
 status plan_carry(sort_plan *plan);
+/* The first comes before the keys are added, and the second after. */
+status plan_select_rows(sort_plan *plan);
+status plan_describe_rows(sort_plan *plan);
+/* Sets each column's padding, and that of the indices once their format is known. */
+status plan_choose_padding(sort_plan *plan);
+/* Sets out_shape from the survey. */
+status plan_shape_output(sort_plan *plan);
 /* Adds a target, and decides how it is stored. `new_type` says that its type is not its origin's. */
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type);
 /* A column's description with the output's shape. */
 array plan_output_like(const sort_plan *plan, const array *origin);
+/* Adds the new dataset that an option names, with one element of this type for each place in the output. It
+ * is stored like the first key, and gets its scales. */
+status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
+                         target_source source);
 /* Finds the place for a new dataset that an option names, or says why it cannot go there. */
 status plan_place_new(sort_plan *plan, const char *option, const char *path, location *place);
 #define plan_warn(plan, ...)                                                                                 \

@@ -5,7 +5,7 @@ enum { NEW_CHUNK_BYTES = 1 << 20, LARGEST_COMPACT = 60000 };
 
 size_t plan_target_item_size(const sort_plan *plan, size_t target) {
     const array *layout = &plan->targets[target].layout;
-    return product(layout->extent.count, plan->shape.dims, layout->extent.dims) * layout->element_size;
+    return product(layout->extent.count, plan->out_shape.dims, layout->extent.dims) * layout->element_size;
 }
 
 size_t plan_key_target(const sort_plan *plan, const key *wanted, size_t *offset) {
@@ -92,14 +92,16 @@ static bool can_keep(const sort_plan *plan, const output_target *target, bool at
     const bool stored_here = origin->storage == STORAGE_CHUNKED || origin->storage == STORAGE_COMPACT ||
                              origin->address != NO_ADDRESS;
     return stored_here && !origin->place.external && !plan->spec.only && !target->sharded &&
-           (at_layout || !plan->spec.compress.changed) &&
+           (at_layout || !plan->spec.compress.changed) && origin->extent.dims == target->layout.extent.dims &&
            memcmp(origin->extent.count, target->layout.extent.count, sizeof origin->extent.count) == 0;
 }
 
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type) {
     TRY(POOL_EXTEND(plan->owner, plan->targets, plan->target_count));
     TRY(POOL_EXTEND(plan->owner, plan->sources, plan->target_count));
+    TRY(POOL_EXTEND(plan->owner, plan->edits, plan->target_count));
     plan->sources[plan->target_count] = source;
+    plan->edits[plan->target_count] = (target_edits){0};
     output_target *added = &plan->targets[plan->target_count++];
     *added = *target;
     const bool at_layout = source.timing == AT_LAYOUT;
@@ -114,7 +116,7 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
         bool lossy, rewritable;
         TRY(warn_of_lossy_filters(plan, added->origin, &lossy));
         TRY(output_can_keep(added, &rewritable));
-        if (!lossy && rewritable && can_keep(plan, added, at_layout)) {
+        if (!lossy && !new_type && rewritable && can_keep(plan, added, at_layout)) {
             added->fate = TARGET_KEPT;
             return STATUS_OK;
         }
@@ -122,12 +124,71 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
     return design_storage(plan, &added->layout, new_type, at_layout);
 }
 
+bool plan_resizes_axis(const sort_plan *plan) {
+    if (plan->spec.quantiles.count || (plan->uneven && plan->spec.top))
+        return true;
+    const uint64_t length = plan->shape.count[plan->axis];
+    return plan->row_width ? plan->row_width != length : plan->top < length;
+}
+
+uint64_t plan_out_places(const sort_plan *plan, uint64_t elements, uint64_t rows) {
+    const uint64_t full = product((uint64_t[]){rows, plan->row_width ? plan->row_width : plan->top}, 0, 2);
+    return plan->row_width ? full : min_u64(elements, full);
+}
+
+status plan_shape_output(sort_plan *plan) {
+    const row_survey *survey = &plan->survey;
+    box *shape = &plan->out_shape;
+    *shape = plan->shape;
+    if (!plan->row_width) {
+        shape->count[plan->axis] = plan->uneven ? survey->kept_elements : min_u64(survey->longest, plan->top);
+        return STATUS_OK;
+    }
+    if (plan->uneven)
+        *shape = (box){2, {0}, {survey->rows}};
+    shape->count[plan_out_axis(plan)] = plan->row_width;
+    const uint64_t places = max_u64(box_volume(shape), plan->row_width);
+    for (const column *moved = plan->columns; moved < plan->columns + plan->column_count; moved++) {
+        const array *data = &moved->data;
+        if (product((uint64_t[]){places, max_u64(1, moved->item_size)}, 0, 2) / data->element_size >
+                MAX_ELEMENTS ||
+            product((uint64_t[]){places, moved->item_size}, 0, 2) > INT64_MAX)
+            return fail(STATUS_BAD_INPUT, "%s would give %s over 2^48 elements, which is the limit",
+                        plan->spec.top ? "--top with --pad" : "--quantiles", data->place.path);
+        if (plan->uneven && data->extent.dims == MAX_DIMS)
+            return fail(STATUS_BAD_INPUT, "%s has %d axes, so it cannot get one for the rows",
+                        data->place.path, MAX_DIMS);
+    }
+    return STATUS_OK;
+}
+
+/* A chunk takes the rows that one of the origin's had on average, but is no larger than that was. */
+static array with_row_axis(const sort_plan *plan, const array *origin) {
+    array layout = *origin;
+    for (int d = layout.extent.dims++; d > 1; d--) {
+        layout.extent.count[d] = origin->extent.count[d - 1];
+        layout.max_sides[d] = origin->max_sides[d - 1];
+        layout.chunk[d] = origin->chunk[d - 1];
+    }
+    const uint64_t rows = plan->survey.rows, width = plan->row_width;
+    layout.extent.count[0] = rows;
+    layout.max_sides[0] = origin->max_sides[0] == UNLIMITED ? UNLIMITED : rows;
+    layout.extent.count[1] = layout.max_sides[1] = width;
+    layout.chunk[0] =
+        max_u64(1, min_u64(rows, origin->chunk[0] / max_u64(width, plan->shape.count[0] / max_u64(1, rows))));
+    layout.chunk[1] = width;
+    return layout;
+}
+
 array plan_output_like(const sort_plan *plan, const array *origin) {
+    if (plan->uneven && plan->row_width)
+        return with_row_axis(plan, origin);
     array layout = *origin;
     const uint64_t length = plan->out_shape.count[plan->axis];
     if (length == origin->extent.count[plan->axis])
         return layout;
-    if (layout.max_sides[plan->axis] == origin->extent.count[plan->axis])
+    if (layout.max_sides[plan->axis] == origin->extent.count[plan->axis] ||
+        layout.max_sides[plan->axis] < length)
         layout.max_sides[plan->axis] = length;
     layout.extent.count[plan->axis] = length;
     layout.chunk[plan->axis] = max_u64(1, min_u64(layout.chunk[plan->axis], length));
@@ -153,4 +214,17 @@ status plan_place_new(sort_plan *plan, const char *option, const char *path, loc
                     place->kind == OBJECT_BLOCKED ? "its path leads through something that is not a group"
                                                   : "that name already exists");
     return STATUS_OK;
+}
+
+status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
+                         target_source source) {
+    const array *origin = &plan->columns[0].data;
+    output_target target = {plan_output_like(plan, origin), TARGET_ADDED, origin, false};
+    array *layout = &target.layout;
+    TRY(plan_place_new(plan, option, path, &layout->place));
+    layout->type = type;
+    layout->element_size = H5Tget_size(type);
+    layout->extent.dims = plan->out_shape.dims;
+    layout->fill = NULL;
+    return plan_add_target(plan, &target, source, true);
 }

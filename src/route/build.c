@@ -53,15 +53,16 @@ status output_build_create(const output_build *build, output *file) {
                                   .striped_like = plan->input ? &plan->input->bytes : NULL,
                                   .targets = plan->targets,
                                   .target_count = plan->target_count,
+                                  .edits = plan->edits,
+                                  .kept_scales = plan->kept_scales,
+                                  .kept_scale_count = plan->kept_scale_count,
                                   .stamp = build->stamp,
                                   .stamped_target = plan->stamped_target,
                                   .shard = describe_shard,
                                   .context = build};
     TRY(partial_check_claim(build->partial));
     TRY(output_create(&design, build->partial->unfinished, file));
-    for (size_t t = plan->data_target_count; t < plan->target_count; t++)
-        TRY(plan->sources[t].kind->write_whole(plan, t, &file->arrays[t]));
-    return STATUS_OK;
+    return targets_lay_out(plan, file);
 }
 
 /* HDF5 closes the file before any rank writes into it, and never opens it for writing again. */

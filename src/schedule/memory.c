@@ -18,6 +18,9 @@ void memory_need_arena(memory_needs *needs, uint64_t arena, uint64_t elements, u
 
 uint64_t memory_largest_chunk(const sort_plan *plan) {
     uint64_t largest = plan->uneven ? array_chunk_bytes(&plan->offsets.data) : 0;
+    largest = max_u64(largest, array_chunk_bytes(&plan->counts.data));
+    for (size_t g = 0; g < plan->group_by_count; g++)
+        largest = max_u64(largest, array_chunk_bytes(&plan->group_by[g].value.data));
     for (size_t c = 0; c < plan->column_count; c++) {
         const array *data = &plan->columns[c].data;
         largest = max_u64(largest, max_u64(data->source_chunk_bytes, array_chunk_bytes(data)));

@@ -1,7 +1,16 @@
 #include "schedule/schedule.h"
 
 uint64_t element_weight(const sort_plan *plan) {
-    return plan_item_bytes(plan) + plan->index_format.size;
+    return plan_item_bytes(plan) + plan->index_format.size +
+           (plan->spec.write_ranks ? plan->result_format.size : 0);
+}
+
+uint64_t row_weight(const sort_plan *plan) {
+    return plan->row_width * (plan_sorts(plan) ? element_weight(plan) : plan->result_format.size);
+}
+
+uint64_t largest_batch_weight(const sort_plan *plan, const sort_schedule *schedule) {
+    return max_u64(largest_batch(schedule) * element_weight(plan), schedule->most_rows * row_weight(plan));
 }
 
 bool schedule_is_staged(const sort_schedule *schedule) {
@@ -65,7 +74,7 @@ void cover_chunks(const sort_plan *plan, const sort_schedule *schedule, uint64_t
     for (size_t c = 0; !schedule->staged_columns && c < plan->column_count; c++)
         cover_chunks_of(plan, &plan->columns[c].data, tile);
     for (size_t t = 0; !schedule->staged_targets && t < plan->data_target_count; t++)
-        if (plan->sources[t].timing == FROM_BATCHES)
+        if (plan->sources[t].timing == FROM_BATCHES && plan->out_shape.dims == plan->shape.dims)
             cover_chunks_of(plan, &plan->targets[t].layout, tile);
 }
 

@@ -30,7 +30,8 @@ typedef struct schedule_pass {
     bool spills; /* it stores sorted runs, or their cuts */
 } schedule_pass;
 
-/* A place between two uneven rows: the rows before it, and their elements before and after --top. */
+/* A place between two uneven rows: the rows before it, their elements, and how far they reach along the
+ * output's first axis. */
 typedef struct row_boundary {
     uint64_t row, element, kept_element;
 } row_boundary;
@@ -148,5 +149,8 @@ bool sorted_into_chunks(const sort_plan *plan, const sort_schedule *schedule, si
 void cover_chunks(const sort_plan *plan, const sort_schedule *schedule, uint64_t *tile);
 /* The bytes that one place in the key counts for when batches are balanced. */
 uint64_t element_weight(const sort_plan *plan);
+/* The same for an output row of plan->row_width places, and for the schedule's largest batch. */
+uint64_t row_weight(const sort_plan *plan);
+uint64_t largest_batch_weight(const sort_plan *plan, const sort_schedule *schedule);
 
 #endif

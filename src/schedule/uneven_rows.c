@@ -7,7 +7,7 @@ enum { ROW_WEIGHT = 24 }; /* the bytes that a row counts for, beside its element
 typedef struct cutter {
     const sort_plan *plan;
     sort_schedule *schedule;
-    uint64_t batch_weight, element_weight;
+    uint64_t batch_weight, element_weight, row_weight;
     row_boundary begin, here;
     uint64_t long_rows;
     uint64_t settled; /* the batches before this one know their sorted_end */
@@ -58,17 +58,19 @@ static status add_slabs(cutter *state) {
 
 static status cut_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
     cutter *state = context;
+    const sort_plan *plan = state->plan;
     row_boundary *here = &state->here;
     for (uint64_t i = 0; i < count; i++) {
         const uint64_t end = (uint64_t)ends[i], rows = first + i - state->begin.row;
         const bool is_long =
             has_long_rows(state->schedule) && end - here->element > state->schedule->long_rows.geometry.run;
-        if (rows > 0 &&
-            (is_long || (end - state->begin.element) * state->element_weight + (rows + 1) * ROW_WEIGHT >
-                            state->batch_weight))
+        if (rows > 0 && (is_long || (end - state->begin.element) * state->element_weight +
+                                            (rows + 1) * state->row_weight >
+                                        state->batch_weight))
             TRY(end_batch(state));
-        *here = (row_boundary){first + i + 1, end,
-                               here->kept_element + min_u64(end - here->element, state->plan->top)};
+        const uint64_t kept = plan->row_width ? first + i >= plan->survey.leading_zero
+                                              : min_u64(end - here->element, plan->top);
+        *here = (row_boundary){first + i + 1, end, here->kept_element + kept};
         settle(state);
         if (is_long)
             TRY(add_slabs(state));
@@ -81,7 +83,8 @@ static status scan(const sort_plan *plan, sort_schedule *schedule, const schedul
     cutter state = {.plan = plan,
                     .schedule = schedule,
                     .batch_weight = pass->tile[0],
-                    .element_weight = element_weight(plan)};
+                    .element_weight = element_weight(plan),
+                    .row_weight = ROW_WEIGHT + row_weight(plan)};
     schedule->uneven_batch_count = 0;
     TRY(offsets_scan(&plan->offsets, &reader, cut_block, &state));
     if (state.here.row > state.begin.row)
@@ -97,18 +100,20 @@ static status scan(const sort_plan *plan, sort_schedule *schedule, const schedul
 static void choose(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
                    uint64_t bytes, schedule_pass *pass) {
     cover_chunks(plan, schedule, pass->tile);
-    const uint64_t few_chunks = 4 * pass->tile[0] * element_weight(plan);
+    uint64_t few_chunks = 4 * pass->tile[0] * element_weight(plan);
+    if (plan->row_width) /* the output's chunks hold about as many elements, or as many places */
+        few_chunks *= 2;
     pass->tile[0] = max_u64(bytes, min_u64(few_chunks, request->memory / BUFFERS_PER_BATCH / 2));
 }
 
 static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
     (void)plan, (void)schedule;
-    return pass->group[0] <= MAX_ELEMENTS;
+    return pass->group[0] <= MAX_ELEMENTS && (pass->shape.dims == 1 || pass->group[1] == 1);
 }
 
 static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass) {
     (void)plan;
-    pass->tiles = (box){1, {0}, {schedule->uneven_batch_count}};
+    pass->tiles = (box){pass->shape.dims, {0}, {schedule->uneven_batch_count, 1}};
     for (uint64_t b = 0; b < schedule->uneven_batch_count; b++) {
         const uneven_batch *rows = &schedule->uneven_batches[b];
         if (rows->long_row)
@@ -120,17 +125,18 @@ static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass 
 }
 
 static box owned(const sort_schedule *schedule, const schedule_pass *pass, const box *tiles) {
-    (void)pass;
     const uneven_batch *first = &schedule->uneven_batches[tiles->start[0]], *after = first + tiles->count[0];
-    return (box){1, {first->begin.kept_element}, {after->begin.kept_element - first->begin.kept_element}};
+    const box rows = {
+        1, {first->begin.kept_element}, {after->begin.kept_element - first->begin.kept_element}};
+    return box_complete(&rows, &pass->shape);
 }
 
 static void batch(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows) {
-    (void)plan;
     const row_boundary *begin = &schedule->uneven_batches[tile->start[0]].begin,
                        *end = &schedule->uneven_batches[tile->start[0]].sorted_end;
     rows->in = (box){1, {begin->element}, {end->element - begin->element}};
     rows->out = (box){1, {begin->kept_element}, {end->kept_element - begin->kept_element}};
+    rows->out = box_complete(&rows->out, &plan->out_shape);
     rows->first_row = begin->row;
     rows->rows = end->row - begin->row;
     const uint64_t long_row = schedule->uneven_batches[tile->start[0]].long_row;

@@ -44,7 +44,17 @@ static status add_sorted(sort_plan *plan, size_t c, bool *split) {
     return STATUS_OK;
 }
 
+status target_name_member(sort_plan *plan, const selection *member, output_target *target) {
+    const char *rest;
+    array data;
+    TRY(select_dataset(plan->input, member->path, &data, &rest));
+    target->fate = TARGET_MEMBER;
+    return name_member(plan, target->origin, path_name(rest), &target->layout.place);
+}
+
 static status add(sort_plan *plan) {
+    if (!plan_sorts(plan))
+        return STATUS_OK;
     bool split = false;
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal)

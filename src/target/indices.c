@@ -17,18 +17,12 @@ static status choose_index_type(sort_plan *plan) {
 static status add(sort_plan *plan) {
     if (!plan->spec.indices || plan->spec.describes_result)
         return STATUS_OK;
-    const array *origin = &plan->columns[0].data;
-    output_target target = {plan_output_like(plan, origin), TARGET_ADDED, origin, false};
-    array *layout = &target.layout;
     TRY(choose_index_type(plan));
-    TRY(plan_place_new(plan, "--indices", plan->spec.indices, &layout->place));
-    H5_WRITE(layout->type = number_create_type(&plan->index_format), layout->place.path);
-    TRY(pool_adopt(plan->owner, h5_release, layout->type));
-    layout->extent.dims = plan->shape.dims;
-    layout->element_size = plan->index_format.size;
-    layout->fill = NULL;
-    return plan_add_target(plan, &target, (target_source){.kind = &index_targets, .timing = FROM_BATCHES},
-                           true);
+    const hid_t type = number_create_type(&plan->index_format);
+    H5_WRITE(type, plan->spec.indices);
+    TRY(pool_adopt(plan->owner, h5_release, type));
+    return plan_add_like_key(plan, "--indices", plan->spec.indices, type,
+                             (target_source){.kind = &index_targets, .timing = FROM_BATCHES});
 }
 
 static status produce(const sorted_batch *batch, size_t target, const char **data) {

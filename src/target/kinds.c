@@ -2,17 +2,27 @@
 
 /* Targets are numbered in this order, and stored pieces and addresses rely on their numbers. So the kinds
  * that a stored job may have must keep their order. Those that are written AT_LAYOUT come last. */
-static const target_kind *const kinds[] = {&column_targets, &index_targets, &offsets_targets};
+static const target_kind *const kinds[] = {
+    &column_targets,      &index_targets,   &mask_targets,  &quantile_targets,    &rank_targets,
+    &group_value_targets, &offsets_targets, &count_targets, &new_offsets_targets, &scale_targets};
 
 status targets_add(sort_plan *plan) {
     H5_LOCKED;
-    plan->out_shape = plan->shape;
-    plan->out_shape.count[plan->axis] =
-        plan->uneven ? plan->survey.kept_elements : min_u64(plan->survey.longest, plan->top);
+    TRY(plan_shape_output(plan));
     for (size_t k = 0; k < sizeof kinds / sizeof(target_kind *); k++)
         TRY(kinds[k]->add(plan));
     size_t offset;
-    if (!plan->columns[plan->keys[0].column].internal)
+    if (plan_sorts(plan) && !plan->columns[plan->keys[0].column].internal)
         plan->stamped_target = plan_key_target(plan, &plan->keys[0], &offset);
+    return STATUS_OK;
+}
+
+status targets_lay_out(const sort_plan *plan, output *file) {
+    for (size_t t = plan->data_target_count; t < plan->target_count; t++)
+        TRY(plan->sources[t].kind->write_whole(plan, t, &file->arrays[t]));
+    H5_LOCKED;
+    for (size_t k = 0; k < sizeof kinds / sizeof(target_kind *); k++)
+        if (kinds[k]->finish_layout)
+            TRY(kinds[k]->finish_layout(plan, file));
     return STATUS_OK;
 }

@@ -4,7 +4,7 @@
 
 static status add(sort_plan *plan) {
     const array *offsets = &plan->offsets.data;
-    if (!plan->uneven || !(plan->spec.only || plan->spec.top))
+    if (!plan->spec.offsets || plan->row_width || !(plan->spec.only || plan->spec.top))
         return STATUS_OK;
     return plan_add_target(plan, &(output_target){*offsets, TARGET_RECREATED, offsets, false},
                            (target_source){.kind = &offsets_targets, .timing = AT_LAYOUT}, false);

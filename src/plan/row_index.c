@@ -1,0 +1,141 @@
+/* The offsets that --counts and --group-by imply, as a computed array of int64 with a leading 0.
+ *
+ * The survey keeps every `step`th offset in memory. The step is 1 until there are too many rows for that, and
+ * then doubles as often as it must. The offsets between those that are kept are found again in the file. */
+#include <inttypes.h>
+
+#include "plan/offsets.h"
+#include "plan/row_scan.h"
+
+enum { MOST_KEPT_OFFSETS = 1 << 20 };
+
+static status scan_rows(const sort_plan *plan, row_scan *scan) {
+    return plan->spec.counts ? scan_counts(plan, scan) : scan_groups(plan, scan);
+}
+
+typedef struct collector {
+    uint64_t *offsets;
+    uint64_t first, next; /* the numbers of the first offset that is wanted, and of the next to come */
+} collector;
+
+static status collect(void *context, uint64_t end) {
+    collector *state = context;
+    if (state->next >= state->first)
+        state->offsets[state->next - state->first] = end;
+    state->next++;
+    return STATUS_OK;
+}
+
+static status compute_offsets(const array *self, const box *part, char *data, chunk_space *chunks) {
+    const sort_plan *plan = self->compute_context;
+    const uint64_t step = plan->survey.index_step, first = part->start[0], last = first + part->count[0] - 1;
+    if (step == 1) {
+        memcpy(data, plan->row_index + first, part->count[0] * sizeof(uint64_t));
+        return STATUS_OK;
+    }
+    const uint64_t before = first / step, after = divide_up(last, step);
+    collector state = {(uint64_t *)data, first, before * step};
+    row_scan scan = {.first_row = before * step,
+                     .first_element = plan->row_index[before],
+                     .end_row = last,
+                     .end_element =
+                         after * step <= plan->survey.rows ? plan->row_index[after] : plan->shape.count[0],
+                     .take = collect,
+                     .context = &state,
+                     .chunks = chunks};
+    TRY(collect(&state, scan.first_element));
+    if (scan.first_row < last)
+        TRY(scan_rows(plan, &scan));
+    if (state.next != last + 1)
+        return fail(STATUS_BAD_INPUT, "%s changed while it was being read", plan->offsets.path);
+    return STATUS_OK;
+}
+
+status row_index_begin(sort_plan *plan) {
+    selection *offsets = &plan->offsets;
+    /* The counts take the place of stored offsets in every rule about what may move. */
+    const location nowhere = {.link = "", .address = HADDR_UNDEF};
+    *offsets = (selection){.path = plan->spec.counts ? plan->counts.path : plan->group_by[0].value.path,
+                           .data = {.place = plan->spec.counts ? plan->counts.data.place : nowhere,
+                                    .type = H5T_NATIVE_INT64,
+                                    .element_size = sizeof(int64_t),
+                                    .extent = {1, {0}, {1}},
+                                    .address = NO_ADDRESS,
+                                    .compute = compute_offsets,
+                                    .compute_context = plan},
+                           .dims = 1,
+                           .type = H5T_NATIVE_INT64};
+    number_named("int64", &offsets->format);
+    return STATUS_OK;
+}
+
+typedef struct indexer {
+    sort_plan *plan;
+    uint64_t end;
+} indexer;
+
+static status index_row(void *context, uint64_t end) {
+    indexer *state = context;
+    sort_plan *plan = state->plan;
+    row_survey *survey = &plan->survey;
+    survey_add_row(plan, end - state->end);
+    state->end = end;
+    if (++survey->rows == survey->index_step * MOST_KEPT_OFFSETS) {
+        for (uint64_t i = 0; i < MOST_KEPT_OFFSETS / 2; i++)
+            plan->row_index[i] = plan->row_index[2 * i];
+        survey->index_step *= 2;
+    }
+    if ((survey->rows & (survey->index_step - 1)) == 0)
+        plan->row_index[survey->rows / survey->index_step] = end;
+    return STATUS_OK;
+}
+
+static status report_unordered_groups(sort_plan *plan, uint64_t element) {
+    const sort_spec *spec = &plan->spec;
+    const char *keys = "", *names = join_names(plan->owner, &spec->group_by);
+    for (size_t g = 0; g < plan->group_by_count; g++)
+        TRY_ALLOC(keys = pool_format(plan->owner, "%s--key %s ", keys, plan->group_by[g].value.path));
+    status_set_message("--group-by %s neither rises nor falls throughout (see element %" PRIu64
+                       "), so equal values that lie apart stay apart, in rows of their own; to join them, "
+                       "first run `rowsort sort` with %sand --carry the other columns",
+                       names, element, keys);
+    if (spec->top || spec->quantiles.count)
+        return fail(STATUS_BAD_INPUT, "%s; %s needs whole groups", status_message(),
+                    spec->top ? "--top" : "--quantiles");
+    return plan_warn(plan, "%s", status_message());
+}
+
+status row_index_survey(sort_plan *plan) {
+    SCOPED_OFFSETS_READER(reader);
+    const uint64_t elements = plan->shape.count[0];
+    const uint64_t most_rows = plan->spec.counts ? plan->counts.data.extent.count[0] : elements;
+    TRY_ALLOC(plan->row_index =
+                  pool_alloc(plan->owner, min_u64(most_rows + 1, MOST_KEPT_OFFSETS), sizeof(uint64_t)));
+    plan->survey = (row_survey){.leading_zero = 1, .index_step = 1};
+    indexer state = {plan, 0};
+    row_scan scan = {.end_row = UINT64_MAX,
+                     .end_element = elements,
+                     .take = index_row,
+                     .context = &state,
+                     .chunks = &reader.chunks};
+    TRY(scan_rows(plan, &scan));
+    if (state.end != elements)
+        return fail(STATUS_BAD_INPUT,
+                    "the counts %s miss the end: they add up to %" PRIu64 ", but %s has %" PRIu64 " elements",
+                    plan->offsets.path, state.end, plan->keys[0].value.path, elements);
+    return scan.unordered ? report_unordered_groups(plan, scan.unordered) : STATUS_OK;
+}
+
+status survey_share(const rank_group *ranks, sort_plan *plan) {
+    const row_survey *survey = &plan->survey;
+    ranks_broadcast(ranks, &plan->survey, sizeof plan->survey);
+    if (survey->index_step == 0)
+        return STATUS_OK;
+    plan->offsets.data.extent.count[0] = survey->rows + 1;
+    void *index = plan->row_index;
+    uint64_t size = (survey->rows / survey->index_step + 1) * sizeof *plan->row_index;
+    if (ranks->size > 1)
+        TRY(ranks_share(ranks, plan->owner, &index, &size));
+    plan->row_index = index;
+    return STATUS_OK;
+}

@@ -1,0 +1,173 @@
+#include "plan/row_scan.h"
+
+#include <inttypes.h>
+
+#include "plan/offsets.h"
+
+enum { BLOCK_BYTES = 256 << 10 };
+
+/* Blocks end where chunks do, so that one scan decodes each chunk once. */
+static uint64_t block_length(const array *data, size_t item_size) {
+    return round_up(divide_up(BLOCK_BYTES, item_size), max_u64(1, data->chunk[0]));
+}
+
+static uint64_t block_end(uint64_t first, uint64_t block, uint64_t end) {
+    return min_u64(end, first - first % block + block);
+}
+
+status scan_counts(const sort_plan *plan, row_scan *scan) {
+    SCOPED_OFFSETS_READER(reader);
+    const selection *counts = &plan->counts;
+    const uint64_t block = block_length(&counts->data, max_u64(sizeof(int64_t), counts->data.element_size));
+    const uint64_t end_row = min_u64(scan->end_row, counts->data.extent.count[0]);
+    uint64_t end = scan->first_element;
+    for (uint64_t row = scan->first_row; row < end_row;) {
+        const uint64_t count = block_end(row, block, end_row) - row;
+        TRY(stop_check());
+        TRY(buffer_reserve(&reader.ends, count * sizeof(int64_t)));
+        int64_t *length = (int64_t *)reader.ends.data;
+        TRY(offsets_read(counts, row, count, length, &reader.stored, scan->chunks));
+        for (const int64_t *after = length + count; length < after; length++, row++) {
+            if (*length < 0)
+                return fail(STATUS_BAD_INPUT, "the counts %s are negative at row %" PRIu64 ": %" PRId64,
+                            counts->path, row, *length);
+            end += (uint64_t)*length;
+            if (end > plan->shape.count[0])
+                return fail(STATUS_BAD_INPUT,
+                            "the counts %s pass the end at row %" PRIu64 ": they add up to %" PRIu64
+                            ", but %s has %" PRIu64 " elements",
+                            counts->path, row, end, plan->keys[0].value.path, plan->shape.count[0]);
+            TRY(scan->take(scan->context, end));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* The orders that a column may have. Each keeps equal values together. A gap is the lowest value, the
+ * highest, or the number that is stored for it. */
+enum {
+    RISES_TO_GAPS = 1,
+    RISES_FROM_GAPS = 2,
+    RISES_AS_STORED = 4,
+    FALLS_TO_GAPS = 8,
+    FALLS_FROM_GAPS = 16,
+    FALLS_AS_STORED = 32,
+    ANY_ORDER = 63
+};
+
+typedef struct group_column {
+    const key *by;
+    gap_test gaps;
+    size_t item_size;
+    buffer *items;   /* the last item of the block before, and then the block */
+    unsigned orders; /* those that it has kept so far */
+} group_column;
+
+/* The orders in which `after` may follow `before`. Equal values give ANY_ORDER. */
+static unsigned orders_of_pair(const group_column *in, const char *before, const char *after) {
+    const key *by = in->by;
+    const ordinal left = number_ordinal(&by->value.format, before);
+    const ordinal right = number_ordinal(&by->value.format, after);
+    const bool from_gap = gap_test_matches(&in->gaps, left), to_gap = gap_test_matches(&in->gaps, right);
+    if (from_gap == to_gap && (from_gap || left == right))
+        return ANY_ORDER;
+    const unsigned as_stored = left < right ? RISES_AS_STORED : FALLS_AS_STORED;
+    if (from_gap || to_gap)
+        return as_stored | (to_gap ? RISES_TO_GAPS | FALLS_TO_GAPS : RISES_FROM_GAPS | FALLS_FROM_GAPS);
+    return as_stored | (left < right ? RISES_TO_GAPS | RISES_FROM_GAPS : FALLS_TO_GAPS | FALLS_FROM_GAPS);
+}
+
+static inline uint64_t skip_sized(const char *values, size_t stride, uint64_t i, uint64_t end, size_t size) {
+    while (i < end && memcmp(values + i * stride, values + (i + 1) * stride, size) == 0)
+        i++;
+    return i;
+}
+
+/* The block's first element from i on whose bytes differ from those before it, or `end`. */
+static uint64_t skip_same(const group_column *in, uint64_t i, uint64_t end) {
+    const char *values = in->items->data + in->by->value.offset;
+    const size_t size = in->by->value.format.size;
+    /* A constant size turns each memcmp into one comparison. */
+    if (size == 4)
+        return skip_sized(values, in->item_size, i, end, 4);
+    if (size == 8)
+        return skip_sized(values, in->item_size, i, end, 8);
+    return skip_sized(values, in->item_size, i, end, size);
+}
+
+/* Whether element i of the block begins a row. The first column that differs there decides the order. */
+static bool begins_row(group_column *columns, size_t count, uint64_t i, bool *ordered) {
+    for (group_column *in = columns; in < columns + count; in++) {
+        const char *before = in->items->data + i * in->item_size + in->by->value.offset;
+        const unsigned orders = orders_of_pair(in, before, before + in->item_size);
+        if (orders != ANY_ORDER) {
+            *ordered = (in->orders &= orders) != 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+static status read_block(group_column *in, uint64_t first, uint64_t count, uint64_t count_before,
+                         chunk_space *chunks) {
+    const array *data = &in->by->value.data;
+    const box part = box_complete(&(box){1, {first}, {count}}, &data->extent);
+    TRY(buffer_reserve(in->items, (count + 1) * in->item_size));
+    memmove(in->items->data, in->items->data + count_before * in->item_size, in->item_size);
+    return array_read(data, &part, in->items->data + in->item_size, chunks);
+}
+
+static status scan_columns(group_column *columns, size_t column_count, uint64_t *changes, row_scan *scan) {
+    uint64_t block = 1, row = scan->first_row, count = 0;
+    for (size_t c = 0; c < column_count; c++)
+        block = max_u64(block, block_length(&columns[c].by->value.data, columns[c].item_size));
+    for (uint64_t first = scan->first_element; first < scan->end_element; first += count) {
+        const uint64_t count_before = count;
+        count = block_end(first, block, scan->end_element) - first;
+        TRY(stop_check());
+        for (size_t c = 0; c < column_count; c++) {
+            TRY(read_block(&columns[c], first, count, count_before, scan->chunks));
+            changes[c] = skip_same(&columns[c], first == scan->first_element, count);
+        }
+        for (;;) {
+            uint64_t i = count;
+            for (size_t c = 0; c < column_count; c++)
+                i = min_u64(i, changes[c]);
+            if (i == count)
+                break;
+            for (size_t c = 0; c < column_count; c++)
+                changes[c] = changes[c] == i ? skip_same(&columns[c], i + 1, count) : changes[c];
+            bool ordered;
+            if (!begins_row(columns, column_count, i, &ordered))
+                continue;
+            if (!ordered && !scan->unordered)
+                scan->unordered = first + i;
+            TRY(scan->take(scan->context, first + i));
+            if (++row == scan->end_row)
+                return STATUS_OK;
+        }
+    }
+    return scan->first_element < scan->end_element ? scan->take(scan->context, scan->end_element) : STATUS_OK;
+}
+
+status scan_groups(const sort_plan *plan, row_scan *scan) {
+    SCOPED_POOL(scope);
+    const size_t count = plan->group_by_count;
+    group_column *columns = pool_alloc(&scope, count, sizeof *columns);
+    buffer *spaces = pool_alloc(&scope, count, sizeof *spaces);
+    uint64_t *changes = pool_alloc(&scope, count, sizeof *changes);
+    TRY_ALLOC(columns);
+    TRY_ALLOC(spaces);
+    TRY_ALLOC(changes);
+    for (size_t c = 0; c < count; c++) {
+        const key *by = &plan->group_by[c];
+        const array *data = &by->value.data;
+        const size_t item_size = product(data->extent.count, 1, data->extent.dims) * data->element_size;
+        columns[c] = (group_column){by, gap_test_for(&by->meaning, &by->value.format), item_size, &spaces[c],
+                                    ANY_ORDER};
+    }
+    const status outcome = scan_columns(columns, count, changes, scan);
+    for (size_t c = 0; c < count; c++)
+        buffer_free(&spaces[c]);
+    return outcome;
+}

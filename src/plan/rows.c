@@ -1,0 +1,115 @@
+/* Where the rows are: the sorted axis, and for uneven rows the dataset that tells their ends. */
+#include "hdf5/dimension.h"
+#include "plan/offsets.h"
+
+static status select_list(sort_plan *plan, const char *what, const char *path, selection *list) {
+    TRY(select_number(plan->input, path, list));
+    if (list->format.kind == NUMBER_FLOAT || list->data.extent.dims != 1)
+        return fail(STATUS_BAD_INPUT, "the %s %s must be a 1-D list of integers, not %s of %s", what,
+                    list->path, format_shape(list->data.extent.dims, list->data.extent.count, " x ").text,
+                    format_type(list->type).text);
+    if (h5_type_holds(list->data.type, H5T_VLEN) || h5_type_holds(list->data.type, H5T_REFERENCE))
+        return fail(STATUS_BAD_INPUT,
+                    "the %s %s share their records with variable-length data or references; copy them "
+                    "to a dataset of their own",
+                    what, list->path);
+    return array_check_readable(plan->input, &list->data);
+}
+
+static status select_group_columns(sort_plan *plan) {
+    const text_list *paths = &plan->spec.group_by;
+    TRY_ALLOC(plan->group_by = pool_alloc(plan->owner, paths->count, sizeof *plan->group_by));
+    for (; plan->group_by_count < paths->count; plan->group_by_count++) {
+        key *added = &plan->group_by[plan->group_by_count];
+        TRY(select_number(plan->input, paths->items[plan->group_by_count], &added->value));
+        TRY(array_check_readable(plan->input, &added->value.data));
+        TRY(plan_read_meaning(plan, added, false));
+    }
+    return STATUS_OK;
+}
+
+status plan_select_rows(sort_plan *plan) {
+    const sort_spec *spec = &plan->spec;
+    plan->uneven = spec->offsets || spec->counts || spec->group_by.count;
+    if (spec->offsets)
+        return select_list(plan, "offsets", spec->offsets, &plan->offsets);
+    if (spec->counts)
+        TRY(select_list(plan, "counts", spec->counts, &plan->counts));
+    else if (plan->uneven)
+        TRY(select_group_columns(plan));
+    return plan->uneven ? row_index_begin(plan) : STATUS_OK;
+}
+
+const char *plan_rows_option(const sort_plan *plan) {
+    return plan->spec.offsets ? "--offsets" : plan->spec.counts ? "--counts" : "--group-by";
+}
+
+/* A result's sorted axis may have got one of these names in place of the one that --axis gave. */
+static bool has_result_name(const text_list *names) {
+    for (size_t i = 0; i < names->count; i++)
+        if (strncmp(names->items[i], "rank", 4) == 0 || strncmp(names->items[i], "quantile", 8) == 0)
+            return true;
+    return false;
+}
+
+static status find_named_axis(sort_plan *plan, int *found) {
+    const selection *value = &plan->keys[0].value;
+    const char *wanted = plan->spec.axis_name, *as_path = normal_path(plan->owner, wanted);
+    TRY_ALLOC(as_path);
+    text_list known = {0};
+    int renamed = *found = -1;
+    for (int axis = 0; axis < plan->shape.dims; axis++) {
+        text_list names;
+        TRY(dimension_names(plan->owner, &value->data, axis, &names));
+        if (names.count > 0)
+            TRY(text_list_add(plan->owner, &known, names.items[0]));
+        if (plan->spec.describes_result && has_result_name(&names))
+            renamed = axis;
+        if (!text_list_has(&names, wanted) && !text_list_has(&names, as_path))
+            continue;
+        if (*found >= 0)
+            return fail(STATUS_BAD_INPUT,
+                        "--axis %s: axes %d and %d of %s both have that name; give a number", wanted, *found,
+                        axis, value->path);
+        *found = axis;
+    }
+    if (*found < 0 && (*found = renamed) < 0)
+        return fail(STATUS_BAD_INPUT, "--axis %s: %s has no axis of that name; %s%s", wanted, value->path,
+                    known.count ? "its axes are " : "its axes have no names, so give a number",
+                    join_names(plan->owner, &known));
+    return STATUS_OK;
+}
+
+static status add_group_columns(sort_plan *plan) {
+    for (key *by = plan->group_by; by < plan->group_by + plan->group_by_count; by++) {
+        const selection *value = &by->value;
+        if (value->dims != 1 || value->data.extent.count[0] != plan->shape.count[0])
+            return fail(STATUS_BAD_INPUT, "--group-by %s: its shape is %s, but that of %s is %s", value->path,
+                        format_shape(value->dims, value->data.extent.count, " x ").text,
+                        plan->keys[0].value.path, format_shape(1, plan->shape.count, "").text);
+        if (plan_sorts(plan))
+            TRY(plan_add_column(plan, &value->data, &by->column));
+    }
+    return STATUS_OK;
+}
+
+status plan_describe_rows(sort_plan *plan) {
+    const int dims = plan->shape.dims;
+    int axis = plan->spec.axis;
+    const char *path = plan->keys[0].value.path;
+    if (plan->spec.axis_name)
+        TRY(find_named_axis(plan, &axis));
+    if (axis < -dims || axis >= dims)
+        return fail(STATUS_BAD_INPUT, "%s has no axis %d: its shape is %s, so --axis goes from %d to %d",
+                    path, axis, format_shape(dims, plan->shape.count, " x ").text, -dims, dims - 1);
+    if (plan->uneven && dims != 1)
+        return fail(STATUS_BAD_INPUT, "%s needs a 1-D key, but %s is %s", plan_rows_option(plan), path,
+                    format_shape(dims, plan->shape.count, " x ").text);
+    plan->axis = axis < 0 ? axis + dims : axis;
+    const uint64_t *sides = plan->shape.count;
+    row_survey *survey = &plan->survey;
+    survey->rows = product(sides, 0, plan->axis) * product(sides, plan->axis + 1, dims);
+    survey->longest = sides[plan->axis];
+    survey->kept_elements = survey->rows * min_u64(survey->longest, plan->top);
+    return add_group_columns(plan);
+}

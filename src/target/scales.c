@@ -1,0 +1,265 @@
+/* The dimension scales of the targets. An axis that no longer follows its scale gets a new one: `quantile`,
+ * `rank`, or `row` for uneven rows that have become an axis. --only keeps a copy of the others. */
+#include "hdf5/attribute.h"
+#include "hdf5/dimension.h"
+#include "target/target.h"
+
+typedef struct scale_planner {
+    sort_plan *plan;
+    const char *sorted_axis, *row_axis; /* the paths of the new scales, once there are any */
+} scale_planner;
+
+static status is_taken(sort_plan *plan, const char *path, bool *taken) {
+    location place;
+    const status outcome = plan_place_new(plan, "", path, &place);
+    *taken = outcome != STATUS_OK;
+    for (size_t i = 0; i < plan->kept_scale_count; i++)
+        *taken |= strcmp(plan->kept_scales[i].path, path) == 0;
+    return outcome == STATUS_BAD_INPUT ? STATUS_OK : outcome;
+}
+
+static status find_free_path(sort_plan *plan, const char *wanted, const char **path) {
+    TRY_ALLOC(*path = wanted);
+    bool taken;
+    TRY(is_taken(plan, *path, &taken));
+    /* Past this, it is the group that is in the way. */
+    const size_t most = plan->target_count + 1000;
+    for (size_t n = 1; taken && n <= most; n++) {
+        TRY_ALLOC(*path = pool_format(plan->owner, "%s_%zu", wanted, n));
+        TRY(is_taken(plan, *path, &taken));
+    }
+    return taken ? fail(STATUS_BAD_INPUT, "there is no free name for the dimension scale %s", wanted)
+                 : STATUS_OK;
+}
+
+/* It stands beside the scale that it replaces, where netCDF sees it from every variable that saw that one. */
+static status add_new_scale(sort_plan *plan, const char *beside, const target_kind *kind, const char *name,
+                            uint64_t length, const char **path) {
+    if (*path)
+        return STATUS_OK;
+    TRY(find_free_path(
+        plan, pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, name), path));
+    const hid_t integer = length <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    const hid_t type = kind == &quantile_scale_targets ? H5T_NATIVE_DOUBLE : integer;
+    output_target target = {
+        .layout = {.type = type, .element_size = H5Tget_size(type), .extent = {1, {0}, {length}}},
+        .fate = TARGET_ADDED};
+    TRY(input_locate(plan->input, *path, &target.layout.place));
+    TRY(plan_add_target(plan, &target, (target_source){.kind = kind, .timing = AT_LAYOUT}, true));
+    plan->edits[plan->target_count - 1].is_new_scale = true;
+    return STATUS_OK;
+}
+
+/* The target that takes a dataset's place, or target_count. */
+static size_t find_replacement(const sort_plan *plan, haddr_t address) {
+    size_t t = 0;
+    while (t < plan->target_count &&
+           (plan->targets[t].fate == TARGET_ADDED || plan->targets[t].fate == TARGET_MEMBER ||
+            plan->targets[t].origin->place.address != address))
+        t++;
+    return t;
+}
+
+static status keep_scale(sort_plan *plan, const char *name, haddr_t address, const char **path);
+
+/* A scale of several axes, such as netCDF's list of names, needs the dimensions of its other axes too. */
+static status keep_further_dimensions(sort_plan *plan, const array *scale) {
+    int wanted[MAX_DIMS];
+    text_list datasets;
+    TRY(dimension_axis_numbers(scale, wanted));
+    TRY(input_list_datasets(plan->input, &datasets));
+    for (size_t i = 0; i < datasets.count; i++) {
+        const array other = {.dataset = H5Oopen(plan->input->id, datasets.items[i], H5P_DEFAULT)};
+        H5_SCOPED handle = other.dataset;
+        int number = -1;
+        const char *path;
+        if (handle >= 0 && array_is_scale(&other))
+            TRY(dimension_number(handle, &number));
+        for (int axis = 1; number >= 0 && axis < scale->extent.dims; axis++)
+            if (wanted[axis] == number)
+                TRY(keep_scale(plan, datasets.items[i], h5_address(handle), &path));
+    }
+    return STATUS_OK;
+}
+
+/* Gives the path in the output of one of the input's scales. */
+static status keep_scale(sort_plan *plan, const char *name, haddr_t address, const char **path) {
+    const size_t replacement = find_replacement(plan, address);
+    *path = replacement < plan->target_count ? plan->targets[replacement].layout.place.path : name;
+    if (!plan->spec.only || replacement < plan->target_count)
+        return STATUS_OK;
+    for (size_t i = 0; i < plan->kept_scale_count; i++) {
+        *path = plan->kept_scales[i].path;
+        if (plan->kept_scales[i].data.place.address == address)
+            return STATUS_OK;
+    }
+    kept_scale kept;
+    TRY(array_open_path(plan->input, name, &kept.data));
+    TRY(find_free_path(plan, name, &kept.path));
+    TRY(POOL_EXTEND(plan->owner, plan->kept_scales, plan->kept_scale_count));
+    plan->kept_scales[plan->kept_scale_count++] = kept;
+    *path = kept.path;
+    return kept.data.extent.dims > 1 ? keep_further_dimensions(plan, &kept.data) : STATUS_OK;
+}
+
+/* A netCDF coordinate is the scale of its own axis. The scales of another file's dataset stay in that file.
+ */
+static status list_scales(sort_plan *plan, const array *data, int axis, scale_list *scales) {
+    *scales = (scale_list){0};
+    if (data->place.external || data->dataset <= 0)
+        return STATUS_OK;
+    if (data->extent.dims != 1 || !array_is_scale(data))
+        return array_scales(plan->owner, data, axis, scales);
+    *scales = (scale_list){(haddr_t *)&data->place.address, (const char **)&data->place.link, 1};
+    return STATUS_OK;
+}
+
+static status keep_axis(sort_plan *plan, const array *data, int axis, bool just_moving, target_axis *kept) {
+    scale_list scales;
+    TRY(list_scales(plan, data, axis, &scales));
+    TRY(dimension_label(plan->owner, data, axis, &kept->label));
+    for (size_t i = 0; i < scales.count; i++) {
+        const char *path;
+        if (!*scales.names[i] ||
+            (just_moving && find_replacement(plan, scales.addresses[i]) == plan->target_count))
+            continue;
+        TRY(keep_scale(plan, scales.names[i], scales.addresses[i], &path));
+        TRY(text_list_add(plan->owner, &kept->scales, path));
+    }
+    return STATUS_OK;
+}
+
+/* Whether the places of the sorted axis are no longer the key's elements in another order. */
+static bool reshapes(const sort_plan *plan) {
+    return plan->row_width && (plan->uneven || plan->spec.quantiles.count);
+}
+
+static status design_sorted_axis(scale_planner *planner, const array *origin, const char *old,
+                                 target_axis *axis) {
+    sort_plan *plan = planner->plan;
+    TRY(dimension_label(plan->owner, origin, plan->axis, &axis->label));
+    if (!reshapes(plan))
+        TRY(keep_axis(plan, origin, plan->axis, true, axis));
+    if (!old || axis->scales.count > 0)
+        return STATUS_OK;
+    const bool quantiles = plan->spec.quantiles.count;
+    TRY(add_new_scale(plan, old, quantiles ? &quantile_scale_targets : &rank_scale_targets,
+                      quantiles ? "quantile" : "rank", plan->out_shape.count[plan_out_axis(plan)],
+                      &planner->sorted_axis));
+    axis->label = *axis->label ? path_name(planner->sorted_axis) : "";
+    return text_list_add(plan->owner, &axis->scales, planner->sorted_axis);
+}
+
+/* netCDF needs a scale on every axis if there is one on any. The counts' own scale names the rows best. */
+static status design_row_axis(scale_planner *planner, const char *old, target_axis *axis) {
+    sort_plan *plan = planner->plan;
+    const array *lengths = plan->spec.counts ? &plan->counts.data : &plan->offsets.data;
+    axis->label = "";
+    if (!old)
+        return STATUS_OK;
+    if (!plan->spec.group_by.count && lengths->extent.count[0] == plan->survey.rows &&
+        (plan->spec.counts || !array_is_scale(lengths)))
+        TRY(keep_axis(plan, lengths, 0, false, axis));
+    if (axis->scales.count > 0)
+        return STATUS_OK;
+    TRY(add_new_scale(plan, old, &row_scale_targets, "row", plan->survey.rows, &planner->row_axis));
+    return text_list_add(plan->owner, &axis->scales, planner->row_axis);
+}
+
+static status check_users_move(sort_plan *plan, const array *scale) {
+    text_list datasets;
+    TRY(input_list_datasets(plan->input, &datasets));
+    for (size_t i = 0; i < datasets.count; i++) {
+        SCOPED_POOL(scope);
+        input view = input_view(plan->input, &scope);
+        array other;
+        const status opened = array_open_path(&view, datasets.items[i], &other);
+        if (opened == STATUS_FAILED)
+            return opened;
+        for (int axis = 0; opened == STATUS_OK && !other.place.external && axis < other.extent.dims; axis++) {
+            scale_list scales;
+            TRY(array_scales(&scope, &other, axis, &scales));
+            for (size_t s = 0; s < scales.count; s++)
+                if (scales.addresses[s] == scale->place.address &&
+                    (reshapes(plan) || find_replacement(plan, other.place.address) == plan->target_count))
+                    return fail(STATUS_BAD_INPUT,
+                                "%s would leave the dimension scale %s the wrong length for %s; add --only",
+                                plan->spec.top ? "--top" : "--quantiles", scale->place.path,
+                                other.place.path);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* These would have readers take the target for a scale, or for a PyTables table. */
+static status drop_class(sort_plan *plan, size_t t) {
+    static const char *const names[] = {"CLASS", "NAME", "REFERENCE_LIST", "_Netcdf4Dimid", "NROWS"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        TRY(text_list_add(plan->owner, &plan->edits[t].dropped_attributes, names[i]));
+    return STATUS_OK;
+}
+
+static status design_axes(scale_planner *planner, size_t t) {
+    sort_plan *plan = planner->plan;
+    const output_target target = plan->targets[t]; /* adding a scale moves the list */
+    const array *origin = target.origin;
+    const bool is_values = plan->sources[t].kind == &group_value_targets;
+    const bool follows_key = plan->sources[t].timing == FROM_BATCHES && !plan->spec.write_ranks;
+    if (!origin || origin->dataset <= 0 ||
+        !(plan->spec.only || is_values || (follows_key && plan_resizes_axis(plan))))
+        return STATUS_OK;
+    const char *class;
+    TRY(attribute_text(plan->owner, origin->dataset, "CLASS", &class));
+    const bool in_place = target.fate == TARGET_KEPT || target.fate == TARGET_RECREATED;
+    const bool is_scale = in_place && array_is_scale(origin),
+               changes_kind = reshapes(plan) && (follows_key || is_values);
+    if (is_scale && !plan->spec.only)
+        TRY(check_users_move(plan, origin));
+    if (in_place && changes_kind && (is_scale || (class && strcmp(class, "TABLE") == 0)))
+        TRY(drop_class(plan, t));
+    else if (is_scale)
+        return STATUS_OK;
+
+    scale_list old = {0};
+    if (follows_key || is_values)
+        TRY(list_scales(plan, origin, plan->axis, &old));
+    const char *old_path = old.count == 0 ? NULL : *old.names[0] ? old.names[0] : "/";
+    const int dims = target.layout.extent.dims, added = follows_key ? plan_out_axis(plan) - plan->axis : 0;
+    target_axis *axes = pool_alloc(plan->owner, (size_t)dims, sizeof *axes);
+    TRY_ALLOC(axes);
+    for (int d = 0; d < dims; d++) {
+        if (d == 0 && (added || is_values))
+            TRY(design_row_axis(planner, old_path, &axes[d]));
+        else if (follows_key && d == plan_out_axis(plan))
+            TRY(design_sorted_axis(planner, origin, old_path, &axes[d]));
+        else
+            TRY(keep_axis(plan, origin, d - added, false, &axes[d]));
+    }
+    /* A dataset with no scales keeps its attributes as they are. */
+    if (added || H5Aexists(origin->dataset, "DIMENSION_LIST") > 0 || array_is_scale(origin))
+        plan->edits[t].axes = axes;
+    return STATUS_OK;
+}
+
+static status add(sort_plan *plan) {
+    scale_planner planner = {.plan = plan};
+    for (size_t t = 0, count = plan->target_count; !plan->spec.describes_result && t < count; t++)
+        TRY(design_axes(&planner, t));
+    return STATUS_OK;
+}
+
+/* The counts of CF's ragged arrays name the dimension that they cut into rows. */
+static status finish_layout(const sort_plan *plan, output *file) {
+    const char *dimension = NULL;
+    for (size_t t = 0; t < plan->target_count; t++)
+        if (plan->sources[t].kind == &rank_scale_targets)
+            dimension = path_name(plan->targets[t].layout.place.path);
+    for (size_t t = 0; dimension && t < plan->target_count; t++)
+        if (plan->sources[t].kind == &count_targets &&
+            H5Aexists(file->arrays[t].dataset, "sample_dimension") > 0)
+            TRY(attribute_set_text(file->arrays[t].dataset, "sample_dimension",
+                                   plan->row_width ? NULL : dimension));
+    return STATUS_OK;
+}
+
+const target_kind scale_targets = {.add = add, .finish_layout = finish_layout};
