@@ -99,6 +99,13 @@ status array_describe(pool *owner, raw_file *file, array *data) {
 
 status array_open(input *file, const location *place, array *opened) {
     H5_LOCKED;
+    for (size_t i = 0; i < file->substitute_count; i++) {
+        if (location_same(&file->substitutes[i].place, place)) {
+            *opened = file->substitutes[i];
+            opened->place = *place;
+            return STATUS_OK;
+        }
+    }
     *opened = (array){.place = *place};
     H5_READ(opened->dataset = H5Dopen2(file->id, place->link, H5P_DEFAULT), place->path);
     TRY(pool_adopt(file->owner, h5_release, opened->dataset));

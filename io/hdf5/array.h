@@ -57,6 +57,8 @@ uint64_t array_chunk_bytes(const array *data);
 const char *storage_name(storage_kind storage);
 
 status array_read(const array *from, const box *part, char *data, chunk_space *space);
+/* The same for a stored array, where `data` holds a frame around the part. */
+status array_read_into(const array *from, const box *part, const box *frame, char *data, chunk_space *space);
 
 /* Data on its way into an array: one encoded chunk, or a part of a frame of plain elements. */
 typedef struct array_block {

@@ -1,9 +1,9 @@
 #include "base/stage.h"
 #include "hdf5/array.h"
 
-static status read_bytes(const array *from, const box *part, char *data) {
+static status read_bytes(const array *from, const box *part, const box *frame, char *data) {
     run_walk runs;
-    run_walk_start(&runs, part, &from->extent, part);
+    run_walk_start(&runs, part, &from->extent, frame);
     while (run_walk_next(&runs))
         TRY(raw_read(from->file, from->address + runs.offset[0] * from->element_size,
                      data + runs.offset[1] * from->element_size, runs.length * from->element_size));
@@ -48,9 +48,9 @@ static status fetch_chunk(const array *from, const box *chunk, buffer *stored, s
     return STATUS_OK;
 }
 
-static status read_chunk(const array *from, const box *chunk, const box *frame, char *data,
+static status read_chunk(const array *from, const box *chunk, const box *wanted, const box *frame, char *data,
                          chunk_space *space) {
-    const box part = box_intersect(chunk, frame);
+    const box part = box_intersect(chunk, wanted);
     size_t size = 0;
     uint32_t skipped = 0;
     if (from->direct_chunks)
@@ -69,10 +69,14 @@ status array_read(const array *from, const box *part, char *data, chunk_space *s
         return STATUS_OK;
     if (from->compute)
         return from->compute(from, part, data, space);
+    return array_read_into(from, part, part, data, space);
+}
+
+status array_read_into(const array *from, const box *part, const box *frame, char *data, chunk_space *space) {
     if (from->address != NO_ADDRESS)
-        return read_bytes(from, part, data);
+        return read_bytes(from, part, frame, data);
     if (from->storage != STORAGE_CHUNKED) {
-        const status outcome = read_through_hdf5(from, part, part, data);
+        const status outcome = read_through_hdf5(from, part, frame, data);
         if (outcome != STATUS_OK)
             return fail(outcome, "cannot read %s: %s", from->place.path, status_message());
         return STATUS_OK;
@@ -81,7 +85,7 @@ status array_read(const array *from, const box *part, char *data, chunk_space *s
     for (uint64_t n = 0, count = box_volume(&tiles); n < count; n++) {
         TRY(stop_check());
         const box chunk = box_tile(&tiles, from->chunk, n);
-        const status outcome = read_chunk(from, &chunk, part, data, space);
+        const status outcome = read_chunk(from, &chunk, part, frame, data, space);
         if (outcome != STATUS_OK)
             return fail(outcome, "cannot read the %schunk of %s at (%s): %s",
                         outcome == STATUS_DAMAGED ? "corrupt " : "", from->place.path,

@@ -143,6 +143,8 @@ static status check_open_file_limit(const input *file, const array *checked) {
 
 status array_check_readable(input *file, array *checked) {
     H5_LOCKED;
+    if (checked->compute)
+        return STATUS_OK;
     TRY(check_readable(file, file, checked, 0));
     return check_open_file_limit(file, checked);
 }

@@ -14,6 +14,9 @@ typedef struct input {
     raw_file bytes;
     struct stat facts;
     text_list behind; /* other files that hold data of the datasets opened so far */
+    /* Optional: computed arrays that array_open gives instead of the datasets in their places. */
+    const struct array *substitutes;
+    size_t substitute_count;
 } input;
 
 status input_open(pool *owner, const char *path, input *file);

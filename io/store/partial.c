@@ -16,7 +16,7 @@ static const char lock_name[] = "lock", new_plan_name[] = "plan.new", shards_suf
 
 /* Patterns for the files in the folder, apart from the claim and the journals. */
 static const char *const work_files[] = {
-    "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch", "spill",
+    "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch", "spill", "renaming",
     /* MPI-IO keeps these beside a file that it has open, and a kill leaves them there. */
     "*.locktest.[0-9]*", "output.h5-*.lock", "scratch-*.lock", ".*.shfp.*"};
 
@@ -31,6 +31,7 @@ status partial_name(pool *owner, const char *output_path, folder_hold *hold, par
     TRY_ALLOC(work->repacked = pool_format(owner, "%s/repacked.h5", work->folder));
     TRY_ALLOC(work->scratch = pool_format(owner, "%s/scratch", work->folder));
     TRY_ALLOC(work->spill = pool_format(owner, "%s/spill", work->folder));
+    TRY_ALLOC(work->renaming = pool_format(owner, "%s/renaming", work->folder));
     TRY_ALLOC(work->shards = pool_format(owner, "%s/%s", work->folder, work->shards_name));
     return STATUS_OK;
 }
@@ -100,12 +101,26 @@ static status check_all_ours(const partial *work) {
     return STATUS_OK;
 }
 
+status partial_check_no_renames(const partial *work) {
+    bool pending;
+    TRY(path_exists(work->renaming, &pending));
+    if (pending)
+        return fail(
+            STATUS_BAD_INPUT,
+            "a sort with --concat was stopped while it gave its outputs their names, and %s holds one of "
+            "them; run that command again with --resume",
+            work->folder);
+    return STATUS_OK;
+}
+
 status partial_take(partial *work, bool private) {
     if (reuse_emptied(work, private))
         return STATUS_OK;
     folder_hold_release(work->hold);
     work->hold->private = private;
     TRY(check_all_ours(work));
+    if (!work->finishes_renames)
+        TRY(partial_check_no_renames(work));
     return claim_take(work->folder, work->lock, private ? 0700 : 0777, &work->hold->holder);
 }
 
@@ -146,6 +161,23 @@ status partial_clear(const partial *work) {
     return partial_check_claim(work);
 }
 
+status partial_set_aside(const partial *work) {
+    SCOPED_POOL(scope);
+    text_list names;
+    const char *path = claim_fenced_path(&scope, &work->hold->holder, work->folder, "output.h5");
+    TRY_ALLOC(path);
+    TRY(raw_check_named(&work->pinned));
+    TRY(remove_entry(work, path_name(work->plan)));
+    TRY(spill_remove(work));
+    if (work->unfinished == work->repacked && rename(work->repacked, path) != 0)
+        return fail_errno(STATUS_FAILED, "rename", work->repacked);
+    TRY(folder_list(&scope, work->folder, &names));
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], path_name(path)) != 0 && !is_shards_folder(names.items[i]))
+            TRY(remove_entry(work, names.items[i]));
+    return partial_check_claim(work);
+}
+
 void partial_finish(const partial *work, bool keep) {
     KEEPING_MESSAGE;
     unpin_output(work);
@@ -155,7 +187,7 @@ void partial_finish(const partial *work, bool keep) {
         folder_hold_release(work->hold);
 }
 
-void partial_sweep(const char *output_path) {
+static void remove_folder(const char *output_path, bool spares_plan) {
     KEEPING_MESSAGE;
     SCOPED_POOL(scope);
     folder_hold hold = {0};
@@ -163,8 +195,16 @@ void partial_sweep(const char *output_path) {
     bool has_lock = false, has_plan = true;
     if (partial_name(&scope, output_path, &hold, &work) == STATUS_OK &&
         path_exists(work.lock, &has_lock) == STATUS_OK && has_lock && partial_take(&work, false) == STATUS_OK)
-        partial_finish(&work, path_exists(work.plan, &has_plan) != STATUS_OK || has_plan);
+        partial_finish(&work, spares_plan && (path_exists(work.plan, &has_plan) != STATUS_OK || has_plan));
     folder_hold_release(&hold);
+}
+
+void partial_sweep(const char *output_path) {
+    remove_folder(output_path, true);
+}
+
+void partial_discard(const char *output_path) {
+    remove_folder(output_path, false);
 }
 
 status partial_read_plan(pool *owner, const partial *work, const char **text) {

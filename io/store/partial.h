@@ -23,6 +23,8 @@ typedef struct partial {
     const char *folder;      /* OUTPUT.partial */
     const char *shards_name; /* OUTPUT.shards without its folder; it has that name here too */
     const char *lock, *plan, *unfinished, *repacked, *scratch, *spill, *shards, *final_shards;
+    const char *renaming;  /* exists while the output waits for its name, and others may have theirs */
+    bool finishes_renames; /* without this, partial_take refuses such a folder */
     folder_hold *hold;
     raw_file pinned; /* see partial_pin_output */
     pool *pinned_owner;
@@ -39,10 +41,16 @@ status partial_check_claim(const partial *work);
 status partial_pin_output(pool *owner, partial *work);
 /* Removes everything but the claim. */
 status partial_clear(const partial *work);
+/* Leaves just a whole output, as output.h5, and its shards. It gets its name later, together with others. */
+status partial_set_aside(const partial *work);
+/* Refuses a folder whose output waits for a rename that a stopped run has to finish. */
+status partial_check_no_renames(const partial *work);
 /* Releases a folder that is kept for --resume, or else empties it. Keeps the thread's message. */
 void partial_finish(const partial *work, bool keep);
 /* Removes what a dead process left for this output, unless it can be resumed. Keeps the thread's message. */
 void partial_sweep(const char *output_path);
+/* The same, even if it can be resumed. */
+void partial_discard(const char *output_path);
 
 /* Gives NULL when there is no plan. */
 status partial_read_plan(pool *owner, const partial *work, const char **text);

@@ -113,6 +113,11 @@ status command_sort(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
     file_queue queue = {.options = options, .process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(say_once(world, ranks_agree(world, prepare_queue(&queue))));
+    if (options->spec.concat) {
+        file_job job = job_for_world(process, options->run.inputs.items[0], process->outputs.items[0]);
+        const bool one_file = job.output_path == options->run.output;
+        return job_finish(&job, one_file ? job_sort(&job) : job_sort_parts(&job));
+    }
     status outcome = say_once(world, run_small_files(&queue));
     outcome = status_worse(outcome, ranks_agree(world, queue.outcome));
     for (size_t i = 0; outcome != STATUS_STOPPED && i < process->outputs.count; i++) {

@@ -163,7 +163,7 @@ enum {
 #define AT(member) offsetof(command_options, member)
 
 const option option_table[] = {
-    {"against", "INPUT", COMMAND_VERIFY, set_text, AT(against),
+    {"against", "INPUT", COMMAND_VERIFY, add_text, AT(against),
      "also check that each row holds INPUT's records", "What to check"},
 
     {"rows", "N", COMMAND_GENERATE, set_count, AT(generate.rows), "default 600000", "What to generate"},
@@ -190,6 +190,8 @@ const option option_table[] = {
      "default int32, or int64 when a row needs it", NULL},
     {"axis", "N", SORTS, set_axis, AT(spec.axis),
      "a dimension's name, or its number as h5dump counts (default -1, the last)", NULL},
+    {"concat", NULL, SORTS, set_flag, AT(spec.concat), "the files are one dataset, joined along that axis",
+     NULL},
     {"offsets", "PATH", SORTS, set_text, AT(spec.offsets),
      "the end positions of uneven rows, as in CSR's indptr", NULL},
     {"counts", "PATH", SORTS, set_text, AT(spec.counts), "the lengths of uneven rows", NULL},

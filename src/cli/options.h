@@ -25,9 +25,9 @@ typedef struct command_options {
     generate_spec generate;
     run_settings run;
 
-    bool descending;     /* applies to every key of the spec, once they are all known */
-    const char *against; /* verify's */
-    bool json;           /* inspect's */
+    bool descending;   /* applies to every key of the spec, once they are all known */
+    text_list against; /* verify's */
+    bool json;         /* inspect's */
 } command_options;
 
 typedef struct option {

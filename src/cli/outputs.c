@@ -40,6 +40,20 @@ static status add_output(const command_options *options, const char *input_path,
     return text_list_add(options->owner, outputs, output);
 }
 
+static status check_concat(const sort_spec *spec, bool one_file) {
+    const char *reshapes = spec->top               ? "--top"
+                           : spec->quantiles.count ? "--quantiles"
+                           : spec->group_by.count  ? "--group-by"
+                                                   : NULL;
+    if (one_file && !spec->only)
+        return fail(STATUS_BAD_INPUT, "--concat with -o FILE needs --only, since the rest of the inputs is "
+                                      "not joined; -o FOLDER/ gives an output for each input");
+    if (!one_file && reshapes)
+        return fail(STATUS_BAD_INPUT,
+                    "--concat with %s cannot give an output for each input; use -o FILE --only", reshapes);
+    return STATUS_OK;
+}
+
 status outputs_name(const command_options *options, text_list *outputs) {
     const run_settings *run = &options->run;
     struct stat facts = {0};
@@ -51,6 +65,10 @@ status outputs_name(const command_options *options, text_list *outputs) {
         return into_folder
                    ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name", run->output)
                    : text_list_add(options->owner, outputs, run->output);
+    if (options->spec.concat)
+        TRY(check_concat(&options->spec, run->output && !into_folder));
+    if (options->spec.concat && run->output && !into_folder)
+        return text_list_add(options->owner, outputs, run->output);
     if (run->output && !into_folder && run->inputs.count > 1)
         return fail(STATUS_BAD_INPUT, "several inputs need a folder for their outputs, as in -o %s/",
                     run->output);

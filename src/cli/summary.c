@@ -78,7 +78,7 @@ static void warn_of_unusable_gpu(const run_report *report) {
 void print_summary(const run_report *report) {
     SCOPED_POOL(scope);
     const command_options *options = report->options;
-    const size_t inputs = options->run.inputs.count;
+    const size_t inputs = options->spec.concat ? 1 : options->run.inputs.count;
     size_t finished = 0, skipped = 0, failed = 0;
     for (size_t i = 0; i < report->files.count; i++) {
         const file_result *file = &report->files.items[i];

@@ -39,7 +39,7 @@ static status check_existing_output(file_job *job) {
 
 static status check_already_in_place(file_job *job) {
     stamp_findings found = {0};
-    if (job->settings->in_place && job->settings->resume)
+    if (job->settings->in_place && job->settings->resume && !job->part.inputs)
         TRY(stamp_examine(job, job->input_path, &found));
     job->result.skipped = found.same_options;
     return STATUS_OK;
@@ -149,15 +149,22 @@ static status describe_commit(file_job *job, commit *how) {
     return STATUS_OK;
 }
 
+status job_check_inputs(const file_job *job) {
+    if (job->joined.files)
+        TRY(joined_files_check_unchanged(job->joined.files));
+    return job->input_path ? input_check_unchanged(&job->input, &job->digests) : STATUS_OK;
+}
+
 static status commit_output(file_job *job) {
     commit how;
     TRY(describe_commit(job, &how));
     TRY(partial_prepare_commit(&job->partial, &how)); /* first, or the input could change unseen meanwhile */
-    const status unchanged = job->input_path ? input_check_unchanged(&job->input, &job->digests) : STATUS_OK;
+    const status unchanged = job_check_inputs(job);
     if (status_severity(unchanged) == STATUS_BAD_INPUT)
         job->resume.resumable = false;
     TRY(unchanged);
-    return partial_commit(&job->partial, &how);
+    job->part.pending = how;
+    return job->part.inputs ? partial_set_aside(&job->partial) : partial_commit(&job->partial, &how);
 }
 
 status job_commit(file_job *job) {

@@ -71,6 +71,10 @@ static status print_plan(file_job *job) {
     const sort_plan *plan = &job->plan;
     const sort_schedule *schedule = &job->schedule;
     printf("%s -> %s\n", job->input_path, job->output_path);
+    if (job->joined.files)
+        printf("  joins    %s file%s along axis %d, from %s to %s\n",
+               format_count(job->joined.paths.count).text, plural(job->joined.paths.count), plan->axis,
+               job->input_path, job->joined.paths.items[job->joined.paths.count - 1]);
     print_keys(plan);
     if (plan->uneven)
         printf("  rows     %s of up to %s elements, by %s\n", format_count(plan->survey.rows).text,

@@ -62,9 +62,9 @@ static void add_result(file_job *job, status outcome) {
     result->message = outcome == STATUS_OK ? NULL : message.text;
     result->seconds = clock_seconds() - job->began;
     result->warnings = plan->warnings;
-    result->route = job->schedule.route ? job->schedule.route->name : NULL;
+    result->route = job->schedule.route ? job->schedule.route->name : result->route;
     result->used_scratch |= schedule_is_staged(&job->schedule) || result->passes.runs_on_disk;
-    result->units = job->schedule.unit_count;
+    result->units += job->schedule.unit_count;
     if (!result->skipped) {
         result->rows = plan->survey.rows;
         result->elements = plan->shape.dims ? box_volume(&plan->shape) : 0;
@@ -76,7 +76,8 @@ static void add_result(file_job *job, status outcome) {
 
 status job_finish(file_job *job, status outcome) {
     outcome = outcome == STATUS_DAMAGED ? STATUS_BAD_INPUT : outcome;
-    if (outcome != STATUS_OK && job->input_path && !strstr(status_message(), job->input_path))
+    if (outcome != STATUS_OK && job->input_path && !job->process->spec->concat &&
+        !strstr(status_message(), job->input_path))
         status_set_message("%s: %s", job->input_path, status_message());
     if (is_root(job->resources.ranks) && !job->deferred) {
         add_result(job, outcome);

@@ -4,13 +4,24 @@
 
 #include "hdf5/identity.h"
 #include "job/process.h"
+#include "plan/concat.h"
 #include "runtime/threads.h"
+#include "store/commit.h"
+
+struct verification;
 
 /* What a job took over from earlier attempts, and whether it leaves anything for a later one. */
 typedef struct resume_state {
     bool resumed, resumable;
     uint8_t *done; /* a bit for each unit that is finished */
 } resume_state;
+
+/* Which output a job writes, where --concat gives one for each input. */
+typedef struct output_part {
+    const concat_inputs *inputs; /* NULL for any other job */
+    size_t number;
+    commit pending; /* such a job leaves its output whole but unnamed, and this says how to name it */
+} output_part;
 
 typedef struct file_job {
     process_state *process;
@@ -23,6 +34,8 @@ typedef struct file_job {
 
     input input;
     input_digests digests; /* on the root rank */
+    concat_inputs joined;  /* with --concat, the files that `input` stands for */
+    output_part part;
     sort_plan plan;
     sort_schedule schedule;
     memory_fit fit;
@@ -59,12 +72,24 @@ status job_finish(file_job *job, status outcome);
 
 /* The kinds of job. Give each one's status to job_finish. */
 status job_sort(file_job *job);
+/* --concat with an output for each input. */
+status job_sort_parts(file_job *job);
 status job_generate(file_job *job, const generate_spec *generate);
 /* Checks the job's input, which is a sorted file. `against` is its own input, or NULL. */
 status job_verify(file_job *job, const char *against);
+/* The same for --concat. The sorted files are the job's inputs, and `against` may be empty. */
+status job_verify_joined(file_job *job, const text_list *against);
 
 /* Their steps. */
 
+/* The two halves of job_sort. The second is not for a job that the first has skipped or deferred. */
+status job_plan_sort(file_job *job);
+status job_produce(file_job *job);
+
+/* Not collective: opens the files as one input, and begins its plan. */
+status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths);
+/* Checks the outputs, one for each of the job's joined inputs. */
+status job_check_parts(const file_job *job, const struct verification *check, const text_list *paths);
 /* Surveys the offsets, if any, and completes the plan that plan_describe began. */
 status job_complete_plan(file_job *job);
 /* Refuses an output that must not be replaced. Sets result.skipped if --resume finds it finished. */
@@ -80,6 +105,8 @@ status job_execute(file_job *job);
 status job_repack(file_job *job);
 /* Reads back the shards that this attempt wrote, and compares their checksums. */
 status job_check_shards(file_job *job);
+/* Not collective. STATUS_BAD_INPUT if an input has changed since it was described. */
+status job_check_inputs(const file_job *job);
 /* Gives the output its name. */
 status job_commit(file_job *job);
 

@@ -18,7 +18,7 @@ static status verify_unfinished(file_job *job, const verification *check) {
 }
 
 static status build_and_commit(file_job *job) {
-    const bool verifies = job->settings->verify;
+    const bool verifies = job->settings->verify && !job->part.inputs;
     const schedule_request request = job_request(job);
     verification check = {.plan = &job->plan, .resources = job->resources};
     if (verifies)
@@ -32,6 +32,8 @@ static status build_and_commit(file_job *job) {
 }
 
 static bool worth_keeping(const file_job *job, status outcome) {
+    if (job->part.inputs && outcome == STATUS_OK)
+        return true;
     if (!job->resume.resumable || outcome == STATUS_OK || outcome == STATUS_WRONG_RESULT)
         return false;
     return job->resume.resumed || outcome == STATUS_STOPPED ||
@@ -45,8 +47,7 @@ static status check_outside(void *context, int thread) {
     return plan_check_outside(&job->plan, job->output_path);
 }
 
-/* From a complete plan to the output's name. */
-static status produce(file_job *job) {
+status job_produce(file_job *job) {
     for (size_t i = 0; is_root(job->resources.ranks) && i < job->plan.warnings.count; i++)
         say("warning: %s: %s", job->input_path, job->plan.warnings.items[i]);
     if (job->settings->dry_run)
@@ -65,6 +66,9 @@ static status produce(file_job *job) {
 static status open_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
     TRY(partial_name(&job->owner, job->output_path, job->place, &job->partial));
+    if (job->process->spec->concat && !job->part.inputs)
+        return concat_open(job->process->spec, &job->owner, &job->settings->inputs, &job->joined,
+                           &job->input);
     TRY(input_open(&job->owner, job->input_path, &job->input));
     /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
      * locks. */
@@ -78,6 +82,8 @@ static status open_input(file_job *job) {
 static status describe_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
     TRY(plan_describe(job->process->spec, &job->input, &job->plan));
+    if (job->joined.files)
+        TRY(concat_check_plan(&job->plan));
     TRY(plan_check_stale(&job->plan));
     return is_root(job->resources.ranks) ? input_digest(&job->input, &job->digests) : STATUS_OK;
 }
@@ -101,7 +107,7 @@ static status defer_unless_it_fits(file_job *job) {
     return STATUS_OK;
 }
 
-status job_sort(file_job *job) {
+status job_plan_sort(file_job *job) {
     const rank_group *ranks = job->resources.ranks;
     crash_blame(job->input_path);
     TOGETHER(ranks, open_input(job));
@@ -117,9 +123,12 @@ status job_sort(file_job *job) {
         return STATUS_OK;
     TRY(threads_run_on_root(ranks, check_outside, job));
     TRY(job_complete_plan(job));
-    if (ranks->one_thread)
-        TRY(defer_unless_it_fits(job));
-    return job->deferred ? STATUS_OK : produce(job);
+    return ranks->one_thread ? defer_unless_it_fits(job) : STATUS_OK;
+}
+
+status job_sort(file_job *job) {
+    TRY(job_plan_sort(job));
+    return job->deferred || job->result.skipped ? STATUS_OK : job_produce(job);
 }
 
 static status describe_generation(file_job *job, const generate_spec *generate) {
@@ -130,5 +139,5 @@ static status describe_generation(file_job *job, const generate_spec *generate) 
 status job_generate(file_job *job, const generate_spec *generate) {
     TOGETHER(job->resources.ranks, describe_generation(job, generate));
     TRY(job_check_output(job));
-    return produce(job);
+    return job_produce(job);
 }

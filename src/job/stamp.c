@@ -4,12 +4,25 @@
 
 enum { STAMP_FORMAT = 1 };
 
+/* What a job of --concat reads beside its own input, or NULL. */
+static json_t *describe_joined(const file_job *job) {
+    const concat_inputs *inputs = job->joined.files ? &job->joined : job->part.inputs;
+    if (!inputs)
+        return NULL;
+    json_t *joined =
+        json_pack("{sI so}", "files", (json_int_t)inputs->paths.count, "digest", json_hex(inputs->digest));
+    if (job->part.inputs)
+        json_object_set_new(joined, "part", json_integer((json_int_t)job->part.number));
+    return joined;
+}
+
 json_t *stamp_identity(const file_job *job) {
     const struct stat *facts = &job->input.facts;
     const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
-    return json_pack("{so s{sI sI so so}}", "options", spec_to_json(job->process->spec), "input", "size",
+    return json_pack("{so s{sI sI so so so*}}", "options", spec_to_json(job->process->spec), "input", "size",
                      (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
-                     json_hex(job->digests.sources), "sample", json_hex(job->digests.sample));
+                     json_hex(job->digests.sources), "sample", json_hex(job->digests.sample), "joined",
+                     describe_joined(job));
 }
 
 bool stamp_same_input(const json_t *stored, const json_t *identity) {
@@ -47,6 +60,10 @@ static status examine_dataset(input *file, const char *path, const json_t *ident
     if (!json_equal(json_object_get(stamp, "options"), json_object_get(identity, "options")))
         return STATUS_OK;
     TRY(array_check_readable(file, &data)); /* an output that has lost a shard is not finished work */
+    const json_t *joined = json_object_get(json_object_get(stamp, "input"), "joined");
+    found->joined_digest = json_read_hex(json_object_get(joined, "digest"));
+    found->joined_files = (uint64_t)json_integer_value(json_object_get(joined, "files"));
+    found->part = (uint64_t)json_integer_value(json_object_get(joined, "part"));
     found->same_options = true;
     found->same_job |= stamp_same_input(stamp, identity);
     return STATUS_OK;

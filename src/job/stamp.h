@@ -12,7 +12,8 @@ status stamp_text(const file_job *job, pool *owner, const char **text);
 
 typedef struct stamp_findings {
     bool same_options, same_job;
-    uint64_t sharded_run; /* whose shards the file uses, or 0 */
+    uint64_t sharded_run;                       /* whose shards the file uses, or 0 */
+    uint64_t joined_digest, joined_files, part; /* of the --concat job that wrote it with the same options */
 } stamp_findings;
 
 /* Looks through a file's stamps. One that cannot be read has none. */

@@ -31,6 +31,7 @@ typedef struct sort_spec {
     bool raw;
     text_list carry, leave, missing;
 
+    bool concat;
     int axis;
     const char *axis_name; /* given instead of a number; the plan looks it up */
     const char *offsets, *counts;
@@ -49,6 +50,8 @@ typedef struct sort_spec {
 
     /* The file is the result of this spec, not its input. See spec_of_result. */
     bool describes_result;
+    /* The output is only read by a later job of the same run, so it is stored plainly and in one piece. */
+    bool intermediate;
 } sort_spec;
 
 /* The random matrix that `rowsort generate` writes. */

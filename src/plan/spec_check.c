@@ -33,9 +33,11 @@ status spec_check(const sort_spec *spec) {
     const option_use quantiles = {"--quantiles", spec->quantiles.count};
     const option_use ranks = {"--write-ranks", spec->write_ranks};
     const option_use descending = {"--descending or --key-desc", spec->keys.descending[0]};
+    const option_use concat = {"--concat", spec->concat};
     const option_use second_key = {"a second --key", spec->keys.count > 1};
 
     TRY(EXCLUDES(offsets, "each says where the rows end", counts, group_by));
+    TRY(EXCLUDES(concat, "each file counts its rows by itself", offsets, counts));
     TRY(EXCLUDES(counts, "each says where the rows end", group_by));
     TRY(EXCLUDES(quantiles, "it replaces the sorted rows of one ascending key", pad, mask, top, carry,
                  indices, ranks, descending, second_key, write_offsets));

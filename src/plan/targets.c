@@ -52,6 +52,10 @@ static void clamp_chunks(array *layout) {
 }
 
 static status design_storage(sort_plan *plan, array *layout, bool new_type, bool at_layout) {
+    if (plan->spec.intermediate) {
+        layout->storage = STORAGE_CONTIGUOUS;
+        layout->filters = (filter_list){0};
+    }
     if (layout->storage != STORAGE_CHUNKED) {
         const bool compact = layout->storage == STORAGE_COMPACT && array_bytes(layout) <= LARGEST_COMPACT;
         layout->storage = compact ? STORAGE_COMPACT : STORAGE_CONTIGUOUS;

@@ -264,9 +264,18 @@ static status find_first_fault(verifier *check) {
                                   : STATUS_OK);
 }
 
+status verify_input(const verification *check, const input *sorted, bool against) {
+    verifier state = {.job = check,
+                      .against = against,
+                      .sorted = *sorted,
+                      .bad_row = NO_ROW,
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    return find_first_fault(&state);
+}
+
 status verify_file(const verification *check, const char *path, bool against) {
     SCOPED_POOL(scope);
-    verifier state = {.job = check, .against = against, .bad_row = NO_ROW, .lock = PTHREAD_MUTEX_INITIALIZER};
-    TOGETHER(check->resources.ranks, input_open(&scope, path, &state.sorted));
-    return find_first_fault(&state);
+    input sorted;
+    TOGETHER(check->resources.ranks, input_open(&scope, path, &sorted));
+    return verify_input(check, &sorted, against);
 }

@@ -15,5 +15,7 @@ typedef struct verification {
 status verify_prepare(verification *check, const schedule_request *request);
 /* With `against`, the plan describes the file's input. Otherwise it describes the file itself. */
 status verify_file(const verification *check, const char *path, bool against);
+/* The same for a file that is open, or that stands for many. */
+status verify_input(const verification *check, const input *sorted, bool against);
 
 #endif

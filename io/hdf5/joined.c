@@ -1,0 +1,273 @@
+#include "hdf5/joined.h"
+
+#include <fcntl.h>
+
+/* HDF5 holds about a megabyte for each open file. */
+enum { MOST_IDLE_FILES = 16 };
+
+typedef struct joined_file {
+    const char *path;
+    struct stat facts;
+    bool seen;
+
+    /* While HDF5 has it open. The HDF5 lock guards these. */
+    pool scope;
+    input opened;
+    array *arrays; /* for each joined array; one whose dataset is 0 has not been opened yet */
+    size_t readers;
+} joined_file;
+
+struct joined_files {
+    pool *owner;
+    joined_file *items;
+    size_t count, array_count;
+    joined_file *idle[MOST_IDLE_FILES]; /* open without readers, longest unused first */
+    size_t idle_count;
+};
+
+typedef struct joined_part {
+    joined_file *file;
+    uint64_t start, length; /* along the joined axis */
+    uint64_t address;       /* of contiguous data, which is read without HDF5 */
+} joined_part;
+
+typedef struct joined_array {
+    joined_files *files;
+    size_t number;
+    const char *path;
+    int axis;
+    joined_part *parts;
+    size_t part_count;
+} joined_array;
+
+static void close_file(joined_file *file) {
+    pool_free(&file->scope);
+    file->arrays = NULL;
+}
+
+static void close_files(int64_t handle) {
+    const joined_files *files = (const joined_files *)(intptr_t)handle; // NOLINT(performance-no-int-to-ptr)
+    for (size_t i = 0; i < files->count; i++)
+        close_file(&files->items[i]);
+}
+
+status joined_files_create(pool *owner, const text_list *paths, joined_files **files) {
+    TRY_ALLOC(*files = pool_alloc(owner, 1, sizeof **files));
+    **files = (joined_files){.owner = owner, .count = paths->count};
+    TRY_ALLOC((*files)->items = pool_alloc(owner, paths->count, sizeof(joined_file)));
+    for (size_t i = 0; i < paths->count; i++)
+        (*files)->items[i].path = paths->items[i];
+    return pool_adopt(owner, close_files, (intptr_t)*files);
+}
+
+static status check_unchanged(const joined_file *file) {
+    struct stat now;
+    const struct stat *then = &file->facts;
+    TRY(path_stat(file->path, &now));
+    if (now.st_ino == then->st_ino && now.st_size == then->st_size &&
+        now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
+        return STATUS_OK;
+    return fail(STATUS_BAD_INPUT, "%s changed while it was being sorted; run again once nothing writes it",
+                file->path);
+}
+
+static status open_file(joined_file *file, pool *scope, input *opened) {
+    TRY(input_open(scope, file->path, opened));
+    if (file->seen)
+        return check_unchanged(file);
+    file->facts = opened->facts;
+    file->seen = true;
+    return STATUS_OK;
+}
+
+status joined_files_open(joined_files *files, size_t number, pool *scope, input *file) {
+    return open_file(&files->items[number], scope, file);
+}
+
+status joined_files_check_unchanged(const joined_files *files) {
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].seen)
+            TRY(check_unchanged(&files->items[i]));
+    return STATUS_OK;
+}
+
+static void remove_idle(joined_files *files, size_t position) {
+    files->idle_count--;
+    for (size_t i = position; i < files->idle_count; i++)
+        files->idle[i] = files->idle[i + 1];
+}
+
+/* Call end_reading whether or not this succeeds. */
+static status begin_reading(const array *whole, joined_file *file, const array **part) {
+    H5_LOCKED;
+    const joined_array *joined = whole->compute_context;
+    joined_files *files = joined->files;
+    file->readers++;
+    for (size_t i = 0; i < files->idle_count; i++)
+        if (files->idle[i] == file)
+            remove_idle(files, i);
+    if (!file->arrays) {
+        TRY(open_file(file, &file->scope, &file->opened));
+        TRY_ALLOC(file->arrays = pool_alloc(&file->scope, files->array_count, sizeof *file->arrays));
+    }
+    if (!file->arrays[joined->number].dataset) {
+        array opened;
+        TRY(array_open_path(&file->opened, joined->path, &opened));
+        TRY(array_check_readable(&file->opened, &opened));
+        file->arrays[joined->number] = opened;
+    }
+    *part = &file->arrays[joined->number];
+    return STATUS_OK;
+}
+
+static void end_reading(joined_files *files, joined_file *file) {
+    H5_LOCKED;
+    if (--file->readers > 0)
+        return;
+    if (files->idle_count == MOST_IDLE_FILES) {
+        close_file(files->idle[0]);
+        remove_idle(files, 0);
+    }
+    files->idle[files->idle_count++] = file;
+}
+
+/* The boxes are in the part's own coordinates. */
+static status read_part(const array *whole, const joined_part *part, const box *wanted, const box *frame,
+                        char *data, chunk_space *space) {
+    const joined_array *joined = whole->compute_context;
+    if (part->address != NO_ADDRESS) {
+        SCOPED_POOL(scope);
+        raw_file file;
+        TRY(raw_open(&scope, part->file->path, O_RDONLY, &file));
+        array bytes = array_as_bytes(whole, &file, part->address);
+        bytes.extent.count[joined->axis] = part->length;
+        return array_read_into(&bytes, wanted, frame, data, space);
+    }
+    const array *stored = NULL;
+    status outcome = begin_reading(whole, part->file, &stored);
+    if (outcome == STATUS_OK)
+        outcome = array_read_into(stored, wanted, frame, data, space);
+    end_reading(joined->files, part->file);
+    return outcome;
+}
+
+static const joined_part *find_part(const joined_array *joined, uint64_t position) {
+    size_t low = 0;
+    for (size_t high = joined->part_count; high - low > 1;) {
+        const size_t middle = (low + high) / 2;
+        *(joined->parts[middle].start <= position ? &low : &high) = middle;
+    }
+    return &joined->parts[low];
+}
+
+static status read_joined(const array *whole, const box *wanted, char *data, chunk_space *space) {
+    const joined_array *joined = whole->compute_context;
+    const int axis = joined->axis;
+    const uint64_t first = wanted->start[axis], end = first + wanted->count[axis];
+    const uint64_t step_bytes = product(wanted->count, axis + 1, wanted->dims) * whole->element_size;
+    const joined_part *part = find_part(joined, first);
+    for (uint64_t at = first; at < end; at = part->start + part->length, part++) {
+        TRY(stop_check());
+        /* The frame keeps the strides of `data`, but begins where this part's elements do. */
+        box frame = *wanted;
+        frame.start[axis] = at - part->start;
+        box piece = frame;
+        piece.count[axis] = min_u64(end, part->start + part->length) - at;
+        const status outcome =
+            read_part(whole, part, &piece, &frame, data + (at - first) * step_bytes, space);
+        if (outcome != STATUS_OK && !strstr(status_message(), part->file->path))
+            status_set_message("%s: %s", part->file->path, status_message());
+        TRY(outcome);
+    }
+    return STATUS_OK;
+}
+
+status joined_begin(joined_files *files, const array *model, int axis, array *joined) {
+    joined_array *context = pool_alloc(files->owner, 1, sizeof *context);
+    TRY_ALLOC(context);
+    *context = (joined_array){
+        .files = files, .number = files->array_count++, .path = model->place.path, .axis = axis};
+    *joined = *model;
+    joined->extent.count[axis] = 0;
+    joined->file = NULL;
+    joined->address = NO_ADDRESS;
+    joined->compute = read_joined;
+    joined->compute_context = context;
+    return STATUS_OK;
+}
+
+static status copy_filters(pool *owner, const filter_list *from, filter_list *to) {
+    TRY_ALLOC(to->items = pool_alloc(owner, from->count, sizeof *to->items));
+    to->count = from->count;
+    for (size_t i = 0; i < from->count; i++) {
+        const filter *step = &from->items[i];
+        unsigned *values = pool_alloc(owner, step->value_count, sizeof *values);
+        TRY_ALLOC(values);
+        for (size_t v = 0; v < step->value_count; v++)
+            values[v] = step->values[v];
+        to->items[i] = *step;
+        to->items[i].values = values;
+        TRY_ALLOC(to->items[i].name = pool_format(owner, "%s", step->name));
+    }
+    return STATUS_OK;
+}
+
+/* Batches follow an array's chunks, so a joined array shows those of its part that costs most to read in
+ * pieces: a compressed one before a plain one, and then the one with the largest chunks. */
+static status show_storage(pool *owner, array *joined, const array *part) {
+    joined->source_chunk_bytes = max_u64(joined->source_chunk_bytes, part->source_chunk_bytes);
+    if (part->storage == STORAGE_VIRTUAL && joined->storage != STORAGE_CHUNKED)
+        joined->storage = STORAGE_VIRTUAL;
+    const bool compressed = part->filters.count > 0;
+    const bool costlier = compressed == (joined->filters.count > 0)
+                              ? array_chunk_bytes(part) > array_chunk_bytes(joined)
+                              : compressed;
+    if (!costlier)
+        return STATUS_OK;
+    joined->storage = STORAGE_CHUNKED;
+    memcpy(joined->chunk, part->chunk, sizeof joined->chunk);
+    joined->direct_chunks = part->direct_chunks;
+    return copy_filters(owner, &part->filters, &joined->filters);
+}
+
+status joined_append(array *joined, size_t number, const array *part) {
+    joined_array *context = (joined_array *)joined->compute_context;
+    pool *owner = context->files->owner;
+    const int axis = context->axis;
+    const uint64_t start = joined->extent.count[axis], length = part->extent.count[axis];
+    if (length == 0)
+        return STATUS_OK;
+    if (length > INT64_MAX - start)
+        return fail(STATUS_BAD_INPUT, "%s is too long to be joined", part->place.path);
+    TRY(POOL_EXTEND(owner, context->parts, context->part_count));
+    context->parts[context->part_count++] =
+        (joined_part){&context->files->items[number], start, length, part->address};
+    joined->extent.count[axis] += length;
+    if (joined->max_sides[axis] != UNLIMITED)
+        joined->max_sides[axis] = joined->extent.count[axis];
+    return show_storage(owner, joined, part);
+}
+
+typedef struct slice_source {
+    const array *whole;
+    int axis;
+    uint64_t start;
+} slice_source;
+
+static status read_slice(const array *slice, const box *wanted, char *data, chunk_space *space) {
+    const slice_source *source = slice->compute_context;
+    box part = *wanted;
+    part.start[source->axis] += source->start;
+    return array_read(source->whole, &part, data, space);
+}
+
+status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice) {
+    slice_source *source = pool_alloc(owner, 1, sizeof *source);
+    TRY_ALLOC(source);
+    *source = (slice_source){whole, axis, start};
+    *slice = array_as_bytes(whole, NULL, NO_ADDRESS);
+    slice->extent.count[axis] = length;
+    slice->compute = read_slice;
+    slice->compute_context = source;
+    return STATUS_OK;
+}

@@ -1,0 +1,56 @@
+/* Checking the outputs of --concat. */
+#include "job/job.h"
+#include "verify/verify.h"
+
+status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths) {
+    IN_STAGE(STAGE_PLAN);
+    TRY(concat_open(spec, &job->owner, paths, &job->joined, &job->input));
+    TRY(plan_describe(spec, &job->input, &job->plan));
+    return concat_check_plan(&job->plan);
+}
+
+/* What cannot be read of a sorted file is a fault in it, not in the command line. */
+static status as_fault(status outcome) {
+    return outcome == STATUS_DAMAGED || outcome == STATUS_BAD_INPUT ? STATUS_WRONG_RESULT : outcome;
+}
+
+status job_check_parts(const file_job *job, const verification *check, const text_list *paths) {
+    SCOPED_POOL(scope);
+    input sorted;
+    TOGETHER(job->resources.ranks,
+             as_fault(concat_open_results(&job->plan, &job->joined, &scope, paths, &sorted)));
+    return verify_input(check, &sorted, true);
+}
+
+static status check_counts(const sort_spec *spec, const text_list *sorted, const text_list *against) {
+    const bool one_file = sorted->count == 1 && spec->only;
+    if (against->count > 0 && against->count != sorted->count && !one_file)
+        return fail(STATUS_BAD_INPUT,
+                    "--concat needs --against once for each of the %zu sorted files, or one file and --only",
+                    sorted->count);
+    for (size_t i = 0; i < sorted->count; i++) {
+        bool exists;
+        TRY(path_exists(sorted->items[i], &exists));
+        if (!exists)
+            return fail(STATUS_BAD_INPUT, "there is no file %s", sorted->items[i]);
+    }
+    return STATUS_OK;
+}
+
+status job_verify_joined(file_job *job, const text_list *against) {
+    const rank_group *ranks = job->resources.ranks;
+    const text_list *sorted = &job->settings->inputs;
+    const bool compares = against->count > 0;
+    const sort_spec spec = compares ? *job->process->spec : spec_of_result(job->process->spec);
+    TOGETHER(ranks, check_counts(&spec, sorted, against));
+    const status outcome = job_describe_joined(job, &spec, compares ? against : sorted);
+    TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
+    TRY(job_complete_plan(job));
+    const schedule_request request = job_request(job);
+    verification check = {.plan = &job->plan, .resources = job->resources};
+    TRY(verify_prepare(&check, &request));
+    if (!compares)
+        return verify_input(&check, &job->input, false);
+    return sorted->count == 1 ? verify_file(&check, sorted->items[0], true)
+                              : job_check_parts(job, &check, sorted);
+}

@@ -1,0 +1,210 @@
+/* Each file is planned as if it were sorted alone. The plans must agree, and their columns are joined. */
+#include "plan/concat.h"
+
+#include <xxhash.h>
+
+#include "runtime/crash.h"
+
+typedef struct joining {
+    const sort_spec *spec;
+    concat_inputs *inputs;
+    input *whole;
+    sort_plan model; /* of the first file that has the key */
+    concat_facts facts;
+    const char *group; /* the key's */
+    array *joined;     /* for each of the model's columns that is stored in the file */
+    size_t joined_count;
+    uint64_t length;
+} joining;
+
+status concat_blame(const char *path, status outcome) {
+    if (outcome != STATUS_OK && !strstr(status_message(), path))
+        status_set_message("%s: %s", path, status_message());
+    return outcome;
+}
+
+static status lacks(input *file, const char *path, bool *absent) {
+    location place;
+    TRY(input_locate(file, path, &place));
+    *absent = place.kind == OBJECT_ABSENT;
+    return STATUS_OK;
+}
+
+static status find_model(const joining *state, size_t *number) {
+    SCOPED_POOL(names);
+    const char *key_path = normal_path(&names, state->spec->keys.count ? state->spec->keys.paths[0] : "/");
+    const char *parent = key_path ? path_folder(&names, key_path) : NULL;
+    TRY_ALLOC(parent);
+    for (*number = 0; *number < state->inputs->paths.count; ++*number) {
+        SCOPED_POOL(scope);
+        const char *path = state->inputs->paths.items[*number];
+        input file;
+        bool absent = false;
+        TRY(stop_check());
+        crash_blame(path);
+        TRY(joined_files_open(state->inputs->files, *number, &scope, &file));
+        TRY(concat_blame(path, lacks(&file, parent, &absent)));
+        if (!absent)
+            return STATUS_OK;
+    }
+    return fail(STATUS_BAD_INPUT, "none of the files has %s; `rowsort inspect` lists what one has", key_path);
+}
+
+static status describe_model(joining *state) {
+    pool *owner = state->whole->owner;
+    const sort_plan *model = &state->model;
+    TRY(plan_describe(state->spec, state->whole, &state->model));
+    TRY(concat_facts_read(model, &state->facts));
+    state->inputs->axis = model->axis;
+    TRY_ALLOC(state->joined = pool_alloc(owner, model->column_count, sizeof *state->joined));
+    for (size_t c = 0; c < model->column_count; c++)
+        if (!model->columns[c].data.compute)
+            TRY(joined_begin(state->inputs->files, &model->columns[c].data, model->axis,
+                             &state->joined[state->joined_count++]));
+    TRY_ALLOC(state->group = path_folder(owner, state->joined[0].place.path));
+    return STATUS_OK;
+}
+
+/* The search begins at `likely`, so that it is short when the files list their datasets alike. */
+static const array *find_column(const sort_plan *plan, const char *path, size_t likely) {
+    for (size_t n = 0; n < plan->column_count; n++) {
+        const array *data = &plan->columns[(likely + n) % plan->column_count].data;
+        if (!data->compute && strcmp(data->place.path, path) == 0)
+            return data;
+    }
+    return NULL;
+}
+
+static status check_same_columns(const sort_plan *plan, const sort_plan *other) {
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const array *data = &plan->columns[c].data;
+        if (!data->compute && !find_column(other, data->place.path, c))
+            return fail(STATUS_BAD_INPUT,
+                        "--concat: %s moves with the key in %s, but in %s it is missing or has another "
+                        "length; name the datasets that all files have with --carry",
+                        data->place.path, plan->input->path, other->input->path);
+    }
+    return STATUS_OK;
+}
+
+static status check_joinable(const sort_plan *model, const array *expected, const sort_plan *plan,
+                             const array *found) {
+    const char *path = found->place.path, *first = model->input->path, *second = plan->input->path;
+    if (found->element_size != expected->element_size || H5Tequal(found->type, expected->type) <= 0) {
+        const type_text a = format_type(expected->type), b = format_type(found->type);
+        return fail(STATUS_BAD_INPUT, "--concat: the type of %s is %s in %s, but %s%s in %s", path, a.text,
+                    first, strcmp(a.text, b.text) == 0 ? "another kind of " : "", b.text, second);
+    }
+    const box *a = &expected->extent, *b = &found->extent;
+    bool alike = a->dims == b->dims && plan->axis == model->axis;
+    for (int d = 0; alike && d < a->dims; d++)
+        alike = d == model->axis || a->count[d] == b->count[d];
+    if (!alike)
+        return fail(STATUS_BAD_INPUT, "--concat: %s is %s in %s, but %s in %s; only axis %d may differ", path,
+                    format_shape(a->dims, a->count, " x ").text, first,
+                    format_shape(b->dims, b->count, " x ").text, second, model->axis);
+    return STATUS_OK;
+}
+
+static status join_columns(joining *state, size_t number, const sort_plan *plan) {
+    H5_LOCKED;
+    const sort_plan *model = &state->model;
+    TRY(check_same_columns(model, plan));
+    TRY(check_same_columns(plan, model));
+    for (size_t j = 0; j < state->joined_count; j++) {
+        const char *path = state->joined[j].place.path;
+        const array *found = find_column(plan, path, j);
+        TRY(check_joinable(model, find_column(model, path, j), plan, found));
+        TRY(joined_append(&state->joined[j], number, found));
+    }
+    concat_facts facts;
+    TRY(concat_facts_read(plan, &facts));
+    const char *subject = concat_facts_differ(&state->facts, &facts);
+    if (subject)
+        return fail(STATUS_BAD_INPUT, "--concat: %s is not the same in %s and %s, so their values do not mix",
+                    subject, model->input->path, plan->input->path);
+    return STATUS_OK;
+}
+
+/* Records that have no key would be left out without a word. */
+static status check_empty(const joining *state, input *file) {
+    for (size_t j = 0; j < state->joined_count; j++) {
+        location place;
+        array data;
+        TRY(input_locate(file, state->joined[j].place.path, &place));
+        if (place.kind == OBJECT_ABSENT)
+            continue;
+        TRY(array_open_path(file, place.path, &data));
+        if (box_volume(&data.extent) > 0)
+            return fail(STATUS_BAD_INPUT, "--concat: %s has data in %s, but lacks the key's group %s",
+                        file->path, place.path, state->group);
+    }
+    return STATUS_OK;
+}
+
+/* The joined input stands for all files: it uses what they use, and is as private as any of them. */
+static status note_file(joining *state, const input *file) {
+    input *whole = state->whole;
+    const char *name = path_name(file->path);
+    const int64_t marks[] = {file->facts.st_size, file->facts.st_mtim.tv_sec, file->facts.st_mtim.tv_nsec,
+                             (int64_t)XXH3_64bits(name, strlen(name))};
+    state->inputs->digest = XXH3_64bits_withSeed(marks, sizeof marks, state->inputs->digest);
+    whole->facts.st_mode &= file->facts.st_mode | ~(mode_t)(S_IRWXG | S_IRWXO);
+    for (size_t i = 0; i < file->behind.count; i++)
+        TRY(text_list_add(whole->owner, &whole->behind,
+                          pool_format(whole->owner, "%s", file->behind.items[i])));
+    return text_list_add(whole->owner, &whole->behind, file->path);
+}
+
+static status join_file(joining *state, size_t number) {
+    SCOPED_POOL(scope);
+    concat_part *part = &state->inputs->parts[number];
+    input file;
+    bool absent = false;
+    TRY(joined_files_open(state->inputs->files, number, &scope, &file));
+    TRY(lacks(&file, state->group, &absent));
+    *part = (concat_part){.has_key = !absent, .start = state->length};
+    if (absent) {
+        TRY(check_empty(state, &file));
+    } else {
+        sort_plan plan;
+        TRY(plan_describe(state->spec, &file, &plan));
+        TRY(join_columns(state, number, &plan));
+        part->length = plan.shape.count[plan.axis];
+        state->length += part->length;
+    }
+    return note_file(state, &file);
+}
+
+status concat_open(const sort_spec *spec, pool *owner, const text_list *paths, concat_inputs *inputs,
+                   input *whole) {
+    joining state = {.spec = spec, .inputs = inputs, .whole = whole};
+    *inputs = (concat_inputs){.paths = *paths};
+    TRY(joined_files_create(owner, paths, &inputs->files));
+    TRY_ALLOC(inputs->parts = pool_alloc(owner, paths->count, sizeof *inputs->parts));
+    size_t model;
+    TRY(find_model(&state, &model));
+    TRY(joined_files_open(inputs->files, model, owner, whole));
+    TRY(concat_blame(whole->path, describe_model(&state)));
+    for (size_t i = 0; i < paths->count; i++) {
+        TRY(stop_check());
+        crash_blame(paths->items[i]);
+        TRY(concat_blame(paths->items[i], join_file(&state, i)));
+    }
+    crash_blame("one of the files");
+    whole->substitutes = state.joined;
+    whole->substitute_count = state.joined_count;
+    return STATUS_OK;
+}
+
+status concat_check_plan(const sort_plan *plan) {
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const array *data = &plan->columns[c].data;
+        if (!data->compute)
+            return fail(STATUS_BAD_INPUT,
+                        "--concat: %s in %s has the length of all files together, not of its own key; name "
+                        "it with --leave",
+                        data->place.path, plan->input->path);
+    }
+    return STATUS_OK;
+}
