@@ -68,6 +68,12 @@ SETTER(set_count) {
     return read_count(field, value, 0, UINT64_MAX);
 }
 
+SETTER(set_shuffle) {
+    shuffle_seed *shuffle = field;
+    shuffle->given = true;
+    return read_count(&shuffle->seed, value, 0, UINT64_MAX);
+}
+
 SETTER(set_positive) {
     return read_count(field, value, 1, INT64_MAX);
 }
@@ -181,6 +187,8 @@ const option option_table[] = {
      "What to sort"},
     {"key-desc", "PATH", SORTS, add_descending_key, AT(spec.keys), "a key that sorts largest first", NULL},
     {"descending", NULL, SORTS, set_flag, AT(descending), "make every --key a --key-desc", NULL},
+    {"shuffle", "SEED", SORTS, set_shuffle, AT(spec.shuffle), "put the key's records in a random order",
+     NULL},
     {"carry", "PATH", SORTS, add_text, AT(spec.carry), "move this dataset, or a group's, with the keys",
      NULL},
     {"leave", "PATH", SORTS, add_text, AT(spec.leave),

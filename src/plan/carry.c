@@ -228,6 +228,8 @@ static status check_sparse_matrix(sort_plan *plan) {
 static status check_stale(sort_plan *plan, const location_list *left) {
     text_list stale = {0};
     for (size_t c = 0; c < plan->column_count; c++) {
+        if (plan->columns[c].internal)
+            continue;
         TRY(check_scales(plan, &plan->columns[c].data, &stale));
         TRY(check_pytables_index(plan, &plan->columns[c].data));
     }

@@ -139,7 +139,8 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     if (keys.count == 0)
         TRY(find_only_key(plan, &keys.paths[keys.count++]));
     for (size_t k = 0; k < keys.count; k++)
-        TRY(add_key(plan, keys.paths[k], keys.descending[k]));
+        TRY(spec->shuffle.given ? plan_add_shuffle_key(plan, keys.paths[k])
+                                : add_key(plan, keys.paths[k], keys.descending[k]));
     for (size_t k = 0; k < keys.count; k++)
         TRY(plan_add_mask(plan, &plan->keys[k]));
     TRY(plan_describe_rows(plan));

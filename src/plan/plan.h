@@ -139,6 +139,7 @@ size_t plan_target_item_size(const sort_plan *plan, size_t target);
 status select_number(input *file, const char *path, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
 status plan_read_meaning(sort_plan *plan, key *chosen, bool first);
+status plan_add_shuffle_key(sort_plan *plan, const char *path);
 status plan_add_mask(sort_plan *plan, key *chosen);
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
 bool plan_moves(const sort_plan *plan, const location *place);

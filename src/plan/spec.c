@@ -1,5 +1,7 @@
 #include "plan/spec.h"
 
+#include <inttypes.h>
+
 #include "hdf5/filter.h"
 #include "hdf5/input.h"
 
@@ -92,6 +94,8 @@ json_t *spec_to_json(const sort_spec *spec) {
         spec->top ? json_integer((json_int_t)spec->top) : json_null(), "missing", json_names(&spec->missing),
         "raw", spec->raw, "only", spec->only, "compress", json_compression(&spec->compress), "to_soa",
         spec->to_soa, "shards", spec->shards);
+    if (spec->shuffle.given) /* as text, since JSON's readers do not keep 64 bits */
+        json_object_set_new(options, "shuffle", json_sprintf("%" PRIu64, spec->shuffle.seed));
     add_rows(spec, options);
     add_results(spec, options);
     return options;

@@ -25,9 +25,15 @@ typedef struct quantile_list {
     size_t count;
 } quantile_list;
 
+typedef struct shuffle_seed {
+    bool given;
+    uint64_t seed;
+} shuffle_seed;
+
 /* Each member is named after its option; docs/command.md says what they mean. */
 typedef struct sort_spec {
     key_list keys;
+    shuffle_seed shuffle;
     bool raw;
     text_list carry, leave, missing;
 

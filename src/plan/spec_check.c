@@ -34,6 +34,8 @@ status spec_check(const sort_spec *spec) {
     const option_use ranks = {"--write-ranks", spec->write_ranks};
     const option_use descending = {"--descending or --key-desc", spec->keys.descending[0]};
     const option_use concat = {"--concat", spec->concat};
+    const option_use shuffle = {"--shuffle", spec->shuffle.given},
+                     missing = {"--missing", spec->missing.count};
     const option_use second_key = {"a second --key", spec->keys.count > 1};
 
     TRY(EXCLUDES(offsets, "each says where the rows end", counts, group_by));
@@ -42,6 +44,7 @@ status spec_check(const sort_spec *spec) {
     TRY(EXCLUDES(quantiles, "it replaces the sorted rows of one ascending key", pad, mask, top, carry,
                  indices, ranks, descending, second_key, write_offsets));
     TRY(EXCLUDES(ranks, "it moves nothing", pad, mask, top, carry, indices, to_soa));
+    TRY(EXCLUDES(shuffle, "it ignores the key's values", second_key, descending, missing, quantiles, ranks));
     TRY(EXCLUDES(pad, "padded rows have no offsets", write_offsets));
 
     TRY(needs((option_use){"--index-type", spec->index_type}, indices));
