@@ -32,4 +32,58 @@ static status read_values(value_query *query) {
     return STATUS_OK;
 }
 
-const format_rules anndata_format = {.read_values = read_values};
+static bool is_column(node *group) {
+    return is_categorical(group) || is_nullable(group);
+}
+
+/* A file of MuData has several, each in a group. */
+static node *find_anndata(const node *item) {
+    for (node *group = item->parent; group; group = group->parent)
+        if (name_is_one_of(node_text(group, "encoding-type"), "anndata MuData") ||
+            (!group->parent && node_child(group, "obs") && node_child(group, "var")))
+            return group;
+    return NULL;
+}
+
+static object_role role(node *item) {
+    if (node_is_named(item, "__categories") ||
+        (node_is_named(item, "categories") && is_categorical(item->parent)))
+        return ROLE_PRIVATE;
+    if (node_says(item, "encoding-type", "awkward-array"))
+        return ROLE_OPAQUE;
+    if (!item->parent || !node_same(find_anndata(item), item->parent))
+        return ROLE_DATA;
+    if (node_is_named(item, "uns"))
+        return ROLE_FIXED;
+    return name_is_one_of(item->name, "X layers raw raw.X obsm varm raw.varm obsp varp") ? ROLE_BLOCK
+                                                                                         : ROLE_DATA;
+}
+
+/* MuData's modalities usually have the same observations, but each may have its own order. */
+static dimension find_dimension(node *item, int axis) {
+    node *home = find_anndata(item);
+    if (!home)
+        return (dimension){0};
+    const node *top = node_below(home, item);
+    const char *slot = top->name, *variables = "variables";
+    if (node_is_named(top, "raw") || name_starts_with(slot, "raw.")) {
+        slot = top == item || !node_is_named(top, "raw") ? strchrnul(slot, '.') : node_below(top, item)->name;
+        slot += *slot == '.';
+        variables = "raw variables";
+    }
+    /* Before version 0.7, scanpy kept its graphs under /uns. */
+    if (node_is_named(top, "uns") && node_is_named(item->parent, "neighbors") &&
+        name_is_one_of(item->name, "connectivities distances"))
+        slot = "obsp";
+    const int axes = name_is_one_of(slot, "X layers obsp varp") ? 2 : 1;
+    if (axis >= axes)
+        return (dimension){0};
+    if (name_is_one_of(slot, "X layers"))
+        return dimension_in(home, axis == 0 ? "observations" : variables);
+    if (name_is_one_of(slot, "obs obsm obsp obsmap"))
+        return dimension_in(home, "observations");
+    return name_is_one_of(slot, "var varm varp varmap") ? dimension_in(home, variables) : (dimension){0};
+}
+
+const format_rules anndata_format = {
+    .read_values = read_values, .role = role, .is_column = is_column, .dimension = find_dimension};

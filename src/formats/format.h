@@ -22,14 +22,42 @@ typedef struct value_query {
     text_list *warnings;
 } value_query;
 
-/* What is this object for? A group's role holds for all that is below it. */
+/* What is this object for? It has its group's role, unless it has one of its own. */
 typedef enum object_role {
     ROLE_DATA,
     ROLE_PRIVATE,    /* an index, a list of categories or other bookkeeping, whatever its shape */
+    ROLE_FIXED,      /* data whose order is part of its meaning, such as an image, or notes about the file */
     ROLE_COORDINATE, /* it describes the places of other datasets */
     ROLE_BLOCK,      /* each row is a record, whose columns mean different things */
-    ROLE_VECTORS     /* the last axis holds a vector's components */
+    ROLE_VECTORS,    /* the last axis holds a vector's components */
+    ROLE_OPAQUE      /* it has an entry for each record, in a form that rowsort cannot take apart */
 } object_role;
+
+/* What an axis runs over. Axes with equal dimensions have an entry for each of the same things. */
+typedef struct dimension {
+    const char *name; /* in the plural, such as "observations"; NULL when the format does not say */
+    haddr_t id;       /* tells apart those of one name */
+    node *home;       /* the group that holds all such axes, or NULL */
+    bool exhaustive;  /* the format names every such axis, so that a like shape proves nothing */
+} dimension;
+
+static inline dimension dimension_in(node *home, const char *name) {
+    return home ? (dimension){name, home->place.address, home, true} : (dimension){0};
+}
+static inline bool dimension_same(dimension a, dimension b) {
+    return a.name && b.name && a.id == b.id && strcmp(a.name, b.name) == 0;
+}
+
+/* Integers that cut other datasets into uneven rows. */
+typedef struct row_offsets {
+    node *dataset;
+    const node_member *member; /* or NULL */
+    node *target;              /* the dataset or group that it cuts, or NULL for any of the right length */
+    dimension elements;        /* the dimension that it cuts, for a format that names that instead */
+    bool are_counts;           /* it holds the rows' lengths instead of their ends */
+    bool declared;             /* the format says all this; otherwise the values suggest it */
+    uint64_t end;              /* if not declared, the last value */
+} row_offsets;
 
 /* An integer attribute that the output gets with another value. */
 typedef struct attribute_edit {
@@ -42,43 +70,59 @@ typedef struct edit_list {
     size_t count;
 } edit_list;
 
-/* What goes stale when these datasets move? */
+/* What goes stale when this dataset moves? */
 typedef struct stale_query {
-    node *key;
-    node_list moved; /* without soft links in their paths */
+    node *dataset;
     int key_dims, axis;
-    bool uneven;
     uint64_t length, new_length; /* of the sorted axis */
-    bool only;                   /* the output holds nothing but what moves */
+    bool uneven;
+    bool only; /* the output holds nothing but what moves */
 
-    node_list positions; /* the answer: datasets or groups that hold positions along the sorted axis */
     edit_list *edits;
     text_list *warnings;
 } stale_query;
 
-/* Any member may be NULL. */
+/* Any member may be NULL. Each is given a node whose path has no soft link in it. */
 typedef struct format_rules {
     status (*read_values)(value_query *query);
     object_role (*role)(node *item);
     /* Whether the group is one column of the table around it. */
     bool (*is_column)(node *group);
-    /* A name for what an axis of a dataset counts, such as "observations", or NULL. Axes with one name run
-     * over the same things. */
-    const char *(*dimension)(node *dataset, int axis);
-    /* Adds the datasets and groups outside this dataset's group that describe the same records. */
-    void (*add_relatives)(node *dataset, node_list *relatives);
+    /* The item is a dataset, the group of a sparse matrix, or something that cannot be opened. For offsets,
+     * axis 0 runs over their rows. */
+    dimension (*dimension)(node *item, int axis);
+    /* The dimension along which a dataset's values are positions. */
+    dimension (*positions)(node *dataset);
+    /* Fills in what a dataset of offsets or counts cuts. False for any other dataset. */
+    bool (*describe_offsets)(row_offsets *found);
     status (*find_stale)(stale_query *query);
 } format_rules;
 
-extern const format_rules netcdf_format, anndata_format, pandas_format, odim_format;
+extern const format_rules netcdf_format, sparse_format, anndata_format, nwb_format, pandas_format,
+    pytables_format, loom_format, tenx_format, openpmd_format, gadget_format, physics_format, matlab_format,
+    odim_format;
 
 /* These ask every format. */
 status formats_read_values(value_query *query);
 object_role formats_role(node *item);
 bool formats_is_column(node *group);
-const char *formats_dimension(node *dataset, int axis);
-node_list formats_relatives(node *dataset);
+dimension formats_dimension(node *item, int axis);
+dimension formats_positions(node *dataset);
+/* Of offsets that a format declares; `dataset` is NULL for anything else. offsets.h finds the others. */
+row_offsets formats_offsets(node *dataset);
 status formats_find_stale(stale_query *query);
+
+/* Whether a group holds a compressed sparse matrix, and the axis that its indptr runs along. */
+bool sparse_is_matrix(const node *group);
+int sparse_major_axis(const node *group);
+/* MATLAB shows a dataset's axes in reverse. */
+bool matlab_wrote(const node *dataset);
+
+/* Has the output's attribute get the new length, if it holds the old one. */
+status stale_mend_length(stale_query *query, const node *holder, const char *name);
+status stale_set_attribute(stale_query *query, const node *holder, const char *name, int64_t value);
+/* Warns of attributes that claim an order or a count, but that no format has mended. */
+status stale_warn_of_claims(stale_query *query);
 
 /* For the formats' answers. A value in the stored format becomes one in the read format, if there is one. */
 bool values_convert(const value_query *query, long double *value);

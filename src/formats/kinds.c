@@ -3,7 +3,10 @@
 
 /* Where formats disagree, the earlier one wins. netCDF comes first because _Unsigned decides how every other
  * value is read. */
-static const format_rules *const formats[] = {&netcdf_format, &anndata_format, &pandas_format, &odim_format};
+static const format_rules *const formats[] = {
+    &netcdf_format,   &sparse_format, &anndata_format, &nwb_format,     &pandas_format,
+    &pytables_format, &loom_format,   &tenx_format,    &openpmd_format, &gadget_format,
+    &physics_format,  &matlab_format, &odim_format};
 enum { FORMAT_COUNT = sizeof formats / sizeof(format_rules *) };
 
 status formats_read_values(value_query *query) {
@@ -14,11 +17,13 @@ status formats_read_values(value_query *query) {
 }
 
 object_role formats_role(node *item) {
-    item = node_resolved(item);
-    object_role role = item && item->parent ? formats_role(item->parent) : ROLE_DATA;
-    for (size_t f = 0; item && role == ROLE_DATA && f < FORMAT_COUNT; f++)
-        role = formats[f]->role ? formats[f]->role(item) : ROLE_DATA;
-    return role;
+    for (item = node_resolved(item); item; item = item->parent)
+        for (size_t f = 0; f < FORMAT_COUNT; f++) {
+            const object_role role = formats[f]->role ? formats[f]->role(item) : ROLE_DATA;
+            if (role != ROLE_DATA)
+                return role;
+        }
+    return ROLE_DATA;
 }
 
 bool formats_is_column(node *group) {
@@ -28,24 +33,38 @@ bool formats_is_column(node *group) {
     return false;
 }
 
-const char *formats_dimension(node *dataset, int axis) {
-    const char *name = NULL;
-    for (size_t f = 0; node_is_dataset(dataset) && axis < dataset->dims && !name && f < FORMAT_COUNT; f++)
-        name = formats[f]->dimension ? formats[f]->dimension(node_resolved(dataset), axis) : NULL;
-    return name;
+dimension formats_dimension(node *item, int axis) {
+    dimension found = {0};
+    if (!item || (node_is_dataset(item) && axis >= item->dims))
+        return found;
+    item = node_resolved(item);
+    for (size_t f = 0; item->parent && !found.name && f < FORMAT_COUNT; f++)
+        found = formats[f]->dimension ? formats[f]->dimension(item, axis) : found;
+    return found;
 }
 
-node_list formats_relatives(node *dataset) {
-    node_list relatives = {0};
-    for (size_t f = 0; dataset && f < FORMAT_COUNT; f++)
-        if (formats[f]->add_relatives)
-            formats[f]->add_relatives(node_resolved(dataset), &relatives);
-    return relatives;
+dimension formats_positions(node *dataset) {
+    dimension found = {0};
+    for (size_t f = 0; node_is_dataset(dataset) && dataset->is_integer && !found.name && f < FORMAT_COUNT;
+         f++)
+        found = formats[f]->positions ? formats[f]->positions(node_resolved(dataset)) : found;
+    return found;
+}
+
+row_offsets formats_offsets(node *dataset) {
+    for (size_t f = 0; node_is_dataset(dataset) && dataset->dims == 1 && f < FORMAT_COUNT; f++) {
+        row_offsets found = {.dataset = node_resolved(dataset), .declared = true};
+        if (formats[f]->describe_offsets && formats[f]->describe_offsets(&found) &&
+            (found.member ? found.member->is_integer : dataset->is_integer))
+            return found;
+    }
+    return (row_offsets){0};
 }
 
 status formats_find_stale(stale_query *query) {
     for (size_t f = 0; f < FORMAT_COUNT; f++)
         if (formats[f]->find_stale)
             TRY(formats[f]->find_stale(query));
-    return tree_status(query->key->tree);
+    TRY(stale_warn_of_claims(query));
+    return tree_status(query->dataset->tree);
 }

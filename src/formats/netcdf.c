@@ -8,4 +8,59 @@ bool netcdf_wrote(const node *variable) {
            node_find_attribute(variable, "_Netcdf4Coordinates");
 }
 
-const format_rules netcdf_format = {.read_values = netcdf_read_values};
+static bool is_scale(const node *item) {
+    return node_says(item, "CLASS", "DIMENSION_SCALE");
+}
+
+static object_role role(node *item) {
+    if (is_scale(item))
+        return name_starts_with(node_text(item, "NAME"), "This is a netCDF dimension but not")
+                   ? ROLE_PRIVATE
+                   : ROLE_COORDINATE;
+    if (name_is_one_of(node_text(item, "standard_name"), "latitude longitude") ||
+        name_starts_with(node_text(item, "units"), "degrees_") || node_find_attribute(item, "axis"))
+        return node_is_dataset(item) ? ROLE_COORDINATE : ROLE_DATA;
+    return ROLE_DATA;
+}
+
+/* Outside netCDF, two scales may describe the same places in different units. */
+static dimension dimension_of_scale(const node *variable, haddr_t scale) {
+    if (scale == HADDR_UNDEF)
+        return (dimension){0};
+    return (dimension){.name = "places", .id = scale, .exhaustive = netcdf_wrote(variable)};
+}
+
+static dimension find_dimension(node *item, int axis) {
+    if (is_scale(item) && axis == 0)
+        return dimension_of_scale(item, item->place.address);
+    return item->scales && !item->place.external ? dimension_of_scale(item, item->scales[axis])
+                                                 : (dimension){0};
+}
+
+/* The dimension that an attribute names is in the variable's group, or in one above it. */
+static dimension named_dimension(const node *variable, const char *attribute) {
+    const char *name = node_text(variable, attribute);
+    for (const node *at = variable; *name && at; at = at->parent)
+        if (is_scale(node_sibling(at, name)))
+            return dimension_of_scale(variable, node_sibling(at, name)->place.address);
+    return (dimension){0};
+}
+
+/* CF's indexed ragged arrays, and its compression by gathering. */
+static dimension positions(node *dataset) {
+    const dimension instances = named_dimension(dataset, "instance_dimension");
+    return instances.name ? instances : named_dimension(dataset, "compress");
+}
+
+/* CF's contiguous ragged arrays. */
+static bool describe_offsets(row_offsets *found) {
+    found->elements = named_dimension(found->dataset, "sample_dimension");
+    found->are_counts = true;
+    return found->elements.name != NULL;
+}
+
+const format_rules netcdf_format = {.read_values = netcdf_read_values,
+                                    .role = role,
+                                    .dimension = find_dimension,
+                                    .positions = positions,
+                                    .describe_offsets = describe_offsets};

@@ -17,8 +17,16 @@ static void remember_failure(node_tree *tree) {
         tree->failure = "out of memory";
 }
 
+bool tree_note(node_tree *tree, status outcome) {
+    tree->stopped |= outcome == STATUS_STOPPED;
+    if (outcome == STATUS_FAILED || outcome == STATUS_STOPPED)
+        remember_failure(tree);
+    return outcome == STATUS_OK;
+}
+
 status tree_status(const node_tree *tree) {
-    return tree->failure ? fail(STATUS_FAILED, "%s", tree->failure) : STATUS_OK;
+    return tree->failure ? fail(tree->stopped ? STATUS_STOPPED : STATUS_FAILED, "%s", tree->failure)
+                         : STATUS_OK;
 }
 
 const char *tree_format(node_tree *tree, const char *format, ...) {
@@ -105,6 +113,25 @@ static status read_attributes(node *item, hid_t object) {
     return STATUS_OK;
 }
 
+static status read_members(node *item, hid_t type) {
+    pool *owner = item->tree->file.owner;
+    const unsigned count = (unsigned)H5Tget_nmembers(type);
+    TRY_ALLOC(item->members = pool_alloc(owner, count + 1, sizeof *item->members));
+    for (unsigned m = 0; m < count; m++) {
+        node_member *member = &item->members[m];
+        H5_SCOPED member_type = H5Tget_member_type(type, m);
+        char *name = H5Tget_member_name(type, m);
+        member->name = name ? pool_format(owner, "%s", name) : NULL;
+        H5free_memory(name);
+        TRY_ALLOC(member->name);
+        member->offset = H5Tget_member_offset(type, m);
+        member->is_number = !number_describe(member_type, &member->format);
+        member->is_integer = member->is_number && H5Tget_class(member_type) == H5T_INTEGER;
+        item->member_count++;
+    }
+    return STATUS_OK;
+}
+
 static status read_dataset(node *item) {
     SCOPED_POOL(scope);
     input view = input_view(&item->tree->file, &scope);
@@ -118,13 +145,22 @@ static status read_dataset(node *item) {
     item->type_class = H5Tget_class(data.type);
     item->is_number = !number_describe(data.type, &format);
     item->is_integer = item->is_number && item->type_class == H5T_INTEGER;
+    item->is_float = item->is_number && format.kind == NUMBER_FLOAT;
+    item->is_variable = h5_type_holds(data.type, H5T_VLEN) || h5_type_holds(data.type, H5T_REFERENCE);
+    if (item->type_class == H5T_COMPOUND)
+        TRY(read_members(item, data.type));
     return read_attributes(item, data.dataset);
 }
 
 static status read_object(node *item) {
-    input *file = &item->tree->file;
+    SCOPED_POOL(scope);
+    input view = input_view(&item->tree->file, &scope), *file = &view;
     location place;
     TRY(input_locate(file, item->place.path, &place));
+    /* A tree may have very many nodes, so each keeps no more than its own paths. */
+    place.path = item->place.path;
+    place.link = strcmp(place.link, place.path) == 0 ? place.path : tree_format(item->tree, "%s", place.link);
+    place.dangling = NULL;
     item->place = place;
     if (place.kind != OBJECT_GROUP)
         return place.kind == OBJECT_DATASET ? read_dataset(item) : STATUS_OK;
@@ -146,8 +182,12 @@ static status add_node(node_tree *tree, const char *path, node **added) {
     *item = (node){.tree = tree, .place = {.kind = OBJECT_BLOCKED, .address = HADDR_UNDEF}};
     TRY_ALLOC(item->place.path = item->place.link = pool_format(owner, "%s", path));
     item->name = strrchr(item->place.path, '/') + 1;
-    if (*item->name)
-        item->parent = tree_find(tree, tree_format(tree, "%.*s", (int)(item->name - item->place.path), path));
+    if (*item->name) {
+        SCOPED_POOL(scope);
+        const char *folder = pool_format(&scope, "%.*s", (int)(item->name - item->place.path), path);
+        TRY_ALLOC(folder);
+        item->parent = tree_find(tree, folder);
+    }
     const status outcome = read_object(item);
     if (outcome == STATUS_FAILED)
         return outcome;
@@ -157,22 +197,31 @@ static status add_node(node_tree *tree, const char *path, node **added) {
     return STATUS_OK;
 }
 
-node *tree_find(node_tree *tree, const char *path) {
+static node *find_node(node_tree *tree, const char *folder, const char *path, bool may_be_new) {
     H5_LOCKED;
     SCOPED_POOL(scope);
-    const node wanted = {.place.path = normal_path(&scope, path)};
+    const char *joined = pool_format(&scope, "%s/%s", folder, path);
+    const node wanted = {.place.path = joined ? normal_path(&scope, joined) : NULL};
     if (!wanted.place.path)
         tree->failure = "out of memory";
     if (tree->failure)
         return NULL;
     node **known = tfind(&wanted, &tree->by_path, compare_paths);
     node *item = known ? *known : NULL;
-    if (!item && add_node(tree, wanted.place.path, &item) != STATUS_OK) {
-        remember_failure(tree);
+    if (!item && (!may_be_new || !tree_note(tree, add_node(tree, wanted.place.path, &item))))
         return NULL;
-    }
     return item->unreadable || item->place.kind == OBJECT_GROUP || item->place.kind == OBJECT_DATASET ? item
                                                                                                       : NULL;
+}
+
+node *tree_find(node_tree *tree, const char *path) {
+    return find_node(tree, "", path, true);
+}
+
+node *node_child(const node *group, const char *path) {
+    if (!node_is_group(group))
+        return NULL;
+    return find_node(group->tree, group->place.path, path, !group->listed || strchr(path, '/'));
 }
 
 void node_list_add(node_list *list, node *item) {
@@ -188,15 +237,15 @@ node_list node_children(node *group) {
     if (!node_is_group(group))
         return (node_list){0};
     if (!group->listed) {
-        input *file = &group->tree->file;
+        SCOPED_POOL(scope);
         text_list names = {0};
         node_list children = {0};
-        const status outcome = group_link_names(file->owner, file->id, group->place.link, &names);
+        const status outcome = group_link_names(&scope, group->tree->file.id, group->place.link, &names);
         if (outcome == STATUS_FAILED)
             remember_failure(group->tree);
         else if (outcome != STATUS_OK)
             group->unreadable = tree_format(group->tree, "%s", status_message());
-        for (size_t i = 0; i < names.count; i++)
+        for (size_t i = 0; i < names.count && tree_note(group->tree, stop_check()); i++)
             node_list_add(&children, node_child(group, names.items[i]));
         group->listed = true;
         group->children = children.items;
@@ -218,19 +267,12 @@ static bool is_first_visit(node *group, void **visited) {
     return found && *found == group;
 }
 
-static bool is_hard_link(const node *item) {
-    return !item->place.external &&
-           strcmp(item->place.link,
-                  tree_format(item->tree, "%s/%s", item->parent->parent ? item->parent->place.link : "",
-                              item->name)) == 0;
-}
-
 node_list node_descendants(node *group) {
     node_list found = {0};
     void *visited = NULL;
     for (size_t next = 0; next <= found.count; next++) {
         node *parent = next == 0 ? group : found.items[next - 1];
-        if (!node_is_group(parent) || (next > 0 && !is_hard_link(parent)) ||
+        if (!node_is_group(parent) || (next > 0 && !node_is_hard_link(parent)) ||
             !is_first_visit(parent, &visited))
             continue;
         const node_list children = node_children(parent);

@@ -18,6 +18,14 @@ typedef struct node_attribute {
     haddr_t target;                    /* of one object reference, or HADDR_UNDEF */
 } node_attribute;
 
+/* A compound's outermost member. */
+typedef struct node_member {
+    const char *name;
+    size_t offset;
+    bool is_number, is_integer;
+    number_format format;
+} node_member;
+
 /* The members that describe data are zero for a group, and for what cannot be opened. */
 typedef struct node {
     struct node_tree *tree;
@@ -30,7 +38,10 @@ typedef struct node {
     const uint64_t *sides;
     H5T_class_t type_class;
     bool is_number, is_integer; /* an enum is a number, but no integer */
-    const haddr_t *scales;      /* the first dimension scale of each axis, or NULL if it has none at all */
+    bool is_float, is_variable; /* the latter holds variable-length data or references */
+    node_member *members;
+    size_t member_count;
+    const haddr_t *scales; /* the first dimension scale of each axis, or NULL if it has none at all */
 
     node_attribute *attributes;
     size_t attribute_count;
@@ -38,6 +49,8 @@ typedef struct node {
     bool listed;
     struct node **children;
     size_t child_count;
+
+    struct offsets_notes *offsets_notes; /* what offsets.c has found out about it */
 } node;
 
 typedef struct node_list {
@@ -51,12 +64,15 @@ typedef struct node_tree {
     input file; /* its owner owns the nodes */
     void *by_path;
     const char *failure;
+    bool stopped; /* the failure was a signal to stop */
 } node_tree;
 
 /* The tree lasts as long as the file's owner. */
 status tree_open(const input *file, node_tree **tree);
 status tree_status(const node_tree *tree);
 node *tree_find(node_tree *tree, const char *path);
+/* Remembers an outcome that says that the machine failed or that the run must stop. False unless it is OK. */
+bool tree_note(node_tree *tree, status outcome);
 /* Like pool_format, but a failure gives "" and is remembered. */
 const char *tree_format(node_tree *tree, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void node_list_add(node_list *list, node *item);
@@ -72,10 +88,16 @@ node_list node_children(node *group);
 /* Everything below a group, parents first. Groups behind soft or external links are not entered. */
 node_list node_descendants(node *group);
 
+bool node_is_hard_link(const node *item);
 bool node_is_group(const node *item);
 bool node_is_dataset(const node *item);
 bool node_same(const node *a, const node *b);
 bool node_is_named(const node *item, const char *name);
+/* Whether it is the group, or lies below it. */
+bool node_is_within(const node *item, const node *group);
+/* Whether a dataset's shape begins with the first `dims` sides of another. */
+bool node_fits(const node *dataset, const node *other, int dims);
+const node_member *node_find_member(const node *dataset, const char *name);
 /* The ancestor, or the node itself, that lies directly in `group`. NULL if it is not below that group. */
 node *node_below(const node *group, node *item);
 
@@ -89,6 +111,8 @@ bool node_number(const node *item, const char *name, long double *value);
 /* Whether a name contains one of the words, as in "ParticleIDs" or "event_id" for "id ids". Case is ignored,
  * and words end at punctuation, at digits and before a capital letter. */
 bool name_has_word(const char *name, const char *words);
+bool name_starts_with(const char *name, const char *start);
+bool name_ends_with(const char *name, const char *end);
 /* Whether the whole name is one of the words, in any case. */
 bool name_is_one_of(const char *name, const char *words);
 

@@ -11,23 +11,32 @@ bool node_list_has(const node_list *list, const node *item) {
     return false;
 }
 
-node *node_child(const node *group, const char *path) {
-    if (!node_is_group(group))
-        return NULL;
-    return tree_find(group->tree, tree_format(group->tree, "%s/%s", group->place.path, path));
-}
-
 node *node_sibling(const node *item, const char *path) {
     return item ? node_child(item->parent, path) : NULL;
 }
 
 node *node_root(const node *item) {
-    return item ? tree_find(item->tree, "/") : NULL;
+    if (!item || !item->parent)
+        return item ? tree_find(item->tree, "/") : NULL;
+    node *root = item->parent;
+    while (root->parent)
+        root = root->parent;
+    return root;
 }
 
 node *node_resolved(node *item) {
-    node *resolved = item ? tree_find(item->tree, item->place.link) : NULL;
+    node *resolved =
+        item && item->place.link != item->place.path ? tree_find(item->tree, item->place.link) : NULL;
     return resolved ? resolved : item;
+}
+
+bool node_is_hard_link(const node *item) {
+    if (!item || !item->parent || item->place.external)
+        return false;
+    const char *folder = item->parent->parent ? item->parent->place.link : "", *link = item->place.link;
+    const size_t length = strlen(folder);
+    return strncmp(link, folder, length) == 0 && link[length] == '/' &&
+           strcmp(link + length + 1, item->name) == 0;
 }
 
 bool node_is_group(const node *item) {
@@ -44,6 +53,24 @@ bool node_same(const node *a, const node *b) {
 
 bool node_is_named(const node *item, const char *name) {
     return item && strcmp(item->name, name) == 0;
+}
+
+bool node_is_within(const node *item, const node *group) {
+    while (item && !node_same(item, group))
+        item = item->parent;
+    return item != NULL;
+}
+
+bool node_fits(const node *dataset, const node *other, int dims) {
+    return node_is_dataset(dataset) && node_is_dataset(other) && dataset->dims >= dims &&
+           other->dims >= dims && memcmp(dataset->sides, other->sides, (size_t)dims * sizeof(uint64_t)) == 0;
+}
+
+const node_member *node_find_member(const node *dataset, const char *name) {
+    for (size_t m = 0; dataset && m < dataset->member_count; m++)
+        if (strcmp(dataset->members[m].name, name) == 0)
+            return &dataset->members[m];
+    return NULL;
 }
 
 node *node_below(const node *group, node *item) {
@@ -84,6 +111,14 @@ static bool is_among(const char *text, size_t length, const char *words) {
         words += word + (words[word] == ' ');
     }
     return false;
+}
+
+bool name_starts_with(const char *name, const char *start) {
+    return strncmp(name, start, strlen(start)) == 0;
+}
+
+bool name_ends_with(const char *name, const char *end) {
+    return strlen(name) >= strlen(end) && strcmp(name + strlen(name) - strlen(end), end) == 0;
 }
 
 bool name_is_one_of(const char *name, const char *words) {

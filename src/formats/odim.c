@@ -26,4 +26,8 @@ static status read_values(value_query *query) {
     return STATUS_OK;
 }
 
-const format_rules odim_format = {.read_values = read_values};
+static object_role role(node *item) {
+    return !item->parent && is_odim(item) ? ROLE_FIXED : ROLE_DATA;
+}
+
+const format_rules odim_format = {.read_values = read_values, .role = role};

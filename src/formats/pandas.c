@@ -27,4 +27,26 @@ static status read_values(value_query *query) {
     return STATUS_OK;
 }
 
-const format_rules pandas_format = {.read_values = read_values};
+static bool is_fixed_frame(const node *group) {
+    return name_is_one_of(node_text(group, "pandas_type"), "frame series");
+}
+
+static object_role role(node *item) {
+    if (node_is_named(item, "meta") && node_find_attribute(item->parent, "pandas_type"))
+        return ROLE_PRIVATE; /* a table's categories */
+    if (!is_fixed_frame(item->parent))
+        return ROLE_DATA;
+    if (name_starts_with(item->name, "axis0") || strstr(item->name, "_items") || strstr(item->name, "_level"))
+        return ROLE_PRIVATE;
+    if (node_says(item, "PSEUDOATOM", "object"))
+        return ROLE_OPAQUE; /* one pickle of the whole block */
+    return name_starts_with(item->name, "block") ? ROLE_BLOCK : ROLE_DATA;
+}
+
+static dimension find_dimension(node *item, int axis) {
+    if (!is_fixed_frame(item->parent))
+        return (dimension){0};
+    return dimension_in(item->parent, axis == 0 && role(item) != ROLE_PRIVATE ? "rows" : "columns");
+}
+
+const format_rules pandas_format = {.read_values = read_values, .role = role, .dimension = find_dimension};

@@ -1,0 +1,71 @@
+/* Neurodata Without Borders, and the HDMF tables that it is made of. A table is a group with the attribute
+ * colnames. An uneven column NAME has its rows' ends in NAME_index, which may have a NAME_index_index. */
+#include "formats/format.h"
+
+static bool is_table(const node *group) {
+    return node_find_attribute(group, "colnames") != NULL;
+}
+
+static bool is_time_series(const node *group) {
+    return node_find_attribute(group, "neurodata_type") && node_child(group, "data") &&
+           (node_child(group, "timestamps") || node_child(group, "starting_time"));
+}
+
+/* An AlignedDynamicTable has more columns in tables of its own. */
+static node *outermost_table(node *table) {
+    return is_table(table->parent) && node_find_attribute(table->parent, "categories") ? table->parent
+                                                                                       : table;
+}
+
+static node *find_index(const node *column) {
+    return node_sibling(column, tree_format(column->tree, "%s_index", column->name));
+}
+
+/* Spike times and the like are a table's data, though all else in the file keeps its order. */
+static object_role role(node *item) {
+    if (node_is_named(item, "specifications") && node_find_attribute(item->parent, ".specloc"))
+        return ROLE_PRIVATE;
+    if (is_table(item->parent) && name_ends_with(item->name, "_elements"))
+        return ROLE_PRIVATE; /* what an enumerated column's numbers stand for */
+    if (is_table(item))
+        return ROLE_BLOCK;
+    return !item->parent && node_find_attribute(item, "nwb_version") ? ROLE_FIXED : ROLE_DATA;
+}
+
+static dimension find_dimension(node *item, int axis) {
+    node *group = item->parent;
+    if (axis == 0 && is_table(group) && !node_is_group(item)) {
+        if (!find_index(item))
+            return dimension_in(outermost_table(group), "rows");
+        /* Uneven columns often have equal offsets, but only those can tell. */
+        return (dimension){"elements of uneven rows", group->place.address, group, false};
+    }
+    if (!is_time_series(group))
+        return (dimension){0};
+    if (axis == 0 && name_is_one_of(item->name, "data timestamps control"))
+        return dimension_in(group, "times");
+    return node_is_named(item, axis == 0 ? "electrodes" : "data") && axis < 2
+               ? dimension_in(group, "channels")
+               : (dimension){0};
+}
+
+/* A DynamicTableRegion. */
+static dimension positions(node *dataset) {
+    const node_attribute *table = node_find_attribute(dataset, "table");
+    if (!table || table->target == HADDR_UNDEF)
+        return (dimension){0};
+    return (dimension){.name = "rows", .id = table->target, .exhaustive = true};
+}
+
+static bool describe_offsets(row_offsets *found) {
+    const node *index = found->dataset;
+    if (!name_ends_with(index->name, "_index") ||
+        !(is_table(index->parent) || node_find_attribute(index, "target")))
+        return false;
+    const int stem = (int)(strlen(index->name) - strlen("_index"));
+    found->target = node_sibling(index, tree_format(index->tree, "%.*s", stem, index->name));
+    return found->target != NULL;
+}
+
+const format_rules nwb_format = {
+    .role = role, .dimension = find_dimension, .positions = positions, .describe_offsets = describe_offsets};

@@ -1,0 +1,246 @@
+#include "formats/offsets.h"
+
+#include <stdlib.h>
+
+#include "formats/integers.h"
+
+/* A group with more subgroups than this has one for each event or the like, and they share no offsets. */
+enum { MOST_SUBGROUPS = 256 };
+/* Offsets with more empty rows than this for each element are not believed, which bounds the reading. */
+enum { MOST_ROWS_PER_ELEMENT = 1024 };
+
+typedef struct offsets_notes {
+    /* Of a dataset. */
+    bool examined;
+    row_offsets *held;  /* the offsets that it holds, or NULL */
+    node *home;         /* the group whose datasets those cut, unless they have a target */
+    offsets_list aimed; /* the offsets whose target it is; a group may have them too */
+
+    /* Of a group. */
+    bool gathered, searched;
+    node_list nearby;     /* the datasets within two steps below it, by the length of their first axis */
+    offsets_list at_home; /* the offsets whose home it is */
+} offsets_notes;
+
+/* After a failure, which the tree remembers, this gives notes that are thrown away. */
+static offsets_notes *notes_of(node *item) {
+    static _Thread_local offsets_notes discarded;
+    if (!item->offsets_notes)
+        item->offsets_notes = pool_alloc(item->tree->file.owner, 1, sizeof(offsets_notes));
+    if (item->offsets_notes)
+        return item->offsets_notes;
+    item->tree->failure = "out of memory";
+    discarded = (offsets_notes){0};
+    return &discarded;
+}
+
+static void add_offsets(offsets_list *list, const row_offsets *offsets) {
+    node_tree *tree = offsets->dataset->tree;
+    if (tree_note(tree, pool_extend(tree->file.owner, &list->items, list->count, sizeof(row_offsets *))))
+        list->items[list->count++] = offsets;
+}
+
+static int compare_lengths(const void *a, const void *b) {
+    const node *left = *(node *const *)a, *right = *(node *const *)b;
+    if (left->sides[0] != right->sides[0])
+        return left->sides[0] < right->sides[0] ? -1 : 1;
+    return strcmp(left->place.path, right->place.path);
+}
+
+static void add_lists(node_list *nearby, node_list items) {
+    for (size_t i = 0; i < items.count; i++)
+        if (node_is_dataset(items.items[i]) && items.items[i]->dims > 0)
+            node_list_add(nearby, items.items[i]);
+}
+
+static node_list datasets_near(node *group) {
+    offsets_notes *notes = notes_of(group);
+    if (notes->gathered)
+        return notes->nearby;
+    notes->gathered = true;
+    const node_list children = node_children(group);
+    size_t subgroups = 0;
+    for (size_t i = 0; i < children.count; i++)
+        subgroups += node_is_group(children.items[i]);
+    add_lists(&notes->nearby, children);
+    for (size_t i = 0; subgroups <= MOST_SUBGROUPS && i < children.count; i++)
+        if (node_is_hard_link(children.items[i]))
+            add_lists(&notes->nearby, node_children(children.items[i]));
+    if (notes->nearby.count > 0)
+        qsort(notes->nearby.items, notes->nearby.count, sizeof(node *), compare_lengths);
+    return notes->nearby;
+}
+
+static bool has_length_near(node *group, uint64_t length, const node *except) {
+    const node_list nearby = datasets_near(group);
+    size_t low = 0, high = nearby.count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (nearby.items[middle]->sides[0] < length)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    low += low < nearby.count && nearby.items[low] == except;
+    return low < nearby.count && nearby.items[low]->sides[0] == length;
+}
+
+static node *find_home(const node *dataset, uint64_t end) {
+    node *group = dataset->parent;
+    if (has_length_near(group, end, dataset))
+        return group;
+    return group->parent && has_length_near(group->parent, end, dataset) ? group->parent : NULL;
+}
+
+/* The dataset or group whose name begins that of the offsets, as "hits" does in "hits_offsets". */
+static node *find_namesake(const node *dataset, uint64_t end) {
+    static const char *const endings[] = {"", "_data", "-data", "_values"};
+    const char *name = dataset->name, *cut = name + strlen(name);
+    while (cut > name && !strchr("_-.", *cut ? *cut : ' '))
+        cut--;
+    for (size_t i = 0; cut > name && i < sizeof endings / sizeof *endings; i++) {
+        node *found =
+            node_sibling(dataset, tree_format(dataset->tree, "%.*s%s", (int)(cut - name), name, endings[i]));
+        if (found != dataset && (node_is_group(found) ? has_length_near(found, end, NULL)
+                                                      : found && found->dims > 0 && found->sides[0] == end))
+            return found;
+    }
+    return NULL;
+}
+
+/* A sorted column of ids or codes also rises to the length of some dataset, but in steps of one at most. */
+static bool is_plausible(const row_offsets *found, int64_t first) {
+    const char *name = found->member ? found->member->name : found->dataset->name;
+    const uint64_t count = found->dataset->sides[0];
+    if (first < 0 || count / MOST_ROWS_PER_ELEMENT > found->end ||
+        name_has_word(name, "shape dims start starts"))
+        return false;
+    if (found->target ? name_has_word(name, "index idx ptr offset offsets ends stops splits")
+                      : name_has_word(name, "offsets indptr cumulative splits"))
+        return true;
+    if (name_has_word(name, "id ids") || (count == 1 && !name_has_word(name, "offset end ends stop stops")))
+        return false;
+    return found->end > count || (first == 0 && count > found->end + 1 && !found->member);
+}
+
+static status never_decreases(integer_reader *reader, uint64_t count, bool *rising) {
+    int64_t previous = 0, value = 0;
+    for (uint64_t i = 0; i < count && value >= previous; i++) {
+        previous = value;
+        TRY(integer_reader_get(reader, i, &value));
+    }
+    *rising = value >= previous;
+    return STATUS_OK;
+}
+
+/* Gives a home only to offsets. */
+static status examine_values(row_offsets *found, node **home) {
+    SCOPED_INTEGER_READER(reader);
+    const uint64_t count = found->dataset->sides[0];
+    int64_t first, last;
+    bool rising = false;
+    TRY(integer_reader_open(found->dataset, found->member, &reader));
+    TRY(integer_reader_get(&reader, count - 1, &last));
+    found->end = (uint64_t)last;
+    node *nearest = last > 0 ? find_home(found->dataset, found->end) : NULL;
+    if (!nearest)
+        return STATUS_OK;
+    found->target = found->member ? NULL : find_namesake(found->dataset, found->end);
+    TRY(integer_reader_get(&reader, 0, &first));
+    if (is_plausible(found, first))
+        TRY(never_decreases(&reader, count, &rising));
+    *home = rising ? nearest : NULL;
+    return STATUS_OK;
+}
+
+static row_offsets find_by_values(node *dataset, node **home) {
+    const object_role role = formats_role(dataset);
+    if (dataset->dims != 1 || dataset->sides[0] == 0 || role == ROLE_PRIVATE || role == ROLE_COORDINATE ||
+        formats_dimension(dataset, 0).home)
+        return (row_offsets){0};
+    for (size_t m = 0; m < max_u64(1, dataset->member_count); m++) {
+        row_offsets found = {.dataset = dataset,
+                             .member = dataset->member_count ? &dataset->members[m] : NULL};
+        /* Data that cannot be read is of no use as offsets. */
+        if ((found.member ? found.member->is_integer : dataset->is_integer) &&
+            tree_note(dataset->tree, examine_values(&found, home)) && *home)
+            return found;
+    }
+    return (row_offsets){0};
+}
+
+const row_offsets *offsets_in(node *dataset) {
+    if (!node_is_dataset(dataset))
+        return NULL;
+    dataset = node_resolved(dataset);
+    offsets_notes *notes = notes_of(dataset);
+    if (notes->examined)
+        return notes->held;
+    notes->examined = true;
+    row_offsets found = formats_offsets(dataset);
+    if (!found.dataset)
+        found = find_by_values(dataset, &notes->home);
+    else if (!found.target)
+        notes->home = dataset->parent;
+    if (!found.dataset)
+        return NULL;
+    notes->held = pool_alloc(dataset->tree->file.owner, 1, sizeof found);
+    if (!notes->held) {
+        dataset->tree->failure = "out of memory";
+        return NULL;
+    }
+    *notes->held = found;
+    if (found.target)
+        add_offsets(&notes_of(node_resolved(found.target))->aimed, notes->held);
+    if (notes->home)
+        add_offsets(&notes_of(notes->home)->at_home, notes->held);
+    return notes->held;
+}
+
+static void search(node *group) {
+    if (!group || notes_of(group)->searched)
+        return;
+    notes_of(group)->searched = true;
+    const node_list nearby = datasets_near(group);
+    for (size_t i = 0; i < nearby.count; i++)
+        offsets_in(nearby.items[i]);
+}
+
+static bool cuts(const row_offsets *offsets, node *dataset) {
+    if (offsets->dataset == dataset)
+        return false;
+    if (offsets->elements.name)
+        return dimension_same(offsets->elements, formats_dimension(dataset, 0));
+    return offsets->declared || offsets->end == dataset->sides[0];
+}
+
+static void add_those_that_cut(offsets_list *found, offsets_list candidates, node *dataset,
+                               bool with_targets) {
+    for (size_t i = 0; i < candidates.count; i++)
+        if ((with_targets || !candidates.items[i]->target) && cuts(candidates.items[i], dataset))
+            add_offsets(found, candidates.items[i]);
+}
+
+offsets_list offsets_of(node *dataset) {
+    offsets_list found = {0};
+    dataset = node_resolved(dataset);
+    if (!node_is_dataset(dataset) || dataset->dims == 0)
+        return found;
+    node *group = dataset->parent;
+    search(group);
+    search(group->parent);
+    add_those_that_cut(&found, notes_of(dataset)->aimed, dataset, true);
+    add_those_that_cut(&found, notes_of(group)->aimed, dataset, true);
+    /* A dataset without offsets in its own name may share those of another. */
+    const bool shares = found.count == 0;
+    add_those_that_cut(&found, notes_of(group)->at_home, dataset, shares);
+    if (group->parent && found.count == 0)
+        add_those_that_cut(&found, notes_of(group->parent)->at_home, dataset, shares);
+    return found;
+}
+
+const char *offsets_path(const row_offsets *offsets) {
+    const node *dataset = offsets->dataset;
+    return offsets->member ? tree_format(dataset->tree, "%s/%s", dataset->place.path, offsets->member->name)
+                           : dataset->place.path;
+}

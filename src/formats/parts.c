@@ -1,0 +1,143 @@
+#include "formats/parts.h"
+
+enum { DEEPEST_NESTING = 8 };
+
+static dimension sorted_dimension(const key_places *places) {
+    return formats_dimension(places->key, places->axis);
+}
+
+/* Whether a like shape can count as evidence. */
+static bool may_be_same(dimension ours, dimension theirs) {
+    return dimension_same(ours, theirs) || (!ours.exhaustive && !theirs.exhaustive);
+}
+
+static bool is_excluded(const key_places *places, node *dataset) {
+    return formats_role(dataset) == ROLE_PRIVATE && formats_role(places->key) != ROLE_PRIVATE;
+}
+
+/* The axes that the format gives the sorted dimension, whatever their length. */
+static uint32_t named_axes(const key_places *places, node *dataset) {
+    const dimension sorted = sorted_dimension(places);
+    uint32_t axes = 0;
+    for (int axis = 0; sorted.name && axis < dataset->dims; axis++)
+        axes |= (uint32_t)dimension_same(sorted, formats_dimension(dataset, axis)) << axis;
+    return axes;
+}
+
+static bool has_other_dimensions(const key_places *places, node *dataset) {
+    for (int axis = 0; axis < places->dims; axis++)
+        if (!may_be_same(formats_dimension(places->key, axis), formats_dimension(dataset, axis)))
+            return true;
+    return false;
+}
+
+uint32_t parts_axes(const key_places *places, node *dataset) {
+    const uint32_t own = 1U << places->axis;
+    if (node_same(dataset, places->key))
+        return own;
+    if (!node_is_dataset(dataset) || is_excluded(places, dataset) || formats_offsets(dataset).dataset ||
+        formats_role(dataset) == ROLE_OPAQUE)
+        return 0;
+    uint32_t axes = named_axes(places, dataset);
+    for (int axis = 0; axis < dataset->dims; axis++)
+        if (dataset->sides[axis] != places->key->sides[places->axis])
+            axes &= ~(1U << axis);
+    /* Each row of a matrix gets an order of its own, so only what has the same rows can follow. */
+    if (places->dims == 1 && axes)
+        return axes;
+    if (!node_fits(dataset, places->key, places->dims))
+        return 0;
+    if (axes && !(axes & own))
+        return axes;
+    return has_other_dimensions(places, dataset) ? 0 : own;
+}
+
+static bool has_row_for_each_place(const key_places *places, const row_offsets *offsets) {
+    const uint64_t count = offsets->dataset->sides[0], length = places->key->sides[0];
+    return (count == length || (count == length + 1 && !offsets->are_counts)) &&
+           !node_same(offsets->dataset, places->key) &&
+           may_be_same(sorted_dimension(places), formats_dimension(offsets->dataset, 0));
+}
+
+/* Follows a dataset's offsets outward, until some have a row for each place. */
+static bool find_offsets(const key_places *places, node *dataset, int depth, record_part *part) {
+    const offsets_list all = depth < DEEPEST_NESTING ? offsets_of(dataset) : (offsets_list){0};
+    for (size_t i = 0; i < all.count; i++) {
+        const row_offsets *offsets = all.items[i];
+        /* Only the likeliest is followed further, which bounds the search. */
+        if (!(i == 0 && offsets->declared && find_offsets(places, offsets->dataset, depth + 1, part)) &&
+            !has_row_for_each_place(places, offsets) &&
+            !(i == 0 && !offsets->declared && find_offsets(places, offsets->dataset, depth + 1, part)))
+            continue;
+        if (offsets->are_counts || offsets->member)
+            part->obstacle =
+                tree_format(dataset->tree, "its rows are given by %s, which is no dataset of offsets",
+                            offsets_path(offsets));
+        node_list_add(&part->offsets, offsets->dataset);
+        return true;
+    }
+    return false;
+}
+
+/* Inner offsets belong to the part whose rows they cut. */
+static bool serves_as_offsets(const key_places *places, node *dataset) {
+    const row_offsets *offsets = offsets_in(dataset);
+    record_part outer = {0};
+    return offsets && !offsets->member && !node_same(dataset, places->key) &&
+           (offsets->declared || has_row_for_each_place(places, offsets) ||
+            find_offsets(places, dataset, 1, &outer));
+}
+
+static const char *find_obstacle(const key_places *places, node *dataset) {
+    const dimension sorted = sorted_dimension(places);
+    if (dataset->unreadable) {
+        /* netCDF names dimensions in attributes, which are out of reach too. */
+        const dimension theirs = formats_dimension(dataset, places->axis);
+        return may_be_same(sorted, theirs) || !sorted.home ? dataset->unreadable : NULL;
+    }
+    if (places->dims > 1 || !sorted.exhaustive || !named_axes(places, dataset))
+        return NULL;
+    return formats_role(dataset) == ROLE_OPAQUE
+               ? "its format stores it in a form that rowsort cannot take apart"
+               : "it has the key's dimension, but is stored with another length";
+}
+
+bool parts_describe(const key_places *places, node *dataset, record_part *part) {
+    *part = (record_part){.dataset = dataset};
+    if (!dataset || node_is_group(dataset) || is_excluded(places, dataset))
+        return false;
+    if (node_is_dataset(dataset) && places->dims == 1 && serves_as_offsets(places, dataset))
+        return false;
+    part->holds_positions = dimension_same(sorted_dimension(places), formats_positions(dataset));
+    part->axes = parts_axes(places, dataset);
+    /* Uneven rows may happen to have as many elements as there are places. */
+    if (places->dims == 1 && !node_same(dataset, places->key) && formats_role(dataset) != ROLE_OPAQUE &&
+        !(part->axes && sorted_dimension(places).name && named_axes(places, dataset)) &&
+        find_offsets(places, dataset, 0, part))
+        part->axes = 0;
+    if (!part->axes && !part->offsets.count)
+        part->obstacle = find_obstacle(places, dataset);
+    return part->axes || part->offsets.count || part->holds_positions || part->obstacle;
+}
+
+part_list parts_below(const key_places *places, node *group) {
+    part_list parts = {0};
+    const node_list all = node_descendants(group);
+    for (size_t i = 0; i < all.count; i++) {
+        record_part part;
+        if (parts_describe(places, all.items[i], &part) &&
+            tree_note(group->tree, POOL_EXTEND(group->tree->file.owner, parts.items, parts.count)))
+            parts.items[parts.count++] = part;
+    }
+    return parts;
+}
+
+node *parts_home(const key_places *places) {
+    node *home = sorted_dimension(places).home, *group = places->key->parent;
+    if (home)
+        return home;
+    /* A vector may be a group of its components, in any format. */
+    const bool is_component = name_is_one_of(places->key->name, "x y z") && node_child(group, "x") &&
+                              node_child(group, "y") && node_children(group).count <= 4;
+    return group->parent && (is_component || formats_is_column(group)) ? group->parent : group;
+}

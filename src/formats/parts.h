@@ -1,0 +1,55 @@
+/* What belongs to a key's places: by the rules of the file's format where it has any, and else by shape.
+ * Ask tree_status before acting on an answer. */
+#ifndef FORMATS_PARTS_H
+#define FORMATS_PARTS_H
+
+#include "formats/offsets.h"
+
+/* The first `dims` axes of the key's dataset, of which `axis` is sorted. */
+typedef struct key_places {
+    node *key;
+    int dims, axis;
+} key_places;
+
+/* A dataset that must change when the places move. For a key of AnnData's obs:
+ *
+ * | dataset                     | axes | offsets | holds_positions |
+ * | a column, dense X, obsm     | 1    |         |                 |
+ * | dense obsp                  | 3    |         |                 |
+ * | a CSR matrix's data         | 0    | indptr  |                 |
+ * | a CSR matrix's indices      | 0    | indptr  | only in obsp    |
+ * | a CSC matrix's indices      | 0    |         | yes             |
+ *
+ * A CSC matrix in obsp is like a CSR one. For a key of var, dense X has axes 2. Offsets are no parts of their
+ * own. */
+typedef struct record_part {
+    node *dataset;
+    uint32_t axes;        /* a bit for each of its axes that runs along the sorted one */
+    node_list offsets;    /* if each place owns one uneven row of it: the offsets, outermost first */
+    bool holds_positions; /* its values are positions along the sorted axis */
+    const char *obstacle; /* why it cannot move, such as "it cannot be opened: ..."; else NULL */
+} record_part;
+
+typedef struct part_list {
+    record_part *items;
+    size_t count;
+} part_list;
+
+/* Whether it moves as --carry moves a dataset. */
+static inline bool part_is_column(const key_places *places, const record_part *part) {
+    return part->axes == 1U << places->axis && !part->obstacle;
+}
+
+/* The axes of a dataset that run along the sorted one, as bits; 0 if it does not belong to the places in that
+ * way. This reads no data. */
+uint32_t parts_axes(const key_places *places, node *dataset);
+/* False if the dataset has nothing to do with the places. */
+bool parts_describe(const key_places *places, node *dataset, record_part *part);
+/* All that belongs, at any depth below a group. That includes the key and any coordinates. A dataset with
+ * several links is listed under each. */
+part_list parts_below(const key_places *places, node *group);
+/* The group that holds the whole of the key's records, as far as its format tells. Otherwise it is the key's
+ * own group, or the one around that if the key is part of a column. */
+node *parts_home(const key_places *places);
+
+#endif

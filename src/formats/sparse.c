@@ -1,0 +1,40 @@
+/* Compressed sparse matrices, as AnnData, 10x Genomics and SciPy's users store them: a group with the
+ * datasets data, indices and indptr. The format around the group says what the matrix's two axes run over. */
+#include "formats/format.h"
+
+bool sparse_is_matrix(const node *group) {
+    return node_child(group, "indptr") && node_child(group, "indices") && node_child(group, "data");
+}
+
+int sparse_major_axis(const node *group) {
+    return node_says(group, "encoding-type", "csc_matrix") || node_says(group, "h5sparse_format", "csc");
+}
+
+static bool is_part(const node *item, const char *names) {
+    return name_is_one_of(item->name, names) && sparse_is_matrix(item->parent);
+}
+
+static object_role role(node *item) {
+    return is_part(item, "shape format") ? ROLE_PRIVATE : ROLE_DATA;
+}
+
+static dimension find_dimension(node *item, int axis) {
+    if (axis == 0 && is_part(item, "data indices"))
+        return dimension_in(item->parent, "entries");
+    return is_part(item, "indptr") ? formats_dimension(item->parent, sparse_major_axis(item->parent))
+                                   : (dimension){0};
+}
+
+static dimension positions(node *dataset) {
+    return is_part(dataset, "indices")
+               ? formats_dimension(dataset->parent, 1 - sparse_major_axis(dataset->parent))
+               : (dimension){0};
+}
+
+static bool describe_offsets(row_offsets *found) {
+    found->elements = dimension_in(found->dataset->parent, "entries");
+    return is_part(found->dataset, "indptr");
+}
+
+const format_rules sparse_format = {
+    .role = role, .dimension = find_dimension, .positions = positions, .describe_offsets = describe_offsets};
