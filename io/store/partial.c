@@ -114,7 +114,7 @@ status partial_check_no_renames(const partial *work) {
 }
 
 status partial_take(partial *work, bool private) {
-    if (reuse_emptied(work, private))
+    if (work->has_steps || reuse_emptied(work, private))
         return STATUS_OK;
     folder_hold_release(work->hold);
     work->hold->private = private;
@@ -149,12 +149,13 @@ static status remove_entry(const partial *work, const char *name) {
     return S_ISDIR(facts.st_mode) ? shards_remove(path, EVERY_RUN) : STATUS_OK;
 }
 
-status partial_clear(const partial *work) {
+static status clear(const partial *work, bool with_spill) {
     SCOPED_POOL(scope);
     text_list names;
     /* The plan goes first, because without it nothing else here is believed. */
     TRY(remove_entry(work, path_name(work->plan)));
-    TRY(spill_remove(work));
+    if (with_spill)
+        TRY(spill_remove(work));
     TRY(folder_list(&scope, work->folder, &names));
     for (size_t i = 0; i < names.count; i++)
         TRY(remove_entry(work, names.items[i]));
@@ -178,10 +179,14 @@ status partial_set_aside(const partial *work) {
     return partial_check_claim(work);
 }
 
+status partial_clear(const partial *work) {
+    return clear(work, !work->has_steps);
+}
+
 void partial_finish(const partial *work, bool keep) {
     KEEPING_MESSAGE;
     unpin_output(work);
-    if (!keep && partial_clear(work) == STATUS_OK)
+    if (!keep && clear(work, true) == STATUS_OK)
         snprintf(work->hold->emptied, PATH_MAX, "%s", work->folder);
     else
         folder_hold_release(work->hold);

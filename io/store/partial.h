@@ -26,6 +26,7 @@ typedef struct partial {
     const char *renaming;  /* exists while the output waits for its name, and others may have theirs */
     bool finishes_renames; /* without this, partial_take refuses such a folder */
     folder_hold *hold;
+    bool has_steps;  /* the folder is already taken, and its spill folder holds steps that the job needs */
     raw_file pinned; /* see partial_pin_output */
     pool *pinned_owner;
 } partial;
@@ -39,7 +40,7 @@ bool partial_is_held(const partial *work);
 status partial_check_claim(const partial *work);
 /* Opens the unfinished output, so that the commit can prove that it renames this very file. */
 status partial_pin_output(pool *owner, partial *work);
-/* Removes everything but the claim. */
+/* Removes everything but the claim and any steps. */
 status partial_clear(const partial *work);
 /* Leaves just a whole output, as output.h5, and its shards. It gets its name later, together with others. */
 status partial_set_aside(const partial *work);

@@ -169,6 +169,7 @@ static status commit_output(file_job *job) {
 
 status job_commit(file_job *job) {
     /* The root rank's claim is enough from here, and NFS cannot remove a file that others hold open. */
+    pool_free(&job->step_files);
     if (!is_root(job->resources.ranks))
         folder_hold_release(job->place);
     TOGETHER(job->resources.ranks, STATUS_OK);

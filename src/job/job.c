@@ -64,7 +64,7 @@ static void add_result(file_job *job, status outcome) {
     result->warnings = plan->warnings;
     result->route = job->schedule.route ? job->schedule.route->name : result->route;
     result->used_scratch |= schedule_is_staged(&job->schedule) || result->passes.runs_on_disk;
-    result->units += job->schedule.unit_count;
+    result->units += job->step_units + job->schedule.unit_count;
     if (!result->skipped) {
         result->rows = plan->survey.rows;
         result->elements = plan->shape.dims ? box_volume(&plan->shape) : 0;

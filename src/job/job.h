@@ -41,6 +41,8 @@ typedef struct file_job {
     memory_fit fit;
 
     partial partial;
+    pool step_files; /* closes them */
+    uint64_t step_units;
     output_build build;
     resume_state resume;
 
@@ -97,6 +99,10 @@ status job_check_output(file_job *job);
 /* The same for an input that --in-place has already sorted. */
 status job_check_in_place(file_job *job);
 status job_print_plan(file_job *job);
+/* Takes the partial folder and runs the plan's steps there, if it has any. */
+status job_run_steps(file_job *job);
+/* Runs them in any folder. */
+status job_run_steps_in(file_job *job, const char *folder);
 /* Takes the partial folder, and either resumes what is there or lays out a new output. */
 status job_begin(file_job *job);
 /* Does every unit that is not done, and leaves the unfinished output whole. */

@@ -26,7 +26,8 @@ static status choose_or_restore(void *context, int thread) {
     if (text && !settings->force)
         return fail(STATUS_BAD_INPUT, "cannot resume from %s: %s; add --force to start afresh",
                     job->partial.folder, status_message());
-    job->resume.resumable = job->resume.resumed = false;
+    job->resume.resumed = false;
+    job->resume.resumable = job->partial.has_steps;
     if (getrandom(&job->build.run, sizeof job->build.run, 0) != sizeof job->build.run)
         return fail_errno(STATUS_FAILED, "get", "a random name");
     job->build.run |= 1; /* 0 means none */

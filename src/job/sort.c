@@ -21,6 +21,7 @@ static status build_and_commit(file_job *job) {
     const bool verifies = job->settings->verify && !job->part.inputs;
     const schedule_request request = job_request(job);
     verification check = {.plan = &job->plan, .resources = job->resources};
+    TRY(job_run_steps(job));
     if (verifies)
         TRY(verify_prepare(&check, &request));
     TRY(job_begin(job));
@@ -53,6 +54,7 @@ status job_produce(file_job *job) {
     if (job->settings->dry_run)
         return job_print_plan(job);
     const status outcome = build_and_commit(job);
+    pool_free(&job->step_files);
     if (!is_root(job->resources.ranks) || !partial_is_held(&job->partial))
         return outcome;
     const bool keep = worth_keeping(job, outcome);
@@ -103,7 +105,7 @@ static status defer_unless_it_fits(file_job *job) {
         return STATUS_OK;
     TRY(schedule_choose(&job->plan, &request, &schedule));
     TRY(passes_need_memory(&job->plan, &schedule, 1, &needs));
-    job->deferred = memory_fitting_threads(&needs, job->resources.memory, 1) == 0;
+    job->deferred = memory_fitting_threads(&needs, job->resources.memory, 1) == 0 || job->plan.step_count > 0;
     return STATUS_OK;
 }
 

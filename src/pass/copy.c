@@ -11,6 +11,9 @@ static void choose(const sort_plan *plan, const sort_schedule *schedule, const s
                    uint64_t bytes, schedule_pass *pass) {
     (void)schedule, (void)request;
     const array *copied = subject_of(plan, pass);
+    const target_source *source = pass->kind == &pack_pass ? &plan->sources[pass->subject] : NULL;
+    if (copied->storage != STORAGE_CHUNKED && source && source->timing == COPIED)
+        copied = source->from;
     for (int d = 0; copied->storage == STORAGE_CHUNKED && d < pass->shape.dims; d++)
         pass->tile[d] = max_u64(1, min_u64(copied->chunk[d], pass->shape.count[d]));
     tile_grow(pass->tile, &pass->shape, bytes / copied->element_size);

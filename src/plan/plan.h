@@ -54,6 +54,7 @@ typedef struct target_source {
     bool is_column;        /* they are a column's elements, or a member of each */
     size_t column, offset; /* of that member */
     const array *from;
+    const void *context; /* for the kind's own use */
 } target_source;
 
 /* What only a pass over the offsets can tell; for even rows, what the shape says. */
@@ -101,6 +102,10 @@ typedef struct sort_plan {
     number_format result_format; /* of quantiles or ranks; else of size 0 */
 
     bool corrected; /* release 1.0 gave this job another result, so the two cannot share their work */
+    struct plan_step **steps; /* see plan/steps.h */
+    size_t step_count;
+    const char *steps_folder; /* once they run */
+
     text_list warnings;
 } sort_plan;
 

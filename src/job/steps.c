@@ -1,0 +1,229 @@
+/* Runs a plan's steps, each as a job of its own. plan/steps.h says what they are.
+ *
+ * Their files are in a folder that is named after the input and the options, so no other job's can be taken
+ * for them. A step's file gets its name once it is whole. If it was not synced, that name includes the
+ * machine's boot, since a crash could have lost its data. */
+#include "plan/steps.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/random.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "job/stamp.h"
+#include "plan/offsets.h"
+#include "runtime/threads.h"
+#include "store/spill.h"
+#include "target/target.h"
+
+/* A smaller step is done again sooner than it is synced. */
+enum { SMALLEST_SYNCED_STEP = 16 << 20 };
+
+typedef struct step_job {
+    file_job job;
+    run_settings settings;
+    folder_hold place;
+    plan_step *step;
+    const char *synced_path, *unsynced_path;
+} step_job;
+
+/* The results are only ever read as bytes, so their datasets have no more of a type than a size. */
+static status add_target(sort_plan *plan, size_t number, const step_result *result) {
+    H5_LOCKED;
+    output_target target = {.layout = result->stored, .fate = TARGET_ADDED};
+    target_source source = result->source;
+    if (!source.kind)
+        source.kind = source.is_column ? &column_targets : &index_targets;
+    TRY_ALLOC(target.layout.place.path = pool_format(plan->owner, "/%zu", number));
+    H5_WRITE(target.layout.type = H5Tcreate(H5T_OPAQUE, target.layout.element_size), "a type");
+    TRY(pool_adopt(plan->owner, h5_release, target.layout.type));
+    return plan_add_target(plan, &target, source, true);
+}
+
+static status survey(void *context, int thread) {
+    (void)thread;
+    return offsets_survey(context);
+}
+
+static status add_targets(step_job *child) {
+    sort_plan *plan = &child->job.plan;
+    plan->out_shape = plan->shape;
+    for (size_t r = 0; r < child->step->result_count; r++)
+        TRY(add_target(plan, r, child->step->results[r]));
+    return STATUS_OK;
+}
+
+static status build(step_job *child) {
+    file_job *job = &child->job;
+    const rank_group *ranks = job->resources.ranks;
+    if (child->step->needs_survey) {
+        TRY(threads_run_on_root(ranks, survey, &job->plan));
+        ranks_broadcast(ranks, &job->plan.survey, sizeof job->plan.survey);
+    }
+    TOGETHER(ranks, add_targets(child));
+    TOGETHER(ranks, partial_name(&job->owner, job->output_path, job->place, &job->partial));
+    TRY(job_begin(job));
+    TRY(job_execute(job));
+    return job_commit(job);
+}
+
+static status run_child(file_job *parent, step_job *child) {
+    file_job *job = &child->job;
+    const status outcome = build(child);
+    if (is_root(job->resources.ranks) && partial_is_held(&job->partial))
+        partial_finish(&job->partial, outcome != STATUS_OK);
+    parent->result.passes.units += job->result.passes.units;
+    parent->step_units += job->schedule.unit_count;
+    parent->result.resumed_units += job->result.resumed_units;
+    KEEPING_MESSAGE;
+    pool_free(&job->owner);
+    folder_hold_release(job->place);
+    resources_free_buffers(&job->resources);
+    return outcome;
+}
+
+static status open_results(pool *owner, const plan_step *step, const char *path) {
+    SCOPED_POOL(scope);
+    input file;
+    raw_file *bytes = pool_alloc(owner, 1, sizeof *bytes);
+    TRY_ALLOC(bytes);
+    TRY(raw_open(owner, path, O_RDONLY, bytes));
+    TRY(input_open(&scope, path, &file));
+    for (size_t r = 0; r < step->result_count; r++) {
+        array found, *stored = &step->results[r]->stored;
+        const char *name = pool_format(&scope, "/%zu", r);
+        TRY_ALLOC(name);
+        TRY(array_open_path(&file, name, &found));
+        if (array_bytes(&found) != array_bytes(stored))
+            return fail(STATUS_BAD_INPUT, "%s has the wrong size", name);
+        stored->file = bytes;
+        stored->address = found.address;
+    }
+    return STATUS_OK;
+}
+
+static status finish_step(pool *owner, const plan_step *step, const char *path) {
+    const status opened = open_results(owner, step, path);
+    if (opened != STATUS_OK)
+        return fail(STATUS_FAILED, "cannot read back %s: %s; run again without --resume", path,
+                    status_message());
+    return step->finish ? step->finish(step->context) : STATUS_OK;
+}
+
+static uint64_t result_bytes(const plan_step *step) {
+    uint64_t bytes = 0;
+    for (size_t r = 0; r < step->result_count; r++)
+        bytes += array_bytes(&step->results[r]->stored);
+    return bytes;
+}
+
+static status describe_child(file_job *parent, plan_step *step, const char *folder, step_job *child) {
+    const run_settings *settings = parent->settings;
+    const bool syncs = parent->resources.ranks->spans_nodes ||
+                       (!settings->no_sync && result_bytes(step) >= SMALLEST_SYNCED_STEP);
+    *child = (step_job){.settings = {.resume = settings->resume,
+                                     .force = true,
+                                     .no_sync = !syncs,
+                                     .batch_size = settings->batch_size},
+                        .step = step};
+    TRY_ALLOC(child->synced_path = pool_format(&parent->owner, "%s/%s.h5", folder, step->name));
+    TRY_ALLOC(child->unsynced_path = pool_format(&parent->owner, "%s/%s.%016" PRIx64 ".h5", folder,
+                                                 step->name, boot_identity()));
+    child->job = (file_job){.process = parent->process,
+                            .settings = &child->settings,
+                            .resources = parent->resources,
+                            .place = &child->place,
+                            .input_path = parent->input_path,
+                            .output_path = syncs ? child->synced_path : child->unsynced_path,
+                            .input = parent->input,
+                            .digests = parent->digests,
+                            .plan = step->plan};
+    child->job.plan.steps_folder = folder;
+    return STATUS_OK;
+}
+
+static status run_step(file_job *parent, plan_step *step, const char *folder) {
+    const rank_group *ranks = parent->resources.ranks;
+    step_job child;
+    TOGETHER(ranks, describe_child(parent, step, folder, &child));
+    const char *const paths[] = {child.job.output_path, child.synced_path, child.unsynced_path};
+    size_t found = 0;
+    if (is_root(ranks) && access(child.synced_path, F_OK) == 0)
+        found = 1;
+    else if (is_root(ranks) && !ranks->spans_nodes && boot_identity() &&
+             access(child.unsynced_path, F_OK) == 0)
+        found = 2;
+    ranks_broadcast(ranks, &found, sizeof found);
+    if (found) {
+        parent->step_units++;
+        parent->result.resumed_units++;
+    } else {
+        TRY(run_child(parent, &child));
+    }
+    return ranks_agree(ranks, finish_step(&parent->step_files, step, paths[found]));
+}
+
+status job_run_steps_in(file_job *job, const char *folder) {
+    job->plan.steps_folder = folder;
+    job->result.used_scratch = true;
+    for (size_t s = 0; s < job->plan.step_count; s++)
+        TRY(run_step(job, job->plan.steps[s], folder));
+    return STATUS_OK;
+}
+
+static const char *folder_for(file_job *job, uint64_t identity) {
+    return pool_format(&job->owner, "%s/steps-%016" PRIx64, job->partial.spill, identity);
+}
+
+typedef struct folder_choice {
+    file_job *job;
+    uint64_t identity;
+} folder_choice;
+
+static status take_folder(void *context, int thread) {
+    (void)thread;
+    folder_choice *choice = context;
+    file_job *job = choice->job;
+    const run_settings *settings = job->settings;
+    json_auto_t *identity = stamp_identity(job);
+    const char *text, *folder;
+    TRY(json_to_text(&job->owner, identity, JSON_COMPACT | JSON_SORT_KEYS, &text));
+    choice->identity = XXH3_64bits(text, strlen(text));
+    TRY_ALLOC(folder = folder_for(job, choice->identity));
+    TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
+    job->resume.resumable = job->resume.resumed = true; /* until we know better, it is all worth keeping */
+    bool has_ours, has_plan;
+    TRY(path_exists(folder, &has_ours));
+    TRY(path_exists(job->partial.plan, &has_plan));
+    if (settings->resume && has_plan && !has_ours && !settings->force)
+        return fail(
+            STATUS_BAD_INPUT,
+            "cannot resume from %s: it is from another input or other options, or its scratch data is "
+            "gone; add --force to start afresh",
+            job->partial.folder);
+    job->resume.resumed = settings->resume && has_ours;
+    if (!job->resume.resumed) {
+        uint64_t random;
+        if (getrandom(&random, sizeof random, 0) != sizeof random)
+            return fail_errno(STATUS_FAILED, "get", "a random name");
+        TRY(partial_clear(&job->partial));
+        TRY(spill_create(&job->partial, settings->scratch, random));
+        if (mkdir(folder, 0700) != 0)
+            return fail_errno(STATUS_FAILED, "create", folder);
+    }
+    job->partial.has_steps = true;
+    return STATUS_OK;
+}
+
+status job_run_steps(file_job *job) {
+    const rank_group *ranks = job->resources.ranks;
+    if (job->plan.step_count == 0)
+        return STATUS_OK;
+    folder_choice choice = {job, 0};
+    TRY(threads_run_on_root(ranks, take_folder, &choice));
+    ranks_broadcast(ranks, &choice.identity, sizeof choice.identity);
+    const char *folder = folder_for(job, choice.identity);
+    TOGETHER(ranks, folder ? spill_check_visible(&job->partial) : fail(STATUS_FAILED, "out of memory"));
+    return job_run_steps_in(job, folder);
+}

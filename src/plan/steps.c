@@ -1,0 +1,127 @@
+#include "plan/steps.h"
+
+status computed_numbers(pool *owner, const char *path, const char *type_name, const box *shape,
+                        status (*compute)(const array *, const box *, char *, chunk_space *),
+                        const void *context, array *made) {
+    H5_LOCKED;
+    number_format format;
+    number_named(type_name, &format);
+    *made = (array){.place = {.kind = OBJECT_DATASET, .path = path, .link = "", .address = HADDR_UNDEF},
+                    .element_size = format.size,
+                    .extent = *shape,
+                    .storage = STORAGE_CONTIGUOUS,
+                    .address = NO_ADDRESS,
+                    .compute = compute,
+                    .compute_context = context};
+    memcpy(made->max_sides, shape->count, sizeof made->max_sides);
+    H5_WRITE(made->type = number_create_type(&format), path);
+    return pool_adopt(owner, h5_release, made->type);
+}
+
+status step_add_table(sort_plan *parent, const char *name, uint64_t length, const selection *offsets,
+                      plan_step **step) {
+    TRY_ALLOC(name);
+    TRY_ALLOC(*step = pool_alloc(parent->owner, 1, sizeof **step));
+    TRY(POOL_EXTEND(parent->owner, parent->steps, parent->step_count));
+    parent->steps[parent->step_count++] = *step;
+    (*step)->name = name;
+    (*step)->needs_survey = offsets != NULL;
+    sort_plan *plan = &(*step)->plan;
+    *plan = (sort_plan){.owner = parent->owner,
+                        .spec = {.only = true},
+                        .input = parent->input,
+                        .shape = {1, {0}, {length}},
+                        .top = UINT64_MAX,
+                        .uneven = offsets != NULL,
+                        .survey = {.rows = 1, .longest = length, .kept_elements = length}};
+    if (offsets)
+        plan->offsets = *offsets;
+    return STATUS_OK;
+}
+
+status step_add(sort_plan *parent, const char *name, plan_step **step) {
+    TRY(step_add_table(parent, name, 0, parent->uneven ? &parent->offsets : NULL, step));
+    sort_plan *plan = &(*step)->plan;
+    (*step)->needs_survey = false;
+    plan->shape = parent->shape;
+    plan->axis = parent->axis;
+    plan->survey = parent->survey;
+    plan->survey.kept_elements = box_volume(&plan->shape);
+    return STATUS_OK;
+}
+
+static status read_result(const array *self, const box *part, char *data, chunk_space *space) {
+    return array_read(self->compute_context, part, data, space);
+}
+
+status step_add_result(plan_step *step, const array *like, target_source source, array *result) {
+    pool *owner = step->plan.owner;
+    step_result *added = pool_alloc(owner, 1, sizeof *added);
+    TRY_ALLOC(added);
+    TRY(POOL_EXTEND(owner, step->results, step->result_count));
+    step->results[step->result_count++] = added;
+    *added = (step_result){source, array_as_bytes(like, NULL, NO_ADDRESS)};
+    *result = added->stored;
+    result->compute = read_result;
+    result->compute_context = &added->stored;
+    return STATUS_OK;
+}
+
+status step_add_column(plan_step *step, const array *data, array *sorted) {
+    sort_plan *plan = &step->plan;
+    TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
+    const size_t c = plan->column_count;
+    const uint64_t elements = product(data->extent.count, plan->shape.dims, data->extent.dims);
+    plan->columns[c] = (column){.data = *data,
+                                .item_size = elements * data->element_size,
+                                .bytes_before = plan_item_bytes(plan),
+                                .internal = !sorted};
+    plan->column_count++;
+    const target_source source = {.timing = FROM_BATCHES, .is_column = true, .column = c};
+    return sorted ? step_add_result(step, &plan->columns[c].data, source, sorted) : STATUS_OK;
+}
+
+status step_add_key(plan_step *step, const array *numbers, array *sorted) {
+    H5_LOCKED;
+    sort_plan *plan = &step->plan;
+    key *added = &plan->keys[plan->key_count++];
+    *added = (key){.value = {.path = numbers->place.path,
+                             .data = *numbers,
+                             .dims = plan->shape.dims,
+                             .type = numbers->type},
+                   .column = plan->column_count,
+                   .mask_column = plan->column_count};
+    number_describe(numbers->type, &added->value.format);
+    return step_add_column(step, numbers, sorted);
+}
+
+/* Keys may share a column. */
+static status copy_column(plan_step *step, const array *data, size_t *index) {
+    const sort_plan *plan = &step->plan;
+    for (*index = 0; *index < plan->column_count; ++*index) {
+        const array *earlier = &plan->columns[*index].data;
+        if (earlier->place.path == data->place.path && earlier->compute_context == data->compute_context)
+            return STATUS_OK;
+    }
+    return step_add_column(step, data, NULL);
+}
+
+status step_copy_keys(plan_step *step, const sort_plan *parent) {
+    sort_plan *plan = &step->plan;
+    for (size_t k = 0; k < parent->key_count; k++) {
+        key *copy = &plan->keys[plan->key_count++];
+        *copy = parent->keys[k];
+        TRY(copy_column(step, &parent->columns[copy->column].data, &copy->column));
+        TRY(copy_column(step, &parent->columns[copy->mask_column].data, &copy->mask_column));
+    }
+    return STATUS_OK;
+}
+
+status step_indices(plan_step *step, array *indices) {
+    sort_plan *plan = &step->plan;
+    const char *type_name = plan->survey.longest <= INT32_MAX ? "int32" : "int64";
+    number_named(type_name, &plan->index_format);
+    array like;
+    TRY(computed_numbers(plan->owner, step->name, type_name, &plan->shape, NULL, NULL, &like));
+    return step_add_result(step, &like, (target_source){.timing = FROM_BATCHES}, indices);
+}
