@@ -42,6 +42,19 @@ void box_point(const box *area, uint64_t n, uint64_t *point) {
     }
 }
 
+box box_of_range(const box *whole, uint64_t n, uint64_t count) {
+    box range = {.dims = whole->dims};
+    box_point(whole, n, range.start);
+    bool spans_later_axes = true;
+    for (int d = whole->dims - 1; d >= 0; d--) {
+        const uint64_t rest = whole->start[d] + whole->count[d] - range.start[d];
+        range.count[d] = spans_later_axes ? max_u64(1, min_u64(count, rest)) : 1;
+        spans_later_axes &= range.count[d] == whole->count[d];
+        count /= whole->count[d];
+    }
+    return range;
+}
+
 box box_tiles(const box *area, const uint64_t *tile) {
     box tiles = {.dims = area->dims};
     for (int d = 0; d < area->dims; d++) {

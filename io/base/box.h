@@ -47,6 +47,8 @@ box box_intersect(const box *a, const box *b);
 box box_complete(const box *area, const box *whole);
 /* The coordinates of the box's nth point, in row-major order. */
 void box_point(const box *area, uint64_t n, uint64_t *point);
+/* The largest box that is a run of at most `count` points of `whole` in row-major order, from its nth on. */
+box box_of_range(const box *whole, uint64_t n, uint64_t count);
 /* The indices of the tiles that the box touches, and the nth of those tiles, not clipped. */
 box box_tiles(const box *area, const uint64_t *tile);
 box box_tile(const box *tiles, const uint64_t *tile, uint64_t n);

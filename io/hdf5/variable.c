@@ -1,0 +1,208 @@
+#include "hdf5/variable.h"
+
+#include <stdalign.h>
+
+#include "base/stage.h"
+
+enum { USUAL_BLOCK = 1 << 14 };
+
+/* A block is whole chunks if it can be, since each call decodes or encodes every chunk that it touches. */
+static uint64_t block_elements(const array *data, uint64_t memory) {
+    const uint64_t slab = product(data->extent.count, 1, data->extent.dims) *
+                          (data->storage == STORAGE_CHUNKED ? data->chunk[0] : 1);
+    const uint64_t fitting = max_u64(1, memory / 4 / data->element_size);
+    return min_u64(fitting, round_up(USUAL_BLOCK, max_u64(1, slab)));
+}
+
+/* HDF5 takes the memory for a block's strings and sequences from here. */
+typedef struct arena {
+    buffer space;
+    size_t used;
+    bool full;
+} arena;
+
+static void *arena_take(size_t size, void *context) {
+    arena *from = context;
+    from->full |= size > from->space.capacity - from->used;
+    if (from->full)
+        return NULL;
+    char *taken = from->space.data + from->used;
+    from->used = min_u64(from->space.capacity, round_up(from->used + size, alignof(hvl_t)));
+    return taken;
+}
+
+static void arena_ignore(void *memory, void *context) {
+    (void)memory, (void)context;
+}
+
+static void arena_free(arena *owned) {
+    buffer_free(&owned->space);
+}
+
+/* Leaves space->full set if the block did not fit. */
+static status read_block(const array *data, const box *part, char *values, arena *space) {
+    IN_STAGE(STAGE_READ);
+    H5_LOCKED;
+    space->used = 0;
+    space->full = false;
+    memset(values, 0, box_volume(part) * data->element_size);
+    H5_SCOPED transfer = H5Pcreate(H5P_DATASET_XFER);
+    H5_READ(H5Pset_vlen_mem_manager(transfer, arena_take, space, arena_ignore, NULL), data->place.path);
+    H5_SCOPED in_file = h5_select(&data->extent, part);
+    H5_SCOPED in_memory = h5_select(part, part);
+    if (H5Dread(data->dataset, data->type, in_memory, in_file, transfer, values) < 0 && !space->full)
+        return h5_fail(H5_READING, "read", data->place.path);
+    return STATUS_OK;
+}
+
+status variable_scan(const array *data, uint64_t memory, variable_visitor visit, void *context,
+                     uint64_t *too_large) {
+    enum { FIRST_ARENA = 1 << 20 };
+    SCOPED_BUFFER(values);
+    __attribute__((cleanup(arena_free))) arena space = {0};
+    __attribute__((cleanup(chunk_space_free))) chunk_space chunks = {0};
+    const bool variable = type_is_variable(data->type);
+    const uint64_t total = box_volume(&data->extent), most = block_elements(data, memory);
+    TRY(buffer_reserve(&values, min_u64(total, most) * data->element_size));
+    TRY(buffer_reserve(&space.space, min_u64(memory, FIRST_ARENA)));
+    for (uint64_t first = 0, block = most; first < total;) {
+        TRY(stop_check());
+        const box part = box_of_range(&data->extent, first, min_u64(block, total - first));
+        const uint64_t count = box_volume(&part);
+        TRY(variable ? read_block(data, &part, values.data, &space)
+                     : array_read(data, &part, values.data, &chunks));
+        if (space.full && space.space.capacity < memory) {
+            const uint64_t larger = min_u64(memory, 8 * space.space.capacity);
+            buffer_free(&space.space);
+            TRY(buffer_reserve(&space.space, larger));
+        } else if (space.full && count > 1) {
+            block = count / 2;
+        } else if (space.full) {
+            *too_large = first;
+            return fail(STATUS_BAD_INPUT, "an element of %s is too large", data->place.path);
+        } else {
+            for (uint64_t i = 0; i < count; i++)
+                TRY(visit(context, first + i, values.data + i * data->element_size));
+            first += count;
+            block = space.used < memory / 4 ? min_u64(most, 2 * block) : block;
+        }
+    }
+    return STATUS_OK;
+}
+
+static status append(buffer *packed, size_t *size, const void *bytes, size_t count) {
+    if (*size + count > packed->capacity)
+        TRY(buffer_reserve(packed, *size + count + *size / 2));
+    if (count > 0)
+        memcpy(packed->data + *size, bytes, count);
+    *size += count;
+    return STATUS_OK;
+}
+
+static status pack_items(const variable_type *type, const move_list *moves, const char *values, size_t count,
+                         buffer *packed, size_t *size);
+
+/* `value` is the field as HDF5 gave it, and `at` the offset of its packed copy. */
+static status pack_field(const variable_field *field, const move_list *moves, const char *value, size_t at,
+                         buffer *packed, size_t *size) {
+    if (field->kind == VARIABLE_REFERENCE) {
+        hobj_ref_t address;
+        memcpy(&address, value, sizeof address);
+        const move *moved = move_find(moves, address);
+        if (moved)
+            memcpy(packed->data + at, &moved->to, sizeof address);
+        return STATUS_OK;
+    }
+    if (field->kind == VARIABLE_STRING) {
+        const char *text;
+        memcpy((void *)&text, value, sizeof text);
+        const size_t length = text ? strlen(text) + 1 : 0;
+        memcpy(packed->data + at, &length, sizeof length);
+        return append(packed, size, text, length);
+    }
+    hvl_t sequence;
+    memcpy(&sequence, value, sizeof sequence);
+    memcpy(packed->data + at, &(hvl_t){sequence.len, NULL}, sizeof sequence);
+    return pack_items(field->items, moves, sequence.p, sequence.len, packed, size);
+}
+
+static status pack_items(const variable_type *type, const move_list *moves, const char *values, size_t count,
+                         buffer *packed, size_t *size) {
+    const size_t start = *size;
+    TRY(append(packed, size, values, count * type->size));
+    for (size_t i = 0; type->field_count > 0 && i < count; i++) {
+        const size_t offset = i * type->size;
+        unsigned char *copy = (unsigned char *)packed->data + start + offset;
+        for (size_t b = 0; b < type->size; b++)
+            copy[b] &= type->mask[b];
+        for (const variable_field *field = type->fields; field < type->fields + type->field_count; field++)
+            TRY(pack_field(field, moves, values + offset + field->offset, start + offset + field->offset,
+                           packed, size));
+    }
+    return STATUS_OK;
+}
+
+status variable_pack(const variable_type *type, const move_list *moves, const char *value, buffer *packed,
+                     size_t *size) {
+    return pack_items(type, moves, value, 1, packed, size);
+}
+
+/* Turns the lengths back into pointers, in place. Returns the end of the items and all that they point to. */
+static char *unpack_items(const variable_type *type, char *items, size_t count) {
+    char *next = items + count * type->size;
+    for (size_t i = 0; type->field_count > 0 && i < count; i++) {
+        for (const variable_field *field = type->fields; field < type->fields + type->field_count; field++) {
+            char *value = items + i * type->size + field->offset;
+            size_t length; /* it is also the first member of an hvl_t */
+            memcpy(&length, value, sizeof length);
+            char *pointer = length ? next : NULL;
+            if (field->kind == VARIABLE_STRING) {
+                memcpy(value, (void *)&pointer, sizeof pointer);
+                next += length;
+            } else if (field->kind == VARIABLE_SEQUENCE) {
+                memcpy(value, &(hvl_t){length, pointer}, sizeof(hvl_t));
+                next = unpack_items(field->items, next, length);
+            }
+        }
+    }
+    return next;
+}
+
+status variable_flush(variable_writer *writer) {
+    IN_STAGE(STAGE_WRITE);
+    const array *to = writer->to;
+    const size_t size = writer->type->size;
+    TRY(stop_check());
+    TRY(buffer_reserve(&writer->values, writer->waiting * size));
+    char *next = writer->packed.data;
+    for (uint64_t i = 0; i < writer->waiting; i++) {
+        char *element = next;
+        next = unpack_items(writer->type, element, 1);
+        memcpy(writer->values.data + i * size, element, size);
+    }
+    H5_LOCKED;
+    for (const char *values = writer->values.data; writer->waiting > 0;) {
+        const box part = box_of_range(&to->extent, writer->written, writer->waiting);
+        H5_SCOPED in_file = h5_select(&to->extent, &part);
+        H5_SCOPED in_memory = h5_select(&part, &part);
+        H5_WRITE(H5Dwrite(to->dataset, to->type, in_memory, in_file, H5P_DEFAULT, values), to->place.path);
+        values += box_volume(&part) * size;
+        writer->written += box_volume(&part);
+        writer->waiting -= box_volume(&part);
+    }
+    writer->packed_size = 0;
+    return STATUS_OK;
+}
+
+status variable_write(variable_writer *writer, const char *packed, size_t size) {
+    TRY(append(&writer->packed, &writer->packed_size, packed, size));
+    writer->waiting++;
+    const bool block_ends =
+        (writer->written + writer->waiting) % block_elements(writer->to, writer->memory) == 0;
+    return block_ends || writer->packed_size > writer->memory / 2 ? variable_flush(writer) : STATUS_OK;
+}
+
+void variable_writer_free(variable_writer *writer) {
+    buffer_free(&writer->packed);
+    buffer_free(&writer->values);
+}
