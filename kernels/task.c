@@ -6,6 +6,9 @@
 
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
+/* rowsort_job and rowsort_key end in 4 bytes of padding, which a caller's compiler need not zero. So the next
+ * member of either must start after that padding, where struct_size shows whether the caller knows it. */
+
 /* No release's struct is this large, so a larger struct_size was never set. */
 enum { LARGEST_STRUCT = 4096 };
 

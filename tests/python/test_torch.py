@@ -10,6 +10,7 @@ import rowsort
 
 torch = pytest.importorskip("torch")
 ours = importlib.import_module("rowsort.torch")
+make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
 
 
 def distinct(device, *shape):
@@ -112,12 +113,37 @@ def test_compiles_as_one_graph(torch_device, dynamic):
         torch.testing.assert_close(torch.autograd.grad(actual[0], x), torch.autograd.grad(expected[0], x))
 
 
-def test_tracing_records_the_operators():
-    from torch.fx.experimental.proxy_tensor import make_fx
-
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("trace", [lambda function, x: make_fx(function)(x), torch.jit.trace])
+def test_tracing_records_the_operators_and_refuses_the_plain_functions(trace):
     x = distinct("cpu", 4, 5)
-    traced = make_fx(lambda x: model(ours, x))(x)
-    torch.testing.assert_close(traced(-x), model(torch, -x))
+    torch.testing.assert_close(trace(lambda x: model(ours, x), x)(-x), model(torch, -x))
+    with pytest.raises(TypeError, match="would not record"):
+        trace(lambda x: rowsort.argsort(x), x)
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo does not know")
+def test_the_plain_functions_run_between_compiled_graphs(torch_device):
+    torch.compiler.reset()
+    compiled = torch.compile(lambda x: rowsort.top_k(x * 2, 3)[0] + 1, backend="aot_eager")
+    for x in distinct(torch_device, 2, 4, 5):
+        assert torch.equal(compiled(x), torch.topk(x * 2, 3).values + 1)
+
+
+def test_a_tangent_is_not_lost():
+    x, forward = distinct("cpu", 5), torch.autograd.forward_ad
+    with forward.dual_level():
+        assert torch.equal(rowsort.sort(x), x.sort().values)
+        with pytest.raises(ValueError, match="no gradient"):
+            rowsort.sort(forward.make_dual(x, x))
+
+
+@pytest.mark.parametrize("start", [0, 2])
+def test_a_tensor_whose_memory_was_freed(torch_device, start):
+    x = torch.ones(9, device=torch_device)[start:]
+    x.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="no memory"):
+        ours.sort(x)
 
 
 def test_a_tensor_that_is_read_negated(torch_device):

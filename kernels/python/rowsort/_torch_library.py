@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ._library import ArrayLibrary
+
+_FX_TRACING = torch._C._TorchDispatchModeKey.PROXY
 
 
 class TorchLibrary(ArrayLibrary):
@@ -35,11 +38,17 @@ class TorchLibrary(ArrayLibrary):
                 "rowsort takes dense tensors with memory of their own, not sparse, nested or quantized ones; "
                 "under torch.func, use rowsort.torch"
             )
+        # Its memory starts at address 0 once freed, as FSDP does between a parameter's uses.
+        if x.data_ptr() == x.storage_offset() * x.itemsize and x.numel():
+            raise ValueError("this tensor has no memory behind its elements")
+        if torch._C._is_tracing() or torch._C._get_dispatch_mode(_FX_TRACING):
+            raise TypeError("a trace would not record this call; use rowsort.torch")
         # A tensor may note that its memory is to be read negated or conjugated.
         return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
 
     def check_no_gradient(self, x: Any) -> None:
-        if x.requires_grad and torch.is_grad_enabled():
+        has_tangent = forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+        if has_tangent or (x.requires_grad and torch.is_grad_enabled()):
             raise ValueError("this result would have no gradient; use rowsort.torch, or pass x.detach()")
 
     def threads(self) -> int:
