@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct pool_item {
     struct pool_item *earlier;
@@ -104,6 +106,8 @@ status buffer_reserve(buffer *space, size_t size) {
     if (!data)
         return fail(STATUS_FAILED, "out of memory for a buffer of %zu bytes; try a smaller --memory", size);
     *space = (buffer){data, size};
+    if (size >= 2 * HUGE_PAGE) /* sorting reaches all over a buffer, which small pages make slow */
+        madvise(data - (uintptr_t)data % (size_t)getpagesize(), size, MADV_HUGEPAGE);
     return STATUS_OK;
 }
 

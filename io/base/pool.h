@@ -40,6 +40,8 @@ status text_list_add(pool *owner, text_list *list, const char *text);
 status text_list_add_once(pool *owner, text_list *list, const char *text);
 bool text_list_has(const text_list *list, const char *text);
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
 typedef struct buffer {
     char *data;
     size_t capacity;

@@ -5,8 +5,6 @@
 
 #include "runtime/progress.h"
 
-enum { HUGE_PAGE = 2 << 20 };
-
 static void release_arena(thread_buffers *buffers) {
     gpu_stream_free(&buffers->stream);
     if (buffers->arena)

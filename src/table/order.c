@@ -60,16 +60,22 @@ sorted_row order_row(const sort_plan *plan, const key_order *order, const char *
     const uint64_t outer = row / order->inner, inner = row % order->inner;
     const uint64_t place = (outer * order->kept + first_place) * order->inner + inner;
     return (sorted_row){arena + order->order + place * place_size(plan), order->inner,
-                        outer * order->length * order->inner + inner,
+                        order->kept - first_place, outer * order->length * order->inner + inner,
                         key_is_lone(plan) ? place_size(plan) : 0};
 }
 
-/* It is inlined with constant sizes, which makes each copy a move or two. */
+/* It is inlined with constant sizes, which makes each copy a move or two. There are `places` positions, and
+ * those past `count` serve only to fetch the next call's items early. */
 static inline __attribute__((always_inline)) void gather(const int32_t *positions, size_t step,
-                                                         uint64_t count, const char *from, size_t from_stride,
-                                                         char *to, size_t to_stride, size_t size) {
-    for (uint64_t i = 0; i < count; i++)
+                                                         uint64_t places, uint64_t count, const char *from,
+                                                         size_t from_stride, char *to, size_t to_stride,
+                                                         size_t size) {
+    enum { AHEAD = 48 };
+    for (uint64_t i = 0; i < count; i++) {
+        if (i + AHEAD < places)
+            __builtin_prefetch(from + (size_t)positions[(i + AHEAD) * step] * from_stride);
         memcpy(to + i * to_stride, from + (size_t)positions[i * step] * from_stride, size);
+    }
 }
 
 void order_gather(const sorted_row *row, uint64_t first, uint64_t count, const strided_items *from, char *to,
@@ -82,7 +88,8 @@ void order_gather(const sorted_row *row, uint64_t first, uint64_t count, const s
     const int32_t *positions = (const int32_t *)row->order + first * row->step;
     const char *items = from->data + row->start * from->stride;
     const size_t stride = row->step * from->stride;
-#define GATHER(size) gather(positions, row->step, count, items, stride, to, to_stride, size)
+#define GATHER(size)                                                                                         \
+    gather(positions, row->step, row->places - first, count, items, stride, to, to_stride, size)
     switch (from->size) {
     case 1:
         GATHER(1);

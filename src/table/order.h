@@ -27,6 +27,7 @@ status order_cpu_workspace(const sort_plan *plan, const key_order *order, int th
 typedef struct sorted_row {
     const char *order;
     uint64_t step;     /* between its places, in the order and in the keys */
+    uint64_t places;   /* that `order` has */
     uint64_t start;    /* of the row in the keys */
     size_t value_size; /* not 0 for a lone key, whose order holds the values */
 } sorted_row;

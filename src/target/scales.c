@@ -250,15 +250,15 @@ static status add(sort_plan *plan) {
 
 /* The counts of CF's ragged arrays name the dimension that they cut into rows. */
 static status finish_layout(const sort_plan *plan, output *file) {
-    const char *dimension = NULL;
+    const char *axis_name = NULL;
     for (size_t t = 0; t < plan->target_count; t++)
         if (plan->sources[t].kind == &rank_scale_targets)
-            dimension = path_name(plan->targets[t].layout.place.path);
-    for (size_t t = 0; dimension && t < plan->target_count; t++)
+            axis_name = path_name(plan->targets[t].layout.place.path);
+    for (size_t t = 0; axis_name && t < plan->target_count; t++)
         if (plan->sources[t].kind == &count_targets &&
             H5Aexists(file->arrays[t].dataset, "sample_dimension") > 0)
             TRY(attribute_set_text(file->arrays[t].dataset, "sample_dimension",
-                                   plan->row_width ? NULL : dimension));
+                                   plan->row_width ? NULL : axis_name));
     return STATUS_OK;
 }
 
