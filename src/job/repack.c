@@ -4,7 +4,7 @@
 #include "hdf5/file_format.h"
 #include "job/job.h"
 
-enum { TOLERATED_PERCENT = 7, TOLERATED_BYTES = 32 << 10 };
+enum { TOLERATED_PERCENT = 7, TOLERATED_BYTES = 8 << 10 };
 
 /* A contiguous dataset that keeps its place frees nothing, and neither does a new one. */
 static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
