@@ -23,6 +23,9 @@ class Coder {
     DEVICE_INLINE Key exact(Key key) const {
         return exact_code(rule, key);
     }
+    DEVICE_INLINE Key bits(Key code) const {
+        return exact_bits(rule, code);
+    }
     DEVICE_INLINE Key operator()(Key key) const {
         const Key magnitude = key & magnitude_bits;
         const Key code = exact(magnitude == 0 ? magnitude : key);
