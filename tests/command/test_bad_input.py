@@ -23,7 +23,7 @@ def inputs(in_empty_folder):
         file.create_dataset("ragged", (4, 300), h5py.vlen_dtype("i4"))
         file.create_dataset("pointers", (4, 300), h5py.ref_dtype)
         file.create_dataset("vast", (2**25, 2**24), "u1", chunks=(1, 1024))
-        file.create_dataset("one row", (2**40,), "u1", chunks=(1024,))
+        file.create_dataset("one row", (2**47,), "u1", chunks=(1024,))
         file.create_dataset("wide", (2, 2**22), "f8", chunks=(1, 1024))
         file.create_dataset("one chunk", (2**20, 2**9), "u1", chunks=(2**20, 2**9))
     Path("cut.h5").write_bytes(Path("in.h5").read_bytes()[:5000])
@@ -69,8 +69,7 @@ ON_ONE_RANK = {
     "in.h5 -o out.h5 --key records/pz": "did you mean pt",
     "in.h5 -o out.h5 --key m/keys[300]": "300 components",
     "in.h5 -o out.h5 --key vast": "2^48",
-    "in.h5 -o out.h5 --key wide --memory 16m": "--memory",
-    "in.h5 -o out.h5 --key one|row": "one row with its fields",
+    "in.h5 -o out.h5 --key wide[0] --only --memory 16m": "one record",
     "in.h5 -o out.h5 --key one|chunk --memory 64MiB": "largest chunk",
     "in.h5 -o out.h5 --key u/flat --offsets ends": "/u/other",
     "in.h5 -o out.h5 --key u/flat --only --offsets early": "row 1",
@@ -141,11 +140,8 @@ def test_the_limit_on_carried_datasets():
     sort("--key", "f0", "--carry", "/", "--leave", "f1", "--verify")
 
 
-def test_the_memory_that_a_refusal_names_is_enough():
-    message = refused(
-        "sort", "in.h5", "-o", "out.h5", "--key", "wide", "--only", "--memory", "16M", "--device", "cpu"
-    )
-    sort("--key", "wide", "--only", "--memory", message.split("--memory ")[1].split()[0])
+def test_a_table_larger_than_the_disk_is_refused_before_any_work():
+    assert "--scratch" in refused("sort", "in.h5", "-o", "out.h5", "--key", "one row", "--only", status=3)
 
 
 def test_a_folder_in_the_way_is_not_emptied():
