@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import re
 
 import h5py
@@ -25,6 +26,7 @@ def parse(options):
     parser.add_argument("--offsets")
     parser.add_argument("--axis", type=int, default=-1)
     parser.add_argument("--top", type=int)
+    parser.add_argument("--shuffle", type=int)
     parsed = parser.parse_known_args([str(option) for option in options])[0]
     parsed.keys = parsed.keys or [("keys", False)]
     return parsed
@@ -63,6 +65,12 @@ def ranks_of(values, attributes, missing, descending):
         values.shape
     )
     return np.where(gap, values.size + 1, -ranks if descending else ranks)
+
+
+def shuffle_keys(count, seed):
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64], ctypes.c_uint64
+    return np.array([xxh3(place.to_bytes(8, "little"), 8, seed) for place in range(count)], "u8")
 
 
 def moving_paths(file, job, key_paths, shape):
@@ -144,6 +152,8 @@ def check_sorted(*options, source="in.h5", output="out.h5"):
             )
 
         ranks = [rank_key(k, values) for k, (_, values) in enumerate(keys)]
+        if job.shuffle is not None:
+            ranks = [shuffle_keys(len(ranks[0]), job.shuffle)]
         axis = job.axis % ranks[0].ndim
         paths = moving_paths(original, job, [path for path, _ in keys], ranks[0].shape)
         changed = [original[path] for path in paths]

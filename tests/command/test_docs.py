@@ -32,6 +32,7 @@ def inputs(in_empty_folder):
         tracks=np.rec.fromarrays([awkward((9, 7), "f4"), awkward((9, 7), "i1")], names="pt,charge"),
     )
     write("cells.h5ad", **{"X/indices": awkward(30), "X/data": awkward(30, "f4"), "X/indptr": [0, 4, 4, 30]})
+    write("train.h5", images=awkward((30, 4, 4), "u1"), labels=awkward(30))
     write("distances.h5", distance=awkward((9, 40), "f8"))
     write("rain.nc", rain=awkward((9, 3, 4), "f4"), attributes={"_FillValue": np.float32(-1)})
     write(

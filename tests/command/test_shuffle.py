@@ -1,19 +1,11 @@
 """--shuffle, against the order that the manual defines."""
 
-import ctypes
-
 import h5py
 import numpy as np
 import pytest
 from harness import refused, report, sort
 from matrices import awkward, read, write
-
-XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
-XXH3.argtypes, XXH3.restype = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64], ctypes.c_uint64
-
-
-def hashes(count, seed):
-    return np.array([XXH3(place.to_bytes(8, "little"), 8, seed) for place in range(count)], "u8")
+from oracle import shuffle_keys
 
 
 @pytest.mark.parametrize(
@@ -24,7 +16,7 @@ def test_the_order_depends_only_on_the_seed(seed, ranks, memory, device):
     write(images=images, labels=labels)
     options = ["--key", "images", "--carry", "labels", "--indices", "order", "--shuffle", seed, "--verify"]
     sort(*options, "--memory", memory, "--report", "report.json", ranks=ranks, device=device)
-    order = np.argsort(hashes(5_000, seed), kind="stable")
+    order = np.argsort(shuffle_keys(5_000, seed), kind="stable")
     assert read("out.h5", "images").tobytes() == images[order].tobytes()
     assert np.array_equal(read("out.h5", "labels"), labels[order])
     assert np.array_equal(read("out.h5", "order"), order)
@@ -37,7 +29,7 @@ def test_the_key_may_be_text_and_top_draws_a_sample():
     names = np.arange(3_000).astype("S4")
     write(storage={"chunks": (100,), "compression": "gzip"}, names=names)
     sort("--key", "names", "--shuffle", 3, "--top", 50)
-    assert np.array_equal(read("out.h5", "names"), names[np.argsort(hashes(3_000, 3))[:50]])
+    assert np.array_equal(read("out.h5", "names"), names[np.argsort(shuffle_keys(3_000, 3))[:50]])
 
 
 def test_uneven_rows_are_each_shuffled():
@@ -45,7 +37,7 @@ def test_uneven_rows_are_each_shuffled():
     write(keys=np.arange(1_000), ends=ends)
     sort("--offsets", "ends", "--shuffle", 1)
     rows = np.repeat(np.arange(4), np.diff(ends, prepend=0))
-    assert np.array_equal(read("out.h5"), np.lexsort([hashes(1_000, 1), rows]))
+    assert np.array_equal(read("out.h5"), np.lexsort([shuffle_keys(1_000, 1), rows]))
 
 
 @pytest.mark.parametrize(
