@@ -10,15 +10,15 @@
 /* Whether the key has gaps that the library's list of values cannot express. */
 static bool is_derived(const key *wanted) {
     const value_meaning *meaning = &wanted->meaning;
-    return meaning->mask || meaning->has_range || meaning->gap_count > ROWSORT_MAX_GAPS;
+    return wanted->unpacked || meaning->mask || meaning->has_range || meaning->gap_count > ROWSORT_MAX_GAPS;
 }
 
 static bool is_masked_integer(const key *wanted) {
-    return wanted->meaning.mask && wanted->value.format.kind != NUMBER_FLOAT;
+    return !wanted->unpacked && wanted->meaning.mask && wanted->value.format.kind != NUMBER_FLOAT;
 }
 
 static bool keeps_its_type(const key *wanted) {
-    return number_name(&wanted->value.format) && !is_masked_integer(wanted);
+    return number_name(&wanted->value.format) && !is_masked_integer(wanted) && !wanted->unpacked;
 }
 
 /* The one value that stands for all gaps of a derived integer key. A float has NaN. */
@@ -40,8 +40,9 @@ static rowsort_type library_type(const key *wanted, number_format *format) {
         [ROWSORT_FLOAT64] = "float64", [ROWSORT_FLOAT16] = "float16", [ROWSORT_BFLOAT16] = "bfloat16"};
     static const char *const widest[] = {
         [NUMBER_SIGNED] = "int64", [NUMBER_UNSIGNED] = "uint64", [NUMBER_FLOAT] = "float64"};
-    const char *name =
-        keeps_its_type(wanted) ? number_name(&wanted->value.format) : widest[wanted->value.format.kind];
+    const char *name = keeps_its_type(wanted)
+                           ? number_name(&wanted->value.format)
+                           : widest[wanted->unpacked ? NUMBER_FLOAT : wanted->value.format.kind];
     number_named(name, format);
     size_t type = 0;
     while (type + 1 < sizeof names / sizeof *names && strcmp(names[type], name) != 0)
@@ -109,8 +110,27 @@ static status unite_gaps(const key *wanted, char *values, column_items items, co
     return STATUS_OK;
 }
 
+static void unpack(const key *wanted, double *values, column_items items, column_items mask, uint64_t count) {
+    const number_format *stored = &wanted->value.format;
+    const gap_test gaps = gap_test_for(&wanted->meaning, stored);
+    for (uint64_t i = 0; i < count; i++) {
+        const char *number = items.first + i * items.stride + wanted->value.offset;
+        const ordinal value = number_ordinal(stored, number);
+        if (gap_test_matches(&gaps, value) || (wanted->meaning.mask && mask.first[i * mask.stride]))
+            values[i] = NAN;
+        else /* a narrow integer is its own ordinal, which is much the quicker to convert */
+            values[i] = meaning_unpack(&wanted->meaning, stored->kind != NUMBER_FLOAT && stored->size < 8
+                                                             ? (double)(int64_t)value
+                                                             : (double)number_load(stored, number));
+    }
+}
+
 status key_extract(const key *wanted, char *values, column_items items, column_items mask, uint64_t count) {
     IN_STAGE(STAGE_ARRANGE);
+    if (wanted->unpacked) {
+        unpack(wanted, (double *)values, items, mask, count);
+        return STATUS_OK;
+    }
     convert(wanted, values, items.first, items.stride, count);
     return is_derived(wanted) ? unite_gaps(wanted, values, items, mask, count) : STATUS_OK;
 }

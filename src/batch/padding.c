@@ -11,7 +11,10 @@ uint64_t batch_real_places(const sorted_batch *batch, uint64_t block) {
     const box *out = &batch->rows.out;
     const int axis = plan_out_axis(plan);
     uint64_t length = plan->shape.count[plan->axis];
-    if (plan->uneven) {
+    if (batch->rows.long_rows) {
+        length = batch->rows.long_rows->length;
+        length -= min_u64(length, out->start[axis]);
+    } else if (plan->uneven) {
         const int64_t *bounds = (const int64_t *)batch->buffers->arena + batch->map.skipped_rows;
         length = (uint64_t)(bounds[block + 1] - bounds[block]);
     }

@@ -27,13 +27,18 @@ static uint64_t job_bytes(const sort_plan *plan) {
     return box_volume(&plan->shape) * element_weight(plan);
 }
 
+/* The longest row that slabs can cut, which --pad may have made longer than any in the input. */
+static uint64_t longest_span(const sort_plan *plan) {
+    return max_u64(plan->survey.longest, plan->spec.pad.count && !plan->uneven ? plan->row_width : 0);
+}
+
 bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
-    if (plan->row_width || !plan_sorts(plan))
+    if (plan->spec.write_ranks)
         return false;
-    if (request->for_reading || plan->key_count == 0 || job_bytes(plan) == 0 || plan->survey.longest < 2)
+    if (request->for_reading || plan->key_count == 0 || job_bytes(plan) == 0 || longest_span(plan) < 2)
         return false;
     const uint64_t width = request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ);
-    const uint64_t bytes = plan->survey.longest * element_weight(plan) * width;
+    const uint64_t bytes = longest_span(plan) * element_weight(plan) * width;
     /* Records that are too large for runs may still make rows that fit. */
     if (element_weight(plan) > request->memory / BUFFERS_PER_BATCH)
         return bytes / width > request->memory;
@@ -146,7 +151,7 @@ static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t wi
     const uint64_t run = max_u64(wanted, state->shortest_run);
     /* Of uneven rows, at least the longest must be cut. */
     return max_u64(1, min_u64(max_u64(run / state->column_chunk * state->column_chunk, state->shortest_run),
-                              plan->survey.longest - 1));
+                              longest_span(plan) - 1));
 }
 
 static uint64_t largest_fan_in(const chooser *state, uint64_t slab) {

@@ -25,7 +25,8 @@ static uint64_t tile_bytes(const sort_plan *plan, const sort_schedule *schedule,
 static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
                           int sort_threads, memory_needs *needs) {
     (void)pass;
-    const uint64_t places = max_u64(largest_batch(schedule), schedule->most_rows * plan->row_width);
+    const uint64_t places =
+        max_u64(largest_batch(schedule), most_output_rows(plan, schedule) * plan->row_width);
     for (size_t t = 0; t < plan->data_target_count; t++) {
         const target_kind *kind = plan->sources[t].kind;
         if (kind->spare_bytes)

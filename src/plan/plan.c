@@ -119,6 +119,8 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
                     value->path, format_shape(shape.dims, shape.count, " x ").text);
     added->descending = descending;
     TRY(plan_read_meaning(plan, added, plan->key_count == 0));
+    added->unpacked = plan->spec.quantiles.count && added->meaning.packed;
+    added->descending &= !added->unpacked;
     TRY(plan_add_column(plan, &value->data, &added->column));
     added->value.data = plan->columns[added->column].data;
     for (size_t k = 0; k < plan->key_count; k++)

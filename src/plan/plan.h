@@ -37,6 +37,7 @@ typedef struct key {
      */
     bool descending;
     value_meaning meaning;
+    bool unpacked;      /* the library gets the values that the stored numbers stand for, as float64 */
     size_t mask_column; /* of meaning.mask, one byte for each place; equal to `column` when there is none */
 } key;
 

@@ -2,15 +2,22 @@
 
 uint64_t element_weight(const sort_plan *plan) {
     return plan_item_bytes(plan) + plan->index_format.size +
-           (plan->spec.write_ranks ? plan->result_format.size : 0);
+           (plan->spec.write_ranks ? plan->result_format.size : 0) +
+           (plan->keys[0].unpacked ? sizeof(double) : 0);
 }
 
 uint64_t row_weight(const sort_plan *plan) {
     return plan->row_width * (plan_sorts(plan) ? element_weight(plan) : plan->result_format.size);
 }
 
+uint64_t most_output_rows(const sort_plan *plan, const sort_schedule *schedule) {
+    const bool whole = has_long_rows(schedule) && (plan->uneven || plan->spec.quantiles.count);
+    return max_u64(schedule->most_rows, whole ? schedule->long_rows.width : 0);
+}
+
 uint64_t largest_batch_weight(const sort_plan *plan, const sort_schedule *schedule) {
-    return max_u64(largest_batch(schedule) * element_weight(plan), schedule->most_rows * row_weight(plan));
+    return max_u64(largest_batch(schedule) * element_weight(plan),
+                   most_output_rows(plan, schedule) * row_weight(plan));
 }
 
 bool schedule_is_staged(const sort_schedule *schedule) {

@@ -134,6 +134,8 @@ static inline bool has_long_rows(const sort_schedule *schedule) {
 }
 /* The most elements in a batch of any kind. */
 uint64_t largest_batch(const sort_schedule *schedule);
+/* Under --pad or --quantiles, the most whole rows of the output in a batch of any kind. */
+uint64_t most_output_rows(const sort_plan *plan, const sort_schedule *schedule);
 /* How many neighbouring rows it takes for each step along them to be a read of this many bytes. */
 uint64_t rows_per_read(const sort_plan *plan, uint64_t bytes);
 

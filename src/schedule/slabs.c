@@ -5,7 +5,8 @@ static void choose(const sort_plan *plan, const sort_schedule *schedule, const s
                    uint64_t bytes, schedule_pass *pass) {
     (void)request, (void)bytes;
     memcpy(pass->tile, schedule->long_rows.geometry.sides, sizeof pass->tile);
-    pass->tile[plan->axis] = schedule->long_rows.geometry.slab;
+    /* A row's quantiles share the search for its gaps, so one tile has them all. */
+    pass->tile[plan->axis] = plan->spec.quantiles.count ? plan->row_width : schedule->long_rows.geometry.slab;
 }
 
 static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
@@ -22,7 +23,8 @@ static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const
 
 static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass) {
     grid_count(plan, schedule, pass);
-    schedule->long_rows.last_reach = tile_reach(plan, schedule, pass, plan->axis);
+    if (!plan->spec.quantiles.count)
+        schedule->long_rows.last_reach = tile_reach(plan, schedule, pass, plan->axis);
 }
 
 static void batch(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows) {

@@ -39,7 +39,8 @@ static status end_batch(cutter *state) {
 }
 
 /* Adds the slabs of the row from state->begin to state->here. Chunked targets are staged, so no batch reaches
- * into them. */
+ * into them. Under --pad or --quantiles, the row is one place along the output's first axis, and so one
+ * batch. */
 static status add_slabs(cutter *state) {
     sort_schedule *schedule = state->schedule;
     const uint64_t slab = schedule->long_rows.geometry.slab;

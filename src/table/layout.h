@@ -25,7 +25,7 @@ static inline uint64_t block_count(const block_list *list) {
 
 /* A record is each column's item in turn, and then its position in the row if the job writes indices. */
 static inline size_t record_size(const sort_plan *plan) {
-    return element_weight(plan);
+    return plan_item_bytes(plan) + plan->index_format.size;
 }
 
 /* A segment has these two lists for each row of its bundle. A sample is the last record of a full block, as

@@ -127,8 +127,9 @@ status table_make_merged(run_store *store, int level, uint64_t item, thread_buff
 
 static arena_map lay_out_batch(const sort_plan *plan, const long_row_set *set, uint64_t elements) {
     arena_map map = {.kept = elements, .sorted_columns = output_start(plan, set, set->levels - 1)};
-    map.indices = map.sorted_columns + arena_column_offset(plan, elements, plan->column_count);
-    map.end = map.indices + elements * plan->index_format.size;
+    map.results = map.indices =
+        map.sorted_columns + (plan_sorts(plan) ? arena_column_offset(plan, elements, plan->column_count) : 0);
+    map.end = map.indices + elements * (plan->index_format.size + plan->result_format.size);
     return map;
 }
 
@@ -152,20 +153,42 @@ static void scatter_row(const sorted_batch *batch, const merged_row *merged, uin
     }
 }
 
+status table_sort_keys(run_store *store, const spill_place *cuts, uint64_t slab, thread_buffers *buffers,
+                       sorted_row *row, strided_items *keys) {
+    const uint64_t longest = store->set->geometry.slab, length = cuts->bundle.rows->length;
+    const size_t size = key_library_size(&store->plan->keys[0]);
+    merged_row merged;
+    TRY(merge_row(store, store->set->levels - 1, cuts, slab, min_u64(longest, length - slab * longest),
+                  buffers, &merged));
+    *row = merged.row;
+    *keys = (strided_items){buffers->arena + merged.order.keys[0], size, size};
+    return STATUS_OK;
+}
+
 status table_sort_slab(run_store *store, const batch_extent *rows, thread_buffers *buffers,
                        sorted_batch *sorted) {
     const sort_plan *plan = store->plan;
     const long_row_set *set = store->set;
     const row_bundle bundle = long_rows_bundle(plan, set, rows->long_rows, rows->bundle);
-    const uint64_t length = rows->out.count[plan->axis];
     *sorted = (sorted_batch){plan, *rows, lay_out_batch(plan, set, box_volume(&rows->out)), buffers};
+    if (plan->spec.quantiles.count)
+        return table_find_quantiles(store, &bundle, sorted);
+    const uint64_t length =
+        plan->row_width ? batch_real_places(sorted, 0) / bundle.inner : rows->out.count[plan->axis];
     for (uint64_t row = 0; row < bundle.outer * bundle.inner; row++) {
-        merged_row merged;
-        TRY(merge_row(store, set->levels - 1, &(spill_place){bundle, 0, row}, rows->slab, length, buffers,
-                      &merged));
-        scatter_row(sorted, &merged, length, row / bundle.inner * length * bundle.inner + row % bundle.inner,
-                    bundle.inner);
+        /* Only a padded uneven row takes more than one slab. */
+        for (uint64_t done = 0, slab = rows->slab; done < length; done += set->last_reach, slab++) {
+            const uint64_t count = min_u64(set->last_reach, length - done);
+            merged_row merged;
+            TRY(merge_row(store, set->levels - 1, &(spill_place){bundle, 0, row}, slab, count, buffers,
+                          &merged));
+            scatter_row(sorted, &merged, count,
+                        (row / bundle.inner * length + done) * bundle.inner + row % bundle.inner,
+                        bundle.inner);
+        }
     }
+    if (plan->spec.pad.count)
+        batch_pad(sorted);
     return STATUS_OK;
 }
 
@@ -173,7 +196,9 @@ status table_merge_memory(const sort_plan *plan, const long_row_set *set, int le
                           memory_needs *needs) {
     const uint64_t records = most_records(plan, set, level);
     const key_order order = lay_out(plan, records);
-    const size_t end = level + 1 == set->levels ? lay_out_batch(plan, set, set->last_reach * set->width).end
+    const uint64_t places =
+        plan->row_width && (plan->uneven || !plan_sorts(plan)) ? plan->row_width : set->last_reach;
+    const size_t end = level + 1 == set->levels ? lay_out_batch(plan, set, places * set->width).end
                                                 : order.end + segment_write_bytes(plan, set);
     size_t workspace;
     TRY(order_cpu_workspace(plan, &order, sort_threads, &workspace));

@@ -15,6 +15,7 @@
 #define TABLE_TABLE_H
 
 #include "batch/batch.h"
+#include "table/order.h"
 #include "table/store.h"
 
 /* Each makes one item of its pass. `sources` has an array for each column. */
@@ -25,6 +26,12 @@ status table_make_merged(run_store *store, int level, uint64_t item, thread_buff
  * last_reach. */
 status table_sort_slab(run_store *store, const batch_extent *rows, thread_buffers *buffers,
                        sorted_batch *sorted);
+
+/* For table_sort_slab: fills in the batch's results, from the few slabs that they need. */
+status table_find_quantiles(run_store *store, const row_bundle *bundle, const sorted_batch *batch);
+/* Sorts a slab of one row of the last merge, and gives its first key as the library reads that. */
+status table_sort_keys(run_store *store, const spill_place *cuts, uint64_t slab, thread_buffers *buffers,
+                       sorted_row *row, strided_items *keys);
 
 /* What a thread needs for each. `level` is that of the runs that are read. */
 status table_run_memory(const sort_plan *plan, const long_row_set *set, int sort_threads,
