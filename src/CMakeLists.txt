@@ -8,8 +8,8 @@ add_library(rowsort_command STATIC ${sources})
 target_include_directories(rowsort_command PUBLIC .)
 # The samples of sorted runs must compare exactly as the library sorts, so they use its key_code.h.
 set_property(SOURCE table/segment.c PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
-# Likewise the quantiles of long rows must have the bits that the library would give.
-set_source_files_properties(table/quantiles.c PROPERTIES
+# Likewise the quantiles and ranks of long rows must have the bits that the library would give.
+set_source_files_properties(table/quantiles.c target/long_ranks.c PROPERTIES
     INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels COMPILE_OPTIONS -ffp-contract=off)
 target_link_libraries(rowsort_command PUBLIC rowsort_io rowsort_static MPI::MPI_C PkgConfig::JANSSON)
 if(ROWSORT_HAS_CUDA)

@@ -1,4 +1,4 @@
-"""Seeded random jobs that pad, or ask for quantiles or ranks, with what NumPy and SciPy say they should give."""
+"""Seeded random jobs that pad or find quantiles or ranks, and what NumPy and SciPy say they give."""
 
 import dataclasses
 import warnings
@@ -24,7 +24,9 @@ def ranks_of(row, ties="average"):
 
 
 def padded(row, width, value):
-    return np.concatenate([row[:width], np.full((max(0, width - len(row)), *row.shape[1:]), value, row.dtype)])
+    return np.concatenate(
+        [row[:width], np.full((max(0, width - len(row)), *row.shape[1:]), value, row.dtype)]
+    )
 
 
 @dataclasses.dataclass
@@ -37,7 +39,9 @@ class Job:
     def check(self, path="out.h5"):
         with h5py.File(path) as file:
             for name, wanted in self.expected.items():
-                np.testing.assert_array_equal(file[name][...], wanted, f"{name} of {self.options}", strict=True)
+                np.testing.assert_array_equal(
+                    file[name][...], wanted, f"{name} of {self.options}", strict=True
+                )
 
 
 class EvenRows:
@@ -50,7 +54,9 @@ class EvenRows:
 
     def split(self, data):
         last = len(self.shape) - 1
-        return list(np.moveaxis(data, self.axis, last).reshape(-1, *np.moveaxis(data, self.axis, last).shape[last:]))
+        return list(
+            np.moveaxis(data, self.axis, last).reshape(-1, *np.moveaxis(data, self.axis, last).shape[last:])
+        )
 
     def stack(self, rows):
         return np.moveaxis(np.reshape(rows, (*self.others, *rows[0].shape)), len(self.others), self.axis)
@@ -66,7 +72,12 @@ class UnevenRows:
         lengths[0] = max(1, lengths[0])
         self.ends = np.cumsum(lengths)
         self.shape, self.longest = [int(self.ends[-1])], int(lengths.max())
-        stored = {"offsets": np.append(0, self.ends), "ends": self.ends, "counts": lengths, "group-by": np.repeat(np.arange(30, 0, -1), lengths)}
+        stored = {
+            "offsets": np.append(0, self.ends),
+            "ends": self.ends,
+            "counts": lengths,
+            "group-by": np.repeat(np.arange(30, 0, -1), lengths),
+        }
         self.datasets = {"rows": stored[form].astype("i4")}
         self.options = ["--offsets" if form == "ends" else f"--{form}", "rows"]
 
@@ -99,7 +110,10 @@ def random_job(seed, result, length):
     rows = (UnevenRows if seed % 2 else EvenRows)(random, length)
     stored, attributes, values = random_keys(random, rows.shape)
     tag = random.integers(0, 200, (*rows.shape, 2), "u1")
-    chunks = tuple(int(random.integers(1 + side // 20, side + 1)) if side < 99 else int(random.integers(30, 99)) for side in rows.shape)
+    chunks = tuple(
+        int(random.integers(1 + side // 20, side + 1)) if side < 99 else int(random.integers(30, 99))
+        for side in rows.shape
+    )
     storage = {"chunks": chunks, "compression": "gzip"} if random.random() < 0.5 else {}
     with h5py.File("in.h5", "w") as file:
         file.create_dataset("keys", data=stored, **storage).attrs.update(attributes)
@@ -107,16 +121,25 @@ def random_job(seed, result, length):
     descending = result != "quantiles" and random.random() < 0.5
     value_rows = rows.split(-values if descending else values)
     options = ["--key-desc" if descending else "--key", "keys", *rows.options]
-    options += [[], [], ["--only"], ["--shards"], ["--compress", "gzip:1"], ["--only", "--shards"]][random.integers(6)]
+    options += [[], [], ["--only"], ["--shards"], ["--compress", "gzip:1"], ["--only", "--shards"]][
+        random.integers(6)
+    ]
     if result == "quantiles":
         quantiles, method = [0.5, 1, 0, *random.random(3).tolist(), 0.25], random.choice(METHODS)
         dtype = "f4" if stored.dtype.kind == "f" and stored.itemsize <= 4 else "f8"
-        expected = {"keys": rows.stack([quantiles_of(row, quantiles, method) for row in value_rows]).astype(dtype)}
-        return Job([*options, "--quantiles", ",".join(map(repr, quantiles)), "--quantile-method", method], expected)
+        expected = {
+            "keys": rows.stack([quantiles_of(row, quantiles, method) for row in value_rows]).astype(dtype)
+        }
+        return Job(
+            [*options, "--quantiles", ",".join(map(repr, quantiles)), "--quantile-method", method], expected
+        )
     if result == "ranks":
         ties = random.choice(TIES)
         expected = {"ranks": rows.join([ranks_of(row, ties) for row in value_rows]).astype("f4")}
-        return Job([*options, "--write-ranks", "ranks", "--ties", ties], expected | ({} if "--only" in options else {"keys": stored, "tag": tag}))
+        return Job(
+            [*options, "--write-ranks", "ranks", "--ties", ties],
+            expected | ({} if "--only" in options else {"keys": stored, "tag": tag}),
+        )
     width = int(random.choice([3, 60, 500] if seed % 2 else [3, length // 2 + 1, length, 2 * length + 5]))
     orders = [np.argsort(row, kind="stable").astype("i4") for row in value_rows]
 
@@ -130,4 +153,19 @@ def random_job(seed, result, length):
         "order": rows.stack([padded(order, width, -1) for order in orders]),
         "real": moved(np.ones(rows.shape, bool), False),
     }
-    return Job([*options, "--carry", "tag", "--indices", "order", "--top", width, "--pad", "tag=255", "--mask", "real"], expected)
+    return Job(
+        [
+            *options,
+            "--carry",
+            "tag",
+            "--indices",
+            "order",
+            "--top",
+            width,
+            "--pad",
+            "tag=255",
+            "--mask",
+            "real",
+        ],
+        expected,
+    )

@@ -75,7 +75,7 @@ static status print_plan(file_job *job) {
         printf("  joins    %s file%s along axis %d, from %s to %s\n",
                format_count(job->joined.paths.count).text, plural(job->joined.paths.count), plan->axis,
                job->input_path, job->joined.paths.items[job->joined.paths.count - 1]);
-    print_keys(plan);
+    print_keys(plan_as_described(plan));
     if (plan->uneven)
         printf("  rows     %s of up to %s elements, by %s\n", format_count(plan->survey.rows).text,
                format_count(plan->survey.longest).text, plan->offsets.path);

@@ -68,7 +68,7 @@ static void add_result(file_job *job, status outcome) {
     if (!result->skipped) {
         result->rows = plan->survey.rows;
         result->elements = plan->shape.dims ? box_volume(&plan->shape) : 0;
-        result->bytes = plan_bytes(plan);
+        result->bytes = plan_bytes(plan_as_described(plan));
     }
     process_add_result(job->process, result);
     result->message = NULL;

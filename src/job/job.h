@@ -101,6 +101,8 @@ status job_check_in_place(file_job *job);
 status job_print_plan(file_job *job);
 /* Takes the partial folder and runs the plan's steps there, if it has any. */
 status job_run_steps(file_job *job);
+/* For a job that can do with steps or without: one that resumes does as the stopped run did. */
+status job_keep_choice_of_steps(file_job *job, bool *by_steps);
 /* Runs them in any folder. */
 status job_run_steps_in(file_job *job, const char *folder);
 /* Takes the partial folder, and either resumes what is there or lays out a new output. */

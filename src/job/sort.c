@@ -20,7 +20,7 @@ static status verify_unfinished(file_job *job, const verification *check) {
 static status build_and_commit(file_job *job) {
     const bool verifies = job->settings->verify && !job->part.inputs;
     const schedule_request request = job_request(job);
-    verification check = {.plan = &job->plan, .resources = job->resources};
+    verification check = {.plan = plan_as_described(&job->plan), .resources = job->resources};
     TRY(job_run_steps(job));
     if (verifies)
         TRY(verify_prepare(&check, &request));
@@ -48,7 +48,16 @@ static status check_outside(void *context, int thread) {
     return plan_check_outside(&job->plan, job->output_path);
 }
 
+static status choose_how_to_rank(file_job *job) {
+    const schedule_request request = job_request(job);
+    bool by_steps = rows_are_long(&job->plan, &request);
+    TRY(job_keep_choice_of_steps(job, &by_steps));
+    return ranks_agree(job->resources.ranks, by_steps ? ranks_use_steps(&job->plan) : STATUS_OK);
+}
+
 status job_produce(file_job *job) {
+    if (job->plan.spec.write_ranks && job->plan.key_count > 0)
+        TRY(choose_how_to_rank(job));
     for (size_t i = 0; is_root(job->resources.ranks) && i < job->plan.warnings.count; i++)
         say("warning: %s: %s", job->input_path, job->plan.warnings.items[i]);
     if (job->settings->dry_run)

@@ -176,6 +176,32 @@ static const char *folder_for(file_job *job, uint64_t identity) {
     return pool_format(&job->owner, "%s/steps-%016" PRIx64, job->partial.spill, identity);
 }
 
+static status name_folder(file_job *job, uint64_t *number, const char **folder) {
+    json_auto_t *identity = stamp_identity(job);
+    const char *text;
+    TRY(json_to_text(&job->owner, identity, JSON_COMPACT | JSON_SORT_KEYS, &text));
+    *number = XXH3_64bits(text, strlen(text));
+    TRY_ALLOC(*folder = folder_for(job, *number));
+    return STATUS_OK;
+}
+
+static status find_earlier_choice(file_job *job, bool *by_steps) {
+    uint64_t number;
+    const char *folder;
+    bool has_steps, has_plan;
+    TRY(name_folder(job, &number, &folder));
+    TRY(path_exists(folder, &has_steps));
+    TRY(path_exists(job->partial.plan, &has_plan));
+    *by_steps = has_steps || (*by_steps && (!has_plan || job->settings->force));
+    return STATUS_OK;
+}
+
+status job_keep_choice_of_steps(file_job *job, bool *by_steps) {
+    ON_ROOT(job->resources.ranks, job->settings->resume ? find_earlier_choice(job, by_steps) : STATUS_OK);
+    ranks_broadcast(job->resources.ranks, by_steps, sizeof *by_steps);
+    return STATUS_OK;
+}
+
 typedef struct folder_choice {
     file_job *job;
     uint64_t identity;
@@ -186,11 +212,8 @@ static status take_folder(void *context, int thread) {
     folder_choice *choice = context;
     file_job *job = choice->job;
     const run_settings *settings = job->settings;
-    json_auto_t *identity = stamp_identity(job);
-    const char *text, *folder;
-    TRY(json_to_text(&job->owner, identity, JSON_COMPACT | JSON_SORT_KEYS, &text));
-    choice->identity = XXH3_64bits(text, strlen(text));
-    TRY_ALLOC(folder = folder_for(job, choice->identity));
+    const char *folder;
+    TRY(name_folder(job, &choice->identity, &folder));
     TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
     job->resume.resumable = job->resume.resumed = true; /* until we know better, it is all worth keeping */
     bool has_ours, has_plan;

@@ -46,7 +46,7 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
 static status choose_batches(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     const uint64_t bytes = batch_bytes(plan, request);
     *chosen = (sort_schedule){.for_reading = request->for_reading};
-    const bool long_rows = rows_are_long(plan, request);
+    const bool long_rows = !plan->spec.write_ranks && rows_are_long(plan, request);
     if (long_rows)
         TRY(runs_choose(plan, request, chosen));
     TRY(try_tiles(plan, request, bytes, chosen));

@@ -27,14 +27,7 @@ static uint64_t job_bytes(const sort_plan *plan) {
     return box_volume(&plan->shape) * element_weight(plan);
 }
 
-/* The longest row that slabs can cut, which --pad may have made longer than any in the input. */
-static uint64_t longest_span(const sort_plan *plan) {
-    return max_u64(plan->survey.longest, plan->spec.pad.count && !plan->uneven ? plan->row_width : 0);
-}
-
 bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
-    if (plan->spec.write_ranks)
-        return false;
     if (request->for_reading || plan->key_count == 0 || job_bytes(plan) == 0 || longest_span(plan) < 2)
         return false;
     const uint64_t width = request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ);
@@ -44,6 +37,8 @@ bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
         return bytes / width > request->memory;
     if (bytes > request->memory / BUFFERS_PER_BATCH)
         return true;
+    if (plan->spec.write_ranks) /* they cost two sorts when they are long */
+        return false;
     const uint64_t ranks = (uint64_t)request->ranks, threads = (uint64_t)request->threads;
     const uint64_t at_once =
         min_u64(job_bytes(plan) / bytes, ranks * min_u64(threads, request->memory / bytes / 3));

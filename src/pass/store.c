@@ -26,7 +26,7 @@ static bool read_runs(const sort_plan *plan, const json_t *stored, sort_schedule
             return false;
     if (geometry->fan_in < 2 || geometry->fan_in > LARGEST_FAN_IN || geometry->files < 1 ||
         geometry->files > MOST_FILES || max_u64(geometry->run, geometry->slab) > INT32_MAX / 2 ||
-        geometry->block > geometry->slab || geometry->run >= plan->survey.longest ||
+        geometry->block > geometry->slab || geometry->run >= longest_span(plan) || plan->spec.write_ranks ||
         (plan->uneven && has_chunked_targets(plan) && !schedule->staged_targets))
         return false;
     const int levels = long_rows_levels(geometry, plan->survey.longest);
@@ -46,7 +46,8 @@ json_t *schedule_choices(const sort_schedule *chosen) {
     if (has_long_rows(chosen))
         json_object_set_new(
             choices, "runs",
-            describe_runs(&chosen->long_rows.geometry, (size_t)schedule_sort_pass(chosen)->shape.dims));
+            describe_runs(&chosen->long_rows.geometry,
+                          chosen->uneven_batches ? 1 : (size_t)schedule_sort_pass(chosen)->shape.dims));
     return choices;
 }
 

@@ -105,6 +105,8 @@ typedef struct sort_plan {
     bool corrected; /* release 1.0 gave this job another result, so the two cannot share their work */
     struct plan_step **steps; /* see plan/steps.h */
     size_t step_count;
+    /* When steps do all the work, this plan only copies their result. That is the one that it replaced. */
+    const struct sort_plan *described;
     const char *steps_folder; /* once they run */
 
     text_list warnings;
@@ -117,6 +119,10 @@ status plan_check_outside(sort_plan *plan, const char *output_path);
 /* Warns of, or refuses, what the sort would leave stale in the rest of the file. */
 status plan_check_stale(sort_plan *plan);
 
+/* The plan as the options describe it. */
+static inline const sort_plan *plan_as_described(const sort_plan *plan) {
+    return plan->described ? plan->described : plan;
+}
 /* False for --quantiles and --write-ranks, which read the columns but write none of them. */
 static inline bool plan_sorts(const sort_plan *plan) {
     return !plan->spec.quantiles.count && !plan->spec.write_ranks;

@@ -10,6 +10,10 @@ uint64_t row_weight(const sort_plan *plan) {
     return plan->row_width * (plan_sorts(plan) ? element_weight(plan) : plan->result_format.size);
 }
 
+uint64_t longest_span(const sort_plan *plan) {
+    return max_u64(plan->survey.longest, plan->spec.pad.count && !plan->uneven ? plan->row_width : 0);
+}
+
 uint64_t most_output_rows(const sort_plan *plan, const sort_schedule *schedule) {
     const bool whole = has_long_rows(schedule) && (plan->uneven || plan->spec.quantiles.count);
     return max_u64(schedule->most_rows, whole ? schedule->long_rows.width : 0);

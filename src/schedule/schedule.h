@@ -134,6 +134,8 @@ static inline bool has_long_rows(const sort_schedule *schedule) {
 }
 /* The most elements in a batch of any kind. */
 uint64_t largest_batch(const sort_schedule *schedule);
+/* The longest row that slabs can cut, which --pad may have made longer than any in the input. */
+uint64_t longest_span(const sort_plan *plan);
 /* Under --pad or --quantiles, the most whole rows of the output in a batch of any kind. */
 uint64_t most_output_rows(const sort_plan *plan, const sort_schedule *schedule);
 /* How many neighbouring rows it takes for each step along them to be a read of this many bytes. */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* It comes first, since it has variables named like the plan's types. */
+/* First, since its parameters have the name of one of the plan's types. */
 #include "statistics.h"
 
 #include "batch/keys.h"

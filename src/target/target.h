@@ -27,6 +27,8 @@ extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, q
 status targets_add(sort_plan *plan);
 /* Writes what the root rank writes of the targets, once the output has been created. */
 status targets_lay_out(const sort_plan *plan, output *file);
+/* Turns a complete plan of --write-ranks into one for rows of any length. */
+status ranks_use_steps(sort_plan *plan);
 /* For the kinds: makes a target a dataset in the group that replaces its compound origin. */
 status target_name_member(sort_plan *plan, const selection *member, output_target *target);
 /* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */
