@@ -158,7 +158,8 @@ static status clear(const partial *work, bool with_spill) {
         TRY(spill_remove(work));
     TRY(folder_list(&scope, work->folder, &names));
     for (size_t i = 0; i < names.count; i++)
-        TRY(remove_entry(work, names.items[i]));
+        if (with_spill || strcmp(names.items[i], path_name(work->spill)) != 0)
+            TRY(remove_entry(work, names.items[i]));
     return partial_check_claim(work);
 }
 
