@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Times rowsort file to file beside cp and h5py scripts, checks each output against NumPy, and plots it."""
+"""Times rowsort file to file beside cp, h5py scripts and DuckDB, checks each output, and plots the times."""
 
 import argparse
-import importlib.util
 import json
 import os
 import re
@@ -12,134 +11,148 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from file_peers import digest
+from file_cases import CP, CP_AND_SYNC, DUCKDB, Commands, Job, Source, can_run, commands_for, list_sources
+from file_checks import CHECKS
+from file_inputs import CORES, Workspace, make_parquet
 
-CORES = len(os.sched_getaffinity(0))
-PEERS = Path(__file__).with_name("file_peers.py")
-MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n"]
+EPILOG = """A contender is left out if it needs a GPU, a Python module or a --baseline that is not there. On a
+machine without a network, bring the wheel from `pip download --no-deps duckdb`, unpack it with
+`python3 -m zipfile -e WHEEL FOLDER`, and add that folder to PYTHONPATH."""
+PLOTTED_JOBS = ["keys", "fields", "gzip", "catalogue 512M", "catalogue 16G", "climate"]
+NOT_PLOTTED = "sync|unmapped|in place|verify|baseline|auto"
 Row = dict[str, Any]
+Case = tuple[Job, str]
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    rows: int
-    generate: str = ""
-    sort: str = ""
-    files: int = 1
-    in_memory: bool = False
+class CaseFailed(Exception):
+    pass
 
 
-GZIP = "--type float32 --distribution gamma --chunk-rows 2500 --compress gzip:4"
-JOBS = [
-    Job("keys", 10_000_000),
-    Job("fields", 2_500_000, "--type float32 --fields 2", "--key keys --carry / --indices order"),
-    Job("gzip", 5_000_000, GZIP),
-    Job("shards", 40_000_000, sort="--shards", in_memory=True),
-    Job("tenth", 1_000_000),
-    Job("one file", 2_500_000),
-    Job("many files", 2_500, files=1000),
-]
-WITH_PEERS = ["keys", "fields", "gzip"]
+def choose_cases(source: Source, settings: argparse.Namespace) -> list[Case]:
+    """With any case comes cp of the same input."""
+
+    def is_chosen(job: Job, contender: str) -> bool:
+        name = f"{job.name}: {contender}"
+        return (
+            (not settings.jobs or job.name in settings.jobs.split(","))
+            and (not settings.cases or any(re.search(pattern, name) for pattern in settings.cases))
+            and not (settings.skip and re.search(settings.skip, name))
+            and can_run(contender, settings.rowsort, settings.baseline)
+        )
+
+    cases = [(job, contender) for job in source.jobs for contender in job.contenders]
+    chosen = [case for case in cases if is_chosen(*case)]
+    return [case for case in cases if case in chosen or (chosen and case[1] == CP)]
 
 
-def contenders(
-    job: Job, rowsort: str, inputs: list[str], out: Path, gpu: bool
-) -> Iterator[tuple[str, list[str]]]:
-    target = f"{out}/{Path(inputs[0]).name}"
-    synced = [rowsort, "sort", *inputs, "-o", f"{out}/", "--quiet", f"--report={out}.json", *job.sort.split()]
-    for device in ["gpu", "cpu"][not gpu :]:
-        line = [*synced, "--no-sync", "--device", device]
-        yield f"rowsort {device}", line
-        if job.name in WITH_PEERS:
-            yield f"rowsort {device}, 4 ranks", [*MPIRUN, "4", *line]
-        if job.name == "keys":
-            yield f"rowsort {device}, synced", [*synced, "--device", device]
-    if job.name == "keys":
-        yield "cp and sync", ["sh", "-c", 'cp --reflink=never "$0" "$1" && sync "$1"', inputs[0], target]
-    if job.name not in WITH_PEERS:
-        return
-    yield "cp", ["cp", "--reflink=never", inputs[0], target]
-    yield "rowsort cpu, 1 thread", [*synced, "--no-sync", "--device", "cpu", "--threads", "1"]
-    peer = [sys.executable, str(PEERS)]
-    yield "h5py + NumPy", [*peer, "numpy", inputs[0], target]
-    if gpu and importlib.util.find_spec("cupy") and job.name != "gzip":
-        yield "h5py + CuPy", [*peer, "cupy", inputs[0], target]
-    if importlib.util.find_spec("mpi4py"):
-        yield f"h5py + NumPy, {CORES} ranks", [*MPIRUN, str(CORES), *peer, "mpi", inputs[0], target]
+def run_timed(line: list[str], folder: Path, limit: float) -> Row:
+    with tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        process = subprocess.Popen(["timeout", "-k5", str(limit), *line], cwd=folder, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        errors.seek(0)
+        if process.returncode != 0:
+            raise CaseFailed(
+                f"status {process.returncode} after {seconds:.1f} s: {errors.read()[-400:].strip()}"
+            )
+    return {"seconds": seconds, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak": usage.ru_maxrss << 10}
 
 
-def digests(pool: ProcessPoolExecutor, paths: Sequence[Path], sort_first: bool = False) -> list[int]:
-    """One for each file of several, or for each part of one."""
-    work = partial(digest, sort_first=sort_first)
-    if len(paths) > 1:
-        return list(pool.map(work, paths, [0] * len(paths), [1] * len(paths), chunksize=1 + len(paths) // 64))
-    return list(pool.map(work, [paths[0]] * CORES, range(CORES), [CORES] * CORES))
+def read_report(path: Path) -> Row:
+    report = json.loads(path.read_text())
+    return {
+        # The kernel's figure for a child is never less than this script's own memory.
+        "peak": max(rank["peak_memory_bytes"] for rank in report["ranks"]),
+        "own_seconds": report["seconds"],
+        "limiting_stage": report["limiting_stage"],
+        "file_0": report["files"][0],
+        "rank_0": report["ranks"][0],
+    }
 
 
-def make_inputs(job: Job, rowsort: str, folder: Path, scale: float) -> list[Path]:
-    paths = [folder / f"in{n:04}.h5" for n in range(job.files)]
-    rows = max(1, round(job.rows * scale))
-    subprocess.run(
-        [rowsort, "generate", "-o", paths[0], f"--rows={rows}", "--quiet", *job.generate.split()], check=True
-    )
-    for path in paths[1:]:
-        shutil.copy(paths[0], path)
-    return paths
+def run_once(job: Job, commands: Commands, space: Workspace, wanted: object, limit: float) -> Row:
+    out, report = space.folder / "out", space.folder / "report.json"
+    out.mkdir()
+    try:
+        if commands.before:
+            run_timed(list(commands.before), space.folder, limit)
+        report.unlink(missing_ok=True)
+        run = run_timed(commands.timed, space.folder, limit)
+        outputs = sorted(filter(Path.is_file, out.iterdir()), key=lambda path: (len(path.name), path))
+        if wanted is not None and (
+            not outputs or CHECKS[job.work].digest(space.pool, outputs, False) != wanted
+        ):
+            raise CaseFailed("the output is WRONG")
+        return run | read_report(report) if report.exists() else run
+    finally:
+        shutil.rmtree(out)
 
 
-def measure(job: Job, settings: argparse.Namespace, pool: ProcessPoolExecutor, folder: Path) -> Iterator[Row]:
-    inputs, out = make_inputs(job, settings.rowsort, folder, settings.scale), folder / "out"
-    wanted = digests(pool, inputs, sort_first=True)
-    gpu = "GPU" in subprocess.check_output(
-        [settings.rowsort, "sort", inputs[0], "-o", out, "--dry-run", *job.sort.split()], text=True
-    )
-    for name, line in contenders(job, settings.rowsort, [str(path) for path in inputs], out, gpu):
-        if settings.skip and re.search(settings.skip, f"{job.name}: {name}"):
+def measure(
+    source: Source, cases: list[Case], space: Workspace, settings: argparse.Namespace
+) -> Iterator[Row]:
+    inputs = source.make(space)
+    if any(contender == DUCKDB for _, contender in cases):
+        make_parquet(space.pool, inputs[0], space.folder / "parquet")
+    # Or the inputs' write-back would compete with the timed runs.
+    with subprocess.Popen(["sync", "--file-system", space.folder]):
+        digests = {work: CHECKS[work].digest(space.pool, inputs, True) for work in {j.work for j, _ in cases}}
+    cp_seconds = None
+    for job, contender in cases:
+        row: Row = {"job": job.name, "contender": contender}
+        commands = commands_for(job, contender, inputs, settings.rowsort, settings.baseline)
+        wanted = None if contender in (CP, CP_AND_SYNC) else digests[job.work]
+        runs: list[Row] = []
+        try:
+            while len(runs) < settings.repeats and sum(run["seconds"] for run in runs) < settings.patience:
+                runs.append(run_once(job, commands, space, wanted, settings.limit))
+        except CaseFailed as failure:
+            yield row | {"failure": str(failure)}
             continue
-        times: list[float] = []
-        while len(times) < settings.repeats and sum(times) < settings.patience:
-            out.mkdir()
-            began = time.perf_counter()
-            subprocess.run(line, check=True)
-            times.append(time.perf_counter() - began)
-            outputs = sorted(filter(Path.is_file, out.iterdir()), key=lambda path: (len(path.name), path))
-            if not name.startswith("cp") and digests(pool, outputs) != wanted:
-                sys.exit(f"{job.name}: the output of {name} is wrong")
-            shutil.rmtree(out)
-        row: Row = {"job": job.name, "contender": name, "seconds": statistics.median(times), "runs": times}
-        if name.startswith("rowsort"):
-            report = json.loads(Path(f"{out}.json").read_text())
-            row["limiting_stage"] = report["limiting_stage"]
-            row["rank_0"] = report["ranks"][0]
-        yield row
+        times = [run["seconds"] for run in runs]
+        seconds = statistics.median(times)
+        cp_seconds = seconds if contender == CP else cp_seconds
+        row |= runs[-1] | {"seconds": seconds, "runs": times, "peak": max(run["peak"] for run in runs)}
+        yield row | {"times_cp": seconds / cp_seconds} if cp_seconds else row
 
 
-def show(row: Row) -> None:
-    detail = ""
+def describe(row: Row) -> str:
+    text = f"{row['job'] + ': ' + row['contender']:40}"
+    if "failure" in row:
+        return f"{text} FAILED, {row['failure']}"
+    text += f"{row['seconds']:7.3f} s" + (f"{row['times_cp']:7.2f} x cp" if "times_cp" in row else "")
+    text += f"  ({len(row['runs'])} runs, CPU {row['cpu_seconds']:.1f} s"
+    text += ")" if row["contender"] in (CP, CP_AND_SYNC) else f", peak {row['peak'] / 1e6:.0f} MB)"
     if "rank_0" in row:
-        detail = f"  peak {row['rank_0']['peak_memory_bytes'] / 1e6:5.0f} MB, limit: {row['limiting_stage']}"
-    print(
-        f"{row['job']:11}{row['contender']:26}{row['seconds']:7.2f} s ({len(row['runs'])} runs){detail}",
-        flush=True,
-    )
+        rank = row["rank_0"]
+        times = [(entry["name"], entry["seconds"]) for entry in row["file_0"].get("passes", [])]
+        if row["contender"] == "rowsort in place":
+            times.append(("read-back", rank["stage_seconds"]["verify"] / max(1, rank["workers"])))
+        times.append(("in all", row["own_seconds"]))
+        text += f"  {rank['device']}, limit {row['limiting_stage']}; "
+        text += ", ".join(f"{name} {seconds:.2f}" for name, seconds in times)
+    return text
 
 
 def plot(rows: list[Row], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    jobs = [name for name in WITH_PEERS if any(row["job"] == name for row in rows)]
-    figure = Figure(figsize=(4.4 * len(jobs), 3.4), layout="constrained")
-    for axes, job in zip(figure.subplots(1, len(jobs), squeeze=False)[0], jobs, strict=True):
-        shown = [row for row in rows if row["job"] == job and "sync" not in row["contender"]]
-        shown.sort(key=lambda row: -row["seconds"])
+    rows = [row for row in rows if "seconds" in row and not re.search(NOT_PLOTTED, row["contender"])]
+    jobs = [name for name in PLOTTED_JOBS if any(row["job"] == name for row in rows)]
+    if not jobs:
+        return
+    lines, columns = (len(jobs) + 2) // 3, min(3, len(jobs))
+    figure = Figure(figsize=(4.4 * columns, 3.4 * lines), layout="constrained")
+    for number, job in enumerate(jobs):
+        axes = figure.add_subplot(lines, columns, number + 1)
+        shown = sorted((row for row in rows if row["job"] == job), key=lambda row: -row["seconds"])
         colours = ["tab:blue" if row["contender"].startswith("rowsort") else "silver" for row in shown]
         bars = axes.barh(
             [row["contender"] for row in shown], [row["seconds"] for row in shown], color=colours
@@ -151,39 +164,65 @@ def plot(rows: list[Row], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main() -> None:
+def program(name: str) -> str:
+    found = shutil.which(name)
+    if not found:
+        raise argparse.ArgumentTypeError(f"there is no program {name}")
+    return os.path.abspath(found)
+
+
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+        description=__doc__, epilog=EPILOG, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, default=Path("files"), help="writes OUTPUT.json and .png"
-    )
-    parser.add_argument("--rowsort", default="build/rowsort", help="the program")
-    parser.add_argument("--disk", type=Path, default=Path(), help="a folder with room for 8 GB")
-    parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="a folder with room for 32 GB")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
-    parser.add_argument("--repeats", type=int, default=3, help="the median counts")
-    parser.add_argument("--patience", type=float, default=5, help="seconds after which a run is not repeated")
-    parser.add_argument("--jobs", default=",".join(job.name for job in JOBS), help="which to run")
-    parser.add_argument("--skip", help="leaves out what this pattern matches in 'JOB: CONTENDER'")
-    parser.add_argument("--plot-only", action="store_true", help="plots an earlier OUTPUT.json")
-    settings = parser.parse_args()
-    results = settings.output.with_suffix(".json")
-    rows: list[Row] = json.loads(results.read_text()) if settings.plot_only else []
-    with ProcessPoolExecutor(CORES) as pool:
-        for job in (
-            [] if settings.plot_only else (job for job in JOBS if job.name in settings.jobs.split(","))
-        ):
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="PATTERN", help="runs only the cases whose 'JOB: CONTENDER' one matches")
+    add("--skip", metavar="PATTERN", help="leaves out the cases that this matches")
+    add("--jobs", help="runs only these jobs, with commas between their names")
+    add("--list", action="store_true", help="prints the chosen cases, and runs none")
+    add("-o", "--output", type=Path, default=Path("files"), help="writes OUTPUT.json and .png")
+    add("--rowsort", type=program, default="build/rowsort", help="the program")
+    add("--baseline", type=program, help="an earlier release's program, to time beside it")
+    add("--disk", type=Path, default=Path(), help="a folder with room for 28 GB")
+    add("--tmpfs", type=Path, default=Path("/dev/shm"), help="a folder with room for 32 GB")
+    add("--records", type=float, default=1e8, help="of the catalogue, at 36 bytes each")
+    add("--scale", type=float, default=1, help="multiplies the size of every input")
+    add("--repeats", type=int, default=3, help="the median counts")
+    add("--patience", type=float, default=5, help="seconds after which a run is not repeated")
+    add("--limit", type=float, default=300, help="seconds after which a run is ended, and has failed")
+    add("--plot-only", action="store_true", help="plots an earlier OUTPUT.json")
+    return parser.parse_args()
+
+
+def run_chosen(pool: Executor, settings: argparse.Namespace) -> Iterator[Row]:
+    for source in list_sources(settings.scale, round(settings.records)):
+        cases = choose_cases(source, settings)
+        if settings.list:
+            sys.stdout.writelines(f"{job.name}: {contender}\n" for job, contender in cases)
+        elif cases:
             with tempfile.TemporaryDirectory(
-                dir=settings.tmpfs if job.in_memory else settings.disk
-            ) as folder:
-                for row in measure(job, settings, pool, Path(folder).resolve()):
-                    show(row)
-                    rows.append(row)
-                    results.write_text(json.dumps(rows, indent=1))
-    if any(row["job"] in WITH_PEERS for row in rows):
-        plot(rows, settings.output.with_suffix(".png"))
+                dir=settings.tmpfs if source.on_tmpfs else settings.disk
+            ) as name:
+                yield from measure(source, cases, Workspace(Path(name), pool, settings.rowsort), settings)
+
+
+def main() -> int:
+    settings = parse_options()
+    results, picture = settings.output.with_suffix(".json"), settings.output.with_suffix(".png")
+    if settings.plot_only:
+        plot(json.loads(results.read_text()), picture)
+        return 0
+    rows = []
+    with ProcessPoolExecutor(CORES) as pool:
+        for row in run_chosen(pool, settings):
+            print(describe(row), flush=True)
+            rows.append(row)
+            results.write_text(json.dumps(rows, indent=1))
+    if not rows and not settings.list:
+        sys.exit("no case that can run here has such a name; --list prints them")
+    plot(rows, picture)
+    return int(any("failure" in row for row in rows))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

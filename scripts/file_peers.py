@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
-"""What people would write instead of rowsort: h5py with NumPy or CuPy, alone or with a file per MPI rank."""
+"""What people would write instead of rowsort: h5py with NumPy, CuPy or MPI, and DuckDB on Parquet."""
 
 import argparse
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,10 @@ import h5py
 import numpy as np
 
 BLOCK_ROWS = 25_000
+# At these positions the interpolation is exact in float64, so every right result has the same bits.
+QUARTILES = [0.25, 0.5, 0.75]
+NEIGHBOURS = 100
+Arrays = dict[str, Any]
 
 
 def share_of(rows: int, part: int, parts: int) -> range:
@@ -35,17 +38,6 @@ def sort_block(file: Any, block: slice, xp: Any = np) -> dict[str, Any]:
     return {name: values if xp is np else values.get() for name, values in arrays.items()}
 
 
-def digest(path: Path, part: int, parts: int, sort_first: bool) -> int:
-    """A checksum of a part of a file, or of what NumPy makes of that part."""
-    checksum = 0
-    with h5py.File(path) as file:
-        for block in blocks_of(share_of(len(file["keys"]), part, parts)):
-            arrays = sort_block(file, block) if sort_first else {name: file[name][block] for name in file}
-            for name in sorted(arrays):
-                checksum = zlib.crc32(arrays[name], checksum)
-    return checksum
-
-
 def sort_file(source: Path, target: Path, part: int, parts: int, xp: Any) -> None:
     with h5py.File(source) as original, h5py.File(target, "w") as result:
         keys = original["keys"]
@@ -60,18 +52,72 @@ def sort_file(source: Path, target: Path, part: int, parts: int, xp: Any) -> Non
                 result[name][block.start - rows.start : block.stop - rows.start] = values
 
 
+def sort_table(arrays: Arrays, xp: Any) -> Arrays:
+    order = xp.argsort(arrays["id"], kind="stable")
+    return {name: values.take(order, axis=0) for name, values in arrays.items()}
+
+
+def sort_in_time(arrays: Arrays, xp: Any) -> Arrays:
+    arrays["keys"].sort(axis=0)
+    return arrays
+
+
+def find_quartiles(arrays: Arrays, xp: Any) -> Arrays:
+    return {"keys": xp.quantile(arrays["keys"], xp.asarray(QUARTILES), axis=0).astype(xp.float32)}
+
+
+def find_nearest(arrays: Arrays, xp: Any) -> Arrays:
+    order = xp.empty((len(arrays["keys"]), NEIGHBOURS), xp.int32)
+    for number, row in enumerate(arrays["keys"]):
+        near = xp.flatnonzero(row <= xp.partition(row, NEIGHBOURS - 1)[NEIGHBOURS - 1])
+        order[number] = near[xp.argsort(row[near], kind="stable")[:NEIGHBOURS]]
+    return {"keys": xp.take_along_axis(arrays["keys"], order, axis=1), "order": order}
+
+
+# The work that a script does with the whole file in memory.
+IN_MEMORY: dict[str, Callable[[Arrays, Any], Arrays]] = {
+    "table": sort_table,
+    "time": sort_in_time,
+    "quartiles": find_quartiles,
+    "nearest": find_nearest,
+}
+
+
+def work_in_memory(source: Path, target: Path, work: str, xp: Any) -> None:
+    with h5py.File(source) as original, h5py.File(target, "w") as result:
+        arrays = {name: xp.asarray(original[name][...]) for name in original}
+        for name, values in IN_MEMORY[work](arrays, xp).items():
+            result[name] = values if xp is np else values.get()
+
+
+def sort_with_duckdb(source: Path, target: Path, memory: str) -> None:
+    import duckdb
+
+    database = duckdb.connect(config={"memory_limit": memory, "temp_directory": f"{target}.spill"})
+    database.execute("SET enable_progress_bar = false")
+    table = database.read_parquet(sorted(map(str, source.iterdir())))
+    table.order("id").write_parquet(str(target), compression="uncompressed")
+    database.close()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("way", choices=["numpy", "cupy", "mpi"])
-    parser.add_argument("input", type=Path)
+    parser.add_argument("way", choices=["numpy", "cupy", "mpi", "duckdb"])
+    parser.add_argument("input", type=Path, help="with duckdb, a folder of Parquet files")
     parser.add_argument("output", type=Path, help="with mpi, each rank adds its number")
+    parser.add_argument("--work", choices=["rows", *IN_MEMORY], default="rows", help="for numpy and cupy")
+    parser.add_argument("--memory", default="2GB", help="DuckDB's limit")
     arguments = parser.parse_args()
-    if arguments.way == "mpi":
+    if arguments.way == "duckdb":
+        sort_with_duckdb(arguments.input, arguments.output, arguments.memory)
+    elif arguments.way == "mpi":
         from mpi4py.MPI import COMM_WORLD as world
 
         sort_file(arguments.input, Path(f"{arguments.output}.{world.rank}"), world.rank, world.size, np)
-    else:
+    elif arguments.work == "rows":
         sort_file(arguments.input, arguments.output, 0, 1, __import__(arguments.way))
+    else:
+        work_in_memory(arguments.input, arguments.output, arguments.work, __import__(arguments.way))
 
 
 if __name__ == "__main__":

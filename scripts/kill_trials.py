@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from file_peers import digest
+from file_checks import digest_rows as digest
 
 SORT = ["--key", "keys", "--carry", "/", "--indices", "order", "--batch-size", "256K", "--resume", "--quiet"]
 GZIP = ["--chunk-rows", "100", "--compress", "gzip:1"]
@@ -63,7 +63,7 @@ def try_route(route: str, rowsort: str, kills: int, draw: random.Random) -> Coun
     subprocess.run(
         [rowsort, "generate", "-o", "in.h5", "--rows=20000", "--fields=1", "--quiet", *generate], check=True
     )
-    wanted, original = digest(Path("in.h5"), 0, 1, sort_first=True), Path("in.h5").read_bytes()
+    wanted, original = digest(Path("in.h5"), 0, 1, is_input=True), Path("in.h5").read_bytes()
     line = [rowsort, "sort", "in.h5", "-o", "out.h5", *SORT, *extra]
     began = time.perf_counter()
     subprocess.run(line, check=True)
@@ -73,12 +73,12 @@ def try_route(route: str, rowsort: str, kills: int, draw: random.Random) -> Coun
         subprocess.run(["rm", "-rf", "out.h5", "out.h5.shards"], check=True)
         while not run_until(line, draw.choice([1, 1, 2, 3]), draw.uniform(0, whole_run)):
             counts["kills"] += 1
-            if Path("out.h5").exists() and digest(Path("out.h5"), 0, 1, sort_first=False) != wanted:
+            if Path("out.h5").exists() and digest(Path("out.h5"), 0, 1, is_input=False) != wanted:
                 sys.exit(f"{route}: a kill left a wrong output under its name")
             if counts["kills"] == kills:
                 subprocess.run(line, check=True)
                 break
-        if digest(Path("out.h5"), 0, 1, sort_first=False) != wanted or Path("in.h5").read_bytes() != original:
+        if digest(Path("out.h5"), 0, 1, is_input=False) != wanted or Path("in.h5").read_bytes() != original:
             sys.exit(f"{route}: the result is wrong")
         counts["right outputs"] += 1
     return counts
