@@ -113,8 +113,6 @@ status h5_tolerate_failure(const char *name) {
 hid_t h5_file_access(void) {
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_cache(access, 0, 1, 0, 1.0);
-    /* Each source of a virtual dataset keeps a buffer of this size after one read that is no larger. */
-    H5Pset_sieve_buf_size(access, 8 << 10);
     return access;
 }
 
