@@ -43,8 +43,8 @@ borrow() {
 
 # Runs a sample of the command's tests again, on the programs in $ROWSORT_BUILD.
 repeat_tests() { # CASES_PER_TEST PYTEST_OPTION...
-    "$root/.venv/bin/pytest" "$root/tests/command" --cases-per-test "$1" --quiet -rfE --numprocesses auto \
-        --maxprocesses 8 --dist loadgroup --basetemp "$work/tests" "${@:2}"
+    "$root/.venv/bin/pytest" "$root/tests/command" --cases-per-test "$1" --quiet -rfE --tb=short \
+        --numprocesses auto --maxprocesses 8 --dist loadgroup --basetemp "$work/tests" "${@:2}"
 }
 
 build() { # SOURCE FOLDER CMAKE_OPTION...
