@@ -63,12 +63,16 @@ class Describer:
         fill = self.value(item.fillvalue) if item.dtype.names is None and item.dtype.kind != "V" else None
         return self.type(item.id.get_type()), item.maxshape, storage, fill, self.value(item[()])
 
+    def attribute(self, item, name):
+        value = item.attrs[name]
+        if (
+            name == "REFERENCE_LIST"
+        ):  # attaching a scale rewrites it, in a type that depends on HDF5's version
+            return name, [(self.value(dataset), int(axis)) for dataset, axis in value]
+        return name, self.type(item.attrs.get_id(name).get_type()), self.value(value)
+
     def object(self, path, item):
-        attributes = [
-            (name, self.type(item.attrs.get_id(name).get_type()), self.value(item.attrs[name]))
-            for name in item.attrs
-            if name != "rowsort"
-        ]
+        attributes = [self.attribute(item, name) for name in item.attrs if name != "rowsort"]
         comment = self.file.id.get_comment(path.encode())
         if isinstance(item, h5py.Group):
             return attributes, comment, [self.link(item, name) for name in item]
