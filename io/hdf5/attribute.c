@@ -13,12 +13,20 @@ void attribute_free(attribute *value) {
     *value = (attribute){0};
 }
 
+/* One attribute that HDF5 cannot decode hides the others, so no name of theirs can be blamed. */
+static status fail_to_list(hid_t object) {
+    const h5_error error = h5_last_error(H5_READING);
+    char path[1024] = "an object";
+    H5Iget_name(object, path, sizeof path);
+    return fail(error.code == STATUS_DAMAGED ? STATUS_DAMAGED : STATUS_FAILED,
+                "cannot read the attributes of %s: %s", path, error.cause);
+}
+
 status attribute_open(hid_t object, const char *name, attribute *value) {
     H5_LOCKED;
     const htri_t exists = H5Aexists(object, name);
-    H5_TRY(H5_READING, exists, "read the attribute", name);
-    if (!exists)
-        return STATUS_OK;
+    if (exists <= 0)
+        return exists < 0 ? fail_to_list(object) : STATUS_OK;
     H5_TRY(H5_READING, value->id = H5Aopen(object, name, H5P_DEFAULT), "read the attribute", name);
     H5_READ(value->type = H5Aget_type(value->id), name);
     H5_READ(value->space = H5Aget_space(value->id), name);
@@ -53,10 +61,10 @@ static herr_t list_name(hid_t object, const char *name, const H5A_info_t *info, 
 
 status attribute_names(pool *owner, hid_t object, text_list *names) {
     H5_LOCKED;
-    static const char what[] = "an object's attributes";
     *names = (text_list){0};
     H5O_info_t info;
-    H5_READ(H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS), what);
+    if (H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS) < 0)
+        return fail_to_list(object);
     const bool ordered =
         H5Aget_name_by_idx(object, ".", H5_INDEX_CRT_ORDER, H5_ITER_INC, 0, NULL, 0, H5P_DEFAULT) >= 0;
     name_listing list = {owner, names, STATUS_OK};
@@ -68,7 +76,8 @@ status attribute_names(pool *owner, hid_t object, text_list *names) {
     *names = (text_list){0};
     for (hsize_t i = 0; i < info.num_attrs; i++) {
         char name[1 << 16]; /* the format's limit */
-        H5_READ(H5Aget_name_by_idx(object, ".", order, H5_ITER_INC, i, name, sizeof name, H5P_DEFAULT), what);
+        if (H5Aget_name_by_idx(object, ".", order, H5_ITER_INC, i, name, sizeof name, H5P_DEFAULT) < 0)
+            return fail_to_list(object);
         TRY(text_list_add(owner, names, pool_format(owner, "%s", name)));
     }
     return STATUS_OK;
@@ -88,6 +97,20 @@ status attribute_text(pool *owner, hid_t object, const char *name, const char **
     } else {
         TRY_ALLOC(*text = pool_format(owner, "%.*s", (int)H5Tget_size(value.type), value.values.data));
     }
+    return STATUS_OK;
+}
+
+status attribute_set_integer(hid_t object, const char *name, int64_t number) {
+    H5_LOCKED;
+    SCOPED_ATTRIBUTE(value);
+    TRY(attribute_open(object, name, &value));
+    if (value.id <= 0) {
+        H5_SCOPED scalar = H5Screate(H5S_SCALAR);
+        value.id = H5Acreate2(object, name, H5T_NATIVE_INT64, scalar, H5P_DEFAULT, H5P_DEFAULT);
+    } else if (value.count != 1) {
+        return fail(STATUS_BAD_INPUT, "the attribute %s is not one number", name);
+    }
+    H5_TRY(H5_WRITING, H5Awrite(value.id, H5T_NATIVE_INT64, &number), "write the attribute", name);
     return STATUS_OK;
 }
 

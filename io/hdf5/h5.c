@@ -85,14 +85,36 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *contex
     return 0;
 }
 
+/* A file whose superblock is of version 2 or later has checksums on its object headers. */
+static bool open_file_has_checksums(void) {
+    enum { MOST_FILES = 64 };
+    hid_t files[MOST_FILES];
+    H5F_info2_t info;
+    const ssize_t count = H5Fget_obj_ids(H5F_OBJ_ALL, H5F_OBJ_FILE, MOST_FILES, files);
+    for (ssize_t i = 0; i < count; i++)
+        if (H5Fget_info2(files[i], &info) >= 0 && info.super.version >= 2)
+            return true;
+    return false;
+}
+
+/* HDF5 tests a header's checksum before it decodes the messages in it, so damage would have shown by now. */
+static void explain_unknown_version(h5_error *error) {
+    H5_LOCKED;
+    const bool is_intact = open_file_has_checksums();
+    snprintf(error->cause, sizeof error->cause, "%s a newer HDF5 than this build's %s%s",
+             is_intact ? "it was written in the format of" : "it is damaged, or from", h5_version(),
+             is_intact && H5_VERS_MAJOR < 2
+                 ? " (`scripts/build-hdf5-2` in rowsort's source folder builds one that reads it)"
+                 : "");
+}
+
 h5_error h5_last_error(h5_operation operation) {
     const bool lacked_memory = errno == ENOMEM; /* HDF5 then gives causes of all kinds */
     h5_error error = {.cause = "HDF5 gave no reason"};
     error_walk walk = {&error, false};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &walk);
     if (strstr(error.cause, "bad version number"))
-        strcpy(error.cause,
-               "it is damaged, or from a newer HDF5 than the one that `rowsort --version` names");
+        explain_unknown_version(&error);
     const bool points_outside = strstr(error.cause, "addr overflow") != NULL;
     if (points_outside)
         strcpy(error.cause, "the input is damaged: an address in it lies past its end");

@@ -5,6 +5,33 @@
 
 enum { MOST_SOFT_LINKS = 16 }; /* HDF5's own limit */
 
+static bool begins_with(const unsigned char *head, const char *signature) {
+    return memcmp(head, signature, strlen(signature)) == 0;
+}
+
+/* Names the formats that share a file extension with HDF5's. */
+static status refuse_other_format(input *file) {
+    unsigned char head[20] = {0};
+    const char *path = file->path, *extension = strrchr(path, '.');
+    TRY(raw_read(&file->bytes, 0, head, min_u64(sizeof head, (uint64_t)file->facts.st_size)));
+    if (begins_with(head, "CDF\1") || begins_with(head, "CDF\2") || begins_with(head, "CDF\5"))
+        return fail(
+            STATUS_BAD_INPUT,
+            "%s is not an HDF5 file but a netCDF-3 one; convert it with `nccopy -k nc4 OLD.nc NEW.nc`", path);
+    /* Version 4 has no signature, but begins with a small 32-bit number, and then a matrix's shape. */
+    const bool is_version_4 =
+        extension && strcmp(extension, ".mat") == 0 && memchr(head, 0, 4) && (head[16] || head[19]);
+    if (begins_with(head, "MATLAB 5.0 MAT-file") || is_version_4)
+        return fail(STATUS_BAD_INPUT,
+                    "%s is not an HDF5 file but a MATLAB one from before version 7.3; convert it in MATLAB "
+                    "with `s = load('OLD.mat'); save('NEW.mat', '-struct', 's', '-v7.3')`",
+                    path);
+    if (begins_with(head, "\16\3\23\1"))
+        return fail(STATUS_BAD_INPUT,
+                    "%s is not an HDF5 file but an HDF4 one; convert it with `h4toh5 OLD.hdf NEW.h5`", path);
+    return fail(STATUS_BAD_INPUT, "%s is not an HDF5 file", path);
+}
+
 status input_open(pool *owner, const char *path, input *file) {
     *file = (input){.owner = owner, .path = path};
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
@@ -23,7 +50,7 @@ status input_open(pool *owner, const char *path, input *file) {
         return pool_adopt(owner, h5_release, file->id);
     const h5_error error = h5_last_error(H5_READING);
     if (strstr(error.cause, "signature not found"))
-        return fail(STATUS_BAD_INPUT, "%s is not an HDF5 file", path);
+        return refuse_other_format(file);
     if (strstr(error.cause, "truncated file"))
         return fail(STATUS_BAD_INPUT, "%s is truncated: it is shorter than its header says", path);
     return fail(error.code == STATUS_FAILED ? STATUS_FAILED : STATUS_BAD_INPUT, "cannot open %s: %s", path,

@@ -73,10 +73,9 @@ typedef struct edit_list {
 /* What goes stale when this dataset moves? */
 typedef struct stale_query {
     node *dataset;
-    int key_dims, axis;
+    int key_dims;
     uint64_t length, new_length; /* of the sorted axis */
-    bool uneven;
-    bool only; /* the output holds nothing but what moves */
+    bool only;                   /* the output holds nothing but what moves */
 
     edit_list *edits;
     text_list *warnings;
@@ -108,6 +107,8 @@ object_role formats_role(node *item);
 bool formats_is_column(node *group);
 dimension formats_dimension(node *item, int axis);
 dimension formats_positions(node *dataset);
+/* Whether the last axis holds a vector's components, by the format or by the look of it. */
+bool formats_holds_vectors(node *dataset);
 /* Of offsets that a format declares; `dataset` is NULL for anything else. offsets.h finds the others. */
 row_offsets formats_offsets(node *dataset);
 status formats_find_stale(stale_query *query);

@@ -96,11 +96,30 @@ static status read_attribute(node *item, hid_t object, node_attribute *read) {
     return STATUS_OK;
 }
 
+/* HDF5 lists no attributes if it cannot decode one, but among many it may still find the others by name. */
+static status find_value_attributes(node *item, hid_t object, text_list *names) {
+    static const char *const wanted[] = {"_FillValue", "missing_value",  "_Unsigned", "scale_factor",
+                                         "add_offset", "valid_range",    "valid_min", "valid_max",
+                                         "units",      "DIMENSION_LIST", "CLASS"};
+    *names = (text_list){0};
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
+        SCOPED_ATTRIBUTE(value);
+        TRY(attribute_open(object, wanted[i], &value));
+        if (value.count > 0)
+            TRY(text_list_add(item->tree->file.owner, names, wanted[i]));
+    }
+    return STATUS_OK;
+}
+
 /* An attribute that this HDF5 cannot decode is left without a value. */
 static status read_attributes(node *item, hid_t object) {
     pool *owner = item->tree->file.owner;
     text_list names;
-    const status listed = attribute_names(owner, object, &names);
+    status listed = attribute_names(owner, object, &names);
+    if (listed == STATUS_DAMAGED)
+        listed = find_value_attributes(item, object, &names);
+    if (listed == STATUS_DAMAGED)
+        item->unreadable_attributes = tree_format(item->tree, "%s", status_message());
     if (listed != STATUS_OK || names.count == 0)
         return listed == STATUS_FAILED ? listed : STATUS_OK;
     TRY_ALLOC(item->attributes = pool_alloc(owner, names.count, sizeof *item->attributes));
@@ -248,10 +267,9 @@ node_list node_children(node *group) {
         for (size_t i = 0; i < names.count && tree_note(group->tree, stop_check()); i++)
             node_list_add(&children, node_child(group, names.items[i]));
         group->listed = true;
-        group->children = children.items;
-        group->child_count = children.count;
+        group->children = children;
     }
-    return (node_list){group->children, group->child_count};
+    return group->children;
 }
 
 static int compare_addresses(const void *a, const void *b) {

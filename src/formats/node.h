@@ -18,6 +18,11 @@ typedef struct node_attribute {
     haddr_t target;                    /* of one object reference, or HADDR_UNDEF */
 } node_attribute;
 
+typedef struct node_list {
+    struct node **items;
+    size_t count;
+} node_list;
+
 /* A compound's outermost member. */
 typedef struct node_member {
     const char *name;
@@ -45,18 +50,13 @@ typedef struct node {
 
     node_attribute *attributes;
     size_t attribute_count;
+    const char *unreadable_attributes; /* why they are unknown, or NULL */
 
-    bool listed;
-    struct node **children;
-    size_t child_count;
+    bool listed, gathered;
+    node_list children, nearby; /* once it is listed, and gathered */
 
     struct offsets_notes *offsets_notes; /* what offsets.c has found out about it */
 } node;
-
-typedef struct node_list {
-    node **items;
-    size_t count;
-} node_list;
 
 /* A lookup that the machine fails, as when memory runs out, finds nothing and is remembered here. So ask
  * tree_status before acting on any answer. */
@@ -87,6 +87,8 @@ node *node_resolved(node *item);
 node_list node_children(node *group);
 /* Everything below a group, parents first. Groups behind soft or external links are not entered. */
 node_list node_descendants(node *group);
+/* The datasets within two steps below a group, but for scalars, by the length of their first axis. */
+node_list node_datasets_near(node *group);
 
 bool node_is_hard_link(const node *item);
 bool node_is_group(const node *item);

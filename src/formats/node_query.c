@@ -1,8 +1,12 @@
 /* Questions about nodes that have been read, and about names. */
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "formats/node.h"
+
+/* A group with more subgroups than this has one for each event or the like, and they are no neighbours. */
+enum { MOST_SUBGROUPS = 256 };
 
 bool node_list_has(const node_list *list, const node *item) {
     for (size_t i = 0; i < list->count; i++)
@@ -101,6 +105,36 @@ bool node_number(const node *item, const char *name, long double *value) {
         return false;
     *value = found->numbers[0];
     return true;
+}
+
+static int compare_lengths(const void *a, const void *b) {
+    const node *left = *(node *const *)a, *right = *(node *const *)b;
+    if (left->sides[0] != right->sides[0])
+        return left->sides[0] < right->sides[0] ? -1 : 1;
+    return strcmp(left->place.path, right->place.path);
+}
+
+static void add_lists(node_list *nearby, node_list items) {
+    for (size_t i = 0; i < items.count; i++)
+        if (node_is_dataset(items.items[i]) && items.items[i]->dims > 0)
+            node_list_add(nearby, items.items[i]);
+}
+
+node_list node_datasets_near(node *group) {
+    if (group->gathered)
+        return group->nearby;
+    group->gathered = true;
+    const node_list children = node_children(group);
+    size_t subgroups = 0;
+    for (size_t i = 0; i < children.count; i++)
+        subgroups += node_is_group(children.items[i]);
+    add_lists(&group->nearby, children);
+    for (size_t i = 0; subgroups <= MOST_SUBGROUPS && i < children.count; i++)
+        if (node_is_hard_link(children.items[i]))
+            add_lists(&group->nearby, node_children(children.items[i]));
+    if (group->nearby.count > 0)
+        qsort(group->nearby.items, group->nearby.count, sizeof(node *), compare_lengths);
+    return group->nearby;
 }
 
 static bool is_among(const char *text, size_t length, const char *words) {

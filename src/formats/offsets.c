@@ -1,11 +1,7 @@
 #include "formats/offsets.h"
 
-#include <stdlib.h>
-
 #include "formats/integers.h"
 
-/* A group with more subgroups than this has one for each event or the like, and they share no offsets. */
-enum { MOST_SUBGROUPS = 256 };
 /* Offsets with more empty rows than this for each element are not believed, which bounds the reading. */
 enum { MOST_ROWS_PER_ELEMENT = 1024 };
 
@@ -17,8 +13,7 @@ typedef struct offsets_notes {
     offsets_list aimed; /* the offsets whose target it is; a group may have them too */
 
     /* Of a group. */
-    bool gathered, searched;
-    node_list nearby;     /* the datasets within two steps below it, by the length of their first axis */
+    bool searched;
     offsets_list at_home; /* the offsets whose home it is */
 } offsets_notes;
 
@@ -40,39 +35,8 @@ static void add_offsets(offsets_list *list, const row_offsets *offsets) {
         list->items[list->count++] = offsets;
 }
 
-static int compare_lengths(const void *a, const void *b) {
-    const node *left = *(node *const *)a, *right = *(node *const *)b;
-    if (left->sides[0] != right->sides[0])
-        return left->sides[0] < right->sides[0] ? -1 : 1;
-    return strcmp(left->place.path, right->place.path);
-}
-
-static void add_lists(node_list *nearby, node_list items) {
-    for (size_t i = 0; i < items.count; i++)
-        if (node_is_dataset(items.items[i]) && items.items[i]->dims > 0)
-            node_list_add(nearby, items.items[i]);
-}
-
-static node_list datasets_near(node *group) {
-    offsets_notes *notes = notes_of(group);
-    if (notes->gathered)
-        return notes->nearby;
-    notes->gathered = true;
-    const node_list children = node_children(group);
-    size_t subgroups = 0;
-    for (size_t i = 0; i < children.count; i++)
-        subgroups += node_is_group(children.items[i]);
-    add_lists(&notes->nearby, children);
-    for (size_t i = 0; subgroups <= MOST_SUBGROUPS && i < children.count; i++)
-        if (node_is_hard_link(children.items[i]))
-            add_lists(&notes->nearby, node_children(children.items[i]));
-    if (notes->nearby.count > 0)
-        qsort(notes->nearby.items, notes->nearby.count, sizeof(node *), compare_lengths);
-    return notes->nearby;
-}
-
 static bool has_length_near(node *group, uint64_t length, const node *except) {
-    const node_list nearby = datasets_near(group);
+    const node_list nearby = node_datasets_near(group);
     size_t low = 0, high = nearby.count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
@@ -201,7 +165,7 @@ static void search(node *group) {
     if (!group || notes_of(group)->searched)
         return;
     notes_of(group)->searched = true;
-    const node_list nearby = datasets_near(group);
+    const node_list nearby = node_datasets_near(group);
     for (size_t i = 0; i < nearby.count; i++)
         offsets_in(nearby.items[i]);
 }

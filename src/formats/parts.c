@@ -95,11 +95,15 @@ static const char *find_obstacle(const key_places *places, node *dataset) {
         const dimension theirs = formats_dimension(dataset, places->axis);
         return may_be_same(sorted, theirs) || !sorted.home ? dataset->unreadable : NULL;
     }
-    if (places->dims > 1 || !sorted.exhaustive || !named_axes(places, dataset))
+    /* netCDF shows a variable at its dimensions' full length, though it stores only the steps written. */
+    if (!sorted.exhaustive || !named_axes(places, dataset))
         return NULL;
+    for (int axis = 0; places->dims > 1 && axis < places->dims; axis++)
+        if (!dimension_same(formats_dimension(places->key, axis), formats_dimension(dataset, axis)))
+            return NULL;
     return formats_role(dataset) == ROLE_OPAQUE
                ? "its format stores it in a form that rowsort cannot take apart"
-               : "it has the key's dimension, but is stored with another length";
+               : "it has the key's dimensions, but is stored with another length";
 }
 
 bool parts_describe(const key_places *places, node *dataset, record_part *part) {

@@ -19,10 +19,10 @@ static json_t *describe_joined(const file_job *job) {
 json_t *stamp_identity(const file_job *job) {
     const struct stat *facts = &job->input.facts;
     const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
-    return json_pack("{so s{sI sI so so so*}}", "options", spec_to_json(job->process->spec), "input", "size",
-                     (json_int_t)facts->st_size, "mtime_ns", (json_int_t)modified, "sources",
-                     json_hex(job->digests.sources), "sample", json_hex(job->digests.sample), "joined",
-                     describe_joined(job));
+    return json_pack("{so so* s{sI sI so so so*}}", "options", spec_to_json(job->process->spec), "corrected",
+                     job->plan.corrected ? json_true() : NULL, "input", "size", (json_int_t)facts->st_size,
+                     "mtime_ns", (json_int_t)modified, "sources", json_hex(job->digests.sources), "sample",
+                     json_hex(job->digests.sample), "joined", describe_joined(job));
 }
 
 bool stamp_same_input(const json_t *stored, const json_t *identity) {
@@ -31,6 +31,11 @@ bool stamp_same_input(const json_t *stored, const json_t *identity) {
     if (!json_object_get(earlier, "sample")) /* release 1.0 took none */
         json_object_del(compared, "sample");
     return json_equal(earlier, compared);
+}
+
+bool stamp_same_order(const json_t *stored, const json_t *identity) {
+    return json_is_true(json_object_get(stored, "corrected")) ==
+           json_is_true(json_object_get(identity, "corrected"));
 }
 
 status stamp_text(const file_job *job, pool *owner, const char **text) {
@@ -65,7 +70,7 @@ static status examine_dataset(input *file, const char *path, const json_t *ident
     found->joined_files = (uint64_t)json_integer_value(json_object_get(joined, "files"));
     found->part = (uint64_t)json_integer_value(json_object_get(joined, "part"));
     found->same_options = true;
-    found->same_job |= stamp_same_input(stamp, identity);
+    found->same_job |= stamp_same_input(stamp, identity) && stamp_same_order(stamp, identity);
     return STATUS_OK;
 }
 

@@ -8,6 +8,8 @@
 json_t *stamp_identity(const file_job *job);
 /* Whether a stored identity, perhaps from an earlier release, names the same input as this one. */
 bool stamp_same_input(const json_t *stored, const json_t *identity);
+/* False when one of the two is by release 1.0, and that gave the job another result. */
+bool stamp_same_order(const json_t *stored, const json_t *identity);
 status stamp_text(const file_job *job, pool *owner, const char **text);
 
 typedef struct stamp_findings {

@@ -1,70 +1,12 @@
-/* Which other datasets move with the keys, and which of those left behind deserve a word. */
-#include "hdf5/scale.h"
-#include "plan/plan.h"
+/* Which other datasets move with the keys. */
+#include "plan/neighbours.h"
 
-typedef struct location_list {
-    location *items;
-    size_t count;
-} location_list;
-
-static status add_location(pool *owner, location_list *list, const location *place) {
-    TRY(POOL_EXTEND(owner, list->items, list->count));
-    list->items[list->count++] = *place;
-    return STATUS_OK;
+node *plan_find(const sort_plan *plan, const location *place) {
+    return *place->link ? tree_find(plan->tree, place->path) : NULL;
 }
 
-static bool has_location(const location_list *list, const location *place) {
-    for (size_t i = 0; i < list->count; i++)
-        if (location_same(&list->items[i], place))
-            return true;
-    return false;
-}
-
-/* Appends a group's own datasets. */
-static status list_group(sort_plan *plan, const location *group, location_list *datasets) {
-    text_list names;
-    TRY(group_link_names(plan->owner, plan->input->id, group->link, &names));
-    for (size_t i = 0; i < names.count; i++) {
-        const char *path = pool_format(plan->owner, "%s/%s", group->path, names.items[i]);
-        TRY_ALLOC(path);
-        location place;
-        TRY(input_locate(plan->input, path, &place));
-        if (place.kind == OBJECT_DATASET)
-            TRY(add_location(plan->owner, datasets, &place));
-    }
-    return STATUS_OK;
-}
-
-/* A dataset, or a group's datasets. */
-static status list_named(sort_plan *plan, const char *path, location *named, location_list *datasets) {
-    TRY(input_locate(plan->input, path, named));
-    if (named->kind == OBJECT_GROUP)
-        return list_group(plan, named, datasets);
-    if (named->kind == OBJECT_DATASET)
-        return add_location(plan->owner, datasets, named);
-    array data;
-    const char *member;
-    TRY(select_dataset(plan->input, path, &data, &member));
-    return fail(STATUS_BAD_INPUT, "there is no dataset %s; a dataset moves or stays whole, so name %s",
-                named->path, data.place.path);
-}
-
-static status list_left(sort_plan *plan, location_list *left) {
-    *left = (location_list){0};
-    /* What was left is of no concern to verify, and --only has dropped it. */
-    const bool may_be_absent = plan->spec.describes_result;
-    for (size_t i = 0; i < plan->spec.leave.count; i++) {
-        location named;
-        const status outcome = list_named(plan, plan->spec.leave.items[i], &named, left);
-        if (outcome != STATUS_BAD_INPUT || !may_be_absent)
-            TRY(outcome);
-    }
-    return STATUS_OK;
-}
-
-static bool fits(const sort_plan *plan, const array *data) {
-    return data->extent.dims >= plan->shape.dims &&
-           memcmp(data->extent.count, plan->shape.count, (size_t)plan->shape.dims * sizeof(uint64_t)) == 0;
+key_places plan_places(const sort_plan *plan) {
+    return (key_places){plan_find(plan, &plan->keys[0].value.data.place), plan->shape.dims, plan->axis};
 }
 
 bool plan_moves(const sort_plan *plan, const location *place) {
@@ -74,198 +16,146 @@ bool plan_moves(const sort_plan *plan, const location *place) {
     return false;
 }
 
-/* netCDF shows a variable at its dimensions' full length, though it stores only the steps written. */
-static status warn_if_partly_written(sort_plan *plan, pool *scope, const array *data) {
-    const array *first = &plan->columns[0].data;
-    if (data->extent.dims < plan->shape.dims)
-        return STATUS_OK;
-    for (int axis = 0; axis < plan->shape.dims; axis++) {
-        scale_list ours, theirs;
-        TRY(array_scales(scope, first, axis, &ours));
-        TRY(array_scales(scope, data, axis, &theirs));
-        if (ours.count == 0 || theirs.count == 0 || ours.addresses[0] != theirs.addresses[0])
-            return STATUS_OK;
-    }
-    status_set_message("%s has the key's dimensions, but is stored with another length, so it cannot move",
-                       data->place.path);
-    return text_list_add_once(plan->owner, &plan->warnings, status_message());
+bool plan_cuts_by(const sort_plan *plan, const node *dataset) {
+    const selection *list = plan->spec.offsets ? &plan->offsets : plan->spec.counts ? &plan->counts : NULL;
+    return list && location_same(&list->data.place, &dataset->place);
 }
 
-/* Whether a dataset in a group looks like one of the matrix's fields. */
-static status is_field(sort_plan *plan, const location *place, const location_list *left, bool *field) {
-    *field = false;
-    if (has_location(left, place) || (plan->uneven && location_same(&plan->offsets.data.place, place)))
+bool plan_leaves(const sort_plan *plan, const node *item, const node *outermost) {
+    for (; item; item = node_same(item, outermost) ? NULL : item->parent)
+        if (node_list_has(&plan->left, item))
+            return true;
+    return false;
+}
+
+/* A dataset, a group, or something that cannot be opened. */
+static status find_named(sort_plan *plan, const char *path, node **named) {
+    *named = tree_find(plan->tree, path);
+    TRY(tree_status(plan->tree));
+    if (*named)
         return STATUS_OK;
-    SCOPED_POOL(scope);
-    input view = input_view(plan->input, &scope);
     array data;
-    TRY(array_open(&view, place, &data));
-    *field = fits(plan, &data) && !array_is_scale(&data);
-    return fits(plan, &data) ? STATUS_OK : warn_if_partly_written(plan, &scope, &data);
+    const char *member;
+    TRY(select_dataset(plan->input, path, &data, &member));
+    return fail(STATUS_BAD_INPUT, "there is no dataset %s%s; a dataset moves or stays whole, so name %s",
+                data.place.path, member, data.place.path);
 }
 
-static status carry_dataset(sort_plan *plan, const location *place, size_t key_columns) {
-    if (plan_moves(plan, place))
+static status find_left(sort_plan *plan) {
+    for (size_t i = 0; i < plan->spec.leave.count; i++) {
+        node *named;
+        const status outcome = find_named(plan, plan->spec.leave.items[i], &named);
+        /* What was left is of no concern to verify, and --only has dropped it. */
+        if (outcome != STATUS_BAD_INPUT || !plan->spec.describes_result)
+            TRY(outcome);
+        node_list_add(&plan->left, named);
+    }
+    return tree_status(plan->tree);
+}
+
+typedef struct carrier {
+    sort_plan *plan;
+    key_places places;
+    size_t key_columns;
+    bool found_any; /* in the group at hand */
+} carrier;
+
+static status carry_dataset(carrier *state, const node *dataset) {
+    sort_plan *plan = state->plan;
+    if (plan_moves(plan, &dataset->place))
         return STATUS_OK;
-    if (plan->column_count - key_columns == MAX_CARRIED)
+    if (plan->column_count - state->key_columns == MAX_CARRIED)
         return fail(STATUS_BAD_INPUT,
                     "the limit is 4,096 carried datasets, and %s is one more; sort them in "
                     "several runs with the same input",
-                    place->path);
+                    dataset->place.path);
     array data;
     size_t index;
-    TRY(array_open(plan->input, place, &data));
-    if (!fits(plan, &data))
+    TRY(array_open(plan->input, &dataset->place, &data));
+    if (!node_fits(dataset, state->places.key, plan->shape.dims))
         return fail(STATUS_BAD_INPUT,
                     "%s cannot be carried: its shape is %s, which does not begin with the shape of %s, %s",
-                    place->path, format_shape(data.extent.dims, data.extent.count, " x ").text,
+                    dataset->place.path, format_shape(data.extent.dims, data.extent.count, " x ").text,
                     plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text);
     return plan_add_column(plan, &data, &index);
 }
 
-static status carry_named(sort_plan *plan, const char *path, const location_list *left, size_t key_columns) {
-    location named;
-    location_list datasets = {0};
-    TRY(list_named(plan, path, &named, &datasets));
-    bool any = false;
-    for (size_t i = 0; i < datasets.count; i++) {
-        const location *place = &datasets.items[i];
-        bool field = true;
-        if (named.kind == OBJECT_GROUP && !plan_moves(plan, place))
-            TRY(is_field(plan, place, left, &field));
-        if (field)
-            TRY(carry_dataset(plan, place, key_columns));
-        any |= field || has_location(left, place);
-    }
-    if (!any)
-        return fail(STATUS_BAD_INPUT, "--carry %s: none of that group's own datasets has the shape of %s, %s",
-                    named.path, plan->keys[0].value.path,
-                    format_shape(plan->shape.dims, plan->shape.count, " x ").text);
-    return STATUS_OK;
-}
-
-static status list_forgotten(sort_plan *plan, const char *key_path, const location_list *left,
-                             text_list *forgotten) {
-    location group;
-    location_list datasets = {0};
-    const char *folder = path_folder(plan->owner, key_path);
-    TRY_ALLOC(folder);
-    TRY(input_locate(plan->input, folder, &group));
-    TRY(list_group(plan, &group, &datasets));
-    for (size_t i = 0; i < datasets.count; i++) {
-        const location *place = &datasets.items[i];
-        bool field = false;
-        /* A neighbour that cannot be opened is no field, and survives all the same. */
-        if (!plan_moves(plan, place) && is_field(plan, place, left, &field) == STATUS_FAILED)
-            return STATUS_FAILED;
-        if (field)
-            TRY(text_list_add_once(plan->owner, forgotten, place->path));
-    }
-    return STATUS_OK;
-}
-
-static status check_neighbours(sort_plan *plan, const location_list *left) {
-    text_list forgotten = {0};
-    for (size_t k = 0; k < plan->key_count; k++)
-        TRY(list_forgotten(plan, plan->keys[k].value.data.place.path, left, &forgotten));
-    if (forgotten.count == 0)
+/* Its shape alone would let a square matrix move along the wrong axis, or along one of two. */
+static status check_axes(const carrier *state, node *dataset) {
+    const sort_plan *plan = state->plan;
+    const uint32_t axes = parts_axes(&state->places, dataset), own = 1U << plan->axis;
+    if (axes == 0 || axes == own || plan->spec.describes_result)
         return STATUS_OK;
-    const bool one = forgotten.count == 1;
-    status_set_message("%s %s the key's shape but will not move with it; name %s with --carry or --leave",
-                       join_names(plan->owner, &forgotten), one ? "has" : "have", one ? "it" : "them");
-    if (plan->uneven || plan->spec.top)
-        return fail(STATUS_BAD_INPUT, "%s, or add --only", status_message());
-    return plan_warn(plan, "%s", status_message());
+    const char *things = formats_dimension(state->places.key, plan->axis).name;
+    return fail(STATUS_BAD_INPUT,
+                "%s cannot be carried: the %s of %s lie along its axis %d%s, but --carry moves %saxis %d",
+                dataset->place.path, things, plan->keys[0].value.path, __builtin_ctz(axes & ~own),
+                axes & own ? " too" : "", axes & own ? "only " : "", plan->axis);
 }
 
-static status check_scales(sort_plan *plan, const array *data, text_list *stale) {
-    scale_list scales;
-    TRY(array_scales(plan->owner, data, plan->axis, &scales));
-    const bool is_scale = array_is_scale(data);
-    if (data->place.external && H5Aexists(data->dataset, "DIMENSION_LIST") > 0)
-        TRY(plan_warn(plan, "%s comes from another file, and will have no dimension scales here",
-                      data->place.path));
-    if (plan_resizes_axis(plan)) /* the axis gets a new scale */
+static status carry_if_field(carrier *state, node *dataset, const node *group) {
+    sort_plan *plan = state->plan;
+    const bool is_settled = plan_moves(plan, &dataset->place) || plan_leaves(plan, dataset, group);
+    state->found_any |= is_settled;
+    if (is_settled || plan_cuts_by(plan, dataset))
         return STATUS_OK;
-    if (is_scale)
-        TRY(plan_warn(plan,
-                      "%s is a dimension scale, so it will be stale for any dataset that is not carried",
-                      data->place.path));
-    for (size_t i = 0; i < scales.count; i++)
-        if (!plan_moves(plan, &(location){.link = scales.names[i], .address = scales.addresses[i]}))
-            TRY(text_list_add_once(plan->owner, stale, scales.names[i]));
-    return STATUS_OK;
-}
-
-static status check_pytables_index(sort_plan *plan, const array *data) {
-    const char *name = path_name(data->place.link);
-    const char *path =
-        pool_format(plan->owner, "%.*s_i_%s", (int)(name - data->place.link), data->place.link, name);
-    TRY_ALLOC(path);
-    location index;
-    TRY(input_locate(plan->input, path, &index));
-    if (index.kind == OBJECT_GROUP)
-        TRY(plan_warn(plan, "the PyTables index %s will be stale; rebuild it with reindex()", path));
-    return STATUS_OK;
-}
-
-static status check_sparse_matrix(sort_plan *plan) {
-    const char *path = plan->keys[0].value.path, *name = path_name(path);
-    if (plan->uneven || plan->shape.dims != 1 || (strcmp(name, "indices") != 0 && strcmp(name, "data") != 0))
+    if (dataset->unreadable)
+        return fail(STATUS_DAMAGED, "%s; --leave keeps it as it is", dataset->unreadable);
+    if (!node_fits(dataset, state->places.key, plan->shape.dims) ||
+        node_says(dataset, "CLASS", "DIMENSION_SCALE"))
         return STATUS_OK;
-    const char *offsets = pool_format(plan->owner, "%.*sindptr", (int)(name - path), path);
-    TRY_ALLOC(offsets);
-    location place;
-    TRY(input_locate(plan->input, offsets, &place));
-    if (place.kind == OBJECT_DATASET)
-        TRY(plan_warn(
-            plan,
-            "%s is sorted as one row, which scrambles a sparse matrix; did you mean to add --offsets %s?",
-            path, offsets));
+    const uint32_t axes = parts_axes(&state->places, dataset);
+    const bool belongs = axes == 1U << plan->axis;
+    /* Release 1.0 took a group's own datasets, by their shape alone. */
+    plan->corrected |= belongs != (dataset->parent == group);
+    state->found_any |= belongs;
+    if (belongs)
+        return carry_dataset(state, dataset);
+    if (axes == 0 && dataset->scales && !formats_offsets(dataset).dataset)
+        return plan_warn(
+            plan, "%s has the key's shape but other dimensions, so it stays; name it with --carry or --leave",
+            dataset->place.path);
     return STATUS_OK;
 }
 
-static status check_stale(sort_plan *plan, const location_list *left) {
-    text_list stale = {0};
-    for (size_t c = 0; c < plan->column_count; c++) {
-        if (plan->columns[c].internal)
-            continue;
-        TRY(check_scales(plan, &plan->columns[c].data, &stale));
-        TRY(check_pytables_index(plan, &plan->columns[c].data));
+static status carry_group(carrier *state, node *group) {
+    sort_plan *plan = state->plan;
+    const node_list children = node_children(group);
+    if (group->unreadable)
+        return fail(STATUS_DAMAGED, "%s", group->unreadable);
+    state->found_any = false;
+    for (size_t i = 0; i < children.count; i++) {
+        node *child = children.items[i];
+        const node_list members = formats_is_column(child) ? node_descendants(child) : (node_list){&child, 1};
+        for (size_t m = 0; m < members.count; m++)
+            if (members.items[m]->place.kind != OBJECT_GROUP)
+                TRY(carry_if_field(state, members.items[m], group));
     }
-    if (stale.count > 0)
-        TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
-                      stale.count == 1 ? "" : "s", join_names(plan->owner, &stale),
-                      stale.count == 1 ? "it" : "them"));
-    if (plan->spec.offsets && plan->spec.top && !plan->row_width &&
-        H5Tget_class(plan->offsets.data.type) == H5T_COMPOUND)
-        TRY(plan_warn(plan, "--top rewrites %s, but not the other members of its dataset",
-                      plan->offsets.path));
-    TRY(check_sparse_matrix(plan));
-    return plan_sorts(plan) ? check_neighbours(plan, left) : STATUS_OK;
+    TRY(tree_status(plan->tree));
+    if (!state->found_any)
+        return fail(
+            STATUS_BAD_INPUT, "--carry %s: none of that group's own datasets has the shape of %s, %s%s",
+            group->place.path, plan->keys[0].value.path,
+            format_shape(plan->shape.dims, plan->shape.count, " x ").text,
+            formats_dimension(state->places.key, plan->axis).exhaustive ? ", and belongs to its places" : "");
+    return STATUS_OK;
 }
 
 status plan_carry(sort_plan *plan) {
-    const sort_spec *spec = &plan->spec;
-    const size_t key_columns = plan->column_count;
-    location_list left;
-    TRY(list_left(plan, &left));
-    for (size_t i = 0; i < spec->carry.count; i++)
-        TRY(carry_named(plan, spec->carry.items[i], &left, key_columns));
-    for (size_t i = 0; i < spec->leave.count; i++) {
-        location named;
-        TRY(input_locate(plan->input, spec->leave.items[i], &named));
-        if (named.kind == OBJECT_DATASET && plan_moves(plan, &named))
-            return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", named.path);
+    carrier state = {plan, plan_places(plan), plan->column_count, false};
+    TRY(find_left(plan));
+    for (size_t i = 0; i < plan->spec.carry.count; i++) {
+        node *named;
+        TRY(find_named(plan, plan->spec.carry.items[i], &named));
+        if (named->place.kind == OBJECT_GROUP) {
+            TRY(carry_group(&state, named));
+        } else {
+            TRY(check_axes(&state, named));
+            TRY(carry_dataset(&state, named));
+        }
     }
-    return STATUS_OK;
-}
-
-status plan_check_stale(sort_plan *plan) {
-    H5_LOCKED;
-    if (plan->spec.only || plan->spec.write_ranks)
-        return STATUS_OK;
-    location_list left;
-    TRY(list_left(plan, &left));
-    return check_stale(plan, &left);
+    for (size_t i = 0; i < plan->left.count; i++)
+        if (node_is_dataset(plan->left.items[i]) && plan_moves(plan, &plan->left.items[i]->place))
+            return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", plan->left.items[i]->place.path);
+    return tree_status(plan->tree);
 }

@@ -1,5 +1,4 @@
 /* Gives each key the meaning that its format and the options give it. */
-#include "hdf5/attribute.h"
 #include "plan/plan.h"
 
 /* The name of the compound's outermost member that holds the key. */
@@ -21,15 +20,11 @@ static status find_member(pool *owner, const selection *value, const char **memb
 }
 
 static status ask_formats(sort_plan *plan, const selection *value, value_query *query) {
-    text_list names;
-    const status listed = attribute_names(plan->owner, value->data.dataset, &names);
-    if (listed == STATUS_DAMAGED)
-        return fail(listed, "%s; --raw sorts %s without its attributes", status_message(),
-                    value->data.place.path);
-    TRY(listed);
     TRY(find_member(plan->owner, value, &query->member));
     query->dataset = node_resolved(tree_find(plan->tree, value->data.place.path));
     TRY(tree_status(plan->tree));
+    if (query->dataset->unreadable_attributes)
+        return fail(STATUS_DAMAGED, "%s", query->dataset->unreadable_attributes);
     return formats_read_values(query);
 }
 

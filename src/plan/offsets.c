@@ -61,6 +61,43 @@ status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_vi
     return offsets_scan_for(&offsets->data, offsets, reader, visit, context);
 }
 
+void row_cursor_free(row_cursor *rows) {
+    offsets_reader_free(&rows->reader);
+}
+
+static uint64_t entry_count(const sort_plan *plan) {
+    return plan->uneven ? plan->offsets.data.extent.count[0] : 1;
+}
+
+status row_cursor_step(row_cursor *rows) {
+    const sort_plan *plan = rows->plan;
+    offsets_reader *reader = &rows->reader;
+    if (plan->uneven && rows->next == rows->block_end) {
+        const array *data = &plan->offsets.data;
+        const uint64_t block =
+            round_up(divide_up(BLOCK_BYTES, data->element_size), max_u64(1, data->chunk[0]));
+        const uint64_t count = min_u64(block, entry_count(plan) - rows->next);
+        TRY(stop_check());
+        TRY(buffer_reserve(&reader->ends, count * sizeof(int64_t)));
+        TRY(offsets_read(&plan->offsets, rows->next, count, (int64_t *)reader->ends.data, &reader->stored,
+                         &reader->chunks));
+        rows->block_start = rows->next;
+        rows->block_end = rows->next + count;
+    }
+    const int64_t end = plan->uneven ? ((const int64_t *)reader->ends.data)[rows->next - rows->block_start]
+                                     : (int64_t)plan->shape.count[plan->axis];
+    rows->kept_end += (int64_t)min_u64((uint64_t)(end - rows->end), plan->top);
+    rows->end = end;
+    rows->next++;
+    return STATUS_OK;
+}
+
+status row_cursor_seek(row_cursor *rows, int64_t position) {
+    while (rows->end < position && rows->next < entry_count(rows->plan))
+        TRY(row_cursor_step(rows));
+    return STATUS_OK;
+}
+
 typedef struct surveyor {
     sort_plan *plan;
     int64_t end;

@@ -24,6 +24,22 @@ status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_vi
 status offsets_scan_for(const array *stored_as, const selection *offsets, offsets_reader *reader,
                         offsets_visitor visit, void *context);
 
+/* Walks along the rows of a surveyed plan. Without offsets, the sorted axis is one row. */
+typedef struct row_cursor {
+    const sort_plan *plan;
+    int64_t end, kept_end; /* of the rows passed so far, in the input and in the output */
+    uint64_t next;         /* the number of entries passed */
+    uint64_t block_start, block_end;
+    offsets_reader reader;
+} row_cursor;
+
+void row_cursor_free(row_cursor *rows);
+#define SCOPED_ROW_CURSOR(name, of) __attribute__((cleanup(row_cursor_free))) row_cursor name = {.plan = (of)}
+/* Passes one entry of the offsets, which must have one left. */
+status row_cursor_step(row_cursor *rows);
+/* Passes rows until they reach the position, or there are no more. */
+status row_cursor_seek(row_cursor *rows, int64_t position);
+
 /* Checks the offsets, and sets plan->survey. */
 status offsets_survey(sort_plan *plan);
 /* Collective: gives the root rank's survey to all. Computed offsets can be read only after this. */

@@ -65,6 +65,12 @@ typedef struct row_survey {
     uint64_t index_step;   /* see row_index.c; 0 if the offsets are stored */
 } row_survey;
 
+/* Offsets that no option names, but that cut a moved dataset between its sorted rows. */
+typedef struct other_offsets {
+    selection list;
+    bool are_counts;
+} other_offsets;
+
 typedef struct sort_plan {
     pool *owner;
     sort_spec spec;
@@ -89,6 +95,10 @@ typedef struct sort_plan {
     size_t group_by_count;
     uint64_t *row_index;
     row_survey survey;
+    other_offsets *other_offsets; /* that --top rewrites */
+    size_t other_offsets_count;
+    node_list left; /* what --leave names */
+    edit_list attribute_edits;
 
     /* The first data_target_count are written by passes, and the others AT_LAYOUT. */
     output_target *targets;
@@ -156,6 +166,8 @@ status plan_add_mask(sort_plan *plan, key *chosen);
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
 bool plan_moves(const sort_plan *plan, const location *place);
 status plan_carry(sort_plan *plan);
+/* Needs out_shape. Lists the attributes to mend, and warns of the others that go stale. */
+status plan_find_stale_attributes(sort_plan *plan);
 /* The first comes before the keys are added, and the second after. */
 status plan_select_rows(sort_plan *plan);
 status plan_describe_rows(sort_plan *plan);

@@ -1,0 +1,227 @@
+/* What belongs to the key's places, but is neither moved nor left on purpose. */
+#include "formats/integers.h"
+#include "plan/neighbours.h"
+
+enum { POSITIONS_SAMPLED = 4096 };
+
+/* Each kind has its own remedy. */
+typedef enum forgotten_kind {
+    FORGOTTEN_COLUMN,
+    FORGOTTEN_UNEVEN,
+    FORGOTTEN_OTHER_AXIS,
+    FORGOTTEN_POSITIONS,
+    FORGOTTEN_LIKELY_POSITIONS,
+    FORGOTTEN_IMMOVABLE,
+    FORGOTTEN_UNREADABLE,
+    FORGOTTEN_KINDS
+} forgotten_kind;
+
+typedef struct search {
+    sort_plan *plan;
+    key_places places;
+    node_list groups; /* where to look, at any depth; one within another is replaced by NULL */
+    text_list names[FORGOTTEN_KINDS];
+    const char *reason[FORGOTTEN_KINDS]; /* for the first name, where there is one */
+    bool is_error[FORGOTTEN_KINDS];
+} search;
+
+static void add_group(search *state, node *group) {
+    for (size_t i = 0; group && i < state->groups.count; i++)
+        if (node_is_within(group, state->groups.items[i]))
+            return;
+    for (size_t i = 0; group && i < state->groups.count; i++)
+        if (node_is_within(state->groups.items[i], group))
+            state->groups.items[i] = NULL;
+    node_list_add(&state->groups, group);
+}
+
+static void choose_groups(search *state) {
+    const sort_plan *plan = state->plan;
+    for (size_t k = 0; k < plan->key_count; k++) {
+        key_places places = state->places;
+        places.key = plan_find(plan, &plan->keys[k].value.data.place);
+        add_group(state, places.key ? parts_home(&places) : NULL);
+    }
+    for (size_t i = 0; i < plan->spec.carry.count; i++) {
+        node *named = tree_find(plan->tree, plan->spec.carry.items[i]);
+        add_group(state, node_is_group(named)                        ? named
+                         : named && formats_is_column(named->parent) ? named->parent
+                                                                     : NULL);
+    }
+}
+
+/* Where rows are uneven or get shorter, a reader can no longer even pair up what was forgotten. */
+static bool is_error(const search *state, const node *dataset) {
+    const sort_plan *plan = state->plan;
+    for (size_t k = 0; (plan->uneven || plan->spec.top) && k < plan->key_count; k++) {
+        const node *key_node = plan_find(plan, &plan->keys[k].value.data.place);
+        if (key_node && key_node->parent == dataset->parent && node_fits(dataset, key_node, plan->shape.dims))
+            return true;
+    }
+    const dimension sorted = formats_dimension(state->places.key, plan->axis);
+    return plan->spec.top && plan_resizes_axis(plan) && sorted.home && sorted.exhaustive &&
+           !dataset->unreadable;
+}
+
+static status note(search *state, forgotten_kind kind, const node *dataset, const char *reason) {
+    if (!state->reason[kind] && reason)
+        TRY_ALLOC(state->reason[kind] = pool_format(state->plan->owner, "%s", reason));
+    state->is_error[kind] |= kind != FORGOTTEN_LIKELY_POSITIONS && is_error(state, dataset);
+    return text_list_add(state->plan->owner, &state->names[kind], dataset->place.path);
+}
+
+/* Advice to carry a dataset is only given once that has been tried. */
+static status try_to_carry(const sort_plan *plan, const node *dataset) {
+    SCOPED_POOL(scope);
+    input view = input_view(plan->input, &scope);
+    view.behind = (text_list){0};
+    sort_plan trial = *plan;
+    trial.owner = &scope;
+    trial.input = &view;
+    trial.column_count = 0;
+    trial.warnings = (text_list){0};
+    array data;
+    size_t index;
+    TRY(array_open(&view, &dataset->place, &data));
+    return plan_add_column(&trial, &data, &index);
+}
+
+static status note_column(search *state, const node *dataset) {
+    const status tried = try_to_carry(state->plan, dataset);
+    if (tried == STATUS_OK)
+        return note(state, FORGOTTEN_COLUMN, dataset, NULL);
+    if (tried == STATUS_FAILED || tried == STATUS_STOPPED)
+        return tried;
+    *strchrnul(status_message(), ';') = '\0'; /* that message's own advice */
+    return note(state, FORGOTTEN_IMMOVABLE, dataset, status_message());
+}
+
+static bool is_settled(const sort_plan *plan, const node *dataset) {
+    return plan_moves(plan, &dataset->place) || plan_cuts_by(plan, dataset) ||
+           plan_leaves(plan, dataset, NULL);
+}
+
+static status note_part(search *state, const record_part *part) {
+    const node *dataset = part->dataset;
+    /* Dimension scales have a warning of their own. */
+    if (is_settled(state->plan, dataset) || node_says(dataset, "CLASS", "DIMENSION_SCALE"))
+        return STATUS_OK;
+    if (dataset->unreadable)
+        return note(state, FORGOTTEN_UNREADABLE, dataset, dataset->unreadable);
+    if (part->obstacle)
+        return note(state, FORGOTTEN_IMMOVABLE, dataset,
+                    tree_format(dataset->tree, "%s cannot move: %s", dataset->place.path, part->obstacle));
+    if (part->offsets.count > 0)
+        return note(state, FORGOTTEN_UNEVEN, dataset, NULL);
+    if (part_is_column(&state->places, part))
+        return note_column(state, dataset);
+    return part->axes ? note(state, FORGOTTEN_OTHER_AXIS, dataset, NULL) : STATUS_OK;
+}
+
+static status sample_positions(const node *dataset, uint64_t length, bool *plausible) {
+    SCOPED_INTEGER_READER(reader);
+    TRY(integer_reader_open(dataset, NULL, &reader));
+    int64_t highest = 0;
+    *plausible = true;
+    for (uint64_t i = 0; *plausible && i < min_u64(POSITIONS_SAMPLED, box_volume(&reader.data.extent)); i++) {
+        int64_t value;
+        TRY(integer_reader_get(&reader, i, &value));
+        *plausible = value < 0 || (uint64_t)value < length;
+        highest = value > highest ? value : highest;
+    }
+    *plausible &= highest > 0;
+    return STATUS_OK;
+}
+
+/* By its name, its shape and its first values. A moved "index" is more likely to label the records. */
+static bool looks_like_positions(const search *state, node *dataset) {
+    static const char links[] =
+        "parent parents mother mothers daughter daughters child children neighbor neighbors "
+        "neighbour neighbours progenitor descendant connectivity faces triangles",
+                      indices[] = "index indices indexes idx argmax argmin argsort";
+    const sort_plan *plan = state->plan;
+    const bool is_labelled = name_has_word(dataset->name, links) ||
+                             (name_has_word(dataset->name, indices) && !plan_moves(plan, &dataset->place));
+    if (!dataset->is_integer || !is_labelled || name_has_word(dataset->name, "id ids n num count") ||
+        formats_role(dataset) == ROLE_PRIVATE || formats_positions(dataset).name || offsets_in(dataset))
+        return false;
+    for (int axis = 0, at = 0; axis < plan->shape.dims; axis++)
+        if (axis != plan->axis && (at >= dataset->dims || dataset->sides[at++] != plan->shape.count[axis]))
+            return false;
+    bool plausible = false;
+    return tree_note(plan->tree, sample_positions(dataset, plan->shape.count[plan->axis], &plausible)) &&
+           plausible;
+}
+
+static status find_positions(search *state) {
+    const sort_plan *plan = state->plan;
+    node *key_node = state->places.key;
+    const dimension sorted = formats_dimension(key_node, plan->axis);
+    const node_list all = sorted.name ? node_descendants(node_root(key_node)) : (node_list){0};
+    for (size_t i = 0; i < all.count; i++)
+        if (dimension_same(sorted, formats_positions(all.items[i])) && !plan_leaves(plan, all.items[i], NULL))
+            TRY(note(state, FORGOTTEN_POSITIONS, all.items[i], NULL));
+    /* A format that names all its axes has told us already. */
+    if (sorted.home)
+        return STATUS_OK;
+    const node_list nearby =
+        node_datasets_near(key_node->parent->parent ? key_node->parent->parent : key_node->parent);
+    for (size_t i = 0; i < nearby.count; i++)
+        if (!plan_leaves(plan, nearby.items[i], NULL) && !plan_cuts_by(plan, nearby.items[i]) &&
+            nearby.items[i] != key_node && looks_like_positions(state, nearby.items[i]))
+            TRY(note(state, FORGOTTEN_LIKELY_POSITIONS, nearby.items[i], NULL));
+    return STATUS_OK;
+}
+
+static void describe(const search *state, forgotten_kind kind) {
+    const bool one = state->names[kind].count == 1;
+    const char *names = join_names(state->plan->owner, &state->names[kind]);
+    const char *has = one ? "has" : "have", *it = one ? "it" : "them";
+    if (kind == FORGOTTEN_COLUMN)
+        status_set_message("%s %s the key's shape but will not move with it; name %s with --carry or --leave",
+                           names, has, it);
+    else if (kind == FORGOTTEN_UNEVEN)
+        status_set_message("%s %s an uneven row for each record, but will not move; name %s with --leave",
+                           names, has, it);
+    else if (kind == FORGOTTEN_OTHER_AXIS)
+        status_set_message(
+            "%s %s the sorted dimension on another axis, and will not move; name %s with --leave", names, has,
+            it);
+    else if (kind == FORGOTTEN_POSITIONS || kind == FORGOTTEN_LIKELY_POSITIONS)
+        status_set_message("%s %s positions along the sorted axis, which will be stale; name %s with --leave",
+                           names,
+                           kind == FORGOTTEN_LIKELY_POSITIONS ? "may hold"
+                           : one                              ? "holds"
+                                                              : "hold",
+                           it);
+    else
+        status_set_message("%s %s to the key's places, but will not move (%s); name %s with --leave", names,
+                           kind == FORGOTTEN_UNREADABLE ? "may belong"
+                           : one                        ? "belongs"
+                                                        : "belong",
+                           state->reason[kind], it);
+}
+
+status plan_check_left_behind(sort_plan *plan) {
+    search state = {.plan = plan, .places = plan_places(plan)};
+    TRY(tree_status(plan->tree));
+    choose_groups(&state);
+    for (size_t g = 0; g < state.groups.count; g++) {
+        const part_list parts =
+            state.groups.items[g] ? parts_below(&state.places, state.groups.items[g]) : (part_list){0};
+        for (size_t i = 0; i < parts.count; i++)
+            TRY(note_part(&state, &parts.items[i]));
+    }
+    TRY(find_positions(&state));
+    TRY(tree_status(plan->tree));
+    for (forgotten_kind kind = 0; kind < FORGOTTEN_KINDS; kind++) {
+        if (state.names[kind].count == 0)
+            continue;
+        describe(&state, kind);
+        /* --in-place refuses --only, as it does --top. */
+        if (state.is_error[kind])
+            return fail(STATUS_BAD_INPUT, "%s%s", status_message(), plan->spec.top ? ", or add --only" : "");
+        TRY(plan_warn(plan, "%s", status_message()));
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,84 @@
+/* What a sort does to the meaning of the datasets that it moves, and of the attributes around them. */
+#include "hdf5/scale.h"
+#include "plan/neighbours.h"
+
+static status check_scales(sort_plan *plan, const array *data, text_list *stale) {
+    scale_list scales;
+    TRY(array_scales(plan->owner, data, plan->axis, &scales));
+    if (data->place.external && H5Aexists(data->dataset, "DIMENSION_LIST") > 0)
+        TRY(plan_warn(plan, "%s comes from another file, and will have no dimension scales here",
+                      data->place.path));
+    if (plan_resizes_axis(plan)) /* the axis gets a new scale */
+        return STATUS_OK;
+    if (array_is_scale(data))
+        TRY(plan_warn(plan,
+                      "%s is a dimension scale, so it will be stale for any dataset that is not carried",
+                      data->place.path));
+    for (size_t i = 0; i < scales.count; i++)
+        if (!plan_moves(plan, &(location){.link = scales.names[i], .address = scales.addresses[i]}))
+            TRY(text_list_add_once(plan->owner, stale, scales.names[i]));
+    return STATUS_OK;
+}
+
+/* The key's last axis is one of its own, so its rows of values come apart. */
+static status check_vectors(sort_plan *plan) {
+    node *key_node = plan_places(plan).key;
+    if (!key_node || key_node->dims < 2 || key_node->dims != plan->shape.dims || key_node->member_count > 0)
+        return STATUS_OK;
+    const char *path = key_node->place.path;
+    if (formats_holds_vectors(key_node))
+        return plan_warn(plan,
+                         "the last axis of %s looks like a vector's components, which this sort %s; the key "
+                         "'%s[0]' moves whole vectors by their first component",
+                         path, plan->axis == key_node->dims - 1 ? "mixes up" : "takes apart", path);
+    if (formats_role(key_node) == ROLE_BLOCK)
+        return plan_warn(plan, "%s has a record in each row, and this sort breaks the records up", path);
+    return STATUS_OK;
+}
+
+/* A format that names the axes has settled this. */
+static status check_square(sort_plan *plan, node *dataset) {
+    if (plan->shape.dims != 1 || !dataset || dataset->dims != 2 || dataset->sides[0] != dataset->sides[1] ||
+        dataset->sides[0] < 2 || formats_dimension(dataset, 0).name || formats_holds_vectors(dataset) ||
+        node_same(dataset, plan_places(plan).key))
+        return STATUS_OK;
+    return plan_warn(
+        plan, "%s is square, and nothing says which axis is the key's: its rows move, and its columns stay",
+        dataset->place.path);
+}
+
+status plan_check_stale(sort_plan *plan) {
+    H5_LOCKED;
+    const sort_spec *spec = &plan->spec;
+    text_list stale = {0};
+    if (plan_sorts(plan))
+        TRY(check_vectors(plan));
+    for (const column *moved = plan->columns;
+         !spec->write_ranks && moved < plan->columns + plan->column_count; moved++) {
+        if (moved->internal)
+            continue;
+        TRY(check_square(plan, plan_find(plan, &moved->data.place)));
+        if (!spec->only)
+            TRY(check_scales(plan, &moved->data, &stale));
+    }
+    if (stale.count > 0)
+        TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
+                      stale.count == 1 ? "" : "s", join_names(plan->owner, &stale),
+                      stale.count == 1 ? "it" : "them"));
+    return plan_sorts(plan) && !spec->only ? plan_check_left_behind(plan) : tree_status(plan->tree);
+}
+
+status plan_find_stale_attributes(sort_plan *plan) {
+    stale_query query = {.key_dims = plan->shape.dims,
+                         .length = plan->shape.count[plan->axis],
+                         .new_length = plan->out_shape.count[plan->uneven ? 0 : plan->axis],
+                         .only = plan->spec.only,
+                         .edits = &plan->attribute_edits,
+                         .warnings = &plan->warnings};
+    for (const column *moved = plan->columns; moved < plan->columns + plan->column_count; moved++) {
+        query.dataset = moved->internal ? NULL : node_resolved(plan_find(plan, &moved->data.place));
+        if (query.dataset)
+            TRY(formats_find_stale(&query));
+    }
+    return tree_status(plan->tree);
+}
