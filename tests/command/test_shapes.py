@@ -89,7 +89,7 @@ def test_a_group_carries_what_fits_and_each_dataset_once():
     result = sort_and_check(
         "--key", "g/key", "--carry", "g", "--carry", "g/a", "--leave", "g/left", "--quiet"
     )
-    assert messages(result) == []
+    assert len(messages(result)) == 1 and "/g/sub/deep has the key" in result.stderr
 
 
 def test_forgotten_neighbours_get_a_warning_despite_quiet():
