@@ -1,6 +1,7 @@
 /* inspect: builds the JSON, and prints the text from it. */
 #include "cli/commands.h"
 #include "cli/suggest.h"
+#include "hdf5/number.h"
 #include "job/describe.h"
 #include "runtime/crash.h"
 
@@ -83,6 +84,28 @@ static void print_datasets(const json_t *datasets) {
         puts("There are no datasets.");
 }
 
+/* A name may hold a line break, which would end the comment. */
+static void print_comment(const char *prefix, const char *text) {
+    printf("  # %s", prefix);
+    for (; *text; text++)
+        putchar(*text == '\n' || *text == '\r' ? ' ' : *text);
+    putchar('\n');
+}
+
+static void print_suggestions(const json_t *suggestions) {
+    size_t i, w;
+    const json_t *suggestion, *warning;
+    puts(json_array_size(suggestions) > 0
+             ? "\nTo sort it:"
+             : "\nNo command is suggested, since none is sure to keep this file's records whole.");
+    json_array_foreach(suggestions, i, suggestion) {
+        print_comment("", json_text(suggestion, "why"));
+        json_array_foreach(json_object_get(suggestion, "warnings"), w, warning)
+            print_comment("warning: ", json_string_value(warning));
+        printf("  %s\n", json_text(suggestion, "command"));
+    }
+}
+
 static status inspect(const command_options *options) {
     H5_LOCKED;
     SCOPED_POOL(scope);
@@ -98,7 +121,7 @@ static status inspect(const command_options *options) {
     for (size_t i = 0; i < paths.count; i++)
         if (json_array_append_new(datasets, describe_dataset(&file, paths.items[i])) != 0)
             return fail(STATUS_FAILED, "out of memory");
-    TRY(suggest_commands(&file, datasets, suggestions));
+    TRY(suggest_commands(&file, suggestions));
     if (options->json) {
         const char *text;
         json_auto_t *all = json_pack("{si so sO sO}", "schema", INSPECT_SCHEMA, "file", json_name(file.path),
@@ -108,11 +131,8 @@ static status inspect(const command_options *options) {
         return STATUS_OK;
     }
     print_datasets(datasets);
-    size_t i;
-    const json_t *suggestion;
-    json_array_foreach(suggestions, i, suggestion)
-        printf("%s  # %s\n  %s\n", i ? "" : "\nTo sort it:\n", json_text(suggestion, "why"),
-               json_text(suggestion, "command"));
+    if (paths.count > 0)
+        print_suggestions(suggestions);
     return STATUS_OK;
 }
 

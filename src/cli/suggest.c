@@ -1,20 +1,34 @@
+/* Drafts a command for each likely key, and keeps those whose plans leave every record whole. */
 #include "cli/suggest.h"
 
-#include "hdf5/attribute.h"
-#include "hdf5/scale.h"
-#include "cli/options.h"
-#include "plan/offsets.h"
+#include <inttypes.h>
+#include <search.h>
 
-enum { MOST_SUGGESTIONS = 5, MOST_TRIES = 200 };
+#include "cli/options.h"
+#include "cli/suggestion.h"
+#include "plan/offsets.h"
+#include "target/target.h"
+
+/* A draft may look at every dataset, so their number is bounded. */
+enum {
+    MOST_SUGGESTIONS = 5,
+    MOST_OF_ONE_LAYOUT = 3,
+    MOST_DRAFTS_OF_ONE_LAYOUT = 8,
+    MOST_FILES_SPELLED_OUT = 4,
+    MOST_NAMES = 8
+};
 
 typedef struct adviser {
     pool *owner;
     const input *file;
-    const json_t *datasets;
     json_t *suggestions;
-    text_list covered; /* the datasets that a suggestion already moves */
-    int tries;
+    void *covered; /* a set of nodes */
 } adviser;
+
+/* What planning a command has shown. */
+typedef struct trial {
+    text_list moved, warnings; /* the first does not include the key */
+} trial;
 
 static const char *shell_word(pool *owner, const char *word) {
     static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./=:,@%";
@@ -29,7 +43,23 @@ static const char *shell_word(pool *owner, const char *word) {
     return quoted;
 }
 
-static status try_plan(adviser *advice, const text_list *words) {
+static status copy_text(pool *owner, text_list *list, const char *text) {
+    return text_list_add(owner, list, pool_format(owner, "%s", text));
+}
+
+/* --group-by is spared its survey, which would read a whole column. */
+static status complete_plan(sort_plan *plan) {
+    static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
+    if (plan->spec.group_by.count)
+        return STATUS_OK;
+    if (plan->uneven) {
+        TRY(offsets_survey(plan));
+        TRY(survey_share(&alone, plan));
+    }
+    return targets_add(plan);
+}
+
+static status try_plan(const adviser *advice, const text_list *words, trial *found) {
     SCOPED_POOL(scope);
     input view = input_view(advice->file, &scope);
     command_options parsed;
@@ -37,182 +67,160 @@ static status try_plan(adviser *advice, const text_list *words) {
     TRY(options_parse(&scope, (int)words->count, words->items, &parsed));
     TRY(plan_describe(&parsed.spec, &view, &plan));
     TRY(plan_check_stale(&plan));
-    if (plan.uneven)
-        TRY(offsets_survey(&plan));
-    if (plan.survey.longest < 2)
+    TRY(complete_plan(&plan));
+    if (plan.breaks_records || plan.survey.longest < 2)
         return STATUS_BAD_INPUT;
-    for (size_t c = 0; c < plan.column_count; c++)
-        TRY(text_list_add(advice->owner, &advice->covered,
-                          pool_format(advice->owner, "%s", plan.columns[c].data.place.path)));
-    if (plan.uneven)
-        TRY(text_list_add(advice->owner, &advice->covered,
-                          pool_format(advice->owner, "%s", plan.offsets.data.place.path)));
+    for (size_t c = 1; c < plan.column_count; c++)
+        if (!plan.columns[c].internal)
+            TRY(copy_text(advice->owner, &found->moved, plan.columns[c].data.place.path));
+    for (size_t i = 0; i < plan.warnings.count; i++)
+        TRY(copy_text(advice->owner, &found->warnings, plan.warnings.items[i]));
     return STATUS_OK;
 }
 
-/* `extra` is pairs of an option and its value; a NULL value leaves its option out. */
-static status suggest(adviser *advice, const char *why, const char *const *extra, size_t extra_count) {
-    if (json_array_size(advice->suggestions) == MOST_SUGGESTIONS || advice->tries++ >= MOST_TRIES)
-        return STATUS_OK;
-    const char *path = advice->file->path, *command_line = "rowsort";
-    const char *const start[] = {"sort", *path == '-' ? pool_format(advice->owner, "./%s", path) : path, "-o",
-                                 pool_format(advice->owner, "sorted-%s", path_name(path))};
-    text_list words = {0};
-    for (size_t i = 0; i < sizeof start / sizeof *start; i++)
-        TRY(text_list_add(advice->owner, &words, start[i]));
-    for (size_t i = 0; i < extra_count; i++)
-        if (extra[i | 1])
-            TRY(text_list_add(advice->owner, &words, extra[i]));
-    const status planned = try_plan(advice, &words);
-    if (planned != STATUS_OK)
-        return planned == STATUS_FAILED ? planned : STATUS_OK;
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = shell_word(advice->owner, words.items[i]);
+static const char *describe_moves(pool *owner, const text_list *moved) {
+    const size_t shown = moved->count > MOST_NAMES ? MOST_NAMES - 1 : moved->count;
+    const char *names = join_names(owner, &(text_list){moved->items, shown});
+    if (moved->count == 0)
+        return "no other dataset moves";
+    return shown < moved->count
+               ? pool_format(owner, "%s and %zu more move with it", names, moved->count - shown)
+               : pool_format(owner, "%s move%s with it", names, shown == 1 ? "s" : "");
+}
+
+static status quote_words(pool *owner, const char *const *words, size_t count, const char **line) {
+    for (size_t i = 0; i < count; i++) {
+        const char *word = shell_word(owner, words[i]);
         TRY_ALLOC(word);
-        TRY_ALLOC(command_line = pool_format(advice->owner, "%s %s", command_line, word));
+        TRY_ALLOC(*line = pool_format(owner, "%s %s", *line, word));
     }
-    json_array_append_new(advice->suggestions,
-                          json_pack("{ss so so}", "why", why, "arguments", json_names(&words), "command",
-                                    json_name(command_line)));
     return STATUS_OK;
 }
-#define SUGGEST(advice, why, ...)                                                                            \
-    suggest(advice, why, (const char *const[]){__VA_ARGS__},                                                 \
-            sizeof(const char *[]){__VA_ARGS__} / sizeof(char *))
 
-static bool is_key(const json_t *item) {
-    return json_is_null(json_object_get(item, "not_a_key"));
+static status add_suggestion(adviser *advice, const char *what, const text_list *words,
+                             const char *command_line, const trial *found) {
+    const char *moves = describe_moves(advice->owner, &found->moved);
+    const char *why = moves ? pool_format(advice->owner, "%s; %s", what, moves) : NULL;
+    TRY_ALLOC(why);
+    json_t *suggestion = json_pack("{so so so so so}", "why", json_name(why), "arguments", json_names(words),
+                                   "command", json_name(command_line), "moves", json_names(&found->moved),
+                                   "warnings", json_names(&found->warnings));
+    return json_array_append_new(advice->suggestions, suggestion) == 0 ? STATUS_OK
+                                                                       : fail(STATUS_FAILED, "out of memory");
 }
 
-static bool is_momentum(const char *name) {
-    return strcasecmp(name, "pt") == 0;
+static const char *input_word(const adviser *advice) {
+    const char *path = advice->file->path;
+    return *path == '-' ? pool_format(advice->owner, "./%s", path) : path;
 }
 
-static status suggest_sparse(adviser *advice, const json_t *dataset) {
-    const char *path = json_text(dataset, "path");
-    const int folder = (int)(path_name(path) - path);
-    const char *indices = pool_format(advice->owner, "%.*sindices", folder, path);
-    const char *data = pool_format(advice->owner, "%.*sdata", folder, path);
-    return SUGGEST(advice, "a sparse matrix: put each row's indices in order", "--key", indices, "--carry",
-                   data, "--offsets", path);
+static status add_words(pool *owner, text_list *words, const char *const *more, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TRY(text_list_add(owner, words, more[i]));
+    return STATUS_OK;
 }
 
-/* A momentum if there is one, else the first float, else the first number. */
-static const char *choose_member(const json_t *members) {
-    const char *chosen = NULL;
-    int best = 0;
-    for (size_t m = 0; m < json_array_size(members); m++) {
-        const json_t *member = json_array_get(members, m);
-        const char *name = json_text(member, "name");
-        const int merit = !is_key(member)                              ? 0
-                          : is_momentum(name)                          ? 3
-                          : strstr(json_text(member, "type"), "float") ? 2
-                                                                       : 1;
-        chosen = merit > best ? name : chosen;
-        best = merit > best ? merit : best;
-    }
-    return chosen;
-}
-
-static bool has_fellows(const adviser *advice, const json_t *dataset) {
-    const char *path = json_text(dataset, "path");
-    const size_t folder = (size_t)(path_name(path) - path);
-    for (size_t i = 0; i < json_array_size(advice->datasets); i++) {
-        const json_t *other = json_array_get(advice->datasets, i);
-        const char *other_path = json_text(other, "path");
-        if (other != dataset && path_name(other_path) == other_path + folder &&
-            strncmp(path, other_path, folder) == 0 &&
-            json_equal(json_object_get(dataset, "shape"), json_object_get(other, "shape")))
-            return true;
-    }
-    return false;
-}
-
-static status suggest_matrix(adviser *advice, const json_t *dataset) {
-    SCOPED_POOL(scope);
-    input view = input_view(advice->file, &scope);
-    array data;
-    scale_list scales = {0};
-    const char *path = json_text(dataset, "path"), *matlab_class = NULL;
-    if (array_open_path(&view, path, &data) != STATUS_OK || array_is_scale(&data) ||
-        H5Aexists(data.dataset, "flag_meanings") > 0)
+/* A snapshot in several files has them side by side, named as in snap.0.hdf5 and snap.1.hdf5. */
+static status suggest_concat(adviser *advice, const key_candidate *chosen, const draft *made,
+                             const trial *found) {
+    pool *owner = advice->owner;
+    const uint64_t count = gadget_file_count(chosen->dataset);
+    const char *path = input_word(advice), *extension = path ? strrchr(path_name(path), '.') : NULL,
+               *number = extension;
+    while (number && number > path && strchr("0123456789", number[-1]))
+        number--;
+    if (count < 2 || number == extension || text_list_has(&made->options, "--group-by"))
         return STATUS_OK;
-    TRY(attribute_text(&scope, data.dataset, "MATLAB_class", &matlab_class));
-    if (matlab_class)
-        return strcmp(matlab_class, "char") == 0
-                   ? STATUS_OK
-                   : SUGGEST(advice, "a MATLAB matrix: sort each row, as sort(A, 2) does", "--key", path,
-                             "--axis", "0");
-    const char *group = has_fellows(advice, dataset) ? path_folder(advice->owner, path) : NULL;
-    TRY(array_scales(&scope, &data, 0, &scales));
-    if (data.extent.dims > 1 && scales.count > 0 && strcasestr(path_name(scales.names[0]), "time"))
-        return SUGGEST(advice, "a grid over time: sort each cell's values", "--key", path, "--axis", "0");
-    const char *key_option = is_momentum(path_name(path)) ? "--key-desc" : "--key";
-    if (group)
-        TRY(SUGGEST(advice, "fields of one shape: sort by one, and carry the others", key_option, path,
-                    "--carry", group));
-    return text_list_has(&advice->covered, path)
-               ? STATUS_OK
-               : SUGGEST(advice, "a matrix: sort each row", key_option, path);
-}
-
-/* The likelier a dataset is to be what the user came for, the earlier its round. */
-static int round_of(const json_t *dataset) {
-    const bool matrix = json_array_size(json_object_get(dataset, "shape")) > 1;
-    const bool real = strstr(json_text(dataset, "type"), "float") != NULL;
-    if (strcmp(path_name(json_text(dataset, "path")), "indptr") == 0 ||
-        is_momentum(path_name(json_text(dataset, "path"))))
-        return 0;
-    return matrix || !is_key(dataset) ? (real ? 1 : 2) : (real ? 3 : 4);
-}
-
-static bool is_row_index(const json_t *dataset) {
-    const json_t *members = json_object_get(dataset, "members");
-    int bounds = 0;
-    for (size_t m = 0; m < json_array_size(members); m++) {
-        const char *name = json_text(json_array_get(members, m), "name");
-        bounds += strcmp(name, "start") == 0 || strcmp(name, "stop") == 0;
+    const char *stem = pool_format(owner, "%.*s", (int)(number - path), path), *command_line = "rowsort sort";
+    TRY_ALLOC(stem);
+    text_list words = {0};
+    TRY(text_list_add(owner, &words, "sort"));
+    for (uint64_t n = 0; n < count; n++) {
+        bool exists;
+        TRY(text_list_add(owner, &words, pool_format(owner, "%s%" PRIu64 "%s", stem, n, extension)));
+        TRY(path_exists(words.items[n + 1], &exists));
+        if (!exists)
+            return STATUS_OK;
     }
-    return bounds == 2;
-}
-
-/* A table of the same name, with the members start and stop, divides the records into rows. */
-static status suggest_records(adviser *advice, const char *path, const char *member) {
-    const char *offsets = NULL;
-    for (size_t i = 0; i < json_array_size(advice->datasets); i++) {
-        const json_t *other = json_array_get(advice->datasets, i);
-        if (strcmp(path_name(json_text(other, "path")), path_name(path)) == 0 && is_row_index(other))
-            TRY_ALLOC(offsets = pool_format(advice->owner, "%s/stop", json_text(other, "path")));
+    TRY(add_words(owner, &words, (const char *[]){"-o", "sorted/", "--concat"}, 3));
+    TRY(add_words(owner, &words, made->options.items, made->options.count));
+    size_t quoted = 1;
+    if (count > MOST_FILES_SPELLED_OUT) {
+        const char *head = shell_word(owner, stem), *tail = shell_word(owner, extension);
+        TRY_ALLOC(command_line = head && tail ? pool_format(owner, "%s %s{0..%" PRIu64 "}%s", command_line,
+                                                            head, count - 1, tail)
+                                              : NULL);
+        quoted += count;
     }
-    return SUGGEST(advice,
-                   offsets ? "records in uneven rows: sort each row by one member"
-                           : "records: sort them by one member",
-                   is_momentum(member) ? "--key-desc" : "--key",
-                   pool_format(advice->owner, "%s/%s", path, member), "--offsets", offsets);
+    TRY(quote_words(owner, words.items + quoted, words.count - quoted, &command_line));
+    const char *what =
+        pool_format(owner, "%s, across all %" PRIu64 " files of the snapshot", made->what, count);
+    TRY_ALLOC(what);
+    return add_suggestion(advice, what, &words, command_line, found);
 }
 
-static status suggest_for(adviser *advice, const json_t *dataset) {
-    const char *path = json_text(dataset, "path"),
-               *member = choose_member(json_object_get(dataset, "members"));
-    if (strcmp(path_name(path), "indptr") == 0)
-        return suggest_sparse(advice, dataset);
-    if (text_list_has(&advice->covered, path) || is_row_index(dataset))
-        return STATUS_OK;
-    if (member)
-        return suggest_records(advice, path, member);
-    return is_key(dataset) ? suggest_matrix(advice, dataset) : STATUS_OK;
+static status suggest(adviser *advice, const key_candidate *chosen, const draft *made) {
+    const char *const start[] = {"sort", input_word(advice), "-o",
+                                 pool_format(advice->owner, "sorted-%s", path_name(advice->file->path))};
+    const char *command_line = "rowsort";
+    text_list words = {0};
+    trial found = {0};
+    TRY(add_words(advice->owner, &words, start, sizeof start / sizeof *start));
+    TRY(add_words(advice->owner, &words, made->options.items, made->options.count));
+    const status planned = try_plan(advice, &words, &found);
+    if (planned != STATUS_OK)
+        return planned == STATUS_FAILED || planned == STATUS_STOPPED ? planned : STATUS_OK;
+    TRY(quote_words(advice->owner, words.items, words.count, &command_line));
+    TRY(add_suggestion(advice, made->what, &words, command_line, &found));
+    return json_array_size(advice->suggestions) < MOST_SUGGESTIONS
+               ? suggest_concat(advice, chosen, made, &found)
+               : STATUS_OK;
 }
 
-status suggest_commands(const input *file, const json_t *datasets, json_t *suggestions) {
-    enum { FIRST_LIST_ROUND = 3, ROUNDS = 5 };
+static int compare_nodes(const void *a, const void *b) {
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void keep_node(void *item) {
+    (void)item;
+}
+
+static status try_candidates(adviser *advice, const candidate_list *keys) {
+    size_t drafts = 0, before = 0;
+    for (const key_candidate *next = keys->items; next < keys->items + keys->count; next++) {
+        const size_t count = json_array_size(advice->suggestions);
+        if (next == keys->items || next->layout != next[-1].layout) {
+            drafts = 0;
+            before = count;
+        }
+        /* Plain lists are seldom the point, so they get a turn only when nothing else has. */
+        if (count == MOST_SUGGESTIONS || (next->layout == LAYOUT_TABLE && before > 0))
+            break;
+        if (drafts == MOST_DRAFTS_OF_ONE_LAYOUT || count - before >= MOST_OF_ONE_LAYOUT ||
+            tfind(next->dataset, &advice->covered, compare_nodes))
+            continue;
+        draft made;
+        drafts++;
+        TRY(suggestion_draft(next, &made));
+        for (size_t i = 0; i < made.covered.count; i++)
+            if (made.covered.items[i]->dims == next->dataset->dims)
+                TRY_ALLOC(tsearch(made.covered.items[i], &advice->covered, compare_nodes));
+        if (made.what)
+            TRY(suggest(advice, next, &made));
+    }
+    return STATUS_OK;
+}
+
+status suggest_commands(const input *file, json_t *suggestions) {
     H5_LOCKED;
     SCOPED_POOL(scope);
-    adviser advice = {&scope, file, datasets, suggestions, {0}, 0};
-    /* 1-D lists are seldom the point, so they get a turn only when nothing else has. */
-    for (int round = 0; round < (json_array_size(suggestions) > 0 ? FIRST_LIST_ROUND : ROUNDS); round++)
-        for (size_t i = 0; i < json_array_size(datasets); i++)
-            if (json_array_size(suggestions) < MOST_SUGGESTIONS && advice.tries < MOST_TRIES &&
-                round_of(json_array_get(datasets, i)) == round)
-                TRY(suggest_for(&advice, json_array_get(datasets, i)));
-    return STATUS_OK;
+    const input view = input_view(file, &scope);
+    adviser advice = {&scope, file, suggestions, NULL};
+    node_tree *tree;
+    candidate_list keys;
+    TRY(tree_open(&view, &tree));
+    TRY(suggestion_find_keys(tree, &keys));
+    const status outcome = try_candidates(&advice, &keys);
+    tdestroy(advice.covered, keep_node);
+    return outcome;
 }

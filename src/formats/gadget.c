@@ -10,6 +10,12 @@ static node *find_type(const node *item) {
     return NULL;
 }
 
+uint64_t gadget_file_count(const node *dataset) {
+    long double count = 0;
+    node_number(node_sibling(find_type(dataset), "Header"), "NumFilesPerSnapshot", &count);
+    return count > 0 && count < UINT32_MAX ? (uint64_t)count : 0;
+}
+
 static object_role role(node *item) {
     if (node_is_named(item, "Cells") && node_child(item, "Counts"))
         return ROLE_PRIVATE;

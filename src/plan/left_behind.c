@@ -221,7 +221,7 @@ status plan_check_left_behind(sort_plan *plan) {
         /* --in-place refuses --only, as it does --top. */
         if (state.is_error[kind])
             return fail(STATUS_BAD_INPUT, "%s%s", status_message(), plan->spec.top ? ", or add --only" : "");
-        TRY(plan_warn(plan, "%s", status_message()));
+        TRY(plan_warn_of_breaking(plan, "%s", status_message()));
     }
     return STATUS_OK;
 }

@@ -14,6 +14,8 @@ bool plan_cuts_by(const sort_plan *plan, const node *dataset);
  * not count, so that a group can be carried from within one that is left. */
 bool plan_leaves(const sort_plan *plan, const node *item, const node *outermost);
 
+#define plan_warn_of_breaking(plan, ...) ((plan)->breaks_records = true, plan_warn(plan, __VA_ARGS__))
+
 /* Warns of, or refuses, what belongs to the key's places but does not move. */
 status plan_check_left_behind(sort_plan *plan);
 /* Needs the survey. Checks the other offsets of what moves, and lists those that --top must rewrite. */

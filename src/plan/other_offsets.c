@@ -72,7 +72,7 @@ static status warn_of_crossing(sort_plan *plan, const row_offsets *offsets, cons
                                   : tree_format(plan->tree, "if that is meant, add --leave %s",
                                                 offsets->dataset->place.path));
     if (!shortens(plan))
-        return plan_warn(plan, "%s", status_message());
+        return plan_warn_of_breaking(plan, "%s", status_message());
     return fail(STATUS_BAD_INPUT, "--top cannot rewrite the offsets without --only or --leave: %s",
                 status_message());
 }
@@ -131,8 +131,8 @@ static status check_row_list(sort_plan *plan, const row_offsets *list) {
         !(plan->spec.counts && plan_cuts_by(plan, list->dataset)))
         return add_rewritten(plan, list);
     if (lengths || (starts && plan->survey.rows > 1))
-        return plan_warn(plan, "%s holds the rows' old %s, and will be stale", path,
-                         lengths ? "lengths" : "starts");
+        return plan_warn_of_breaking(plan, "%s holds the rows' old %s, and will be stale", path,
+                                     lengths ? "lengths" : "starts");
     return STATUS_OK;
 }
 
@@ -165,8 +165,9 @@ static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
     if (!held || (held->target && plan_moves(plan, &held->target->place)) ||
         (!held->declared && !held->target))
         return STATUS_OK;
-    return plan_warn(plan, "%s holds the %s of another dataset's rows, which will be wrong once it has moved",
-                     offsets_path(held), held->are_counts ? "counts" : "offsets");
+    return plan_warn_of_breaking(
+        plan, "%s holds the %s of another dataset's rows, which will be wrong once it has moved",
+        offsets_path(held), held->are_counts ? "counts" : "offsets");
 }
 
 status plan_check_other_offsets(sort_plan *plan) {

@@ -120,6 +120,7 @@ typedef struct sort_plan {
     const char *steps_folder; /* once they run */
 
     text_list warnings;
+    bool breaks_records; /* one of them says that what belongs together will come apart */
 } sort_plan;
 
 /* Finds what moves. Once plan->survey is set, targets_add completes the plan with what gets written. */

@@ -27,12 +27,14 @@ static status check_vectors(sort_plan *plan) {
         return STATUS_OK;
     const char *path = key_node->place.path;
     if (formats_holds_vectors(key_node))
-        return plan_warn(plan,
-                         "the last axis of %s looks like a vector's components, which this sort %s; the key "
-                         "'%s[0]' moves whole vectors by their first component",
-                         path, plan->axis == key_node->dims - 1 ? "mixes up" : "takes apart", path);
+        return plan_warn_of_breaking(
+            plan,
+            "the last axis of %s looks like a vector's components, which this sort %s; the key "
+            "'%s[0]' moves whole vectors by their first component",
+            path, plan->axis == key_node->dims - 1 ? "mixes up" : "takes apart", path);
     if (formats_role(key_node) == ROLE_BLOCK)
-        return plan_warn(plan, "%s has a record in each row, and this sort breaks the records up", path);
+        return plan_warn_of_breaking(plan, "%s has a record in each row, and this sort breaks the records up",
+                                     path);
     return STATUS_OK;
 }
 
@@ -42,7 +44,7 @@ static status check_square(sort_plan *plan, node *dataset) {
         dataset->sides[0] < 2 || formats_dimension(dataset, 0).name || formats_holds_vectors(dataset) ||
         node_same(dataset, plan_places(plan).key))
         return STATUS_OK;
-    return plan_warn(
+    return plan_warn_of_breaking(
         plan, "%s is square, and nothing says which axis is the key's: its rows move, and its columns stay",
         dataset->place.path);
 }

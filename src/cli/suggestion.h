@@ -1,0 +1,48 @@
+/* What the files that make inspect's suggestions share. */
+#ifndef CLI_SUGGESTION_H
+#define CLI_SUGGESTION_H
+
+#include "formats/parts.h"
+#include "runtime/json.h"
+
+/* The likelier a layout is to be what the user came for, the earlier it stands. */
+typedef enum layout_kind {
+    LAYOUT_SPARSE,
+    LAYOUT_UNEVEN,
+    LAYOUT_JETS,        /* padded rows of particles, with a momentum */
+    LAYOUT_KEYED_TABLE, /* it has an id or a time */
+    LAYOUT_MATRIX,
+    LAYOUT_TABLE
+} layout_kind;
+
+/* A dataset, or a member of one, that may serve as a key. */
+typedef struct key_candidate {
+    node *dataset;
+    const node_member *member;
+    layout_kind layout;
+    int merit;     /* among the keys of its layout; higher is better */
+    size_t number; /* in the order of the file */
+    bool descending;
+} key_candidate;
+
+typedef struct candidate_list {
+    key_candidate *items;
+    size_t count;
+} candidate_list;
+
+/* A command before it has been planned. */
+typedef struct draft {
+    const char *what; /* such as "sorts each row of /x" */
+    text_list options;
+    node_list covered; /* datasets that need no suggestion of their own after this one, even if it fails */
+} draft;
+
+/* The best come first. This reads little data, and takes time in proportion to the file's objects. */
+status suggestion_find_keys(node_tree *tree, candidate_list *found);
+/* A column of the key's table that rises and has repeats, so that it groups the records; or NULL. */
+const char *suggestion_find_grouping(const key_candidate *key);
+const char *suggestion_key_path(const key_candidate *key);
+/* Leaves `what` NULL if the layout around the key makes a sort by it doubtful. */
+status suggestion_draft(const key_candidate *key, draft *made);
+
+#endif
