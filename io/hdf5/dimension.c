@@ -3,6 +3,7 @@
 #include <hdf5_hl.h>
 
 #include "hdf5/attribute.h"
+#include "hdf5/repack_dataset.h"
 
 #define NUMBER_ATTRIBUTE "_Netcdf4Dimid"
 #define AXIS_NUMBERS_ATTRIBUTE "_Netcdf4Coordinates"
@@ -83,6 +84,12 @@ status dimension_copy(const array *scale, hid_t file, const char *path) {
     H5_SCOPED naming = h5_link_creation(path);
     if (scale->storage == STORAGE_VIRTUAL || scale->storage == STORAGE_EXTERNAL) {
         TRY(copy_values(scale, file, path, naming));
+    } else if (repack_needs_elementwise_copy(scale) && !h5_type_holds(scale->type, H5T_REFERENCE)) {
+        H5_SCOPED type = h5_copy_type(scale->type);
+        H5_SCOPED made = H5I_INVALID_HID;
+        TRY(repack_create_dataset(scale, file, type, &made));
+        H5_WRITE(H5Olink(made, file, path, naming, H5P_DEFAULT), path);
+        TRY(repack_copy_elements(scale, made, NULL));
     } else {
         H5_SCOPED copying = H5Pcreate(H5P_OBJECT_COPY);
         H5_WRITE(H5Pset_copy_object(copying, H5O_COPY_WITHOUT_ATTR_FLAG), path);

@@ -1,4 +1,4 @@
-/* For repack.c: copies one dataset, without its attributes. */
+/* Copies one dataset to another file, without its attributes. */
 #ifndef HDF5_REPACK_DATASET_H
 #define HDF5_REPACK_DATASET_H
 
@@ -9,6 +9,7 @@
 bool repack_needs_elementwise_copy(const array *from);
 /* Creates an empty dataset, with no link, that is stored like `from`. */
 status repack_create_dataset(const array *from, hid_t file, hid_t type, hid_t *dataset);
+/* The map may be NULL for a type without references. */
 status repack_copy_elements(const array *from, hid_t dataset, reference_map *references);
 
 #endif

@@ -85,6 +85,7 @@ void values_set_packing(value_query *query, const node *holder, const char *scal
     if (!node_number(holder, offset, &addend) && !has_scale)
         return;
     query->meaning.packed = true;
+    query->meaning.packing_holder = holder == query->dataset ? NULL : holder->place.path;
     query->meaning.scale = (double)factor;
     query->meaning.offset = (double)addend;
 }

@@ -21,6 +21,7 @@ typedef struct value_meaning {
     long double lowest, highest; /* infinite where there is no limit */
     const char *mask;            /* the path of a dataset of the key's shape, or NULL */
     double scale, offset;
+    const char *packing_holder; /* the path of a group that has the scale and offset, if the key has not */
     bool packed; /* it has a scale or an offset */
 } value_meaning;
 

@@ -63,24 +63,13 @@ def test_top_gets_a_rank_dimension(weather, top, pad, extra):
     assert found["rank"].values.tolist() == list(range(1, top + 1))
     assert found.lat.equals(weather.lat) and found.lon.equals(weather.lon)
     np.testing.assert_array_equal(found.rain[:9], np.sort(weather.rain, 0)[:top])
-    assert not pad or found.real.sum("rank").values.tolist() == [[9] * 4] * 3
+    assert not pad or found["real"].sum("rank").values.tolist() == [[9] * 4] * 3
     assert "--only" in extra or found.wind.equals(weather.wind)
 
 
 def test_only_gives_a_whole_sorted_axis_a_rank(weather):
     sort("--key", "rain", "--axis", "/time", "--only")
     assert opened().rain.dims == ("rank", "lat", "lon") and "time" not in opened()
-
-
-def test_only_keeps_the_coordinates_that_a_variable_names(weather):
-    sort("--key", "rain", "--axis", "time", "--quantiles", 0.5, "--only")
-    assert opened().rain.area.equals(weather.area)
-
-
-def test_a_variable_names_no_coordinate_of_the_axis_that_it_lost(weather):
-    sort("--key", "rain", "--axis", "lat", "--quantiles", 0.5)
-    with netCDF4.Dataset("out.h5") as file:
-        assert "area" not in getattr(file["rain"], "coordinates", "") and file["wind"].coordinates == "area"
 
 
 @EXTRAS

@@ -24,7 +24,7 @@ def test_random_jobs(result, length, limit, seed, device):
     job = random_job(seed, result, length)
     sort(*job.options, *limit, "--threads", 2, "--report", "report.json", device=device)
     job.check()
-    assert length == SHORT[0] or report()["files"][0]["scratch"]
+    assert length == SHORT[0] or report()["files"][0]["used_scratch"]
 
 
 @pytest.mark.parametrize("result", RESULTS)
@@ -63,7 +63,7 @@ def test_ranks_that_began_in_batches_go_on_in_batches():
     options = ["--write-ranks", "ranks", "--threads", 1, "--batch-size", "1K"]
     sort(*options, fault="pwrite:20:usr1", status=75)
     sort(*options, "--memory", "300K", "--resume", "--report", "report.json")
-    assert report()["files"][0]["resumed_units"] > 0 and not report()["files"][0]["scratch"]
+    assert report()["files"][0]["resumed_units"] > 0 and not report()["files"][0]["used_scratch"]
     np.testing.assert_array_equal(read("out.h5", "ranks"), [ranks_of(row) for row in keys])
 
 
@@ -241,7 +241,7 @@ def test_options_without_a_meaning_together(first, second):
         ("--quantiles 1.5", "--quantiles 1.5"),
         ("--quantiles 0.5,", "--quantiles 0.5,"),
         ("--quantiles nan", "--quantiles nan"),
-        ("--write-ranks keys", "already exists"),
+        ("--key keys --write-ranks keys", "already exists"),
         ("--top 1 --pad 0 --mask new --indices new", "already exists"),
         ("--top 999999999999999999 --pad 0", "limit"),
     ],
