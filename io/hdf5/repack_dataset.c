@@ -84,7 +84,8 @@ static status copy_part(const array *from, const box *part, bool skips_zeros, bu
             from->place.path);
     if (skips_zeros && items_are_all(values->data, size, "", 1))
         return STATUS_OK;
-    status outcome = references ? references_translate(references, from->type, values->data, count) : STATUS_OK;
+    status outcome =
+        references ? references_translate(references, from->type, values->data, count) : STATUS_OK;
     if (outcome == STATUS_OK &&
         H5Dwrite(dataset, from->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
         outcome = h5_fail(H5_WRITING, "copy", from->place.path);

@@ -22,7 +22,7 @@ typedef struct value_meaning {
     const char *mask;            /* the path of a dataset of the key's shape, or NULL */
     double scale, offset;
     const char *packing_holder; /* the path of a group that has the scale and offset, if the key has not */
-    bool packed; /* it has a scale or an offset */
+    bool packed;                /* it has a scale or an offset */
 } value_meaning;
 
 static inline double meaning_unpack(const value_meaning *meaning, double stored) {

@@ -11,10 +11,12 @@ static bool is_compound(const array *data) {
     return H5Tget_class(data->type) == H5T_COMPOUND;
 }
 
-/* These describe the stored numbers, which the quantiles no longer are. With --raw, only their type changes. */
+/* These describe the stored numbers, which the quantiles no longer are. With --raw, only their type changes.
+ */
 static status drop_attributes(sort_plan *plan, text_list *dropped) {
-    static const char *const names[] = {"_Unsigned", "missing_value", "valid_min", "valid_max", "valid_range", "_FillValue",
-                                        "flag_values",  "flag_masks", "flag_meanings", "MATLAB_int_decode"};
+    static const char *const names[] = {"_Unsigned",     "missing_value",    "valid_min",   "valid_max",
+                                        "valid_range",   "_FillValue",       "flag_values", "flag_masks",
+                                        "flag_meanings", "MATLAB_int_decode"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         TRY(text_list_add(plan->owner, dropped, names[i]));
     /* xarray would turn them back into bools. */
@@ -39,7 +41,9 @@ static status add(sort_plan *plan) {
     const selection *value = &plan->keys[0].value;
     const array *origin = &plan->columns[plan->keys[0].column].data;
     if (plan->keys[0].meaning.packing_holder && !plan->spec.only && !plan->spec.describes_result)
-        return fail(STATUS_BAD_INPUT, "--quantiles unpacks %s, but %s would have its readers unpack it again; add --only", value->path, plan->keys[0].meaning.packing_holder);
+        return fail(STATUS_BAD_INPUT,
+                    "--quantiles unpacks %s, but %s would have its readers unpack it again; add --only",
+                    value->path, plan->keys[0].meaning.packing_holder);
     const bool narrow = value->format.kind == NUMBER_FLOAT && value->format.size <= sizeof(float);
     number_named(narrow ? "float32" : "float64", &plan->result_format);
     output_target target = {plan_output_like(plan, origin), TARGET_RECREATED, origin, false};

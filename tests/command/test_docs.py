@@ -10,6 +10,7 @@ import pytest
 from harness import ENVIRONMENT, ROOT, report, run, sort
 from matrices import FIELDS, awkward, write, write_fields
 from oracle import check_sorted
+from test_result_recipes import OUTPUTS
 
 
 def commands_in(page):
@@ -33,14 +34,14 @@ def inputs(in_empty_folder):
     )
     write("cells.h5ad", **{"X/indices": awkward(30), "X/data": awkward(30, "f4"), "X/indptr": [0, 4, 4, 30]})
     write("train.h5", images=awkward((30, 4, 4), "u1"), labels=awkward(30))
-    write("distances.h5", distance=awkward((9, 40), "f8"))
-    write("rain.nc", rain=awkward((9, 3, 4), "f4"), attributes={"_FillValue": np.float32(-1)})
     write(
         "data.mat", file_options={"userblock_size": 512}, A=awkward((5, 6), "f8"), B=awkward((5, 6), "f8", 1)
     )
 
 
-@pytest.mark.parametrize("command", commands_in("docs/recipes.md"))
+@pytest.mark.parametrize(
+    "command", [line for line in commands_in("docs/recipes.md") if line.split()[4] not in OUTPUTS]
+)
 def test_each_recipe(command):
     subprocess.run(command, shell=True, env=ENVIRONMENT, check=True)
     _, _, source, _, output, *options = command.split()
