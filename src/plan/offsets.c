@@ -133,14 +133,23 @@ static status survey_block(void *context, uint64_t first, uint64_t count, const 
     return STATUS_OK;
 }
 
+status is_vector_index(pool *owner, const array *offsets, bool *answer) {
+    static const char *const names[] = {"neurodata_type", "data_type"}; /* the second is plain HDMF's */
+    *answer = false;
+    for (size_t i = 0; offsets->dataset > 0 && i < sizeof names / sizeof *names; i++) {
+        const char *type;
+        TRY(attribute_text(owner, offsets->dataset, names[i], &type));
+        *answer |= type && strcmp(type, "VectorIndex") == 0;
+    }
+    return STATUS_OK;
+}
+
 status offsets_survey(sort_plan *plan) {
     if (plan->spec.counts || plan->spec.group_by.count)
         return row_index_survey(plan);
     SCOPED_OFFSETS_READER(reader);
-    const char *type = NULL;
-    if (plan->offsets.data.dataset > 0)
-        TRY(attribute_text(plan->owner, plan->offsets.data.dataset, "neurodata_type", &type));
-    surveyor state = {plan, 0, type && strcmp(type, "VectorIndex") == 0};
+    surveyor state = {.plan = plan};
+    TRY(is_vector_index(plan->owner, &plan->offsets.data, &state.only_ends));
     plan->survey = (row_survey){0};
     TRY(offsets_scan(&plan->offsets, &reader, survey_block, &state));
     const uint64_t rows = plan->survey.rows = plan->offsets.data.extent.count[0] - plan->survey.leading_zero;

@@ -40,6 +40,8 @@ status row_cursor_step(row_cursor *rows);
 /* Passes rows until they reach the position, or there are no more. */
 status row_cursor_seek(row_cursor *rows, int64_t position);
 
+/* NWB's offsets, which never have a leading 0. */
+status is_vector_index(pool *owner, const array *offsets, bool *answer);
 /* Checks the offsets, and sets plan->survey. */
 status offsets_survey(sort_plan *plan);
 /* Collective: gives the root rank's survey to all. Computed offsets can be read only after this. */

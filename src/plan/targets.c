@@ -1,5 +1,5 @@
 /* How each dataset that gets written is named and stored. src/target says which there are. */
-#include "plan/plan.h"
+#include "plan/offsets.h"
 
 enum { NEW_CHUNK_BYTES = 1 << 20, LARGEST_COMPACT = 60000 };
 
@@ -140,6 +140,33 @@ uint64_t plan_out_places(const sort_plan *plan, uint64_t elements, uint64_t rows
     return plan->row_width ? full : min_u64(elements, full);
 }
 
+/* Whether the rest of the file still makes sense to its reader once the key's axis holds something else. */
+static status check_reader_allows(sort_plan *plan) {
+    const sort_spec *spec = &plan->spec;
+    if (spec->only || spec->describes_result || !(plan->uneven || spec->quantiles.count))
+        return STATUS_OK;
+    const char *option = spec->top ? "--pad" : "--quantiles";
+    const location *place = &plan->keys[0].value.data.place;
+    node *offsets =
+        spec->offsets ? node_resolved(tree_find(plan->tree, plan->offsets.data.place.path)) : NULL;
+    node *key_node = node_resolved(tree_find(plan->tree, place->path));
+    bool needs_offsets;
+    TRY(is_vector_index(plan->owner, &plan->offsets.data, &needs_offsets));
+    needs_offsets |= offsets && formats_offsets(offsets).dataset;
+    const dimension sorted = key_node ? formats_dimension(key_node, plan->axis) : (dimension){0};
+    TRY(tree_status(plan->tree));
+    if (needs_offsets)
+        return fail(
+            STATUS_BAD_INPUT,
+            "%s gives %s an axis of rows, but its format's reader needs the uneven rows of %s; add --only",
+            option, place->path, plan->offsets.path);
+    if (sorted.home)
+        return fail(STATUS_BAD_INPUT,
+                    "%s replaces an axis of %s, along which its format's reader expects the %s; add --only",
+                    option, place->path, sorted.name);
+    return STATUS_OK;
+}
+
 status plan_shape_output(sort_plan *plan) {
     const row_survey *survey = &plan->survey;
     box *shape = &plan->out_shape;
@@ -148,6 +175,7 @@ status plan_shape_output(sort_plan *plan) {
         shape->count[plan->axis] = plan->uneven ? survey->kept_elements : min_u64(survey->longest, plan->top);
         return STATUS_OK;
     }
+    TRY(check_reader_allows(plan));
     if (plan->uneven)
         *shape = (box){2, {0}, {survey->rows}};
     shape->count[plan_out_axis(plan)] = plan->row_width;

@@ -112,3 +112,10 @@ def test_anndata_needs_its_sparse_rows(options):
     sort(*options, "--only")
     with h5py.File("out.h5") as file:
         assert file["X/data"][...].tolist() == [[2], [5]] and "indptr" not in file["X"]
+
+
+def test_anndata_needs_its_variables():
+    anndata.AnnData(np.ones((2, 3))).write_h5ad("in.h5")
+    assert "the variables; add --only" in refused(
+        "sort", "in.h5", "-o", "out.h5", "--key", "X", "--quantiles", 1
+    )
