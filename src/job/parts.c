@@ -9,6 +9,8 @@
 /* The passes of all parts count as one. */
 static status add_passes(pool *owner, pass_totals *total, const pass_totals *added) {
     total->units += added->units;
+    total->spilled_bytes += added->spilled_bytes;
+    total->exchanged_bytes += added->exchanged_bytes;
     for (const pass_time *time = added->times; time < added->times + added->time_count; time++) {
         if (total->time_count > 0 && strcmp(total->times[total->time_count - 1].name, time->name) == 0) {
             total->times[total->time_count - 1].seconds += time->seconds;
@@ -24,7 +26,7 @@ status parts_end_job(parts_run *run, file_job *job, status outcome) {
     file_result *total = &run->whole->result;
     if (job->part.inputs)
         concat_blame(job->input_path, outcome);
-    total->units += job->schedule.unit_count;
+    total->units += job->schedule.unit_count + job->step_units;
     total->resumed_units += job->result.resumed_units;
     total->route = job->schedule.route ? job->schedule.route->name : total->route;
     if (outcome == STATUS_OK)

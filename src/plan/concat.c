@@ -10,10 +10,10 @@ typedef struct joining {
     concat_inputs *inputs;
     input *whole;
     sort_plan model; /* of the first file that has the key */
+    concat_members members;
     concat_facts facts;
     const char *group; /* the key's */
-    array *joined;     /* for each of the model's columns that is stored in the file */
-    size_t joined_count;
+    array *joined;     /* for each of the model's members */
     uint64_t length;
 } joining;
 
@@ -50,40 +50,58 @@ static status find_model(const joining *state, size_t *number) {
     return fail(STATUS_BAD_INPUT, "none of the files has %s; `rowsort inspect` lists what one has", key_path);
 }
 
-static status describe_model(joining *state) {
-    pool *owner = state->whole->owner;
-    const sort_plan *model = &state->model;
-    TRY(plan_describe(state->spec, state->whole, &state->model));
-    TRY(concat_facts_read(model, &state->facts));
-    state->inputs->axis = model->axis;
-    TRY_ALLOC(state->joined = pool_alloc(owner, model->column_count, sizeof *state->joined));
-    for (size_t c = 0; c < model->column_count; c++)
-        if (!model->columns[c].data.compute)
-            TRY(joined_begin(state->inputs->files, &model->columns[c].data, model->axis,
-                             &state->joined[state->joined_count++]));
-    TRY_ALLOC(state->group = path_folder(owner, state->joined[0].place.path));
-    return STATUS_OK;
-}
-
 /* The search begins at `likely`, so that it is short when the files list their datasets alike. */
-static const array *find_column(const sort_plan *plan, const char *path, size_t likely) {
-    for (size_t n = 0; n < plan->column_count; n++) {
-        const array *data = &plan->columns[(likely + n) % plan->column_count].data;
-        if (!data->compute && strcmp(data->place.path, path) == 0)
+static const array *find_member(const concat_members *members, const char *path, size_t likely) {
+    for (size_t n = 0; n < members->count; n++) {
+        const array *data = &members->items[(likely + n) % members->count];
+        if (strcmp(data->place.path, path) == 0)
             return data;
     }
     return NULL;
 }
 
-static status check_same_columns(const sort_plan *plan, const sort_plan *other) {
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const array *data = &plan->columns[c].data;
-        if (!data->compute && !find_column(other, data->place.path, c))
+/* A computed array is not a dataset of the file, or is one that has already been joined. */
+static status add_member(pool *owner, const array *data, concat_members *members) {
+    if (data->compute)
+        return STATUS_OK;
+    TRY(POOL_EXTEND(owner, members->items, members->count));
+    members->items[members->count++] = *data;
+    return STATUS_OK;
+}
+
+static status list_members(const sort_plan *plan, concat_members *members) {
+    *members = (concat_members){0};
+    for (size_t c = 0; c < plan->column_count; c++)
+        TRY(add_member(plan->owner, &plan->columns[c].data, members));
+    for (const key *by = plan->group_by; by < plan->group_by + plan->group_by_count; by++)
+        if (!find_member(members, by->value.data.place.path, 0))
+            TRY(add_member(plan->owner, &by->value.data, members));
+    return STATUS_OK;
+}
+
+static status describe_model(joining *state) {
+    pool *owner = state->whole->owner;
+    const sort_plan *model = &state->model;
+    const concat_members *members = &state->members;
+    TRY(plan_describe(state->spec, state->whole, &state->model));
+    TRY(list_members(model, &state->members));
+    TRY(concat_facts_read(model, members, &state->facts));
+    state->inputs->axis = model->axis;
+    TRY_ALLOC(state->joined = pool_alloc(owner, members->count, sizeof *state->joined));
+    for (size_t m = 0; m < members->count; m++)
+        TRY(joined_begin(state->inputs->files, &members->items[m], model->axis, &state->joined[m]));
+    TRY_ALLOC(state->group = path_folder(owner, members->items[0].place.path));
+    return STATUS_OK;
+}
+
+static status check_same_members(const concat_members *members, const char *path,
+                                 const concat_members *others, const char *other_path) {
+    for (size_t m = 0; m < members->count; m++)
+        if (!find_member(others, members->items[m].place.path, m))
             return fail(STATUS_BAD_INPUT,
                         "--concat: %s moves with the key in %s, but in %s it is missing or has another "
                         "length; name the datasets that all files have with --carry",
-                        data->place.path, plan->input->path, other->input->path);
-    }
+                        members->items[m].place.path, path, other_path);
     return STATUS_OK;
 }
 
@@ -106,19 +124,21 @@ static status check_joinable(const sort_plan *model, const array *expected, cons
     return STATUS_OK;
 }
 
-static status join_columns(joining *state, size_t number, const sort_plan *plan) {
+static status join_members(joining *state, size_t number, const sort_plan *plan) {
     H5_LOCKED;
     const sort_plan *model = &state->model;
-    TRY(check_same_columns(model, plan));
-    TRY(check_same_columns(plan, model));
-    for (size_t j = 0; j < state->joined_count; j++) {
-        const char *path = state->joined[j].place.path;
-        const array *found = find_column(plan, path, j);
-        TRY(check_joinable(model, find_column(model, path, j), plan, found));
+    concat_members members;
+    TRY(list_members(plan, &members));
+    TRY(check_same_members(&state->members, model->input->path, &members, plan->input->path));
+    TRY(check_same_members(&members, plan->input->path, &state->members, model->input->path));
+    for (size_t j = 0; j < state->members.count; j++) {
+        const array *expected = &state->members.items[j];
+        const array *found = find_member(&members, expected->place.path, j);
+        TRY(check_joinable(model, expected, plan, found));
         TRY(joined_append(&state->joined[j], number, found));
     }
     concat_facts facts;
-    TRY(concat_facts_read(plan, &facts));
+    TRY(concat_facts_read(plan, &members, &facts));
     const char *subject = concat_facts_differ(&state->facts, &facts);
     if (subject)
         return fail(STATUS_BAD_INPUT, "--concat: %s is not the same in %s and %s, so their values do not mix",
@@ -128,7 +148,7 @@ static status join_columns(joining *state, size_t number, const sort_plan *plan)
 
 /* Records that have no key would be left out without a word. */
 static status check_empty(const joining *state, input *file) {
-    for (size_t j = 0; j < state->joined_count; j++) {
+    for (size_t j = 0; j < state->members.count; j++) {
         location place;
         array data;
         TRY(input_locate(file, state->joined[j].place.path, &place));
@@ -169,7 +189,7 @@ static status join_file(joining *state, size_t number) {
     } else {
         sort_plan plan;
         TRY(plan_describe(state->spec, &file, &plan));
-        TRY(join_columns(state, number, &plan));
+        TRY(join_members(state, number, &plan));
         part->length = plan.shape.count[plan.axis];
         state->length += part->length;
     }
@@ -193,18 +213,17 @@ status concat_open(const sort_spec *spec, pool *owner, const text_list *paths, c
     }
     crash_blame("one of the files");
     whole->substitutes = state.joined;
-    whole->substitute_count = state.joined_count;
+    whole->substitute_count = state.members.count;
     return STATUS_OK;
 }
 
 status concat_check_plan(const sort_plan *plan) {
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const array *data = &plan->columns[c].data;
-        if (!data->compute)
-            return fail(STATUS_BAD_INPUT,
-                        "--concat: %s in %s has the length of all files together, not of its own key; name "
-                        "it with --leave",
-                        data->place.path, plan->input->path);
-    }
+    concat_members unjoined;
+    TRY(list_members(plan, &unjoined));
+    if (unjoined.count > 0)
+        return fail(STATUS_BAD_INPUT,
+                    "--concat: %s in %s has the length of all files together, not of its own key; name it "
+                    "with --leave",
+                    unjoined.items[0].place.path, plan->input->path);
     return STATUS_OK;
 }

@@ -36,7 +36,15 @@ status concat_open_results(const sort_plan *plan, const concat_inputs *inputs, p
 /* Makes a failure's message name the file. */
 status concat_blame(const char *path, status outcome);
 
-/* For concat.c: the facts that give a plan's values their meaning, which must be the same in every file. */
+/* The rest is for concat.c. */
+
+/* The datasets of one file that are joined. The first is the key's. */
+typedef struct concat_members {
+    array *items;
+    size_t count;
+} concat_members;
+
+/* The facts that give a plan's values their meaning, which must be the same in every file. */
 typedef struct concat_fact {
     const char *subject; /* such as "the units attribute of /rain" */
     uint64_t digest;
@@ -47,7 +55,7 @@ typedef struct concat_facts {
     size_t count;
 } concat_facts;
 
-status concat_facts_read(const sort_plan *plan, concat_facts *facts);
+status concat_facts_read(const sort_plan *plan, const concat_members *members, concat_facts *facts);
 /* The subject of the first fact that differs or that one side lacks, or NULL. */
 const char *concat_facts_differ(const concat_facts *a, const concat_facts *b);
 

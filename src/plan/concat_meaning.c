@@ -154,13 +154,10 @@ static status add_key_meaning(const sort_plan *plan, const key *chosen, concat_f
                digest_number(meaning_unpack(meaning, 0), digest_number(meaning_unpack(meaning, 1), 0)));
 }
 
-status concat_facts_read(const sort_plan *plan, concat_facts *facts) {
+status concat_facts_read(const sort_plan *plan, const concat_members *members, concat_facts *facts) {
     H5_LOCKED;
     *facts = (concat_facts){0};
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const array *data = &plan->columns[c].data;
-        if (data->compute)
-            continue;
+    for (const array *data = members->items; data < members->items + members->count; data++) {
         TRY(add_attributes(plan->owner, data->dataset, data->place.path, facts));
         TRY(add_categories(plan, data, facts));
         for (int axis = 0; axis < data->extent.dims; axis++)
