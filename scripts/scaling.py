@@ -10,6 +10,8 @@ from rowsort_scaling import StudyError, model, plot, sweep
 EXAMPLES = """examples:
   rowsort-scaling run strong --ranks 1,2,4,8 --rows 10000000 -o one-file
   rowsort-scaling run strong --ranks 1,2,4,8 --rows 10000000 -o shards -- --shards
+  rowsort-scaling run weak --ranks 1,2,4,8 --records 100000000 -o table
+  rowsort-scaling run strong --input halos.h5 -o halos -- --key halos/id --carry halos
   rowsort-scaling plot one-file.csv shards.csv -o both.png
   rowsort-scaling project one-file.csv shards.csv --terabytes 10
 """

@@ -3,11 +3,14 @@
 import argparse
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from . import StudyError, amount, count, counts, table
+from .merges import GIB, Merges, plan_merges
 
 FORMULA = """\
   time = start + max(threads, GPU link, network, storage) + shards
@@ -18,9 +21,21 @@ FORMULA = """\
   storage   bytes / read rate + bytes / write rate; one file has its own, lower, write rate
   shards    their number * (describing one + creating one); 0 for one file"""
 
+TABLE_FORMULA = """\
+  time = start + the sum over the passes of max(threads, network, storage) + last split + shards
+  passes      one that makes the runs, and one for each level of merges, by the rules of rowsort sort
+  start       launch + per_doubling * log2(GPUs) + GPU start
+  threads     work * bytes / (GPUs * threads per GPU)
+  network     (bytes read + bytes written + bytes exchanged) / (nodes * node rate)
+  storage     bytes read / read rate + bytes written / write rate; one file has its own, lower, write rate
+  last split  the samples of all runs / sample rate, on one thread
+  shards      their number * (describing one + creating one); 0 for one file
+  A merge takes in a quarter more than it keeps. Runs in memory are exchanged, and not written or read."""
+SURPLUS = 1.25
+
 # Name, type, default and meaning. The defaults describe no real site.
 ASSUMPTIONS = (
-    ("terabytes", amount, 1.0, "TB of uncompressed data to sort"),
+    ("terabytes", amount, None, "TB of uncompressed data to sort"),
     ("gpus-per-node", count, 4, "GPUs in a node, with a rank each"),
     ("threads-per-gpu", count, 16, "threads in a rank"),
     ("link-rate", amount, 25.0, "GB/s between a host and one GPU"),
@@ -30,9 +45,15 @@ ASSUMPTIONS = (
     ("one-file-rate", amount, 20.0, "GB/s that it writes to one shared file"),
     ("create-rate", amount, 10_000.0, "files that it creates in a second, in one folder"),
 )
+TABLE_ASSUMPTIONS = (
+    ("memory-per-gpu", amount, 16.0, "GiB of --memory for a rank that sorts a table"),
+    ("sample-rate", amount, 20.0, "million samples of runs that one thread merges in a second"),
+)
+TERABYTES, TABLE_TERABYTES = 1.0, 100.0
 
-# Writing is left out: its time depends on the file system, which the storage term stands for.
-NOT_WORK = (*table.SERIAL_STAGES, "gpu_start", "write", "verify")
+# Writing is left out: its time depends on the file system, which the storage term stands for. The
+# exchange and the split have their own terms too.
+NOT_WORK = (*table.SERIAL_STAGES, "gpu_start", "write", "verify", "exchange", "split")
 
 
 @dataclass(frozen=True)
@@ -42,11 +63,19 @@ class Costs:
     launch: float
     per_doubling: float
     gpu_start: float
-    work_per_byte: float
+    work_per_byte: float  # in one pass
     per_shard: float | None
 
     def launching(self, ranks: int) -> float:
         return self.launch + self.per_doubling * math.log2(ranks)
+
+
+class Flow(NamedTuple):
+    """What one pass moves, in multiples of the data's size."""
+
+    read: float
+    written: float
+    exchanged: float = 0
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +84,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--gpus", type=counts, default="8,64,1024", metavar="N,N,...", help="default %(default)s"
     )
     assumptions = parser.add_argument_group("assumptions")
-    for name, kind, default, meaning in ASSUMPTIONS:
+    for name, kind, default, meaning in ASSUMPTIONS + TABLE_ASSUMPTIONS:
+        shown = f"{default:g}" if default else f"{TERABYTES:g}, or {TABLE_TERABYTES:g} for a table"
         assumptions.add_argument(
-            f"--{name}", type=kind, default=default, metavar="N", help=f"{meaning} (default {default:g})"
+            f"--{name}", type=kind, default=default, metavar="N", help=f"{meaning} (default {shown})"
         )
 
 
@@ -66,7 +96,14 @@ def launch_seconds(run: table.Run) -> float:
 
 
 def work_seconds(run: table.Run) -> float:
-    return run.workers * sum(seconds for stage, seconds in run.stages.items() if stage not in NOT_WORK)
+    """Of one pass over the data."""
+    busy = sum(seconds for stage, seconds in run.stages.items() if stage not in NOT_WORK)
+    return run.workers * busy / (run.levels + 1)
+
+
+def shards_of(run: table.Run) -> int:
+    """A table's units also count its runs."""
+    return min(run.units, shard_count(run.ranks, run.bytes)) if run.levels else run.units
 
 
 def fit(runs: Sequence[table.Run]) -> Costs:
@@ -84,7 +121,9 @@ def fit(runs: Sequence[table.Run]) -> Costs:
         # Ranks that share a GPU queue for it, which ranks with one each would not.
         gpu_start=table.median(groups[min(groups)], lambda run: run.stages.get("gpu_start", 0)),
         work_per_byte=table.median(runs, lambda run: work_seconds(run) / run.bytes),
-        per_shard=table.median(sharded, lambda run: (run.stages["layout"] + run.stages["merge"]) / run.units)
+        per_shard=table.median(
+            sharded, lambda run: (run.stages["layout"] + run.stages["merge"]) / shards_of(run)
+        )
         if sharded
         else None,
     )
@@ -95,22 +134,59 @@ def shard_count(ranks: int, size: float) -> int:
     return max(128, 32 * ranks, math.ceil(size / 2**30))
 
 
-def project(costs: Costs, site: argparse.Namespace, gpus: int, sharded: bool) -> tuple[float, str]:
-    """The seconds, and the largest term in them."""
+def pass_terms(
+    costs: Costs, site: argparse.Namespace, gpus: int, threads: int, flow: Flow, one_file: bool
+) -> dict[str, float]:
+    """The seconds of the things that overlap in one pass."""
     gigabytes = 1e3 * site.terabytes
-    write_rate = site.write_rate if sharded else min(site.write_rate, site.one_file_rate)
-    overlapping = {
-        "threads": costs.work_per_byte * 1e9 * gigabytes / (gpus * site.threads_per_gpu),
-        "GPU link": 2 * gigabytes / (gpus * site.link_rate),
-        "network": 2 * gigabytes / (math.ceil(gpus / site.gpus_per_node) * site.node_rate),
-        "storage": gigabytes / site.read_rate + gigabytes / write_rate,
+    write_rate = min(site.write_rate, site.one_file_rate) if one_file else site.write_rate
+    return {
+        "threads": costs.work_per_byte * 1e9 * gigabytes / (gpus * threads),
+        "network": sum(flow) * gigabytes / (math.ceil(gpus / site.gpus_per_node) * site.node_rate),
+        "storage": gigabytes * (flow.read / site.read_rate + flow.written / write_rate),
     }
-    slowest = max(overlapping, key=overlapping.__getitem__)
-    terms = {"start": costs.launching(gpus) + costs.gpu_start, slowest: overlapping[slowest]}
+
+
+def table_flows(merges: Merges) -> list[Flow]:
+    if merges.in_memory:
+        return [Flow(1, 0), *[Flow(0, 0, SURPLUS)] * (merges.levels - 1), Flow(0, 1, SURPLUS)]
+    return [Flow(1, 1), *[Flow(SURPLUS, 1)] * merges.levels]
+
+
+def project(
+    costs: Costs, site: argparse.Namespace, gpus: int, sharded: bool, merges: Merges | None
+) -> tuple[float, str]:
+    """The seconds, and the largest term in them."""
+    terms = defaultdict(float, start=costs.launching(gpus) + costs.gpu_start)
+    flows = table_flows(merges) if merges else [Flow(1, 1)]
+    threads = merges.threads if merges else site.threads_per_gpu
+    for number, flow in enumerate(flows, 1):
+        overlapping = pass_terms(costs, site, gpus, threads, flow, number == len(flows) and not sharded)
+        if not merges:  # of a table, only the keys cross it
+            overlapping["GPU link"] = 2e3 * site.terabytes / (gpus * site.link_rate)
+        slowest = max(overlapping, key=overlapping.__getitem__)
+        terms[slowest] += overlapping[slowest]
+    if merges:
+        terms["last split"] = merges.samples / (1e6 * site.sample_rate)
     if sharded:
-        shards = shard_count(gpus, 1e9 * gigabytes)
+        shards = shard_count(gpus, 1e12 * site.terabytes)
         terms["shards"] = shards * ((costs.per_shard or 0) + 1 / site.create_rate)
     return sum(terms.values()), max(terms, key=terms.__getitem__)
+
+
+def print_projection(costs: Costs, site: argparse.Namespace, is_table: bool) -> None:
+    print(f"\nProjected:\n  {'GPUs':>6}  {'output':8}  {'seconds':>9}  {'GB/s':>7}  largest term")
+    for gpus in site.gpus:
+        merges, note = None, ""
+        if is_table:
+            merges = plan_merges(1e12 * site.terabytes, gpus, site.threads_per_gpu, GIB * site.memory_per_gpu)
+            scratch = f"{min(2, merges.levels) * site.terabytes:g} TB of scratch"
+            note = f" ({merges.levels + 1} passes, {'runs in memory' if merges.in_memory else scratch})"
+        for output in ("one file", "--shards"):
+            seconds, limit = project(costs, site, gpus, output == "--shards", merges)
+            print(
+                f"  {gpus:6}  {output}  {seconds:9.1f}  {1e3 * site.terabytes / seconds:7.1f}  {limit}{note}"
+            )
 
 
 def print_fit(costs: Costs, runs: Sequence[table.Run]) -> None:
@@ -125,7 +201,7 @@ def print_fit(costs: Costs, runs: Sequence[table.Run]) -> None:
     )
     print(f"  GPU start     {costs.gpu_start:.3f} s")
     print(
-        f"  work          {1e9 * costs.work_per_byte:.3f} thread-seconds per GB, writing aside "
+        f"  work          {1e9 * costs.work_per_byte:.3f} thread-seconds per GB and pass, writing aside "
         f"(the runs span {min(works):.3f} to {max(works):.3f})"
     )
     if costs.per_shard is None:
@@ -135,20 +211,22 @@ def print_fit(costs: Costs, runs: Sequence[table.Run]) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    runs = [run for path in options.tables for run in table.read_runs(path)]
+    sweeps = [table.read_runs(path) for path in options.tables]
+    runs = [run for sweep in sweeps for run in sweep]
     devices = sorted({run.device for run in runs})
     if len(devices) > 1:
         raise StudyError(f"these runs mix devices ({', '.join(devices)}); fit one kind at a time")
+    # One thread with enough memory sorts a table without runs, so not every run of its sweep has them.
+    kinds = {any(run.levels for run in sweep) for sweep in sweeps}
+    if len(kinds) > 1:
+        raise StudyError("these runs mix tables and short rows; fit one kind at a time")
+    is_table = True in kinds
+    options.terabytes = options.terabytes or (TABLE_TERABYTES if is_table else TERABYTES)
     costs = fit(runs)
-    print(f"A PROJECTION, not a measurement.\n\nThe model:\n{FORMULA}")
+    print(f"A PROJECTION, not a measurement.\n\nThe model:\n{TABLE_FORMULA if is_table else FORMULA}")
     print_fit(costs, runs)
     print("\nAssumed:")
-    for name, _, _, meaning in ASSUMPTIONS:
+    for name, _, _, meaning in ASSUMPTIONS + (TABLE_ASSUMPTIONS if is_table else ()):
         setting = f"--{name} {getattr(options, name.replace('-', '_')):g}"
         print(f"  {setting:22}{meaning}")
-    print("\nProjected:")
-    print(f"  {'GPUs':>6}  {'output':8}  {'seconds':>9}  {'GB/s':>7}  largest term")
-    for gpus in options.gpus:
-        for output in ("one file", "--shards"):
-            seconds, limit = project(costs, options, gpus, sharded=output == "--shards")
-            print(f"  {gpus:6}  {output}  {seconds:9.1f}  {1e3 * options.terabytes / seconds:7.1f}  {limit}")
+    print_projection(costs, options, is_table)

@@ -16,6 +16,8 @@ from pathlib import Path
 from . import StudyError, count, counts, plot, table
 
 RESERVED_OPTIONS = ("-o", "--output", "--report", "--in-place", "--dry-run", "--resume")
+DEFAULT_ROWS, DEFAULT_COLS = 2_500_000, 100
+TABLE_DEFAULTS = {"--type": "uint64", "--fields": "3", "--distribution": "full"}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +38,21 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="N,N,...",
         help="default: powers of two up to the Slurm job's tasks, or else up to the cores",
     )
-    add("--rows", type=count, default=2_500_000, metavar="N", help="per rank if weak (default %(default)s)")
-    add("--cols", type=count, default=100, metavar="N", help="the length of a row (default %(default)s)")
+    add("--rows", type=count, metavar="N", help=f"of a matrix; per rank if weak (default {DEFAULT_ROWS})")
+    add("--cols", type=count, metavar="N", help=f"the length of a row (default {DEFAULT_COLS})")
+    add(
+        "--records",
+        type=count,
+        metavar="N",
+        help="sort a table instead, with a uint64 key and three such fields; per rank if weak",
+    )
+    add(
+        "--input",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="sort this file instead, which is only read; repeatable with -- --concat",
+    )
     add(
         "--generate",
         type=shlex.split,
@@ -119,24 +134,48 @@ def launch(options: argparse.Namespace, ranks: int, *arguments: object) -> float
     return time.perf_counter() - began
 
 
+def has_option(words: list[str], *names: str) -> bool:
+    return any(word.partition("=")[0] in names for word in words)
+
+
+def generate_options(options: argparse.Namespace, ranks: int) -> list[object]:
+    share = ranks if options.mode == "weak" else 1
+    if not options.records:
+        rows = share * (options.rows or DEFAULT_ROWS)
+        return ["--rows", rows, "--cols", options.cols or DEFAULT_COLS, *options.generate]
+    defaults = [
+        f"{name}={value}" for name, value in TABLE_DEFAULTS.items() if not has_option(options.generate, name)
+    ]
+    return ["--rows", 1, "--cols", share * options.records, *defaults, *options.generate]
+
+
+def sort_once(
+    options: argparse.Namespace, ranks: int, sources: list[Path], folder: Path, report: Path, checked: bool
+) -> float:
+    one_each = len(sources) > 1 and not has_option(options.sort_options, "--only")
+    outputs = [folder / source.name for source in sources] if one_each else [folder / "output.h5"]
+    target = folder if one_each else outputs[0]
+    seconds = launch(
+        options, ranks, "sort", *sources, "-o", target, "--report", report, *options.sort_options
+    )
+    if checked:
+        against = [f"--against={source}" for source in sources]
+        launch(options, options.ranks[-1], "verify", *outputs, *against, *options.sort_options)
+    return seconds
+
+
 def measure(options: argparse.Namespace, scratch: Path, reports: Path) -> Iterator[table.Run]:
-    source, most = scratch / "input.h5", options.ranks[-1]
+    generated = scratch / "input.h5"
+    sources = [path.absolute() for path in options.input or [generated]]
     for ranks in options.ranks:
-        if options.mode == "weak" or not source.exists():
-            rows = options.rows * (ranks if options.mode == "weak" else 1)
-            source.unlink(missing_ok=True)
-            shape = ("--rows", rows, "--cols", options.cols)
-            launch(options, most, "generate", "-o", source, *shape, *options.generate)
+        if not options.input and (options.mode == "weak" or not generated.exists()):
+            generated.unlink(missing_ok=True)
+            launch(options, options.ranks[-1], "generate", "-o", generated, *generate_options(options, ranks))
         for repeat in range(1, options.repeats + 1):
             report = reports / f"ranks-{ranks}-repeat-{repeat}.json"
             checked = options.check == "all" or (options.check == "once" and repeat == options.repeats)
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                output = Path(folder) / "output.h5"
-                seconds = launch(
-                    options, ranks, "sort", source, "-o", output, "--report", report, *options.sort_options
-                )
-                if checked:
-                    launch(options, most, "verify", output, "--against", source, *options.sort_options)
+                seconds = sort_once(options, ranks, sources, Path(folder), report, checked)
             run = table.run_from_report(
                 json.loads(report.read_text()),
                 mode=options.mode,
@@ -147,10 +186,30 @@ def measure(options: argparse.Namespace, scratch: Path, reports: Path) -> Iterat
             )
             if run.ranks != ranks:
                 raise StudyError(f"{options.launcher[0]} gave rowsort {run.ranks} of {ranks} ranks")
+            if run.bytes == 0:
+                raise StudyError("the input has no data to sort, so there is no rate to measure")
             yield run
 
 
+def check_input(options: argparse.Namespace) -> None:
+    given = [f"--{name}" for name in ("input", "records", "rows", "cols") if getattr(options, name)]
+    if len(given) > 1 and given[0] != "--rows":
+        raise StudyError(f"{given[0]} does not go with {given[1]}: each says what to sort")
+    if not options.input:
+        return
+    if options.generate:
+        raise StudyError("--input does not go with --generate: each says what to sort")
+    if options.mode == "weak":
+        raise StudyError("--input does not go with a weak sweep, whose input grows with the ranks")
+    if len(options.input) > 1 and not has_option(options.sort_options, "--concat"):
+        raise StudyError("a sweep times one job, so several --input need -- --concat")
+    for path in options.input:
+        if not path.is_file():
+            raise StudyError(f"--input {path} is not a file")
+
+
 def check_options(options: argparse.Namespace) -> None:
+    check_input(options)
     for word in options.sort_options:
         if word.partition("=")[0] in RESERVED_OPTIONS:
             raise StudyError(f"a sweep cannot pass {word} to the sort")
@@ -165,13 +224,23 @@ def check_options(options: argparse.Namespace) -> None:
         raise StudyError(f"--ranks goes up to {options.ranks[-1]}, but this Slurm job has {tasks} tasks")
 
 
+def describe_runs(run: table.Run) -> str:
+    if run.levels == 0:
+        return ""
+    return f", runs {'on disk' if run.spilled_bytes else 'in memory'}"
+
+
 def main(options: argparse.Namespace) -> None:
     options.rowsort = find_rowsort(options.rowsort)
     options.ranks = options.ranks or default_ranks()
     check_options(options)
+    if options.records and not has_option(options.sort_options, "--key", "--key-desc"):
+        options.sort_options += ["--key", "keys", "--carry", "/"]
     name = options.output or options.mode
     results, picture, reports = (Path(name + suffix) for suffix in (".csv", ".png", ".reports"))
     for path in (results, picture):
+        if path.exists() and any(path.samefile(source) for source in options.input or []):
+            raise StudyError(f"{path} is the input; choose another name with -o")
         if path.exists() and not options.force:
             raise StudyError(f"{path} exists; choose another name with -o, or replace it with --force")
     reports.mkdir(parents=True, exist_ok=True)
@@ -184,7 +253,8 @@ def main(options: argparse.Namespace) -> None:
             table.append_run(results, run)
             print(
                 f"ranks {run.ranks:4}, repeat {run.repeat}: {run.bytes / 1e9:.3g} GB in {run.seconds:.2f} s, "
-                f"{table.gigabytes_per_second(run):.3g} GB/s{', verified' if run.checked else ''}",
+                f"{table.gigabytes_per_second(run):.3g} GB/s{describe_runs(run)}"
+                f"{', verified' if run.checked else ''}",
                 flush=True,
             )
     print(f"Wrote {results}")

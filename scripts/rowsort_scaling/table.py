@@ -3,7 +3,7 @@
 import csv
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import MISSING, asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,14 @@ class Run:
     checked: int
     options: str
     stages: dict[str, float]  # serial: the slowest rank's seconds; others: the mean worker's
+    # These are 0 unless the job was a table, or had other long rows. Release 1.0's files lack them.
+    levels: int = 0  # of runs
+    exchanged_bytes: int = 0
+    spilled_bytes: int = 0
 
 
 COLUMNS: dict[str, Any] = {field.name: field.type for field in fields(Run) if field.name != "stages"}
+OPTIONAL_COLUMNS = {field.name: str(field.default) for field in fields(Run) if field.default is not MISSING}
 
 
 def run_from_report(report: dict[str, Any], **known: Any) -> Run:
@@ -57,6 +62,9 @@ def run_from_report(report: dict[str, Any], **known: Any) -> Run:
         rows=report["rows"],
         bytes=report["bytes"],
         file_seconds=file["seconds"],
+        levels=sum(entry["name"] == "split" for entry in file.get("passes", [])),
+        exchanged_bytes=file.get("exchanged_bytes", 0),
+        spilled_bytes=file.get("spilled_bytes", 0),
         stages={stage: seconds_in(stage) for stage in ranks[0]["stage_seconds"]},
         **known,
     )
@@ -73,6 +81,7 @@ def append_run(path: Path, run: Run) -> None:
 
 
 def parse_run(line: dict[str, str]) -> Run:
+    line = OPTIONAL_COLUMNS | line
     stages = {
         name.removeprefix(STAGE_PREFIX): float(line[name]) for name in line if name.startswith(STAGE_PREFIX)
     }

@@ -178,8 +178,8 @@ const option option_table[] = {
      COMMAND_GENERATE, set_text, AT(generate.type), "default int32", NULL},
     {"fields", "N", COMMAND_GENERATE, set_fields, AT(generate.fields), "also write /field0 and on", NULL},
     {"seed", "N", COMMAND_GENERATE, set_count, AT(generate.seed), "default 0", NULL},
-    {"distribution", "uniform|gamma", COMMAND_GENERATE, set_text, AT(generate.distribution),
-     "uniform in 0..9999 (default), or gamma(2, 3) to two decimals", NULL},
+    {"distribution", "uniform|gamma|full", COMMAND_GENERATE, set_text, AT(generate.distribution),
+     "0..9999 (default), gamma(2, 3) to two decimals, or any integer and floats in 0..1", NULL},
     {"chunk-rows", "N", COMMAND_GENERATE, set_positive, AT(generate.chunk_rows), "store in chunks of N rows",
      NULL},
 

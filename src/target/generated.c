@@ -37,6 +37,14 @@ static void store(const number_format *format, double value, char *to) {
     }
 }
 
+/* Any integer of the type, or a float from 0 to 1. */
+static void store_any(const number_format *format, uint64_t random, char *to) {
+    if (format->kind == NUMBER_FLOAT)
+        store(format, (double)(random >> 11) * 0x1p-53, to);
+    else
+        memcpy(to, &random, format->size);
+}
+
 typedef struct generator {
     array values;
     const generate_spec *spec;
@@ -53,11 +61,16 @@ static status generate_part(const array *self, const box *part, char *data, chun
     const uint64_t stream = random_at(mix(spec->seed), source->number);
     const uint64_t values = format.size > 1 ? UNIFORM_VALUES : format.kind == NUMBER_SIGNED ? 128 : 256;
     const bool gamma = strcmp(spec->distribution, "gamma") == 0;
+    const bool full = strcmp(spec->distribution, "full") == 0;
     run_walk runs;
     run_walk_start(&runs, part, &self->extent, part);
     while (run_walk_next(&runs)) {
         for (uint64_t i = 0; i < runs.length; i++) {
             const uint64_t random = random_at(stream, runs.offset[0] + i);
+            if (full) {
+                store_any(&format, random, data + (runs.offset[1] + i) * format.size);
+                continue;
+            }
             const double value =
                 gamma ? gamma_value(random) : (double)(int32_t)((random >> 32) * values >> 32);
             store(&format, value, data + (runs.offset[1] + i) * format.size);

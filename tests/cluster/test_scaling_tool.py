@@ -8,8 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import pytest
-from harness import BUILD, ENVIRONMENT, ROOT, report
+from harness import BUILD, ENVIRONMENT, ROOT, report, run
+from matrices import awkward, fingerprint, write
 
 SMALL = ("--ranks=1,2", "--rows=300", "--launcher=mpirun --bind-to none")
 
@@ -60,6 +62,36 @@ def test_a_weak_sweep_repeats_checks_and_cleans_up():
     assert "Fitted to 4 runs" in scaling("project", "weak.csv")
 
 
+def test_a_sweep_of_a_table_says_where_its_runs_were():
+    sort = ("--threads=1", "--memory=3M", "--batch-size=64K", "--no-sync")
+    printed = scaling("run", "strong", "--ranks=1,3", "--records=100000", "--repeats=1", "--", *sort)
+    assert re.findall("runs (.*), verified", printed) == ["on disk", "in memory"]
+    one, three = read_table("strong.csv")
+    assert (one["rows"], one["bytes"]) == ("1", "3200000") and int(one["levels"]) > 0
+    assert int(one["spilled_bytes"]) >= 3_200_000 and int(three["exchanged_bytes"]) > 0
+    assert "--terabytes 100 " in scaling("project", "strong.csv")
+
+
+def test_a_weak_sweep_of_a_table_takes_options_for_its_columns():
+    options = ("--ranks=1,2", "--records=1000", "--repeats=1", "--generate=--fields 1")
+    scaling("run", "weak", *options, "--", "--key=field0", "--carry=keys")
+    assert [run["bytes"] for run in read_table("weak.csv")] == ["16000", "32000"]
+
+
+@pytest.mark.parametrize("more", [[], ["--input=-b.h5"], ["--input=-b.h5", "--", "--only", "--top=3"]])
+def test_a_sweep_of_a_users_files_only_reads_them(more):
+    paths = ["my table.h5", "-b.h5"]
+    for path in paths:
+        write(path, id=awkward(500), mass=awkward(500, "f8"))
+    before = [fingerprint(path) for path in paths]
+    sort = ["--"] * ("--" not in more) + ["--key=id", "--carry=/"] + ["--concat"] * bool(more)
+    scaling("run", "strong", "--ranks=2", "--repeats=1", "--input", paths[0], *more, *sort)
+    (result,) = read_table("strong.csv")
+    assert (result["bytes"], result["checked"]) == ("12000" if more else "6000", "1")
+    assert before == [fingerprint(path) for path in paths]
+    assert sorted(os.listdir()) == sorted([*paths, "strong.csv", "strong.png", "strong.reports"])
+
+
 def test_a_wrong_output_ends_the_sweep_and_is_not_recorded():
     # It sorts the wrong way round, and leaves the other commands alone.
     Path("wrong").write_text(
@@ -97,6 +129,36 @@ def test_the_model_recovers_known_costs():
     ]
 
 
+def test_the_model_of_a_table_adds_up_its_passes():
+    write_known_runs(levels=1, spilled_bytes=4 * 10**9, exchanged_bytes=0)
+    printed = scaling("project", "known.csv", "--gpus=8,1024", "--sample-rate=1e9")
+    table = re.findall(
+        r"\d+  (?:one file|--shards) +([\d.]+) +[\d.]+  (.*) \(3 passes, 200 TB of scr", printed
+    )
+    assert "1.000 thread-seconds per GB and pass" in printed
+    size, shards = 1e5, 93_133 * (0.001 + 1 / 10_000)
+    reading, writing = 3.5 * size / 500, 2 * size / 400
+    assert [(float(seconds), limit) for seconds, limit in table[1:]] == [
+        (pytest.approx(1.75 + 6.5 * size / 50 + shards, abs=0.06), "network"),
+        (pytest.approx(3.5 + reading + writing + size / 20, abs=0.06), "storage"),
+        (pytest.approx(3.5 + reading + writing + size / 400 + shards, abs=0.06), "storage"),
+    ]
+    assert "runs in memory" in scaling("project", "known.csv", "--gpus=1024", "--terabytes=5")
+
+
+@pytest.mark.parametrize(("terabytes", "gibibytes"), [(0.01, 2), (1, 16), (100, 2), (100, 16)])
+def test_the_model_merges_in_as_many_levels_as_the_command_does(monkeypatch, terabytes, gibibytes):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from rowsort_scaling.merges import plan_merges
+
+    with h5py.File("in.h5", "w") as file:  # datasets that were never written take no space
+        for name in "abcd":
+            file.create_dataset(name, (int(terabytes * 1e12) // 32,), "u8")
+    options = ("--key=a", "--carry=/", "--threads=16", f"--memory={gibibytes}G", "--dry-run")
+    levels = plan_merges(terabytes * 1e12, 1, 16, gibibytes * 2**30).levels
+    assert f" in {levels} level" in run("sort", "in.h5", "-o", "out.h5", *options).stdout
+
+
 def test_the_model_counts_shards_as_the_command_does(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     from rowsort_scaling.model import shard_count
@@ -124,6 +186,13 @@ def test_a_plot_says_when_ranks_share_a_gpu():
         (("run", "strong", "--launcher=absent"), "cannot find the launcher"),
         (("run", "strong", "--scratch=absent"), "not a folder"),
         (("run", "strong", "--", "--report=mine.json"), "cannot pass"),
+        (("run", "strong", "--input=absent.h5"), "not a file"),
+        (("run", "weak", "--input=known.csv"), "weak sweep"),
+        (("run", "strong", "--input=known.csv", "--records=5"), "--input does not go with --records"),
+        (("run", "strong", "--records=5", "--cols=5"), "--records does not go with --cols"),
+        (("run", "strong", "--input=known.csv", "--input=cpu.csv"), "--concat"),
+        (("run", "strong", "--input=known.csv", "-o", "known", "--force"), "is the input"),
+        (("project", "known.csv", "table.csv"), "mix tables"),
         (("plot", "absent.csv"), "absent.csv: No such file"),
         (("plot", "foreign.csv"), "no column"),
         (("plot", "damaged.csv"), "line 2"),
@@ -138,5 +207,6 @@ def test_bad_input_gets_a_message(arguments, message):
     write_known_runs("damaged.csv", seconds="soon")
     write_known_runs("single.csv", ranks=4)
     write_known_runs("cpu.csv", device="CPU")
+    write_known_runs("table.csv", levels=1)
     Path("foreign.csv").write_text("a,b\n1,2\n")
     assert message in scaling(*arguments, status=2)

@@ -107,6 +107,28 @@ def test_awkward_names_and_compressed_data_on_two_nodes(cluster, options):
     assert not os.path.exists("run")
 
 
+@pytest.mark.parametrize(
+    ("budget", "spills"),
+    [(("--memory=4M", "--batch-size=64K"), False), (("--memory=600K", "--scratch=scratch"), True)],
+    ids=["by-mpi", "through-scratch"],
+)
+def test_a_table_is_sorted_across_two_nodes(cluster, budget, spills):
+    ids = np.random.default_rng(0).integers(0, 50_000, 200_000)
+    with h5py.File("in.h5", "w") as file:
+        file["id"], file["place"] = ids, np.arange(len(ids))
+    os.mkdir("scratch")
+    options = ("--key=id", "--carry=place", "--threads=1", "--report=report.json", *budget)
+    assert_ends(cluster, cluster.submit(*FOUR_GPUS, SORT, "in.h5", "-o", "out.h5", *options))
+    with h5py.File("out.h5") as file:
+        np.testing.assert_array_equal(file["id"], np.sort(ids))
+        np.testing.assert_array_equal(file["place"], np.argsort(ids, kind="stable"))
+    facts = report()
+    (result,) = facts["files"]
+    assert facts["nodes"] == 2 and all(rank["batches"] for rank in facts["ranks"])
+    assert (result["spilled_bytes"] > 0, result["exchanged_bytes"] > 0) == (spills, not spills)
+    assert not os.listdir("scratch")
+
+
 def test_a_job_without_gpus_says_so_and_sorts(cluster):
     expected = write_input()
     assert_ends(cluster, cluster.submit(SORT, "in.h5", "-o", "out.h5"))

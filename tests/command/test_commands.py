@@ -67,6 +67,15 @@ def test_generate_gamma():
     assert np.array_equal(keys, keys.round(2)) and abs(keys.mean() - 6) < 0.1 and abs(keys.var() - 18) < 0.5
 
 
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"), [("int8", -128, 127), ("uint64", 0, 2**64), ("float32", 0, 1)]
+)
+def test_generate_fills_the_whole_range(dtype, low, high):
+    run("generate", "-o", "in.h5", "--rows", "500", "--type", dtype, "--distribution", "full", "--no-sync")
+    counts, _ = np.histogram(read("in.h5").astype(float), 4, (float(low), float(high)))
+    assert counts.sum() == 50_000 and counts.min() > 12_000
+
+
 def test_inspect_describes_and_suggests_in_plain_text():
     group = "jéts: \"100%\" 'of' $them"
     write(
