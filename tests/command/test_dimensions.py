@@ -155,3 +155,11 @@ def test_a_scale_is_the_default_key_only_if_it_is_alone():
     xr.Dataset(coords={"x": [9, 8]}).to_netcdf("in.h5", engine="netcdf4")
     sort("--force")
     assert opened().x.values.tolist() == [8, 9]
+
+
+@pytest.mark.parametrize("only", [[], ["--only"]])
+def test_shards_have_the_same_dimensions(weather, only):
+    options = ["--key", "rain", "--axis", "time", "--quantiles", 0.5, *only]
+    sort(*options, output="plain.h5")
+    sort(*options, "--shards")
+    xr.testing.assert_equal(opened().rain, opened("plain.h5").rain)

@@ -1,12 +1,14 @@
 """--pad, --quantiles and --write-ranks, against NumPy and SciPy."""
 
 import os
+import shutil
 
 import h5py
 import numpy as np
 import pytest
 from harness import messages, refused, report, run, sort
 from matrices import awkward, read, write
+from oracle import shuffle_keys
 from result_jobs import quantiles_of, random_job, ranks_of
 
 RESULTS = ["pad", "quantiles", "ranks"]
@@ -249,3 +251,43 @@ def test_options_without_a_meaning_together(first, second):
 def test_bad_options(options, cause):
     write(keys=[1, 2])
     assert cause in refusal(*options.split())
+
+
+@pytest.mark.parametrize("result", RESULTS)
+@pytest.mark.parametrize("seed", [2, 3])
+def test_small_files_send_their_batches_to_the_ranks_gpu(result, seed):
+    job = random_job(seed, result, 37)
+    shutil.copy("in.h5", "second.h5")
+    options = [*job.options, "second.h5", "--threads", 2, "--report", "report.json"]
+    sort(*options, output="out/", device="gpu", env={"ROWSORT_STAND_IN_GPU": "1"})
+    job.check("out/in.h5")
+    job.check("out/second.h5")
+    assert report()["ranks"][0]["gpu_batches"] >= 2
+
+
+@pytest.mark.parametrize("memory", ["1G", "64K"])
+def test_ranks_count_through_joined_files(memory):
+    keys = awkward(20000, "f4")
+    write(keys=keys[:7000])
+    write("second.h5", keys=keys[7000:])
+    sort("second.h5", "--concat", "--write-ranks", "ranks", "--memory", memory, output="out/")
+    found = np.concatenate([read(f"out/{name}.h5", "ranks") for name in ("in", "second")])
+    np.testing.assert_array_equal(found, ranks_of(keys))
+
+
+def test_a_group_may_span_joined_files():
+    write(keys=[5, 3, 4], event=[1, 2, 2])
+    write("second.h5", keys=[1, 9], event=[2, 3])
+    options = ["second.h5", "--concat", "--only", "--key", "keys", "--group-by", "event"]
+    sort(*options, "--top", 2, "--pad", -1)
+    assert read("out.h5").tolist() == [[5, -1], [1, 3], [9, -1]]
+    sort(*options, "--quantiles", 0.5, "--force")
+    assert read("out.h5").tolist() == [[5], [3], [9]] and read("out.h5", "event").tolist() == [1, 2, 3]
+
+
+def test_a_shuffle_samples_each_group():
+    write(keys=np.arange(20, 32), event=[1] * 10 + [2] * 2)
+    sort("--key", "keys", "--shuffle", 7, "--group-by", "event", "--top", 3, "--pad", -1)
+    hashes = shuffle_keys(12, 7)
+    wanted = [20 + np.argsort(hashes[:10])[:3], [*30 + np.argsort(hashes[10:]), -1]]
+    np.testing.assert_array_equal(read("out.h5"), wanted)
