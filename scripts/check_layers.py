@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # From the top down. A folder may include itself and those after it.
 LAYERS = [
     *(f"src/{name}" for name in ("cli", "helper", "job", "verify", "pass", "route", "table", "target")),
-    *(f"src/{name}" for name in ("batch", "schedule", "plan", "records", "formats", "runtime")),
+    *(f"src/{name}" for name in ("records", "batch", "schedule", "plan", "formats", "runtime")),
     *(f"io/{name}" for name in ("store", "hdf5", "base")),
 ]
 DEPTH = {Path(layer).name: depth for depth, layer in enumerate(LAYERS)}

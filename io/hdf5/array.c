@@ -10,6 +10,15 @@ uint64_t array_chunk_bytes(const array *data) {
     return product(data->chunk, 0, data->extent.dims) * data->element_size;
 }
 
+void array_resize(array *layout, int axis, uint64_t length) {
+    if (length == layout->extent.count[axis])
+        return;
+    if (layout->max_sides[axis] == layout->extent.count[axis] || layout->max_sides[axis] < length)
+        layout->max_sides[axis] = length;
+    layout->extent.count[axis] = length;
+    layout->chunk[axis] = max_u64(1, min_u64(layout->chunk[axis], length));
+}
+
 const char *storage_name(storage_kind storage) {
     static const char *const names[] = {"contiguous", "chunked", "compact", "virtual", "external"};
     return names[storage];

@@ -52,6 +52,9 @@ status array_is_sparse(const array *data, bool *sparse);
 /* Removes the filters that cannot take the layout's type or chunks, and lists their names. */
 status array_drop_unfit_filters(pool *owner, array *layout, text_list *dropped);
 
+/* Gives a layout another length along an axis. Its greatest length and its chunks follow. */
+void array_resize(array *layout, int axis, uint64_t length);
+
 uint64_t array_bytes(const array *data);
 uint64_t array_chunk_bytes(const array *data);
 const char *storage_name(storage_kind storage);
@@ -59,6 +62,9 @@ const char *storage_name(storage_kind storage);
 status array_read(const array *from, const box *part, char *data, chunk_space *space);
 /* The same for a stored array, where `data` holds a frame around the part. */
 status array_read_into(const array *from, const box *part, const box *frame, char *data, chunk_space *space);
+
+/* A `compute` that reads the array which compute_context points to. */
+status array_forward(const array *self, const box *part, char *data, chunk_space *space);
 
 /* Data on its way into an array: one encoded chunk, or a part of a frame of plain elements. */
 typedef struct array_block {

@@ -93,3 +93,7 @@ status array_read_into(const array *from, const box *part, const box *frame, cha
     }
     return STATUS_OK;
 }
+
+status array_forward(const array *self, const box *part, char *data, chunk_space *space) {
+    return array_read(self->compute_context, part, data, space);
+}

@@ -276,6 +276,7 @@ status output_create(const output_design *design, const char *path, output *file
     TRY(create_targets(&build, false));
     if (design->original)
         TRY(relink_finish(&build.links));
+    file->moves = build.links.moves;
     TRY(create_targets(&build, true));
     TRY(output_finish_edits(design, file));
     for (size_t t = 0; t < design->target_count; t++)

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "hdf5/array.h"
+#include "hdf5/references.h"
 
 #define STAMP_ATTRIBUTE "rowsort"
 
@@ -67,6 +68,7 @@ typedef struct output {
     raw_file bytes;
     array *arrays; /* one for each target, ready for array_store unless it is sharded */
     size_t array_count;
+    move_list moves; /* the original's objects that were replaced */
 } output;
 
 /* Whether HDF5 can give the target's origin new data, as TARGET_KEPT needs. */

@@ -31,7 +31,8 @@ static status set_storage(const array *layout, hid_t creation) {
         H5_WRITE(H5Pset_layout(creation, H5D_COMPACT), path);
     } else if (layout->storage == STORAGE_CONTIGUOUS) {
         H5_WRITE(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), path);
-        H5_WRITE(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), path);
+        if (!h5_type_holds(layout->type, H5T_VLEN)) /* HDF5 insists on filling those */
+            H5_WRITE(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), path);
     } else {
         hsize_t chunk[MAX_DIMS];
         for (int d = 0; d < layout->extent.dims; d++)

@@ -96,9 +96,10 @@ static status fixed_part(const type_walk *walk, hid_t type, hid_t *fixed) {
 
 status variable_leave_out(pool *owner, const array *data, array *fixed) {
     H5_LOCKED;
+    const hid_t type = data->type;
     *fixed = *data;
     fixed->address = NO_ADDRESS;
     fixed->direct_chunks = false;
     fixed->fill = NULL;
-    return fixed_part(&(type_walk){owner, data->place.path}, data->type, &fixed->type);
+    return fixed_part(&(type_walk){owner, data->place.path}, type, &fixed->type);
 }

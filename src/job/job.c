@@ -3,6 +3,7 @@
 
 #include "base/stage.h"
 #include "plan/offsets.h"
+#include "plan/records.h"
 #include "target/target.h"
 
 file_job job_for_thread(process_state *process, size_t number, const char *output_path,
@@ -42,12 +43,21 @@ static status survey(void *context, int thread) {
     return offsets_survey(context);
 }
 
+static status survey_records(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_PLAN);
+    return records_survey(context);
+}
+
 status job_complete_plan(file_job *job) {
     sort_plan *plan = &job->plan;
     if (plan->uneven) {
         TRY(threads_run_on_root(job->resources.ranks, survey, plan));
         TRY(survey_share(job->resources.ranks, plan));
     }
+    plan->records->memory = job->resources.memory;
+    if (plan->records->dataset_count > 0)
+        TRY(threads_run_on_root(job->resources.ranks, survey_records, plan));
     IN_STAGE(STAGE_PLAN);
     return ranks_agree(job->resources.ranks, targets_add(plan));
 }

@@ -3,6 +3,7 @@
 
 #include "batch/device.h"
 #include "job/job.h"
+#include "plan/records.h"
 #include "runtime/crash.h"
 #include "target/target.h"
 #include "verify/verify.h"
@@ -101,7 +102,8 @@ static status describe_input(file_job *job) {
 
 /* A small file may hold much data, compressed or in other files. */
 static bool holds_little(const file_job *job) {
-    return job->input.behind.count == 0 && plan_bytes(&job->plan) <= LARGEST_SMALL_JOB;
+    return job->input.behind.count == 0 && plan_bytes(&job->plan) <= LARGEST_SMALL_JOB &&
+           !plan_has_records(&job->plan);
 }
 
 /* Defers a job that does not fit its thread's share of the memory. */

@@ -63,7 +63,8 @@ static status choose_batches(const sort_plan *plan, const schedule_request *requ
 static status group_into_shards(const sort_plan *plan, const schedule_request *request,
                                 sort_schedule *schedule) {
     const uint64_t ranks = (uint64_t)request->ranks;
-    const uint64_t fitting = max_u64(request->memory, LARGE_BATCH) / MAPPING_BYTES / plan->data_target_count;
+    const uint64_t fitting =
+        max_u64(request->memory, LARGE_BATCH) / MAPPING_BYTES / max_u64(1, plan->data_target_count);
     const uint64_t shards = max_u64(ranks, min_u64(fitting, max_u64(FEWEST_SHARDS, ranks * SHARDS_PER_RANK)));
     for (schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count; pass++) {
         if (!pass->writes_output || box_volume(&pass->tiles) == 0)

@@ -1,9 +1,10 @@
 /* Adds up the memory that a schedule's passes, route and chunks need. */
 #include "pass/runs.h"
+#include "plan/records.h"
 
 status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
                           memory_needs *needs) {
-    *needs = (memory_needs){0};
+    *needs = (memory_needs){.shared = records_held_bytes(plan)};
     uint64_t written_bytes = 0;
     for (const schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count;
          pass++) {

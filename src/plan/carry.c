@@ -1,5 +1,6 @@
 /* Which other datasets move with the keys. */
 #include "plan/neighbours.h"
+#include "plan/records.h"
 
 node *plan_find(const sort_plan *plan, const location *place) {
     return *place->link ? tree_find(plan->tree, place->path) : NULL;
@@ -13,7 +14,7 @@ bool plan_moves(const sort_plan *plan, const location *place) {
     for (size_t c = 0; c < plan->column_count; c++)
         if (location_same(&plan->columns[c].data.place, place))
             return true;
-    return false;
+    return records_move(plan, place);
 }
 
 bool plan_cuts_by(const sort_plan *plan, const node *dataset) {
@@ -56,35 +57,32 @@ static status find_left(sort_plan *plan) {
 typedef struct carrier {
     sort_plan *plan;
     key_places places;
-    size_t key_columns;
     bool found_any; /* in the group at hand */
 } carrier;
 
-static status carry_dataset(carrier *state, const node *dataset) {
-    sort_plan *plan = state->plan;
+status plan_carry_dataset(sort_plan *plan, const node *dataset) {
     if (plan_moves(plan, &dataset->place))
         return STATUS_OK;
-    if (plan->column_count - state->key_columns == MAX_CARRIED)
+    if (plan->carried_count++ == MAX_CARRIED)
         return fail(STATUS_BAD_INPUT,
                     "the limit is 4,096 carried datasets, and %s is one more; sort them in "
                     "several runs with the same input",
                     dataset->place.path);
     array data;
-    size_t index;
     TRY(array_open(plan->input, &dataset->place, &data));
-    if (!node_fits(dataset, state->places.key, plan->shape.dims))
+    if (!node_fits(dataset, plan_places(plan).key, plan->shape.dims))
         return fail(STATUS_BAD_INPUT,
                     "%s cannot be carried: its shape is %s, which does not begin with the shape of %s, %s",
                     dataset->place.path, format_shape(data.extent.dims, data.extent.count, " x ").text,
                     plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text);
-    return plan_add_column(plan, &data, &index);
+    return plan_add_carried(plan, &data);
 }
 
 /* Its shape alone would let a square matrix move along the wrong axis, or along one of two. */
 static status check_axes(const carrier *state, node *dataset) {
     const sort_plan *plan = state->plan;
     const uint32_t axes = parts_axes(&state->places, dataset), own = 1U << plan->axis;
-    if (axes == 0 || axes == own || plan->spec.describes_result)
+    if (axes == 0 || axes == own || plan_moves(plan, &dataset->place) || plan->spec.describes_result)
         return STATUS_OK;
     const char *things = formats_dimension(state->places.key, plan->axis).name;
     return fail(STATUS_BAD_INPUT,
@@ -110,7 +108,7 @@ static status carry_if_field(carrier *state, node *dataset, const node *group) {
     plan->corrected |= belongs != (dataset->parent == group);
     state->found_any |= belongs;
     if (belongs)
-        return carry_dataset(state, dataset);
+        return plan_carry_dataset(plan, dataset);
     if (axes == 0 && dataset->scales && !formats_offsets(dataset).dataset)
         return plan_warn(
             plan, "%s has the key's shape but other dimensions, so it stays; name it with --carry or --leave",
@@ -142,8 +140,10 @@ static status carry_group(carrier *state, node *group) {
 }
 
 status plan_carry(sort_plan *plan) {
-    carrier state = {plan, plan_places(plan), plan->column_count, false};
+    carrier state = {plan, plan_places(plan), false};
     TRY(find_left(plan));
+    TRY(plan_carry_uneven(plan));
+    TRY(plan_carry_all(plan));
     for (size_t i = 0; i < plan->spec.carry.count; i++) {
         node *named;
         TRY(find_named(plan, plan->spec.carry.items[i], &named));
@@ -151,9 +151,10 @@ status plan_carry(sort_plan *plan) {
             TRY(carry_group(&state, named));
         } else {
             TRY(check_axes(&state, named));
-            TRY(carry_dataset(&state, named));
+            TRY(plan_carry_dataset(plan, named));
         }
     }
+    TRY(plan_remap(plan));
     for (size_t i = 0; i < plan->left.count; i++)
         if (node_is_dataset(plan->left.items[i]) && plan_moves(plan, &plan->left.items[i]->place))
             return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", plan->left.items[i]->place.path);

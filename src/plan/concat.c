@@ -3,6 +3,7 @@
 
 #include <xxhash.h>
 
+#include "plan/records.h"
 #include "runtime/crash.h"
 
 typedef struct joining {
@@ -85,6 +86,8 @@ static status describe_model(joining *state) {
     const concat_members *members = &state->members;
     TRY(plan_describe(state->spec, state->whole, &state->model));
     TRY(list_members(model, &state->members));
+    if (plan_has_records(model))
+        return fail(STATUS_BAD_INPUT, "--concat moves only elements of a fixed size, and no positions");
     TRY(concat_facts_read(model, members, &state->facts));
     state->inputs->axis = model->axis;
     TRY_ALLOC(state->joined = pool_alloc(owner, members->count, sizeof *state->joined));

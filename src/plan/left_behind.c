@@ -1,6 +1,7 @@
 /* What belongs to the key's places, but is neither moved nor left on purpose. */
 #include "formats/integers.h"
 #include "plan/neighbours.h"
+#include "plan/records.h"
 
 enum { POSITIONS_SAMPLED = 4096 };
 
@@ -79,11 +80,11 @@ static status try_to_carry(const sort_plan *plan, const node *dataset) {
     trial.owner = &scope;
     trial.input = &view;
     trial.column_count = 0;
+    trial.records = &(record_parts){0};
     trial.warnings = (text_list){0};
     array data;
-    size_t index;
     TRY(array_open(&view, &dataset->place, &data));
-    return plan_add_column(&trial, &data, &index);
+    return plan_add_carried(&trial, &data);
 }
 
 static status note_column(search *state, const node *dataset) {
@@ -153,13 +154,19 @@ static bool looks_like_positions(const search *state, node *dataset) {
            plausible;
 }
 
+static bool is_remapped_or_left(const sort_plan *plan, const node *dataset) {
+    const record_dataset *found = records_find(plan, &dataset->place);
+    return (found && found->remapped_count > 0) || plan_leaves(plan, dataset, NULL);
+}
+
 static status find_positions(search *state) {
     const sort_plan *plan = state->plan;
     node *key_node = state->places.key;
     const dimension sorted = formats_dimension(key_node, plan->axis);
     const node_list all = sorted.name ? node_descendants(node_root(key_node)) : (node_list){0};
     for (size_t i = 0; i < all.count; i++)
-        if (dimension_same(sorted, formats_positions(all.items[i])) && !plan_leaves(plan, all.items[i], NULL))
+        if (dimension_same(sorted, formats_positions(all.items[i])) &&
+            !is_remapped_or_left(plan, all.items[i]))
             TRY(note(state, FORGOTTEN_POSITIONS, all.items[i], NULL));
     /* A format that names all its axes has told us already. */
     if (sorted.home)
@@ -167,7 +174,7 @@ static status find_positions(search *state) {
     const node_list nearby =
         node_datasets_near(key_node->parent->parent ? key_node->parent->parent : key_node->parent);
     for (size_t i = 0; i < nearby.count; i++)
-        if (!plan_leaves(plan, nearby.items[i], NULL) && !plan_cuts_by(plan, nearby.items[i]) &&
+        if (!is_remapped_or_left(plan, nearby.items[i]) && !plan_cuts_by(plan, nearby.items[i]) &&
             nearby.items[i] != key_node && looks_like_positions(state, nearby.items[i]))
             TRY(note(state, FORGOTTEN_LIKELY_POSITIONS, nearby.items[i], NULL));
     return STATUS_OK;

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "hdf5/attribute.h"
-#include "plan/plan.h"
+#include "plan/records.h"
 
 /* One PATH=VALUE. */
 typedef struct pad_value {
@@ -243,5 +243,12 @@ status plan_choose_padding(sort_plan *plan) {
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal)
             TRY(pad_column(plan, &values, &plan->columns[c]));
+    for (size_t d = 0; d < plan->records->dataset_count; d++) {
+        record_dataset *dataset = plan->records->datasets[d];
+        column padded = {.data = dataset->data};
+        if (dataset->is_variable && !dataset->level)
+            TRY(pad_column(plan, &values, &padded));
+        dataset->padding = padded.padding;
+    }
     return plan->index_format.size ? pad_indices(plan, values.indices) : STATUS_OK;
 }

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "hdf5/scale.h"
+#include "hdf5/variable.h"
 
 enum { NAMES_SHOWN = 20 };
 
@@ -26,8 +27,39 @@ uint64_t plan_bytes(const sort_plan *plan) {
     for (size_t c = 0; c < plan->column_count; c++)
         bytes += plan->columns[c].internal ? 0 : array_bytes(&plan->columns[c].data);
     for (size_t t = 0; t < plan->target_count; t++)
-        bytes += plan->sources[t].timing == COPIED ? array_bytes(&plan->targets[t].layout) : 0;
+        bytes += plan->sources[t].timing == COPIED || plan->sources[t].follows_key
+                     ? array_bytes(&plan->targets[t].layout)
+                     : 0;
     return bytes;
+}
+
+static status append_column(sort_plan *plan, const array *data, bool internal, size_t *index) {
+    TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
+    const uint64_t elements = product(data->extent.count, plan->shape.dims, data->extent.dims);
+    plan->columns[plan->column_count] = (column){.data = *data,
+                                                 .item_size = elements * data->element_size,
+                                                 .bytes_before = plan_item_bytes(plan),
+                                                 .internal = internal};
+    *index = plan->column_count++;
+    return STATUS_OK;
+}
+
+status plan_add_internal_column(sort_plan *plan, const array *data, size_t *index) {
+    return append_column(plan, data, true, index);
+}
+
+static status add_fixed_members(sort_plan *plan, const array *data, size_t *index) {
+    array fixed;
+    if (plan->spec.quantiles.count)
+        return fail(STATUS_BAD_INPUT,
+                    "--quantiles cannot take its key from %s, which also holds variable-length data or "
+                    "references; --to-soa in an earlier sort gives each member a dataset",
+                    data->place.path);
+    if (plan_sorts(plan))
+        TRY(records_add_moving(plan, data, NULL));
+    TRY(variable_leave_out(plan->owner, data, &fixed));
+    TRY(array_check_readable(plan->input, &fixed));
+    return plan_add_internal_column(plan, &fixed, index);
 }
 
 status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
@@ -35,23 +67,22 @@ status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
         if (location_same(&plan->columns[*index].data.place, &data->place))
             return STATUS_OK;
     const char *path = data->place.path;
-    const bool is_key = plan->key_count < ROWSORT_MAX_KEYS && data == &plan->keys[plan->key_count].value.data;
-    if (h5_type_holds(data->type, H5T_VLEN) || h5_type_holds(data->type, H5T_REFERENCE))
-        return fail(STATUS_BAD_INPUT, "%s cannot move: it holds %s%s", path,
-                    h5_type_holds(data->type, H5T_VLEN) ? "variable-length data" : "references",
-                    is_key ? "" : "; --leave keeps it as it is");
     if (box_volume(&data->extent) > MAX_ELEMENTS || array_bytes(data) > INT64_MAX)
         return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it", path,
                     format_shape(data->extent.dims, data->extent.count, " x ").text);
     if (plan->uneven && location_same(&plan->offsets.data.place, &data->place))
         return fail(STATUS_BAD_INPUT, "%s holds the %s, so it cannot also be sorted", path,
                     plan->spec.counts ? "counts" : "offsets");
-    TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
-    column *added = &plan->columns[plan->column_count];
-    *added = (column){.data = *data, .bytes_before = plan_item_bytes(plan)};
-    plan->column_count++;
-    added->item_size = product(data->extent.count, plan->shape.dims, data->extent.dims) * data->element_size;
-    return array_check_readable(plan->input, &added->data);
+    if (type_is_variable(data->type))
+        return add_fixed_members(plan, data, index);
+    TRY(append_column(plan, data, false, index));
+    return array_check_readable(plan->input, &plan->columns[*index].data);
+}
+
+status plan_add_carried(sort_plan *plan, const array *data) {
+    size_t index;
+    return type_is_variable(data->type) ? records_add_moving(plan, data, NULL)
+                                        : plan_add_column(plan, data, &index);
 }
 
 static status is_candidate(input *file, const char *path, bool *candidate, bool *is_scale) {
@@ -107,7 +138,10 @@ static status find_only_key(sort_plan *plan, const char **path) {
 static status add_key(sort_plan *plan, const char *path, bool descending) {
     key *added = &plan->keys[plan->key_count];
     const selection *value = &added->value;
-    TRY(select_number(plan->input, path, &added->value));
+    TRY(select_value(plan->input, path, &added->value));
+    const bool is_string = H5Tget_class(value->type) == H5T_STRING;
+    if (!is_string)
+        TRY(select_number(plan->input, path, &added->value));
     box shape = value->data.extent;
     shape.dims = value->dims;
     if (plan->key_count == 0)
@@ -118,11 +152,17 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
                     plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text,
                     value->path, format_shape(shape.dims, shape.count, " x ").text);
     added->descending = descending;
+    if (is_string) {
+        TRY(plan_add_string_key(plan, added));
+        plan->key_count++;
+        return STATUS_OK;
+    }
     TRY(plan_read_meaning(plan, added, plan->key_count == 0));
     added->unpacked = plan->spec.quantiles.count && added->meaning.packed;
     added->descending &= !added->unpacked;
     TRY(plan_add_column(plan, &value->data, &added->column));
-    added->value.data = plan->columns[added->column].data;
+    if (!plan->columns[added->column].internal)
+        added->value.data = plan->columns[added->column].data;
     for (size_t k = 0; k < plan->key_count; k++)
         if (plan->keys[k].column == added->column && plan->keys[k].value.offset == value->offset)
             return fail(STATUS_BAD_INPUT, "%s is a key twice", value->path);
@@ -135,16 +175,20 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     *plan = (sort_plan){
         .owner = file->owner, .spec = *spec, .input = file, .top = spec->top ? spec->top : UINT64_MAX};
     TRY(tree_open(file, &plan->tree));
+    TRY(records_begin(plan));
     plan->row_width = spec->pad.count ? spec->top : spec->quantiles.count;
     TRY(plan_select_rows(plan));
     key_list keys = spec->keys;
     if (keys.count == 0)
         TRY(find_only_key(plan, &keys.paths[keys.count++]));
     for (size_t k = 0; k < keys.count; k++)
+        TRY(plan_resolve_key(plan, keys.paths[k], &keys.paths[k]));
+    for (size_t k = 0; k < keys.count; k++)
         TRY(spec->shuffle.given ? plan_add_shuffle_key(plan, keys.paths[k])
                                 : add_key(plan, keys.paths[k], keys.descending[k]));
     for (size_t k = 0; k < keys.count; k++)
         TRY(plan_add_mask(plan, &plan->keys[k]));
     TRY(plan_describe_rows(plan));
-    return plan_carry(plan);
+    TRY(plan_carry(plan));
+    return records_finish(plan);
 }

@@ -56,6 +56,8 @@ typedef struct target_source {
     size_t column, offset; /* of that member */
     const array *from;
     const void *context; /* for the kind's own use */
+    bool follows_key;    /* it has the key's places, though no batch writes it */
+    bool may_shrink;     /* a step will call plan_shorten_target */
 } target_source;
 
 /* What only a pass over the offsets can tell; for even rows, what the shape says. */
@@ -80,7 +82,7 @@ typedef struct sort_plan {
     key keys[ROWSORT_MAX_KEYS];
     size_t key_count;
     column *columns;
-    size_t column_count;
+    size_t column_count, carried_count;
     box shape, out_shape; /* of a key */
     int axis;
     uint64_t top; /* UINT64_MAX keeps whole rows */
@@ -113,7 +115,8 @@ typedef struct sort_plan {
     number_format result_format; /* of quantiles or ranks; else of size 0 */
 
     bool corrected; /* release 1.0 gave this job another result, so the two cannot share their work */
-    struct plan_step **steps; /* see plan/steps.h */
+    struct record_parts *records; /* see plan/records.h; NULL in a step and when generating */
+    struct plan_step **steps;     /* see plan/steps.h */
     size_t step_count;
     /* When steps do all the work, this plan only copies their result. That is the one that it replaced. */
     const struct sort_plan *described;
@@ -160,13 +163,31 @@ size_t plan_target_item_size(const sort_plan *plan, size_t target);
 
 /* For the files that build the plan. */
 status select_number(input *file, const char *path, selection *found);
+/* The same for a value of any type, whose format is left unset. */
+status select_value(input *file, const char *path, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
 status plan_read_meaning(sort_plan *plan, key *chosen, bool first);
 status plan_add_shuffle_key(sort_plan *plan, const char *path);
 status plan_add_mask(sort_plan *plan, key *chosen);
+/* Has a dataset move with the key. If it holds variable-length data, the column is the rest of it. */
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
+/* The same, for a dataset that needs no column if it holds variable-length data. */
+status plan_add_carried(sort_plan *plan, const array *data);
+status plan_add_internal_column(sort_plan *plan, const array *data, size_t *index);
+/* Checks a dataset's shape and the limit, and carries it unless it moves already. */
+status plan_carry_dataset(sort_plan *plan, const node *dataset);
 bool plan_moves(const sort_plan *plan, const location *place);
 status plan_carry(sort_plan *plan);
+/* The dataset that stands for a column's group, or else the path itself. */
+status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);
+/* Completes a key whose value is a string. */
+status plan_add_string_key(sort_plan *plan, key *added);
+/* The first comes before the keys are added, and the second once all that moves is known. */
+status records_begin(sort_plan *plan);
+status records_finish(sort_plan *plan);
+/* Has a dataset move with a level of uneven rows, or a variable one with the key if that is NULL. */
+struct uneven_level;
+status records_add_moving(sort_plan *plan, const array *data, struct uneven_level *level);
 /* Needs out_shape. Lists the attributes to mend, and warns of the others that go stale. */
 status plan_find_stale_attributes(sort_plan *plan);
 /* The first comes before the keys are added, and the second after. */
@@ -178,6 +199,8 @@ status plan_choose_padding(sort_plan *plan);
 status plan_shape_output(sort_plan *plan);
 /* Adds a target, and decides how it is stored. `new_type` says that its type is not its origin's. */
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type);
+/* Gives a target a shorter first axis. */
+status plan_shorten_target(sort_plan *plan, size_t target, uint64_t length);
 /* A column's description with the output's shape. */
 array plan_output_like(const sort_plan *plan, const array *origin);
 /* Adds the new dataset that an option names, with one element of this type for each place in the output. It

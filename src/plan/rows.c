@@ -1,5 +1,6 @@
 /* Where the rows are: the sorted axis, and for uneven rows the dataset that tells their ends. */
 #include "hdf5/dimension.h"
+#include "hdf5/variable.h"
 #include "plan/offsets.h"
 
 static status select_list(sort_plan *plan, const char *what, const char *path, selection *list) {
@@ -24,6 +25,8 @@ static status select_group_columns(sort_plan *plan) {
         TRY(select_number(plan->input, paths->items[plan->group_by_count], &added->value));
         TRY(array_check_readable(plan->input, &added->value.data));
         TRY(plan_read_meaning(plan, added, false));
+        if (type_is_variable(added->value.data.type))
+            TRY(variable_leave_out(plan->owner, &added->value.data, &added->value.data));
     }
     return STATUS_OK;
 }
@@ -87,8 +90,11 @@ static status add_group_columns(sort_plan *plan) {
             return fail(STATUS_BAD_INPUT, "--group-by %s: its shape is %s, but that of %s is %s", value->path,
                         format_shape(value->dims, value->data.extent.count, " x ").text,
                         plan->keys[0].value.path, format_shape(1, plan->shape.count, "").text);
-        if (plan_sorts(plan))
-            TRY(plan_add_column(plan, &value->data, &by->column));
+        if (!plan_sorts(plan))
+            continue;
+        array whole; /* with any variable-length members */
+        TRY(array_open(plan->input, &value->data.place, &whole));
+        TRY(plan_add_column(plan, &whole, &by->column));
     }
     return STATUS_OK;
 }

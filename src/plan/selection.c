@@ -112,7 +112,7 @@ static status refuse_type(pool *owner, const selection *found, const char *what)
                 found->path, what);
 }
 
-status select_number(input *file, const char *path, selection *found) {
+status select_value(input *file, const char *path, selection *found) {
     H5_LOCKED;
     const char *rest;
     *found = (selection){0};
@@ -124,6 +124,12 @@ status select_number(input *file, const char *path, selection *found) {
         TRY(enter_member(file->owner, found, &rest));
     if (*rest)
         TRY(enter_component(file->owner, found, rest));
+    return STATUS_OK;
+}
+
+status select_number(input *file, const char *path, selection *found) {
+    H5_LOCKED;
+    TRY(select_value(file, path, found));
     const char *other = number_describe(found->type, &found->format);
     if (other)
         return refuse_type(file->owner, found, other);

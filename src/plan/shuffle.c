@@ -29,9 +29,7 @@ status plan_add_shuffle_key(sort_plan *plan, const char *path) {
         return fail(STATUS_BAD_INPUT, "%s is a scalar, so it has no records to shuffle", value->path);
     plan->shape = value->data.extent;
     plan->shape.dims = value->dims = 1;
-    size_t named;
-    TRY(plan_add_column(plan, &value->data, &named));
-    value->data = plan->columns[named].data;
+    TRY(plan_add_carried(plan, &value->data));
 
     number_named("uint64", &value->format);
     value->type = H5T_NATIVE_UINT64;
@@ -44,11 +42,5 @@ status plan_add_shuffle_key(sort_plan *plan, const char *path) {
                           .address = NO_ADDRESS,
                           .compute = hash_positions,
                           .compute_context = &plan->spec.shuffle.seed};
-    TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
-    plan->columns[plan->column_count] = (column){.data = hashes,
-                                                 .item_size = hashes.element_size,
-                                                 .bytes_before = plan_item_bytes(plan),
-                                                 .internal = true};
-    added->column = plan->column_count++;
-    return STATUS_OK;
+    return plan_add_internal_column(plan, &hashes, &added->column);
 }

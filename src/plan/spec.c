@@ -82,6 +82,15 @@ static void add_results(const sort_spec *spec, json_t *options) {
         json_object_set_new(options, "ties", json_string(spec->ties));
 }
 
+static void add_records(const sort_spec *spec, json_t *options) {
+    if (spec->carry_uneven.count)
+        json_object_set_new(options, "carry_uneven", json_paths(&spec->carry_uneven));
+    if (spec->carry_all.count)
+        json_object_set_new(options, "carry_all", json_paths(&spec->carry_all));
+    if (spec->remap.count)
+        json_object_set_new(options, "remap", json_paths(&spec->remap));
+}
+
 json_t *spec_to_json(const sort_spec *spec) {
     json_t *keys = json_array();
     for (size_t k = 0; k < max_u64(1, spec->keys.count); k++)
@@ -98,5 +107,6 @@ json_t *spec_to_json(const sort_spec *spec) {
         json_object_set_new(options, "shuffle", json_sprintf("%" PRIu64, spec->shuffle.seed));
     add_rows(spec, options);
     add_results(spec, options);
+    add_records(spec, options);
     return options;
 }

@@ -36,6 +36,8 @@ typedef struct sort_spec {
     shuffle_seed shuffle;
     bool raw;
     text_list carry, leave, missing;
+    text_list carry_uneven; /* each is PATH or PATH=OFFSETS */
+    text_list carry_all, remap;
 
     bool concat;
     int axis;

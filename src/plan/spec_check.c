@@ -36,14 +36,19 @@ status spec_check(const sort_spec *spec) {
     const option_use concat = {"--concat", spec->concat};
     const option_use shuffle = {"--shuffle", spec->shuffle.given},
                      missing = {"--missing", spec->missing.count};
+    const option_use carry_uneven = {"--carry-uneven", spec->carry_uneven.count};
+    const option_use carry_all = {"--carry-all", spec->carry_all.count},
+                     remap = {"--remap", spec->remap.count};
     const option_use second_key = {"a second --key", spec->keys.count > 1};
 
     TRY(EXCLUDES(offsets, "each says where the rows end", counts, group_by));
     TRY(EXCLUDES(concat, "each file counts its rows by itself", offsets, counts));
     TRY(EXCLUDES(counts, "each says where the rows end", group_by));
     TRY(EXCLUDES(quantiles, "it replaces the sorted rows of one ascending key", pad, mask, top, carry,
-                 indices, ranks, descending, second_key, write_offsets));
-    TRY(EXCLUDES(ranks, "it moves nothing", pad, mask, top, carry, indices, to_soa));
+                 indices, ranks, descending, second_key, write_offsets, carry_uneven, carry_all, remap));
+    TRY(EXCLUDES(ranks, "it moves nothing", pad, mask, top, carry, indices, to_soa, carry_uneven, carry_all,
+                 remap));
+    TRY(EXCLUDES(carry_uneven, "it needs a table, which is one row", offsets, counts, group_by));
     TRY(EXCLUDES(shuffle, "it ignores the key's values", second_key, descending, missing, quantiles, ranks));
     TRY(EXCLUDES(pad, "padded rows have no offsets", write_offsets));
 

@@ -1,6 +1,7 @@
 /* What a sort does to the meaning of the datasets that it moves, and of the attributes around them. */
 #include "hdf5/scale.h"
 #include "plan/neighbours.h"
+#include "plan/records.h"
 
 static status check_scales(sort_plan *plan, const array *data, text_list *stale) {
     scale_list scales;
@@ -80,6 +81,12 @@ status plan_find_stale_attributes(sort_plan *plan) {
     for (const column *moved = plan->columns; moved < plan->columns + plan->column_count; moved++) {
         query.dataset = moved->internal ? NULL : node_resolved(plan_find(plan, &moved->data.place));
         if (query.dataset)
+            TRY(formats_find_stale(&query));
+    }
+    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++) {
+        const record_dataset *moved = plan->records->datasets[d];
+        query.dataset = node_resolved(plan_find(plan, &moved->data.place));
+        if (query.dataset && moved->is_variable && !moved->level)
             TRY(formats_find_stale(&query));
     }
     return tree_status(plan->tree);

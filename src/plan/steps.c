@@ -50,10 +50,6 @@ status step_add(sort_plan *parent, const char *name, plan_step **step) {
     return STATUS_OK;
 }
 
-static status read_result(const array *self, const box *part, char *data, chunk_space *space) {
-    return array_read(self->compute_context, part, data, space);
-}
-
 status step_add_result(plan_step *step, const array *like, target_source source, array *result) {
     pool *owner = step->plan.owner;
     step_result *added = pool_alloc(owner, 1, sizeof *added);
@@ -62,7 +58,7 @@ status step_add_result(plan_step *step, const array *like, target_source source,
     step->results[step->result_count++] = added;
     *added = (step_result){source, array_as_bytes(like, NULL, NO_ADDRESS)};
     *result = added->stored;
-    result->compute = read_result;
+    result->compute = array_forward;
     result->compute_context = &added->stored;
     return STATUS_OK;
 }

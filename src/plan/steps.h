@@ -26,7 +26,8 @@ typedef struct plan_step {
     /* It names the step's file, so within one job it must always stand for the same results. */
     const char *name;
     sort_plan plan;
-    bool needs_survey; /* its offsets are not the parent's */
+    bool needs_survey;     /* its offsets are not the parent's */
+    bool only_for_writing; /* verify does without its results */
     step_result **results;
     size_t result_count;
     /* Optional: every rank calls it once the results can be read. */

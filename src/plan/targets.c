@@ -111,7 +111,8 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
     const bool at_layout = source.timing == AT_LAYOUT;
     added->layout.dataset = 0;
     added->layout.address = NO_ADDRESS;
-    added->sharded = plan->spec.shards && !at_layout && box_volume(&added->layout.extent) > 0;
+    added->sharded = plan->spec.shards && !at_layout && added->layout.extent.dims > 0 &&
+                     box_volume(&added->layout.extent) > 0;
     if (!at_layout)
         plan->data_target_count = plan->target_count;
     if (added->origin)
@@ -120,12 +121,20 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
         bool lossy, rewritable;
         TRY(warn_of_lossy_filters(plan, added->origin, &lossy));
         TRY(output_can_keep(added, &rewritable));
-        if (!lossy && !new_type && rewritable && can_keep(plan, added, at_layout)) {
+        if (!lossy && !new_type && !source.may_shrink && rewritable && can_keep(plan, added, at_layout)) {
             added->fate = TARGET_KEPT;
             return STATUS_OK;
         }
     }
     return design_storage(plan, &added->layout, new_type, at_layout);
+}
+
+status plan_shorten_target(sort_plan *plan, size_t target, uint64_t length) {
+    H5_LOCKED;
+    output_target *shortened = &plan->targets[target];
+    array_resize(&shortened->layout, 0, length);
+    shortened->sharded &= length > 0;
+    return design_storage(plan, &shortened->layout, false, plan->sources[target].timing == AT_LAYOUT);
 }
 
 bool plan_resizes_axis(const sort_plan *plan) {
@@ -216,14 +225,7 @@ array plan_output_like(const sort_plan *plan, const array *origin) {
     if (plan->uneven && plan->row_width)
         return with_row_axis(plan, origin);
     array layout = *origin;
-    const uint64_t length = plan->out_shape.count[plan->axis];
-    if (length == origin->extent.count[plan->axis])
-        return layout;
-    if (layout.max_sides[plan->axis] == origin->extent.count[plan->axis] ||
-        layout.max_sides[plan->axis] < length)
-        layout.max_sides[plan->axis] = length;
-    layout.extent.count[plan->axis] = length;
-    layout.chunk[plan->axis] = max_u64(1, min_u64(layout.chunk[plan->axis], length));
+    array_resize(&layout, plan->axis, plan->out_shape.count[plan->axis]);
     return layout;
 }
 
@@ -250,7 +252,7 @@ status plan_place_new(sort_plan *plan, const char *option, const char *path, loc
 
 status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
                          target_source source) {
-    const array *origin = &plan->columns[0].data;
+    const array *origin = &plan->keys[0].value.data;
     output_target target = {plan_output_like(plan, origin), TARGET_ADDED, origin, false};
     array *layout = &target.layout;
     TRY(plan_place_new(plan, option, path, &layout->place));

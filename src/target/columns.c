@@ -1,5 +1,6 @@
 /* The sorted datasets: each column as a whole, or under --to-soa each member of a compound. */
 #include "base/stage.h"
+#include "plan/records.h"
 #include "target/target.h"
 
 static target_source source_of(size_t c, size_t offset) {
@@ -17,19 +18,25 @@ static status name_member(sort_plan *plan, const array *origin, const char *name
     return STATUS_OK;
 }
 
+status target_describe_member(sort_plan *plan, unsigned member, output_target *target) {
+    const array *origin = target->origin;
+    array *layout = &target->layout;
+    char *name = H5Tget_member_name(origin->type, member);
+    const status named = name_member(plan, origin, name, &layout->place);
+    H5free_memory(name);
+    TRY(named);
+    target->fate = TARGET_MEMBER;
+    H5_READ(layout->type = H5Tget_member_type(origin->type, member), origin->place.path);
+    layout->element_size = H5Tget_size(layout->type);
+    layout->fill = origin->fill ? origin->fill + H5Tget_member_offset(origin->type, member) : NULL;
+    return pool_adopt(plan->owner, h5_release, layout->type);
+}
+
 static status add_member(sort_plan *plan, size_t c, unsigned member) {
     const array *origin = &plan->columns[c].data;
     output_target target = {plan_output_like(plan, origin), TARGET_MEMBER, origin, false};
-    char *name = H5Tget_member_name(origin->type, member);
-    const status named = name_member(plan, origin, name, &target.layout.place);
-    H5free_memory(name);
-    TRY(named);
-    const size_t offset = H5Tget_member_offset(origin->type, member);
-    H5_READ(target.layout.type = H5Tget_member_type(origin->type, member), origin->place.path);
-    TRY(pool_adopt(plan->owner, h5_release, target.layout.type));
-    target.layout.element_size = H5Tget_size(target.layout.type);
-    target.layout.fill = origin->fill ? origin->fill + offset : NULL;
-    return plan_add_target(plan, &target, source_of(c, offset), true);
+    TRY(target_describe_member(plan, member, &target));
+    return plan_add_target(plan, &target, source_of(c, H5Tget_member_offset(origin->type, member)), true);
 }
 
 static status add_sorted(sort_plan *plan, size_t c, bool *split) {
@@ -59,6 +66,10 @@ static status add(sort_plan *plan) {
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal)
             TRY(add_sorted(plan, c, &split));
+    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++) {
+        const record_dataset *dataset = plan->records->datasets[d];
+        split |= dataset->is_variable && !dataset->level && H5Tget_class(dataset->data.type) == H5T_COMPOUND;
+    }
     if (plan->spec.to_soa && !split)
         TRY(plan_warn(plan, "--to-soa has nothing to do: no sorted dataset is a compound"));
     return STATUS_OK;

@@ -1,15 +1,16 @@
-#include "target/target.h"
+#include "target/record_steps.h"
 
 /* Targets are numbered in this order, and stored pieces and addresses rely on their numbers. So the kinds
  * that a stored job may have must keep their order. Those that are written AT_LAYOUT come last. */
-static const target_kind *const kinds[] = {&column_targets,   &index_targets,    &mask_targets,
-                                           &quantile_targets, &rank_targets,     &group_value_targets,
-                                           &offsets_targets,  &count_targets,    &new_offsets_targets,
-                                           &scale_targets,    &attribute_targets};
+static const target_kind *const kinds[] = {
+    &column_targets,      &index_targets,       &mask_targets,          &quantile_targets, &rank_targets,
+    &group_value_targets, &record_targets,      &level_offsets_targets, &variable_targets, &offsets_targets,
+    &count_targets,       &new_offsets_targets, &scale_targets,         &attribute_targets};
 
 status targets_add(sort_plan *plan) {
     H5_LOCKED;
     TRY(plan_shape_output(plan));
+    TRY(records_add_steps(plan));
     for (size_t k = 0; k < sizeof kinds / sizeof(target_kind *); k++)
         TRY(kinds[k]->add(plan));
     size_t offset;
@@ -19,8 +20,11 @@ status targets_add(sort_plan *plan) {
 }
 
 status targets_lay_out(const sort_plan *plan, output *file) {
-    for (size_t t = plan->data_target_count; t < plan->target_count; t++)
-        TRY(plan->sources[t].kind->write_whole(plan, t, &file->arrays[t]));
+    for (size_t t = plan->data_target_count; t < plan->target_count; t++) {
+        const target_kind *kind = plan->sources[t].kind;
+        TRY(kind->write_whole ? kind->write_whole(plan, t, &file->arrays[t])
+                              : kind->write_in_file(plan, t, file));
+    }
     H5_LOCKED;
     for (size_t k = 0; k < sizeof kinds / sizeof(target_kind *); k++)
         if (kinds[k]->finish_layout)

@@ -204,7 +204,8 @@ static status design_axes(scale_planner *planner, size_t t) {
     const output_target target = plan->targets[t]; /* adding a scale moves the list */
     const array *origin = target.origin;
     const bool is_values = plan->sources[t].kind == &group_value_targets;
-    const bool follows_key = plan->sources[t].timing == FROM_BATCHES && !plan->spec.write_ranks;
+    const bool follows_key =
+        (plan->sources[t].timing == FROM_BATCHES || plan->sources[t].follows_key) && !plan->spec.write_ranks;
     if (!origin || origin->dataset <= 0 ||
         !(plan->spec.only || is_values || (follows_key && plan_resizes_axis(plan))))
         return STATUS_OK;

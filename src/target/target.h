@@ -14,12 +14,15 @@ typedef struct target_kind {
     uint64_t (*spare_bytes)(const sort_plan *plan, size_t target);
     /* AT_LAYOUT: writes all of the target. */
     status (*write_whole)(const sort_plan *plan, size_t target, const array *to);
+    /* AT_LAYOUT, instead of that: for a target that may refer to other objects of the file. */
+    status (*write_in_file)(const sort_plan *plan, size_t target, output *file);
     /* Optional: the kind's last changes to an output that has all its targets. */
     status (*finish_layout)(const sort_plan *plan, output *file);
 } target_kind;
 
 extern const target_kind column_targets, index_targets, offsets_targets;
 extern const target_kind mask_targets, quantile_targets, rank_targets, group_value_targets;
+extern const target_kind record_targets, level_offsets_targets, variable_targets;
 extern const target_kind count_targets, new_offsets_targets, attribute_targets;
 extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, quantile_scale_targets;
 
@@ -31,6 +34,8 @@ status targets_lay_out(const sort_plan *plan, output *file);
 status ranks_use_steps(sort_plan *plan);
 /* For the kinds: makes a target a dataset in the group that replaces its compound origin. */
 status target_name_member(sort_plan *plan, const selection *member, output_target *target);
+/* The same for a member by its number. The target comes with the whole compound's layout. */
+status target_describe_member(sort_plan *plan, unsigned member, output_target *target);
 /* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */
 status plan_generation(const sort_spec *spec, const generate_spec *generate, pool *owner, sort_plan *plan);
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/stage.h"
+#include "plan/records.h"
 #include "runtime/counters.h"
 #include "runtime/threads.h"
 #include "verify/row.h"
@@ -242,6 +243,8 @@ static status choose_batches(void *context, int thread) {
 }
 
 status verify_prepare(verification *check, const schedule_request *request) {
+    if (plan_has_records(check->plan))
+        return fail(STATUS_BAD_INPUT, "strings, uneven rows of records and positions cannot be verified");
     preparation wanted = {check, *request};
     wanted.request.for_reading = true;
     TRY(threads_run_on_root(check->resources.ranks, choose_batches, &wanted));

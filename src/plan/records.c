@@ -1,0 +1,213 @@
+/* The list of a record's other parts, and their limits. */
+#include "plan/records.h"
+
+#include <inttypes.h>
+
+#include "plan/offsets.h"
+#include "plan/steps.h"
+#include "runtime/progress.h"
+
+enum { LARGEST_SORTER = 256 << 20 };
+
+status records_begin(sort_plan *plan) {
+    TRY_ALLOC(plan->records = pool_alloc(plan->owner, 1, sizeof *plan->records));
+    return STATUS_OK;
+}
+
+record_dataset *records_find(const sort_plan *plan, const location *place) {
+    const record_parts *records = plan->records;
+    for (size_t d = 0; records && d < records->dataset_count; d++)
+        if (location_same(&records->datasets[d]->data.place, place))
+            return records->datasets[d];
+    return NULL;
+}
+
+bool records_move(const sort_plan *plan, const location *place) {
+    const record_dataset *found = records_find(plan, place);
+    bool moves = found && (found->moves || found->other_axes);
+    for (size_t l = 0; plan->records && l < plan->records->level_count; l++)
+        moves |= location_same(&plan->records->levels[l]->offsets.data.place, place);
+    return moves;
+}
+
+status records_add(sort_plan *plan, const array *data, record_dataset **added) {
+    record_parts *records = plan->records;
+    *added = records_find(plan, &data->place);
+    if (*added)
+        return STATUS_OK;
+    if (box_volume(&data->extent) > MAX_ELEMENTS || array_bytes(data) > INT64_MAX)
+        return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it",
+                    data->place.path, format_shape(data->extent.dims, data->extent.count, " x ").text);
+    TRY_ALLOC(*added = pool_alloc(plan->owner, 1, sizeof **added));
+    TRY(pool_extend(plan->owner, &records->datasets, records->dataset_count, sizeof(record_dataset *)));
+    records->datasets[records->dataset_count++] = *added;
+    **added = (record_dataset){.data = *data, .is_variable = type_is_variable(data->type)};
+    return array_check_readable(plan->input, &(*added)->data);
+}
+
+/* A reference is an address in its own file. */
+static status check_references(const sort_plan *plan, const array *data) {
+    variable_type type;
+    TRY(variable_describe(plan->owner, data, &type));
+    if (!h5_type_holds(data->type, H5T_REFERENCE))
+        return STATUS_OK;
+    const char *reason = plan->spec.concat ? "--concat would take them to other files"
+                         : plan->spec.only ? "--only would drop the objects that they refer to"
+                         : data->place.external || data->storage == STORAGE_VIRTUAL
+                             ? "they belong to another file"
+                             : NULL;
+    if (reason)
+        return fail(STATUS_BAD_INPUT, "%s cannot move: it holds references, and %s; name it with --leave",
+                    data->place.path, reason);
+    return STATUS_OK;
+}
+
+status records_add_moving(sort_plan *plan, const array *data, uneven_level *level) {
+    record_dataset *added;
+    TRY(records_add(plan, data, &added));
+    added->moves = true;
+    added->level = level;
+    return added->is_variable ? check_references(plan, data) : STATUS_OK;
+}
+
+status records_locate(sort_plan *plan, const char *path, node **found) {
+    array data;
+    *found = tree_find(plan->tree, path);
+    TRY(tree_status(plan->tree));
+    if (node_is_group(*found) || node_is_dataset(*found))
+        return STATUS_OK;
+    TRY(array_open_path(plan->input, path, &data));
+    return fail(STATUS_BAD_INPUT, "cannot open %s", path);
+}
+
+static status compute_zeros(const array *self, const box *part, char *data, chunk_space *space) {
+    (void)space;
+    memset(data, 0, box_volume(part) * self->element_size);
+    return STATUS_OK;
+}
+
+/* The library orders a lone key's zeros and NaNs by their bits, and the other parts would not follow that. A
+ * field makes it stable. */
+static status keep_stable(sort_plan *plan) {
+    if (plan->column_count > 1 || plan->keys[0].value.format.kind != NUMBER_FLOAT)
+        return STATUS_OK;
+    array zeros;
+    size_t index;
+    TRY(computed_numbers(plan->owner, "", "uint8", &plan->shape, compute_zeros, NULL, &zeros));
+    return plan_add_internal_column(plan, &zeros, &index);
+}
+
+static status check_cut(const sort_plan *plan, const record_dataset *dataset) {
+    const char *path = dataset->data.place.path;
+    const node *item = node_resolved(tree_find(plan->tree, path));
+    const bool is_sparse = dataset->remapped_count > 0 && item && sparse_is_matrix(item->parent);
+    if (plan->spec.top && (is_sparse || (dataset->other_axes && (dataset->moves || plan->row_width))))
+        return fail(STATUS_BAD_INPUT,
+                    "--top cannot cut %s, which has the records along another axis than its first; name it "
+                    "with --leave",
+                    is_sparse ? item->parent->place.path : path);
+    return STATUS_OK;
+}
+
+status records_finish(sort_plan *plan) {
+    const record_parts *records = plan->records;
+    for (size_t d = 0; d < records->dataset_count; d++) {
+        record_dataset *dataset = records->datasets[d];
+        if (!dataset->moves && !dataset->other_axes && records_move(plan, &dataset->data.place))
+            return fail(STATUS_BAD_INPUT, "%s holds offsets, so it cannot also be remapped",
+                        dataset->data.place.path);
+        for (size_t c = 0; c < plan->column_count; c++)
+            dataset->moves |= location_same(&plan->columns[c].data.place, &dataset->data.place);
+        TRY(check_cut(plan, dataset));
+    }
+    TRY(plan_check_uneven_neighbours(plan));
+    return records->dataset_count > 0 ? keep_stable(plan) : STATUS_OK;
+}
+
+bool records_hold_positions(const sort_plan *plan) {
+    bool any = false;
+    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++)
+        any |= plan->records->datasets[d]->remapped_count > 0;
+    return any && plan_is_table(plan);
+}
+
+uint64_t records_sorter_bytes(const sort_plan *plan) {
+    return min_u64(plan->records->memory / 4, LARGEST_SORTER);
+}
+
+uint64_t records_held_bytes(const sort_plan *plan) {
+    bool sorts = false;
+    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++)
+        sorts |= plan->records->datasets[d]->is_variable;
+    return (sorts ? records_sorter_bytes(plan) : 0) +
+           (records_hold_positions(plan) ? array_bytes(&plan->records->new_positions) : 0);
+}
+
+typedef struct level_survey {
+    const uneven_level *level;
+    const char *path; /* of a dataset that it cuts */
+    uint64_t memory, element_bytes;
+    int64_t end;
+} level_survey;
+
+static status survey_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
+    level_survey *state = context;
+    const uneven_level *level = state->level;
+    const char *unit = level->parent ? "row" : "record";
+    for (uint64_t i = 0; i < count; state->end = ends[i++]) {
+        const uint64_t row = first + i - min_u64(first + i, level->leading_zero);
+        if (first + i == 0 && level->leading_zero && ends[0] != 0)
+            return fail(STATUS_BAD_INPUT,
+                        "the offsets %s have an entry more than there are %ss, so they must begin with 0, "
+                        "but %s 0 begins at %" PRId64,
+                        level->offsets.path, unit, unit, ends[0]);
+        if (ends[i] < state->end || (uint64_t)ends[i] > level->length)
+            return fail(STATUS_BAD_INPUT,
+                        "the offsets %s %s at %s %" PRIu64 ": it begins at %" PRId64 " and ends at %" PRId64
+                        ", and %s has %" PRIu64 " elements",
+                        level->offsets.path, ends[i] < state->end ? "decrease" : "pass the end", unit, row,
+                        state->end, ends[i], state->path, level->length);
+        const uint64_t bytes = (uint64_t)(ends[i] - state->end) * state->element_bytes;
+        if (bytes > state->memory / MEMORY_PER_RECORD)
+            return fail(STATUS_BAD_INPUT,
+                        "%s %" PRIu64 " of %s takes %s, and one record must fit a sixth of one rank's "
+                        "memory, which is %s; --memory %s would do",
+                        unit, row, state->path, format_bytes((double)bytes).text,
+                        format_option_size(state->memory).text,
+                        format_option_size(bytes * MEMORY_PER_RECORD).text);
+    }
+    return STATUS_OK;
+}
+
+static status survey_level(const record_parts *records, const uneven_level *level) {
+    SCOPED_OFFSETS_READER(reader);
+    level_survey state = {.level = level, .path = level->offsets.path, .memory = records->memory};
+    for (size_t d = records->dataset_count; d-- > 0;) {
+        const array *data = &records->datasets[d]->data;
+        if (records->datasets[d]->level != level)
+            continue;
+        state.path = data->place.path;
+        state.element_bytes += product(data->extent.count, 1, data->extent.dims) * data->element_size;
+    }
+    return offsets_scan(&level->offsets, &reader, survey_block, &state);
+}
+
+status records_survey(const sort_plan *plan) {
+    const record_parts *records = plan->records;
+    const uint64_t positions = plan->shape.count[0] * sizeof(int64_t);
+    for (size_t d = 0; d < records->dataset_count; d++) {
+        const record_dataset *dataset = records->datasets[d];
+        if (dataset->remapped_count == 0)
+            continue;
+        TRY(plan_check_remapped(plan, dataset));
+        if (plan_is_table(plan) && positions > records->memory)
+            return fail(STATUS_BAD_INPUT,
+                        "to remap %s, 8 bytes for each record must fit one rank's memory, which is %s; "
+                        "--memory %s would do",
+                        dataset->data.place.path, format_option_size(records->memory).text,
+                        format_option_size(positions).text);
+    }
+    for (size_t l = 0; l < records->level_count; l++)
+        TRY(survey_level(records, records->levels[l]));
+    return STATUS_OK;
+}

@@ -1,0 +1,20 @@
+/* Computed arrays that give the parts of records their new contents. They read the steps' results, so they
+ * can be described at once but read only after those steps. */
+#ifndef RECORDS_ARRAYS_H
+#define RECORDS_ARRAYS_H
+
+#include "plan/records.h"
+
+/* The dataset, with the new positions in place of those that it holds. */
+status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made);
+
+/* Each row's start and end, in the old order. */
+status level_spans(const sort_plan *plan, const uneven_level *level, array *made);
+/* Sets level->owners. */
+status level_describe_owners(const sort_plan *plan, uneven_level *level);
+/* The rows of `source` in their new order, read one by one. `source` must stay where it is. */
+status level_gather(const sort_plan *plan, const uneven_level *level, const array *source, array *made);
+/* The level's new bounds, in the type and form of its offsets. */
+array level_new_offsets(const uneven_level *level);
+
+#endif

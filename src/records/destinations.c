@@ -1,0 +1,64 @@
+#include "records/destinations.h"
+
+#include <inttypes.h>
+
+#include "runtime/progress.h"
+
+destination_reader destinations_begin(const sort_plan *plan, const uneven_level *level) {
+    return (destination_reader){.plan = plan,
+                                .level = level,
+                                .positions.from = level ? &level->owners : &plan->records->new_positions,
+                                .bounds.from = &plan->records->row_bounds};
+}
+
+void destinations_free(destination_reader *reader) {
+    integer_cache_free(&reader->positions);
+    integer_cache_free(&reader->bounds);
+}
+
+static status reach_row(destination_reader *reader, uint64_t place) {
+    const sort_plan *plan = reader->plan;
+    while (place >= reader->row_end) {
+        const uint64_t start = reader->row_end;
+        const bool is_row = reader->rows_read >= plan->survey.leading_zero;
+        TRY(integer_cache_get(&reader->bounds, ++reader->rows_read, &reader->row_end));
+        reader->out_start = reader->out_end;
+        reader->out_end += plan_out_places(plan, reader->row_end - start, is_row);
+    }
+    return STATUS_OK;
+}
+
+status destination_of(destination_reader *reader, uint64_t place, uint64_t *destination) {
+    const sort_plan *plan = reader->plan;
+    uint64_t position;
+    TRY(integer_cache_get(&reader->positions, place, &position));
+    if (plan->uneven)
+        TRY(reach_row(reader, place));
+    if (position >= plan->top) {
+        *destination = NO_DESTINATION;
+    } else if (plan->shape.dims == 1) {
+        *destination = reader->out_start + position;
+    } else {
+        const uint64_t inner = product(plan->shape.count, plan->axis + 1, plan->shape.dims);
+        const uint64_t outer = place / inner / plan->shape.count[plan->axis];
+        *destination = (outer * plan->out_shape.count[plan->axis] + position) * inner + place % inner;
+    }
+    return STATUS_OK;
+}
+
+uint64_t record_item_elements(const sort_plan *plan, const record_dataset *dataset) {
+    return product(dataset->data.extent.count, plan->shape.dims, dataset->data.extent.dims);
+}
+
+status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, variable_visitor visit,
+                   void *context) {
+    const uint64_t memory = plan->records->memory;
+    uint64_t too_large = UINT64_MAX;
+    const status outcome = variable_scan(data, memory / MEMORY_PER_RECORD, visit, context, &too_large);
+    if (too_large == UINT64_MAX)
+        return outcome;
+    return fail(STATUS_BAD_INPUT,
+                "record %" PRIu64 " of %s is too large: one record must fit a sixth of one rank's memory, "
+                "which is %s; raise --memory",
+                too_large / item_elements, data->place.path, format_option_size(memory).text);
+}

@@ -1,0 +1,33 @@
+/* Where each place of a dataset goes, for a reader that visits the input's places in order. */
+#ifndef RECORDS_DESTINATIONS_H
+#define RECORDS_DESTINATIONS_H
+
+#include "plan/records.h"
+#include "records/integers.h"
+
+#define NO_DESTINATION UINT64_MAX
+
+typedef struct destination_reader {
+    const sort_plan *plan;
+    const uneven_level *level;
+    integer_cache positions, bounds;
+    uint64_t rows_read, row_end, out_start, out_end; /* of the key's own uneven rows */
+} destination_reader;
+
+destination_reader destinations_begin(const sort_plan *plan, const uneven_level *level);
+void destinations_free(destination_reader *reader);
+#define SCOPED_DESTINATIONS(name, plan, level)                                                               \
+    __attribute__((cleanup(destinations_free))) destination_reader name = destinations_begin(plan, level)
+
+/* Gives the place's row-major number in the output, or NO_DESTINATION if --top cuts it. The elements of a
+ * level all get their record's, and keep their order within it. `place` must never decrease. */
+status destination_of(destination_reader *reader, uint64_t place, uint64_t *destination);
+
+/* The elements of a dataset that share one place, or one element of its level. */
+uint64_t record_item_elements(const sort_plan *plan, const record_dataset *dataset);
+/* A variable_scan within the limit for one record, whose failure names the record. `item_elements` is as
+ * above. */
+status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, variable_visitor visit,
+                   void *context);
+
+#endif

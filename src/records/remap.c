@@ -1,0 +1,149 @@
+/* Replaces stored positions with the new positions of the same elements. */
+#include <inttypes.h>
+
+#include "base/stage.h"
+#include "records/arrays.h"
+#include "records/integers.h"
+
+typedef struct remapping {
+    const sort_plan *plan;
+    const record_dataset *dataset;
+} remapping;
+
+/* The row whose positions an entry holds. Position p is the key's place first + p * step. */
+typedef struct entry_row {
+    uint64_t first, step, length;
+    uint64_t begin, end; /* the dataset's entries that share it, as far as they are adjacent */
+} entry_row;
+
+typedef struct remapper {
+    const sort_plan *plan;
+    const record_dataset *dataset;
+    integer_cache *bounds, *positions;
+    entry_row row;
+} remapper;
+
+static status find_uneven_row(remapper *state, uint64_t entry) {
+    const sort_plan *plan = state->plan;
+    const box *shape = &state->dataset->data.extent;
+    const uint64_t width = product(shape->count, 1, shape->dims), index = entry / width;
+    const uint64_t offsets = plan->offsets.data.extent.count[0];
+    const bool per_element = shape->count[0] == plan->shape.count[0];
+    uint64_t row = index + (offsets - shape->count[0]), first, end; /* a leading 0 is no row */
+    if (per_element)
+        TRY(integer_cache_find_row(state->bounds, offsets, index, &row));
+    TRY(integer_cache_get(state->bounds, row, &first));
+    TRY(integer_cache_get(state->bounds, row + 1, &end));
+    state->row = (entry_row){first, 1, end - first, (per_element ? first : index) * width,
+                             (per_element ? end : index + 1) * width};
+    return STATUS_OK;
+}
+
+static status find_row(remapper *state, uint64_t entry) {
+    const sort_plan *plan = state->plan;
+    if (plan->uneven)
+        return find_uneven_row(state, entry);
+    const uint64_t entries = box_volume(&state->dataset->data.extent), length = plan->shape.count[plan->axis];
+    const uint64_t inner = product(plan->shape.count, plan->axis + 1, plan->shape.dims);
+    /* A dataset that is carried has the sorted axis too, in its own place. */
+    const uint64_t along = state->dataset->moves && inner > 1 ? length : 1;
+    const uint64_t width = entries / (plan->survey.rows * along), index = entry / width;
+    state->row = (entry_row){index / (along * inner) * length * inner + index % inner, inner, length,
+                             index * width, (index + 1) * width};
+    return STATUS_OK;
+}
+
+static status new_position(const remapper *state, uint64_t place, uint64_t *position) {
+    const record_parts *records = state->plan->records;
+    if (!records->held_positions)
+        return integer_cache_get(state->positions, place, position);
+    *position = (uint64_t)integer_at(records->held_positions, records->new_positions.element_size, place);
+    return STATUS_OK;
+}
+
+static shape_text format_entry(const array *data, uint64_t entry) {
+    uint64_t point[MAX_DIMS];
+    box_point(&data->extent, entry, point);
+    return format_shape(data->extent.dims, point, ", ");
+}
+
+/* An entry that --top drops with its own record need not fit. */
+static status store_unfit(const remapper *state, const selection *value, uint64_t entry, long double wanted) {
+    const sort_plan *plan = state->plan;
+    uint64_t own = 0;
+    if (record_is_column(state->dataset))
+        TRY(new_position(state, entry / (box_volume(&value->data.extent) / box_volume(&plan->shape)), &own));
+    if (own >= plan->top)
+        return STATUS_OK;
+    return fail(STATUS_BAD_INPUT, "%s[%s] would become %.0Lf%s, which %s", value->path,
+                format_entry(&value->data, entry).text, wanted,
+                wanted < 0 ? ", since --top cuts the element that it points to" : "",
+                "its type cannot hold or takes for a gap");
+}
+
+static status remap_run(remapper *state, const key *holder, uint64_t first, uint64_t count, char *data) {
+    const selection *value = &holder->value;
+    const number_format *format = &value->format;
+    const gap_test gaps = gap_test_for(&holder->meaning, format);
+    const bool native = number_name(format) && !number_is_swapped(format) && format->kind == NUMBER_SIGNED &&
+                        format->size >= sizeof(int32_t);
+    const entry_row *row = &state->row;
+    data += value->offset;
+    for (uint64_t entry = first; entry < first + count; entry++, data += value->data.element_size) {
+        const ordinal old = native ? integer_at(data, format->size, 0) : number_ordinal(format, data);
+        if (old < 0 || gap_test_matches(&gaps, old))
+            continue;
+        if (entry < row->begin || entry >= row->end)
+            TRY(find_row(state, entry));
+        if (old >= row->length)
+            return fail(STATUS_BAD_INPUT,
+                        "%s[%s] is %" PRIu64 ", which is no position in its row: that has %" PRIu64
+                        " elements",
+                        value->path, format_entry(&value->data, entry).text, (uint64_t)old, row->length);
+        uint64_t position;
+        TRY(new_position(state, row->first + (uint64_t)old * row->step, &position));
+        const int64_t wide = position < state->plan->top ? (int64_t)position : -1;
+        const int32_t narrow = (int32_t)wide;
+        long double number = (long double)wide;
+        const bool fits =
+            native ? format->size == sizeof wide || narrow == wide : number_fit(format, &number);
+        if (!fits || (wide >= 0 && gap_test_matches(&gaps, wide)))
+            TRY(store_unfit(state, value, entry, number));
+        else if (!native)
+            number_store(format, number, data);
+        else if (format->size == sizeof narrow)
+            memcpy(data, &narrow, sizeof narrow);
+        else
+            memcpy(data, &wide, sizeof wide);
+    }
+    return STATUS_OK;
+}
+
+static status compute_remapped(const array *self, const box *part, char *data, chunk_space *space) {
+    const remapping *context = self->compute_context;
+    const record_dataset *dataset = context->dataset;
+    SCOPED_INTEGER_CACHE(bounds, &context->plan->records->row_bounds);
+    SCOPED_INTEGER_CACHE(positions, &context->plan->records->new_positions);
+    remapper state = {context->plan, dataset, &bounds, &positions, {0}};
+    TRY(array_read(&dataset->data, part, data, space));
+    IN_STAGE(STAGE_ARRANGE);
+    for (const key *holder = dataset->remapped; holder < dataset->remapped + dataset->remapped_count;
+         holder++) {
+        run_walk runs;
+        run_walk_start(&runs, part, &self->extent, part);
+        while (run_walk_next(&runs))
+            TRY(remap_run(&state, holder, runs.offset[0], runs.length,
+                          data + runs.offset[1] * self->element_size));
+    }
+    return STATUS_OK;
+}
+
+status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made) {
+    remapping *context = pool_alloc(plan->owner, 1, sizeof *context);
+    TRY_ALLOC(context);
+    *context = (remapping){plan, dataset};
+    *made = dataset->data;
+    made->compute = compute_remapped;
+    made->compute_context = context;
+    return STATUS_OK;
+}
