@@ -137,7 +137,7 @@ void box_copy(const box *part, size_t element_size, char *to, const box *to_fram
 static inline void copy_sized(char *to, size_t to_stride, const char *from, size_t from_stride, size_t count,
                               size_t size) {
     for (size_t i = 0; i < count; i++)
-        memcpy(to + i * to_stride, from + i * from_stride, size);
+        copy_item(to + i * to_stride, from + i * from_stride, size);
 }
 
 void copy_items(char *to, size_t to_stride, const char *from, size_t from_stride, size_t count, size_t size) {

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define MAX_DIMS 32
 
@@ -82,5 +83,20 @@ typedef struct shape_text {
     char text[MAX_DIMS * 23];
 } shape_text;
 shape_text format_shape(int dims, const uint64_t *sides, const char *separator);
+
+/* Like memcpy, but a small item takes two moves that overlap, instead of a call. */
+static inline __attribute__((always_inline)) void copy_item(char *to, const char *from, size_t size) {
+    const size_t half = size <= 8 || size > 64 ? 0 : size > 32 ? 32 : size > 16 ? 16 : 8;
+#define MOVE_HALVES(n) (memcpy(to, from, n), memcpy(to + size - (n), from + size - (n), n))
+    if (half == 8)
+        MOVE_HALVES(8);
+    else if (half == 16)
+        MOVE_HALVES(16);
+    else if (half == 32)
+        MOVE_HALVES(32);
+    else
+        memcpy(to, from, size);
+#undef MOVE_HALVES
+}
 
 #endif

@@ -13,7 +13,9 @@
 #include "base/box.h"
 
 enum {
-    MOST_WINDOWS = 4,         /* more threads than this only contend for the page cache's lock */
+    MOST_WINDOWS = 4, /* more threads than this only contend for the page cache's lock */
+    SMALLEST_WRITE = 8 << 10,
+    LARGE_WRITE = 256 << 10,
     LARGEST_WRITE = 32 << 20, /* mapped pages count as the process's memory */
     POPULATE_WRITE = 23       /* MADV_POPULATE_WRITE, which older headers lack */
 };
@@ -111,7 +113,7 @@ static bool write_through(int descriptor, window *view, uint64_t offset, const v
 }
 
 bool mapped_writes_try(mapped_writes *file, uint64_t offset, const void *data, size_t size) {
-    if (size > LARGEST_WRITE || offset % WINDOW_SIZE + size > WINDOW_SIZE)
+    if (size < SMALLEST_WRITE || size > LARGEST_WRITE || offset % WINDOW_SIZE + size > WINDOW_SIZE)
         return false;
     for (window *view = file->windows; view < file->windows + file->window_count; view++) {
         if (atomic_exchange(&view->busy, true))
@@ -121,6 +123,10 @@ bool mapped_writes_try(mapped_writes *file, uint64_t offset, const void *data, s
         total_bytes += written ? size : 0;
         return written;
     }
+    /* The caller's write will find its pages made, and so hold the file's lock for less time. A large write
+     * is faster with the large pages that it makes itself. */
+    if (size < LARGE_WRITE)
+        posix_fadvise(file->descriptor, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
     return false;
 }
 

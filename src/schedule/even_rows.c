@@ -9,7 +9,7 @@ static uint64_t bytes_for_wide_reads(const sort_plan *plan, const schedule_reque
     const uint64_t row = max_u64(plan->shape.count[plan->axis], plan->row_width) * element_weight(plan);
     const uint64_t rows = box_volume(&plan->shape) / max_u64(1, plan->shape.count[plan->axis]);
     const uint64_t threads = (uint64_t)request->threads, all_threads = threads * (uint64_t)request->ranks;
-    const uint64_t share = min_u64(request->memory / threads / 3, row * divide_up(rows, all_threads));
+    const uint64_t share = min_u64(request->memory / threads / 2, row * divide_up(rows, all_threads));
     if (rows_per_read(plan, GOOD_READ) == 1)
         return 0;
     uint64_t bytes = min_u64(row * rows_per_read(plan, GOOD_READ), min_u64(LARGE_BATCH, share));

@@ -72,9 +72,12 @@ static inline __attribute__((always_inline)) void gather(const int32_t *position
                                                          size_t size) {
     enum { AHEAD = 48 };
     for (uint64_t i = 0; i < count; i++) {
-        if (i + AHEAD < places)
-            __builtin_prefetch(from + (size_t)positions[(i + AHEAD) * step] * from_stride);
-        memcpy(to + i * to_stride, from + (size_t)positions[i * step] * from_stride, size);
+        if (i + AHEAD < places) {
+            const char *later = from + (size_t)positions[(i + AHEAD) * step] * from_stride;
+            __builtin_prefetch(later);
+            __builtin_prefetch(later + size - 1);
+        }
+        copy_item(to + i * to_stride, from + (size_t)positions[i * step] * from_stride, size);
     }
 }
 
@@ -102,15 +105,6 @@ void order_gather(const sorted_row *row, uint64_t first, uint64_t count, const s
         break;
     case 8:
         GATHER(8);
-        break;
-    case 12:
-        GATHER(12);
-        break;
-    case 16:
-        GATHER(16);
-        break;
-    case 24:
-        GATHER(24);
         break;
     default:
         GATHER(from->size);

@@ -1,7 +1,10 @@
 /* Sorts one stretch of a bundle's rows, and stores it as a run of level 0. */
+#include "base/stage.h"
 #include "batch/keys.h"
 #include "table/segment.h"
 #include "table/table.h"
+
+enum { BYTES_IN_CACHE = 16 << 10 };
 
 /* The arena holds the keys and their order, then the columns that are not keys already, then room for
  * writing. */
@@ -56,19 +59,39 @@ static status load(const run_map *map, const box *area, const array *sources, ch
     return STATUS_OK;
 }
 
+/* Puts each place's items side by side, since fetching one record costs fewer cache misses than fetching each
+ * of its items. */
+static status join_columns(const run_map *map, buffer *spare, strided_items *joined) {
+    IN_STAGE(STAGE_ARRANGE);
+    const sort_plan *plan = map->plan;
+    const size_t size = plan_item_bytes(plan);
+    *joined = (strided_items){column_start(map, 0), size, size};
+    if (plan->column_count == 1)
+        return STATUS_OK;
+    TRY(buffer_reserve(spare, map->elements * size));
+    joined->data = spare->data;
+    const uint64_t at_once = divide_up(BYTES_IN_CACHE, size);
+    for (uint64_t first = 0; first < map->elements; first += at_once) {
+        for (size_t c = 0; c < plan->column_count; c++) {
+            const size_t item = plan->columns[c].item_size;
+            copy_items(joined->data + first * size + plan->columns[c].bytes_before, size,
+                       column_start(map, c) + first * item, item, min_u64(at_once, map->elements - first),
+                       item);
+        }
+    }
+    return STATUS_OK;
+}
+
 typedef struct run_source {
     const sort_plan *plan;
-    const strided_items *columns;
+    strided_items items;
     uint64_t first_position;
 } run_source;
 
 static void gather_records(const segment_source *source, uint64_t first, uint64_t count, char *records) {
     const run_source *run = source->context;
-    const sort_plan *plan = run->plan;
-    const size_t size = record_size(plan), index_size = plan->index_format.size;
-    for (size_t c = 0; c < plan->column_count; c++)
-        order_gather(&source->row, first, count, &run->columns[c], records + plan->columns[c].bytes_before,
-                     size);
+    const size_t size = record_size(run->plan), index_size = run->plan->index_format.size;
+    order_gather(&source->row, first, count, &run->items, records, size);
     if (index_size)
         order_positions(&source->row, first, count, run->first_position,
                         &(strided_items){records + size - index_size, size, index_size});
@@ -87,12 +110,8 @@ status table_make_run(run_store *store, uint64_t item, const array *sources, thr
     TRY(load(&map, &area, sources, &buffers->chunks));
     TRY(order_sort(plan, &map.order, buffers));
 
-    TRY(buffer_reserve(&buffers->spare, plan->column_count * sizeof(strided_items)));
-    strided_items *columns = (strided_items *)buffers->spare.data;
-    for (size_t c = 0; c < plan->column_count; c++)
-        columns[c] =
-            (strided_items){column_start(&map, c), plan->columns[c].item_size, plan->columns[c].item_size};
-    const run_source run = {plan, columns, first};
+    run_source run = {.plan = plan, .first_position = first};
+    TRY(join_columns(&map, &buffers->spare, &run.items));
     for (uint64_t row = 0; row < bundle->outer * bundle->inner; row++) {
         TRY(stop_check());
         const segment_lists lists = segment_layout(plan, store->set, 0, &place, row);
@@ -111,5 +130,7 @@ status table_run_memory(const sort_plan *plan, const long_row_set *set, int sort
     size_t workspace;
     TRY(order_cpu_workspace(plan, &map.order, sort_threads, &workspace));
     memory_need_arena(needs, map.end, map.elements, workspace);
+    if (plan->column_count > 1)
+        needs->spare = max_u64(needs->spare, map.elements * plan_item_bytes(plan));
     return STATUS_OK;
 }
