@@ -1,8 +1,9 @@
 /* Linked into rowsort-faulty. With ROWSORT_STAND_IN_GPU set, the command finds a "GPU" that is a second
  * buffer and the CPU back end, so that what it sends and fetches can be tested on any machine.
- * A value of "failing" makes every sort fail. */
+ * A value of "failing" makes every sort fail, and "faster" delays each sort on the CPU. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "batch/gpu.h"
 
@@ -10,6 +11,8 @@ struct gpu_stream {
     char *arena;
     _Alignas(16) char mirror[];
 };
+
+rowsort_status __real_rowsort_sort(const rowsort_job *job); /* NOLINT(bugprone-reserved-identifier) */
 
 static const char *stand_in(void) {
     return getenv("ROWSORT_STAND_IN_GPU");
@@ -26,7 +29,7 @@ static status sort_in_mirror(gpu_stream *stream, rowsort_job job, const gpu_traf
     memcpy(stream->mirror, stream->arena, traffic->upload_end);
     bool sorted = rowsort_workspace_size(&job, &job.workspace_size) == ROWSORT_OK;
     job.workspace = malloc(job.workspace_size + 1);
-    sorted = sorted && rowsort_sort(&job) == ROWSORT_OK && strcmp(stand_in(), "failing") != 0;
+    sorted = sorted && __real_rowsort_sort(&job) == ROWSORT_OK && strcmp(stand_in(), "failing") != 0;
     free(job.workspace);
     memcpy(stream->arena + traffic->download_begin, stream->mirror + traffic->download_begin,
            traffic->download_end - traffic->download_begin);
@@ -68,6 +71,12 @@ void __wrap_gpu_stream_free(gpu_stream **owner) {
 status __real_gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic);
 status __wrap_gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic) {
     return stand_in() ? sort_in_mirror(stream, on_cpu(job), traffic) : __real_gpu_sort(stream, job, traffic);
+}
+
+rowsort_status __wrap_rowsort_sort(const rowsort_job *job) {
+    if (stand_in() && strcmp(stand_in(), "faster") == 0)
+        usleep(50000);
+    return __real_rowsort_sort(job);
 }
 
 rowsort_status __real_rowsort_method(const rowsort_job *job, const char **name);
