@@ -14,7 +14,7 @@ LAYERS = [
     *(f"io/{name}" for name in ("store", "hdf5", "base")),
 ]
 DEPTH = {Path(layer).name: depth for depth, layer in enumerate(LAYERS)}
-LIBRARY_HEADERS = {"rowsort.h", "key_code.h"}
+LIBRARY_HEADERS = {"rowsort.h", "key_code.h", "statistics.h"}
 
 
 def includes(path: Path) -> list[str]:

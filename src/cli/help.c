@@ -5,10 +5,11 @@
 
 static const char overview[] =
     "Usage: rowsort COMMAND [OPTION]...\n"
-    "Sorts each row of an HDF5 matrix, on GPUs or CPUs, alone or under mpirun or srun.\n"
+    "Sorts the rows of matrices, and tables of any size, in HDF5 files. It also finds their top K,\n"
+    "quantiles and ranks. It runs on GPUs or CPUs, alone or under mpirun or srun.\n"
     "\n"
     "Commands:\n"
-    "  sort      sort the rows of one or more files\n"
+    "  sort      sort, shuffle or summarise one or more files\n"
     "  verify    check a sorted file\n"
     "  inspect   list a file's datasets, and suggest how to sort them\n"
     "  generate  write a random matrix\n"
@@ -33,10 +34,12 @@ static const struct {
      "Usage: rowsort sort INPUT... -o OUTPUT [OPTION]...\n"
      "Writes a copy of INPUT in which each row of the chosen datasets is sorted. The sort is stable,\n"
      "and NaNs and missing values go last. --key may be left out if there is one numeric dataset.\n"
-     "Positions stored elsewhere that point into the rows are not updated; --indices helps to map them.\n",
+     "A 1-D key sorts a table. `rowsort inspect INPUT` suggests a command for your file.\n",
      "  rowsort sort in.h5 -o out.h5\n"
      "  rowsort sort jets.h5 -o out.h5 --key-desc jets/pt --carry jets --indices jets/order\n"
-     "  rowsort sort cells.h5ad --in-place --key X/indices --carry X/data --offsets X/indptr\n"
+     "  rowsort sort halos.h5 --in-place --key halos/id --carry halos\n"
+     "  rowsort sort cells.h5ad -o out.h5ad --key obs/cell_type --carry-all /\n"
+     "  rowsort sort rain-*.nc -o out.nc --concat --only --key rain --axis time --quantiles 0.1,0.9\n"
      "  srun --mpi=pmix rowsort sort runs/*.h5 -o sorted/ --key tracks/pt --resume\n"},
     {COMMAND_VERIFY,
      "Usage: rowsort verify FILE [--against INPUT] [OPTION]...\n"
