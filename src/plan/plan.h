@@ -93,7 +93,7 @@ typedef struct sort_plan {
     bool uneven;
     selection offsets; /* with --counts or --group-by, a computed array of int64 with a leading 0 */
     selection counts;
-    key *group_by; /* each has a column only if the plan sorts */
+    key *group_by; /* only their values and meanings are set; they may be strings */
     size_t group_by_count;
     uint64_t *row_index;
     row_survey survey;
@@ -180,6 +180,8 @@ bool plan_moves(const sort_plan *plan, const location *place);
 status plan_carry(sort_plan *plan);
 /* The dataset that stands for a column's group, or else the path itself. */
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);
+/* The path of a nullable column's mask, or NULL. */
+const char *plan_string_mask(const sort_plan *plan, const selection *text);
 /* Completes a key whose value is a string. */
 status plan_add_string_key(sort_plan *plan, key *added);
 /* The first comes before the keys are added, and the second once all that moves is known. */

@@ -3,14 +3,11 @@
 #include <inttypes.h>
 
 #include "plan/offsets.h"
+#include "plan/string_numbers.h"
 
 enum { BLOCK_BYTES = 256 << 10 };
 
-/* Blocks end where chunks do, so that one scan decodes each chunk once. */
-static uint64_t block_length(const array *data, size_t item_size) {
-    return round_up(divide_up(BLOCK_BYTES, item_size), max_u64(1, data->chunk[0]));
-}
-
+/* Blocks are whole chunks and end where those do, so that one scan decodes each chunk once. */
 static uint64_t block_end(uint64_t first, uint64_t block, uint64_t end) {
     return min_u64(end, first - first % block + block);
 }
@@ -18,7 +15,9 @@ static uint64_t block_end(uint64_t first, uint64_t block, uint64_t end) {
 status scan_counts(const sort_plan *plan, row_scan *scan) {
     SCOPED_OFFSETS_READER(reader);
     const selection *counts = &plan->counts;
-    const uint64_t block = block_length(&counts->data, max_u64(sizeof(int64_t), counts->data.element_size));
+    const uint64_t block =
+        round_up(divide_up(BLOCK_BYTES, max_u64(sizeof(int64_t), counts->data.element_size)),
+                 max_u64(1, counts->data.chunk[0]));
     const uint64_t end_row = min_u64(scan->end_row, counts->data.extent.count[0]);
     uint64_t end = scan->first_element;
     for (uint64_t row = scan->first_row; row < end_row;) {
@@ -56,18 +55,19 @@ enum {
 };
 
 typedef struct group_column {
-    const key *by;
+    const selection *value;
+    string_numbers *strings; /* NULL for a column of numbers */
+    number_format format;
     gap_test gaps;
-    size_t item_size;
+    size_t item_size, offset;
     buffer *items;   /* the last item of the block before, and then the block */
     unsigned orders; /* those that it has kept so far */
 } group_column;
 
 /* The orders in which `after` may follow `before`. Equal values give ANY_ORDER. */
 static unsigned orders_of_pair(const group_column *in, const char *before, const char *after) {
-    const key *by = in->by;
-    const ordinal left = number_ordinal(&by->value.format, before);
-    const ordinal right = number_ordinal(&by->value.format, after);
+    const ordinal left = number_ordinal(&in->format, before);
+    const ordinal right = number_ordinal(&in->format, after);
     const bool from_gap = gap_test_matches(&in->gaps, left), to_gap = gap_test_matches(&in->gaps, right);
     if (from_gap == to_gap && (from_gap || left == right))
         return ANY_ORDER;
@@ -85,8 +85,8 @@ static inline uint64_t skip_sized(const char *values, size_t stride, uint64_t i,
 
 /* The block's first element from i on whose bytes differ from those before it, or `end`. */
 static uint64_t skip_same(const group_column *in, uint64_t i, uint64_t end) {
-    const char *values = in->items->data + in->by->value.offset;
-    const size_t size = in->by->value.format.size;
+    const char *values = in->items->data + in->offset;
+    const size_t size = in->format.size;
     /* A constant size turns each memcmp into one comparison. */
     if (size == 4)
         return skip_sized(values, in->item_size, i, end, 4);
@@ -98,7 +98,7 @@ static uint64_t skip_same(const group_column *in, uint64_t i, uint64_t end) {
 /* Whether element i of the block begins a row. The first column that differs there decides the order. */
 static bool begins_row(group_column *columns, size_t count, uint64_t i, bool *ordered) {
     for (group_column *in = columns; in < columns + count; in++) {
-        const char *before = in->items->data + i * in->item_size + in->by->value.offset;
+        const char *before = in->items->data + i * in->item_size + in->offset;
         const unsigned orders = orders_of_pair(in, before, before + in->item_size);
         if (orders != ANY_ORDER) {
             *ordered = (in->orders &= orders) != 0;
@@ -108,19 +108,28 @@ static bool begins_row(group_column *columns, size_t count, uint64_t i, bool *or
     return false;
 }
 
+static size_t stored_item_size(const selection *value) {
+    return product(value->data.extent.count, 1, value->data.extent.dims) * value->data.element_size;
+}
+
 static status read_block(group_column *in, uint64_t first, uint64_t count, uint64_t count_before,
                          chunk_space *chunks) {
-    const array *data = &in->by->value.data;
+    const array *data = &in->value->data;
     const box part = box_complete(&(box){1, {first}, {count}}, &data->extent);
     TRY(buffer_reserve(in->items, (count + 1) * in->item_size));
     memmove(in->items->data, in->items->data + count_before * in->item_size, in->item_size);
+    if (in->strings)
+        return string_numbers_read(in->strings, &part, (int64_t *)in->items->data + 1, chunks);
     return array_read(data, &part, in->items->data + in->item_size, chunks);
 }
 
 static status scan_columns(group_column *columns, size_t column_count, uint64_t *changes, row_scan *scan) {
-    uint64_t block = 1, row = scan->first_row, count = 0;
-    for (size_t c = 0; c < column_count; c++)
-        block = max_u64(block, block_length(&columns[c].by->value.data, columns[c].item_size));
+    uint64_t block = UINT64_MAX, chunk = 1, row = scan->first_row, count = 0;
+    for (size_t c = 0; c < column_count; c++) {
+        block = min_u64(block, divide_up(BLOCK_BYTES, stored_item_size(columns[c].value)));
+        chunk = max_u64(chunk, columns[c].value->data.chunk[0]);
+    }
+    block = round_up(block, chunk);
     for (uint64_t first = scan->first_element; first < scan->end_element; first += count) {
         const uint64_t count_before = count;
         count = block_end(first, block, scan->end_element) - first;
@@ -156,18 +165,32 @@ status scan_groups(const sort_plan *plan, row_scan *scan) {
     group_column *columns = pool_alloc(&scope, count, sizeof *columns);
     buffer *spaces = pool_alloc(&scope, count, sizeof *spaces);
     uint64_t *changes = pool_alloc(&scope, count, sizeof *changes);
+    string_numbers *strings = pool_alloc(&scope, count, sizeof *strings);
+    TRY_ALLOC(strings);
     TRY_ALLOC(columns);
     TRY_ALLOC(spaces);
     TRY_ALLOC(changes);
     for (size_t c = 0; c < count; c++) {
         const key *by = &plan->group_by[c];
-        const array *data = &by->value.data;
-        const size_t item_size = product(data->extent.count, 1, data->extent.dims) * data->element_size;
-        columns[c] = (group_column){by, gap_test_for(&by->meaning, &by->value.format), item_size, &spaces[c],
-                                    ANY_ORDER};
+        group_column *in = &columns[c];
+        *in = (group_column){.value = &by->value,
+                             .format = by->value.format,
+                             .item_size = stored_item_size(&by->value),
+                             .offset = by->value.offset,
+                             .items = &spaces[c],
+                             .orders = ANY_ORDER};
+        if (string_numbers_begin(&by->value, &strings[c])) {
+            in->strings = &strings[c];
+            number_named("int64", &in->format);
+            in->item_size = sizeof(int64_t);
+            in->offset = 0;
+        }
+        in->gaps = gap_test_for(&by->meaning, &in->format);
     }
     const status outcome = scan_columns(columns, count, changes, scan);
-    for (size_t c = 0; c < count; c++)
+    for (size_t c = 0; c < count; c++) {
         buffer_free(&spaces[c]);
+        string_numbers_free(&strings[c]);
+    }
     return outcome;
 }

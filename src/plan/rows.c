@@ -17,18 +17,37 @@ static status select_list(sort_plan *plan, const char *what, const char *path, s
     return array_check_readable(plan->input, &list->data);
 }
 
-static status select_group_columns(sort_plan *plan) {
-    const text_list *paths = &plan->spec.group_by;
-    TRY_ALLOC(plan->group_by = pool_alloc(plan->owner, paths->count, sizeof *plan->group_by));
-    for (; plan->group_by_count < paths->count; plan->group_by_count++) {
-        key *added = &plan->group_by[plan->group_by_count];
-        TRY(select_number(plan->input, paths->items[plan->group_by_count], &added->value));
-        TRY(array_check_readable(plan->input, &added->value.data));
-        TRY(plan_read_meaning(plan, added, false));
-        if (type_is_variable(added->value.data.type))
-            TRY(variable_leave_out(plan->owner, &added->value.data, &added->value.data));
-    }
+static status append_group_column(sort_plan *plan, const key *by) {
+    TRY(POOL_EXTEND(plan->owner, plan->group_by, plan->group_by_count));
+    key *added = &plan->group_by[plan->group_by_count++];
+    *added = *by;
+    array *data = &added->value.data;
+    TRY(array_check_readable(plan->input, data));
+    if (H5Tis_variable_str(by->value.type) <= 0)
+        return type_is_variable(data->type) ? variable_leave_out(plan->owner, data, data) : STATUS_OK;
+    if (plan->spec.concat)
+        return fail(STATUS_BAD_INPUT,
+                    "--concat does not go with --group-by %s, whose strings are of variable length",
+                    by->value.path);
     return STATUS_OK;
+}
+
+/* A nullable column is two: its mask, and then its values. */
+static status select_group_column(sort_plan *plan, const char *path) {
+    key by = {0}, mask = {0};
+    TRY(plan_resolve_key(plan, path, &path));
+    TRY(select_value(plan->input, path, &by.value));
+    if (H5Tget_class(by.value.type) == H5T_STRING) {
+        by.meaning.mask = plan_string_mask(plan, &by.value);
+    } else {
+        TRY(select_number(plan->input, path, &by.value));
+        TRY(plan_read_meaning(plan, &by, false));
+    }
+    if (by.meaning.mask) {
+        TRY(select_number(plan->input, by.meaning.mask, &mask.value));
+        TRY(append_group_column(plan, &mask));
+    }
+    return append_group_column(plan, &by);
 }
 
 status plan_select_rows(sort_plan *plan) {
@@ -38,8 +57,8 @@ status plan_select_rows(sort_plan *plan) {
         return select_list(plan, "offsets", spec->offsets, &plan->offsets);
     if (spec->counts)
         TRY(select_list(plan, "counts", spec->counts, &plan->counts));
-    else if (plan->uneven)
-        TRY(select_group_columns(plan));
+    for (size_t g = 0; g < spec->group_by.count; g++)
+        TRY(select_group_column(plan, spec->group_by.items[g]));
     return plan->uneven ? row_index_begin(plan) : STATUS_OK;
 }
 
@@ -94,7 +113,7 @@ static status add_group_columns(sort_plan *plan) {
             continue;
         array whole; /* with any variable-length members */
         TRY(array_open(plan->input, &value->data.place, &whole));
-        TRY(plan_add_column(plan, &whole, &by->column));
+        TRY(plan_add_carried(plan, &whole));
     }
     return STATUS_OK;
 }

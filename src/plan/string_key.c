@@ -9,7 +9,7 @@ status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved
     return tree_status(plan->tree);
 }
 
-static const char *find_mask(const sort_plan *plan, const selection *text) {
+const char *plan_string_mask(const sort_plan *plan, const selection *text) {
     node *values = node_resolved(tree_find(plan->tree, text->data.place.path));
     const node *mask = node_sibling(values, "mask");
     const bool nullable = mask && node_is_named(values, "values") && formats_is_column(values->parent);
@@ -40,7 +40,7 @@ status plan_add_string_key(sort_plan *plan, key *added) {
     value->offset = sizeof(int64_t);
     added->meaning = (value_meaning){.gaps = {-1},
                                      .gap_count = plan->key_count == 0 && plan->spec.missing.count > 0,
-                                     .mask = find_mask(plan, &strings->text)};
+                                     .mask = plan_string_mask(plan, &strings->text)};
     array ranks;
     TRY(computed_numbers(plan->owner, value->path, "int64", &(box){2, {0}, {plan->shape.count[0], 2}},
                          array_forward, &strings->ranks, &ranks));

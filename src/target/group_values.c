@@ -40,6 +40,10 @@ static status pick_values(const array *self, const box *part, char *data, chunk_
 }
 
 static status add_values(sort_plan *plan, const selection *by, const array *origin, bool as_member) {
+    if (H5Tis_variable_str(by->type) > 0)
+        return plan_warn(
+            plan, "the output will not name its groups, since the strings of %s are of variable length",
+            by->path);
     output_target target = {*origin, TARGET_RECREATED, origin, false};
     array *layout = &target.layout;
     if (as_member)

@@ -216,7 +216,13 @@ static status design_axes(scale_planner *planner, size_t t) {
                changes_kind = reshapes(plan) && (follows_key || is_values);
     if (is_scale && !plan->spec.only)
         TRY(check_users_move(plan, origin));
-    if (in_place && changes_kind && (is_scale || (class && strcmp(class, "TABLE") == 0)))
+    const bool is_table = class && strcmp(class, "TABLE") == 0;
+    if (in_place && changes_kind && is_table && plan->spec.pad.count)
+        TRY(plan_warn(plan,
+                      "--pad gives %s two axes, and PyTables reads no such table; --to-soa writes arrays "
+                      "that it does read",
+                      origin->place.path));
+    if (in_place && changes_kind && (is_scale || is_table))
         TRY(drop_class(plan, t));
     else if (is_scale)
         return STATUS_OK;

@@ -291,3 +291,18 @@ def test_a_shuffle_samples_each_group():
     hashes = shuffle_keys(12, 7)
     wanted = [20 + np.argsort(hashes[:10])[:3], [*30 + np.argsort(hashes[10:]), -1]]
     np.testing.assert_array_equal(read("out.h5"), wanted)
+
+
+@pytest.mark.parametrize("memory", ["1G", "64K"])
+def test_ranks_of_strings(memory):
+    numbers = np.random.default_rng(0).integers(0, 900, 9000)
+    write(names=np.char.zfill(numbers.astype("S3"), 3))
+    sort("--key", "names", "--write-ranks", "ranks", "--memory", memory)
+    np.testing.assert_array_equal(read("out.h5", "ranks"), ranks_of(numbers))
+
+
+def test_variable_length_strings_are_padded_too():
+    write(keys=[2, 1, 3], ends=[2, 3], names=np.array(["b", "a", "c"], h5py.string_dtype()))
+    options = ["--key", "keys", "--offsets", "ends", "--carry", "names", "--top", 2, "--force"]
+    sort(*options, "--pad", 0)
+    assert read("out.h5", "names").tolist() == [[b"a", b"b"], [b"c", b""]]

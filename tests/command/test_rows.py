@@ -3,8 +3,10 @@
 import anndata
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
+import tables
 from harness import messages, refused, sort
 from matrices import read, write
 
@@ -119,3 +121,52 @@ def test_anndata_needs_its_variables():
     assert "the variables; add --only" in refused(
         "sort", "in.h5", "-o", "out.h5", "--key", "X", "--quantiles", 1
     )
+
+
+@pytest.mark.parametrize("dtype", ["S5", h5py.string_dtype()], ids=["fixed", "variable"])
+@pytest.mark.parametrize("member", [False, True], ids=["column", "member"])
+def test_groups_of_strings(dtype, member):
+    names = np.array([b"", b"a", b"ab", b"b"] + [b"c%04d" % n for n in range(3000)], dtype)
+    lengths = np.random.default_rng(0).integers(1, 40, len(names))
+    keys = np.arange(lengths.sum())
+    table = np.rec.fromarrays([keys, np.repeat(names, lengths)], [("keys", "i8"), ("name", dtype)])
+    write(**({"t": table} if member else {"t/keys": keys, "t/name": table["name"]}))
+    result = sort("--key-desc", "t/keys", "--group-by", "t/name", "--top", 1, "--quiet")
+    with h5py.File("out.h5") as file:
+        assert file["t"]["keys"][...].tolist() == (np.cumsum(lengths) - 1).tolist()
+        assert file["t"]["name"][...].tolist() == names.tolist()
+    assert messages(result) == []
+
+
+def test_strings_out_of_order_are_noticed():
+    write(keys=KEYS, name=np.array(["a", "a", "c", "c", "b", "b"], "S2"))
+    assert "element 4" in refusal("--group-by", "name", "--top", 1)
+
+
+@pytest.mark.parametrize("column", [pd.Categorical(["b", "b", "c", None]), pd.array([0, 0, 1, None], "Int8")])
+def test_groups_of_anndatas_columns(column):
+    obs = pd.DataFrame({"by": column, "size": [1.0, 2, 3, 4]}, index=list("wxyz"))
+    anndata.AnnData(obs=obs).write_h5ad("in.h5")
+    sort("--key", "obs/size", "--group-by", "obs/by", "--quantiles", 0.5, "--only")
+    assert read("out.h5", "obs/size").tolist() == [[1.5], [3], [4]]
+
+
+def test_a_padded_pytables_table_gets_a_warning():
+    with tables.open_file("in.h5", "w") as file:
+        file.create_table("/", "hits", np.rec.fromarrays([[1, 1, 2], [3.0, 1, 2]], names="event,energy"))
+    options = [
+        "--key",
+        "hits/energy",
+        "--group-by",
+        "hits/event",
+        "--top",
+        2,
+        "--pad",
+        0,
+        "--force",
+        "--quiet",
+    ]
+    assert "--to-soa" in sort(*options).stderr
+    assert sort(*options, "--to-soa").stderr == ""
+    with tables.open_file("out.h5") as file:
+        assert file.root.hits.energy.read().tolist() == [[1, 3], [2, 0]]

@@ -1,0 +1,24 @@
+/* Reads a column of strings as numbers that rise, stay and fall where the strings do: "a a c b" gives 1 1
+ * 2 1. Only neighbours compare as their strings do, which is all that --group-by needs. */
+#ifndef PLAN_STRING_NUMBERS_H
+#define PLAN_STRING_NUMBERS_H
+
+#include "plan/plan.h"
+
+typedef struct string_numbers {
+    const selection *text;
+    bool is_variable;
+    H5T_str_t padding;
+    size_t size; /* of a string of fixed length */
+    buffer items, last;
+    size_t last_length;
+    int64_t number;
+} string_numbers;
+
+/* False if the selection holds no strings. */
+bool string_numbers_begin(const selection *text, string_numbers *reader);
+/* Each part of the dataset must follow the one before. */
+status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers, chunk_space *chunks);
+void string_numbers_free(string_numbers *reader);
+
+#endif
