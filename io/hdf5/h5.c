@@ -138,6 +138,12 @@ hid_t h5_file_access(void) {
     return access;
 }
 
+hid_t h5_output_access(void) {
+    const hid_t access = h5_file_access();
+    H5Pset_sieve_buf_size(access, 0);
+    return access;
+}
+
 hid_t h5_link_creation(const char *name) {
     const hid_t creation = H5Pcreate(H5P_LINK_CREATE);
     H5Pset_create_intermediate_group(creation, 1);

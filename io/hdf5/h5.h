@@ -60,6 +60,9 @@ status h5_tolerate_failure(const char *name);
 
 /* File access with no chunk cache: each chunk is read or written once. */
 hid_t h5_file_access(void);
+/* The same, for a file that we write. H5Dwrite then holds nothing back, so that no failure to write can hide
+ * in the release of a dataset, which reports none. H5Fclose writes the rest. */
+hid_t h5_output_access(void);
 /* Link creation that makes missing groups, in the name's character set. */
 hid_t h5_link_creation(const char *name);
 /* A dataspace of the frame's shape with `part` selected. */

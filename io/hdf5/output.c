@@ -61,7 +61,7 @@ static status open_copy(const output_design *design, const char *path, output *f
     TRY(copy_original(design, file));
     TRY(raw_check_named(&file->bytes));
     H5_LOCKED;
-    H5_SCOPED access = h5_file_access();
+    H5_SCOPED access = h5_output_access();
     H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
     return STATUS_OK;
 }
@@ -69,7 +69,7 @@ static status open_copy(const output_design *design, const char *path, output *f
 /* HDF5 must be the one to create it: ext4 writes a file out on closing if it was truncated. */
 static status create_empty(const char *path, output *file) {
     H5_LOCKED;
-    H5_SCOPED access = h5_file_access();
+    H5_SCOPED access = h5_output_access();
     /* The format of 1.8 is the first with attributes of any size. */
     H5_WRITE(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110), path);
     H5_SCOPED creation = H5Pcreate(H5P_FILE_CREATE); /* netCDF writes only to files that track order */
@@ -286,10 +286,8 @@ status output_create(const output_design *design, const char *path, output *file
 
 static status close_hdf5(output *file, const char *path) {
     H5_LOCKED;
-    /* Releasing a handle reports no error, so each dataset is flushed first. The file must not be:
-     * H5Fflush corrupts free space that is persisted. */
-    for (size_t t = 0; t < file->array_count; t++)
-        H5_WRITE(H5Dflush(file->arrays[t].dataset), path);
+    /* Nothing may be flushed first. H5Fflush of HDF5 1.10 corrupts free space that is persisted, and H5Dflush
+     * of HDF5 2 fails on shared object header messages. */
     pool_free(&file->handles);
     const hid_t id = file->id;
     *file = (output){0};

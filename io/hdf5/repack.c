@@ -233,7 +233,7 @@ static status create_file(const input *from, const char *path, hid_t *file, hsiz
     const H5F_libver_t oldest = format.superblock_version >= 3   ? H5F_LIBVER_V110
                                 : format.superblock_version == 2 ? H5F_LIBVER_V18
                                                                  : H5F_LIBVER_EARLIEST;
-    H5_SCOPED access = h5_file_access();
+    H5_SCOPED access = h5_output_access();
     H5_SCOPED creation = H5Fget_create_plist(from->id);
     H5_SCOPED root = H5Gopen2(from->id, "/", H5P_DEFAULT);
     H5_WRITE(H5Pset_libver_bounds(access, oldest, H5F_LIBVER_LATEST), path);

@@ -127,6 +127,5 @@ status repack_copy_elements(const array *from, hid_t dataset, reference_map *ref
         if (written)
             TRY(copy_part(from, &part, keeps_holes && n > 0, &values, dataset, references));
     }
-    H5_WRITE(H5Dflush(dataset), from->place.path);
     return STATUS_OK;
 }

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 from harness import has_gpu, messages, run, sort
 from matrices import FIELDS, GZIP, fingerprint, read, write_fields
@@ -196,3 +197,28 @@ def test_a_disk_that_fills_at_any_point(route, small_disk):
         assert not (small_disk / "out.h5").exists()
         shutil.rmtree(small_disk / "out.h5.partial", ignore_errors=True)
     assert statuses == {0, 3}
+
+
+@pytest.mark.each_stack
+def test_a_disk_that_fills_while_hdf5_writes_small_datasets(small_disk):
+    """HDF5 would hold those back until they are closed, where nothing reports a failure."""
+    write_fields()
+    words = [b"word %d" % n for n in range(1000)]
+    with h5py.File("in.h5", "a") as file:
+        file["words"] = np.array(words, h5py.string_dtype())
+        file["pointers"] = np.array([file["keys"].ref] * 2000, h5py.ref_dtype)
+    options, failed_in_repack = [*FIELDS, "--top", "2"], False
+    for free in range(0, 2**20, 8192):
+        (small_disk / "filler").write_bytes(bytes(2**20 - free))
+        result = sort(*options, "--quiet", output="disk/out.h5", status=None)
+        if result.returncode == 0:
+            break
+        assert result.returncode == 3 and "No space left" in result.stderr, result.stderr
+        failed_in_repack |= (
+            small_disk / "out.h5.partial/repacked.h5"
+        ).exists() or "repacked" in result.stderr
+        shutil.rmtree(small_disk / "out.h5.partial", ignore_errors=True)
+    check_sorted(*options, output="disk/out.h5")
+    with h5py.File("disk/out.h5") as file:
+        assert failed_in_repack and list(file["words"]) == words
+        assert {file[pointer].name for pointer in file["pointers"][::100]} == {"/keys"}
