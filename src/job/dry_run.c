@@ -1,6 +1,7 @@
 /* --dry-run: the plan in words. */
 #include "job/describe.h"
 #include "job/job.h"
+#include "plan/steps.h"
 #include "table/store.h"
 
 static void print_meaning(const value_meaning *meaning) {
@@ -52,6 +53,15 @@ static void print_passes(const sort_schedule *schedule) {
     putchar('\n');
 }
 
+static void print_steps(const sort_plan *plan, const char *folder) {
+    uint64_t bytes = 0;
+    for (size_t s = 0; s < plan->step_count; s++)
+        for (size_t r = 0; r < plan->steps[s]->result_count; r++)
+            bytes += array_bytes(&plan->steps[s]->results[r]->stored);
+    printf("  steps    %zu before those passes, which keep %s in %s, beside their own runs\n",
+           plan->step_count, format_bytes((double)bytes).text, folder);
+}
+
 static void print_runs(const file_job *job, const char *folder) {
     const long_row_set *set = &job->schedule.long_rows;
     const uint64_t runs = set->item_count[SPILL_SEGMENTS][0];
@@ -90,6 +100,8 @@ static status print_plan(file_job *job) {
     printf("  route    %s: %s\n", schedule->route->name, schedule->route->description);
     print_passes(schedule);
     const char *folder = job->settings->scratch ? job->settings->scratch : job->partial.folder;
+    if (plan->step_count > 0)
+        print_steps(plan, folder);
     if (has_long_rows(schedule))
         print_runs(job, folder);
     if (schedule_is_staged(schedule))

@@ -118,8 +118,12 @@ static bool store_enum(hid_t type, const number_format *format, const char *text
 
 static bool store_string(hid_t type, const char *text, char *element) {
     const size_t size = H5Tget_size(type), length = strlen(text);
-    if (H5Tis_variable_str(type) > 0 || length > size)
-        return length == 0;
+    if (H5Tis_variable_str(type) > 0) {
+        memcpy(element, (const void *)&text, sizeof text); /* the text lasts as long as the plan */
+        return true;
+    }
+    if (length > size)
+        return false;
     memset(element, H5Tget_strpad(type) == H5T_STR_SPACEPAD ? ' ' : 0, size);
     memcpy(element, text, length); /* NOLINT(bugprone-not-null-terminated-result): it has a fixed length */
     return true;
@@ -190,7 +194,14 @@ static status fill(const filler *state, hid_t type, const char *member, char *el
     return STATUS_OK;
 }
 
-static status read_fill_value(const array *data, char *element) {
+static status read_fill_value(pool *owner, const array *data, char *element) {
+    if (H5Tget_class(data->type) == H5T_STRING) {
+        const char *text;
+        TRY(attribute_text(owner, data->dataset, "_FillValue", &text));
+        if (text)
+            store_string(data->type, text, element);
+        return STATUS_OK;
+    }
     SCOPED_ATTRIBUTE(value);
     number_format from, to;
     TRY(attribute_open(data->dataset, "_FillValue", &value));
@@ -213,7 +224,7 @@ static status pad_column(sort_plan *plan, const pad_values *values, column *padd
     char *element = pool_alloc(plan->owner, 1, data->element_size);
     TRY_ALLOC(padded->padding = element);
     if (!plan->spec.raw) {
-        TRY(read_fill_value(data, element));
+        TRY(read_fill_value(plan->owner, data, element));
         TRY(attribute_text(plan->owner, data->dataset, "_Unsigned", &is_unsigned));
     }
     return fill(&(filler){plan->owner, values, data, is_unsigned != NULL}, data->type, "", element);

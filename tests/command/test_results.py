@@ -44,6 +44,7 @@ def test_a_dry_run_names_the_results(result, length, limit):
     plan = sort(*job.options, *limit, "--dry-run").stdout
     name, data = next(iter(job.expected.items()))
     assert f"/{name}, {' x '.join(map(str, data.shape))}," in plan and "key      /keys" in plan
+    assert ("  steps    3" in plan) == (result == "ranks" and length == LONG[0])
     assert os.listdir() == ["in.h5"]
 
 
@@ -306,3 +307,9 @@ def test_variable_length_strings_are_padded_too():
     options = ["--key", "keys", "--offsets", "ends", "--carry", "names", "--top", 2, "--force"]
     sort(*options, "--pad", 0)
     assert read("out.h5", "names").tolist() == [[b"a", b"b"], [b"c", b""]]
+    sort(*options, "--pad", "names=none")
+    assert read("out.h5", "names")[1].tolist() == [b"c", b"none"]
+    with h5py.File("in.h5", "a") as file:
+        file["names"].attrs["_FillValue"] = "?"
+    sort(*options, "--pad", 0)
+    assert read("out.h5", "names")[1].tolist() == [b"c", b"?"]
