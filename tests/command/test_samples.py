@@ -2,13 +2,16 @@
 
 import csv
 import os
-import shlex
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
-from harness import refused, run
+from harness import refused
 from matrices import fingerprint
-from oracle import check_sorted, sort_and_check
+from native_files import cell_records, read, rows_of, uneven_rows_of
+from oracle import sort_and_check
+from suggestions import check_suggestions, suggestions_for
 
 FOLDER = Path(os.environ.get("ROWSORT_SAMPLES", "")).resolve()
 HAVE_SAMPLES = bool(os.environ.get("ROWSORT_SAMPLES"))
@@ -41,12 +44,67 @@ def test_jets_sort_with_their_whole_group(device):
     sort_and_check(*options, source=FOLDER / "spanet-jets.h5", ranks=4, device=device)
 
 
-@each_job
-def test_inspects_first_suggestion_works(job):
-    lines = run("inspect", FOLDER / job["file"]).stdout.splitlines()
-    words = shlex.split(next(line for line in lines if line.startswith("  rowsort sort")))
-    run(*words[1:], "--device", "cpu", "--no-sync")
-    check_sorted(*words[5:], source=words[2], output=words[4])
+def jets_and_targets(path):
+    """Each event's jets, its other values, and the jets that its targets point to."""
+    with h5py.File(path) as file:
+        paths = []
+        file.visititems(lambda name, item: paths.append(name) if isinstance(item, h5py.Dataset) else None)
+        values = {name: file[name][()] for name in paths}
+    jets = np.stack([column for column in values.values() if column.ndim == 2], axis=-1).tolist()
+    events = [[sorted(row)] for row in jets]
+    for name, column in values.items():
+        for event, row, value in zip(events, jets, column.tolist() if column.ndim == 1 else [], strict=False):
+            event.append(row[value] if name.startswith("TARGETS") and value >= 0 else value)
+    return sorted(map(repr, events))
+
+
+def cells_of_each_row(*names, axis=-1):
+    def records(path):
+        with h5py.File(path) as file:
+            cells = np.stack([np.moveaxis(file[name][()], axis, -1) for name in names], axis=-1)
+        return [sorted(row) for row in cells.reshape(-1, *cells.shape[-2:]).tolist()]
+
+    return records
+
+
+BEAM = ["time", "timeOffset", "totalMomentum", "position/x", "position/y", *(f"momentum/{c}" for c in "xyz")]
+# What must stay together in each sample. The others get no suggestion.
+RECORDS = {
+    "anndata-078-lzf.h5ad": cell_records,
+    "antares-pulses.h5": lambda path: [
+        uneven_rows_of(path, (f"__I3Index__/{name}", "stop"), name)
+        for name in ["CalibratedPulses", "AafitFinalFitHitsUsed", "AafitFinalFit"]
+    ],
+    "bmad-particles.h5": lambda path: rows_of(path, *(f"data/00001/particles/{name}" for name in BEAM)),
+    "goes-cloudtop.nc": cells_of_each_row("HT", "DQF"),
+    "hdfg-float16-be.h5": cells_of_each_row("DS16BITS"),
+    "hdfg-scaleoffset-float.h5": cells_of_each_row("DS1"),
+    "jhdf-links.h5": cells_of_each_row("nD_Datasets/3D_float32", "nD_Datasets/3D_int32"),
+    "matlab-dense.mat": cells_of_each_row("var1", "var2", axis=0),
+    "plugin-lz4.h5": cells_of_each_row("DS1"),
+    "plugin-zstd.h5": cells_of_each_row("DS1"),
+    "pytables-floats.h5": cells_of_each_row("float16", "float32", "float64", "longdouble"),
+    "spanet-jets.h5": jets_and_targets,
+    "tenx-v3.h5": lambda path: sorted(
+        zip(
+            read("matrix/barcodes", path),
+            uneven_rows_of(path, "matrix/indptr", "matrix/indices", "matrix/data")[1:],
+            strict=True,
+        )
+    ),
+    "test_file_ext.hdf5": lambda path: rows_of(path, "external_dataset"),
+}
+SAMPLES = sorted(path.name for path in FOLDER.iterdir() if HAVE_SAMPLES and h5py.is_hdf5(path))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_suggestion_keeps_records_whole(name):
+    if name.startswith("plugin-"):
+        pytest.importorskip("hdf5plugin")
+    if name in RECORDS:
+        assert check_suggestions(FOLDER / name, RECORDS[name])
+    else:
+        assert suggestions_for(FOLDER / name) == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,265 @@
+"""What belongs to the key's places moves, or a message names it. What goes stale is mended or named."""
+
+import h5py
+import native_files
+import netCDF4
+import numpy as np
+import pytest
+import tables
+from harness import messages, refused, sort
+from native_files import SPECIES, read, write
+
+
+def warnings(*options, **how):
+    return "\n".join(messages(sort(*options, "--quiet", "--force", **how)))
+
+
+def refusal(*options):
+    return refused("sort", "in.h5", "-o", "refused.h5", *options)
+
+
+def test_datasets_in_subgroups_are_named_until_carried_or_left():
+    write({"e/id": [3, 1, 2], "e/beam/position/x": [0.3, 0.1, 0.2], "e/beam/few": [1.0], "f/x": [1.0, 2, 3]})
+    said = warnings("--key", "e/id", "--carry", "e")
+    assert "/e/beam/position/x has the key's shape" in said and "few" not in said and "/f/" not in said
+    assert warnings("--key", "e/id", "--leave", "e/beam") == ""
+    assert warnings("--key", "e/id", "--leave", "/", "--carry", "e/beam/position") == ""
+    assert read("e/beam/position/x") == [0.1, 0.2, 0.3]
+
+
+def test_a_key_in_a_columns_own_group_has_its_table_named():
+    native_files.write_cells()
+    said = warnings("--key", "obs/kind/codes")
+    for name in [
+        "/obs/score",
+        "/obs/batch/codes",
+        "/obs/reads/mask",
+        "/obs/_index",
+        "/X",
+        "/obsm/pca",
+        "/obsp/distances",
+    ]:
+        assert name in said
+    assert "categories" not in said and "/var" not in said and "/uns" not in said
+    assert "/X" in refusal("--key", "obs/score", "--carry", "obs", "--leave", "obs/_index", "--top", "2")
+
+
+def test_openpmd_vectors_move_with_their_species_and_its_counts_are_mended():
+    native_files.write_species()
+    said = warnings("--key", f"{SPECIES}/id", "--carry", SPECIES)
+    assert "particlePatches will be stale" in said and "will not move" not in said
+    assert read(f"{SPECIES}/id") == [0, 1, 2, 3, 4]
+    assert native_files.species_records("out.h5") == native_files.species_records("in.h5")
+    assert f"{SPECIES}/momentum/y" in warnings("--key", f"{SPECIES}/position/x")
+    sort("--key", f"{SPECIES}/id", "--carry", SPECIES, "--top", "2", "--force")
+    with h5py.File("out.h5") as file:
+        assert file[f"{SPECIES}/mass"].attrs["shape"].tolist() == [2]
+
+
+def test_a_square_frames_labels_stay():
+    native_files.write_frame()
+    assert warnings("--key", "frame/axis1", "--carry", "frame") == ""
+    assert read("frame/axis1") == list(range(6))
+    assert native_files.frame_records("out.h5") == native_files.frame_records("in.h5")
+
+
+def test_square_matrices_do_not_move_along_the_wrong_axis():
+    native_files.write_cells()
+    assert "axis 1" in refusal("--key", "var/mean", "--carry", "X")
+    assert "axis 1 too" in refusal("--key", "obs/score", "--carry", "obsp/distances")
+    write({"matrix": [[1, 2], [3, 4]], "col_attrs/total": [9, 5], "row_attrs/id": [0, 1]})
+    assert "cells" in refusal("--key", "col_attrs/total", "--carry", "matrix")
+    assert "/matrix has the sorted dimension on another axis" in warnings("--key", "col_attrs/total")
+    write({"id": [2, 1], "d": [[0.0, 1], [2, 0]]})
+    assert "/d is square" in warnings("--key", "id", "--carry", "d")
+
+
+def test_netcdf_dimensions_decide_what_a_group_carries():
+    with netCDF4.Dataset("in.h5", "w") as file:
+        for name in "xyz":
+            file.createDimension(name, 2)
+        for name, axes in {"key": "x", "same": "xy", "turned": "yx", "other": "z"}.items():
+            file.createVariable(name, "f4", list(axes))[:] = [2, 1] if len(axes) == 1 else [[1, 2], [3, 4]]
+    said = warnings("--key", "key", "--carry", "/")
+    assert "/turned has the sorted dimension on another axis" in said and "/other has" in said
+    assert (read("same"), read("turned"), read("other")) == ([[3, 4], [1, 2]], [[1, 2], [3, 4]], [2, 1])
+
+
+def test_carrying_is_not_advised_for_what_cannot_be_read():
+    write({"key": [2, 1]})
+    with h5py.File("in.h5", "a") as file:
+        file.create_dataset("packed", (2,), "i4", compression=31999, allow_unknown_filter=True)
+    said = warnings("--key", "key")
+    assert "/packed" in said and "31999" in said and "--carry" not in said
+    assert warnings("--key", "key", "--leave", "packed") == ""
+
+
+def test_only_is_not_advised_where_it_would_be_refused():
+    write({"a": [2, 1, 3], "b": [1, 2, 3], "ends": [2, 3]})
+    said = refused("sort", "in.h5", "--in-place", "--key", "a", "--offsets", "ends")
+    assert "/b has the key's shape" in said and "--only" not in said
+
+
+def test_a_tables_offsets_do_not_move_as_a_column():
+    native_files.write_units()
+    said = warnings("--key", "units/id", "--carry", "units")
+    assert "/units/spike_times" in said and "uneven row" in said
+    assert read("units/spike_times_index") == read("units/spike_times_index", "in.h5")
+    assert "holds the offsets" in warnings("--key", "units/id", "--carry", "units/spike_times_index")
+    assert "--offsets /units/spike_times_index" in warnings("--key", "units/spike_times")
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_top_rewrites_each_nwb_columns_index(ranks):
+    native_files.write_units()
+    options = [
+        "--key",
+        "units/spike_times",
+        "--carry",
+        "units/amplitudes",
+        "--offsets",
+        "units/spike_times_index",
+    ]
+    assert warnings(*options, "--top", "2", "--verify", ranks=ranks) == ""
+    assert native_files.read_units() == [
+        (n, q, sorted(spikes)[:2]) for n, q, spikes in native_files.read_units("in.h5")
+    ]
+
+
+def test_top_leaves_the_index_of_a_column_that_stays():
+    native_files.write_units()
+    sort(
+        "--key",
+        "units/spike_times",
+        "--leave",
+        "units/amplitudes",
+        "--offsets",
+        "units/spike_times_index",
+        "--top",
+        "2",
+    )
+    assert read("units/spike_times_index") == [2, 2, 4, 5] and read("units/amplitudes_index") == [3, 3, 7, 8]
+
+
+HITS = {"hits/t": np.arange(20.0)[::-1], "hits/a": [0, 5, 5, 12, 20]}
+TOP = ["--key", "hits/t", "--offsets", "hits/a", "--top", "3"]
+
+
+def test_top_rewrites_offsets_of_every_form_and_names_lengths():
+    others = {
+        "hits/b": [5, 5, 12, 20],
+        "runs/c": [0, 12, 20],
+        "hits/d": [0, 5, 5, 12],
+        "hits/n": [5, 0, 7, 8],
+    }
+    write(HITS | others | {"noise/t": np.arange(20.0), "noise/a": [0, 7, 20]})
+    assert "/hits/n holds the rows' old lengths" in warnings(*TOP)
+    expected = {
+        "hits/a": [0, 3, 3, 6, 9],
+        "hits/b": [3, 3, 6, 9],
+        "runs/c": [0, 6, 9],
+        "hits/d": [0, 3, 3, 6],
+    }
+    assert {name: read(name) for name in expected} == expected
+    assert read("noise/a") == [0, 7, 20]
+
+
+def test_top_rewrites_both_members_of_an_index_table():
+    index = np.array([(1, 0, 5), (2, 5, 6), (3, 6, 20)], [("event", "u4"), ("start", "u8"), ("stop", "u8")])
+    write({"pulses": np.arange(20.0), "__I3Index__/pulses": index})
+    assert warnings("--key", "pulses", "--offsets", "__I3Index__/pulses/stop", "--top", "2") == ""
+    assert read("__I3Index__/pulses") == [(1, 0, 2), (2, 2, 3), (3, 3, 5)]
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "cause"),
+    [
+        ({"hits/b": [0, 7, 20]}, TOP, "between those rows"),
+        ({"hits/b": [5, 5, 12, 20], "hits/u": np.ones(20)}, [*TOP, "--leave", "hits/u"], "which stays"),
+        ({"hits/b": [5, 5, 12, 20]}, [*TOP, "--pad", "0"], "--pad"),
+        (
+            {"hits/b": [0, 7, 20]},
+            ["--key", "hits/t", "--top", "3", "--leave", "hits/a"],
+            "between those rows",
+        ),
+    ],
+)
+def test_top_refuses_offsets_that_it_cannot_rewrite(others, options, cause):
+    write(HITS | others)
+    said = refusal(*options)
+    assert "/hits/b" in said and cause in said
+    sort(*options, "--leave", "hits/b")
+    sort(*options, "--only", "--force")
+
+
+def test_a_sorted_column_of_codes_is_not_taken_for_offsets():
+    write(
+        {
+            "t/id": np.arange(1, 9),
+            "t/region": [1, 1, 2, 2, 2, 3, 3, 3],
+            "t/x": -np.arange(8.0),
+            "t/area": [5.0, 1, 2],
+        }
+    )
+    assert warnings("--key", "t/x", "--carry", "t", "--top", "2") == ""
+    assert warnings("--key", "t/area", "--top", "2") == ""
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--top", "500"], ["--top", "500", "--only"], ["--compress", "gzip"]]
+)
+def test_pytables_queries_stay_right(options):
+    values = np.random.default_rng(0).permutation(5000).astype([("x", "f8")])
+    with tables.open_file("in.h5", "w") as file:
+        file.create_table("/", "t", values).cols.x.create_csindex()
+    sort("--key", "t/x", *options)
+    with tables.open_file("out.h5", "a") as file:
+        table = file.root.t
+        assert table.read_where("(x > 10) & (x < 15)")["x"].tolist() == [11, 12, 13, 14]
+        assert table.attrs.NROWS == len(table) == (500 if "--top" in options else 5000)
+        if "--only" not in options:
+            assert table.cols.x.index.dirty
+            table.reindex_dirty()
+            assert table.get_where_list("x == 42").tolist() == [42]
+
+
+def test_attributes_that_claim_an_order_or_a_count_are_named():
+    attributes = {"p": {"sorted_by": "id", "n_spikes": 3, "version": 3, "is_sorted": False}}
+    write({"p/time": [0.9, 0.5, 0.1]}, attributes)
+    (warning,) = warnings().splitlines()
+    assert "sorted_by of /p claims an order" in warning
+    said = warnings("--top", "2")
+    assert "n_spikes of /p holds the old length" in said and "version" not in said
+
+
+def test_swifts_cells_and_gadgets_counts_are_named():
+    native_files.write_snapshot(cells=True)
+    said = warnings("--key", "PartType1/ParticleIDs", "--carry", "PartType1", "--top", "5")
+    assert "cell tables in /Cells" in said and "NumPart_ThisFile" in said and "PartType0" not in said
+
+
+def test_stored_positions_are_named():
+    write({"INPUTS/jets/pt": [[1.0, 3, 2], [6, 5, 4]], "TARGETS/top/b": [2, -1]})
+    assert "/TARGETS/top/b holds positions" in warnings("--key", "INPUTS/jets/pt")
+    assert warnings("--key", "INPUTS/jets/pt", "--leave", "TARGETS") == ""
+    write(
+        {"h/mass": [3.0, 1, 2], "h/parent": [-1, 0, 1], "g/halo_index": [2, 2, 0, 1], "g/bin_index": [70, 80]}
+    )
+    said = warnings("--key", "h/mass", "--carry", "h")
+    assert (
+        "/h/parent" in said
+        and "/g/halo_index" in said
+        and "may hold positions" in said
+        and "bin_index" not in said
+    )
+
+
+def test_sorting_a_vectors_components_gets_a_warning():
+    native_files.write_snapshot()
+    assert "vector's components" in warnings("--key", "PartType1/Coordinates", "--only")
+    assert warnings("--key", "PartType1/Coordinates[0]", "--carry", "PartType1") == ""
+    write({"velocity": np.ones((5, 2)), "scores": np.ones((4, 2))})
+    assert "vector's components" in warnings("--key", "velocity")
+    assert warnings("--key", "scores") == ""
+    native_files.write_frame()
+    assert "breaks the records up" in warnings("--key", "frame/block0_values")
