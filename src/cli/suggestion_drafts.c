@@ -95,8 +95,10 @@ static bool has_doubtful_neighbour(const drafter *state) {
         node *other = nearby.items[i];
         if (formats_role(other) == ROLE_PRIVATE || is_another_table(state, other) || offsets_in(other))
             continue;
-        if (other->dims == 1 && other->is_float && other->sides[0] == length + 1)
-            return true; /* the edges of bins */
+        /* One of the two may hold the edges of the other's bins. */
+        if (other->dims == 1 && ((other->is_float && other->sides[0] == length + 1) ||
+                                 (key->is_float && key->dims == 1 && other->sides[0] + 1 == length)))
+            return true;
         const int vector_axis = formats_holds_vectors(other) ? other->dims - 1 : -1;
         for (int axis = node_fits(other, key, key->dims) ? key->dims : 0; axis < other->dims; axis++)
             if (other->sides[axis] == length && axis != vector_axis &&

@@ -53,10 +53,11 @@ typedef struct row_offsets {
     node *dataset;
     const node_member *member; /* or NULL */
     node *target;              /* the dataset or group that it cuts, or NULL for any of the right length */
-    dimension elements;        /* the dimension that it cuts, for a format that names that instead */
-    bool are_counts;           /* it holds the rows' lengths instead of their ends */
-    bool declared;             /* the format says all this; otherwise the values suggest it */
-    uint64_t end;              /* if not declared, the last value */
+    node *home; /* the group near which lie the datasets that it cuts, unless the format names a target */
+    dimension elements; /* the dimension that it cuts, for a format that names that instead */
+    bool are_counts;    /* it holds the rows' lengths instead of their ends */
+    bool declared;      /* the format says all this; otherwise the values suggest it */
+    uint64_t end;       /* if not declared, the last value */
 } row_offsets;
 
 /* An integer attribute that the output gets with another value. */

@@ -9,7 +9,6 @@ typedef struct offsets_notes {
     /* Of a dataset. */
     bool examined;
     row_offsets *held;  /* the offsets that it holds, or NULL */
-    node *home;         /* the group whose datasets those cut, unless they have a target */
     offsets_list aimed; /* the offsets whose target it is; a group may have them too */
 
     /* Of a group. */
@@ -98,7 +97,7 @@ static status never_decreases(integer_reader *reader, uint64_t count, bool *risi
 }
 
 /* Gives a home only to offsets. */
-static status examine_values(row_offsets *found, node **home) {
+static status examine_values(row_offsets *found) {
     SCOPED_INTEGER_READER(reader);
     const uint64_t count = found->dataset->sides[0];
     int64_t first, last;
@@ -113,11 +112,11 @@ static status examine_values(row_offsets *found, node **home) {
     TRY(integer_reader_get(&reader, 0, &first));
     if (is_plausible(found, first))
         TRY(never_decreases(&reader, count, &rising));
-    *home = rising ? nearest : NULL;
+    found->home = rising ? nearest : NULL;
     return STATUS_OK;
 }
 
-static row_offsets find_by_values(node *dataset, node **home) {
+static row_offsets find_by_values(node *dataset) {
     const object_role role = formats_role(dataset);
     if (dataset->dims != 1 || dataset->sides[0] == 0 || role == ROLE_PRIVATE || role == ROLE_COORDINATE ||
         formats_dimension(dataset, 0).home)
@@ -127,7 +126,7 @@ static row_offsets find_by_values(node *dataset, node **home) {
                              .member = dataset->member_count ? &dataset->members[m] : NULL};
         /* Data that cannot be read is of no use as offsets. */
         if ((found.member ? found.member->is_integer : dataset->is_integer) &&
-            tree_note(dataset->tree, examine_values(&found, home)) && *home)
+            tree_note(dataset->tree, examine_values(&found)) && found.home)
             return found;
     }
     return (row_offsets){0};
@@ -143,9 +142,9 @@ const row_offsets *offsets_in(node *dataset) {
     notes->examined = true;
     row_offsets found = formats_offsets(dataset);
     if (!found.dataset)
-        found = find_by_values(dataset, &notes->home);
+        found = find_by_values(dataset);
     else if (!found.target)
-        notes->home = dataset->parent;
+        found.home = dataset->parent;
     if (!found.dataset)
         return NULL;
     notes->held = pool_alloc(dataset->tree->file.owner, 1, sizeof found);
@@ -156,8 +155,8 @@ const row_offsets *offsets_in(node *dataset) {
     *notes->held = found;
     if (found.target)
         add_offsets(&notes_of(node_resolved(found.target))->aimed, notes->held);
-    if (notes->home)
-        add_offsets(&notes_of(notes->home)->at_home, notes->held);
+    if (found.home)
+        add_offsets(&notes_of(found.home)->at_home, notes->held);
     return notes->held;
 }
 
@@ -198,7 +197,7 @@ offsets_list offsets_of(node *dataset) {
     /* A dataset without offsets in its own name may share those of another. */
     const bool shares = found.count == 0;
     add_those_that_cut(&found, notes_of(group)->at_home, dataset, shares);
-    if (group->parent && found.count == 0)
+    if (group->parent)
         add_those_that_cut(&found, notes_of(group->parent)->at_home, dataset, shares);
     return found;
 }

@@ -47,7 +47,7 @@ static status add_rewritten(sort_plan *plan, const row_offsets *offsets) {
 
 /* A dataset that stays, but that these offsets may be for. */
 static const node *find_other_user(const sort_plan *plan, const row_offsets *offsets) {
-    const node_list nearby = offsets->target ? (node_list){0} : node_datasets_near(offsets->dataset->parent);
+    const node_list nearby = offsets->target ? (node_list){0} : node_datasets_near(offsets->home);
     for (size_t i = 0; !offsets->declared && i < nearby.count; i++) {
         node *other = nearby.items[i];
         const offsets_list its = other->sides[0] == offsets->end && !plan_moves(plan, &other->place)

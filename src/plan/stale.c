@@ -15,8 +15,10 @@ static status check_scales(sort_plan *plan, const array *data, text_list *stale)
         TRY(plan_warn(plan,
                       "%s is a dimension scale, so it will be stale for any dataset that is not carried",
                       data->place.path));
+    /* A netCDF dimension without coordinates has no values to go stale. */
     for (size_t i = 0; i < scales.count; i++)
-        if (!plan_moves(plan, &(location){.link = scales.names[i], .address = scales.addresses[i]}))
+        if (!plan_moves(plan, &(location){.link = scales.names[i], .address = scales.addresses[i]}) &&
+            (data->place.external || formats_role(tree_find(plan->tree, scales.names[i])) != ROLE_PRIVATE))
             TRY(text_list_add_once(plan->owner, stale, scales.names[i]));
     return STATUS_OK;
 }

@@ -1,8 +1,6 @@
 """Keys order as their format's own reader shows them."""
 
 import json
-import os
-from pathlib import Path
 
 import h5py
 import netCDF4
@@ -10,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray
-from harness import messages, refused, sort
+from harness import messages, sort
 from native_files import read, write, write_cells
 
 VARIABLES = {
@@ -144,14 +142,3 @@ def test_only_a_corrected_order_changes_the_jobs_identity(attributes, corrected)
         assert stamp.pop("corrected", False) == corrected
         file["v"].attrs["rowsort"] = json.dumps(stamp)  # as release 1.0 wrote it
     assert sort("--resume", status=None).returncode == (2 if corrected else 0)
-
-
-@pytest.mark.skipif("ROWSORT_RELEASE_BUILD" not in os.environ, reason=".ci/release-1.0 runs this")
-def test_a_partial_folder_of_release_1_0_is_not_finished_in_another_order():
-    values = np.random.default_rng(0).integers(0, 999, (300, 40), "i4")
-    write({"v": values}, {"v": {"scale_factor": -1.0}})
-    options = ["--batch-size", "2K", "--threads", "1", "--resume"]
-    sort(*options, build=Path(os.environ["ROWSORT_RELEASE_BUILD"]), fault="pwrite:18:usr1", status=75)
-    assert "release 1.0" in refused("sort", "in.h5", "-o", "out.h5", *options)
-    sort(*options, "--force")
-    assert read("v") == np.sort(values)[:, ::-1].tolist()

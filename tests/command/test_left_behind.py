@@ -152,7 +152,7 @@ def test_top_rewrites_offsets_of_every_form_and_names_lengths():
         "hits/d": [0, 5, 5, 12],
         "hits/n": [5, 0, 7, 8],
     }
-    write(HITS | others | {"noise/t": np.arange(20.0), "noise/a": [0, 7, 20]})
+    write(HITS | others)
     assert "/hits/n holds the rows' old lengths" in warnings(*TOP)
     expected = {
         "hits/a": [0, 3, 3, 6, 9],
@@ -161,7 +161,11 @@ def test_top_rewrites_offsets_of_every_form_and_names_lengths():
         "hits/d": [0, 3, 3, 6],
     }
     assert {name: read(name) for name in expected} == expected
-    assert read("noise/a") == [0, 7, 20]
+
+
+def test_top_leaves_the_offsets_of_another_group():
+    write(HITS | {"noise/t": np.arange(20.0), "noise/a": HITS["hits/a"]})
+    assert warnings(*TOP) == "" and read("noise/a") == HITS["hits/a"]
 
 
 def test_top_rewrites_both_members_of_an_index_table():

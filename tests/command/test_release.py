@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import report, run, sort
-from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
+from matrices import FIELDS, GZIP, awkward, fingerprint, read, write, write_fields
 from oracle import check_sorted, sort_and_check
 
 RELEASE = os.environ.get("ROWSORT_RELEASE_BUILD")
@@ -90,3 +90,13 @@ def test_its_finished_output_is_skipped_verified_and_replaced(route):
     sort(*options, "--descending", "--force")
     check_sorted(*options, "--descending")
     assert not old_shards & set(Path().glob("out.h5.shards/*"))
+
+
+def test_its_stopped_run_is_not_finished_in_a_corrected_order():
+    values = awkward((300, 40), "i4")
+    write(keys=values, attributes={"scale_factor": -1.0})
+    options = ["--batch-size", "2K", "--threads", "1", "--resume"]
+    sort_with_release(*options, fault="pwrite:18:usr1", status=75)
+    assert "release 1.0" in sort(*options, status=2).stderr
+    sort(*options, "--force")
+    assert read("out.h5").tolist() == [sorted(row, reverse=True) for row in values.tolist()]
