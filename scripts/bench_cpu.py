@@ -53,6 +53,7 @@ class Key(ctypes.Structure):
         ("descending", INT),
         ("gaps", POINTER),
         ("gap_count", SIZE),
+        ("nan_is_largest", INT),
     ]
 
 

@@ -2,7 +2,7 @@
 """Measures the installed Python package beside PyTorch, CuPy and NumPy, and prints Markdown tables.
 
 gpu and cpu give each job's time and peak memory, and check every contender's result against rowsort's.
-overhead gives the time that a call adds to the C library's.
+overhead gives the time that a call adds to the C library's, which it calls in a build of the same source.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ import torch
 
 import rowsort
 import rowsort.torch
+from bench_cpu import SIZE, TYPES, Field, Key, Library
+from bench_cpu import Job as CJob
 
 Function = Callable[[Any], Any]
 QUANTILES = [0.1, 0.5, 0.9]
@@ -75,10 +77,10 @@ def sort_job(axis: int, shapes: dict[str, tuple[int, int]]) -> Job:
 
 
 JOBS = [
-    sort_job(1, {"gpu": (600_000, 100), "cpu": (100_000, 100)}),
-    sort_job(0, {"gpu": (365, 200_000), "cpu": (365, 30_000)}),
-    argsort_job({"gpu": (16_384, 4096), "cpu": (2048, 4096)}),
-    argsort_job({"gpu": (256, 151_936), "cpu": (64, 151_936)}),
+    sort_job(1, {"gpu": (600_000, 100), "cpu": (40_000, 100)}),
+    sort_job(0, {"gpu": (365, 200_000), "cpu": (365, 10_000)}),
+    argsort_job({"gpu": (16_384, 4096), "cpu": (1024, 4096)}),
+    argsort_job({"gpu": (256, 151_936), "cpu": (32, 151_936)}),
     top_k_job(10, {"gpu": (65_536, 1024), "cpu": (16_384, 1024)}),
     top_k_job(100, {"gpu": (64, 1_000_000), "cpu": (16, 1_000_000)}),
     Job(
@@ -89,6 +91,19 @@ JOBS = [
         lambda x: np.quantile(x, QUANTILES, axis=0),  # NumPy passes CuPy's arrays on to CuPy
     ),
 ]
+
+
+SMALL_CALLS: dict[str, Function] = {
+    "sort": rowsort.sort,
+    "argsort": rowsort.argsort,
+    "sort_by": lambda x: rowsort.sort_by(x, x),
+    "top_k": lambda x: rowsort.top_k(x, 8),
+    "nanquantile": lambda x: rowsort.nanquantile(x, 0.5, axis=1),
+    "rank": rowsort.rank,
+    "torch.sort": rowsort.torch.sort,
+    "torch.topk": lambda x: rowsort.torch.topk(x, 8),
+}
+HALF = ctypes.c_double(0.5)
 
 
 def to_host(array: Any) -> Any:
@@ -169,7 +184,7 @@ def compare(device: str) -> None:
         for name, (function, array) in zip(names, contenders, strict=True):
             # The peers round their quantiles differently.
             tolerance = 1e-5 if "quantiles" in job.title else 0
-            result = to_host(function(array))
+            result = to_host(function(array))  # this also warms it up
             if result.shape != expected.shape or np.abs(result - expected).max() > tolerance:
                 sys.exit(f"{job.title}: the result of {name} differs from rowsort's")
             seconds = median_seconds(partial(function, array), on_gpu, 9 if on_gpu else 3)
@@ -191,70 +206,102 @@ def host_microseconds(calls: list[Callable[[], Any]]) -> list[float]:
     return [statistics.median(samples) for samples in times]
 
 
-def overhead(function: Function, x: Any) -> float:
-    """The whole call, less the library's part. That is a replay of the extension's call, less a replay with
-    no rows, so the conversion of its arguments counts as overhead."""
-    core: Any = rowsort._core
-    calls = []
-    run = core.run
+def address(array: Any) -> int:
+    if isinstance(array, torch.Tensor):
+        return int(array.data_ptr())
+    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
-    def record(*arguments: Any) -> None:
-        calls.append(arguments)
-        run(*arguments)
 
-    core.run = record
-    outputs = function(x)  # the replays write to these
-    core.run = run
-    place, layout, *rest, allocate = calls[0]
-    same_workspace = cache(allocate)
-    whole, replay, empty = host_microseconds(
+def same_job_in_c(name: str, x: Any, outputs: Any) -> CJob:
+    """The job of a function in `SMALL_CALLS`, which writes to the outputs that it returned."""
+    float32, is_torch = TYPES.index("float32"), name.startswith("torch")
+    key = Key(ctypes.sizeof(Key), address(x), None, float32, "top" in name, nan_is_largest=is_torch)
+    job = CJob(ctypes.sizeof(CJob), keys=ctypes.pointer(key), key_count=1, index_type=TYPES.index("int64"))
+    job.row_count, job.row_length = x.shape
+    if name == "sort":
+        key.output = address(outputs)
+    elif name == "argsort":
+        job.indices = address(outputs)
+    elif name == "sort_by":
+        key.output, job.field_count = address(outputs[0]), 1
+        job.fields = ctypes.pointer(Field(ctypes.sizeof(Field), address(x), address(outputs[1]), 4))
+    elif name in ("nanquantile", "rank"):
+        job.operation, job.results, job.result_type = 3, address(outputs), float32
+        if name == "nanquantile":
+            job.operation, job.quantiles, job.quantile_count = 2, ctypes.addressof(HALF), 1
+    else:
+        key.output, job.indices = map(address, outputs)
+        if "top" in name:
+            job.operation, job.k = 1, outputs[0].shape[1]
+    return job
+
+
+def overhead(library: Library, name: str, x: Any, on_gpu: bool) -> float:
+    """The whole Python call, less the C library's two calls for the same job, on buffers that exist."""
+    function = SMALL_CALLS[name]
+    outputs = function(x)
+    job, size = same_job_in_c(name, x, outputs), SIZE()
+    job.device = on_gpu
+    library.call("rowsort_workspace_size", job, size)
+    workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda" if on_gpu else "cpu")
+    job.workspace, job.workspace_size = address(workspace), size.value
+    arrays = outputs if isinstance(outputs, tuple) else (outputs,)
+    expected = [to_host(array).copy() for array in arrays]
+    for array in arrays:
+        array[...] = -1
+    library.call("rowsort_sort", job)
+    if not all(np.array_equal(to_host(a), b) for a, b in zip(arrays, expected, strict=True)):
+        sys.exit(f"{name}: the C library's result differs from Python's")
+
+    job_pointer, size_pointer, c = ctypes.byref(job), ctypes.byref(size), library.functions
+
+    def call_both(first: Any, second: Any) -> None:
+        first(job_pointer, size_pointer)
+        second(job_pointer)
+
+    whole, in_c, ctypes_alone = host_microseconds(
         [
             partial(function, x),
-            partial(run, place, layout, *rest, same_workspace),
-            partial(run, place, (0, x.shape[1], 1, 0, None), *rest, same_workspace),
+            partial(call_both, c.rowsort_workspace_size, c.rowsort_sort),
+            partial(call_both, c.rowsort_version, c.rowsort_version),  # which ignores its arguments
         ]
     )
-    del outputs
-    return whole - (replay - empty)
+    return whole - (in_c - ctypes_alone)
 
 
-def print_overheads() -> None:
+def print_overheads(library: Library) -> None:
     x = torch.randn(4, 64)
-    arrays = {"NumPy": x.numpy(), "PyTorch, CPU": x}
+    arrays = [("NumPy", x.numpy(), np, False), ("PyTorch, CPU", x, torch, False)]
     if torch.cuda.is_available():
         import cupy
 
-        arrays |= {"PyTorch, GPU": x.cuda(), "CuPy": cupy.asarray(x.numpy())}
-    functions: dict[str, Function] = {
-        "sort": rowsort.sort,
-        "argsort": rowsort.argsort,
-        "sort_by": lambda x: rowsort.sort_by(x, x),
-        "top_k": lambda x: rowsort.top_k(x, 8),
-        "nanquantile": lambda x: rowsort.nanquantile(x, 0.5, axis=1),
-        "rank": rowsort.rank,
-        "torch.sort": rowsort.torch.sort,
-        "torch.topk": lambda x: rowsort.torch.topk(x, 8),
-    }
-    print(f"| Function | {' | '.join(arrays)} |\n" + "|---" * (1 + len(arrays)) + "|")
-    for name, function in functions.items():
+        arrays += [("PyTorch, GPU", x.cuda(), torch, True), ("CuPy", cupy.asarray(x.numpy()), cupy, True)]
+    print(f"| Function | {' | '.join(kind for kind, *_ in arrays)} |\n" + "|---" * (1 + len(arrays)) + "|")
+    for name in SMALL_CALLS:
         cells = [
-            f"{overhead(function, array):.1f}" if "torch" not in name or "PyTorch" in kind else ""
-            for kind, array in arrays.items()
+            f"{overhead(library, name, array, on_gpu):.1f}" if "torch" not in name or module is torch else ""
+            for _, array, module, on_gpu in arrays
         ]
         print(f"| `rowsort.{name}` | {' | '.join(cells)} |", flush=True)
+    times = host_microseconds([partial(module.empty_like, array) for _, array, module, _ in arrays])
+    print(f"| The array library's `empty_like` | {' | '.join(f'{one:.1f}' for one in times)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=["gpu", "cpu", "overhead"])
-    tables = parser.parse_args().tables
+    parser.add_argument("--library", type=Path, default=Path(__file__).parent.parent / "build/librowsort.so")
+    options = parser.parse_args()
+    tables = options.tables
+    if "overhead" in tables and not options.library.is_file():
+        parser.error(f"{options.library} does not exist; build it, or give --library")
     if "gpu" in tables and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
     print(f"NumPy {np.__version__}, PyTorch {torch.__version__}, {rowsort.get_num_threads()} threads")
     for table in tables:
         if table == "overhead":
             print("\nMicroseconds added to the library's call\n")
-            print_overheads()
+            print_overheads(Library(options.library))
         else:
             print(f"\nMilliseconds (peak MB) on the {table.upper()}\n")
             compare(table)

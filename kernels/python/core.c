@@ -1,152 +1,189 @@
-/* rowsort._core: turns the arguments of one function into a rowsort_job, and runs it. The Python modules
- * beside it check the arrays and allocate the outputs, so it trusts their sizes. _core.pyi describes the
- * arguments. */
-#define PY_SSIZE_T_CLEAN
-#define Py_LIMITED_API 0x030b0000
-#include <Python.h>
+/* rowsort._core: the library's operations on Python arrays. The Python modules beside it have checked the
+ * arrays and made them dense, so it trusts their layout. _core.pyi describes the arguments. */
+#include "rows.h"
 
-#include <rowsort.h>
+/* Up to here, float32 holds every rank, including the halves that ties give. */
+#define LONGEST_ROW_FOR_FLOAT32 ((size_t)1 << 23)
+/* No more fit in memory, whatever their type. */
+#define MOST_OUTPUT_ELEMENTS ((size_t)1 << 56)
 
-/* A converter for PyArg_ParseTuple. Takes None, an address, or a NumPy array that outlives the call. */
-static int read_address(PyObject *object, void *result) {
-    void **address = result;
-    if (object == Py_None) {
-        *address = NULL;
-        return 1;
+static bool read_k(array_rows *rows, PyObject *number, array_layout *output) {
+    rowsort_job *job = &rows->job;
+    const size_t most = job->offsets == NULL ? job->row_length : MOST_OUTPUT_ELEMENTS / (job->row_count + 1);
+    int overflow;
+    const long long k = PyLong_AsLongLongAndOverflow(number, &overflow); /* -1 on overflow */
+    if (k < 0 || (size_t)k > most) {
+        PyErr_Format(PyExc_ValueError, "k is %S; for these rows it must be from 0 to %zu", number, most);
+        return false;
     }
-    if (PyLong_Check(object)) {
-        *address = PyLong_AsVoidPtr(object);
-        return !PyErr_Occurred();
-    }
-    /* Asking for no format admits the types that have none, such as datetimes. */
-    Py_buffer view;
-    if (PyObject_GetBuffer(object, &view, PyBUF_STRIDES) != 0)
-        return 0;
-    *address = view.buf;
-    PyBuffer_Release(&view);
-    return 1;
+    job->operation = ROWSORT_TOP_K;
+    job->k = (size_t)k;
+    resize_rows(rows, job->k, output);
+    if (rows->layout.axis_count == 0 && k == 1)
+        output->axis_count = 0;
+    return true;
 }
 
-static int read_size(PyObject *object, void *result) {
-    *(size_t *)result = PyLong_AsSize_t(object);
-    return !PyErr_Occurred();
+/* Runs the job, and returns its outputs. They may be NULL already, after a failure. */
+static PyObject *finish(array_rows *rows, PyObject *outputs) {
+    if (outputs != NULL && !run_job(rows))
+        Py_CLEAR(outputs);
+    return outputs;
 }
 
-static int read_keys(PyObject *tuples, rowsort_key keys[ROWSORT_MAX_KEYS], rowsort_job *job) {
-    static const int64_t not_a_time = INT64_MIN;
-    const Py_ssize_t count = PyTuple_Size(tuples);
-    if (count > ROWSORT_MAX_KEYS) {
-        PyErr_Format(PyExc_ValueError, "there are %zd keys; the limit is %d", count, ROWSORT_MAX_KEYS);
-        return 0;
-    }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        rowsort_key *key = &keys[i];
-        *key = (rowsort_key){.struct_size = sizeof *key, .gaps = &not_a_time};
-        int type, is_time;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuples, i), "O&O&(ip)pp", read_address, &key->input,
-                              read_address, &key->output, &type, &is_time, &key->descending,
-                              &key->nan_is_largest))
-            return 0;
-        key->type = (rowsort_type)type;
-        key->gap_count = (size_t)is_time;
-    }
-    job->keys = keys;
-    job->key_count = (size_t)count;
-    return 1;
+/* Consumes the output, which may be NULL after a failure. */
+static bool set_output(PyObject *outputs, Py_ssize_t place, PyObject *output) {
+    return output != NULL && PyTuple_SetItem(outputs, place, output) == 0;
 }
 
-static int read_fields(PyObject *tuples, rowsort_field *fields, rowsort_job *job) {
-    job->fields = fields;
-    job->field_count = (size_t)PyTuple_Size(tuples);
-    for (size_t i = 0; i < job->field_count; i++) {
-        rowsort_field *field = &fields[i];
-        field->struct_size = sizeof *field;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuples, (Py_ssize_t)i), "O&O&O&", read_address, &field->input,
-                              read_address, &field->output, read_size, &field->element_size))
-            return 0;
-    }
-    return 1;
-}
-
-/* Each operation's tuple has its own members after the first three. */
-static int read_operation(PyObject *tuple, rowsort_job *job) {
-    int operation, type, choice = 0;
-    void *output;
-    size_t count = 0;
-    if (!PyArg_ParseTuple(tuple, "iO&i|O&iO&", &operation, read_address, &output, &type, read_size, &count,
-                          &choice, read_address, &job->quantiles))
-        return 0;
-    job->operation = (rowsort_operation)operation;
-    if (operation == ROWSORT_SORT || operation == ROWSORT_TOP_K) {
-        job->indices = output;
-        job->index_type = (rowsort_type)type;
-        job->k = count;
-        return 1;
-    }
-    job->results = output;
-    job->result_type = (rowsort_type)type;
-    job->quantile_count = count;
-    if (operation == ROWSORT_QUANTILES)
-        job->quantile_method = (rowsort_quantile_method)choice;
-    else
-        job->ties = (rowsort_ties)choice;
-    return 1;
-}
-
-static PyObject *raise_error(rowsort_status status) {
-    PyErr_SetString(status == ROWSORT_INVALID_ARGUMENT ? PyExc_ValueError : PyExc_RuntimeError,
-                    rowsort_last_error());
-    return NULL;
-}
-
-static PyObject *run_unlocked(const rowsort_job *job) {
-    PyThreadState *state = PyEval_SaveThread();
-    const rowsort_status status = rowsort_sort(job);
-    PyEval_RestoreThread(state);
-    return status == ROWSORT_OK ? Py_NewRef(Py_None) : raise_error(status);
-}
-
-static PyObject *run_job(rowsort_job *job, PyObject *allocate) {
-    const rowsort_status status = rowsort_workspace_size(job, &job->workspace_size);
-    if (status != ROWSORT_OK)
-        return raise_error(status);
-    if (job->workspace_size == 0)
-        return run_unlocked(job);
-    PyObject *workspace = PyObject_CallFunction(allocate, "K", (unsigned long long)job->workspace_size);
-    if (workspace == NULL)
+/* Returns the key's output, or None if it has no layout (NULL). */
+static PyObject *add_key(array_rows *rows, rowsort_key *key, PyObject *array, const array_layout *layout) {
+    PyObject *dtype = read_key(rows, array, key);
+    if (dtype == NULL)
         return NULL;
-    PyObject *owner, *result = NULL;
-    if (PyArg_ParseTuple(workspace, "OO&", &owner, read_address, &job->workspace))
-        result = run_unlocked(job);
-    /* A GPU's allocator reuses freed memory only later on the same stream, so it may go at once. */
-    Py_DECREF(workspace);
-    return result;
+    rows->job.key_count++;
+    PyObject *output = layout != NULL ? allocate(rows, layout, dtype, &key->output) : Py_NewRef(Py_None);
+    Py_DECREF(dtype);
+    return output;
 }
 
-static PyObject *run(PyObject *module, PyObject *arguments) {
+/* Returns the field's output. The library takes no field of 0 bytes, so that is left out of the job. */
+static PyObject *add_field(array_rows *rows, rowsort_field *fields, PyObject *array) {
+    rowsort_field *field = &fields[rows->job.field_count];
+    array_layout layout;
+    PyObject *dtype = read_field(rows, array, field, &layout);
+    if (dtype == NULL)
+        return NULL;
+    rows->job.field_count += field->element_size != 0;
+    PyObject *output = allocate(rows, &layout, dtype, &field->output);
+    Py_DECREF(dtype);
+    return output;
+}
+
+static PyObject *add_indices(array_rows *rows, PyObject *type, const array_layout *layout) {
+    rowsort_job *job = &rows->job;
+    if (type == Py_None)
+        return Py_NewRef(Py_None);
+    job->index_type = (rowsort_type)PyLong_AsLong(type);
+    if (job->index_type == ROWSORT_INT32 && rows->longest > (size_t)INT32_MAX + 1)
+        return PyErr_Format(PyExc_ValueError, "index_dtype int32 cannot count %zu elements", rows->longest);
+    return allocate_of_type(rows, layout, job->index_type, &job->indices);
+}
+
+static PyObject *order(PyObject *module, PyObject *arguments) {
     (void)module;
-    rowsort_job job = {.struct_size = sizeof job};
-    PyObject *operation, *key_tuples, *field_tuples, *allocate;
-    int ordinal;
-    if (!PyArg_ParseTuple(arguments, "(iO&i)(O&O&O&O&O&)O!O!O!O", &ordinal, read_address, &job.stream,
-                          &job.threads, read_size, &job.row_count, read_size, &job.row_length, read_size,
-                          &job.inner, read_size, &job.element_count, read_address, &job.offsets,
-                          &PyTuple_Type, &operation, &PyTuple_Type, &key_tuples, &PyTuple_Type, &field_tuples,
-                          &allocate))
+    PyObject *tuple, *k, *descending, *nan_is_largest, *wants_values, *index_type;
+    array_rows rows;
+    array_layout first_k;
+    if (!PyArg_UnpackTuple(arguments, "order", 6, 6, &tuple, &k, &descending, &nan_is_largest, &wants_values,
+                           &index_type) ||
+        !read_rows(tuple, &rows) || (k != Py_None && !read_k(&rows, k, &first_k)))
         return NULL;
-    job.device = ordinal < 0 ? ROWSORT_CPU : ROWSORT_GPU;
-    job.gpu = ordinal < 0 ? 0 : ROWSORT_GPU_NUMBER(ordinal);
+    const array_layout *layout = k != Py_None ? &first_k : &rows.layout;
+    rowsort_key key;
+    rows.job.keys = &key;
+    PyObject *outputs = PyTuple_New(2);
+    if (outputs == NULL ||
+        !set_output(outputs, 0, add_key(&rows, &key, rows.x, wants_values == Py_True ? layout : NULL)) ||
+        !set_output(outputs, 1, add_indices(&rows, index_type, layout)))
+        Py_CLEAR(outputs);
+    key.descending = descending == Py_True;
+    key.nan_is_largest = nan_is_largest == Py_True;
+    return finish(&rows, outputs);
+}
 
+static PyObject *sort_by(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *tuple, *columns, *directions;
+    array_rows rows;
+    if (!PyArg_UnpackTuple(arguments, "sort_by", 3, 3, &tuple, &columns, &directions) ||
+        !read_rows(tuple, &rows))
+        return NULL;
+    const Py_ssize_t column_count = PyList_Size(columns), key_count = PyTuple_Size(directions);
+    if (key_count > ROWSORT_MAX_KEYS)
+        return PyErr_Format(PyExc_ValueError, "there are %zd keys; the limit is %d", key_count,
+                            ROWSORT_MAX_KEYS);
     rowsort_key keys[ROWSORT_MAX_KEYS];
-    rowsort_field *fields = PyMem_Calloc((size_t)PyTuple_Size(field_tuples), sizeof *fields);
+    rowsort_field *fields = PyMem_Calloc((size_t)(column_count - key_count), sizeof *fields);
     if (fields == NULL)
         return PyErr_NoMemory();
-    PyObject *result = NULL;
-    if (read_operation(operation, &job) && read_keys(key_tuples, keys, &job) &&
-        read_fields(field_tuples, fields, &job))
-        result = run_job(&job, allocate);
+    rows.job.keys = keys;
+    rows.job.fields = fields;
+    PyObject *outputs = PyTuple_New(column_count);
+    for (Py_ssize_t i = 0; outputs != NULL && i < column_count; i++) {
+        PyObject *column = PyList_GetItem(columns, i);
+        PyObject *output =
+            i < key_count ? add_key(&rows, &keys[i], column, &rows.layout) : add_field(&rows, fields, column);
+        if (!set_output(outputs, i, output))
+            Py_CLEAR(outputs);
+        else if (i < key_count)
+            keys[i].descending = PyTuple_GetItem(directions, i) == Py_True;
+    }
+    outputs = finish(&rows, outputs);
     PyMem_Free(fields);
-    return result;
+    return outputs;
+}
+
+/* For the operations whose only output is `results`. */
+static bool read_rows_and_key(PyObject *tuple, array_rows *rows, rowsort_key *key) {
+    PyObject *no_output = read_rows(tuple, rows) ? add_key(rows, key, rows->x, NULL) : NULL;
+    Py_XDECREF(no_output);
+    rows->job.keys = key;
+    return no_output != NULL;
+}
+
+/* The library puts the quantiles in the place of the rows' axis. NumPy puts q's axes first, and the strides
+ * give that shape without moving anything. */
+static void lay_out_quantiles(const array_rows *rows, array_layout *layout) {
+    array_layout stored;
+    const size_t rows_axis = resize_rows(rows, rows->job.quantile_count, &stored);
+    for (size_t axis = 0; axis < layout->axis_count; axis++)
+        layout->strides[axis] *= stored.strides[rows_axis];
+    for (size_t axis = 0; axis < stored.axis_count; axis++) {
+        if (axis == rows_axis)
+            continue;
+        layout->lengths[layout->axis_count] = stored.lengths[axis];
+        layout->strides[layout->axis_count++] = stored.strides[axis];
+    }
+}
+
+static PyObject *quantiles(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *tuple, *bytes, *shape, *method;
+    array_rows rows;
+    rowsort_key key;
+    array_layout layout;
+    if (!PyArg_UnpackTuple(arguments, "quantiles", 4, 4, &tuple, &bytes, &shape, &method) ||
+        !read_rows_and_key(tuple, &rows, &key) || !read_shape(shape, &layout))
+        return NULL;
+    if (key.gap_count != 0)
+        return PyErr_Format(PyExc_TypeError, "quantiles are floats, so x must hold numbers, not times");
+    rowsort_job *job = &rows.job;
+    job->operation = ROWSORT_QUANTILES;
+    job->quantiles = (const double *)PyBytes_AsString(bytes);
+    job->quantile_count = (size_t)PyBytes_Size(bytes) / sizeof(double);
+    job->quantile_method = (rowsort_quantile_method)PyLong_AsLong(method);
+    const bool is_short_float =
+        key.type == ROWSORT_FLOAT16 || key.type == ROWSORT_BFLOAT16 || key.type == ROWSORT_FLOAT32;
+    job->result_type = is_short_float ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    lay_out_quantiles(&rows, &layout);
+    return finish(&rows, allocate_of_type(&rows, &layout, job->result_type, &job->results));
+}
+
+static PyObject *ranks(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *tuple, *descending, *ties;
+    array_rows rows;
+    rowsort_key key;
+    if (!PyArg_UnpackTuple(arguments, "ranks", 3, 3, &tuple, &descending, &ties) ||
+        !read_rows_and_key(tuple, &rows, &key))
+        return NULL;
+    key.descending = descending == Py_True;
+    rowsort_job *job = &rows.job;
+    job->operation = ROWSORT_RANKS;
+    job->ties = (rowsort_ties)PyLong_AsLong(ties);
+    job->result_type = rows.longest <= LONGEST_ROW_FOR_FLOAT32 ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    return finish(&rows, allocate_of_type(&rows, &rows.layout, job->result_type, &job->results));
 }
 
 static PyObject *version(PyObject *module, PyObject *unused) {
@@ -156,7 +193,10 @@ static PyObject *version(PyObject *module, PyObject *unused) {
 }
 
 static PyMethodDef functions[] = {
-    {"run", run, METH_VARARGS, "Runs one job."},
+    {"order", order, METH_VARARGS, "Sorts by one key, or finds its first k."},
+    {"sort_by", sort_by, METH_VARARGS, "Sorts keys and fields."},
+    {"quantiles", quantiles, METH_VARARGS, "Finds each row's quantiles."},
+    {"ranks", ranks, METH_VARARGS, "Finds each element's rank in its row."},
     {"version", version, METH_NOARGS, "The library's version."},
     {NULL, NULL, 0, NULL},
 };
@@ -165,5 +205,5 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "rowsort._core
 
 /* Python finds the module by this name. */
 PyMODINIT_FUNC PyInit__core(void) {
-    return PyModuleDef_Init(&definition);
+    return intern_names() ? PyModuleDef_Init(&definition) : NULL;
 }

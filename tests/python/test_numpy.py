@@ -1,5 +1,7 @@
 """What only NumPy's arrays can be, and what a call does on the CPU."""
 
+import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -94,22 +96,55 @@ def test_calls_from_several_threads():
 
 
 def test_the_limit_on_threads(monkeypatch):
-    given = []
-    run = rowsort._core.run
-    monkeypatch.setattr(
-        rowsort._core, "run", lambda place, *rest: given.append(place[2]) or run(place, *rest)
-    )
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    x = np.zeros(100_000)
-    rowsort.sort(x)
+    limits = [rowsort.get_num_threads()]
     for setting in ("3,1", "many", "64"):
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
-        rowsort.sort(x)
+        limits.append(rowsort.get_num_threads())
     rowsort.set_num_threads(2)
-    rowsort.sort(x)
+    limits.append(rowsort.get_num_threads())
     rowsort.set_num_threads(None)
-    assert given == [6, 3, 6, 6, 2]
+    assert limits == [6, 3, 6, 6, 2]
+
+
+def test_a_call_uses_as_many_threads_as_it_may(monkeypatch):
+    """Each thread has its own part of the workspace, so the workspace's size counts them."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)))
+    x, sizes = np.zeros((1000, 1000), np.float32), []
+    for limit in (1, 2, 100):
+        rowsort.set_num_threads(limit)
+        rowsort.nanquantile(x, 0.5, axis=1)
+        tracemalloc.start()
+        rowsort.nanquantile(x, 0.5, axis=1)
+        sizes.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    rowsort.set_num_threads(None)
+    assert [round((size - sizes[0]) / (sizes[1] - sizes[0])) + 1 for size in sizes] == [1, 2, 6]
+
+
+def test_calls_leak_nothing():
+    x, offsets = np.asfortranarray(np.random.default_rng(0).random((300, 3))), np.array([0, 2, 300])
+
+    def call_everything():
+        rowsort.sort(x), rowsort.argsort(x), rowsort.rank(x), rowsort.sort_by((x, x), x)
+        rowsort.top_k(x[:, 0], 400, offsets=offsets), rowsort.nanquantile(x, [0.1, 0.5], axis=1)
+        for refused in (
+            lambda: rowsort.top_k(x, 400),
+            lambda: rowsort.sort_by((x, x * 1j), x),
+            lambda: rowsort.nanquantile(x, 2, axis=1),
+        ):
+            with contextlib.suppress(TypeError, ValueError):
+                refused()
+
+    def counts():
+        for _ in range(300):
+            call_everything()
+        gc.collect()
+        return np.array([sys.getallocatedblocks(), *map(sys.getrefcount, (x, x.dtype, offsets, None))])
+
+    counts()
+    assert np.abs(counts() - counts()).max() < 100
 
 
 def test_importing_loads_neither_torch_nor_cuda():

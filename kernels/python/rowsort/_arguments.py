@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ._constants import INDEX_TYPES
+
 T = TypeVar("T")
 
 
@@ -33,17 +35,17 @@ def choice(value: object, name: str, choices: Mapping[str, T]) -> T:
 
 def axis_number(axis: Any, ndim: int) -> int:
     """Counts the axis from 0. An array without axes is taken as one row of one element."""
-    number, count = integer(axis, "axis"), ndim or 1
+    number, count = axis if type(axis) is int else integer(axis, "axis"), ndim or 1
     if not -count <= number < count:
         raise np.exceptions.AxisError(number, ndim)
     return number % count
 
 
-def index_type_name(dtype: Any) -> str:
+def index_type(dtype: Any) -> int:
     """Takes a name, or a type or dtype of NumPy, CuPy or PyTorch."""
-    if type(dtype) is str and (dtype == "int64" or dtype == "int32"):
-        return dtype
-    name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype).removeprefix("torch.")
-    if name not in ("int32", "int64"):
+    name = dtype
+    if type(dtype) is not str:
+        name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype).removeprefix("torch.")
+    if name not in INDEX_TYPES:
         raise ValueError(f"index_dtype must be int32 or int64, not {dtype!r}")
-    return name
+    return INDEX_TYPES[name]

@@ -1,23 +1,28 @@
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
-# None, an address, or a NumPy array.
-_Address: TypeAlias = Any
+from ._rows import Rows
 
-def run(
-    # The GPU's ordinal or -1, its stream, and the CPU's threads.
-    place: tuple[int, int, int],
-    # row_count, row_length, inner, element_count and offsets.
-    rows: tuple[int, int, int, int, _Address],
-    # The operation, its indices or results, and their type. Then, as far as it has them: k or the count of
-    # quantiles, the quantile method or the ties, and the quantiles.
-    operation: tuple[Any, ...],
-    # For each: input, output, (type, whether NaT is a gap), descending and nan_is_largest.
-    keys: tuple[tuple[_Address, _Address, tuple[int, bool], bool, bool], ...],
-    # For each: input, output and element_size.
-    fields: tuple[tuple[_Address, _Address, int], ...],
-    # Given a size, returns an object that owns a workspace, and its address.
-    allocate: Callable[[int], tuple[Any, _Address]],
+def order(
+    rows: Rows,
+    k: int | None,  # None sorts whole rows
+    descending: bool,
+    nan_is_largest: bool,
+    wants_values: bool,
+    index_type: int | None,
     /,
-) -> None: ...
+) -> tuple[Any, Any]: ...  # the values and the indices; None for those not asked for
+def sort_by(
+    rows: Rows,
+    columns: list[Any],  # the keys and then the fields, all laid out like the rows
+    descending: tuple[bool, ...],  # for each key
+    /,
+) -> tuple[Any, ...]: ...
+def quantiles(
+    rows: Rows,
+    q: bytes,  # float64 values in C order
+    q_shape: tuple[int, ...],
+    method: int,
+    /,
+) -> Any: ...
+def ranks(rows: Rows, descending: bool, ties: int, /) -> Any: ...
 def version() -> str: ...

@@ -1,11 +1,12 @@
 """CuPy's arrays. This module is imported when the first of them is seen."""
 
-from collections.abc import Sequence
+from math import prod
+from operator import attrgetter
 from typing import Any
 
 import cupy
 
-from ._library import ArrayLibrary
+from ._library import ArrayLibrary, Sizes
 
 _current_device = cupy.cuda.runtime.getDevice
 
@@ -15,19 +16,16 @@ class CupyLibrary(ArrayLibrary):
 
     name = "CuPy"
 
+    address: Any = attrgetter("data.ptr")
+    device: Any = attrgetter("data.device_id")
+
     def prepare(self, x: Any) -> Any:
         if not x.dtype.isnative:
             raise TypeError(f"rowsort takes CuPy arrays only in the machine's byte order, not {x.dtype}")
         return x if type(x) is cupy.ndarray else x.view(type=cupy.ndarray)
 
-    def device(self, x: Any) -> int:
-        return x.data.device_id  # type: ignore[no-any-return]
-
     def stream(self, device: int) -> int:
         return cupy.cuda.get_current_stream(device).ptr  # type: ignore[no-any-return]
-
-    def address(self, x: Any) -> Any:
-        return x.data.ptr
 
     def contiguous(self, x: Any) -> Any:
         with x.device:
@@ -41,17 +39,15 @@ class CupyLibrary(ArrayLibrary):
         with x.device:
             return super().as_int64(x)
 
-    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        if like.data.device_id == _current_device():
+    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
+        if device != _current_device():
+            with cupy.cuda.Device(device):
+                return self.empty(device, shape, strides, dtype, is_contiguous)
+        if is_contiguous or 0 in shape:
             return cupy.ndarray(shape, dtype)
-        with like.device:
-            return cupy.ndarray(shape, dtype)
-
-    def empty_like(self, x: Any, dtype: Any = None) -> Any:
-        if x.flags.c_contiguous:
-            return self.empty(x, x.shape, x.dtype if dtype is None else dtype)
-        with x.device:
-            return cupy.empty_like(x, dtype)
+        size = dtype.itemsize
+        memory = cupy.cuda.alloc(prod(shape) * size)
+        return cupy.ndarray(shape, dtype, memory, tuple(stride * size for stride in strides))
 
     def from_numpy(self, like: Any, host: Any) -> Any:
         with like.device:

@@ -16,8 +16,8 @@ _by_class: dict[type, ArrayLibrary] = {}
 
 
 def library_of(x: object) -> ArrayLibrary:
-    if type(x) in _by_class:
-        return _by_class[type(x)]
+    if known := _by_class.get(type(x)):
+        return known
     for module, array_class, ours in _KINDS:
         if issubclass(type(x), getattr(sys.modules.get(module), array_class, ())):
             library: ArrayLibrary = importlib.import_module(ours, __package__).LIBRARY

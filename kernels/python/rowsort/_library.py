@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ._constants import KEY_TYPES, KeyType
+from ._constants import KEY_TYPES, TYPES, KeyType
 from ._threads import get_num_threads
 
 CPU = -1  # in place of a GPU's ordinal
+Sizes = tuple[int, ...]
 
 
 class ArrayLibrary(ABC):
-    """The methods that are not abstract suit libraries that follow NumPy."""
+    """The methods that are not abstract suit libraries that follow NumPy. The extension calls some too."""
 
     name: str
 
     def __init__(self, dtype_named: Callable[[str], Any] = np.dtype) -> None:
-        # The dtypes of workspaces, indices and results.
-        self.dtypes = {name: dtype_named(name) for name in ("uint8", "int32", "int64", "float32", "float64")}
+        # For workspaces, indices and results, in the order of rowsort_type.
+        needed = ("uint8", "int32", "int64", "float32", "float64")
+        self.dtypes = tuple(dtype_named(name) if name in needed else None for name in TYPES)
         self._key_types: dict[Any, KeyType] = {}
 
     def key_type(self, dtype: Any) -> KeyType:
@@ -81,12 +83,8 @@ class ArrayLibrary(ABC):
         return x.astype(np.int64, order="C", copy=False)
 
     @abstractmethod
-    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        """A contiguous array on the device of `like`."""
-
-    @abstractmethod
-    def empty_like(self, x: Any, dtype: Any = None) -> Any:
-        """An array with the shape, the device and the order of axes in memory of a dense x."""
+    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
+        """A new dense array. The strides count elements, and `is_contiguous` says that they are C's."""
 
     @abstractmethod
     def from_numpy(self, like: Any, host: Any) -> Any:

@@ -1,11 +1,10 @@
 """NumPy's arrays."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._library import CPU, ArrayLibrary
+from ._library import CPU, ArrayLibrary, Sizes
 
 
 class NumpyLibrary(ArrayLibrary):
@@ -34,11 +33,10 @@ class NumpyLibrary(ArrayLibrary):
     def address(self, x: Any) -> Any:
         return x
 
-    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        return np.empty(shape, dtype)
-
-    def empty_like(self, x: Any, dtype: Any = None) -> Any:
-        return np.empty_like(x, dtype)
+    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
+        if is_contiguous or 0 in shape:
+            return np.empty(shape, dtype)
+        return np.ndarray(shape, dtype, strides=[stride * dtype.itemsize for stride in strides])
 
     def from_numpy(self, like: Any, host: Any) -> Any:
         return host

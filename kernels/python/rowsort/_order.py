@@ -3,57 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex, TypeVar
 
-from ._arguments import choice, flag, index_type_name, integer
-from ._constants import SORT, TOP_K, TYPES
+from . import _core
+from ._arguments import choice, flag, index_type, integer
 from ._libraries import library_of
 from ._library import ArrayLibrary
-from ._rows import Rows, flattened, memory_order
+from ._rows import flattened, memory_order, rows_of
 
 Array = TypeVar("Array")
 
 _IS_DESCENDING = {"largest": True, "smallest": False}
-_MOST_ELEMENTS = 2**56
-_NO_INDICES = (SORT, None, 0)
-
-
-def sort_with_indices(
-    rows: Rows, descending: bool, index_type: str, *, wants_values: bool, nan_is_largest: bool
-) -> tuple[Any, Any]:
-    library, x = rows.library, rows.x
-    key_type = library.key_type(x.dtype)
-    _check_index_type(rows, index_type)
-    values = library.empty_like(x) if wants_values else None
-    indices = library.empty_like(x, library.dtypes[index_type])
-    address = library.address
-    key = (address(x), address(values) if wants_values else None, key_type, descending, nan_is_largest)
-    rows.run((SORT, address(indices), TYPES[index_type]), (key,))
-    return values, indices
-
-
-def first_k(
-    rows: Rows, k: Any, descending: bool, index_type: str, *, nan_is_largest: bool
-) -> tuple[Any, Any]:
-    library, x = rows.library, rows.x
-    dtype = x.dtype
-    key_type = library.key_type(dtype)
-    _check_index_type(rows, index_type)
-    k = integer(k, "k")
-    most = rows.layout[1] if rows.offsets is None else _MOST_ELEMENTS // max(rows.layout[0], 1)
-    if not 0 <= k <= most:
-        raise ValueError(f"k is {k}; for these rows it must be from 0 to {most}")
-    values = rows.empty(k, dtype)
-    indices = library.empty_like(values, library.dtypes[index_type])
-    address = library.address
-    key = (address(x), address(values), key_type, descending, nan_is_largest)
-    rows.run((TOP_K, address(indices), TYPES[index_type], k), (key,))
-    if k == 1 and not rows.shape:
-        return values.reshape(()), indices.reshape(())
-    return values, indices
-
-
-def _check_index_type(rows: Rows, index_type: str) -> None:
-    if index_type == "int32" and rows.longest > 2**31:
-        raise ValueError(f"index_dtype int32 cannot count {rows.longest} elements")
 
 
 def sort(
@@ -78,11 +36,8 @@ def sort(
     """
     library = library_of(x)
     library.check_no_gradient(x)
-    rows = Rows(library, library.prepare(x), axis, offsets)
-    key_type = library.key_type(rows.x.dtype)
-    values = library.empty_like(rows.x)
-    key = (library.address(rows.x), library.address(values), key_type, flag(descending, "descending"), False)
-    rows.run(_NO_INDICES, (key,))
+    rows = rows_of(library, library.prepare(x), axis, offsets)
+    values, _ = _core.order(rows, None, flag(descending, "descending"), False, True, None)
     return library.restore(values, x)  # type: ignore[no-any-return]
 
 
@@ -105,14 +60,8 @@ def argsort(
     array([3, 1, 0, 2])
     """
     library = library_of(x)
-    rows = Rows(library, library.prepare(x), axis, offsets)
-    return sort_with_indices(
-        rows,
-        flag(descending, "descending"),
-        index_type_name(index_dtype),
-        wants_values=False,
-        nan_is_largest=False,
-    )[1]
+    rows = rows_of(library, library.prepare(x), axis, offsets)
+    return _core.order(rows, None, flag(descending, "descending"), False, False, index_type(index_dtype))[1]
 
 
 def top_k(
@@ -136,36 +85,39 @@ def top_k(
     """
     library = library_of(x)
     library.check_no_gradient(x)
-    rows = Rows(library, library.prepare(x), axis, offsets)
-    values, indices = first_k(
-        rows, k, choice(mode, "mode", _IS_DESCENDING), index_type_name(index_dtype), nan_is_largest=False
-    )
+    rows = rows_of(library, library.prepare(x), axis, offsets)
+    descending = choice(mode, "mode", _IS_DESCENDING)
+    values, indices = _core.order(rows, integer(k, "k"), descending, False, True, index_type(index_dtype))
     return library.restore(values, x), indices
+
+
+def _column_name(number: int, key_count: int) -> str:
+    return f"key {number}" if number < key_count else f"field {number - key_count}"
 
 
 def _prepare_columns(library: ArrayLibrary, originals: Sequence[Any], key_count: int) -> list[Any]:
     """Checks the keys and the fields against the first key, and gives them all one dense layout."""
-
-    def name() -> str:
-        return f"key {len(columns)}" if len(columns) < key_count else f"field {len(columns) - key_count}"
-
     library.check_no_gradient(originals[0])
     first = library.prepare(originals[0])
     columns, shape, device = [first], first.shape, library.device(first)
+    are_contiguous = library.is_contiguous(first)
     for original in originals[1:]:
         if library_of(original) is not library:
-            raise TypeError(f"{name()} is not a {library.name} array, as the first key is")
+            name = _column_name(len(columns), key_count)
+            raise TypeError(f"{name} is not a {library.name} array, as the first key is")
         library.check_no_gradient(original)
         column = library.prepare(original)
         if library.device(column) != device:
-            raise ValueError(f"{name()} is not on the first key's device")
+            raise ValueError(f"{_column_name(len(columns), key_count)} is not on the first key's device")
         if column.shape != shape and (len(columns) < key_count or column.shape[: len(shape)] != shape):
+            name = _column_name(len(columns), key_count)
             raise ValueError(
-                f"{name()} has the shape {tuple(column.shape)}, but the first key has {tuple(shape)}"
+                f"{name} has the shape {tuple(column.shape)}, but the first key has {tuple(shape)}"
             )
         columns.append(column)
+        are_contiguous = are_contiguous and library.is_contiguous(column)
 
-    if all(map(library.is_contiguous, columns)):
+    if are_contiguous:
         return columns
     strides = library.strides(first)
     if memory_order(library, first) is not None and all(library.strides(one) == strides for one in columns):
@@ -191,25 +143,18 @@ def sort_by(
     >>> rowsort.sort_by((day, score), np.array([10, 11, 12]), descending=(False, True))
     (array([1, 2, 2]), array([0.1, 0.9, 0.5]), array([11, 12, 10]))
     """
-    keys = keys if isinstance(keys, tuple) else (keys,)
+    keys = tuple(keys) if isinstance(keys, tuple) else (keys,)
     if not keys:
         raise ValueError("there must be at least one key")
-    directions = descending if isinstance(descending, (tuple, list)) else (descending,) * len(keys)
+    if isinstance(descending, (tuple, list)):
+        directions = tuple(flag(one, "descending") for one in descending)
+    else:
+        directions = (flag(descending, "descending"),) * len(keys)
     if len(directions) != len(keys):
         raise ValueError(f"descending has {len(directions)} values for {len(keys)} keys")
-    library, originals = library_of(keys[0]), (*keys, *fields)
+    library, originals = library_of(keys[0]), keys + fields
     columns = _prepare_columns(library, originals, len(keys))
     if axis is None and offsets is None:
         columns, axis = [flattened(library, column, columns[0].ndim) for column in columns], 0
-    rows = Rows(library, columns[0], axis, offsets)
-
-    address, outputs, key_tuples, field_tuples = library.address, [], [], []
-    for number, column in enumerate(columns):
-        outputs.append(output := library.empty_like(column))
-        if number < len(keys):
-            key_type, direction = library.key_type(column.dtype), flag(directions[number], "descending")
-            key_tuples.append((address(column), address(output), key_type, direction, False))
-        elif size := column.nbytes:
-            field_tuples.append((address(column), address(output), size // rows.layout[3]))
-    rows.run(_NO_INDICES, tuple(key_tuples), tuple(field_tuples))
+    outputs = _core.sort_by(rows_of(library, columns[0], axis, offsets), columns, directions)
     return tuple(map(library.restore, outputs, originals))

@@ -5,25 +5,22 @@ from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
+from . import _core
 from ._arguments import axis_number, choice, flag
-from ._constants import QUANTILE_METHODS, QUANTILES, RANKS, TIES, TYPES
+from ._constants import QUANTILE_METHODS, TIES
 from ._libraries import library_of
 from ._library import ArrayLibrary
-from ._rows import Rows, memory_order
-
-_SHORT_FLOATS = {TYPES["float16"], TYPES["bfloat16"], TYPES["float32"]}
-# Up to here, float32 holds every rank, including the halves that ties give.
-_LONGEST_ROW_FOR_FLOAT32 = 2**23
+from ._rows import memory_order, rows_of
 
 
-def _read_quantiles(q: Any) -> Any:
-    """The library checks their range."""
+def _read_quantiles(q: Any) -> tuple[bytes, tuple[int, ...]]:
+    """Returns a copy that no other thread can change, and their shape. The library checks their range."""
     if hasattr(q, "tolist") and not isinstance(q, np.ndarray):
         q = q.tolist()  # from any device
     given = np.asarray(q)
     if given.dtype.kind not in "fiu":
         raise TypeError(f"q must be a number or an array of numbers, not {q!r}")
-    return given.astype(np.float64, order="C")
+    return given.astype(np.float64, copy=False).tobytes(), given.shape
 
 
 def _read_axes(axis: Any, ndim: int) -> list[int]:
@@ -71,40 +68,17 @@ def nanquantile(
     library = library_of(x)
     library.check_no_gradient(x)
     x = library.prepare(x)
-    key_type = library.key_type(x.dtype)
-    if key_type[1]:
-        raise TypeError(f"quantiles are floats, so x must hold numbers, not {x.dtype}")
-    quantiles, shape = _read_quantiles(q), x.shape
+    quantiles, q_shape = _read_quantiles(q)
     if flag(keepdims, "keepdims") and offsets is not None:
         raise ValueError("keepdims has no meaning with offsets")
-    axes = _read_axes(axis, len(shape))
+    axes = _read_axes(axis, x.ndim)
     if len(axes) == 1 or offsets is not None:
-        rows = Rows(library, x, axes[0] if axes else None, offsets)
+        rows = rows_of(library, x, axes[0] if axes else None, offsets)
     else:
-        rows = Rows(library, *_join_axes(library, x, axes), None)
-
-    result_type = "float32" if key_type[0] in _SHORT_FLOATS else "float64"
-    place, dtype = rows.axis if offsets is None else 1, library.dtypes[result_type]
+        rows = rows_of(library, *_join_axes(library, x, axes), None)
+    results = _core.quantiles(rows, quantiles, q_shape, choice(method, "method", QUANTILE_METHODS))
     if keepdims:
-        others = tuple(1 if a in axes else length for a, length in enumerate(shape))
-    else:
-        others = rows.shape[:place] + rows.shape[place + 1 :] if offsets is None else rows.layout[:1]
-    # The library puts the quantiles in the sorted axis's place, and NumPy puts them first.
-    needs_view = rows.order is not None or (place != 0 and quantiles.size != 1)
-    if needs_view:
-        results = rows.empty(quantiles.size, dtype)
-    else:
-        results = library.empty(rows.x, quantiles.shape + others, dtype)
-    method_number = choice(method, "method", QUANTILE_METHODS)
-    rows.run(
-        (QUANTILES, library.address(results), TYPES[result_type], quantiles.size, method_number, quantiles),
-        ((library.address(rows.x), None, key_type, False, False),),
-    )
-
-    if needs_view:
-        results = library.permute(results, [place, *range(place), *range(place + 1, results.ndim)])
-        if keepdims or quantiles.ndim != 1:
-            results = results.reshape(quantiles.shape + others)
+        results = results.reshape(q_shape + tuple(1 if a in axes else n for a, n in enumerate(x.shape)))
     return results[()] if type(results) is np.ndarray and results.ndim == 0 else results
 
 
@@ -127,15 +101,5 @@ def rank(
     array([2.5, 1. , nan, 2.5], dtype=float32)
     """
     library = library_of(x)
-    rows = Rows(library, library.prepare(x), axis, offsets)
-    key = (
-        library.address(rows.x),
-        None,
-        library.key_type(rows.x.dtype),
-        flag(descending, "descending"),
-        False,
-    )
-    result_type = "float32" if rows.longest <= _LONGEST_ROW_FOR_FLOAT32 else "float64"
-    ranks = library.empty_like(rows.x, library.dtypes[result_type])
-    rows.run((RANKS, library.address(ranks), TYPES[result_type], 0, choice(ties, "ties", TIES)), (key,))
-    return ranks
+    rows = rows_of(library, library.prepare(x), axis, offsets)
+    return _core.ranks(rows, flag(descending, "descending"), choice(ties, "ties", TIES))

@@ -6,34 +6,40 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from ._library import ArrayLibrary
+from ._library import CPU, ArrayLibrary, Sizes
 
+# A call should add only a few microseconds, and PyTorch's public functions for these jobs take that long
+# each. The code that torch.compile generates uses the same ones.
+_empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+_empty_on_current_gpu = torch._C._dynamo.guards._empty_strided_cuda
+_current_gpu: Any = getattr(torch._C, "_cuda_getDevice", None)  # a build without CUDA lacks these two
+_current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+
+_has_storage, _is_jit_tracing = torch._C._has_storage, torch._C._is_tracing
+_dispatch_mode_count = torch._C._len_torch_dispatch_stack
 _FX_TRACING = torch._C._TorchDispatchModeKey.PROXY
+_PLAIN_CLASSES = (torch.Tensor, torch.nn.Parameter)
 
 
 class TorchLibrary(ArrayLibrary):
     name = "PyTorch"
 
-    # A call's overhead is a few microseconds, so these do without a Python function around them.
     address = staticmethod(torch.Tensor.data_ptr)
     device = staticmethod(torch.Tensor.get_device)
     is_contiguous = staticmethod(torch.Tensor.is_contiguous)
-
-    def stream(self, device: int) -> int:
-        # Triton and Inductor use this too: torch.cuda.current_stream() takes several microseconds.
-        return torch._C._cuda_getCurrentRawStream(device)  # type: ignore[no-any-return]
+    stream = staticmethod(_current_stream)
 
     def type_name(self, dtype: Any) -> str:
         return str(dtype).removeprefix("torch.")
 
     def prepare(self, x: Any) -> Any:
-        if type(x) is not torch.Tensor:
+        if type(x) not in _PLAIN_CLASSES:
             if torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python):
                 raise TypeError(f"rowsort cannot read the memory of a {type(x).__name__}")
             x = x.as_subclass(torch.Tensor)
         if not (x.is_cuda or x.is_cpu):
             raise TypeError(f"rowsort takes tensors on the CPU or on a CUDA device, not on {x.device}")
-        if not torch._C._has_storage(x) or x.is_nested or x.is_quantized:
+        if not _has_storage(x) or x.is_nested or x.is_quantized:
             raise TypeError(
                 "rowsort takes dense tensors with memory of their own, not sparse, nested or quantized ones; "
                 "under torch.func, use rowsort.torch"
@@ -41,7 +47,7 @@ class TorchLibrary(ArrayLibrary):
         # Its memory starts at address 0 once freed, as FSDP does between a parameter's uses.
         if x.data_ptr() == x.storage_offset() * x.itemsize and x.numel():
             raise ValueError("this tensor has no memory behind its elements")
-        if torch._C._is_tracing() or torch._C._get_dispatch_mode(_FX_TRACING):
+        if _is_jit_tracing() or (_dispatch_mode_count() and torch._C._get_dispatch_mode(_FX_TRACING)):
             raise TypeError("a trace would not record this call; use rowsort.torch")
         # A tensor may note that its memory is to be read negated or conjugated.
         return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
@@ -69,12 +75,12 @@ class TorchLibrary(ArrayLibrary):
     def as_int64(self, x: Any) -> Any:
         return x.to(torch.int64).contiguous()
 
-    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        # PyTorch reads separate lengths much faster than a tuple of them.
-        return like.new_empty(*shape, dtype=dtype) if shape else like.new_empty((), dtype=dtype)
-
-    def empty_like(self, x: Any, dtype: Any = None) -> Any:
-        return torch.empty_like(x) if dtype is None else torch.empty_like(x, dtype=dtype)
+    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
+        if device == CPU:
+            return _empty_on_cpu(shape, strides, dtype)
+        if device == _current_gpu():
+            return _empty_on_current_gpu(shape, strides, dtype)
+        return torch.empty_strided(shape, strides, dtype=dtype, device=torch.device("cuda", device))
 
     def from_numpy(self, like: Any, host: Any) -> Any:
         return torch.from_numpy(host).to(like.device)

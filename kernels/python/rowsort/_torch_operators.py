@@ -6,27 +6,29 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import _core
 from ._arguments import axis_number
-from ._order import first_k, sort_with_indices
-from ._rows import Rows
+from ._constants import TYPES
+from ._rows import rows_of
 from ._torch_library import LIBRARY
+
+_INT64 = TYPES["int64"]
 
 
 def sort(x: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
-    rows = Rows(LIBRARY, LIBRARY.prepare(x), dim, None)
-    return sort_with_indices(rows, descending, "int64", wants_values=True, nan_is_largest=True)
+    return _core.order(rows_of(LIBRARY, LIBRARY.prepare(x), dim, None), None, descending, True, True, _INT64)
 
 
 def argsort(x: Tensor, dim: int, descending: bool) -> Tensor:
-    rows = Rows(LIBRARY, LIBRARY.prepare(x), dim, None)
-    return sort_with_indices(rows, descending, "int64", wants_values=False, nan_is_largest=True)[1]
+    rows = rows_of(LIBRARY, LIBRARY.prepare(x), dim, None)
+    return _core.order(rows, None, descending, True, False, _INT64)[1]
 
 
 def topk(x: Tensor, k: int, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    rows = Rows(LIBRARY, LIBRARY.prepare(x), dim, None)
-    values, indices = first_k(rows, k, largest, "int64", nan_is_largest=True)
+    rows = rows_of(LIBRARY, LIBRARY.prepare(x), dim, None)
+    values, indices = _core.order(rows, k, largest, True, True, _INT64)
     # As in PyTorch, a sort's results keep the input's strides, but these are contiguous.
-    return (values, indices) if rows.order is None else (values.contiguous(), indices.contiguous())
+    return (values, indices) if x.is_contiguous() else (values.contiguous(), indices.contiguous())
 
 
 def _fake_argsort(x: Tensor, dim: int, descending: bool) -> Tensor:

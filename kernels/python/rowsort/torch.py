@@ -12,8 +12,9 @@ tensor([1, 2])
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import _C, Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
 from . import _torch_operators as kernels
 from ._arguments import flag, integer
@@ -23,7 +24,7 @@ __all__ = ["argsort", "sort", "topk"]
 
 def _is_transformed() -> bool:
     """Whether torch.func or forward-mode autograd is at work. An operator's backward serves neither."""
-    return bool(torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0)
+    return bool(_C._are_functorch_transforms_active() or forward_ad._current_level >= 0)
 
 
 def _needs_dispatcher(x: Any) -> bool:
@@ -31,12 +32,12 @@ def _needs_dispatcher(x: Any) -> bool:
     if not isinstance(x, Tensor):
         raise TypeError(f"input must be a Tensor, not {type(x).__name__}")
     return bool(
-        torch.compiler.is_compiling()
+        is_compiling()
         or type(x) is not Tensor
         or (x.requires_grad and torch.is_grad_enabled())
         or x.is_meta
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_tracing()
+        or _C._len_torch_dispatch_stack()
+        or _C._is_tracing()
         or _is_transformed()
     )
 
@@ -131,7 +132,7 @@ def topk(
     """
     dim, largest = _dim(dim, axis), flag(largest, "largest")
     # While tracing, k may be a symbol, which must stay one.
-    k = k if isinstance(k, torch.SymInt) else integer(k, "k")
+    k = k if type(k) is int or isinstance(k, torch.SymInt) else integer(k, "k")
     if not _needs_dispatcher(input):
         results = kernels.topk(input, k, dim, largest)
     elif _is_transformed():
