@@ -149,10 +149,12 @@ static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t wi
                               longest_span(plan) - 1));
 }
 
-static uint64_t largest_fan_in(const chooser *state, uint64_t slab) {
+static uint64_t largest_fan_in(const chooser *state, const run_geometry *geometry) {
     enum { PIECE_IN_MEMORY = 256, CACHED_PIECE = 4 << 10, UNCACHED_PIECE = 256 << 10 };
     const sort_plan *plan = state->plan;
-    const uint64_t bytes = job_bytes(plan), weight = element_weight(plan);
+    const uint64_t weight = element_weight(plan), slab = geometry->slab;
+    const uint64_t bytes =
+        job_bytes(plan) / geometry->run * min_u64(geometry->run, plan->top); /* of the runs */
     const uint64_t smallest = bytes / (uint64_t)state->request->ranks <= state->request->memory / 2
                                   ? PIECE_IN_MEMORY
                               : bytes <= UNCACHED_BYTES ? CACHED_PIECE
@@ -166,7 +168,7 @@ static uint64_t largest_fan_in(const chooser *state, uint64_t slab) {
 static int choose_merges(const chooser *state, run_geometry *geometry) {
     const uint64_t longest = state->plan->survey.longest, chunk = state->target_chunk;
     geometry->slab = max_u64(chunk, geometry->run * 3 / 4 / chunk * chunk);
-    geometry->fan_in = largest_fan_in(state, geometry->slab);
+    geometry->fan_in = largest_fan_in(state, geometry);
     const int levels = long_rows_levels(geometry, longest);
     geometry->fan_in = max_u64(2, (uint64_t)pow((double)divide_up(longest, geometry->run), 1.0 / levels));
     while (long_rows_levels(geometry, longest) > levels)

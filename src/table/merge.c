@@ -20,8 +20,9 @@ typedef struct merged_row {
 static uint64_t most_records(const sort_plan *plan, const long_row_set *set, int level) {
     const row_class longest = {.length = plan->survey.longest};
     const uint64_t runs = merged_run_count(set, &longest, level, 0), block = set->geometry.block;
-    return min_u64(slab_reach(set, level) + 2 * (runs + 1) * (block - 1) + runs,
-                   runs * run_length(plan, set, &longest, level, 0));
+    /* Blocks of one record are cut exactly. */
+    const uint64_t surplus = block > 1 ? 2 * (runs + 1) * block : 0;
+    return min_u64(slab_reach(set, level) + surplus, runs * run_length(plan, set, &longest, level, 0));
 }
 
 static key_order lay_out(const sort_plan *plan, uint64_t records) {

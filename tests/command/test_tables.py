@@ -103,6 +103,15 @@ def test_a_record_must_fit_a_sixth_of_the_memory():
     sort_and_check("--key", "keys", "--carry", "wide", "--memory", message.split()[-3])
 
 
+@pytest.mark.parametrize(("records", "width"), [(12, 5_500_000), (500, 150_000)])
+def test_large_records_sort_in_the_smallest_usual_budget(records, width):
+    write(keys=awkward(records), wide=np.arange(records, dtype="u1")[:, None].repeat(width, 1))
+    sort("--key", "keys", "--carry", "wide", "--memory", "32M", "--threads", 8, "--report", "report.json")
+    order = np.argsort(read("in.h5"), kind="stable").astype("u1")
+    assert (read("out.h5", "wide") == order[:, None]).all()
+    assert pass_names() == ["runs", "split", "sort"]
+
+
 def stop_in(name, how, options=TWO_LEVELS):
     """Strikes at later and later writes, until one lands after the named pass has finished a unit."""
     files = {"runs": "runs-0-*", "split": "cuts-0-*", "merge": "runs-1-*", "sort": "cuts-1-*"}
