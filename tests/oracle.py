@@ -170,7 +170,7 @@ def check_sorted(*options, source="in.h5", output="out.h5"):
         if lone and original[paths[0]].dtype.kind == "f":
             wanted = np.take_along_axis(keys[0][1], order, axis)
             check_lone_floats(result[paths[0]][...], wanted, lambda values: rank_key(0, values), job, axis)
-            assert np.array_equal(result[paths[0]][...], wanted, equal_nan=True) or job.missing
+            assert np.array_equal(result[paths[0]][...], wanted, equal_nan=True)
             paths = []
         for path in paths:
             stored = stored_bytes(original[path])

@@ -129,9 +129,18 @@ void box_copy(const box *part, size_t element_size, char *to, const box *to_fram
               const box *from_frame) {
     run_walk runs;
     run_walk_start(&runs, part, to_frame, from_frame);
+    /* Runs may be a few bytes long, so those along the walk's last axis are copied in one loop. */
+    uint64_t count = 1, strides[2] = {0};
+    if (runs.dims > 0 && runs.remaining > 0) {
+        runs.dims--;
+        count = runs.count[runs.dims];
+        runs.remaining /= count;
+        for (int side = 0; side < 2; side++)
+            strides[side] = runs.stride[side][runs.dims] * element_size;
+    }
     while (run_walk_next(&runs))
-        memcpy(to + runs.offset[0] * element_size, from + runs.offset[1] * element_size,
-               runs.length * element_size);
+        copy_items(to + runs.offset[0] * element_size, strides[0], from + runs.offset[1] * element_size,
+                   strides[1], count, runs.length * element_size);
 }
 
 static inline void copy_sized(char *to, size_t to_stride, const char *from, size_t from_stride, size_t count,

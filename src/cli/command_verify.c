@@ -1,8 +1,107 @@
+/* `rowsort verify`: all ranks check one file after another. */
 #include "cli/commands.h"
+#include "cli/recorded.h"
+
+/* The input of the nth file, or NULL. One folder stands for the files of the same names in it. */
+static status find_input(const command_options *options, pool *owner, size_t n, const char **against) {
+    const text_list *given = &options->against, *files = &options->run.inputs;
+    struct stat facts = {0};
+    *against = NULL;
+    if (given->count == 1)
+        TRY(path_stat(given->items[0], &facts));
+    if (S_ISDIR(facts.st_mode))
+        TRY_ALLOC(*against = pool_format(owner, "%s/%s", given->items[0], path_name(files->items[n])));
+    else if (given->count == files->count)
+        *against = given->items[n];
+    else if (given->count > 0)
+        return fail(STATUS_BAD_INPUT, "give --against once for each file, or once with the inputs' folder");
+    return STATUS_OK;
+}
+
+static status read_specs(const command_options *options, pool *owner, const char *path, const char *against,
+                         recorded_specs *specs) {
+    const status outcome = recorded_read(owner, path, against, specs);
+    if (!options->recorded) /* the check itself says better what is wrong with the file */
+        return outcome == STATUS_FAILED ? outcome : STATUS_OK;
+    TRY(outcome);
+    if (specs->unusable)
+        return fail(STATUS_BAD_INPUT, "--recorded cannot use its rowsort attribute: %s", specs->unusable);
+    if (specs->count == 0)
+        return fail(STATUS_BAD_INPUT,
+                    "no dataset has a rowsort attribute, so --recorded has no options; give "
+                    "those of the sort instead");
+    return STATUS_OK;
+}
+
+static file_job job_for_file(const command_options *options, process_state *process, size_t n) {
+    file_job job = job_for_world(process, options->run.inputs.items[n], NULL);
+    job.result.number = n;
+    return job;
+}
+
+/* A file has several attributes if several of its tables were sorted. Each gets a check of its own. */
+static status check_file(const command_options *options, file_job *job, size_t n) {
+    SCOPED_POOL(scope);
+    recorded_specs specs = {0};
+    verify_request request = {.spec = &options->spec};
+    TOGETHER(job->resources.ranks, find_input(options, &scope, n, &request.against));
+    TOGETHER(job->resources.ranks,
+             read_specs(options, &job->owner, job->input_path, request.against, &specs));
+    request.recorded = specs.items;
+    request.recorded_count =
+        specs.count == 1 && (options->recorded || specs_are_equal(specs.items, request.spec)) ? 0
+                                                                                              : specs.count;
+    if (!options->recorded)
+        return job_verify(job, &request);
+    request.checks_recorded = true;
+    for (request.spec = specs.items; request.spec < specs.items + specs.count; request.spec++)
+        TRY(job_verify(job, &request));
+    return STATUS_OK;
+}
+
+static status check_joined(const command_options *options, file_job *job, const sort_spec *spec) {
+    text_list against = options->against;
+    struct stat facts = {0};
+    TOGETHER(job->resources.ranks, against.count == 1 ? path_stat(against.items[0], &facts) : STATUS_OK);
+    if (S_ISDIR(facts.st_mode))
+        against = (text_list){0};
+    for (size_t n = 0; S_ISDIR(facts.st_mode) && n < options->run.inputs.count; n++) {
+        const char *path;
+        const status found = find_input(options, &job->owner, n, &path);
+        TOGETHER(job->resources.ranks,
+                 found == STATUS_OK ? text_list_add(&job->owner, &against, path) : found);
+    }
+    return job_verify_joined(job, spec, &against);
+}
+
+/* The options of --concat, if the first file with any attribute records them. An output whose input lacked
+ * the key has none. */
+static status find_recorded_concat(const command_options *options, const sort_spec **spec) {
+    recorded_specs specs = {0};
+    for (size_t n = 0; specs.count == 0 && n < options->run.inputs.count; n++)
+        if (recorded_read(options->owner, options->run.inputs.items[n], NULL, &specs) == STATUS_FAILED)
+            return STATUS_FAILED;
+    for (size_t i = 0; i < specs.count; i++)
+        *spec = specs.items[i].concat ? &specs.items[i] : *spec;
+    return STATUS_OK;
+}
 
 status command_verify(const command_options *options, process_state *process) {
-    file_job job = job_for_world(process, options->run.inputs.items[0], NULL);
-    if (options->spec.concat)
-        return job_finish(&job, job_verify_joined(&job, &options->against));
-    return job_finish(&job, job_verify(&job, options->against.count ? options->against.items[0] : NULL));
+    const rank_group *world = &process->world;
+    const sort_spec *spec = &options->spec;
+    const char *unused;
+    if (options->recorded)
+        TRY(say_once(world, ranks_agree(world, find_recorded_concat(options, &spec))));
+    if (spec->concat) {
+        process->spec = spec;
+        file_job job = job_for_file(options, process, 0);
+        return job_finish(&job, check_joined(options, &job, spec));
+    }
+    TRY(say_once(world, ranks_agree(world, find_input(options, options->owner, 0, &unused))));
+    status worst = STATUS_OK;
+    for (size_t n = 0; n < options->run.inputs.count && worst != STATUS_STOPPED; n++) {
+        file_job job = job_for_file(options, process, n);
+        worst = status_worse(worst, job_finish(&job, check_file(options, &job, n)));
+    }
+    return worst;
 }

@@ -42,11 +42,12 @@ static const struct {
      "  rowsort sort rain-*.nc -o out.nc --concat --only --key rain --axis time --quantiles 0.1,0.9\n"
      "  srun --mpi=pmix rowsort sort runs/*.h5 -o sorted/ --key tracks/pt --resume\n"},
     {COMMAND_VERIFY,
-     "Usage: rowsort verify FILE [--against INPUT] [OPTION]...\n"
+     "Usage: rowsort verify FILE... [--against INPUT]... [OPTION]...\n"
      "Checks that each row of FILE is in order, and names the first that is not.\n"
      "Give it the options that the sort had; it ignores those that do not shape the data.\n",
      "  rowsort verify out.h5 --key-desc jets/pt\n"
-     "  rowsort verify out.h5 --against jets.h5 --key-desc jets/pt --carry jets\n"},
+     "  rowsort verify out.h5 --against jets.h5 --key-desc jets/pt --carry jets\n"
+     "  rowsort verify sorted/*.h5 --against runs/ --recorded\n"},
     {COMMAND_INSPECT,
      "Usage: rowsort inspect FILE [--json]\n"
      "Lists FILE's datasets, says why any cannot be a key, and suggests sort commands.\n",

@@ -170,7 +170,9 @@ enum {
 
 const option option_table[] = {
     {"against", "INPUT", COMMAND_VERIFY, add_text, AT(against),
-     "also check that each row holds INPUT's records", "What to check"},
+     "compare with this input; once for each FILE, or the inputs' folder", "What to check"},
+    {"recorded", NULL, COMMAND_VERIFY, set_flag, AT(recorded),
+     "take the options from each FILE's rowsort attribute", NULL},
 
     {"rows", "N", COMMAND_GENERATE, set_count, AT(generate.rows), "default 600000", "What to generate"},
     {"cols", "N", COMMAND_GENERATE, set_count, AT(generate.cols), "default 100", NULL},

@@ -109,9 +109,10 @@ static status check_together(const command_options *options) {
                     options->run.inputs.items[0]);
     if (options->verb != COMMAND_GENERATE && options->run.inputs.count == 0)
         return fail(STATUS_BAD_INPUT, "%s needs a file; see rowsort %s --help", verb, verb);
-    if (options->against.count > 1 && !options->spec.concat)
-        return fail(STATUS_BAD_INPUT, "--against is given twice, which needs --concat");
-    if (options->verb != COMMAND_SORT && options->run.inputs.count > 1 && !options->spec.concat)
+    if (options->recorded && !specs_are_equal(&options->spec, &(sort_spec){.axis = -1}))
+        return fail(STATUS_BAD_INPUT,
+                    "--recorded takes the options that shape the data from the file, so give none");
+    if (options->verb == COMMAND_INSPECT && options->run.inputs.count > 1)
         return fail(STATUS_BAD_INPUT, "%s takes one file, but also got %s", verb,
                     options->run.inputs.items[1]);
     if (options->verb == COMMAND_GENERATE && !options->run.output)

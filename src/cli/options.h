@@ -27,6 +27,7 @@ typedef struct command_options {
 
     bool descending;   /* applies to every key of the spec, once they are all known */
     text_list against; /* verify's */
+    bool recorded;     /* verify's */
     bool json;         /* inspect's */
 } command_options;
 

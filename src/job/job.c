@@ -50,7 +50,10 @@ static status survey_records(void *context, int thread) {
 }
 
 status job_complete_plan(file_job *job) {
-    sort_plan *plan = &job->plan;
+    return job_complete_other_plan(job, &job->plan);
+}
+
+status job_complete_other_plan(const file_job *job, sort_plan *plan) {
     if (plan->uneven) {
         TRY(threads_run_on_root(job->resources.ranks, survey, plan));
         TRY(survey_share(job->resources.ranks, plan));

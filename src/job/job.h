@@ -7,8 +7,7 @@
 #include "plan/concat.h"
 #include "runtime/threads.h"
 #include "store/commit.h"
-
-struct verification;
+#include "verify/verify.h"
 
 /* What a job took over from earlier attempts, and whether it leaves anything for a later one. */
 typedef struct resume_state {
@@ -64,6 +63,16 @@ static inline bool job_keeps_journal(const file_job *job) {
 file_job job_for_thread(process_state *process, size_t number, const char *output_path,
                         thread_buffers *buffers, folder_hold *place, uint64_t memory);
 schedule_request job_request(const file_job *job);
+/* How to check the job's output, or its input if it has none. */
+verification job_verification(file_job *job);
+
+typedef struct verify_request {
+    const sort_spec *spec;
+    const char *against;       /* the sorted file's input, or NULL */
+    const sort_spec *recorded; /* what the file's attributes say was done to it, if that may be more */
+    size_t recorded_count;
+    bool checks_recorded; /* each of those gets a check of its own */
+} verify_request;
 
 /* The rest are collective. */
 
@@ -77,10 +86,10 @@ status job_sort(file_job *job);
 /* --concat with an output for each input. */
 status job_sort_parts(file_job *job);
 status job_generate(file_job *job, const generate_spec *generate);
-/* Checks the job's input, which is a sorted file. `against` is its own input, or NULL. */
-status job_verify(file_job *job, const char *against);
+/* Checks the job's input, which is a sorted file. */
+status job_verify(file_job *job, const verify_request *request);
 /* The same for --concat. The sorted files are the job's inputs, and `against` may be empty. */
-status job_verify_joined(file_job *job, const text_list *against);
+status job_verify_joined(file_job *job, const sort_spec *given, const text_list *against);
 
 /* Their steps. */
 
@@ -91,9 +100,10 @@ status job_produce(file_job *job);
 /* Not collective: opens the files as one input, and begins its plan. */
 status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths);
 /* Checks the outputs, one for each of the job's joined inputs. */
-status job_check_parts(const file_job *job, const struct verification *check, const text_list *paths);
+status job_check_parts(const file_job *job, const verification *check, const text_list *paths);
 /* Surveys the offsets, if any, and completes the plan that plan_describe began. */
 status job_complete_plan(file_job *job);
+status job_complete_other_plan(const file_job *job, sort_plan *plan);
 /* Refuses an output that must not be replaced. Sets result.skipped if --resume finds it finished. */
 status job_check_output(file_job *job);
 /* The same for an input that --in-place has already sorted. */

@@ -134,10 +134,9 @@ static status verify_parts(parts_run *run, const verification *check) {
 
 static status build_and_rename(parts_run *run) {
     file_job *whole = run->whole;
-    const schedule_request request = job_request(whole);
-    verification check = {.plan = &whole->plan, .resources = whole->resources};
+    const verification check = job_verification(whole);
     if (whole->settings->verify)
-        TRY(verify_prepare(&check, &request));
+        TRY(verify_prepare(&check));
     TRY(parts_build(run));
     ON_ROOT(run->ranks, spill_remove(&run->record.folder));
     if (whole->settings->verify)

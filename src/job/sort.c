@@ -12,7 +12,7 @@ enum { LARGEST_SMALL_JOB = 64 << 20 };
 
 static status verify_unfinished(file_job *job, const verification *check) {
     resources_free_buffers(&job->resources);
-    const status outcome = verify_file(check, job->partial.unfinished, true);
+    const status outcome = verify_file(check, job->partial.unfinished);
     if (outcome != STATUS_WRONG_RESULT)
         return outcome;
     return fail(outcome, "the output failed its check and was discarded: %s", status_message());
@@ -20,11 +20,10 @@ static status verify_unfinished(file_job *job, const verification *check) {
 
 static status build_and_commit(file_job *job) {
     const bool verifies = job->settings->verify && !job->part.inputs;
-    const schedule_request request = job_request(job);
-    verification check = {.plan = plan_as_described(&job->plan), .resources = job->resources};
+    const verification check = verifies ? job_verification(job) : (verification){0};
     TRY(job_run_steps(job));
     if (verifies)
-        TRY(verify_prepare(&check, &request));
+        TRY(verify_prepare(&check));
     TRY(job_begin(job));
     TRY(job_execute(job));
     TOGETHER(job->resources.ranks, device_require());

@@ -48,6 +48,34 @@ status stamp_text(const file_job *job, pool *owner, const char **text) {
     return json_to_text(owner, stamp, 0, text);
 }
 
+bool stamp_is_readable(const json_t *stamp) {
+    return json_integer_value(json_object_get(stamp, "format")) == STAMP_FORMAT;
+}
+
+static status list_stamp(input *file, const char *path, pool *owner, text_list *texts) {
+    H5_LOCKED;
+    const htri_t stamped = H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT);
+    if (stamped <= 0)
+        return stamped < 0 ? h5_tolerate_failure(path) : STATUS_OK;
+    array data;
+    const char *text;
+    TRY(array_open_path(file, path, &data));
+    TRY(attribute_text(file->owner, data.dataset, STAMP_ATTRIBUTE, &text));
+    return text && !data.place.external ? text_list_add_once(owner, texts, text) : STATUS_OK;
+}
+
+status stamp_list(pool *owner, const char *path, text_list *texts) {
+    SCOPED_POOL(scope);
+    input file;
+    text_list datasets;
+    *texts = (text_list){0};
+    TRY(input_open(&scope, path, &file));
+    TRY(input_list_datasets(&file, &datasets));
+    for (size_t i = 0; i < datasets.count; i++)
+        TRY(list_stamp(&file, datasets.items[i], owner, texts));
+    return STATUS_OK;
+}
+
 static status examine_dataset(input *file, const char *path, const json_t *identity, stamp_findings *found) {
     H5_LOCKED;
     const htri_t stamped = H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT);
@@ -58,7 +86,7 @@ static status examine_dataset(input *file, const char *path, const json_t *ident
     TRY(array_open_path(file, path, &data));
     TRY(attribute_text(file->owner, data.dataset, STAMP_ATTRIBUTE, &text));
     json_auto_t *stamp = text && !data.place.external ? json_loads(text, 0, NULL) : NULL;
-    if (json_integer_value(json_object_get(stamp, "format")) != STAMP_FORMAT)
+    if (!stamp_is_readable(stamp))
         return STATUS_OK;
     if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))
         found->sharded_run = json_read_hex(json_object_get(stamp, "shards"));

@@ -18,6 +18,11 @@ typedef struct stamp_findings {
     uint64_t joined_digest, joined_files, part; /* of the --concat job that wrote it with the same options */
 } stamp_findings;
 
+/* Whether a parsed attribute has a format that this release knows. */
+bool stamp_is_readable(const json_t *stamp);
+/* The text of each `rowsort` attribute in a file. */
+status stamp_list(pool *owner, const char *path, text_list *texts);
+
 /* Looks through a file's stamps. One that cannot be read has none. */
 status stamp_examine(const file_job *job, const char *path, stamp_findings *found);
 

@@ -1,25 +1,111 @@
 /* The job of `rowsort verify`. */
 #include "verify/verify.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "job/job.h"
 #include "runtime/crash.h"
 
-static status describe_files(file_job *job, const char *against) {
+/* A file that is only checked may lie where nothing can be written. */
+static const char *scratch_folder(file_job *job, const char *beside) {
+    if (job->settings->scratch)
+        return job->settings->scratch;
+    const char *folder = path_folder(&job->owner, beside), *temporary = getenv("TMPDIR");
+    return folder && access(folder, W_OK) == 0 ? folder : temporary && *temporary ? temporary : "/tmp";
+}
+
+verification job_verification(file_job *job) {
+    const char *name = job->output_path ? job->output_path : job->input_path;
+    return (verification){.plan = plan_as_described(&job->plan),
+                          .warnings = &job->plan.warnings,
+                          .resources = job->resources,
+                          .name = name,
+                          .batch_size = job->settings->batch_size,
+                          .scratch = scratch_folder(job, name)};
+}
+
+/* Quantiles take the place of the whole dataset that held their key, unless --to-soa split it. */
+static status find_quantiles(input *file, sort_spec *spec) {
+    array data;
+    const char *member;
+    if (!spec->quantiles.count || spec->keys.count == 0)
+        return STATUS_OK;
+    TRY(select_dataset(file, spec->keys.paths[0], &data, &member));
+    spec->keys.paths[0] = data.place.path;
+    return STATUS_OK;
+}
+
+static status describe_files(file_job *job, const verify_request *request) {
     IN_STAGE(STAGE_PLAN);
-    const sort_spec spec = against ? *job->process->spec : spec_of_result(job->process->spec);
+    const char *against = request->against;
+    sort_spec spec = against ? *request->spec : spec_of_result(request->spec);
+    if (!against && spec.write_ranks && spec.only)
+        return fail(STATUS_BAD_INPUT,
+                    "it holds ranks without their keys, so it can be verified only with --against");
     TRY(input_open(&job->owner, against ? against : job->input_path, &job->input));
-    const status outcome = plan_describe(&spec, &job->input, &job->plan);
+    status outcome = against ? STATUS_OK : find_quantiles(&job->input, &spec);
+    if (outcome == STATUS_OK)
+        outcome = plan_describe(&spec, &job->input, &job->plan);
     if (outcome != STATUS_OK && against)
         return fail(outcome, "its input %s: %s", against, status_message());
     return outcome == STATUS_DAMAGED ? STATUS_WRONG_RESULT : outcome;
 }
 
-status job_verify(file_job *job, const char *against) {
+/* Without the input, only what is written under the name of a key belongs to the job that is checked. */
+static bool bears_on(const sort_plan *recorded, const sort_plan *plan) {
+    return !plan->spec.describes_result || plan_moves(recorded, &plan->keys[0].value.data.place);
+}
+
+/* Options that do not fit the input were another file's, and excuse nothing. */
+static status plan_recorded(file_job *job, const verify_request *request, verification *check) {
+    const rank_group *ranks = job->resources.ranks;
+    sort_plan *plans = pool_alloc(&job->owner, request->recorded_count, sizeof *plans);
+    TOGETHER(ranks, plans ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
+    check->recorded = plans;
+    for (size_t i = 0; plans && i < request->recorded_count; i++) {
+        const sort_spec spec =
+            request->against ? request->recorded[i] : spec_of_result(&request->recorded[i]);
+        sort_plan *plan = &plans[check->recorded_count];
+        status outcome = ranks_agree(ranks, plan_describe(&spec, &job->input, plan));
+        if (outcome == STATUS_OK)
+            outcome = job_complete_other_plan(job, plan);
+        if (status_severity(outcome) != STATUS_BAD_INPUT)
+            TRY(outcome);
+        check->recorded_count += outcome == STATUS_OK && bears_on(plan, &job->plan);
+    }
+    return STATUS_OK;
+}
+
+static bool writes(const sort_plan *plan, const location *place) {
+    for (const output_target *target = plan->targets; target < plan->targets + plan->target_count; target++)
+        if (strcmp(target->layout.place.link, place->link) == 0)
+            return true;
+    return false;
+}
+
+static status warn_of_left_out(const verification *check) {
+    SCOPED_POOL(scope);
+    text_list names = {0};
+    for (const sort_plan *other = check->recorded; other < check->recorded + check->recorded_count; other++)
+        for (size_t t = 0; t < other->data_target_count; t++)
+            if (!writes(check->plan, &other->targets[t].layout.place))
+                TRY(text_list_add_once(&scope, &names, other->targets[t].layout.place.path));
+    status_set_message(
+        "%s %s not checked, though the rowsort attribute says that the sort wrote %s; --recorded "
+        "checks with the sort's own options",
+        join_names(&scope, &names), names.count == 1 ? "was" : "were", names.count == 1 ? "it" : "them");
+    return names.count ? verify_warn(check) : STATUS_OK;
+}
+
+status job_verify(file_job *job, const verify_request *request) {
+    const rank_group *ranks = job->resources.ranks;
     crash_blame(job->input_path);
-    TOGETHER(job->resources.ranks, describe_files(job, against));
+    TOGETHER(ranks, describe_files(job, request));
     TRY(job_complete_plan(job));
-    const schedule_request request = job_request(job);
-    verification check = {.plan = &job->plan, .resources = job->resources};
-    TRY(verify_prepare(&check, &request));
-    return verify_file(&check, job->input_path, against != NULL);
+    verification check = job_verification(job);
+    TRY(verify_prepare(&check));
+    TRY(plan_recorded(job, request, &check));
+    TRY(request->against ? verify_file(&check, job->input_path) : verify_targets(&check, &job->input, false));
+    return ranks_agree(ranks, request->checks_recorded ? STATUS_OK : warn_of_left_out(&check));
 }

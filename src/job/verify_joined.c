@@ -9,9 +9,12 @@ status job_describe_joined(file_job *job, const sort_spec *spec, const text_list
     return concat_check_plan(&job->plan);
 }
 
-/* What cannot be read of a sorted file is a fault in it, not in the command line. */
-static status as_fault(status outcome) {
-    return outcome == STATUS_DAMAGED || outcome == STATUS_BAD_INPUT ? STATUS_WRONG_RESULT : outcome;
+static status check_rest(const file_job *job, const verification *check, size_t number, const char *path) {
+    SCOPED_POOL(scope);
+    input original, sorted;
+    TOGETHER(job->resources.ranks, input_open(&scope, job->joined.paths.items[number], &original));
+    TOGETHER(job->resources.ranks, input_open(&scope, path, &sorted));
+    return concat_blame(path, verify_rest(check, &original, &sorted));
 }
 
 status job_check_parts(const file_job *job, const verification *check, const text_list *paths) {
@@ -19,7 +22,10 @@ status job_check_parts(const file_job *job, const verification *check, const tex
     input sorted;
     TOGETHER(job->resources.ranks,
              as_fault(concat_open_results(&job->plan, &job->joined, &scope, paths, &sorted)));
-    return verify_input(check, &sorted, true);
+    TRY(verify_targets(check, &sorted, true));
+    for (size_t i = 0; i < paths->count; i++)
+        TRY(check_rest(job, check, i, paths->items[i]));
+    return STATUS_OK;
 }
 
 static status check_counts(const sort_spec *spec, const text_list *sorted, const text_list *against) {
@@ -37,20 +43,18 @@ static status check_counts(const sort_spec *spec, const text_list *sorted, const
     return STATUS_OK;
 }
 
-status job_verify_joined(file_job *job, const text_list *against) {
+status job_verify_joined(file_job *job, const sort_spec *given, const text_list *against) {
     const rank_group *ranks = job->resources.ranks;
     const text_list *sorted = &job->settings->inputs;
     const bool compares = against->count > 0;
-    const sort_spec spec = compares ? *job->process->spec : spec_of_result(job->process->spec);
+    const sort_spec spec = compares ? *given : spec_of_result(given);
     TOGETHER(ranks, check_counts(&spec, sorted, against));
     const status outcome = job_describe_joined(job, &spec, compares ? against : sorted);
     TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
     TRY(job_complete_plan(job));
-    const schedule_request request = job_request(job);
-    verification check = {.plan = &job->plan, .resources = job->resources};
-    TRY(verify_prepare(&check, &request));
+    const verification check = job_verification(job);
+    TRY(verify_prepare(&check));
     if (!compares)
-        return verify_input(&check, &job->input, false);
-    return sorted->count == 1 ? verify_file(&check, sorted->items[0], true)
-                              : job_check_parts(job, &check, sorted);
+        return verify_targets(&check, &job->input, false);
+    return sorted->count == 1 ? verify_file(&check, sorted->items[0]) : job_check_parts(job, &check, sorted);
 }

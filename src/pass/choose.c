@@ -37,15 +37,14 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
     for (uint64_t b = 0; b < schedule->uneven_batch_count; b++)
         sorted += schedule->uneven_batches[b].sorted_end.element - schedule->uneven_batches[b].begin.element;
     const uint64_t few_chunks = 8 * memory_largest_chunk(plan) * plan->column_count;
-    const uint64_t worthwhile =
-        schedule->for_reading ? UINT64_MAX : max_u64(max_u64(LARGE_BATCH, 2 * bytes), few_chunks);
+    const uint64_t worthwhile = max_u64(max_u64(LARGE_BATCH, 2 * bytes), few_chunks);
     return largest_batch_weight(plan, schedule) > min_u64(memory / BUFFERS_PER_BATCH, worthwhile) ||
            sorted > MOST_RESORTING * box_volume(&plan->shape);
 }
 
 static status choose_batches(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     const uint64_t bytes = batch_bytes(plan, request);
-    *chosen = (sort_schedule){.for_reading = request->for_reading};
+    *chosen = (sort_schedule){0};
     const bool long_rows = !plan->spec.write_ranks && rows_are_long(plan, request);
     if (long_rows)
         TRY(runs_choose(plan, request, chosen));
@@ -53,9 +52,8 @@ static status choose_batches(const sort_plan *plan, const schedule_request *requ
     if (long_rows || !(has_chunked_columns(plan) || has_chunked_targets(plan)) ||
         !chunks_cost_too_much(plan, chosen, request->memory, bytes))
         return STATUS_OK;
-    /* A reader has no scratch file, but large batches at least decompress each chunk as seldom as can be. */
     chosen->staged_columns = chosen->staged_targets = true;
-    return try_tiles(plan, request, request->for_reading ? max_u64(1, request->memory / 3) : bytes, chosen);
+    return try_tiles(plan, request, bytes, chosen);
 }
 
 /* There are enough shards to keep all threads busy, but no more than the output's mappings have memory for.
@@ -78,6 +76,5 @@ static status group_into_shards(const sort_plan *plan, const schedule_request *r
 
 status schedule_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     TRY(choose_batches(plan, request, chosen));
-    return chosen->route->groups_tiles && !request->for_reading ? group_into_shards(plan, request, chosen)
-                                                                : STATUS_OK;
+    return chosen->route->groups_tiles ? group_into_shards(plan, request, chosen) : STATUS_OK;
 }

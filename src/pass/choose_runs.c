@@ -28,7 +28,7 @@ static uint64_t job_bytes(const sort_plan *plan) {
 }
 
 bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
-    if (request->for_reading || plan->key_count == 0 || job_bytes(plan) == 0 || longest_span(plan) < 2)
+    if (plan->key_count == 0 || job_bytes(plan) == 0 || longest_span(plan) < 2)
         return false;
     const uint64_t width = request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ);
     const uint64_t bytes = longest_span(plan) * element_weight(plan) * width;

@@ -99,7 +99,6 @@ status schedule_share(const rank_group *ranks, const sort_plan *plan, sort_sched
     void *text = (void *)written, *uneven_batches = shared->uneven_batches;
     uint64_t size = strlen(written) + 1;
     TRY(ranks_share(ranks, plan->owner, &text, &size));
-    ranks_broadcast(ranks, &shared->for_reading, sizeof shared->for_reading);
     if (plan->uneven) {
         size = (shared->uneven_batch_count + 1) * sizeof *shared->uneven_batches;
         TRY(ranks_share(ranks, plan->owner, &uneven_batches, &size));

@@ -62,7 +62,7 @@ static status set_once(const char **slot, const char *text, const char *what) {
 }
 
 static status add_value(sort_plan *plan, pad_values *values, const pad_value *value, const char *path) {
-    if (!plan_moves(plan, &value->place))
+    if (!plan_moves(plan, &value->place) && !plan->spec.describes_result)
         return fail(STATUS_BAD_INPUT, "--pad %s: %s does not move with the keys; add --carry %s",
                     value->given, value->place.path, value->place.path);
     for (pad_value *other = values->items; other < values->items + values->count; other++)

@@ -10,6 +10,16 @@ sort_spec spec_of_result(const sort_spec *spec) {
     result.describes_result = true;
     result.top = 0;
     result.to_soa = false;
+    if ((spec->pad.count || spec->quantiles.count) &&
+        (spec->offsets || spec->counts || spec->group_by.count)) {
+        result.offsets = result.counts = result.axis_name = NULL;
+        result.group_by = (text_list){0};
+        result.axis = -1;
+    }
+    if (spec->quantiles.count) {
+        result.raw = true;
+        result.missing = (text_list){0};
+    }
     return result;
 }
 
@@ -109,4 +119,10 @@ json_t *spec_to_json(const sort_spec *spec) {
     add_results(spec, options);
     add_records(spec, options);
     return options;
+}
+
+bool specs_are_equal(const sort_spec *a, const sort_spec *b) {
+    json_auto_t *first = spec_to_json(a);
+    json_auto_t *second = spec_to_json(b);
+    return json_equal(first, second);
 }

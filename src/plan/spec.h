@@ -80,5 +80,6 @@ sort_spec spec_of_result(const sort_spec *spec);
 /* One spelling for each spec, which the `rowsort` attribute and plan.json store and compare. An option
  * that release 1.0 lacks must be left out at its default, so that 1.0's files still match. */
 json_t *spec_to_json(const sort_spec *spec);
+bool specs_are_equal(const sort_spec *a, const sort_spec *b);
 
 #endif

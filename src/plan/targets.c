@@ -237,7 +237,7 @@ static bool is_within(const char *path, const char *other) {
 /* With --only, just what is written can be in the way. */
 status plan_place_new(sort_plan *plan, const char *option, const char *path, location *place) {
     TRY(input_locate(plan->input, path, place));
-    bool taken = !plan->spec.only && place->kind != OBJECT_ABSENT;
+    bool taken = !plan->spec.only && !plan->spec.describes_result && place->kind != OBJECT_ABSENT;
     for (size_t t = 0; t <= plan->target_count; t++) {
         const char *other =
             t < plan->target_count ? plan->targets[t].layout.place.path : plan->offsets.data.place.path;

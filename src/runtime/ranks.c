@@ -197,6 +197,17 @@ void ranks_sum(const rank_group *ranks, uint64_t *values, int count) {
         reduce(values, count, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
 }
 
+void ranks_sum_before(const rank_group *ranks, uint64_t *values, int count) {
+    if (ranks->size > 1) {
+        MPI_Request request;
+        mpi_lock();
+        MPI_Iexscan(MPI_IN_PLACE, values, count, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD, &request);
+        finish(&request);
+    }
+    if (is_root(ranks))
+        memset(values, 0, (size_t)count * sizeof *values);
+}
+
 uint64_t ranks_min(const rank_group *ranks, uint64_t value) {
     /* Some MPIs compare unsigned values as signed ones. */
     int64_t shifted = (int64_t)(value ^ (uint64_t)INT64_MIN);

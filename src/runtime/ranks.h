@@ -34,6 +34,8 @@ status ranks_agree(const rank_group *ranks, status mine);
 #define ON_ROOT(ranks, call) TOGETHER(ranks, is_root(ranks) ? (call) : STATUS_OK)
 
 void ranks_sum(const rank_group *ranks, uint64_t *values, int count);
+/* Each value becomes the sum of those of the lower ranks. */
+void ranks_sum_before(const rank_group *ranks, uint64_t *values, int count);
 uint64_t ranks_min(const rank_group *ranks, uint64_t value);
 /* Over the ranks of this node only. */
 void ranks_sum_on_node(const rank_group *ranks, uint64_t *values, int count);

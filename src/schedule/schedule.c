@@ -25,13 +25,12 @@ uint64_t largest_batch_weight(const sort_plan *plan, const sort_schedule *schedu
 }
 
 bool schedule_is_staged(const sort_schedule *schedule) {
-    return !schedule->for_reading && (schedule->staged_columns || schedule->staged_targets);
+    return schedule->staged_columns || schedule->staged_targets;
 }
 
 bool column_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t c) {
     const storage_kind storage = plan->columns[c].data.storage;
-    return schedule->staged_columns && !schedule->for_reading &&
-           (storage == STORAGE_CHUNKED || storage == STORAGE_VIRTUAL);
+    return schedule->staged_columns && (storage == STORAGE_CHUNKED || storage == STORAGE_VIRTUAL);
 }
 
 static bool is_sorted_and_chunked(const sort_plan *plan, size_t t) {
@@ -39,7 +38,7 @@ static bool is_sorted_and_chunked(const sort_plan *plan, size_t t) {
 }
 
 bool target_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t t) {
-    return schedule->staged_targets && !schedule->for_reading && is_sorted_and_chunked(plan, t);
+    return schedule->staged_targets && is_sorted_and_chunked(plan, t);
 }
 
 bool has_chunked_columns(const sort_plan *plan) {
@@ -67,7 +66,7 @@ uint64_t rows_per_read(const sort_plan *plan, uint64_t bytes) {
 }
 
 bool sorted_into_chunks(const sort_plan *plan, const sort_schedule *schedule, size_t target) {
-    return !schedule->for_reading && !schedule->staged_targets && is_sorted_and_chunked(plan, target);
+    return !schedule->staged_targets && is_sorted_and_chunked(plan, target);
 }
 
 /* We cannot see the chunks behind a virtual dataset, and guess that they cross the axes after the sorted one.

@@ -44,7 +44,6 @@ typedef struct uneven_batch {
 } uneven_batch;
 
 typedef struct sort_schedule {
-    bool for_reading; /* verify's: it has no scratch file, and owns no chunks */
     bool staged_columns, staged_targets;
     const struct route_kind *route; /* see route/route.h */
     schedule_pass *passes;
@@ -75,7 +74,6 @@ typedef struct schedule_request {
     uint64_t memory;     /* of each rank */
     uint64_t batch_size; /* --batch-size, or 0 */
     int ranks, threads;  /* the threads are each rank's */
-    bool for_reading;
 } schedule_request;
 
 /* A thread's memory, in batches, at worst. */

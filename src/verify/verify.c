@@ -1,284 +1,222 @@
-/* Reads a sorted file and its input batch by batch, and finds the first bad row. */
-#include "verify/verify.h"
-
-#include <inttypes.h>
-
-#include "base/stage.h"
+/* Opens the targets in the sorted file, and runs the check of each. */
 #include "plan/records.h"
 #include "runtime/counters.h"
-#include "runtime/threads.h"
-#include "verify/row.h"
+#include "target/target.h"
+#include "verify/compare.h"
+#include "verify/verifier.h"
 
-#define NO_ROW UINT64_MAX
-
-typedef struct verifier {
-    const verification *job;
-    bool against;
-    input sorted;
-    array *targets;
-    selection offsets;
-    number_format index_format;
-    progress meter;
-
-    _Atomic uint64_t next_turn, bad_row;
-    pthread_mutex_t lock;
-    saved_message fault;
-} verifier;
-
-/* What cannot be read of a sorted file is a fault in it, not in the command line. */
-static status as_fault(status outcome) {
-    return outcome == STATUS_DAMAGED || outcome == STATUS_BAD_INPUT ? STATUS_WRONG_RESULT : outcome;
-}
-
-static status check_like(const array *found, const array *expected, bool any_type) {
-    const box *a = &found->extent, *b = &expected->extent;
-    if (a->dims != b->dims || memcmp(a->count, b->count, (size_t)a->dims * sizeof *a->count) != 0)
-        return fail(STATUS_WRONG_RESULT, "%s is %s, but should be %s", found->place.path,
-                    format_shape(a->dims, a->count, " x ").text, format_shape(b->dims, b->count, " x ").text);
-    if (!any_type &&
-        (found->element_size != expected->element_size || H5Tequal(found->type, expected->type) <= 0))
-        return fail(STATUS_WRONG_RESULT, "%s is of %s, but the input's is of %s", found->place.path,
-                    format_type(found->type).text, format_type(expected->type).text);
-    return STATUS_OK;
-}
-
-static status open_targets(verifier *check) {
-    H5_LOCKED;
-    const sort_plan *plan = check->job->plan;
-    TRY_ALLOC(check->targets = pool_alloc(check->sorted.owner, plan->data_target_count, sizeof(array)));
-    for (size_t t = 0; t < plan->data_target_count; t++) {
-        array *found = &check->targets[t];
-        const bool is_indices = !plan->sources[t].is_column;
-        if (!check->against) {
-            *found = plan->columns[t].data;
-            continue;
-        }
-        TRY(array_open_path(&check->sorted, plan->targets[t].layout.place.path, found));
-        TRY(check_like(found, &plan->targets[t].layout, is_indices));
-        TRY(array_check_readable(&check->sorted, found));
-        if (is_indices &&
-            (number_describe(found->type, &check->index_format) || check->index_format.kind == NUMBER_FLOAT))
-            return fail(STATUS_WRONG_RESULT, "the indices %s are not integers", found->place.path);
-    }
-    if (!plan->uneven || !check->against)
-        return STATUS_OK;
-    TRY(select_number(&check->sorted, plan->offsets.path, &check->offsets));
-    TRY(check_like(&check->offsets.data, &plan->offsets.data, false));
-    return array_check_readable(&check->sorted, &check->offsets.data);
-}
-
-/* Rows are numbered in the order of their other coordinates. */
-static uint64_t row_number(const sort_plan *plan, const batch_extent *rows, uint64_t r) {
-    if (plan->uneven)
-        return rows->first_row + r - min_u64(rows->first_row + r, plan->survey.leading_zero);
-    box starts = rows->in;
-    uint64_t point[MAX_DIMS], number = 0;
-    starts.count[plan->axis] = 1;
-    box_point(&starts, r, point);
-    for (int d = 0; d < starts.dims; d++)
-        number = d == plan->axis ? number : number * plan->shape.count[d] + point[d];
-    return number;
-}
-
-static void note_fault(verifier *check, uint64_t row) {
-    pthread_mutex_lock(&check->lock);
-    if (row < check->bad_row) {
-        check->bad_row = row;
-        status_set_message("row %" PRIu64 " of %s %s", row, check->job->plan->keys[0].value.path,
-                           status_message());
-        check->fault = status_save_message();
-    }
-    pthread_mutex_unlock(&check->lock);
-}
-
-typedef struct batch_reader {
-    row_checker rows;
-    buffer *spaces; /* for each column, then each target */
-    buffer bounds, sorted_bounds;
-    thread_buffers *buffers;
-} batch_reader;
-
-static status read_array(const array *from, const box *rows, buffer *space, char **data,
-                         thread_buffers *buffers) {
-    const box part = box_complete(rows, &from->extent);
-    TRY(buffer_reserve(space, box_volume(&part) * from->element_size));
-    *data = space->data;
-    return array_read(from, &part, space->data, &buffers->chunks);
-}
-
-static status read_bounds(const selection *offsets, const batch_extent *rows, const box *area, buffer *space,
-                          thread_buffers *buffers) {
-    TRY(buffer_reserve(space, (rows->rows + 1) * sizeof(int64_t)));
-    return batch_read_bounds(offsets, rows, area->start[0], (int64_t *)space->data, &buffers->spare,
-                             &buffers->chunks);
-}
-
-static status read_batch(const verifier *check, const batch_extent *rows, batch_reader *reader) {
-    const sort_plan *plan = check->job->plan;
-    buffer *space = reader->spaces;
-    for (size_t c = 0; check->against && c < plan->column_count; c++)
-        TRY(read_array(&plan->columns[c].data, &rows->in, space++, &reader->rows.columns[c],
-                       reader->buffers));
-    for (size_t t = 0; t < plan->data_target_count; t++)
-        TRY(as_fault(
-            read_array(&check->targets[t], &rows->out, space++, &reader->rows.targets[t], reader->buffers)));
-    if (plan->uneven)
-        TRY(read_bounds(&plan->offsets, rows, &rows->in, &reader->bounds, reader->buffers));
-    if (plan->uneven && check->against)
-        TRY(as_fault(
-            read_bounds(&check->offsets, rows, &rows->out, &reader->sorted_bounds, reader->buffers)));
-    return STATUS_OK;
-}
-
-/* `out` comes in as the row before. */
-static status find_row(const verifier *check, const batch_extent *rows, const batch_reader *reader,
-                       uint64_t r, row_view *in, row_view *out) {
-    const sort_plan *plan = check->job->plan;
-    if (!plan->uneven) {
-        const uint64_t inner = product(rows->in.count, plan->axis + 1, rows->in.dims);
-        const uint64_t length = rows->in.count[plan->axis], kept = rows->out.count[plan->axis];
-        *in = (row_view){r / inner * length * inner + r % inner, length, inner};
-        *out = (row_view){r / inner * kept * inner + r % inner, kept, inner};
-        return STATUS_OK;
-    }
-    const int64_t *bounds = (const int64_t *)reader->bounds.data;
-    *in = (row_view){(uint64_t)bounds[r], (uint64_t)bounds[r + 1] - (uint64_t)bounds[r], 1};
-    *out = (row_view){out->first + out->length, min_u64(in->length, plan->top), 1};
-    if (in->length > rows->in.count[0] - in->first || out->length > rows->out.count[0] - out->first)
-        return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
-                    plan->offsets.path);
-    if (check->against && ((const uint64_t *)reader->sorted_bounds.data)[r + 1] != out->first + out->length)
-        return fail(STATUS_WRONG_RESULT, "should end at %" PRIu64 " in %s",
-                    rows->out.start[0] + out->first + out->length, plan->offsets.path);
-    return STATUS_OK;
-}
-
-static status check_batch(verifier *check, const batch_extent *rows, batch_reader *reader) {
-    const sort_plan *plan = check->job->plan;
-    if (row_number(plan, rows, 0) > check->bad_row)
-        return STATUS_OK;
-    TRY(read_batch(check, rows, reader));
-    IN_STAGE(STAGE_VERIFY);
-    row_view in, out = {0};
-    for (uint64_t r = 0; r < rows->rows; r++) {
-        TRY(stop_check());
-        status outcome = find_row(check, rows, reader, r, &in, &out);
-        if (outcome == STATUS_OK)
-            outcome = check_row(&reader->rows, &in, &out);
-        if (outcome == STATUS_WRONG_RESULT) {
-            note_fault(check, row_number(plan, rows, r));
-            break;
-        }
-        TRY(outcome);
-    }
-    return STATUS_OK;
-}
-
-static status check_batches(verifier *check, batch_reader *reader) {
-    const verification *job = check->job;
-    const schedule_pass *pass = schedule_sort_pass(&job->schedule);
-    for (;; check->meter.done++) {
-        const uint64_t unit =
-            check->next_turn++ * (uint64_t)job->resources.ranks->size + (uint64_t)job->resources.ranks->rank;
-        if (unit >= job->schedule.unit_count)
-            return STATUS_OK;
-        const box tile = pass_unit_tiles(pass, unit);
-        const batch_extent rows = schedule_batch(job->plan, &job->schedule, &tile);
-        TRY(check_batch(check, &rows, reader));
-    }
-}
-
-static status serve(void *context, int thread) {
-    SCOPED_POOL(scope);
-    verifier *check = context;
-    const sort_plan *plan = check->job->plan;
-    const size_t count = plan->column_count + plan->data_target_count;
-    batch_reader reader = {.rows = row_checker_for(plan, &check->index_format),
-                           .buffers = &check->job->resources.buffers[thread]};
-    char **data = pool_alloc(&scope, count, sizeof *data);
-    TRY_ALLOC(data);
-    TRY_ALLOC(reader.spaces = pool_alloc(&scope, count, sizeof *reader.spaces));
-    reader.rows.columns = check->against ? data : NULL;
-    reader.rows.targets = data + plan->column_count;
-    const status outcome = check_batches(check, &reader);
-    for (size_t i = 0; i < count; i++)
-        buffer_free(&reader.spaces[i]);
-    buffer_free(&reader.bounds);
-    buffer_free(&reader.sorted_bounds);
-    row_checker_free(&reader.rows);
-    return outcome;
-}
-
-static memory_needs count_memory(const verification *job) {
-    const sort_plan *plan = job->plan;
-    const sort_schedule *schedule = &job->schedule;
-    memory_needs needs = {.spare = plan->uneven ? schedule->most_rows *
-                                                      (2 * sizeof(int64_t) + plan->offsets.data.element_size)
-                                                : 0};
-    /* Rows that fit the sort are checked even if that takes the allowance for chunks. */
-    needs.chunk_arena = schedule->most_elements * (plan_item_bytes(plan) + element_weight(plan)) +
-                        min_u64(plan->survey.longest, schedule->most_elements) * check_row_bytes(plan);
-    memory_need_chunks(&needs, plan, false);
-    return needs;
-}
-
-typedef struct preparation {
-    verification *job;
-    schedule_request request;
-} preparation;
-
-static status choose_batches(void *context, int thread) {
-    (void)thread;
-    IN_STAGE(STAGE_PLAN);
-    const preparation *wanted = context;
-    verification *job = wanted->job;
-    TRY(schedule_choose(job->plan, &wanted->request, &job->schedule));
-    const memory_needs needs = count_memory(job);
-    if (memory_per_thread(&needs) > job->resources.memory + CHUNK_ALLOWANCE)
-        return fail(STATUS_BAD_INPUT,
-                    "verifying needs one row and one chunk in memory, which is %s; --memory %s would do",
-                    format_option_size(job->resources.memory).text,
-                    format_option_size(memory_per_thread(&needs)).text);
-    return STATUS_OK;
-}
-
-status verify_prepare(verification *check, const schedule_request *request) {
+status verify_prepare(const verification *check) {
+    int threads;
+    uint64_t share;
     if (plan_has_records(check->plan))
         return fail(STATUS_BAD_INPUT, "strings, uneven rows of records and positions cannot be verified");
-    preparation wanted = {check, *request};
-    wanted.request.for_reading = true;
-    TRY(threads_run_on_root(check->resources.ranks, choose_batches, &wanted));
-    return schedule_share(check->resources.ranks, check->plan, &check->schedule);
+    return choose_threads(check, &threads, &share);
 }
 
-static status find_first_fault(verifier *check) {
-    const verification *job = check->job;
-    const rank_group *ranks = job->resources.ranks;
-    TOGETHER(ranks, as_fault(open_targets(check)));
-    const memory_needs needs = count_memory(job);
-    const int threads = (int)max_u64(
-        1, (uint64_t)memory_fitting_threads(&needs, job->resources.memory, job->resources.threads));
-    counter_raise(COUNTER_BUSY_THREADS, (uint64_t)threads);
-    check->meter = progress_begin("verifying", job->schedule.unit_count, 0, plan_bytes(job->plan));
-    TRY(threads_run(ranks, &(thread_task){serve, NULL, check, threads, &check->meter}));
+status verify_warn(const verification *check) {
+    if (!is_root(check->resources.ranks))
+        return STATUS_OK;
+    say("warning: %s: %s", check->name, status_message());
+    return text_list_add_once(check->plan->owner, check->warnings, status_message());
+}
+
+static status describe_indices(verifier *check, const array *found) {
+    if (number_describe(found->type, &check->index_format) || check->index_format.kind == NUMBER_FLOAT)
+        return fail(STATUS_WRONG_RESULT, "the indices %s are not integers", found->place.path);
+    return STATUS_OK;
+}
+
+static status open_target(verifier *check, size_t t) {
+    H5_LOCKED;
+    const array *wanted = &check->plan->targets[t].layout;
+    array *found = &check->targets[t];
+    const bool is_indices = check->plan->sources[t].kind == &index_targets;
+    TRY(array_open_path(&check->sorted, wanted->place.path, found));
+    TRY(compare_shapes(wanted, found));
+    TRY(is_indices ? describe_indices(check, found) : compare_types(wanted, found));
+    return array_check_readable(&check->sorted, found);
+}
+
+static void add_array(verifier *check, const array *data, int dims, int axis, size_t target) {
+    const size_t item_size = product(data->extent.count, dims, data->extent.dims) * data->element_size;
+    check->arrays[check->array_count++] = (row_array){*data, dims, axis, item_size, target};
+}
+
+static size_t array_of_target(const verifier *check, size_t target) {
+    size_t a = check->plan->column_count;
+    while (check->arrays[a].target != target)
+        a++;
+    return a;
+}
+
+static void locate_keys(verifier *check) {
+    const sort_plan *plan = check->plan;
+    bool in_output = check->rows == &sort_check;
+    for (const key *wanted = plan->keys; wanted < plan->keys + plan->key_count; wanted++) {
+        const column *holder = &plan->columns[wanted->column];
+        coder_add(&check->in_keys, wanted,
+                  (key_place){wanted->column, wanted->value.offset, holder->item_size, wanted->mask_column});
+        in_output &=
+            !holder->internal && !(wanted->meaning.mask && plan->columns[wanted->mask_column].internal);
+    }
+    for (const key *wanted = plan->keys; in_output && wanted < plan->keys + plan->key_count; wanted++) {
+        key_place place = {0};
+        place.array = array_of_target(check, plan_key_target(plan, wanted, &place.offset));
+        place.stride = check->arrays[place.array].item_size;
+        if (wanted->meaning.mask)
+            place.mask_array = array_of_target(check, plan_mask_target(plan, wanted));
+        coder_add(&check->out_keys, wanted, place);
+    }
+}
+
+/* The indices of shuffled records give the keys that the output lacks. */
+static status locate_shuffle_keys(verifier *check) {
+    H5_LOCKED;
+    const sort_plan *plan = check->plan;
+    size_t a = plan->keys[0].column;
+    key_coder *coder = check->against ? &check->out_keys : &check->in_keys;
+    if (!plan->spec.indices || (!check->against && plan->spec.pad.count)) {
+        check->rows = check->against ? check->rows : &read_check;
+        status_set_message(
+            "shuffled records have no order to check without --against, so they were only read");
+        return check->against ? STATUS_OK : verify_warn(check->job);
+    }
+    if (check->against) {
+        for (a = plan->column_count; plan->sources[check->arrays[a].target].kind != &index_targets;)
+            a++;
+    } else {
+        array *found = &check->arrays[a].data;
+        TRY(array_open_path(&check->sorted, plan->spec.indices, found));
+        TRY(compare_shapes(&plan->columns[a].data, found));
+        TRY(describe_indices(check, found));
+        TRY(array_check_readable(&check->sorted, found));
+        check->arrays[a].item_size = found->element_size;
+    }
+    *coder = (key_coder){0};
+    coder_add(coder, &plan->keys[0], (key_place){.array = a, .stride = check->index_format.size});
+    coder->keys[0].indices = &check->index_format;
+    coder->keys[0].seed = plan->spec.shuffle.seed;
+    return STATUS_OK;
+}
+
+static status open_arrays(verifier *check) {
+    const sort_plan *plan = check->plan;
+    pool *owner = check->sorted.owner;
+    TRY_ALLOC(check->targets = pool_alloc(owner, plan->target_count, sizeof *check->targets));
+    TRY_ALLOC(check->arrays =
+                  pool_alloc(owner, plan->column_count + plan->target_count, sizeof *check->arrays));
+    for (size_t c = 0; c < plan->column_count; c++)
+        add_array(check, &plan->columns[c].data, plan->shape.dims, plan->axis, SIZE_MAX);
+    if (!check->against)
+        check->rows = plan->spec.quantiles.count ? &quantile_order_check : &order_check;
+    for (size_t t = 0; check->against && t < plan->target_count; t++) {
+        const target_check *kind = target_check_for(plan->sources[t].kind);
+        TRY(as_fault(open_target(check, t)));
+        if (!kind || !kind->rows)
+            continue;
+        check->rows = kind->rows;
+        add_array(check, &check->targets[t], plan->out_shape.dims, plan_out_axis(plan), t);
+    }
+    locate_keys(check);
+    return plan->spec.shuffle.given ? as_fault(locate_shuffle_keys(check)) : STATUS_OK;
+}
+
+static status allocate_buffers(verifier *check) {
+    pool *owner = check->sorted.owner;
+    TRY_ALLOC(check->buffers = pool_alloc(owner, (size_t)check->threads, sizeof *check->buffers));
+    for (check_buffers *buffers = check->buffers; buffers < check->buffers + check->threads; buffers++) {
+        TRY_ALLOC(buffers->spaces = pool_alloc(owner, check->array_count, sizeof *buffers->spaces));
+        TRY_ALLOC(buffers->items = pool_alloc(owner, check->array_count, sizeof *buffers->items));
+    }
+    return STATUS_OK;
+}
+
+static status find_first_bad_row(verifier *check) {
+    const rank_group *ranks = check->job->resources.ranks;
+    /* All ranks must cut the work alike. */
+    verification alike = *check->job;
+    alike.resources.threads = (int)ranks_min(ranks, (uint64_t)alike.resources.threads);
+    TRY(choose_threads(&alike, &check->threads, &check->share));
+    counter_raise(COUNTER_BUSY_THREADS, (uint64_t)check->threads);
+    TOGETHER(ranks, allocate_buffers(check));
+    choose_batches(check);
+    TRY(copy_to_scratch(check, check->sorted.owner));
+    TRY(check_rows(check));
     const uint64_t first = ranks_min(ranks, check->bad_row);
     return ranks_agree(ranks, first != NO_ROW && first == check->bad_row
                                   ? fail(STATUS_WRONG_RESULT, "%s", check->fault.text)
                                   : STATUS_OK);
 }
 
-status verify_input(const verification *check, const input *sorted, bool against) {
-    verifier state = {.job = check,
-                      .against = against,
-                      .sorted = *sorted,
-                      .bad_row = NO_ROW,
-                      .lock = PTHREAD_MUTEX_INITIALIZER};
-    return find_first_fault(&state);
+static status report_doubts(const verifier *check) {
+    static const char *const texts[DOUBT_COUNT] = {
+        [DOUBT_STABILITY] =
+            "the order and the records are right, but stability was proved only for a sample of "
+            "the keys that repeat; a sort with --indices can be proved in full",
+        [DOUBT_ORDER] =
+            "the records are right, but the output does not hold the keys, so the order was proved "
+            "only against a sample of them",
+        [DOUBT_RANKS] = "the ranks were proved for a sample of the keys, and the others only to lie between "
+                        "those"};
+    uint64_t rows[DOUBT_COUNT];
+    for (int d = 0; d < DOUBT_COUNT; d++)
+        rows[d] = check->doubts[d];
+    ranks_sum(check->job->resources.ranks, rows, DOUBT_COUNT);
+    for (int d = 0; d < DOUBT_COUNT; d++) {
+        status_set_message("in %s row%s too long to check in memory, %s", format_count(rows[d]).text,
+                           plural(rows[d]), texts[d]);
+        if (rows[d] > 0)
+            TRY(verify_warn(check->job));
+    }
+    return STATUS_OK;
 }
 
-status verify_file(const verification *check, const char *path, bool against) {
+static status report_unchecked(const verifier *check) {
+    SCOPED_POOL(scope);
+    const sort_plan *plan = check->plan;
+    text_list names = {0};
+    for (size_t t = 0; check->against && t < plan->target_count; t++)
+        if (!target_check_for(plan->sources[t].kind))
+            TRY(text_list_add(&scope, &names, plan->targets[t].layout.place.path));
+    status_set_message("only the shape and the type of %s were checked", join_names(&scope, &names));
+    return names.count ? verify_warn(check->job) : STATUS_OK;
+}
+
+static status run_checks(verifier *check) {
+    const sort_plan *plan = check->plan;
+    const job_resources *resources = &check->job->resources;
+    TOGETHER(resources->ranks, open_arrays(check));
+    if (check->rows)
+        TRY(find_first_bad_row(check));
+    for (int thread = 0; check->buffers && thread < check->threads; thread++)
+        check_buffers_empty(check, &check->buffers[thread]);
+    for (size_t t = 0; check->against && t < plan->target_count; t++) {
+        const target_check *kind = target_check_for(plan->sources[t].kind);
+        if (kind && kind->alone)
+            TRY(kind->alone(check, t));
+    }
+    TOGETHER(resources->ranks, report_doubts(check));
+    return ranks_agree(resources->ranks, report_unchecked(check));
+}
+
+status verify_targets(const verification *check, const input *sorted, bool against) {
+    SCOPED_POOL(scope);
+    verifier state = {.job = check,
+                      .plan = check->plan,
+                      .against = against || check->plan->spec.write_ranks, /* ranks lie beside their keys */
+                      .sorted = input_view(sorted, &scope),
+                      .bad_row = NO_ROW,
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    const status outcome = run_checks(&state);
+    for (int thread = 0; state.buffers && thread < state.threads; thread++)
+        check_buffers_empty(&state, &state.buffers[thread]);
+    return outcome;
+}
+
+status verify_file(const verification *check, const char *path) {
     SCOPED_POOL(scope);
     input sorted;
     TOGETHER(check->resources.ranks, input_open(&scope, path, &sorted));
-    return verify_input(check, &sorted, against);
+    TRY(verify_targets(check, &sorted, true));
+    return verify_rest(check, check->plan->input, &sorted);
 }

@@ -1,0 +1,32 @@
+/* The check of each kind of target. A kind that is missing here is reported as not checked. */
+#include "target/target.h"
+#include "verify/compare.h"
+#include "verify/verifier.h"
+
+/* This proves that the target holds what the plan computes for it, and not that the plan computes it right.
+ */
+static status check_copy(verifier *check, size_t target) {
+    return compare_arrays(&check->job->resources, check->plan->sources[target].from, &check->targets[target]);
+}
+
+static const target_check checks[] = {
+    {&column_targets, .rows = &sort_check},
+    {&index_targets, .rows = &sort_check},
+    {&mask_targets, .rows = &sort_check},
+    {&quantile_targets, .rows = &quantile_check},
+    {&rank_targets, .rows = &rank_check},
+    {&group_value_targets, .alone = check_copy},
+    {&offsets_targets, .alone = check_offsets},
+    {&count_targets, .alone = check_offsets},
+    {&new_offsets_targets, .alone = check_new_offsets},
+    {&rank_scale_targets, .alone = check_rank_scale},
+    {&row_scale_targets, .alone = check_row_scale},
+    {&quantile_scale_targets, .alone = check_quantile_scale},
+};
+
+const target_check *target_check_for(const target_kind *kind) {
+    for (size_t i = 0; i < sizeof checks / sizeof *checks; i++)
+        if (checks[i].kind == kind)
+            return &checks[i];
+    return NULL;
+}

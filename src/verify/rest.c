@@ -1,0 +1,322 @@
+/* Checks that a sorted file has all that its input has beside the targets: every link, attribute and dataset.
+ * The root rank walks the two files, and leaves the large datasets to all ranks and threads. What HDF5 cannot
+ * read of the input is passed over, and so is whatever the sorted file has in addition. */
+#include "verify/rest.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "base/stage.h"
+#include "runtime/threads.h"
+
+enum { LARGEST_SMALL_DATASET = 4 << 20 };
+
+/* One of the input's objects. */
+typedef struct listed_object {
+    haddr_t address;
+    const char *path; /* NULL until the walk has reached it */
+    changed_object change;
+    bool removed;
+    H5O_type_t type;
+} listed_object;
+
+typedef struct file_walk {
+    file_pair files;
+    pool *owner;
+    void *by_address;
+    listed_object **reached; /* parents first */
+    size_t reached_count;
+    text_list localised; /* the paths of targets, along which external links may have been replaced */
+    buffer large;        /* the paths of the datasets that are left, each with its NUL */
+    uint64_t large_size;
+} file_walk;
+
+static int compare_objects(const void *left, const void *right) {
+    const haddr_t a = *(const haddr_t *)left, b = *(const haddr_t *)right;
+    return (a > b) - (a < b);
+}
+
+static status find_object(file_walk *walk, haddr_t address, listed_object **object) {
+    TRY_ALLOC(*object = pool_alloc(walk->owner, 1, sizeof **object));
+    (*object)->address = address;
+    listed_object **entry = tsearch(*object, &walk->by_address, compare_objects);
+    TRY_ALLOC(entry);
+    *object = *entry;
+    return STATUS_OK;
+}
+
+static bool has_link(const input *file, const char *path) {
+    H5_LOCKED;
+    return H5Lexists(file->id, path, H5P_DEFAULT) > 0;
+}
+
+/* Under --concat the plan's addresses are another file's, so this goes by path. */
+static status note_change(file_walk *walk, const char *path, changed_object change, bool removed) {
+    input view = input_view(walk->files.original, walk->owner);
+    location place;
+    listed_object *object;
+    TRY(input_locate(&view, path, &place));
+    TRY(text_list_add(walk->owner, &walk->localised, place.link));
+    if (place.kind != OBJECT_DATASET || place.external)
+        return STATUS_OK;
+    TRY(find_object(walk, place.address, &object));
+    object->change = object->change.plan ? object->change : change;
+    object->removed |= removed;
+    return STATUS_OK;
+}
+
+static status note_changes(file_walk *walk, const sort_plan *plan) {
+    for (size_t t = 0; t < plan->target_count; t++) {
+        const output_target *target = &plan->targets[t];
+        TRY(note_change(walk, (target->fate == TARGET_ADDED ? &target->layout : target->origin)->place.path,
+                        (changed_object){plan, t, false}, false));
+    }
+    const bool removes_offsets = plan->spec.offsets && plan->spec.pad.count;
+    return removes_offsets ? note_change(walk, plan->offsets.data.place.path, (changed_object){0}, true)
+                           : STATUS_OK;
+}
+
+static bool is_localised(const file_walk *walk, const char *link) {
+    const size_t length = strlen(link);
+    for (size_t i = 0; i < walk->localised.count; i++) {
+        const char *path = walk->localised.items[i];
+        if (path && strncmp(path, link, length) == 0 && (!path[length] || path[length] == '/'))
+            return true;
+    }
+    return false;
+}
+
+static status lost(const char *path) {
+    return fail(STATUS_WRONG_RESULT, "%s is missing, but the input has it", path);
+}
+
+static status compare_link_targets(const file_walk *walk, const char *path, const H5L_info_t *wanted) {
+    SCOPED_POOL(scope);
+    H5L_info_t found;
+    const char *targets[2], *objects[2] = {NULL};
+    if (wanted->type == H5L_TYPE_EXTERNAL && is_localised(walk, path))
+        return STATUS_OK;
+    if (H5Lget_info(walk->files.sorted->id, path, &found, H5P_DEFAULT) < 0)
+        return lost(path);
+    bool same = found.type == wanted->type;
+    if (same && (found.type == H5L_TYPE_SOFT || found.type == H5L_TYPE_EXTERNAL)) {
+        TRY(link_target(&scope, walk->files.original->id, path, wanted, &targets[0], &objects[0]));
+        TRY(as_fault(link_target(&scope, walk->files.sorted->id, path, &found, &targets[1], &objects[1])));
+        same = strcmp(targets[0], targets[1]) == 0 &&
+               (found.type == H5L_TYPE_SOFT || strcmp(objects[0], objects[1]) == 0);
+    }
+    return same ? STATUS_OK : fail(STATUS_WRONG_RESULT, "the link %s leads elsewhere than the input's", path);
+}
+
+static status reach(file_walk *walk, const char *path, listed_object *object, haddr_t in_sorted) {
+    counterpart_list *objects = &walk->files.objects;
+    TRY(POOL_EXTEND(walk->owner, walk->reached, walk->reached_count));
+    TRY(POOL_EXTEND(walk->owner, objects->items, objects->count));
+    walk->reached[walk->reached_count++] = object;
+    objects->items[objects->count++] = (counterpart){object->address, in_sorted};
+    TRY_ALLOC(object->path = pool_format(walk->owner, "%s", path));
+    return STATUS_OK;
+}
+
+static status follow_link(file_walk *walk, const char *path) {
+    H5L_info_t wanted, found;
+    listed_object *object;
+    if (H5Lget_info(walk->files.original->id, path, &wanted, H5P_DEFAULT) < 0)
+        return h5_tolerate_failure(path);
+    if (wanted.type != H5L_TYPE_HARD)
+        return compare_link_targets(walk, path, &wanted);
+    TRY(find_object(walk, wanted.u.address, &object));
+    if (object->removed)
+        return STATUS_OK;
+    if (H5Lget_info(walk->files.sorted->id, path, &found, H5P_DEFAULT) < 0)
+        return lost(path);
+    if (found.type != H5L_TYPE_HARD)
+        return fail(STATUS_WRONG_RESULT, "%s is a link, but the input has an object there", path);
+    return object->path ? STATUS_OK : reach(walk, path, object, found.u.address);
+}
+
+static status follow_links(file_walk *walk, listed_object *object) {
+    H5_LOCKED;
+    SCOPED_POOL(scope);
+    H5O_info_t info;
+    text_list names;
+    object->type = H5O_TYPE_UNKNOWN;
+    if (H5Oget_info_by_name2(walk->files.original->id, object->path, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
+        return h5_tolerate_failure(object->path);
+    object->type = info.type;
+    if (info.type != H5O_TYPE_GROUP)
+        return STATUS_OK;
+    const status listed = group_link_names(&scope, walk->files.original->id, object->path, &names);
+    if (listed != STATUS_OK)
+        return listed == STATUS_DAMAGED ? STATUS_OK : listed;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = pool_format(&scope, "%s/%s", object->path[1] ? object->path : "", names.items[i]);
+        TRY_ALLOC(path);
+        TRY(follow_link(walk, path));
+    }
+    return STATUS_OK;
+}
+
+static status open_both(const file_pair *files, pool *scope, const char *path, array *wanted, array *found) {
+    TRY(open_dataset(scope, files->original, path, wanted));
+    return as_fault(open_dataset(scope, files->sorted, path, found));
+}
+
+static status leave_to_all(file_walk *walk, const char *path) {
+    const size_t size = strlen(path) + 1;
+    if (walk->large_size + size > walk->large.capacity)
+        TRY(buffer_reserve(&walk->large, 2 * (walk->large_size + size)));
+    memcpy(walk->large.data + walk->large_size, path, size);
+    walk->large_size += size;
+    return STATUS_OK;
+}
+
+/* Damage in the input that the sorted file has inherited is no fault of the sort's. */
+static status beside_damage(status outcome) {
+    return outcome == STATUS_DAMAGED ? STATUS_OK : outcome;
+}
+
+static bool has_elements(const array *data) {
+    H5_LOCKED;
+    H5_SCOPED space = H5Dget_space(data->dataset);
+    return H5Sget_simple_extent_npoints(space) > 0;
+}
+
+static status compare_dataset(file_walk *walk, const char *path, bool *by_hdf5) {
+    static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
+    SCOPED_POOL(scope);
+    array wanted, found;
+    const status opened = open_both(&walk->files, &scope, path, &wanted, &found);
+    if (opened != STATUS_OK)
+        return beside_damage(opened);
+    TRY(compare_shapes(&wanted, &found));
+    TRY(compare_types(&wanted, &found));
+    /* Data in other files is not the sort's to keep, and a virtual dataset may show what was sorted. */
+    if (wanted.storage == STORAGE_VIRTUAL || wanted.storage == STORAGE_EXTERNAL)
+        return found.storage == wanted.storage
+                   ? STATUS_OK
+                   : fail(STATUS_WRONG_RESULT, "%s is %s, but the input's is %s", path,
+                          storage_name(found.storage), storage_name(wanted.storage));
+    const uint64_t size = (uint64_t)walk->files.original->facts.st_size;
+    const bool truncated =
+        wanted.address != NO_ADDRESS && array_bytes(&wanted) > size - min_u64(size, wanted.address);
+    *by_hdf5 = type_points_elsewhere(wanted.type) || wanted.extent.dims == 0;
+    if (*by_hdf5 || truncated || !has_elements(&wanted))
+        return STATUS_OK;
+    if (array_bytes(&wanted) > LARGEST_SMALL_DATASET)
+        return leave_to_all(walk, path);
+    return beside_damage(compare_arrays(&(job_resources){&alone, 1, NULL, 0}, &wanted, &found));
+}
+
+static status compare_headers(const file_walk *walk, const char *path, const changed_object *change,
+                              bool *opens) {
+    H5_LOCKED;
+    H5_SCOPED original = H5Oopen(walk->files.original->id, path, H5P_DEFAULT);
+    *opens = original >= 0;
+    if (!*opens)
+        return h5_tolerate_failure(path);
+    H5_SCOPED sorted = H5Oopen(walk->files.sorted->id, path, H5P_DEFAULT);
+    if (sorted < 0)
+        return as_fault(h5_fail(H5_READING, "read", path));
+    if (!change->plan && H5Iget_type(original) != H5Iget_type(sorted))
+        return fail(STATUS_WRONG_RESULT, "%s is another kind of object than the input's", path);
+    return compare_attributes(&walk->files, original, sorted, path, change);
+}
+
+static status compare_object(file_walk *walk, const listed_object *object) {
+    bool opens, by_hdf5 = false;
+    TRY(compare_headers(walk, object->path, &object->change, &opens));
+    if (opens && object->type == H5O_TYPE_DATASET && !object->change.plan)
+        TRY(compare_dataset(walk, object->path, &by_hdf5));
+    return by_hdf5 ? compare_through_hdf5(walk->files.original, walk->files.sorted, object->path,
+                                          &walk->files.objects)
+                   : STATUS_OK;
+}
+
+static status reach_root(file_walk *walk) {
+    H5_LOCKED;
+    listed_object *root;
+    TRY(find_object(walk, h5_address(walk->files.original->id), &root));
+    return reach(walk, "/", root, h5_address(walk->files.sorted->id));
+}
+
+static status walk_files(file_walk *walk) {
+    const verification *check = walk->files.check;
+    counterpart_list *objects = &walk->files.objects;
+    for (size_t p = 0; p < plan_count(check); p++)
+        TRY(note_changes(walk, plan_at(check, p)));
+    TRY(reach_root(walk));
+    for (size_t i = 0; i < walk->reached_count; i++) {
+        TRY(stop_check());
+        TRY(follow_links(walk, walk->reached[i]));
+    }
+    qsort(objects->items, objects->count, sizeof *objects->items, compare_objects);
+    for (size_t i = 0; i < walk->reached_count; i++) {
+        TRY(stop_check());
+        TRY(compare_object(walk, walk->reached[i]));
+    }
+    return STATUS_OK;
+}
+
+/* The walk does not reach an origin in another file, and under --only there is no walk. */
+static status check_target(const file_walk *walk, size_t t) {
+    SCOPED_POOL(scope);
+    const file_pair *files = &walk->files;
+    const sort_plan *plan = files->check->plan;
+    const output_target *target = &plan->targets[t];
+    input sorted = input_view(files->sorted, &scope);
+    array found;
+    bool opens;
+    if (files->is_part && !has_link(&sorted, target->layout.place.path))
+        return STATUS_OK;
+    TRY(as_fault(array_open_path(&sorted, target->layout.place.path, &found)));
+    if (!type_points_elsewhere(found.type))
+        TRY(compare_with_hdf5(&found));
+    if (target->fate == TARGET_ADDED || (files->has_rest && !target->origin->place.external))
+        return STATUS_OK;
+    return compare_headers(walk, target->origin->place.path, &(changed_object){plan, t, true}, &opens);
+}
+
+static void keep_object(void *object) {
+    (void)object; /* the pool owns it */
+}
+
+static status check_on_root(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_VERIFY);
+    file_walk *walk = context;
+    for (size_t t = 0; t < walk->files.check->plan->target_count; t++)
+        TRY(check_target(walk, t));
+    const status outcome = walk->files.has_rest ? walk_files(walk) : STATUS_OK;
+    tdestroy(walk->by_address, keep_object);
+    return outcome;
+}
+
+static status compare_large(const file_pair *files, const char *path) {
+    SCOPED_POOL(scope);
+    const job_resources *resources = &files->check->resources;
+    array wanted, found;
+    TOGETHER(resources->ranks, open_both(files, &scope, path, &wanted, &found));
+    return beside_damage(compare_arrays(resources, &wanted, &found));
+}
+
+static status check_files(file_walk *walk) {
+    const rank_group *ranks = walk->files.check->resources.ranks;
+    TRY(threads_run_on_root(ranks, check_on_root, walk));
+    void *paths = walk->large.data;
+    TRY(ranks_share(ranks, walk->owner, &paths, &walk->large_size));
+    for (uint64_t done = 0; done < walk->large_size; done += strlen((const char *)paths + done) + 1)
+        TRY(compare_large(&walk->files, (const char *)paths + done));
+    return STATUS_OK;
+}
+
+status verify_rest(const verification *check, const input *original, const input *sorted) {
+    SCOPED_POOL(scope);
+    file_walk walk = {.files = {check, original, sorted, .has_rest = true}, .owner = &scope};
+    for (size_t p = 0; p < plan_count(check); p++)
+        walk.files.has_rest &= !plan_at(check, p)->spec.only;
+    walk.files.is_part = original != check->plan->input;
+    const status outcome = check_files(&walk);
+    buffer_free(&walk.large);
+    return outcome;
+}

@@ -1,0 +1,35 @@
+/* What the checks of whole and of streamed sorted rows share. */
+#ifndef VERIFY_SORTED_H
+#define VERIFY_SORTED_H
+
+#include "target/target.h"
+#include "verify/stream.h"
+
+static inline const target_source *source_of_array(const verifier *check, size_t a) {
+    return &check->plan->sources[check->arrays[a].target];
+}
+
+/* The parts of a column's item that make an item of a target. There are several only for a compound's member
+ * in a dataset with further axes. */
+typedef struct item_parts {
+    size_t count, size;
+    size_t offset, step, stride; /* in the column: of the first part, between parts, and between items */
+} item_parts;
+
+item_parts parts_of_array(const verifier *check, size_t a);
+/* Whether the output is one key and nothing else. Then its zeros and its NaNs may come in any order. */
+bool sorts_lone_key(const verifier *check);
+
+/* These take `count` places from `first` on in `items`. `position` is that of the first in its row. */
+status check_padding(const verifier *check, char *const *items, uint64_t first, uint64_t count,
+                     uint64_t position);
+status check_mask(const verifier *check, char *const *items, uint64_t first, uint64_t count,
+                  uint64_t position, bool real);
+
+/* Lists places in the order of their slots, which are below `count`, and else as they stand. It needs
+ * count + 1 counters. */
+void order_by_slots(const uint32_t *slots, uint64_t count, uint32_t *counters, uint32_t *order);
+
+status check_streamed_sort(long_row *row);
+
+#endif
