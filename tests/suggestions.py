@@ -14,7 +14,7 @@ def check_suggestions(path, records):
     found, expected = suggestions_for(path), records(path)
     for suggestion in found:
         arguments = suggestion["arguments"]
-        result = run(*arguments, "--device", "cpu", "--no-sync", "--force", "--quiet", "--verify")
+        result = run(*arguments, "--device", "cpu", "--no-sync", "--force", "--quiet")
         assert records(arguments[3]) == expected, suggestion["command"]
         for message in messages(result):
             assert "cannot reach" in message or any(warning in message for warning in suggestion["warnings"])

@@ -7,6 +7,7 @@
 #include "cli/options.h"
 #include "cli/suggestion.h"
 #include "plan/offsets.h"
+#include "plan/records.h"
 #include "target/target.h"
 
 /* A draft may look at every dataset, so their number is bounded. */
@@ -15,7 +16,7 @@ enum {
     MOST_OF_ONE_LAYOUT = 3,
     MOST_DRAFTS_OF_ONE_LAYOUT = 8,
     MOST_FILES_SPELLED_OUT = 4,
-    MOST_NAMES = 8
+    MOST_NAMES = 6
 };
 
 typedef struct adviser {
@@ -27,7 +28,7 @@ typedef struct adviser {
 
 /* What planning a command has shown. */
 typedef struct trial {
-    text_list moved, warnings; /* the first does not include the key */
+    text_list moved, remapped, warnings; /* the first does not include the key */
 } trial;
 
 static const char *shell_word(pool *owner, const char *word) {
@@ -56,6 +57,8 @@ static status complete_plan(sort_plan *plan) {
         TRY(offsets_survey(plan));
         TRY(survey_share(&alone, plan));
     }
+    plan->records->memory = UINT64_MAX; /* the user chooses that */
+    TRY(records_survey(plan));
     return targets_add(plan);
 }
 
@@ -70,22 +73,37 @@ static status try_plan(const adviser *advice, const text_list *words, trial *fou
     TRY(complete_plan(&plan));
     if (plan.breaks_records || plan.survey.longest < 2)
         return STATUS_BAD_INPUT;
-    for (size_t c = 1; c < plan.column_count; c++)
-        if (!plan.columns[c].internal)
+    for (size_t c = 0; c < plan.column_count; c++)
+        if (!plan.columns[c].internal && c != plan.keys[0].column)
             TRY(copy_text(advice->owner, &found->moved, plan.columns[c].data.place.path));
+    for (size_t d = 0; d < plan.records->dataset_count; d++) {
+        const record_dataset *dataset = plan.records->datasets[d];
+        if (dataset->remapped_count > 0)
+            TRY(copy_text(advice->owner, &found->remapped, dataset->data.place.path));
+        if (!record_is_column(dataset) && (dataset->moves || dataset->other_axes))
+            TRY(copy_text(advice->owner, &found->moved, dataset->data.place.path));
+    }
     for (size_t i = 0; i < plan.warnings.count; i++)
         TRY(copy_text(advice->owner, &found->warnings, plan.warnings.items[i]));
     return STATUS_OK;
 }
 
-static const char *describe_moves(pool *owner, const text_list *moved) {
-    const size_t shown = moved->count > MOST_NAMES ? MOST_NAMES - 1 : moved->count;
-    const char *names = join_names(owner, &(text_list){moved->items, shown});
-    if (moved->count == 0)
-        return "no other dataset moves";
-    return shown < moved->count
-               ? pool_format(owner, "%s and %zu more move with it", names, moved->count - shown)
-               : pool_format(owner, "%s move%s with it", names, shown == 1 ? "s" : "");
+static const char *list_some(pool *owner, const text_list *names) {
+    const size_t shown = names->count > MOST_NAMES ? MOST_NAMES - 1 : names->count;
+    const char *joined = join_names(owner, &(text_list){names->items, shown});
+    return shown < names->count ? pool_format(owner, "%s and %zu more", joined, names->count - shown)
+                                : joined;
+}
+
+static const char *describe_moves(pool *owner, const trial *found) {
+    const char *moved = list_some(owner, &found->moved), *remapped = list_some(owner, &found->remapped);
+    if (!moved || !remapped)
+        return NULL;
+    const char *moves = found->moved.count == 0   ? "no other dataset moves"
+                        : found->moved.count == 1 ? " moves with it"
+                                                  : " move with it";
+    return pool_format(owner, "%s%s%s%s%s", moved, moves, *remapped ? "; the positions in " : "", remapped,
+                       *remapped ? " are updated" : "");
 }
 
 static status quote_words(pool *owner, const char *const *words, size_t count, const char **line) {
@@ -99,7 +117,7 @@ static status quote_words(pool *owner, const char *const *words, size_t count, c
 
 static status add_suggestion(adviser *advice, const char *what, const text_list *words,
                              const char *command_line, const trial *found) {
-    const char *moves = describe_moves(advice->owner, &found->moved);
+    const char *moves = describe_moves(advice->owner, found);
     const char *why = moves ? pool_format(advice->owner, "%s; %s", what, moves) : NULL;
     TRY_ALLOC(why);
     json_t *suggestion = json_pack("{so so so so so}", "why", json_name(why), "arguments", json_names(words),

@@ -50,6 +50,22 @@ static node *enclosing_group(node *group, const node *item) {
     return group;
 }
 
+/* --remap takes every integer below a group, so that serves only if all are positions. */
+static status add_remaps(drafter *state, node_list remapped) {
+    node *group = remapped.count > 1 ? remapped.items[0]->parent : NULL;
+    for (size_t i = 0; group && i < remapped.count; i++)
+        group = enclosing_group(group, remapped.items[i]);
+    const node_list below = node_descendants(group);
+    size_t integers = 0;
+    for (size_t i = 0; i < below.count; i++)
+        integers += below.items[i]->is_integer;
+    if (group && integers == remapped.count)
+        return add_option(state, "--remap", group->place.path);
+    for (size_t i = 0; i < remapped.count; i++)
+        TRY(add_option(state, "--remap", remapped.items[i]->place.path));
+    return STATUS_OK;
+}
+
 /* Plain columns are named by their groups. Anything more takes --carry-all, which needs a table. */
 static status add_moves(drafter *state, bool is_table, bool *possible) {
     node *key = state->key->dataset, *scope = key->parent;
@@ -64,9 +80,7 @@ static status add_moves(drafter *state, bool is_table, bool *possible) {
         node_list_add(&state->made->covered, dataset);
         *possible &= !part->obstacle;
         if (part->holds_positions && !sparse_is_matrix(dataset->parent))
-            add_once(&remapped, node_is_named(node_below(node_root(key), dataset), "TARGETS")
-                                    ? node_below(node_root(key), dataset)
-                                    : dataset);
+            node_list_add(&remapped, dataset);
         if (!part->axes && !part->offsets.count && !sparse_is_matrix(dataset->parent))
             continue;
         plain &= part_is_column(&state->places, part);
@@ -74,14 +88,12 @@ static status add_moves(drafter *state, bool is_table, bool *possible) {
         add_once(&carried, carried_as(dataset));
     }
     const bool names_groups = plain && carried.count <= MOST_CARRY_OPTIONS;
-    *possible &= (names_groups || is_table) && remapped.count <= MOST_CARRY_OPTIONS;
+    *possible &= names_groups || is_table;
     if (!names_groups)
         TRY(add_option(state, "--carry-all", scope->place.path));
     for (size_t i = 0; names_groups && i < carried.count; i++)
         TRY(add_option(state, "--carry", carried.items[i]->place.path));
-    for (size_t i = 0; i < remapped.count; i++)
-        TRY(add_option(state, "--remap", remapped.items[i]->place.path));
-    return STATUS_OK;
+    return add_remaps(state, remapped);
 }
 
 /* Whether a dataset nearby has the sorted axis's length where no option would move it: the key may label that

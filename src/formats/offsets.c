@@ -116,6 +116,38 @@ static status examine_values(row_offsets *found) {
     return STATUS_OK;
 }
 
+/* Summing reads the whole list, so counts must be called so. */
+static bool is_named_as_counts(const char *name) {
+    return name_has_word(name, "n num count counts len lens length lengths size sizes multiplicity") &&
+           !name_has_word(name, "class bin hist histogram shape dims");
+}
+
+static uint64_t longest_other(node *group, uint64_t length) {
+    const node_list nearby = node_datasets_near(group);
+    const uint64_t longest = nearby.count ? nearby.items[nearby.count - 1]->sides[0] : 0;
+    return longest > length ? longest : 0;
+}
+
+/* Counts are believed only if they give more elements than rows. */
+static status examine_counts(row_offsets *found) {
+    SCOPED_INTEGER_READER(reader);
+    node *dataset = found->dataset, *group = dataset->parent;
+    const uint64_t count = dataset->sides[0];
+    const uint64_t most =
+        max_u64(longest_other(group, count), group->parent ? longest_other(group->parent, count) : 0);
+    TRY(integer_reader_open(dataset, NULL, &reader));
+    *found = (row_offsets){.dataset = dataset, .are_counts = true};
+    for (uint64_t i = 0; most > 0 && i < count; i++) {
+        int64_t value;
+        TRY(integer_reader_get(&reader, i, &value));
+        if (value < 0 || (uint64_t)value > most - found->end)
+            return STATUS_OK;
+        found->end += (uint64_t)value;
+    }
+    found->home = count > 1 && found->end > count ? find_home(dataset, found->end) : NULL;
+    return STATUS_OK;
+}
+
 static row_offsets find_by_values(node *dataset) {
     const object_role role = formats_role(dataset);
     if (dataset->dims != 1 || dataset->sides[0] == 0 || role == ROLE_PRIVATE || role == ROLE_COORDINATE ||
@@ -129,7 +161,10 @@ static row_offsets find_by_values(node *dataset) {
             tree_note(dataset->tree, examine_values(&found)) && found.home)
             return found;
     }
-    return (row_offsets){0};
+    row_offsets counts = {.dataset = dataset};
+    const bool may_count = dataset->is_integer && is_named_as_counts(dataset->name);
+    return may_count && tree_note(dataset->tree, examine_counts(&counts)) && counts.home ? counts
+                                                                                         : (row_offsets){0};
 }
 
 const row_offsets *offsets_in(node *dataset) {
@@ -199,6 +234,12 @@ offsets_list offsets_of(node *dataset) {
     add_those_that_cut(&found, notes_of(group)->at_home, dataset, shares);
     if (group->parent)
         add_those_that_cut(&found, notes_of(group->parent)->at_home, dataset, shares);
+    /* Offsets serve more purposes than counts of the same rows. */
+    for (size_t i = 1; i < found.count && found.items[0]->are_counts && !found.items[0]->declared; i++) {
+        const row_offsets *counts = found.items[0];
+        found.items[0] = found.items[i];
+        found.items[i] = counts;
+    }
     return found;
 }
 

@@ -1,6 +1,6 @@
 /* Finds the offsets that cut a dataset into uneven rows: those that a format declares, and those that only
  * their values give away. The latter are integers that never decrease and end at the dataset's length,
- * whatever they are called.
+ * whatever they are called, or counts that add up to it.
  *
  * Offsets serve the nearest datasets of that length: those within two steps below their own group, or else
  * below its parent. Each dataset is read at most once. Ask tree_status afterwards. */

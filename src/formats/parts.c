@@ -83,7 +83,8 @@ static bool find_offsets(const key_places *places, node *dataset, int depth, rec
 static bool serves_as_offsets(const key_places *places, node *dataset) {
     const row_offsets *offsets = offsets_in(dataset);
     record_part outer = {0};
-    return offsets && !offsets->member && !node_same(dataset, places->key) &&
+    return offsets && !offsets->member && (offsets->declared || !offsets->are_counts) &&
+           !node_same(dataset, places->key) &&
            (offsets->declared || has_row_for_each_place(places, offsets) ||
             find_offsets(places, dataset, 1, &outer));
 }

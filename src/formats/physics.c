@@ -10,7 +10,20 @@ static bool is_lh5_column(node *group) {
     return node_child(group, "flattened_data") && node_child(group, "cumulative_length");
 }
 
+static size_t count_matrix_groups(node *inputs) {
+    const node_list groups = node_children(inputs);
+    size_t count = 0;
+    for (size_t i = 0; i < groups.count; i++) {
+        const node_list members = node_children(groups.items[i]);
+        count += members.count > 0 && members.items[0]->dims > 1;
+    }
+    return count;
+}
+
+/* With several kinds of jet, SPANet's positions count through all of them, which --remap cannot follow. */
 static object_role role(node *item) {
+    if (node_is_named(item, "INPUTS") && node_sibling(item, "TARGETS") && count_matrix_groups(item) > 1)
+        return ROLE_FIXED;
     return node_is_named(item, "__I3Index__") ? ROLE_PRIVATE : ROLE_DATA;
 }
 
@@ -33,7 +46,6 @@ static bool is_in_slot(node *item, const char *slot) {
            node_child(root, "TARGETS");
 }
 
-/* Several kinds of input may each have a second axis, and positions then count through all of them. */
 static dimension find_dimension(node *item, int axis) {
     if (axis != 1 || !is_in_slot(item, "INPUTS"))
         return (dimension){0};

@@ -85,10 +85,12 @@ static status check_axes(const carrier *state, node *dataset) {
     if (axes == 0 || axes == own || plan_moves(plan, &dataset->place) || plan->spec.describes_result)
         return STATUS_OK;
     const char *things = formats_dimension(state->places.key, plan->axis).name;
+    const char *all = plan_advise_carry_all(plan, dataset);
     return fail(STATUS_BAD_INPUT,
-                "%s cannot be carried: the %s of %s lie along its axis %d%s, but --carry moves %saxis %d",
+                "%s cannot be carried: the %s of %s lie along its axis %d%s, but --carry moves %saxis %d%s%s",
                 dataset->place.path, things, plan->keys[0].value.path, __builtin_ctz(axes & ~own),
-                axes & own ? " too" : "", axes & own ? "only " : "", plan->axis);
+                axes & own ? " too" : "", axes & own ? "only " : "", plan->axis, all ? "; add " : "",
+                all ? all : "");
 }
 
 static status carry_if_field(carrier *state, node *dataset, const node *group) {

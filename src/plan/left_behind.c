@@ -22,7 +22,8 @@ typedef struct search {
     key_places places;
     node_list groups; /* where to look, at any depth; one within another is replaced by NULL */
     text_list names[FORGOTTEN_KINDS];
-    const char *reason[FORGOTTEN_KINDS]; /* for the first name, where there is one */
+    const char *reason[FORGOTTEN_KINDS];    /* for the first name, where there is one */
+    const node *outermost[FORGOTTEN_KINDS]; /* the nearest group that holds them all */
     bool is_error[FORGOTTEN_KINDS];
 } search;
 
@@ -67,6 +68,10 @@ static bool is_error(const search *state, const node *dataset) {
 static status note(search *state, forgotten_kind kind, const node *dataset, const char *reason) {
     if (!state->reason[kind] && reason)
         TRY_ALLOC(state->reason[kind] = pool_format(state->plan->owner, "%s", reason));
+    const node **group = &state->outermost[kind];
+    *group = *group ? *group : dataset->parent;
+    while (!node_is_within(dataset, *group))
+        *group = (*group)->parent;
     state->is_error[kind] |= kind != FORGOTTEN_LIKELY_POSITIONS && is_error(state, dataset);
     return text_list_add(state->plan->owner, &state->names[kind], dataset->place.path);
 }
@@ -137,9 +142,9 @@ static status sample_positions(const node *dataset, uint64_t length, bool *plaus
 /* By its name, its shape and its first values. A moved "index" is more likely to label the records. */
 static bool looks_like_positions(const search *state, node *dataset) {
     static const char links[] =
-        "parent parents mother mothers daughter daughters child children neighbor neighbors "
-        "neighbour neighbours progenitor descendant connectivity faces triangles",
-                      indices[] = "index indices indexes idx argmax argmin argsort";
+        "parent parents mother mothers daughter daughters child children neighbor "
+        "neighbors neighbour neighbours progenitor descendant connectivity faces triangles";
+    static const char indices[] = "index indices indexes idx argmax argmin argsort";
     const sort_plan *plan = state->plan;
     const bool is_labelled = name_has_word(dataset->name, links) ||
                              (name_has_word(dataset->name, indices) && !plan_moves(plan, &dataset->place));
@@ -180,33 +185,58 @@ static status find_positions(search *state) {
     return STATUS_OK;
 }
 
-static void describe(const search *state, forgotten_kind kind) {
+static const char *describe(const search *state, forgotten_kind kind) {
+    node_tree *tree = state->plan->tree;
     const bool one = state->names[kind].count == 1;
-    const char *names = join_names(state->plan->owner, &state->names[kind]);
-    const char *has = one ? "has" : "have", *it = one ? "it" : "them";
+    const char *names = join_names(state->plan->owner, &state->names[kind]), *has = one ? "has" : "have";
+    switch (kind) {
+    case FORGOTTEN_COLUMN:
+        return tree_format(tree, "%s %s the key's shape but will not move with it", names, has);
+    case FORGOTTEN_UNEVEN:
+        return tree_format(tree, "%s %s an uneven row for each record, but will not move", names, has);
+    case FORGOTTEN_OTHER_AXIS:
+        return tree_format(tree, "%s %s the sorted dimension on another axis, and will not move", names, has);
+    case FORGOTTEN_POSITIONS:
+        return tree_format(tree, "%s hold%s positions along the sorted axis, which will be stale", names,
+                           one ? "s" : "");
+    case FORGOTTEN_LIKELY_POSITIONS:
+        return tree_format(tree, "%s may hold positions along the sorted axis, which would be stale", names);
+    case FORGOTTEN_IMMOVABLE:
+        return tree_format(tree, "%s belong%s to the key's places, but will not move (%s)", names,
+                           one ? "s" : "", state->reason[kind]);
+    default:
+        return tree_format(tree, "%s may belong to the key's places, but will not move (%s)", names,
+                           state->reason[kind]);
+    }
+}
+
+/* The option that takes the names themselves, if one would be accepted. */
+static const char *own_option(const search *state, forgotten_kind kind) {
+    const text_list *names = &state->names[kind];
     if (kind == FORGOTTEN_COLUMN)
-        status_set_message("%s %s the key's shape but will not move with it; name %s with --carry or --leave",
-                           names, has, it);
-    else if (kind == FORGOTTEN_UNEVEN)
-        status_set_message("%s %s an uneven row for each record, but will not move; name %s with --leave",
-                           names, has, it);
-    else if (kind == FORGOTTEN_OTHER_AXIS)
-        status_set_message(
-            "%s %s the sorted dimension on another axis, and will not move; name %s with --leave", names, has,
-            it);
-    else if (kind == FORGOTTEN_POSITIONS || kind == FORGOTTEN_LIKELY_POSITIONS)
-        status_set_message("%s %s positions along the sorted axis, which will be stale; name %s with --leave",
-                           names,
-                           kind == FORGOTTEN_LIKELY_POSITIONS ? "may hold"
-                           : one                              ? "holds"
-                                                              : "hold",
-                           it);
-    else
-        status_set_message("%s %s to the key's places, but will not move (%s); name %s with --leave", names,
-                           kind == FORGOTTEN_UNREADABLE ? "may belong"
-                           : one                        ? "belongs"
-                                                        : "belong",
-                           state->reason[kind], it);
+        return "--carry or ";
+    if (kind == FORGOTTEN_UNEVEN && plan_would_take(state->plan, ADVISE_CARRY_UNEVEN, names))
+        return "--carry-uneven or ";
+    if ((kind == FORGOTTEN_POSITIONS || kind == FORGOTTEN_LIKELY_POSITIONS) &&
+        plan_would_take(state->plan, ADVISE_REMAP, names))
+        return "--remap or ";
+    return "";
+}
+
+static status report(const search *state, forgotten_kind kind) {
+    sort_plan *plan = state->plan;
+    const bool is_scattered = kind == FORGOTTEN_COLUMN && state->outermost[kind] != state->places.key->parent;
+    const char *all = is_scattered || kind == FORGOTTEN_UNEVEN || kind == FORGOTTEN_OTHER_AXIS ||
+                              kind == FORGOTTEN_POSITIONS
+                          ? plan_advise_carry_all(plan, state->outermost[kind])
+                          : NULL;
+    const char *message = tree_format(plan->tree, "%s; name %s with %s--leave%s%s", describe(state, kind),
+                                      state->names[kind].count == 1 ? "it" : "them", own_option(state, kind),
+                                      all ? ", or add " : "", all ? all : "");
+    const char *only = state->is_error[kind] ? plan_advise_only(plan) : "";
+    TRY(tree_status(plan->tree));
+    return state->is_error[kind] ? fail(STATUS_BAD_INPUT, "%s%s", message, only)
+                                 : plan_warn_of_breaking(plan, "%s", message);
 }
 
 status plan_check_left_behind(sort_plan *plan) {
@@ -221,14 +251,8 @@ status plan_check_left_behind(sort_plan *plan) {
     }
     TRY(find_positions(&state));
     TRY(tree_status(plan->tree));
-    for (forgotten_kind kind = 0; kind < FORGOTTEN_KINDS; kind++) {
-        if (state.names[kind].count == 0)
-            continue;
-        describe(&state, kind);
-        /* --in-place refuses --only, as it does --top. */
-        if (state.is_error[kind])
-            return fail(STATUS_BAD_INPUT, "%s%s", status_message(), plan->spec.top ? ", or add --only" : "");
-        TRY(plan_warn_of_breaking(plan, "%s", status_message()));
-    }
+    for (forgotten_kind kind = 0; kind < FORGOTTEN_KINDS; kind++)
+        if (state.names[kind].count > 0)
+            TRY(report(&state, kind));
     return STATUS_OK;
 }

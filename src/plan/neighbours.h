@@ -14,6 +14,20 @@ bool plan_cuts_by(const sort_plan *plan, const node *dataset);
  * not count, so that a group can be carried from within one that is left. */
 bool plan_leaves(const sort_plan *plan, const node *item, const node *outermost);
 
+typedef enum advised_option {
+    ADVISE_CARRY_ALL,
+    ADVISE_CARRY_UNEVEN,
+    ADVISE_REMAP,
+    ADVISE_ONLY
+} advised_option;
+
+/* Whether the job would be accepted with this option given once for each value. */
+bool plan_would_take(const sort_plan *plan, advised_option option, const text_list *values);
+/* The option that takes this item along, such as "--carry-all /units"; or NULL. */
+const char *plan_advise_carry_all(const sort_plan *plan, const node *item);
+/* ", or add --only" where that is sure to be accepted; else "". */
+const char *plan_advise_only(const sort_plan *plan);
+
 #define plan_warn_of_breaking(plan, ...) ((plan)->breaks_records = true, plan_warn(plan, __VA_ARGS__))
 
 /* Warns of, or refuses, what belongs to the key's places but does not move. */

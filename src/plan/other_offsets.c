@@ -5,6 +5,7 @@
 #include "formats/integers.h"
 #include "plan/neighbours.h"
 #include "plan/offsets.h"
+#include "plan/records.h"
 
 static bool shortens(const sort_plan *plan) {
     return plan->row_width || plan->survey.longest > plan->top;
@@ -33,9 +34,8 @@ static status add_rewritten(sort_plan *plan, const row_offsets *offsets) {
     const char *path = offsets_path(offsets);
     if (plan->row_width)
         return fail(STATUS_BAD_INPUT,
-                    "--pad would leave %s without the uneven rows that it describes; name it with --leave, "
-                    "or add --only",
-                    offsets->dataset->place.path);
+                    "--pad would leave %s without the uneven rows that it describes; name it with --leave%s",
+                    offsets->dataset->place.path, plan_advise_only(plan));
     TRY(POOL_EXTEND(plan->owner, plan->other_offsets, plan->other_offsets_count));
     other_offsets *added = &plan->other_offsets[plan->other_offsets_count];
     *added = (other_offsets){.are_counts = offsets->are_counts};
@@ -62,19 +62,19 @@ static const node *find_other_user(const sort_plan *plan, const row_offsets *off
 
 static status warn_of_crossing(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
     const sort_spec *spec = &plan->spec;
-    const bool could_name = !plan->uneven && plan->shape.dims == 1 && !spec->shuffle.given && !spec->concat;
-    const char *path = offsets_path(offsets);
-    status_set_message("%s %s %s into rows, but the sort moves elements between those rows%s; %s", path,
-                       offsets->declared ? "cuts" : "seems to cut", dataset->place.path,
-                       sparse_is_matrix(dataset->parent) ? ", which scrambles a sparse matrix" : "",
-                       could_name ? tree_format(plan->tree, "did you mean to add %s %s?",
-                                                offsets->are_counts ? "--counts" : "--offsets", path)
-                                  : tree_format(plan->tree, "if that is meant, add --leave %s",
-                                                offsets->dataset->place.path));
-    if (!shortens(plan))
-        return plan_warn_of_breaking(plan, "%s", status_message());
-    return fail(STATUS_BAD_INPUT, "--top cannot rewrite the offsets without --only or --leave: %s",
-                status_message());
+    const bool could_name = plan_is_table(plan) && !spec->shuffle.given && !spec->concat &&
+                            !plan_has_records(plan) && !plan_moves(plan, &offsets->dataset->place);
+    const char *path = offsets_path(offsets), *option = offsets->are_counts ? "--counts" : "--offsets";
+    const char *message =
+        tree_format(plan->tree, "%s %s %s into rows, but the sort moves elements between those rows%s", path,
+                    offsets->declared ? "cuts" : "seems to cut", dataset->place.path,
+                    sparse_is_matrix(dataset->parent) ? ", which scrambles a sparse matrix" : "");
+    const char *question =
+        could_name ? tree_format(plan->tree, "; did you mean to add %s %s?", option, path) : "";
+    if (!shortens(plan) || plan_moves(plan, &offsets->dataset->place))
+        return plan_warn_of_breaking(plan, "%s%s", message, question);
+    return fail(STATUS_BAD_INPUT, "%s, so --top cannot rewrite it; name %s with --leave%s%s", message,
+                offsets->dataset->place.path, plan_advise_only(plan), question);
 }
 
 static status check_offsets(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
@@ -142,7 +142,7 @@ static status check_row_lists(sort_plan *plan, node *group) {
         node *dataset = children.items[i];
         if (dataset->dims != 1 || dataset->sides[0] != plan->survey.rows ||
             plan_moves(plan, &dataset->place) || plan_leaves(plan, dataset, dataset) ||
-            (formats_offsets(dataset).dataset && !dataset->member_count))
+            (offsets_in(dataset) && !dataset->member_count))
             continue;
         if (dataset->is_integer)
             TRY(check_row_list(plan, &(row_offsets){.dataset = dataset}));
@@ -162,6 +162,7 @@ static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
         TRY(check_offsets(plan, all.items[i], dataset));
     }
     const row_offsets *held = offsets_in(dataset);
+    held = held && held->are_counts && !held->declared ? NULL : held; /* what they count has been named */
     if (!held || (held->target && plan_moves(plan, &held->target->place)) ||
         (!held->declared && !held->target))
         return STATUS_OK;
@@ -170,7 +171,63 @@ static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
         offsets_path(held), held->are_counts ? "counts" : "offsets");
 }
 
+static status holds_starts(const node *dataset, const uneven_level *level, bool *starts) {
+    SCOPED_INTEGER_READER(reader);
+    SCOPED_INTEGER_READER(ends);
+    TRY(integer_reader_open(dataset, NULL, &reader));
+    TRY(integer_reader_open(tree_find(dataset->tree, level->offsets.path), NULL, &ends));
+    int64_t value = 0, start = 0;
+    for (uint64_t row = 0; value == start && row < level->rows; row++) {
+        TRY(integer_reader_get(&reader, row, &value));
+        if (row > 0)
+            TRY(integer_reader_get(&ends, row - 1 + level->leading_zero, &start));
+    }
+    *starts = value == start && start > 0;
+    return STATUS_OK;
+}
+
+/* Uneven rows that move with their records get new offsets, but only in the one dataset that cuts them. */
+static status check_level(sort_plan *plan, const record_dataset *moved, node_list *checked) {
+    const offsets_list all = offsets_of(plan_find(plan, &moved->data.place));
+    for (size_t i = 0; i < all.count; i++) {
+        const node *holder = all.items[i]->dataset;
+        if (node_list_has(checked, holder) || plan_moves(plan, &holder->place) ||
+            plan_leaves(plan, holder, holder) ||
+            (node_is_dataset(all.items[i]->target) && !plan_moves(plan, &all.items[i]->target->place)))
+            continue;
+        node_list_add(checked, all.items[i]->dataset);
+        if (shortens(plan))
+            return fail(STATUS_BAD_INPUT,
+                        "--top cannot rewrite %s, which cuts %s into rows too; name it with --leave%s",
+                        holder->place.path, moved->data.place.path, plan_advise_only(plan));
+        TRY(plan_warn_of_breaking(plan, "%s cuts %s into rows too, and will be stale", holder->place.path,
+                                  moved->data.place.path));
+    }
+    return STATUS_OK;
+}
+
+static status check_levels(sort_plan *plan) {
+    const record_parts *records = plan->records;
+    node_list checked = {0};
+    for (size_t d = 0; d < records->dataset_count; d++)
+        if (records->datasets[d]->level)
+            TRY(check_level(plan, records->datasets[d], &checked));
+    for (size_t l = 0; l < records->level_count; l++)
+        for (size_t c = 0; !records->levels[l]->parent && c < plan->column_count; c++) {
+            const node *dataset =
+                plan->columns[c].internal ? NULL : plan_find(plan, &plan->columns[c].data.place);
+            bool starts = false;
+            if (dataset && dataset->is_integer && dataset->dims == 1 &&
+                name_has_word(dataset->name, "start starts first begin offset offsets") &&
+                tree_note(plan->tree, holds_starts(dataset, records->levels[l], &starts)) && starts)
+                TRY(plan_warn_of_breaking(plan, "%s holds the rows' old starts, and will be stale",
+                                          dataset->place.path));
+        }
+    return STATUS_OK;
+}
+
 status plan_check_other_offsets(sort_plan *plan) {
+    TRY(check_levels(plan));
     node_list checked = {0};
     /* Offsets cut the first axis. A joined column's length is no one file's. */
     for (const column *moved = plan->columns; plan->axis == 0 && moved < plan->columns + plan->column_count;

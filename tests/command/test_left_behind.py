@@ -150,10 +150,11 @@ def test_top_rewrites_offsets_of_every_form_and_names_lengths():
         "hits/b": [5, 5, 12, 20],
         "runs/c": [0, 12, 20],
         "hits/d": [0, 5, 5, 12],
-        "hits/n": [5, 0, 7, 8],
+        "hits/m": [5, 0, 7, 8],
+        "hits/counts": [5, 0, 7, 8],
     }
     write(HITS | others)
-    assert "/hits/n holds the rows' old lengths" in warnings(*TOP)
+    assert "/hits/m holds the rows' old lengths" in warnings(*TOP)
     expected = {
         "hits/a": [0, 3, 3, 6, 9],
         "hits/b": [3, 3, 6, 9],
@@ -161,6 +162,7 @@ def test_top_rewrites_offsets_of_every_form_and_names_lengths():
         "hits/d": [0, 3, 3, 6],
     }
     assert {name: read(name) for name in expected} == expected
+    assert read("hits/counts") == [3, 0, 3, 3]
 
 
 def test_top_leaves_the_offsets_of_another_group():
@@ -267,3 +269,39 @@ def test_sorting_a_vectors_components_gets_a_warning():
     assert warnings("--key", "scores") == ""
     native_files.write_frame()
     assert "breaks the records up" in warnings("--key", "frame/block0_values")
+
+
+def test_the_advised_options_are_accepted_and_end_the_warnings():
+    native_files.write_units()
+    table = ["--key", "units/id", "--carry", "units"]
+    assert "with --carry-uneven or --leave, or add --carry-all /units" in warnings(*table)
+    for advised in [
+        ["--carry-all=/units"],
+        ["--carry-uneven=units/spike_times", "--carry-uneven=units/amplitudes"],
+    ]:
+        assert warnings(*table, *advised) == ""
+        assert native_files.read_units() == sorted(native_files.read_units("in.h5"))
+    native_files.write_cells()
+    assert "add --carry-all /" in refusal("--key", "var/mean", "--carry", "X")
+    assert warnings("--key", "var/mean", "--carry", "X", "--carry-all", "/") == ""
+    assert native_files.cell_records("out.h5") == native_files.cell_records("in.h5")
+    write({"INPUTS/jets/pt": [[1.0, 3, 2], [6, 5, 4]], "TARGETS/top/b": [2, -1]})
+    assert "with --remap or --leave" in warnings("--key", "INPUTS/jets/pt")
+    assert warnings("--key", "INPUTS/jets/pt", "--remap", "TARGETS/top/b") == ""
+
+
+def test_options_that_would_be_refused_are_not_advised():
+    native_files.write_cells()
+    said = refusal("--key", "obs/score", "--carry", "obs", "--top", "2")  # --top cannot cut /obsp
+    assert "/X" in said and "--carry-all" not in said
+    write({"run": [1, 1, 2], "time": [2.0, 1, 3], "hits/x": np.arange(7.0), "hits/ends": [2, 3, 7]})
+    said = warnings("--key", "time", "--group-by", "run")
+    assert "/hits/x has an uneven row" in said and "--carry" not in said
+
+
+def test_rows_given_by_counts_or_by_starts_are_named():
+    write({"id": [3, 1, 2], "nJet": [2, 1, 4], "Jet_pt": np.arange(7.0)})
+    assert "/Jet_pt belongs to the key's places" in warnings("--key", "id", "--carry", "/")
+    assert "--counts /nJet" in warnings("--key", "Jet_pt")
+    write({"id": [3, 1, 2], "starts": [0, 2, 3], "stops": [2, 3, 7], "x": np.arange(7.0)})
+    assert "/starts holds the rows' old starts" in warnings("--key", "id", "--carry-all", "/")

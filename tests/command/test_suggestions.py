@@ -49,6 +49,14 @@ LAYOUTS = {
         ),
         "--offsets /events/last",
     ),
+    "counts": (
+        {"id": [3, 1, 2], "nJet": [2, 1, 2], "Jet_pt": [1.0, 2, 3, 4, 5]},
+        lambda path: (
+            rows_of(path, "id", "nJet"),
+            [sorted(row) for row in np.split(read("Jet_pt", path), [2, 3])],
+        ),
+        "--key-desc /Jet_pt --counts /nJet",
+    ),
     "features with labels": (
         {"x/values": rng.random((7, 12)), "y/labels": rng.integers(0, 3, 7)},
         lambda path: rows_of(path, "x/values", "y/labels"),
