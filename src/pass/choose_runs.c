@@ -27,6 +27,15 @@ static uint64_t job_bytes(const sort_plan *plan) {
     return box_volume(&plan->shape) * element_weight(plan);
 }
 
+/* Sorting a narrow key may take many times its own size. A quarter of the memory is left for the rest. */
+static bool outgrows_batch(const sort_plan *plan, const schedule_request *request, uint64_t width) {
+    const sort_schedule one_batch = {
+        .most_elements = plan->survey.longest * width, .most_rows = width, .most_inner = width};
+    memory_needs needs = {0};
+    return batch_memory(plan, &one_batch, 1, &needs) == STATUS_OK &&
+           memory_per_thread(&needs) > max_u64(request->memory / 4 * 3, SMALLEST_SHARE / 2);
+}
+
 bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
     if (plan->key_count == 0 || job_bytes(plan) == 0 || longest_span(plan) < 2)
         return false;
@@ -35,7 +44,7 @@ bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
     /* Records that are too large for runs may still make rows that fit. */
     if (element_weight(plan) > request->memory / BUFFERS_PER_BATCH)
         return bytes / width > request->memory;
-    if (bytes > request->memory / BUFFERS_PER_BATCH)
+    if (bytes > request->memory / BUFFERS_PER_BATCH || outgrows_batch(plan, request, width))
         return true;
     if (plan->spec.write_ranks) /* they cost two sorts when they are long */
         return false;

@@ -313,3 +313,10 @@ def test_variable_length_strings_are_padded_too():
         file["names"].attrs["_FillValue"] = "?"
     sort(*options, "--pad", 0)
     assert read("out.h5", "names")[1].tolist() == [b"c", b"?"]
+
+
+def test_the_top_of_a_narrow_key_whose_workspace_would_not_fit():
+    keys = awkward(2**21, "u1")
+    write(keys=keys)
+    sort("--top", 200000, "--pad", 0, "--memory", "12M", "--threads", 1)
+    np.testing.assert_array_equal(read("out.h5"), np.sort(keys)[:200000])
