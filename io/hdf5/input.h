@@ -17,6 +17,7 @@ typedef struct input {
     /* Optional: computed arrays that array_open gives instead of the datasets in their places. */
     const struct array *substitutes;
     size_t substitute_count;
+    uint64_t stored_length; /* of the first one's dataset, along the axis where the two differ */
 } input;
 
 status input_open(pool *owner, const char *path, input *file);

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "hdf5/variable.h"
+
 /* HDF5 holds about a megabyte for each open file. */
 enum { MOST_IDLE_FILES = 16 };
 
@@ -29,6 +31,8 @@ typedef struct joined_part {
     joined_file *file;
     uint64_t start, length; /* along the joined axis */
     uint64_t address;       /* of contiguous data, which is read without HDF5 */
+    uint64_t skipped;       /* places at the dataset's start */
+    int64_t shift;          /* of offsets */
 } joined_part;
 
 typedef struct joined_array {
@@ -38,6 +42,8 @@ typedef struct joined_array {
     int axis;
     joined_part *parts;
     size_t part_count;
+    bool is_variable, are_offsets;
+    uint64_t last_offset;
 } joined_array;
 
 static void close_file(joined_file *file) {
@@ -131,24 +137,48 @@ static void end_reading(joined_files *files, joined_file *file) {
     files->idle[files->idle_count++] = file;
 }
 
+typedef struct joined_read {
+    const array *whole;
+    const joined_part *part;
+    chunk_space *space;
+    dataset_reader read;
+    void *context;
+} joined_read;
+
 /* The boxes are in the part's own coordinates. */
-static status read_part(const array *whole, const joined_part *part, const box *wanted, const box *frame,
-                        char *data, chunk_space *space) {
-    const joined_array *joined = whole->compute_context;
-    if (part->address != NO_ADDRESS) {
+static status read_part(const joined_read *how, const box *wanted, const box *frame, char *data) {
+    const joined_array *joined = how->whole->compute_context;
+    const joined_part *part = how->part;
+    if (part->address != NO_ADDRESS && !joined->is_variable) {
         SCOPED_POOL(scope);
         raw_file file;
         TRY(raw_open(&scope, part->file->path, O_RDONLY, &file));
-        array bytes = array_as_bytes(whole, &file, part->address);
+        array bytes = array_as_bytes(how->whole, &file, part->address);
         bytes.extent.count[joined->axis] = part->length;
-        return array_read_into(&bytes, wanted, frame, data, space);
+        return how->read(how->context, &bytes, wanted, frame, data);
     }
     const array *stored = NULL;
-    status outcome = begin_reading(whole, part->file, &stored);
+    status outcome = begin_reading(how->whole, part->file, &stored);
     if (outcome == STATUS_OK)
-        outcome = array_read_into(stored, wanted, frame, data, space);
+        outcome = how->read(how->context, stored, wanted, frame, data);
     end_reading(joined->files, part->file);
     return outcome;
+}
+
+static status read_elements(void *context, const array *stored, const box *part, const box *frame,
+                            char *data) {
+    const joined_read *how = context;
+    const joined_array *joined = how->whole->compute_context;
+    if (joined->are_offsets)
+        return offsets_read_shifted(stored, part, how->part->shift, how->whole, data, how->space);
+    if (!joined->is_variable)
+        return array_read_into(stored, part, frame, data, how->space);
+    /* The joined array is one from variable_leave_out, so HDF5 picks out the members that its type has. */
+    array fixed = *stored;
+    fixed.type = how->whole->type;
+    fixed.address = NO_ADDRESS;
+    fixed.direct_chunks = false;
+    return array_read_into(&fixed, part, frame, data, how->space);
 }
 
 static const joined_part *find_part(const joined_array *joined, uint64_t position) {
@@ -160,21 +190,21 @@ static const joined_part *find_part(const joined_array *joined, uint64_t positio
     return &joined->parts[low];
 }
 
-static status read_joined(const array *whole, const box *wanted, char *data, chunk_space *space) {
-    const joined_array *joined = whole->compute_context;
+static status read_parts(joined_read *how, const box *wanted, char *data) {
+    const joined_array *joined = how->whole->compute_context;
     const int axis = joined->axis;
     const uint64_t first = wanted->start[axis], end = first + wanted->count[axis];
-    const uint64_t step_bytes = product(wanted->count, axis + 1, wanted->dims) * whole->element_size;
+    const uint64_t step_bytes = product(wanted->count, axis + 1, wanted->dims) * how->whole->element_size;
     const joined_part *part = find_part(joined, first);
     for (uint64_t at = first; at < end; at = part->start + part->length, part++) {
         TRY(stop_check());
         /* The frame keeps the strides of `data`, but begins where this part's elements do. */
         box frame = *wanted;
-        frame.start[axis] = at - part->start;
+        frame.start[axis] = at - part->start + part->skipped;
         box piece = frame;
         piece.count[axis] = min_u64(end, part->start + part->length) - at;
-        const status outcome =
-            read_part(whole, part, &piece, &frame, data + (at - first) * step_bytes, space);
+        how->part = part;
+        const status outcome = read_part(how, &piece, &frame, data + (at - first) * step_bytes);
         if (outcome != STATUS_OK && !strstr(status_message(), part->file->path))
             status_set_message("%s: %s", part->file->path, status_message());
         TRY(outcome);
@@ -182,11 +212,24 @@ static status read_joined(const array *whole, const box *wanted, char *data, chu
     return STATUS_OK;
 }
 
+static status read_joined(const array *whole, const box *wanted, char *data, chunk_space *space) {
+    joined_read how = {.whole = whole, .space = space, .read = read_elements, .context = &how};
+    return read_parts(&how, wanted, data);
+}
+
+status joined_read_datasets(const array *whole, const box *wanted, char *data, dataset_reader read,
+                            void *context) {
+    return read_parts(&(joined_read){.whole = whole, .read = read, .context = context}, wanted, data);
+}
+
 status joined_begin(joined_files *files, const array *model, int axis, array *joined) {
     joined_array *context = pool_alloc(files->owner, 1, sizeof *context);
     TRY_ALLOC(context);
-    *context = (joined_array){
-        .files = files, .number = files->array_count++, .path = model->place.path, .axis = axis};
+    *context = (joined_array){.files = files,
+                              .number = files->array_count++,
+                              .path = model->place.path,
+                              .axis = axis,
+                              .is_variable = type_is_variable(model->type)};
     *joined = *model;
     joined->extent.count[axis] = 0;
     joined->file = NULL;
@@ -227,47 +270,44 @@ static status show_storage(pool *owner, array *joined, const array *part) {
     joined->storage = STORAGE_CHUNKED;
     memcpy(joined->chunk, part->chunk, sizeof joined->chunk);
     joined->direct_chunks = part->direct_chunks;
-    return copy_filters(owner, &part->filters, &joined->filters);
+    TRY(copy_filters(owner, &part->filters, &joined->filters));
+    return part->element_size == joined->element_size ? STATUS_OK : array_retype(owner, joined->type, joined);
 }
 
-status joined_append(array *joined, size_t number, const array *part) {
+static status append(array *joined, size_t number, const array *part, joined_part added) {
     joined_array *context = (joined_array *)joined->compute_context;
     pool *owner = context->files->owner;
     const int axis = context->axis;
-    const uint64_t start = joined->extent.count[axis], length = part->extent.count[axis];
+    const uint64_t start = joined->extent.count[axis], length = part->extent.count[axis] - added.skipped;
     if (length == 0)
         return STATUS_OK;
     if (length > INT64_MAX - start)
         return fail(STATUS_BAD_INPUT, "%s is too long to be joined", part->place.path);
     TRY(POOL_EXTEND(owner, context->parts, context->part_count));
-    context->parts[context->part_count++] =
-        (joined_part){&context->files->items[number], start, length, part->address};
+    added.file = &context->files->items[number];
+    added.start = start;
+    added.length = length;
+    context->parts[context->part_count++] = added;
     joined->extent.count[axis] += length;
     if (joined->max_sides[axis] != UNLIMITED)
         joined->max_sides[axis] = joined->extent.count[axis];
     return show_storage(owner, joined, part);
 }
 
-typedef struct slice_source {
-    const array *whole;
-    int axis;
-    uint64_t start;
-} slice_source;
-
-static status read_slice(const array *slice, const box *wanted, char *data, chunk_space *space) {
-    const slice_source *source = slice->compute_context;
-    box part = *wanted;
-    part.start[source->axis] += source->start;
-    return array_read(source->whole, &part, data, space);
+status joined_append(array *joined, size_t number, const array *part) {
+    return append(joined, number, part, (joined_part){.address = part->address});
 }
 
-status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice) {
-    slice_source *source = pool_alloc(owner, 1, sizeof *source);
-    TRY_ALLOC(source);
-    *source = (slice_source){whole, axis, start};
-    *slice = array_as_bytes(whole, NULL, NO_ADDRESS);
-    slice->extent.count[axis] = length;
-    slice->compute = read_slice;
-    slice->compute_context = source;
-    return STATUS_OK;
+status joined_append_offsets(array *joined, size_t number, const array *part, bool leading_zero,
+                             uint64_t last) {
+    joined_array *context = (joined_array *)joined->compute_context;
+    const joined_part added = {.address = NO_ADDRESS,
+                               .skipped = leading_zero && context->part_count > 0,
+                               .shift = (int64_t)context->last_offset};
+    if (last > INT64_MAX - context->last_offset)
+        return fail(STATUS_BAD_INPUT, "the rows of %s are too long to be joined", part->place.path);
+    context->are_offsets = true;
+    context->last_offset += last;
+    TRY(append(joined, number, part, added));
+    return offsets_make_room(context->files->owner, context->last_offset, joined);
 }

@@ -3,6 +3,7 @@
 #define HDF5_JOINED_H
 
 #include "hdf5/array.h"
+#include "hdf5/number.h"
 
 /* The files that joined arrays read. There may be thousands, so only a few are open at a time. */
 typedef struct joined_files joined_files;
@@ -17,8 +18,36 @@ status joined_files_check_unchanged(const joined_files *files);
 status joined_begin(joined_files *files, const array *model, int axis, array *joined);
 /* Appends a dataset of one of the files. The caller has checked its type and its other sides. */
 status joined_append(array *joined, size_t number, const array *part);
+/* The same for offsets of any integer type, whose last entry is given. They continue from the earlier parts'
+ * last, and only the first part keeps its leading 0. */
+status joined_append_offsets(array *joined, size_t number, const array *part, bool leading_zero,
+                             uint64_t last);
 
 /* Describes the places of `whole` from `start` along the axis as an array of their own. */
 status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice);
+/* The same for offsets, which get this type and have `origin` taken from each entry. */
+status offsets_slice(pool *owner, const array *whole, uint64_t start, uint64_t length, uint64_t origin,
+                     hid_t type, array *slice);
+
+/* Gives a layout another type, and fits its filters to that. */
+status array_retype(pool *owner, hid_t type, array *layout);
+/* Makes a layout of offsets int64 if its type cannot hold this entry. */
+status offsets_make_room(pool *owner, uint64_t last, array *layout);
+
+/* For data that only HDF5 can read. `from` is a dataset, a joined array or a dataset's slice, and the reader
+ * is called for each dataset that holds some of the wanted elements. Its `data` holds a frame around the
+ * part. */
+typedef status (*dataset_reader)(void *context, const array *stored, const box *part, const box *frame,
+                                 char *data);
+status array_read_datasets(const array *from, const box *wanted, char *data, dataset_reader read,
+                           void *context);
+
+/* For the two files behind this header. */
+status joined_read_datasets(const array *whole, const box *wanted, char *data, dataset_reader read,
+                            void *context);
+status offsets_format(const array *offsets, number_format *format);
+/* Reads offsets, adds `shift` to each, and stores them in the type of `as`. */
+status offsets_read_shifted(const array *from, const box *part, int64_t shift, const array *as, char *data,
+                            chunk_space *space);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 
 #include "base/stage.h"
+#include "hdf5/joined.h"
 
 enum { USUAL_BLOCK = 1 << 14 };
 
@@ -40,19 +41,25 @@ static void arena_free(arena *owned) {
 }
 
 /* Leaves space->full set if the block did not fit. */
-static status read_block(const array *data, const box *part, char *values, arena *space) {
-    IN_STAGE(STAGE_READ);
+static status read_dataset(void *context, const array *data, const box *part, const box *frame,
+                           char *values) {
     H5_LOCKED;
-    space->used = 0;
-    space->full = false;
-    memset(values, 0, box_volume(part) * data->element_size);
+    arena *space = context;
     H5_SCOPED transfer = H5Pcreate(H5P_DATASET_XFER);
     H5_READ(H5Pset_vlen_mem_manager(transfer, arena_take, space, arena_ignore, NULL), data->place.path);
     H5_SCOPED in_file = h5_select(&data->extent, part);
-    H5_SCOPED in_memory = h5_select(part, part);
+    H5_SCOPED in_memory = h5_select(frame, part);
     if (H5Dread(data->dataset, data->type, in_memory, in_file, transfer, values) < 0 && !space->full)
         return h5_fail(H5_READING, "read", data->place.path);
     return STATUS_OK;
+}
+
+static status read_block(const array *data, const box *part, char *values, arena *space) {
+    IN_STAGE(STAGE_READ);
+    space->used = 0;
+    space->full = false;
+    memset(values, 0, box_volume(part) * data->element_size);
+    return array_read_datasets(data, part, values, read_dataset, space);
 }
 
 status variable_scan(const array *data, uint64_t memory, variable_visitor visit, void *context,

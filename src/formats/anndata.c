@@ -85,5 +85,15 @@ static dimension find_dimension(node *item, int axis) {
     return name_is_one_of(slot, "var varm varp varmap") ? dimension_in(home, variables) : (dimension){0};
 }
 
+node *anndata_names(dimension variables) {
+    if (!variables.home || !name_has_word(variables.name, "variables"))
+        return NULL;
+    const bool raw = name_has_word(variables.name, "raw");
+    node *table = node_child(variables.home, raw ? "raw/var" : "var");
+    node *names = node_is_group(table) ? node_child(table, node_text(table, "_index")) : table;
+    names = node_is_group(names) ? node_child(names, "values") : names;
+    return node_is_dataset(names) ? names : NULL;
+}
+
 const format_rules anndata_format = {
     .read_values = read_values, .role = role, .is_column = is_column, .dimension = find_dimension};

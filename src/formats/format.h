@@ -117,6 +117,8 @@ status formats_find_stale(stale_query *query);
 /* Whether a group holds a compressed sparse matrix, and the axis that its indptr runs along. */
 bool sparse_is_matrix(const node *group);
 int sparse_major_axis(const node *group);
+/* The dataset that names AnnData's variables; NULL for any other dimension. */
+node *anndata_names(dimension variables);
 /* How many files the snapshot has that these particles are part of; 0 for other data. */
 uint64_t gadget_file_count(const node *dataset);
 /* MATLAB shows a dataset's axes in reverse. */

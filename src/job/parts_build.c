@@ -3,6 +3,7 @@
 
 #include "job/parts.h"
 #include "store/spill.h"
+#include "target/concat_outputs.h"
 
 #define SECONDS_BETWEEN_RECORDS 2.0
 

@@ -1,5 +1,6 @@
 /* Checking the outputs of --concat. */
 #include "job/job.h"
+#include "target/concat_outputs.h"
 #include "verify/verify.h"
 
 status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths) {

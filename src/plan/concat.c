@@ -1,9 +1,10 @@
 /* Each file is planned as if it were sorted alone. The plans must agree, and their columns are joined. */
 #include "plan/concat.h"
 
+#include <inttypes.h>
 #include <xxhash.h>
 
-#include "plan/records.h"
+#include "plan/offsets.h"
 #include "runtime/crash.h"
 
 typedef struct joining {
@@ -51,73 +52,50 @@ static status find_model(const joining *state, size_t *number) {
     return fail(STATUS_BAD_INPUT, "none of the files has %s; `rowsort inspect` lists what one has", key_path);
 }
 
-/* The search begins at `likely`, so that it is short when the files list their datasets alike. */
-static const array *find_member(const concat_members *members, const char *path, size_t likely) {
-    for (size_t n = 0; n < members->count; n++) {
-        const array *data = &members->items[(likely + n) % members->count];
-        if (strcmp(data->place.path, path) == 0)
-            return data;
-    }
-    return NULL;
-}
-
-/* A computed array is not a dataset of the file, or is one that has already been joined. */
-static status add_member(pool *owner, const array *data, concat_members *members) {
-    if (data->compute)
-        return STATUS_OK;
-    TRY(POOL_EXTEND(owner, members->items, members->count));
-    members->items[members->count++] = *data;
-    return STATUS_OK;
-}
-
-static status list_members(const sort_plan *plan, concat_members *members) {
-    *members = (concat_members){0};
-    for (size_t c = 0; c < plan->column_count; c++)
-        TRY(add_member(plan->owner, &plan->columns[c].data, members));
-    for (const key *by = plan->group_by; by < plan->group_by + plan->group_by_count; by++)
-        if (!find_member(members, by->value.data.place.path, 0))
-            TRY(add_member(plan->owner, &by->value.data, members));
-    return STATUS_OK;
-}
-
 static status describe_model(joining *state) {
     pool *owner = state->whole->owner;
     const sort_plan *model = &state->model;
     const concat_members *members = &state->members;
     TRY(plan_describe(state->spec, state->whole, &state->model));
-    TRY(list_members(model, &state->members));
-    if (plan_has_records(model))
-        return fail(STATUS_BAD_INPUT, "--concat moves only elements of a fixed size, and no positions");
+    TRY(concat_list_members(model, &state->members));
     TRY(concat_facts_read(model, members, &state->facts));
     state->inputs->axis = model->axis;
     TRY_ALLOC(state->joined = pool_alloc(owner, members->count, sizeof *state->joined));
     for (size_t m = 0; m < members->count; m++)
-        TRY(joined_begin(state->inputs->files, &members->items[m], model->axis, &state->joined[m]));
-    TRY_ALLOC(state->group = path_folder(owner, members->items[0].place.path));
+        TRY(joined_begin(state->inputs->files, &members->items[m].data, members->items[m].axis,
+                         &state->joined[m]));
+    TRY_ALLOC(state->group = path_folder(owner, members->items[0].data.place.path));
     return STATUS_OK;
 }
 
 static status check_same_members(const concat_members *members, const char *path,
                                  const concat_members *others, const char *other_path) {
     for (size_t m = 0; m < members->count; m++)
-        if (!find_member(others, members->items[m].place.path, m))
+        if (!concat_find_member(others, members->items[m].data.place.path, m))
             return fail(STATUS_BAD_INPUT,
                         "--concat: %s moves with the key in %s, but in %s it is missing or has another "
                         "length; name the datasets that all files have with --carry",
-                        members->items[m].place.path, path, other_path);
+                        members->items[m].data.place.path, path, other_path);
     return STATUS_OK;
 }
 
-static status check_joinable(const sort_plan *model, const array *expected, const sort_plan *plan,
-                             const array *found) {
-    const char *path = found->place.path, *first = model->input->path, *second = plan->input->path;
-    if (found->element_size != expected->element_size || H5Tequal(found->type, expected->type) <= 0) {
+static status check_joinable(const char *first, const concat_member *model, const char *second,
+                             const concat_member *member) {
+    const array *expected = &model->data, *found = &member->data;
+    const char *path = found->place.path;
+    if (!model->level != !member->level ||
+        (model->level && model->level->leading_zero != member->level->leading_zero))
+        return fail(STATUS_BAD_INPUT,
+                    "--concat: %s must be offsets in both %s and %s, with a leading 0 in both or neither",
+                    path, first, second);
+    if (!model->level &&
+        (found->element_size != expected->element_size || H5Tequal(found->type, expected->type) <= 0)) {
         const type_text a = format_type(expected->type), b = format_type(found->type);
         return fail(STATUS_BAD_INPUT, "--concat: the type of %s is %s in %s, but %s%s in %s", path, a.text,
                     first, strcmp(a.text, b.text) == 0 ? "another kind of " : "", b.text, second);
     }
     const box *a = &expected->extent, *b = &found->extent;
-    bool alike = a->dims == b->dims && plan->axis == model->axis;
+    bool alike = a->dims == b->dims && member->axis == model->axis;
     for (int d = 0; alike && d < a->dims; d++)
         alike = d == model->axis || a->count[d] == b->count[d];
     if (!alike)
@@ -127,18 +105,33 @@ static status check_joinable(const sort_plan *model, const array *expected, cons
     return STATUS_OK;
 }
 
+/* Joining drops a leading 0, so it is checked here. */
+static status append_offsets(array *joined, size_t number, const uneven_level *level) {
+    SCOPED_OFFSETS_READER(reader);
+    int64_t first = 0;
+    if (level->leading_zero)
+        TRY(offsets_read(&level->offsets, 0, 1, &first, &reader.stored, &reader.chunks));
+    if (first != 0)
+        return fail(
+            STATUS_BAD_INPUT,
+            "the offsets %s have an entry more than there are rows, so they must begin with 0, not %" PRId64,
+            level->offsets.path, first);
+    return joined_append_offsets(joined, number, &level->offsets.data, level->leading_zero, level->length);
+}
+
 static status join_members(joining *state, size_t number, const sort_plan *plan) {
     H5_LOCKED;
     const sort_plan *model = &state->model;
     concat_members members;
-    TRY(list_members(plan, &members));
+    TRY(concat_list_members(plan, &members));
     TRY(check_same_members(&state->members, model->input->path, &members, plan->input->path));
     TRY(check_same_members(&members, plan->input->path, &state->members, model->input->path));
     for (size_t j = 0; j < state->members.count; j++) {
-        const array *expected = &state->members.items[j];
-        const array *found = find_member(&members, expected->place.path, j);
-        TRY(check_joinable(model, expected, plan, found));
-        TRY(joined_append(&state->joined[j], number, found));
+        const concat_member *expected = &state->members.items[j];
+        const concat_member *found = concat_find_member(&members, expected->data.place.path, j);
+        TRY(check_joinable(model->input->path, expected, plan->input->path, found));
+        TRY(found->level ? append_offsets(&state->joined[j], number, found->level)
+                         : joined_append(&state->joined[j], number, &found->data));
     }
     concat_facts facts;
     TRY(concat_facts_read(plan, &members, &facts));
@@ -216,17 +209,7 @@ status concat_open(const sort_spec *spec, pool *owner, const text_list *paths, c
     }
     crash_blame("one of the files");
     whole->substitutes = state.joined;
+    whole->stored_length = inputs->parts[model].length;
     whole->substitute_count = state.members.count;
-    return STATUS_OK;
-}
-
-status concat_check_plan(const sort_plan *plan) {
-    concat_members unjoined;
-    TRY(list_members(plan, &unjoined));
-    if (unjoined.count > 0)
-        return fail(STATUS_BAD_INPUT,
-                    "--concat: %s in %s has the length of all files together, not of its own key; name it "
-                    "with --leave",
-                    unjoined.items[0].place.path, plan->input->path);
     return STATUS_OK;
 }

@@ -3,7 +3,7 @@
 #define PLAN_CONCAT_H
 
 #include "hdf5/joined.h"
-#include "plan/plan.h"
+#include "plan/records.h"
 
 /* One file's share of the joined axis. */
 typedef struct concat_part {
@@ -25,24 +25,30 @@ status concat_open(const sort_spec *spec, pool *owner, const text_list *paths, c
                    input *whole);
 /* Refuses a plan of `whole` that would move something that has not been joined. */
 status concat_check_plan(const sort_plan *plan);
-
-/* Turns the complete plan of one file into one that sorts nothing, and copies that file's part of each target
- * from `sorted`, the result for all the files. */
-status concat_copy_targets(sort_plan *plan, input *sorted, const concat_part *part);
-/* Opens the outputs of a plan's inputs as one, like concat_open. Each must have its input's length. */
-status concat_open_results(const sort_plan *plan, const concat_inputs *inputs, pool *owner,
-                           const text_list *paths, input *whole);
+/* Warns of what only holds within one file. */
+status concat_warn(sort_plan *plan);
 
 /* Makes a failure's message name the file. */
 status concat_blame(const char *path, status outcome);
 
-/* The rest is for concat.c. */
+/* The rest is for the files behind this header. */
 
-/* The datasets of one file that are joined. The first is the key's. */
+/* A dataset of one file that is joined. */
+typedef struct concat_member {
+    array data;
+    int axis;
+    const uneven_level *level; /* whose offsets it is, or NULL */
+} concat_member;
+
 typedef struct concat_members {
-    array *items;
+    concat_member *items; /* the first is the key's */
     size_t count;
 } concat_members;
+
+/* Refuses what the plan would change but cannot be joined. */
+status concat_list_members(const sort_plan *plan, concat_members *members);
+/* The search begins at `likely`, so that it is short when the files list their datasets alike. */
+const concat_member *concat_find_member(const concat_members *members, const char *path, size_t likely);
 
 /* The facts that give a plan's values their meaning, which must be the same in every file. */
 typedef struct concat_fact {

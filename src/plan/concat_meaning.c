@@ -6,6 +6,7 @@
 #include "hdf5/attribute.h"
 #include "hdf5/scale.h"
 #include "plan/concat.h"
+#include "plan/neighbours.h"
 
 static const char *const meaningful_attributes[] = {
     /* netCDF and CF */
@@ -140,6 +141,33 @@ static status add_categories(const sort_plan *plan, const array *data, concat_fa
     return add_attribute(owner, group, folder, "ordered", facts);
 }
 
+/* AnnData names its variables in a table, where netCDF would have a scale. */
+static status add_names(const sort_plan *plan, dimension named, concat_facts *facts) {
+    const node *names = anndata_names(named);
+    TRY(tree_status(plan->tree));
+    if (!names)
+        return STATUS_OK;
+    array data;
+    uint64_t digest;
+    TRY(array_open(plan->input, &names->place, &data));
+    TRY(digest_dataset(data.dataset, names->place.path, &digest));
+    return add(plan->owner, facts, pool_format(plan->owner, "the list of %s", named.name), digest);
+}
+
+static status add_member(const sort_plan *plan, const concat_member *member, concat_facts *facts) {
+    const array *data = &member->data;
+    node *dataset = node_resolved(plan_find(plan, &data->place));
+    TRY(add_attributes(plan->owner, data->dataset, data->place.path, facts));
+    TRY(add_categories(plan, data, facts));
+    for (int axis = 0; axis < data->extent.dims; axis++) {
+        if (axis == member->axis)
+            continue;
+        TRY(add_scales(plan, data, axis, facts));
+        TRY(dataset ? add_names(plan, formats_dimension(dataset, axis), facts) : STATUS_OK);
+    }
+    return dataset ? add_names(plan, formats_positions(dataset), facts) : STATUS_OK;
+}
+
 /* A format may give a key gaps or packing that none of the dataset's own attributes names. */
 static status add_key_meaning(const sort_plan *plan, const key *chosen, concat_facts *facts) {
     const value_meaning *meaning = &chosen->meaning;
@@ -157,13 +185,8 @@ static status add_key_meaning(const sort_plan *plan, const key *chosen, concat_f
 status concat_facts_read(const sort_plan *plan, const concat_members *members, concat_facts *facts) {
     H5_LOCKED;
     *facts = (concat_facts){0};
-    for (const array *data = members->items; data < members->items + members->count; data++) {
-        TRY(add_attributes(plan->owner, data->dataset, data->place.path, facts));
-        TRY(add_categories(plan, data, facts));
-        for (int axis = 0; axis < data->extent.dims; axis++)
-            if (axis != plan->axis)
-                TRY(add_scales(plan, data, axis, facts));
-    }
+    for (size_t m = 0; m < members->count; m++)
+        TRY(add_member(plan, &members->items[m], facts));
     for (size_t k = 0; k < plan->key_count; k++)
         TRY(add_key_meaning(plan, &plan->keys[k], facts));
     return STATUS_OK;

@@ -57,7 +57,7 @@ typedef struct target_source {
     const array *from;
     const void *context; /* for the kind's own use */
     bool follows_key;    /* it has the key's places, though no batch writes it */
-    bool may_shrink;     /* a step will call plan_shorten_target */
+    bool may_resize;     /* a step or --concat will call plan_resize_target */
 } target_source;
 
 /* What only a pass over the offsets can tell; for even rows, what the shape says. */
@@ -201,8 +201,8 @@ status plan_choose_padding(sort_plan *plan);
 status plan_shape_output(sort_plan *plan);
 /* Adds a target, and decides how it is stored. `new_type` says that its type is not its origin's. */
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type);
-/* Gives a target a shorter first axis. */
-status plan_shorten_target(sort_plan *plan, size_t target, uint64_t length);
+/* Gives a target another length along its first axis. */
+status plan_resize_target(sort_plan *plan, size_t target, uint64_t length);
 /* A column's description with the output's shape. */
 array plan_output_like(const sort_plan *plan, const array *origin);
 /* Adds the new dataset that an option names, with one element of this type for each place in the output. It

@@ -1,5 +1,6 @@
 /* What a sort does to the meaning of the datasets that it moves, and of the attributes around them. */
 #include "hdf5/scale.h"
+#include "plan/concat.h"
 #include "plan/neighbours.h"
 #include "plan/records.h"
 
@@ -58,6 +59,8 @@ status plan_check_stale(sort_plan *plan) {
     text_list stale = {0};
     if (plan_sorts(plan))
         TRY(check_vectors(plan));
+    if (spec->concat && !spec->write_ranks)
+        TRY(concat_warn(plan));
     for (const column *moved = plan->columns;
          !spec->write_ranks && moved < plan->columns + plan->column_count; moved++) {
         if (moved->internal)
@@ -74,8 +77,9 @@ status plan_check_stale(sort_plan *plan) {
 }
 
 status plan_find_stale_attributes(sort_plan *plan) {
+    const input *file = plan->input;
     stale_query query = {.key_dims = plan->shape.dims,
-                         .length = plan->shape.count[plan->axis],
+                         .length = file->substitutes ? file->stored_length : plan->shape.count[plan->axis],
                          .new_length = plan->out_shape.count[plan->uneven ? 0 : plan->axis],
                          .only = plan->spec.only,
                          .edits = &plan->attribute_edits,

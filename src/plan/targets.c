@@ -121,7 +121,7 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
         bool lossy, rewritable;
         TRY(warn_of_lossy_filters(plan, added->origin, &lossy));
         TRY(output_can_keep(added, &rewritable));
-        if (!lossy && !new_type && !source.may_shrink && rewritable && can_keep(plan, added, at_layout)) {
+        if (!lossy && !new_type && !source.may_resize && rewritable && can_keep(plan, added, at_layout)) {
             added->fate = TARGET_KEPT;
             return STATUS_OK;
         }
@@ -129,12 +129,13 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
     return design_storage(plan, &added->layout, new_type, at_layout);
 }
 
-status plan_shorten_target(sort_plan *plan, size_t target, uint64_t length) {
+status plan_resize_target(sort_plan *plan, size_t target, uint64_t length) {
     H5_LOCKED;
-    output_target *shortened = &plan->targets[target];
-    array_resize(&shortened->layout, 0, length);
-    shortened->sharded &= length > 0;
-    return design_storage(plan, &shortened->layout, false, plan->sources[target].timing == AT_LAYOUT);
+    output_target *resized = &plan->targets[target];
+    array_resize(&resized->layout, 0, length);
+    resized->sharded = plan->spec.shards && plan->sources[target].timing != AT_LAYOUT &&
+                       box_volume(&resized->layout.extent) > 0;
+    return design_storage(plan, &resized->layout, false, plan->sources[target].timing == AT_LAYOUT);
 }
 
 bool plan_resizes_axis(const sort_plan *plan) {

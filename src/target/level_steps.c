@@ -99,9 +99,9 @@ static status shorten_level(void *context) {
         const target_source *source = &plan->sources[t];
         const bool of_dataset = source->kind == &record_targets || source->kind == &variable_targets;
         if (source->kind == &level_offsets_targets && source->context == level)
-            TRY(plan_shorten_target(plan, t, level_offsets_length(plan, level)));
+            TRY(plan_resize_target(plan, t, level_offsets_length(plan, level)));
         if (of_dataset && ((const record_dataset *)source->context)->level == level)
-            TRY(plan_shorten_target(plan, t, level->kept_length));
+            TRY(plan_resize_target(plan, t, level->kept_length));
     }
     return STATUS_OK;
 }

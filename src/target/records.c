@@ -17,7 +17,7 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
                                   .timing = COPIED,
                                   .from = &dataset->result,
                                   .context = dataset,
-                                  .may_shrink = dataset->level && cuts_records(plan)};
+                                  .may_resize = dataset->level && (cuts_records(plan) || plan->spec.concat)};
     return plan_add_target(plan, &target, source, false);
 }
 
@@ -43,7 +43,7 @@ static status add_offsets(sort_plan *plan) {
                                       .timing = COPIED,
                                       .from = offsets,
                                       .context = level,
-                                      .may_shrink = cuts_records(plan)};
+                                      .may_resize = cuts_records(plan) || plan->spec.concat};
         TRY(plan_add_target(plan, &target, source, false));
     }
     return STATUS_OK;

@@ -11,7 +11,8 @@ static status add_target(sort_plan *plan, const record_dataset *dataset, output_
                                   .offset = offset,
                                   .context = dataset,
                                   .follows_key = !dataset->level,
-                                  .may_shrink = dataset->level && plan->top < plan->survey.longest};
+                                  .may_resize = dataset->level &&
+                                                (plan->top < plan->survey.longest || plan->spec.concat)};
     return plan_add_target(plan, target, source, target->fate == TARGET_MEMBER);
 }
 

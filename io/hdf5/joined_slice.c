@@ -1,0 +1,100 @@
+/* Slices of an array, and the arithmetic of offsets that are cut or joined. */
+#include "hdf5/joined.h"
+
+status array_retype(pool *owner, hid_t type, array *layout) {
+    H5_LOCKED;
+    const filter_list old = layout->filters;
+    layout->type = type;
+    layout->element_size = H5Tget_size(type);
+    layout->fill = NULL;
+    return filter_list_adapt(owner, &old, true, layout->element_size, array_chunk_bytes(layout),
+                             &layout->filters);
+}
+
+status offsets_format(const array *offsets, number_format *format) {
+    H5_LOCKED;
+    if (number_describe(offsets->type, format) || format->kind == NUMBER_FLOAT)
+        return fail(STATUS_BAD_INPUT, "the offsets %s are not integers", offsets->place.path);
+    return STATUS_OK;
+}
+
+status offsets_make_room(pool *owner, uint64_t last, array *layout) {
+    number_format format;
+    TRY(offsets_format(layout, &format));
+    return number_fit(&format, &(long double){last}) ? STATUS_OK
+                                                     : array_retype(owner, H5T_NATIVE_INT64, layout);
+}
+
+status offsets_read_shifted(const array *from, const box *part, int64_t shift, const array *as, char *data,
+                            chunk_space *space) {
+    SCOPED_BUFFER(stored);
+    number_format stored_format, format;
+    TRY(offsets_format(from, &stored_format));
+    TRY(offsets_format(as, &format));
+    TRY(buffer_reserve(&stored, part->count[0] * from->element_size));
+    TRY(array_read(from, part, stored.data, space));
+    memset(data, 0, part->count[0] * as->element_size);
+    for (uint64_t i = 0; i < part->count[0]; i++) {
+        long double end = number_load(&stored_format, stored.data + i * from->element_size) + shift;
+        if (!number_fit(&format, &end))
+            return fail(STATUS_BAD_INPUT, "the offsets %s are negative or pass their last entry",
+                        as->place.path);
+        number_store(&format, end, data + i * as->element_size);
+    }
+    return STATUS_OK;
+}
+
+typedef struct slice_source {
+    const array *whole;
+    int axis;
+    uint64_t start;
+    int64_t shift; /* of offsets */
+} slice_source;
+
+static box in_whole(const slice_source *source, const box *wanted) {
+    box part = *wanted;
+    part.start[source->axis] += source->start;
+    return part;
+}
+
+static status read_slice(const array *slice, const box *wanted, char *data, chunk_space *space) {
+    const slice_source *source = slice->compute_context;
+    const box part = in_whole(source, wanted);
+    return array_read(source->whole, &part, data, space);
+}
+
+static status read_offsets_slice(const array *slice, const box *wanted, char *data, chunk_space *space) {
+    const slice_source *source = slice->compute_context;
+    const box part = in_whole(source, wanted);
+    return offsets_read_shifted(source->whole, &part, source->shift, slice, data, space);
+}
+
+status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice) {
+    slice_source *source = pool_alloc(owner, 1, sizeof *source);
+    TRY_ALLOC(source);
+    *source = (slice_source){whole, axis, start, 0};
+    *slice = array_as_bytes(whole, NULL, NO_ADDRESS);
+    slice->extent.count[axis] = length;
+    slice->compute = read_slice;
+    slice->compute_context = source;
+    return STATUS_OK;
+}
+
+status offsets_slice(pool *owner, const array *whole, uint64_t start, uint64_t length, uint64_t origin,
+                     hid_t type, array *slice) {
+    TRY(array_slice(owner, whole, 0, start, length, slice));
+    ((slice_source *)slice->compute_context)->shift = -(int64_t)origin;
+    slice->compute = read_offsets_slice;
+    return array_retype(owner, type, slice);
+}
+
+status array_read_datasets(const array *from, const box *wanted, char *data, dataset_reader read,
+                           void *context) {
+    if (!from->compute)
+        return read(context, from, wanted, wanted, data);
+    if (from->compute != read_slice)
+        return joined_read_datasets(from, wanted, data, read, context);
+    const slice_source *source = from->compute_context;
+    const box part = in_whole(source, wanted);
+    return read(context, source->whole, &part, &part, data);
+}
