@@ -43,9 +43,9 @@ def joined(paths, name, axis=0):
     return np.concatenate(pieces, axis, dtype=pieces[0].dtype)
 
 
-def check_snapshot(inputs, outputs, only=False):
+def check_snapshot(inputs, outputs, only=False, indices=True):
     order = np.argsort(joined(inputs, "PartType1/ParticleIDs"), kind="stable")
-    assert np.array_equal(joined(outputs, "PartType1/From"), order)
+    assert not indices or np.array_equal(joined(outputs, "PartType1/From"), order)
     for name in ("PartType1/ParticleIDs", "PartType1/Coordinates"):
         assert np.array_equal(joined(outputs, name), joined(inputs, name)[order])
     for source, output in zip(inputs, outputs, strict=True):

@@ -50,6 +50,14 @@ def test_a_key_shares_its_compound_with_strings(how, more):
     assert list(found) == [b"one", b"two", b"three", b"four", b"five"]
 
 
+def test_a_group_of_strings_runs_on_into_the_next_file():
+    write("a.h5", kind=texts("aab"), keys=[2, 1, 9])
+    write("b.h5", kind=texts("bbc"), keys=[7, 8, 0])
+    how = ["-o", "out.h5", "--only"]
+    sort(["a.h5", "b.h5"], how, "--key=keys", "--group-by=kind", "--top=1")
+    assert (list(read("keys")), list(read("kind"))) == ([1, 7, 0], [b"a", b"b", b"c"])
+
+
 def write_events(leading_zero, dtype="i8", lengths=(30, 0, 1, 25)):
     """Events own tracks, which own hits."""
     random, paths = np.random.default_rng(1), []

@@ -10,6 +10,7 @@ import pytest
 from harness import ENVIRONMENT, ROOT, report, run, sort
 from matrices import FIELDS, awkward, write, write_fields
 from oracle import check_sorted
+from snapshots import check_snapshot, write_snapshot
 from test_result_recipes import OUTPUTS
 
 
@@ -40,12 +41,24 @@ def inputs(in_empty_folder):
 
 
 @pytest.mark.parametrize(
-    "command", [line for line in commands_in("docs/recipes.md") if line.split()[4] not in OUTPUTS]
+    "command",
+    [
+        line
+        for line in commands_in("docs/recipes.md")
+        if line.split()[4] not in OUTPUTS and "--concat" not in line
+    ],
 )
 def test_each_recipe(command):
     subprocess.run(command, shell=True, env=ENVIRONMENT, check=True)
     _, _, source, _, output, *options = command.split()
     check_sorted(*options, source=source, output=output)
+
+
+def test_the_recipe_for_a_split_snapshot():
+    (command,) = [line for line in commands_in("docs/recipes.md") if "PartType1" in line]
+    paths = write_snapshot([40, None, 25])
+    subprocess.run(command, shell=True, env=ENVIRONMENT, check=True)
+    check_snapshot(paths, [f"by-id/{path}" for path in paths], indices=False)
 
 
 def test_the_readme():
