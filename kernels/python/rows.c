@@ -4,11 +4,11 @@
 enum { FEWEST_FOR_THREADS = 65536 };
 
 /* Looking up an attribute by a C string would take longer than most of these attributes do. */
-enum { ADDRESS, DTYPE, DTYPES, EMPTY, KEY_TYPE, NBYTES, SHAPE, STREAM, THREADS, NAME_COUNT };
+enum { ADDRESS, DTYPE, DTYPES, EMPTY, KEY_TYPES, NBYTES, SHAPE, STREAM, THREADS, NAME_COUNT };
 static PyObject *names[NAME_COUNT];
 
 bool intern_names(void) {
-    static const char *const texts[NAME_COUNT] = {"address", "dtype", "dtypes", "empty",  "key_type",
+    static const char *const texts[NAME_COUNT] = {"address", "dtype", "dtypes", "empty",  "key_types",
                                                   "nbytes",  "shape", "stream", "threads"};
     for (size_t i = 0; i < NAME_COUNT; i++) {
         names[i] = PyUnicode_InternFromString(texts[i]);
@@ -48,10 +48,12 @@ static bool take_address(PyObject *object, void **address) {
     return !PyErr_Occurred();
 }
 
-static const void *address_of(const array_rows *rows, PyObject *array) {
+/* An empty array's address may be NULL, so callers check PyErr_Occurred. */
+static const void *address_of(const array_rows *rows, PyObject *array, bool is_empty) {
     void *address = NULL;
-    take_address(ask(rows, ADDRESS, array), &address);
-    return address; /* an empty array's may be NULL too, so callers check PyErr_Occurred */
+    if (take_address(ask(rows, ADDRESS, array), &address) && address == NULL && !is_empty)
+        PyErr_SetString(PyExc_ValueError, "an array has no memory behind its elements");
+    return address;
 }
 
 /* With no order (NULL), the last axis is the fastest. */
@@ -134,7 +136,7 @@ static bool describe_uneven_rows(array_rows *rows, PyObject *offsets) {
         return false;
     rows->job.row_count = layout.lengths[0] - 1;
     rows->job.element_count = rows->longest = rows->layout.lengths[0];
-    rows->job.offsets = address_of(rows, offsets);
+    rows->job.offsets = address_of(rows, offsets, false);
     return !PyErr_Occurred();
 }
 
@@ -177,12 +179,14 @@ bool read_rows(PyObject *tuple, array_rows *rows) {
 PyObject *read_key(const array_rows *rows, PyObject *array, rowsort_key *key) {
     static const int64_t not_a_time = INT64_MIN;
     PyObject *dtype = PyObject_GetAttr(array, names[DTYPE]);
-    PyObject *key_type = dtype != NULL ? ask(rows, KEY_TYPE, dtype) : NULL;
+    PyObject *key_types = dtype != NULL ? PyObject_GetAttr(rows->library, names[KEY_TYPES]) : NULL;
+    PyObject *key_type = key_types != NULL ? PyObject_GetItem(key_types, dtype) : NULL;
+    Py_XDECREF(key_types);
     if (key_type != NULL) {
         *key = (rowsort_key){.struct_size = sizeof *key, .gaps = &not_a_time};
         key->type = (rowsort_type)PyLong_AsLong(PyTuple_GetItem(key_type, 0));
         key->gap_count = PyTuple_GetItem(key_type, 1) == Py_True;
-        key->input = address_of(rows, array);
+        key->input = address_of(rows, array, rows->job.element_count == 0);
         Py_DECREF(key_type);
     }
     if (key_type == NULL || PyErr_Occurred())
@@ -197,7 +201,7 @@ PyObject *read_field(const array_rows *rows, PyObject *array, rowsort_field *fie
     /* A field with further axes is in C order, as its keys then are. */
     if (layout->axis_count == rows->layout.axis_count)
         set_strides(layout, rows->order);
-    *field = (rowsort_field){.struct_size = sizeof *field, .input = address_of(rows, array)};
+    *field = (rowsort_field){.struct_size = sizeof *field, .input = address_of(rows, array, size == 0)};
     field->element_size = rows->job.element_count != 0 ? size / rows->job.element_count : 0;
     return PyErr_Occurred() ? NULL : PyObject_GetAttr(array, names[DTYPE]);
 }

@@ -153,10 +153,15 @@ def test_a_tensor_that_is_read_negated(torch_device):
     assert rowsort.sort_by(x.imag, x)[1].tolist() == [-3j, -2j, -1j]
 
 
+@pytest.mark.filterwarnings("ignore:.*quantize_per_tensor")
 def test_refusals():
     x = torch.ones(3, 4)
+    quantized = torch.quantize_per_tensor(x, 0.1, 0, torch.qint8)
     for words, call in [
         ("dense", lambda: rowsort.sort(x.to_sparse())),
+        ("cannot order", lambda: rowsort.sort(quantized)),
+        ("quantized", lambda: rowsort.sort_by(x, quantized)),
+        ("cannot order", lambda: rowsort.sort((x * 1j).conj())),
         ("not on meta", lambda: rowsort.sort(x.to("meta"))),
         ("memory of their own", lambda: torch.vmap(rowsort.sort)(x)),
         ("not a PyTorch array", lambda: rowsort.sort_by(x, x.numpy())),

@@ -13,6 +13,19 @@ CPU = -1  # in place of a GPU's ordinal
 Sizes = tuple[int, ...]
 
 
+class _KeyTypes(dict[Any, KeyType]):
+    """Gives a dtype's key type, and works each out only once."""
+
+    def __init__(self, type_name: Callable[[Any], str]) -> None:
+        self._type_name = type_name
+
+    def __missing__(self, dtype: Any) -> KeyType:
+        name = self._type_name(dtype)
+        if name not in KEY_TYPES:
+            raise TypeError(f"rowsort cannot order values of type {dtype}")
+        return self.setdefault(dtype, KEY_TYPES[name])
+
+
 class ArrayLibrary(ABC):
     """The methods that are not abstract suit libraries that follow NumPy. The extension calls some too."""
 
@@ -22,16 +35,7 @@ class ArrayLibrary(ABC):
         # For workspaces, indices and results, in the order of rowsort_type.
         needed = ("uint8", "int32", "int64", "float32", "float64")
         self.dtypes = tuple(dtype_named(name) if name in needed else None for name in TYPES)
-        self._key_types: dict[Any, KeyType] = {}
-
-    def key_type(self, dtype: Any) -> KeyType:
-        key_type = self._key_types.get(dtype)
-        if key_type is None:
-            name = self.type_name(dtype)
-            if name not in KEY_TYPES:
-                raise TypeError(f"rowsort cannot order values of type {dtype}")
-            key_type = self._key_types[dtype] = KEY_TYPES[name]
-        return key_type
+        self.key_types = _KeyTypes(self.type_name)
 
     def type_name(self, dtype: Any) -> str:
         return str(dtype.name).partition("[")[0]  # without a datetime's unit
@@ -39,6 +43,10 @@ class ArrayLibrary(ABC):
     @abstractmethod
     def prepare(self, x: Any) -> Any:
         """Returns a plain array whose memory holds x's values as the machine reads them, in any strides."""
+
+    def prepare_field(self, x: Any) -> Any:
+        """The same, for an array whose dtype need not be a key's."""
+        return self.prepare(x)
 
     def check_no_gradient(self, x: Any) -> None:  # noqa: B027
         """Refuses an array whose gradient a result would silently lose."""

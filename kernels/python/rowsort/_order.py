@@ -106,7 +106,7 @@ def _prepare_columns(library: ArrayLibrary, originals: Sequence[Any], key_count:
             name = _column_name(len(columns), key_count)
             raise TypeError(f"{name} is not a {library.name} array, as the first key is")
         library.check_no_gradient(original)
-        column = library.prepare(original)
+        column = library.prepare(original) if len(columns) < key_count else library.prepare_field(original)
         if library.device(column) != device:
             raise ValueError(f"{_column_name(len(columns), key_count)} is not on the first key's device")
         if column.shape != shape and (len(columns) < key_count or column.shape[: len(shape)] != shape):

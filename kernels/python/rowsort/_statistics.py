@@ -1,5 +1,6 @@
 """Quantiles and ranks."""
 
+import struct
 from math import prod
 from typing import Any, Literal, SupportsIndex
 
@@ -15,6 +16,8 @@ from ._rows import memory_order, rows_of
 
 def _read_quantiles(q: Any) -> tuple[bytes, tuple[int, ...]]:
     """Returns a copy that no other thread can change, and their shape. The library checks their range."""
+    if isinstance(q, float):
+        return struct.pack("d", q), ()
     if hasattr(q, "tolist") and not isinstance(q, np.ndarray):
         q = q.tolist()  # from any device
     given = np.asarray(q)

@@ -39,18 +39,22 @@ class TorchLibrary(ArrayLibrary):
             x = x.as_subclass(torch.Tensor)
         if not (x.is_cuda or x.is_cpu):
             raise TypeError(f"rowsort takes tensors on the CPU or on a CUDA device, not on {x.device}")
-        if not _has_storage(x) or x.is_nested or x.is_quantized:
+        if not _has_storage(x) or x.is_nested:
             raise TypeError(
-                "rowsort takes dense tensors with memory of their own, not sparse, nested or quantized ones; "
+                "rowsort takes dense tensors with memory of their own, not sparse or nested ones; "
                 "under torch.func, use rowsort.torch"
             )
-        # Its memory starts at address 0 once freed, as FSDP does between a parameter's uses.
-        if x.data_ptr() == x.storage_offset() * x.itemsize and x.numel():
-            raise ValueError("this tensor has no memory behind its elements")
+        # FSDP frees a tensor's memory between its uses. The extension sees that too, but only at offset 0.
+        if (offset := x.storage_offset()) and x.data_ptr() == offset * x.itemsize and x.numel():
+            raise ValueError("an array has no memory behind its elements")
         if _is_jit_tracing() or (_dispatch_mode_count() and torch._C._get_dispatch_mode(_FX_TRACING)):
             raise TypeError("a trace would not record this call; use rowsort.torch")
-        # A tensor may note that its memory is to be read negated or conjugated.
-        return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
+        return x.resolve_neg() if x.is_neg() else x  # a note that its memory is to be read negated
+
+    def prepare_field(self, x: Any) -> Any:
+        if x.is_quantized:
+            raise TypeError("rowsort would lose a quantized tensor's scale; dequantize it first")
+        return self.prepare(x.resolve_conj() if x.is_conj() else x)
 
     def check_no_gradient(self, x: Any) -> None:
         has_tangent = forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None

@@ -32,7 +32,7 @@ def topk(x: Tensor, k: int, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
 
 
 def _fake_argsort(x: Tensor, dim: int, descending: bool) -> Tensor:
-    LIBRARY.key_type(x.dtype)
+    LIBRARY.key_types[x.dtype]  # refuses the dtypes that the kernel would
     axis_number(dim, x.ndim)
     return torch.empty_like(x, dtype=torch.int64)
 
@@ -42,7 +42,7 @@ def _fake_sort(x: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
 
 
 def _fake_topk(x: Tensor, k: int, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    LIBRARY.key_type(x.dtype)
+    LIBRARY.key_types[x.dtype]  # refuses the dtypes that the kernel would
     dim, shape = axis_number(dim, x.ndim), list(x.shape) or [1]
     torch._check_value(k >= 0, lambda: f"k is {k}, which is negative")
     torch._check_value(k <= shape[dim], lambda: f"k is {k}, but the rows have {shape[dim]} elements")
