@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Compares rowsort's CPU time on one thread with h5py and NumPy's, over shapes, axes and chunk shapes.
 
-The script holds the file in memory, and its time leaves out Python's start. rowsort's is the whole process's.
+The script holds the file in memory. Both times are of whole processes. The last column leaves out the start of
+Python and its modules, and so shows what the ratio would be for a much larger file.
 """
 
 import argparse
 import json
 import math
+import os
 import re
 import resource
 import subprocess
@@ -82,8 +84,19 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def script_start_seconds() -> float:
+    """The least of a few, since the first also fills the page cache."""
+    times = []
+    for _ in range(3):
+        began = children_seconds()
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # or its idle threads would count
+        subprocess.run([sys.executable, "-c", "import h5py"], check=True, env=environment)
+        times.append(children_seconds() - began)
+    return min(times)
+
+
 def measure(case: Case, settings: argparse.Namespace) -> tuple[float, float, bool]:
-    """rowsort's seconds, the script's, and whether rowsort used scratch."""
+    """rowsort's seconds, the script's after its start, and whether rowsort used scratch."""
     with tempfile.TemporaryDirectory(dir=settings.disk) as name:
         source, output, report = (Path(name, file) for file in ("in.h5", "out.h5", "report.json"))
         write(source, case, np.random.default_rng(0).random(case.shape, np.float32))
@@ -121,7 +134,8 @@ def main() -> int:
     settings = parser.parse_args()
     cases = [case for case in list_cases(settings.elements) if re.search(settings.pattern, str(case))]
     ratios: dict[bool, list[tuple[float, str]]] = {False: [], True: []}
-    print(f"{'shape, axis and chunks':52} rowsort  script  ratio")
+    start = script_start_seconds()
+    print(f"{'shape, axis and chunks':52} rowsort  script  ratio  without its start of {start:.3f} s")
     with ProcessPoolExecutor(settings.processes) as pool:
         futures = {pool.submit(measure, case, settings): str(case) for case in cases}
         for future in as_completed(futures):
@@ -129,9 +143,11 @@ def main() -> int:
             if future.exception():
                 print(f"{name:52} FAILED, {future.exception()}", flush=True)
                 continue
-            ours, theirs, scratch = future.result()
+            ours, work, scratch = future.result()
+            theirs = start + work
             ratios[scratch].append((ours / theirs, name))
-            print(f"{name:52}{ours:8.3f}{theirs:8.3f}{ours / theirs:7.2f}{' scratch' * scratch}", flush=True)
+            figures = f"{ours:8.3f}{theirs:8.3f}{ours / theirs:7.2f}{ours / work:7.2f}"
+            print(f"{name:52}{figures}{' scratch' * scratch}", flush=True)
     for scratch, found in ratios.items():
         if found:
             worst, name = max(found)

@@ -23,12 +23,8 @@ static status append_group_column(sort_plan *plan, const key *by) {
     *added = *by;
     array *data = &added->value.data;
     TRY(array_check_readable(plan->input, data));
-    if (H5Tis_variable_str(by->value.type) <= 0)
-        return type_is_variable(data->type) ? variable_leave_out(plan->owner, data, data) : STATUS_OK;
-    if (plan->spec.concat)
-        return fail(STATUS_BAD_INPUT,
-                    "--concat does not go with --group-by %s, whose strings are of variable length",
-                    by->value.path);
+    if (H5Tis_variable_str(by->value.type) <= 0 && type_is_variable(data->type))
+        return variable_leave_out(plan->owner, data, data);
     return STATUS_OK;
 }
 

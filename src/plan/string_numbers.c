@@ -1,5 +1,7 @@
 #include "plan/string_numbers.h"
 
+#include "hdf5/joined.h"
+
 bool string_numbers_begin(const selection *text, string_numbers *reader) {
     H5_LOCKED;
     if (H5Tget_class(text->type) != H5T_STRING)
@@ -50,6 +52,15 @@ static status number_items(string_numbers *reader, const box *part, int64_t *num
     return STATUS_OK;
 }
 
+static status read_dataset(void *context, const array *data, const box *part, const box *frame, char *items) {
+    (void)context;
+    H5_LOCKED;
+    H5_SCOPED in_file = h5_select(&data->extent, part);
+    H5_SCOPED in_memory = h5_select(frame, part);
+    H5_READ(H5Dread(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, items), data->place.path);
+    return STATUS_OK;
+}
+
 status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers, chunk_space *chunks) {
     const array *data = &reader->text->data;
     const size_t bytes = box_volume(part) * data->element_size;
@@ -58,13 +69,12 @@ status string_numbers_read(string_numbers *reader, const box *part, int64_t *num
         TRY(array_read(data, part, reader->items.data, chunks));
         return number_items(reader, part, numbers);
     }
-    H5_LOCKED;
     memset(reader->items.data, 0, bytes);
-    H5_SCOPED in_file = h5_select(&data->extent, part);
+    status outcome = array_read_datasets(data, part, reader->items.data, read_dataset, NULL);
+    if (outcome == STATUS_OK)
+        outcome = number_items(reader, part, numbers);
+    H5_LOCKED;
     H5_SCOPED in_memory = h5_select(part, part);
-    H5_READ(H5Dread(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, reader->items.data),
-            data->place.path);
-    const status outcome = number_items(reader, part, numbers);
     H5Dvlen_reclaim(data->type, in_memory, H5P_DEFAULT, reader->items.data);
     return outcome;
 }

@@ -1,5 +1,6 @@
 """--concat with whole records: strings, uneven rows and stored positions."""
 
+import os
 import shutil
 
 import anndata
@@ -56,6 +57,19 @@ def test_a_group_of_strings_runs_on_into_the_next_file():
     how = ["-o", "out.h5", "--only"]
     sort(["a.h5", "b.h5"], how, "--key=keys", "--group-by=kind", "--top=1")
     assert (list(read("keys")), list(read("kind"))) == ([1, 7, 0], [b"a", b"b", b"c"])
+    run(
+        "sort",
+        "a.h5",
+        "b.h5",
+        *how,
+        "--force",
+        "--concat",
+        "--key=keys",
+        "--group-by=kind",
+        "--quantiles=1",
+        *CPU,
+    )
+    assert read("keys").tolist() == [[2], [9], [0]]
 
 
 def write_events(leading_zero, dtype="i8", lengths=(30, 0, 1, 25)):
@@ -103,6 +117,18 @@ def test_records_take_nested_rows_to_other_files(how, leading_zero, ranks):
     assert read("track_ends", outputs[0]).dtype == "i1"
     if len(outputs) == 1:
         assert read("hit_ends").dtype == "i8" and read("hit_ends")[-1] > 127
+
+
+@pytest.mark.parametrize("action", ["kill", "usr1"])
+def test_stops_among_the_steps_add_up_to_a_result(action):
+    paths, stops = write_events(True), 0
+    line = ["sort", *paths, "-o", "sorted/", "--concat", *UNEVEN, *CPU, "--threads=1", "--resume"]
+    while run(*line, fault=f"pwrite:{5 + 12 * stops}:{action}", status=None).returncode != 0:
+        os.remove("fault-happened")
+        stops += 1
+    assert stops >= 3 and sorted(os.listdir("sorted")) == paths
+    outputs = [f"sorted/{path}" for path in paths]
+    assert read_events(outputs, True) == sorted(read_events(paths, True), key=lambda e: e[0])
 
 
 @pytest.mark.parametrize("more", [[], ["--shards"]])
