@@ -9,7 +9,7 @@ enum {
     /* A row this short takes one thread a fraction of a second, so it is never worth sharing. */
     SHORT_ROW = 1 << 22
 };
-#define LONGEST_WHOLE_ROW ((uint64_t)1 << 30) /* its places are counted in 32 bits */
+#define LONGEST_WHOLE_ROW ((uint64_t)1 << 30) /* its tags and places are 32 bits wide */
 
 status choose_threads(const verification *job, int *threads, uint64_t *share) {
     const uint64_t budget = job->resources.memory, chunk = memory_largest_chunk(job->plan);
@@ -38,13 +38,13 @@ static uint64_t row_bytes(const verifier *check, uint64_t length) {
     return max_u64(1, sum + (check->plan->axis + 1 < check->plan->shape.dims ? largest : 0));
 }
 
-/* What a check needs for each place of the row that it is at: a code, and three numbers of 32 bits. */
+/* What a check needs for each place of the row that it is at: a code, and four numbers of 32 bits. */
 static uint64_t work_per_place(const verifier *check) {
-    return check->in_keys.width * sizeof(uint64_t) + 3 * sizeof(uint32_t);
+    return check->in_keys.width * sizeof(uint64_t) + 4 * sizeof(uint32_t);
 }
 
 static uint64_t work_bytes(const verifier *check, uint64_t length) {
-    return work_per_place(check) * length;
+    return work_per_place(check) * max_u64(length, min_u64(row_places(check, length), MAX_ELEMENTS));
 }
 
 static uint64_t places_per_thread(const verifier *check) {
@@ -53,7 +53,8 @@ static uint64_t places_per_thread(const verifier *check) {
 }
 
 bool row_is_whole(const verifier *check, uint64_t length) {
-    return length <= min_u64(LONGEST_WHOLE_ROW, max_u64(SHORT_ROW, places_per_thread(check))) &&
+    return max_u64(length, row_places(check, length)) <=
+               min_u64(LONGEST_WHOLE_ROW, max_u64(SHORT_ROW, places_per_thread(check))) &&
            row_bytes(check, length) + work_bytes(check, length) <= check->share / 4 * 3;
 }
 

@@ -66,9 +66,13 @@ static void encode(const number_format *stored, uint64_t *words, uint64_t count)
     }
     const uint64_t exponents = low_bits(format.exponent_bits), mantissas = low_bits(format.mantissa_bits);
     const uint64_t infinity = exponents << format.mantissa_bits;
+    /* Nearly every format has its exponent just above its mantissa already. */
+    const bool scattered = format.mantissa_bit != 0 || format.exponent_bit != format.mantissa_bits;
     for (uint64_t i = 0; i < count; i++) {
-        const uint64_t magnitude = (words[i] >> format.exponent_bit & exponents) << format.mantissa_bits |
-                                   (words[i] >> format.mantissa_bit & mantissas);
+        const uint64_t magnitude = scattered ? (words[i] >> format.exponent_bit & exponents)
+                                                       << format.mantissa_bits |
+                                                   (words[i] >> format.mantissa_bit & mantissas)
+                                             : words[i] & (infinity | mantissas);
         const uint64_t negative = -(words[i] >> format.sign_bit & 1),
                        is_nan = -((infinity - magnitude) >> 63);
         words[i] = (MIDDLE_CODE + ((magnitude ^ negative) - negative)) | is_nan;

@@ -5,7 +5,6 @@
  * keys and are part of the hash. Otherwise the keys that repeat become pivots, and an element that equals a
  * pivot has the place where it belongs in its hash. The last key that --top keeps is a pivot in the same way.
  * Keys that are not in the output have no order to check there, so a sample of them become the pivots. */
-#include "base/xxh3.h"
 #include "verify/sorted.h"
 
 enum { BLOCK = 256 };
@@ -64,17 +63,6 @@ static status check_neighbours(void *context, const row_block *block) {
     return STATUS_OK;
 }
 
-/* Whether records with equal keys may differ. */
-static bool ties_may_differ(const verifier *check) {
-    size_t key_bytes = 0;
-    for (const coded_key *coded = check->in_keys.keys; coded < check->in_keys.keys + check->in_keys.count;
-         coded++) {
-        const number_format *format = &coded->wanted->value.format;
-        key_bytes += coded->has_gaps || format->kind == NUMBER_FLOAT ? 0 : format->bit_count / 8;
-    }
-    return key_bytes < plan_item_bytes(check->plan);
-}
-
 static status choose_pivots_in_output(streamed_sort *sort) {
     const long_row *row = sort->row;
     sort->samples_ties = !sort->indices && !sort->lone && ties_may_differ(sort->check);
@@ -119,31 +107,6 @@ static status choose_pivots_in_input(streamed_sort *sort) {
     return STATUS_OK;
 }
 
-static inline void hash_sized(uint64_t *hashes, const char *items, size_t stride, uint64_t count,
-                              size_t size) {
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t word = 0;
-        memcpy(&word, items + i * stride, size);
-        hashes[i] = mix(hashes[i] + word);
-    }
-}
-
-static void hash_items(uint64_t *hashes, const char *items, size_t stride, uint64_t count, size_t size) {
-    if (size > 4 * sizeof(uint64_t)) {
-        for (uint64_t i = 0; i < count; i++)
-            hashes[i] = XXH3_64bits_withSeed(items + i * stride, size, hashes[i]);
-        return;
-    }
-    for (; size >= 8; size -= 8, items += 8)
-        hash_sized(hashes, items, stride, count, 8);
-    if (size & 4)
-        hash_sized(hashes, items, stride, count, 4);
-    if (size & 2)
-        hash_sized(hashes, items + (size & 4), stride, count, 2);
-    if (size & 1)
-        hash_sized(hashes, items + (size & 6), stride, count, 1);
-}
-
 /* A tag says where a record belongs: twice its own place plus 1, or twice the first place of its bucket. */
 static bool is_kept(const streamed_sort *sort, uint64_t tag) {
     return tag / 2 < sort->row->kept;
@@ -152,16 +115,9 @@ static bool is_kept(const streamed_sort *sort, uint64_t tag) {
 static void join_hashes(const streamed_sort *sort, const row_block *block, uint64_t first, uint64_t count,
                         bool in_output, size_t a, uint64_t *hashes) {
     const verifier *check = sort->check;
-    const target_source *source = source_of_array(check, a);
     const size_t size = check->arrays[a].item_size;
-    if (source->is_column) {
-        const item_parts parts = parts_of_array(check, a);
-        for (size_t p = 0; p < parts.count; p++)
-            hash_items(hashes,
-                       in_output ? block->items[a] + first * size + p * parts.size
-                                 : block->items[source->column] + first * parts.stride + parts.offset +
-                                       p * parts.step,
-                       in_output ? size : parts.stride, count, parts.size);
+    if (source_of_array(check, a)->is_column) {
+        hash_array(check, a, in_output, block->items, first, count, hashes);
     } else if (a == sort->indices) {
         uint64_t indices[BLOCK];
         if (in_output)
@@ -264,8 +220,7 @@ static status check_padded_block(void *check, const row_block *block) {
 status check_streamed_sort(long_row *row) {
     verifier *check = row->check;
     streamed_sort sort = {.row = row, .check = check, .lone = sorts_lone_key(check)};
-    for (size_t a = check->plan->column_count; a < check->array_count; a++)
-        sort.indices = source_of_array(check, a)->kind == &index_targets ? a : sort.indices;
+    sort.indices = array_of_indices(check);
     if (row->kept > 0) {
         TRY(check->out_keys.count ? choose_pivots_in_output(&sort) : choose_pivots_in_input(&sort));
         TRY(compare_records(&sort));
