@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compares rowsort's CPU time on one thread with h5py and NumPy's, over shapes, axes and chunk shapes.
 
-The script holds the file in memory. Both times are of whole processes. The last column leaves out the start of
-Python and its modules, and so shows what the ratio would be for a much larger file.
+The script holds the file in memory. Both times are of whole processes. The last column leaves out the start
+of Python and its modules, and so hints at the ratio for a much larger file.
 """
 
 import argparse
