@@ -5,7 +5,13 @@
 #include "runtime/threads.h"
 #include "schedule/memory.h"
 
-enum { TILE_BYTES = 1 << 20, SAMPLE_BYTES = 64 << 10, MOST_SAMPLES = 16, TILES_PER_SAMPLE = 256 };
+enum {
+    TILE_BYTES = 1 << 20,
+    SAMPLE_BYTES = 64 << 10,
+    MOST_SAMPLES = 16,
+    TILES_PER_SAMPLE = 256,
+    MOST_UNWRITTEN_CHUNKS = 1 << 24
+};
 
 status open_dataset(pool *scope, const input *file, const char *path, array *data) {
     input *view = pool_alloc(scope, 1, sizeof *view); /* the array points into it */
@@ -149,17 +155,22 @@ static status compare_units(void *context, int thread) {
 }
 
 /* A dataset may have few chunks written in an immense shape. HDF5 finds the nth by counting up to it. */
-static void skip_unwritten_chunks(comparison *state) {
+static status skip_unwritten_chunks(comparison *state) {
     H5_LOCKED;
     hsize_t written[2];
     for (int side = 0; side < 2; side++) {
         H5_SCOPED all = H5Dget_space(state->sides[side]->dataset);
         if (H5Dget_num_chunks(state->sides[side]->dataset, all, &written[side]) < 0)
-            return;
+            return STATUS_OK;
     }
+    if (written[0] != written[1] && state->unit_count > MOST_UNWRITTEN_CHUNKS + written[0])
+        return fail(STATUS_WRONG_RESULT, "%s has %llu chunks written, but the input's has %llu",
+                    state->sides[1]->place.path, (unsigned long long)written[1],
+                    (unsigned long long)written[0]);
     state->by_number =
         written[0] == written[1] && written[0] < state->unit_count / max_u64(16, written[0] / 32);
     state->unit_count = state->by_number ? written[0] : state->unit_count;
+    return STATUS_OK;
 }
 
 static void choose_tile(const array *data, const array *other, uint64_t bytes, uint64_t *tile) {
@@ -186,8 +197,7 @@ status compare_arrays(const job_resources *resources, const array *wanted, const
         choose_tile(found, wanted, TILE_BYTES, state.tile);
     state.tiles = box_tiles(&wanted->extent, state.tile);
     state.unit_count = box_volume(&state.tiles);
-    if (state.same_chunks)
-        skip_unwritten_chunks(&state);
+    TOGETHER(resources->ranks, state.same_chunks ? skip_unwritten_chunks(&state) : STATUS_OK);
     const memory_needs needs = {.arena =
                                     2 * product(state.tile, 0, wanted->extent.dims) * wanted->element_size,
                                 .chunks = 2 * max_u64(array_chunk_bytes(wanted), array_chunk_bytes(found))};

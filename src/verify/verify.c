@@ -1,9 +1,12 @@
 /* Opens the targets in the sorted file, and runs the check of each. */
+#include "hdf5/virtual.h"
 #include "plan/records.h"
 #include "runtime/counters.h"
 #include "target/target.h"
 #include "verify/compare.h"
 #include "verify/verifier.h"
+
+enum { SMALL_ARRAY = 1 << 20 };
 
 status verify_prepare(const verification *check) {
     int threads;
@@ -121,6 +124,25 @@ static status open_arrays(verifier *check) {
     return plan->spec.shuffle.given ? as_fault(locate_shuffle_keys(check)) : STATUS_OK;
 }
 
+/* HDF5 would read shards on one thread. It still reads a sample, to prove that it finds the same data. */
+static status join_shards(verifier *check) {
+    virtual_sources sources[2] = {{.owner = check->sorted.owner}, {.owner = check->sorted.owner}};
+    bool *joined = pool_alloc(check->sorted.owner, check->array_count, sizeof *joined);
+    TRY_ALLOC(joined);
+    for (size_t a = 0; a < check->array_count; a++) {
+        array *data = &check->arrays[a].data;
+        if (data->compute ||
+            array_bytes(data) < (check->job->batch_size ? check->job->batch_size : SMALL_ARRAY))
+            continue;
+        TRY(virtual_join(&sources[is_in_output(check, a)], data));
+        joined[a] = data->compute && (is_in_output(check, a) || !check->against);
+    }
+    for (size_t a = 0; is_root(check->job->resources.ranks) && a < check->array_count; a++)
+        if (joined[a])
+            TRY(compare_with_hdf5(&check->arrays[a].data));
+    return STATUS_OK;
+}
+
 static status allocate_buffers(verifier *check) {
     pool *owner = check->sorted.owner;
     TRY_ALLOC(check->buffers = pool_alloc(owner, (size_t)check->threads, sizeof *check->buffers));
@@ -139,6 +161,7 @@ static status find_first_bad_row(verifier *check) {
     TRY(choose_threads(&alike, &check->threads, &check->share));
     counter_raise(COUNTER_BUSY_THREADS, (uint64_t)check->threads);
     TOGETHER(ranks, allocate_buffers(check));
+    TOGETHER(ranks, join_shards(check));
     choose_batches(check);
     TRY(copy_to_scratch(check, check->sorted.owner));
     TRY(check_rows(check));
