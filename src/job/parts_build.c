@@ -32,9 +32,12 @@ status parts_sort_joined(parts_run *run) {
 }
 
 static status copy_from_sorted(parts_run *run, file_job *job) {
-    input sorted = input_view(&run->sorted, &job->owner);
+    /* The arrays that are opened through the view point into it. */
+    input *sorted = pool_alloc(&job->owner, 1, sizeof *sorted);
+    TRY_ALLOC(sorted);
+    *sorted = input_view(&run->sorted, &job->owner);
     job->plan.warnings = (text_list){0};
-    return concat_copy_targets(&job->plan, &sorted, &job->part.inputs->parts[job->part.number]);
+    return concat_copy_targets(&job->plan, sorted, &job->part.inputs->parts[job->part.number]);
 }
 
 static status write_keyless_output(void *context, int thread) {

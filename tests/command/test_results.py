@@ -24,7 +24,7 @@ def refusal(*options):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_jobs(result, length, limit, seed, device):
     job = random_job(seed, result, length)
-    sort(*job.options, *limit, "--threads", 2, "--report", "report.json", device=device)
+    sort(*job.options, *limit, "--threads", 2, "--verify", "--report", "report.json", device=device)
     job.check()
     assert length == SHORT[0] or report()["files"][0]["used_scratch"]
 
