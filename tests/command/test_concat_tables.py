@@ -28,6 +28,7 @@ def split(lengths, **datasets):
     return paths
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize(("budget", "ranks"), [(IN_MEMORY, 3), (ON_DISK, 1), (ON_DISK, 2)])
 def test_a_snapshot_is_sorted_through_runs(budget, ranks):
     paths = write_snapshot(LENGTHS)

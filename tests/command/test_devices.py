@@ -1,5 +1,6 @@
 """Where --device auto sorts. A stand-in GPU makes that the same on every machine."""
 
+import pytest
 from harness import report
 from matrices import FIELDS, awkward, write, write_fields
 from oracle import sort_and_check
@@ -15,6 +16,7 @@ def test_a_small_job_never_starts_the_gpu():
     assert "on the CPU" in result.stderr
 
 
+@pytest.mark.threads
 def test_a_long_job_begins_on_the_cpu_and_hands_over():
     write_fields()
     how = {"device": "auto", "env": {"ROWSORT_STAND_IN_GPU": "faster"}}

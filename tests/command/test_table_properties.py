@@ -10,6 +10,7 @@ from oracle import sort_and_check
 from random_jobs import draw_job, draw_long_rows
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ROWSORT_SEEDS", "60"))))
 def test_a_random_job_with_long_rows_matches_numpy(seed, device):
     draw = random.Random(seed)

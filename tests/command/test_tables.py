@@ -31,6 +31,7 @@ def pass_names():
     return [step["name"] for step in result()["passes"]]
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_runs_that_fit_the_memory_travel_by_mpi(ranks, device):
     write_table()
@@ -124,6 +125,7 @@ def stop_in(name, how, options=TWO_LEVELS):
     raise AssertionError(f"never stopped in {name}")
 
 
+@pytest.mark.each_stack
 @pytest.mark.parametrize("how", ["kill", "usr1"])
 @pytest.mark.parametrize("name", ["runs", "split", "merge", "sort"])
 def test_every_pass_resumes_on_other_ranks(name, how):
