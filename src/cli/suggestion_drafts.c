@@ -30,7 +30,7 @@ static node_list neighbourhood(const node *dataset) {
 static bool is_another_table(const drafter *state, const node *dataset) {
     const node *key = state->key->dataset;
     if (formats_dimension(state->key->dataset, state->places.axis).exhaustive ||
-        name_is_one_of(key->name, "x y z"))
+        name_is_one_of(key->name, "x y z") || (key->parent->parent && node_is_within(dataset, key->parent)))
         return false;
     for (const node *group = dataset->parent; group && !node_is_within(key, group); group = group->parent)
         if (node_is_dataset(node_child(group, key->name)))

@@ -119,6 +119,9 @@ bool sparse_is_matrix(const node *group);
 int sparse_major_axis(const node *group);
 /* The dataset that names AnnData's variables; NULL for any other dimension. */
 node *anndata_names(dimension variables);
+/* Whether one of a dataset's first few region references selects in a wanted dataset. */
+bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *context, haddr_t address),
+                       const void *context);
 /* How many files the snapshot has that these particles are part of; 0 for other data. */
 uint64_t gadget_file_count(const node *dataset);
 /* MATLAB shows a dataset's axes in reverse. */

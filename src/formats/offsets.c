@@ -1,9 +1,13 @@
 #include "formats/offsets.h"
 
+#include <stdlib.h>
+
 #include "formats/integers.h"
 
 /* Offsets with more empty rows than this for each element are not believed, which bounds the reading. */
 enum { MOST_ROWS_PER_ELEMENT = 1024 };
+
+enum { MOST_CANDIDATES = 16 };
 
 typedef struct offsets_notes {
     /* Of a dataset. */
@@ -14,6 +18,7 @@ typedef struct offsets_notes {
     /* Of a group. */
     bool searched;
     offsets_list at_home; /* the offsets whose home it is */
+    size_t sorted_count;  /* how many those were when they were last sorted by their ends */
 } offsets_notes;
 
 /* After a failure, which the tree remembers, this gives notes that are thrown away. */
@@ -212,28 +217,67 @@ static bool cuts(const row_offsets *offsets, node *dataset) {
     return offsets->declared || offsets->end == dataset->sides[0];
 }
 
-static void add_those_that_cut(offsets_list *found, offsets_list candidates, node *dataset,
-                               bool with_targets) {
-    for (size_t i = 0; i < candidates.count; i++)
-        if ((with_targets || !candidates.items[i]->target) && cuts(candidates.items[i], dataset))
-            add_offsets(found, candidates.items[i]);
+static int compare_ends(const void *a, const void *b) {
+    const row_offsets *left = *(const row_offsets *const *)a, *right = *(const row_offsets *const *)b;
+    if (left->end != right->end)
+        return left->end < right->end ? -1 : 1;
+    return strcmp(left->dataset->place.path, right->dataset->place.path);
 }
 
-offsets_list offsets_of(node *dataset) {
-    offsets_list found = {0};
+/* The offsets at home in a group that have this end, which is 0 for declared ones. */
+static offsets_list with_end(node *group, uint64_t end) {
+    offsets_notes *notes = notes_of(group);
+    const offsets_list all = notes->at_home;
+    if (notes->sorted_count != all.count)
+        qsort(all.items, all.count, sizeof(row_offsets *), compare_ends);
+    notes->sorted_count = all.count;
+    size_t bounds[2];
+    for (size_t side = 0; side < 2; side++) {
+        size_t low = 0, high = all.count;
+        while (low < high) {
+            const size_t middle = low + (high - low) / 2;
+            if (all.items[middle]->end < end + side)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        bounds[side] = low;
+    }
+    return (offsets_list){all.count ? all.items + bounds[0] : NULL, bounds[1] - bounds[0]};
+}
+
+typedef struct offsets_search {
+    node *dataset;
+    size_t most;       /* of the candidates in one list */
+    bool with_targets; /* takes those that have some other target too */
+    offsets_list found;
+} offsets_search;
+
+static void add_those_that_cut(offsets_search *state, offsets_list candidates) {
+    for (size_t i = 0; i < candidates.count && i < state->most; i++)
+        if ((state->with_targets || !candidates.items[i]->target) &&
+            cuts(candidates.items[i], state->dataset))
+            add_offsets(&state->found, candidates.items[i]);
+}
+
+static offsets_list find_offsets(node *dataset, size_t most) {
     dataset = node_resolved(dataset);
     if (!node_is_dataset(dataset) || dataset->dims == 0)
-        return found;
+        return (offsets_list){0};
     node *group = dataset->parent;
     search(group);
     search(group->parent);
-    add_those_that_cut(&found, notes_of(dataset)->aimed, dataset, true);
-    add_those_that_cut(&found, notes_of(group)->aimed, dataset, true);
+    offsets_search state = {dataset, most, true, {0}};
+    add_those_that_cut(&state, notes_of(dataset)->aimed);
+    add_those_that_cut(&state, notes_of(group)->aimed);
     /* A dataset without offsets in its own name may share those of another. */
-    const bool shares = found.count == 0;
-    add_those_that_cut(&found, notes_of(group)->at_home, dataset, shares);
-    if (group->parent)
-        add_those_that_cut(&found, notes_of(group->parent)->at_home, dataset, shares);
+    state.with_targets = state.found.count == 0;
+    for (node *home = group; home; home = home == group ? group->parent : NULL) {
+        add_those_that_cut(&state, with_end(home, 0));
+        if (dataset->sides[0] > 0)
+            add_those_that_cut(&state, with_end(home, dataset->sides[0]));
+    }
+    const offsets_list found = state.found;
     /* Offsets serve more purposes than counts of the same rows. */
     for (size_t i = 1; i < found.count && found.items[0]->are_counts && !found.items[0]->declared; i++) {
         const row_offsets *counts = found.items[0];
@@ -241,6 +285,14 @@ offsets_list offsets_of(node *dataset) {
         found.items[i] = counts;
     }
     return found;
+}
+
+offsets_list offsets_of(node *dataset) {
+    return find_offsets(dataset, MOST_CANDIDATES);
+}
+
+offsets_list offsets_all_of(node *dataset) {
+    return find_offsets(dataset, SIZE_MAX);
 }
 
 const char *offsets_path(const row_offsets *offsets) {

@@ -14,8 +14,10 @@ typedef struct offsets_list {
     size_t count;
 } offsets_list;
 
-/* The offsets along a dataset's first axis, the likeliest first. */
+/* The offsets along a dataset's first axis, the likeliest first. Where very many fit, the former gives only
+ * some, so that it can be asked of every dataset in a file. */
 offsets_list offsets_of(node *dataset);
+offsets_list offsets_all_of(node *dataset);
 /* What this dataset cuts, or NULL if it holds no offsets. */
 const row_offsets *offsets_in(node *dataset);
 /* The path that --offsets or --counts takes. */

@@ -49,16 +49,13 @@ static dimension find_dimension(node *item, int axis) {
     return dimension_in(item->parent, axis == 0 && role(item) != ROLE_PRIVATE ? "rows" : "columns");
 }
 
-/* The attribute is a pickle, and "N." is that of None. pandas refuses times that do not have their frequency.
- */
+/* The attribute is a pickle, and "N." is that of None. */
 static status find_stale(stale_query *query) {
     const node *index = query->dataset;
     if (!is_fixed_frame(index->parent) || !node_find_attribute(index, "freq") ||
         node_says(index, "freq", "N.") || node_says(index, "index_class", "period"))
         return STATUS_OK;
-    return format_warn(query, index,
-                       "the attribute freq of %s claims evenly spaced times, and may be stale; pandas will "
-                       "not read them in another order until it is removed",
+    return format_warn(query, index, "the attribute freq of %s claims evenly spaced times, and may be stale",
                        index->place.path);
 }
 

@@ -47,6 +47,9 @@ static bool is_in_slot(node *item, const char *slot) {
 }
 
 static dimension find_dimension(node *item, int axis) {
+    node *table = item->parent->parent;
+    if (axis == 0 && table && node_is_named(item, "flattened_data") && is_lh5_column(item->parent))
+        return (dimension){"elements of uneven rows", table->place.address, table, false};
     if (axis != 1 || !is_in_slot(item, "INPUTS"))
         return (dimension){0};
     return (dimension){.name = "jets", .id = node_root(item)->place.address};

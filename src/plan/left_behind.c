@@ -12,6 +12,7 @@ typedef enum forgotten_kind {
     FORGOTTEN_OTHER_AXIS,
     FORGOTTEN_POSITIONS,
     FORGOTTEN_LIKELY_POSITIONS,
+    FORGOTTEN_REGIONS,
     FORGOTTEN_IMMOVABLE,
     FORGOTTEN_UNREADABLE,
     FORGOTTEN_KINDS
@@ -72,7 +73,8 @@ static status note(search *state, forgotten_kind kind, const node *dataset, cons
     *group = *group ? *group : dataset->parent;
     while (!node_is_within(dataset, *group))
         *group = (*group)->parent;
-    state->is_error[kind] |= kind != FORGOTTEN_LIKELY_POSITIONS && is_error(state, dataset);
+    state->is_error[kind] |=
+        kind != FORGOTTEN_LIKELY_POSITIONS && kind != FORGOTTEN_REGIONS && is_error(state, dataset);
     return text_list_add(state->plan->owner, &state->names[kind], dataset->place.path);
 }
 
@@ -164,6 +166,10 @@ static bool is_remapped_or_left(const sort_plan *plan, const node *dataset) {
     return (found && found->remapped_count > 0) || plan_leaves(plan, dataset, NULL);
 }
 
+static bool moves_address(const void *plan, haddr_t address) {
+    return address != HADDR_UNDEF && plan_moves(plan, &(location){.link = "/", .address = address});
+}
+
 static status find_positions(search *state) {
     const sort_plan *plan = state->plan;
     node *key_node = state->places.key;
@@ -173,15 +179,18 @@ static status find_positions(search *state) {
         if (dimension_same(sorted, formats_positions(all.items[i])) &&
             !is_remapped_or_left(plan, all.items[i]))
             TRY(note(state, FORGOTTEN_POSITIONS, all.items[i], NULL));
-    /* A format that names all its axes has told us already. */
-    if (sorted.home)
-        return STATUS_OK;
     const node_list nearby =
         node_datasets_near(key_node->parent->parent ? key_node->parent->parent : key_node->parent);
-    for (size_t i = 0; i < nearby.count; i++)
-        if (!is_remapped_or_left(plan, nearby.items[i]) && !plan_cuts_by(plan, nearby.items[i]) &&
-            nearby.items[i] != key_node && looks_like_positions(state, nearby.items[i]))
-            TRY(note(state, FORGOTTEN_LIKELY_POSITIONS, nearby.items[i], NULL));
+    for (size_t i = 0; i < nearby.count; i++) {
+        node *other = nearby.items[i];
+        if (is_remapped_or_left(plan, other) || plan_cuts_by(plan, other) || other == key_node)
+            continue;
+        if (regions_select_in(other, moves_address, plan))
+            TRY(note(state, FORGOTTEN_REGIONS, other, NULL));
+        /* A format that names all its axes has told us already. */
+        else if (!sorted.home && looks_like_positions(state, other))
+            TRY(note(state, FORGOTTEN_LIKELY_POSITIONS, other, NULL));
+    }
     return STATUS_OK;
 }
 
@@ -193,7 +202,8 @@ static const char *describe(const search *state, forgotten_kind kind) {
     case FORGOTTEN_COLUMN:
         return tree_format(tree, "%s %s the key's shape but will not move with it", names, has);
     case FORGOTTEN_UNEVEN:
-        return tree_format(tree, "%s %s an uneven row for each record, but will not move", names, has);
+        return tree_format(tree, "%s %s an uneven row for each %s, but will not move", names, has,
+                           state->plan->uneven ? "of the key's elements" : "record");
     case FORGOTTEN_OTHER_AXIS:
         return tree_format(tree, "%s %s the sorted dimension on another axis, and will not move", names, has);
     case FORGOTTEN_POSITIONS:
@@ -201,6 +211,8 @@ static const char *describe(const search *state, forgotten_kind kind) {
                            one ? "s" : "");
     case FORGOTTEN_LIKELY_POSITIONS:
         return tree_format(tree, "%s may hold positions along the sorted axis, which would be stale", names);
+    case FORGOTTEN_REGIONS:
+        return tree_format(tree, "%s %s region references into what moves, which will be stale", names, has);
     case FORGOTTEN_IMMOVABLE:
         return tree_format(tree, "%s belong%s to the key's places, but will not move (%s)", names,
                            one ? "s" : "", state->reason[kind]);

@@ -54,7 +54,7 @@ static const node *find_other_user(const sort_plan *plan, const row_offsets *off
                                      ? offsets_of(other)
                                      : (offsets_list){0};
         for (size_t j = 0; j < its.count; j++)
-            if (its.items[j] == offsets)
+            if (its.items[j] == offsets || (!its.items[j]->target && its.items[j]->home == offsets->home))
                 return other;
     }
     return NULL;
@@ -154,8 +154,13 @@ static status check_row_lists(sort_plan *plan, node *group) {
 }
 
 static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
-    const offsets_list all = offsets_of(dataset);
-    for (size_t i = 0; i < all.count; i++) {
+    /* Columns without offsets of their own share all the others. One warning is enough. */
+    const offsets_list some = offsets_of(dataset);
+    const bool is_new =
+        some.count > 0 && (some.items[0]->target || !node_list_has(checked, some.items[0]->dataset));
+    const offsets_list all = is_new ? offsets_all_of(dataset) : (offsets_list){0};
+    const size_t warnings = plan->warnings.count;
+    for (size_t i = 0; i < all.count && (shortens(plan) || plan->warnings.count == warnings); i++) {
         if (node_list_has(checked, all.items[i]->dataset))
             continue;
         node_list_add(checked, all.items[i]->dataset);

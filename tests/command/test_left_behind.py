@@ -305,3 +305,25 @@ def test_rows_given_by_counts_or_by_starts_are_named():
     assert "--counts /nJet" in warnings("--key", "Jet_pt")
     write({"id": [3, 1, 2], "starts": [0, 2, 3], "stops": [2, 3, 7], "x": np.arange(7.0)})
     assert "/starts holds the rows' old starts" in warnings("--key", "id", "--carry-all", "/")
+
+
+def test_region_references_are_named():
+    write({"signal": [3.0, 1, 2], "other": [1.0, 2]})
+    with h5py.File("in.h5", "a") as file:
+        for name in ["signal", "other"]:
+            file.create_dataset(f"marks/of_{name}", (5,), h5py.regionref_dtype)[1] = file[name].regionref[:2]
+    said = warnings("--key", "signal")
+    assert "/marks/of_signal has region references" in said and "of_other" not in said
+
+
+def test_an_lh5_column_has_the_others_of_its_table_named():
+    write(
+        {
+            f"t/{c}/{n}": v
+            for c in "ab"
+            for n, v in {"flattened_data": [3.0, 1, 2], "cumulative_length": [2, 3]}.items()
+        }
+    )
+    options = ["--key", "t/a/flattened_data", "--offsets", "t/a/cumulative_length", "--top", "1"]
+    assert "/t/b/flattened_data" in warnings(*options) and read("t/b/cumulative_length") == [2, 3]
+    assert warnings(*options, "--carry", "t/b") == "" and read("t/b/cumulative_length") == [1, 2]
