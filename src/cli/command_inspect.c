@@ -30,11 +30,13 @@ static json_t *describe_members(hid_t type) {
     return members;
 }
 
-static json_t *describe_dataset(const input *file, const char *path) {
+/* `outcome` is the first failure, which says whether the dataset or the machine is at fault. */
+static json_t *describe_dataset(const input *file, const char *path, status *outcome) {
     SCOPED_POOL(scope);
     input view = input_view(file, &scope);
     array data;
-    if (array_open_path(&view, path, &data) != STATUS_OK)
+    *outcome = array_open_path(&view, path, &data);
+    if (*outcome != STATUS_OK)
         return json_pack("{so s[] ss ss sn s[] ss s[] so}", "path", json_name(path), "shape", "type",
                          "unknown", "layout", "unknown", "chunks", "filters", "storage", "unreadable",
                          "members", "not_a_key", json_name(status_message()));
@@ -42,7 +44,8 @@ static json_t *describe_dataset(const input *file, const char *path) {
     json_t *filters = json_array(), *why_not;
     for (size_t i = 0; i < data.filters.count; i++)
         json_array_append_new(filters, json_name(data.filters.items[i].name));
-    if (array_check_readable(&view, &data) != STATUS_OK)
+    *outcome = array_check_readable(&view, &data);
+    if (*outcome != STATUS_OK)
         why_not = json_name(status_message());
     else
         why_not = dims == 0 ? json_string("it is a scalar") : why_not_a_key(data.type);
@@ -118,9 +121,13 @@ static status inspect(const command_options *options) {
         return fail(listed, "%s: %s", file.path, status_message());
     json_auto_t *datasets = json_array();
     json_auto_t *suggestions = json_array();
-    for (size_t i = 0; i < paths.count; i++)
-        if (json_array_append_new(datasets, describe_dataset(&file, paths.items[i])) != 0)
+    for (size_t i = 0; i < paths.count; i++) {
+        status outcome;
+        if (json_array_append_new(datasets, describe_dataset(&file, paths.items[i], &outcome)) != 0)
             return fail(STATUS_FAILED, "out of memory");
+        if (outcome == STATUS_FAILED)
+            return outcome;
+    }
     TRY(suggest_commands(&file, suggestions));
     if (options->json) {
         const char *text;

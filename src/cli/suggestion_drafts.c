@@ -122,13 +122,14 @@ static bool has_doubtful_neighbour(const drafter *state) {
 
 static status draft_sparse(drafter *state) {
     const node *indices = state->key->dataset;
-    if (!node_is_dataset(node_sibling(indices, "data")) || !node_is_dataset(node_sibling(indices, "indptr")))
+    const node *data = node_sibling(indices, "data"), *offsets = node_sibling(indices, "indptr");
+    if (!node_is_dataset(data) || !node_is_dataset(offsets))
         return STATUS_OK;
-    TRY(add_option(state, "--carry", node_sibling(indices, "data")->place.path));
+    TRY(add_option(state, "--carry", data->place.path));
     state->made->what = tree_format(
         state->tree, "puts the entries of the sparse matrix %s in order, which leaves its values as they are",
         indices->parent->place.path);
-    return add_option(state, "--offsets", node_sibling(indices, "indptr")->place.path);
+    return add_option(state, "--offsets", offsets->place.path);
 }
 
 static status draft_uneven(drafter *state) {

@@ -29,6 +29,10 @@ status tree_status(const node_tree *tree) {
                          : STATUS_OK;
 }
 
+status tree_settle(const node_tree *tree, status outcome) {
+    return tree && tree->failure ? tree_status(tree) : outcome;
+}
+
 const char *tree_format(node_tree *tree, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -206,6 +210,7 @@ static status add_node(node_tree *tree, const char *path, node **added) {
         const char *folder = pool_format(&scope, "%.*s", (int)(item->name - item->place.path), path);
         TRY_ALLOC(folder);
         item->parent = tree_find(tree, folder);
+        TRY(tree_status(tree));
     }
     const status outcome = read_object(item);
     if (outcome == STATUS_FAILED)

@@ -70,6 +70,8 @@ typedef struct node_tree {
 /* The tree lasts as long as the file's owner. */
 status tree_open(const input *file, node_tree **tree);
 status tree_status(const node_tree *tree);
+/* The outcome, unless a lookup has failed, which may have misled whatever gave it. */
+status tree_settle(const node_tree *tree, status outcome);
 node *tree_find(node_tree *tree, const char *path);
 /* Remembers an outcome that says that the machine failed or that the run must stop. False unless it is OK. */
 bool tree_note(node_tree *tree, status outcome);

@@ -89,7 +89,7 @@ static bool serves_as_offsets(const key_places *places, node *dataset) {
             find_offsets(places, dataset, 1, &outer));
 }
 
-static const char *find_obstacle(const key_places *places, node *dataset) {
+const char *parts_obstacle(const key_places *places, node *dataset) {
     const dimension sorted = sorted_dimension(places);
     if (dataset->unreadable) {
         /* netCDF names dimensions in attributes, which are out of reach too. */
@@ -121,7 +121,7 @@ bool parts_describe(const key_places *places, node *dataset, record_part *part) 
         find_offsets(places, dataset, 0, part))
         part->axes = 0;
     if (!part->axes && !part->offsets.count)
-        part->obstacle = find_obstacle(places, dataset);
+        part->obstacle = parts_obstacle(places, dataset);
     return part->axes || part->offsets.count || part->holds_positions || part->obstacle;
 }
 

@@ -93,6 +93,16 @@ static status check_axes(const carrier *state, node *dataset) {
                 all ? all : "");
 }
 
+/* Without --only, it is named with all else that is left behind. */
+static status warn_if_partly_written(carrier *state, node *dataset) {
+    if (!state->plan->spec.only || !dataset->scales || parts_axes(&state->places, dataset) ||
+        !parts_obstacle(&state->places, dataset))
+        return STATUS_OK;
+    return plan_warn(state->plan,
+                     "%s has the key's dimensions, but is stored with another length, so it cannot move",
+                     dataset->place.path);
+}
+
 static status carry_if_field(carrier *state, node *dataset, const node *group) {
     sort_plan *plan = state->plan;
     const bool is_settled = plan_moves(plan, &dataset->place) || plan_leaves(plan, dataset, group);
@@ -101,9 +111,10 @@ static status carry_if_field(carrier *state, node *dataset, const node *group) {
         return STATUS_OK;
     if (dataset->unreadable)
         return fail(STATUS_DAMAGED, "%s; --leave keeps it as it is", dataset->unreadable);
-    if (!node_fits(dataset, state->places.key, plan->shape.dims) ||
-        node_says(dataset, "CLASS", "DIMENSION_SCALE"))
+    if (node_says(dataset, "CLASS", "DIMENSION_SCALE"))
         return STATUS_OK;
+    if (!node_fits(dataset, state->places.key, plan->shape.dims))
+        return warn_if_partly_written(state, dataset);
     const uint32_t axes = parts_axes(&state->places, dataset);
     const bool belongs = axes == 1U << plan->axis;
     /* Release 1.0 took a group's own datasets, by their shape alone. */

@@ -180,7 +180,9 @@ static status holds_starts(const node *dataset, const uneven_level *level, bool 
     SCOPED_INTEGER_READER(reader);
     SCOPED_INTEGER_READER(ends);
     TRY(integer_reader_open(dataset, NULL, &reader));
-    TRY(integer_reader_open(tree_find(dataset->tree, level->offsets.path), NULL, &ends));
+    const node *offsets = tree_find(dataset->tree, level->offsets.path);
+    TRY(tree_status(dataset->tree));
+    TRY(integer_reader_open(offsets, NULL, &ends));
     int64_t value = 0, start = 0;
     for (uint64_t row = 0; value == start && row < level->rows; row++) {
         TRY(integer_reader_get(&reader, row, &value));

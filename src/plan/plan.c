@@ -170,7 +170,7 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
     return STATUS_OK;
 }
 
-status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
+static status describe_parts(const sort_spec *spec, input *file, sort_plan *plan) {
     H5_LOCKED;
     *plan = (sort_plan){
         .owner = file->owner, .spec = *spec, .input = file, .top = spec->top ? spec->top : UINT64_MAX};
@@ -191,4 +191,9 @@ status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     TRY(plan_describe_rows(plan));
     TRY(plan_carry(plan));
     return records_finish(plan);
+}
+
+status plan_describe(const sort_spec *spec, input *file, sort_plan *plan) {
+    const status outcome = describe_parts(spec, file, plan);
+    return tree_settle(plan->tree, outcome);
 }

@@ -12,7 +12,7 @@ status targets_add(sort_plan *plan) {
     TRY(plan_shape_output(plan));
     TRY(records_add_steps(plan));
     for (size_t k = 0; k < sizeof kinds / sizeof(target_kind *); k++)
-        TRY(kinds[k]->add(plan));
+        TRY(tree_settle(plan->tree, kinds[k]->add(plan)));
     size_t offset;
     if (plan_sorts(plan) && !plan->columns[plan->keys[0].column].internal)
         plan->stamped_target = plan_key_target(plan, &plan->keys[0], &offset);
