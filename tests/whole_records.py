@@ -3,9 +3,14 @@
 from datetime import UTC, datetime
 
 import h5py
+import harness
 import numpy as np
 
 TEXT = h5py.string_dtype()
+
+
+def sort(*options, **how):
+    return harness.sort(*options, "--verify", **how)
 
 
 def write(path="in.h5", chunks=None, **datasets):

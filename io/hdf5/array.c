@@ -100,7 +100,7 @@ status array_describe(pool *owner, raw_file *file, array *data) {
         data->storage = H5Pget_external_count(creation) > 0 ? STORAGE_EXTERNAL : STORAGE_CONTIGUOUS;
     /* Behind a user block, H5Dget_offset gives a plausible address even for unallocated data. */
     const uint64_t bytes = array_bytes(data);
-    if (file && data->storage == STORAGE_CONTIGUOUS && bytes > 0 &&
+    if (file && data->storage == STORAGE_CONTIGUOUS && bytes > 0 && !h5_type_holds(data->type, H5T_VLEN) &&
         H5Dget_storage_size(data->dataset) >= bytes)
         data->address = H5Dget_offset(data->dataset);
     return STATUS_OK;

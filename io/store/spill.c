@@ -50,8 +50,13 @@ status spill_create(const partial *work, const char *elsewhere, uint64_t run) {
 }
 
 status spill_check_visible(const partial *work) {
-    char folder[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    char folder[PATH_MAX];
     TRY(find_folder(work, folder));
+    return scratch_check_visible(folder);
+}
+
+status scratch_check_visible(const char *folder) {
+    char host[HOST_NAME_MAX + 1] = "";
     if (access(folder, W_OK) == 0)
         return STATUS_OK;
     const char *cause = strerror(errno);
@@ -81,6 +86,12 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
     return remove(path) == 0 || errno == ENOENT ? 0 : -1;
 }
 
+status scratch_remove(const char *folder) {
+    if (nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+        return fail_errno(STATUS_FAILED, "remove", folder);
+    return STATUS_OK;
+}
+
 static bool is_our_name(const char *name) {
     const size_t length = strlen(prefix);
     return strncmp(name, prefix, length) == 0 && strspn(name + length, "0123456789abcdef") == RUN_DIGITS &&
@@ -92,9 +103,8 @@ status spill_remove(const partial *work) {
     TRY(find_folder(work, folder));
     const bool is_link = strcmp(folder, work->spill) != 0;
     /* A link that someone has pointed at a folder of their own goes alone. */
-    if ((!is_link || is_our_name(path_name(folder))) &&
-        nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
-        return fail_errno(STATUS_FAILED, "remove", folder);
+    if (!is_link || is_our_name(path_name(folder)))
+        TRY(scratch_remove(folder));
     return !is_link || unlink(work->spill) == 0 ? STATUS_OK
                                                 : fail_errno(STATUS_FAILED, "remove", work->spill);
 }

@@ -15,4 +15,8 @@ status spill_check_space(const partial *work, uint64_t bytes);
 /* Removes it with all that it holds, if there is one. */
 status spill_remove(const partial *work);
 
+/* The same two for any folder of scratch data. */
+status scratch_check_visible(const char *folder);
+status scratch_remove(const char *folder);
+
 #endif

@@ -64,6 +64,7 @@ typedef struct row_offsets {
 typedef struct attribute_edit {
     const char *path, *name;
     int64_t value;
+    size_t element; /* in a shape of two numbers */
 } attribute_edit;
 
 typedef struct edit_list {

@@ -214,7 +214,9 @@ static bool cuts(const row_offsets *offsets, node *dataset) {
         return false;
     if (offsets->elements.name)
         return dimension_same(offsets->elements, formats_dimension(dataset, 0));
-    return offsets->declared || offsets->end == dataset->sides[0];
+    /* Inner offsets with a leading 0 have an entry more than they have rows. */
+    return offsets->declared || offsets->end == dataset->sides[0] ||
+           (offsets->end + 1 == dataset->sides[0] && offsets_in(dataset));
 }
 
 static int compare_ends(const void *a, const void *b) {

@@ -17,7 +17,7 @@ status stale_set_attribute(stale_query *query, const node *holder, const char *n
     if (is_edited(query, holder, name) || (holder->place.external && holder != query->dataset))
         return STATUS_OK;
     TRY(POOL_EXTEND(holder->tree->file.owner, edits->items, edits->count));
-    edits->items[edits->count++] = (attribute_edit){holder->place.path, name, value};
+    edits->items[edits->count++] = (attribute_edit){holder->place.path, name, value, 0};
     return STATUS_OK;
 }
 

@@ -38,7 +38,8 @@ static status print_targets(const sort_plan *plan) {
         const array *layout = &plan->targets[t].layout;
         const char *storage = describe_storage(plan->owner, layout);
         TRY_ALLOC(storage);
-        printf("  writes   %s, %s, %s, %s\n", layout->place.path,
+        printf("  writes   %s, %s%s, %s, %s\n", layout->place.path,
+               plan->sources[t].may_resize && plan->spec.top ? "at most " : "",
                format_shape(layout->extent.dims, layout->extent.count, " x ").text,
                format_type(layout->type).text, storage);
     }

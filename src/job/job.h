@@ -40,7 +40,8 @@ typedef struct file_job {
     memory_fit fit;
 
     partial partial;
-    pool step_files; /* closes them */
+    pool step_files;           /* closes them */
+    const char *checked_steps; /* their folder, if they run only for a check */
     uint64_t step_units;
     output_build build;
     resume_state resume;
@@ -113,8 +114,10 @@ status job_print_plan(file_job *job);
 status job_run_steps(file_job *job);
 /* For a job that can do with steps or without: one that resumes does as the stopped run did. */
 status job_keep_choice_of_steps(file_job *job, bool *by_steps);
-/* Runs them in any folder. */
-status job_run_steps_in(file_job *job, const char *folder);
+/* For a check that follows no such run: runs the steps that it needs in a new folder within `scratch`. The
+ * second removes that folder, whether or not the first succeeded, and passes the outcome on. */
+status job_begin_checked_steps(file_job *job, const char *scratch);
+status job_end_checked_steps(file_job *job, status outcome);
 /* Takes the partial folder, and either resumes what is there or lays out a new output. */
 status job_begin(file_job *job);
 /* Does every unit that is not done, and leaves the unfinished output whole. */

@@ -126,7 +126,10 @@ static status verify_parts(parts_run *run, const verification *check) {
     SCOPED_POOL(scope);
     text_list paths = {0};
     TOGETHER(run->ranks, list_results(run, &scope, &paths));
-    const status outcome = job_check_parts(run->whole, check, &paths);
+    status outcome = job_begin_checked_steps(run->whole, check->scratch);
+    if (outcome == STATUS_OK)
+        outcome = job_check_parts(run->whole, check, &paths);
+    outcome = job_end_checked_steps(run->whole, outcome);
     if (outcome != STATUS_WRONG_RESULT)
         return outcome;
     return fail(outcome, "the outputs failed their check and were discarded: %s", status_message());

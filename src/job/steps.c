@@ -7,12 +7,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "job/stamp.h"
 #include "plan/offsets.h"
+#include "plan/records.h"
 #include "runtime/threads.h"
 #include "store/spill.h"
 #include "target/target.h"
@@ -120,8 +122,9 @@ static uint64_t result_bytes(const plan_step *step) {
 
 static status describe_child(file_job *parent, plan_step *step, const char *folder, step_job *child) {
     const run_settings *settings = parent->settings;
-    const bool syncs = parent->resources.ranks->spans_nodes ||
-                       (!settings->no_sync && result_bytes(step) >= SMALLEST_SYNCED_STEP);
+    const bool syncs =
+        parent->resources.ranks->spans_nodes ||
+        (!settings->no_sync && !parent->checked_steps && result_bytes(step) >= SMALLEST_SYNCED_STEP);
     *child = (step_job){.settings = {.resume = settings->resume,
                                      .force = true,
                                      .no_sync = !syncs,
@@ -164,11 +167,14 @@ static status run_step(file_job *parent, plan_step *step, const char *folder) {
     return ranks_agree(ranks, finish_step(&parent->step_files, step, paths[found]));
 }
 
-status job_run_steps_in(file_job *job, const char *folder) {
+static status run_steps_in(file_job *job, const char *folder, bool writes) {
     job->plan.steps_folder = folder;
     job->result.used_scratch = true;
-    for (size_t s = 0; s < job->plan.step_count; s++)
-        TRY(run_step(job, job->plan.steps[s], folder));
+    for (size_t s = 0; s < job->plan.step_count; s++) {
+        plan_step *step = job->plan.steps[s];
+        if (writes ? !step->only_for_checking || job->settings->verify : !step->only_for_writing)
+            TRY(run_step(job, step, folder));
+    }
     return STATUS_OK;
 }
 
@@ -248,5 +254,32 @@ status job_run_steps(file_job *job) {
     ranks_broadcast(ranks, &choice.identity, sizeof choice.identity);
     const char *folder = folder_for(job, choice.identity);
     TOGETHER(ranks, folder ? spill_check_visible(&job->partial) : fail(STATUS_FAILED, "out of memory"));
-    return job_run_steps_in(job, folder);
+    return run_steps_in(job, folder, true);
+}
+
+status job_begin_checked_steps(file_job *job, const char *scratch) {
+    const rank_group *ranks = job->resources.ranks;
+    char folder[PATH_MAX];
+    if (!plan_has_records(&job->plan) || job->plan.step_count == 0)
+        return STATUS_OK;
+    snprintf(folder, sizeof folder, "%s/rowsort-verify-XXXXXX", scratch);
+    ON_ROOT(ranks, mkdtemp(folder) ? STATUS_OK : fail_errno(status_of_errno(), "create", folder));
+    ranks_broadcast(ranks, folder, sizeof folder);
+    const char *kept = pool_format(&job->owner, "%s", folder);
+    TOGETHER(ranks, kept ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
+    job->checked_steps = kept;
+    TOGETHER(ranks, scratch_check_visible(folder));
+    return run_steps_in(job, kept, false);
+}
+
+status job_end_checked_steps(file_job *job, status outcome) {
+    if (!job->checked_steps)
+        return outcome;
+    KEEPING_MESSAGE;
+    pool_free(&job->step_files);
+    ranks_min(job->resources.ranks, 0); /* NFS cannot remove files that other ranks hold open */
+    if (is_root(job->resources.ranks))
+        scratch_remove(job->checked_steps);
+    job->checked_steps = NULL;
+    return outcome;
 }

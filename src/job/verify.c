@@ -106,6 +106,10 @@ status job_verify(file_job *job, const verify_request *request) {
     verification check = job_verification(job);
     TRY(verify_prepare(&check));
     TRY(plan_recorded(job, request, &check));
-    TRY(request->against ? verify_file(&check, job->input_path) : verify_targets(&check, &job->input, false));
+    status outcome = job_begin_checked_steps(job, check.scratch);
+    if (outcome == STATUS_OK)
+        outcome = request->against ? verify_file(&check, job->input_path)
+                                   : verify_targets(&check, &job->input, false);
+    TRY(job_end_checked_steps(job, outcome));
     return ranks_agree(ranks, request->checks_recorded ? STATUS_OK : warn_of_left_out(&check));
 }

@@ -55,7 +55,10 @@ status job_verify_joined(file_job *job, const sort_spec *given, const text_list 
     TRY(job_complete_plan(job));
     const verification check = job_verification(job);
     TRY(verify_prepare(&check));
-    if (!compares)
-        return verify_targets(&check, &job->input, false);
-    return sorted->count == 1 ? verify_file(&check, sorted->items[0]) : job_check_parts(job, &check, sorted);
+    status checked = job_begin_checked_steps(job, check.scratch);
+    if (checked == STATUS_OK)
+        checked = !compares            ? verify_targets(&check, &job->input, false)
+                  : sorted->count == 1 ? verify_file(&check, sorted->items[0])
+                                       : job_check_parts(job, &check, sorted);
+    return job_end_checked_steps(job, checked);
 }

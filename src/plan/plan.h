@@ -55,9 +55,11 @@ typedef struct target_source {
     bool is_column;        /* they are a column's elements, or a member of each */
     size_t column, offset; /* of that member */
     const array *from;
-    const void *context; /* for the kind's own use */
-    bool follows_key;    /* it has the key's places, though no batch writes it */
-    bool may_resize;     /* a step or --concat will call plan_resize_target */
+    const void *context;              /* for the kind's own use */
+    bool follows_key;                 /* it has the key's places, though no batch writes it */
+    bool may_resize;                  /* plan_resize_target may be called for it */
+    const struct uneven_level *level; /* whose elements or offsets it holds, or NULL */
+    bool is_offsets;
 } target_source;
 
 /* What only a pass over the offsets can tell; for even rows, what the shape says. */
@@ -201,7 +203,7 @@ status plan_choose_padding(sort_plan *plan);
 status plan_shape_output(sort_plan *plan);
 /* Adds a target, and decides how it is stored. `new_type` says that its type is not its origin's. */
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type);
-/* Gives a target another length along its first axis. */
+/* Gives a target's first axis another length. */
 status plan_resize_target(sort_plan *plan, size_t target, uint64_t length);
 /* A column's description with the output's shape. */
 array plan_output_like(const sort_plan *plan, const array *origin);

@@ -69,6 +69,10 @@ static inline bool record_is_column(const record_dataset *dataset) {
 static inline bool plan_has_records(const sort_plan *plan) {
     return plan->records && plan->records->dataset_count + plan->records->string_count > 0;
 }
+/* Whether the lengths of the levels in the output are known only after the sort. */
+static inline bool records_may_resize(const sort_plan *plan) {
+    return plan->top < plan->survey.longest || plan->spec.concat;
+}
 static inline bool plan_is_table(const sort_plan *plan) {
     return plan->shape.dims == 1 && !plan->uneven;
 }

@@ -95,5 +95,11 @@ status plan_find_stale_attributes(sort_plan *plan) {
         if (query.dataset && moved->is_variable && !moved->level)
             TRY(formats_find_stale(&query));
     }
+    for (size_t l = 0; plan->records && l < plan->records->level_count; l++) {
+        const uneven_level *level = plan->records->levels[l];
+        query.dataset = node_resolved(plan_find(plan, &level->offsets.data.place));
+        if (query.dataset && !level->parent)
+            TRY(formats_find_stale(&query));
+    }
     return tree_status(plan->tree);
 }

@@ -99,7 +99,8 @@ static status copy_column(plan_step *step, const array *data, size_t *index) {
         if (earlier->place.path == data->place.path && earlier->compute_context == data->compute_context)
             return STATUS_OK;
     }
-    return step_add_column(step, data, NULL);
+    array sorted;
+    return step_add_column(step, data, &sorted);
 }
 
 status step_copy_keys(plan_step *step, const sort_plan *parent) {
@@ -109,6 +110,7 @@ status step_copy_keys(plan_step *step, const sort_plan *parent) {
         *copy = parent->keys[k];
         TRY(copy_column(step, &parent->columns[copy->column].data, &copy->column));
         TRY(copy_column(step, &parent->columns[copy->mask_column].data, &copy->mask_column));
+        copy->value.data = plan->columns[copy->column].data;
     }
     return STATUS_OK;
 }

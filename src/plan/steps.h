@@ -26,8 +26,8 @@ typedef struct plan_step {
     /* It names the step's file, so within one job it must always stand for the same results. */
     const char *name;
     sort_plan plan;
-    bool needs_survey;     /* its offsets are not the parent's */
-    bool only_for_writing; /* verify does without its results */
+    bool needs_survey; /* its offsets are not the parent's */
+    bool only_for_writing, only_for_checking;
     step_result **results;
     size_t result_count;
     /* Optional: every rank calls it once the results can be read. */
@@ -41,7 +41,7 @@ status step_add(sort_plan *parent, const char *name, plan_step **step);
 status step_add_table(sort_plan *parent, const char *name, uint64_t length, const selection *offsets,
                       plan_step **step);
 
-/* Adds the parent's keys, and keeps none of them. */
+/* Adds the parent's keys, and keeps them sorted, by which verify proves the step. */
 status step_copy_keys(plan_step *step, const sort_plan *parent);
 /* Adds an ascending key of numbers, without gaps. `sorted` is as below. */
 status step_add_key(plan_step *step, const array *numbers, array *sorted);

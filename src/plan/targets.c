@@ -93,6 +93,8 @@ static status warn_of_lossy_filters(sort_plan *plan, const array *origin, bool *
 /* Keeping the object keeps all that refers to it, at no cost. */
 static bool can_keep(const sort_plan *plan, const output_target *target, bool at_layout) {
     const array *origin = target->origin;
+    if (h5_type_holds(origin->type, H5T_VLEN)) /* HDF5 is slow to free elements that are overwritten */
+        return false;
     const bool stored_here = origin->storage == STORAGE_CHUNKED || origin->storage == STORAGE_COMPACT ||
                              origin->address != NO_ADDRESS;
     return stored_here && !origin->place.external && !plan->spec.only && !target->sharded &&

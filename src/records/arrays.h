@@ -5,7 +5,7 @@
 
 #include "plan/records.h"
 
-/* The dataset, with the new positions in place of those that it holds. */
+/* The dataset, with the new positions in place of those that it holds. A scalar gets one axis. */
 status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made);
 
 /* Each row's start and end, in the old order. */

@@ -75,10 +75,10 @@ static status store_unfit(const remapper *state, const selection *value, uint64_
         TRY(new_position(state, entry / (box_volume(&value->data.extent) / box_volume(&plan->shape)), &own));
     if (own >= plan->top)
         return STATUS_OK;
-    return fail(STATUS_BAD_INPUT, "%s[%s] would become %.0Lf%s, which %s", value->path,
+    return fail(STATUS_BAD_INPUT, "%s[%s] would become %.0Lf%s, but %s", value->path,
                 format_entry(&value->data, entry).text, wanted,
                 wanted < 0 ? ", since --top cuts the element that it points to" : "",
-                "its type cannot hold or takes for a gap");
+                "its type cannot hold that, or it is a gap");
 }
 
 static status remap_run(remapper *state, const key *holder, uint64_t first, uint64_t count, char *data) {
@@ -119,13 +119,21 @@ static status remap_run(remapper *state, const key *holder, uint64_t first, uint
     return STATUS_OK;
 }
 
+static status read_scalar(const array *scalar, char *data) {
+    H5_LOCKED;
+    memset(data, 0, scalar->element_size);
+    H5_READ(H5Dread(scalar->dataset, scalar->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data), scalar->place.path);
+    return STATUS_OK;
+}
+
 static status compute_remapped(const array *self, const box *part, char *data, chunk_space *space) {
     const remapping *context = self->compute_context;
     const record_dataset *dataset = context->dataset;
     SCOPED_INTEGER_CACHE(bounds, &context->plan->records->row_bounds);
     SCOPED_INTEGER_CACHE(positions, &context->plan->records->new_positions);
     remapper state = {context->plan, dataset, &bounds, &positions, {0}};
-    TRY(array_read(&dataset->data, part, data, space));
+    TRY(dataset->data.extent.dims ? array_read(&dataset->data, part, data, space)
+                                  : read_scalar(&dataset->data, data));
     IN_STAGE(STAGE_ARRANGE);
     for (const key *holder = dataset->remapped; holder < dataset->remapped + dataset->remapped_count;
          holder++) {
@@ -143,6 +151,8 @@ status remapped_array(const sort_plan *plan, const record_dataset *dataset, arra
     TRY_ALLOC(context);
     *context = (remapping){plan, dataset};
     *made = dataset->data;
+    if (made->extent.dims == 0)
+        made->extent = (box){1, {0}, {1}};
     made->compute = compute_remapped;
     made->compute_context = context;
     return STATUS_OK;

@@ -30,14 +30,6 @@ static size_t stored_size(size_t size) {
     return sizeof(item) + round_up(size, sizeof(uint64_t));
 }
 
-static uint64_t prefix_of(const item_sorter *sorter, const item *held) {
-    uint64_t first_bytes = 0;
-    if (!sorter->by_bytes)
-        return held->number;
-    memcpy(&first_bytes, held->bytes, min_u64(held->size, sizeof first_bytes));
-    return be64toh(first_bytes);
-}
-
 static int compare_numbers(uint64_t a, uint64_t b) {
     return (a > b) - (a < b);
 }
@@ -62,10 +54,31 @@ static int compare_entries(const void *left, const void *right, void *context) {
     return order ? order : compare_numbers(a->offset, b->offset);
 }
 
+/* A prefix is the eight bytes after those that all the items begin with. */
+static void take_prefixes(const item_sorter *sorter, entry *entries) {
+    const item *first = item_at(&sorter->items, 0);
+    size_t shared = first->size;
+    for (size_t i = 1; i < sorter->entry_count; i++) {
+        const item *other = item_at(&sorter->items, entries[i].offset);
+        size_t same = 0;
+        while (same < shared && same < other->size && first->bytes[same] == other->bytes[same])
+            same++;
+        shared = same;
+    }
+    for (size_t i = 0; i < sorter->entry_count; i++) {
+        const item *held = item_at(&sorter->items, entries[i].offset);
+        uint64_t bytes = 0;
+        memcpy(&bytes, held->bytes + shared, min_u64(held->size - shared, sizeof bytes));
+        entries[i].prefix = be64toh(bytes);
+    }
+}
+
 static status drain_memory(item_sorter *sorter, item_visitor visit, void *context) {
     entry *entries = (entry *)sorter->entries.data;
     if (sorter->entry_count > 0) {
         IN_STAGE(STAGE_SORT);
+        if (sorter->by_bytes)
+            take_prefixes(sorter, entries);
         qsort_r(entries, sorter->entry_count, sizeof *entries, compare_entries, sorter);
     }
     for (size_t i = 0; i < sorter->entry_count; i++) {
@@ -216,8 +229,7 @@ status sorter_add(item_sorter *sorter, uint64_t number, const char *bytes, size_
         TRY(buffer_reserve(&sorter->entries, entries_size + entries_size / 2));
     const size_t offset = sorter->items_size;
     TRY(store_item(&sorter->items, &sorter->items_size, number, bytes, size));
-    ((entry *)sorter->entries.data)[sorter->entry_count++] =
-        (entry){prefix_of(sorter, item_at(&sorter->items, offset)), offset};
+    ((entry *)sorter->entries.data)[sorter->entry_count++] = (entry){number, offset};
     sorter->largest_item = max_u64(sorter->largest_item, size);
     return STATUS_OK;
 }

@@ -63,7 +63,8 @@ static status compute_gathered(const array *self, const box *part, char *data, c
     const level_view *view = self->compute_context;
     SCOPED_INTEGER_CACHE(bounds, &view->level->new_bounds);
     SCOPED_INTEGER_CACHE(spans, &view->level->spans);
-    const uint64_t first = part->start[0], last = first + part->count[0];
+    /* A reader of whole blocks may reach past the elements that --top keeps. */
+    const uint64_t first = part->start[0], last = min_u64(first + part->count[0], view->level->kept_length);
     const uint64_t item_size = product(part->count, 1, part->dims) * self->element_size;
     uint64_t row, end, old_end;
     box piece = *part;

@@ -21,7 +21,7 @@ static status finish_layout(const sort_plan *plan, output *file) {
         const attribute_edit *edit = &edits->items[i];
         H5_SCOPED holder = H5Oopen(file->id, output_path(plan, edit), H5P_DEFAULT);
         H5_WRITE(holder, edit->path);
-        TRY(attribute_set_integer(holder, edit->name, edit->value));
+        TRY(attribute_set_integer(holder, edit->name, edit->element, edit->value));
     }
     return STATUS_OK;
 }

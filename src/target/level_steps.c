@@ -95,14 +95,11 @@ static status shorten_level(void *context) {
     SCOPED_INTEGER_CACHE(bounds, &level->new_bounds);
     level->kept_rows = level->parent ? level->parent->kept_length : level->kept_rows;
     TRY(integer_cache_get(&bounds, level->kept_rows, &level->kept_length));
-    for (size_t t = 0; t < plan->target_count; t++) {
-        const target_source *source = &plan->sources[t];
-        const bool of_dataset = source->kind == &record_targets || source->kind == &variable_targets;
-        if (source->kind == &level_offsets_targets && source->context == level)
-            TRY(plan_resize_target(plan, t, level_offsets_length(plan, level)));
-        if (of_dataset && ((const record_dataset *)source->context)->level == level)
-            TRY(plan_resize_target(plan, t, level->kept_length));
-    }
+    for (size_t t = 0; t < plan->target_count; t++)
+        if (plan->sources[t].level == level)
+            TRY(plan_resize_target(plan, t,
+                                   plan->sources[t].is_offsets ? level_offsets_length(plan, level)
+                                                               : level->kept_length));
     return STATUS_OK;
 }
 

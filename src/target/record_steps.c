@@ -13,12 +13,14 @@ static status hold_positions(void *context) {
 static status add_positions(sort_plan *plan, plan_step **order) {
     record_parts *records = plan->records;
     plan_step *inverse;
+    array for_verify;
     TRY(step_add(plan, "order", order));
     TRY(step_copy_keys(*order, plan));
     TRY(step_indices(*order, &records->old_positions));
     TRY(step_add(plan, "inverse", &inverse));
-    TRY(step_add_key(inverse, &records->old_positions, NULL));
+    TRY(step_add_key(inverse, &records->old_positions, &for_verify));
     TRY(step_indices(inverse, &records->new_positions));
+    (*order)->only_for_checking = inverse->only_for_checking = records->dataset_count == 0;
     inverse->context = plan;
     inverse->finish = records_hold_positions(plan) ? hold_positions : NULL;
     return STATUS_OK;
@@ -73,7 +75,7 @@ status records_add_steps(sort_plan *plan) {
     record_parts *records = plan->records;
     for (size_t s = 0; records && s < records->string_count; s++)
         TRY(string_ranks_add_steps(plan, &records->strings[s]));
-    if (!records || records->dataset_count == 0 || plan->spec.describes_result)
+    if (!plan_has_records(plan) || !plan_sorts(plan) || plan->spec.describes_result)
         return STATUS_OK;
     plan_step *order;
     TRY(levels_add_bounds(plan));

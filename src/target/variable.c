@@ -10,9 +10,9 @@ static status add_target(sort_plan *plan, const record_dataset *dataset, output_
                                   .timing = AT_LAYOUT,
                                   .offset = offset,
                                   .context = dataset,
+                                  .level = dataset->level,
                                   .follows_key = !dataset->level,
-                                  .may_resize = dataset->level &&
-                                                (plan->top < plan->survey.longest || plan->spec.concat)};
+                                  .may_resize = dataset->level && records_may_resize(plan)};
     return plan_add_target(plan, target, source, target->fate == TARGET_MEMBER);
 }
 

@@ -67,9 +67,10 @@ static const attribute_edit *find_edit(const file_pair *files, hid_t object, con
 
 static status check_edit(const attribute_edit *edit, hid_t sorted, const char *path) {
     SCOPED_ATTRIBUTE(found);
-    int64_t value;
+    int64_t values[2];
     TRY(as_fault(attribute_open(sorted, edit->name, &found)));
-    if (found.count != 1 || H5Aread(found.id, H5T_NATIVE_INT64, &value) < 0 || value != edit->value)
+    if (found.count > 2 || edit->element >= found.count || H5Aread(found.id, H5T_NATIVE_INT64, values) < 0 ||
+        values[edit->element] != edit->value)
         return fail(STATUS_WRONG_RESULT, "the attribute %s of %s should be %lld", edit->name, path,
                     (long long)edit->value);
     return STATUS_OK;

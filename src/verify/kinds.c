@@ -1,7 +1,7 @@
 /* The check of each kind of target. A kind that is missing here is reported as not checked. */
 #include "target/target.h"
 #include "verify/compare.h"
-#include "verify/verifier.h"
+#include "verify/records.h"
 
 /* This proves that the target holds what the plan computes for it, and not that the plan computes it right.
  */
@@ -16,6 +16,10 @@ static const target_check checks[] = {
     {&quantile_targets, .rows = &quantile_check},
     {&rank_targets, .rows = &rank_check},
     {&group_value_targets, .alone = check_copy},
+    {&record_targets, .alone = check_record_target},
+    {&level_offsets_targets, .alone = check_level_offsets},
+    {&variable_targets, .alone = check_variable_target},
+    {&small_targets, .alone = check_small_target},
     {&offsets_targets, .alone = check_offsets},
     {&count_targets, .alone = check_offsets},
     {&new_offsets_targets, .alone = check_new_offsets},

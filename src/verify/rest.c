@@ -270,7 +270,7 @@ static status check_target(const file_walk *walk, size_t t) {
     if (files->is_part && !has_link(&sorted, target->layout.place.path))
         return STATUS_OK;
     TRY(as_fault(array_open_path(&sorted, target->layout.place.path, &found)));
-    if (!type_points_elsewhere(found.type))
+    if (!type_points_elsewhere(found.type) && found.extent.dims > 0)
         TRY(compare_with_hdf5(&found));
     if (target->fate == TARGET_ADDED || (files->has_rest && !target->origin->place.external))
         return STATUS_OK;

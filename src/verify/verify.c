@@ -1,18 +1,15 @@
 /* Opens the targets in the sorted file, and runs the check of each. */
 #include "hdf5/virtual.h"
-#include "plan/records.h"
 #include "runtime/counters.h"
 #include "target/target.h"
 #include "verify/compare.h"
-#include "verify/verifier.h"
+#include "verify/records.h"
 
 enum { SMALL_ARRAY = 1 << 20 };
 
 status verify_prepare(const verification *check) {
     int threads;
     uint64_t share;
-    if (plan_has_records(check->plan))
-        return fail(STATUS_BAD_INPUT, "strings, uneven rows of records and positions cannot be verified");
     return choose_threads(check, &threads, &share);
 }
 
@@ -31,11 +28,21 @@ static status describe_indices(verifier *check, const array *found) {
 
 static status open_target(verifier *check, size_t t) {
     H5_LOCKED;
-    const array *wanted = &check->plan->targets[t].layout;
-    array *found = &check->targets[t];
+    array layout = check->plan->targets[t].layout;
+    array *wanted = &layout, *found = &check->targets[t];
+    const target_source *source = &check->plan->sources[t];
     const bool is_indices = check->plan->sources[t].kind == &index_targets;
+    if (check->job->is_step) {
+        *found = layout;
+        return is_indices ? describe_indices(check, found) : STATUS_OK;
+    }
     TRY(array_open_path(&check->sorted, wanted->place.path, found));
+    /* The offsets tell the length of what they cut, and each file of --concat has its own type for them. */
+    if (source->may_resize && (source->level->parent || !source->is_offsets))
+        wanted->extent.count[0] = found->extent.count[0];
     TRY(compare_shapes(wanted, found));
+    if (source->is_offsets && check->plan->spec.concat)
+        wanted = found;
     TRY(is_indices ? describe_indices(check, found) : compare_types(wanted, found));
     return array_check_readable(&check->sorted, found);
 }
@@ -218,6 +225,7 @@ static status run_checks(verifier *check) {
         if (kind && kind->alone)
             TRY(kind->alone(check, t));
     }
+    TRY(settle_doubts(check));
     TOGETHER(resources->ranks, report_doubts(check));
     return ranks_agree(resources->ranks, report_unchecked(check));
 }
@@ -230,6 +238,7 @@ status verify_targets(const verification *check, const input *sorted, bool again
                       .sorted = input_view(sorted, &scope),
                       .bad_row = NO_ROW,
                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(check_record_steps(check));
     const status outcome = run_checks(&state);
     for (int thread = 0; state.buffers && thread < state.threads; thread++)
         check_buffers_empty(&state, &state.buffers[thread]);

@@ -17,6 +17,7 @@ typedef struct verification {
     /* The plans of the jobs that wrote the file, where they may have changed more than `plan` does. */
     const sort_plan *recorded;
     size_t recorded_count;
+    bool is_step; /* the plan is a step's, and its targets' layouts read its results */
 } verification;
 
 /* Refuses a plan that cannot be checked in the memory. Call it before the sort, to meet a limit early. */

@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import refused, sort
+from harness import refused
 from whole_records import (
     TEXT,
     assert_same_cells,
@@ -16,6 +16,7 @@ from whole_records import (
     read,
     read_units,
     rows_of,
+    sort,
     texts,
     write,
     write_units,
@@ -23,11 +24,10 @@ from whole_records import (
 
 anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore")
-V = []
 
 
 def sort_cells(*options, **how):
-    sort("--carry-all", "/", *V, *options, source="in.h5ad", output="out.h5ad", **how)
+    sort("--carry-all", "/", *options, source="in.h5ad", output="out.h5ad", **how)
     return anndata.read_h5ad("out.h5ad")
 
 
@@ -95,6 +95,15 @@ def test_cells_of_an_old_version():
     assert_same_cells(sort_cells("--key", "obs/obs_cat"), cells[order])
 
 
+def test_top_barcodes_of_a_10x_matrix():
+    offsets = [0, 2, 3, 6]
+    matrix = {"data": range(6), "indices": [0, 3, 1, 0, 1, 2], "indptr": offsets, "shape": [4, 3]}
+    write(matrix__barcodes=[b"C", b"B", b"A"], **{f"matrix__{name}": part for name, part in matrix.items()})
+    sort("--key", "matrix/barcodes", "--carry-all", "/", "--top", 2)
+    assert read("matrix/shape").tolist() == [4, 2]
+    assert rows_of(read("matrix/data"), read("matrix/indptr")) == [[3, 4, 5], [2]]
+
+
 @pytest.mark.parametrize("real", [False, True])
 def test_labels_stay_on_their_jets(real):
     rng = np.random.default_rng(2)
@@ -109,7 +118,7 @@ def test_labels_stay_on_their_jets(real):
             TARGETS__ht__q1=rng.integers(-1, 9, 50),
         )
     keys = ["--key-desc", "INPUTS/Momenta/MASK", "--key", "INPUTS/Momenta/eta"]
-    sort(*keys, "--carry", "INPUTS/Momenta", "--remap", "TARGETS", *V)
+    sort(*keys, "--carry", "INPUTS/Momenta", "--remap", "TARGETS")
     with h5py.File("in.h5") as before, h5py.File("out.h5") as after:
         for name in (label.name for particle in before["TARGETS"].values() for label in particle.values()):
             old, new = before[name][:], after[name][:]
@@ -131,7 +140,7 @@ def test_jets_keep_their_constituents(longest, chunks, ranks):
         **{f"constituents__{name}": values for name, values in parts.items()},
     )
     options = ["--key-desc", "jets/energy", "--carry-uneven", "constituents=jets/offsets"]
-    sort(*options, "--batch-size", "4K", *V, ranks=ranks)
+    sort(*options, "--batch-size", "4K", ranks=ranks)
     order = np.argsort(-energy, kind="stable")
     assert read("jets/offsets").dtype == ">u4"
     for name, values in parts.items():
@@ -144,7 +153,7 @@ def test_units_keep_their_spikes_and_references(key, top, ranks):
     pytest.importorskip("pynwb")
     write_units("in.nwb")
     options = ["--key", f"units/{key}", "--carry-all", "units", *(["--top", top] if top < 12 else [])]
-    sort(*options, *V, source="in.nwb", output="out.nwb", ranks=ranks)
+    sort(*options, source="in.nwb", output="out.nwb", ranks=ranks)
     assert read_units("out.nwb") == sorted(read_units("in.nwb"), key=lambda unit: unit[key])[:top]
 
 
@@ -152,7 +161,7 @@ def test_units_follow_their_electrodes():
     pytest.importorskip("pynwb")
     write_units("in.nwb")
     table = "general/extracellular_ephys/electrodes"
-    sort("--key-desc", f"{table}/location", "--carry-all", "/", *V, source="in.nwb", output="out.nwb")
+    sort("--key-desc", f"{table}/location", "--carry-all", "/", source="in.nwb", output="out.nwb")
     assert read(f"{table}/location", "out.nwb")[0] == b"site 9"
     assert read_units("out.nwb") == read_units("in.nwb")
 
@@ -163,7 +172,7 @@ def test_a_table_sorts_by_strings(dtype, descending):
     stems = ["", "x" * 300, "x" * 299, "Zürich", "zebra", "東京", "a b", "a"]
     names = texts(rng.choice(stems) + rng.choice(["", "é", " ", "1", "10"]) for _ in range(500))
     write(name=names.astype(dtype), row=np.arange(500))
-    sort("--key-desc" if descending else "--key", "name", "--carry", "/", *V)
+    sort("--key-desc" if descending else "--key", "name", "--carry", "/")
     order = sorted(range(500), key=names.__getitem__, reverse=descending)
     assert read("row").tolist() == order
     assert read("name").tolist() == names[order].tolist()

@@ -1,0 +1,65 @@
+/* Datasets of a number or two, which are written whole: a scalar that holds a position, since a pass needs an
+ * axis to cut, and the shape that 10x Genomics stores beside a sparse matrix. */
+#include "plan/neighbours.h"
+#include "plan/records.h"
+#include "target/target.h"
+
+static status add_target(sort_plan *plan, const array *origin, const array *from) {
+    return plan_add_target(plan, &(output_target){*origin, TARGET_RECREATED, origin, false},
+                           (target_source){.kind = &small_targets, .timing = AT_LAYOUT, .from = from}, false);
+}
+
+typedef struct matrix_shape {
+    selection stored;
+    uint64_t barcodes;
+    array mended;
+} matrix_shape;
+
+static status mend_shape(const array *self, const box *part, char *data, chunk_space *space) {
+    const matrix_shape *shape = self->compute_context;
+    TRY(array_read(&shape->stored.data, part, data, space));
+    number_store(&shape->stored.format, (long double)shape->barcodes, data + self->element_size);
+    return STATUS_OK;
+}
+
+static status add_shape(sort_plan *plan, const uneven_level *level) {
+    const node *offsets = node_resolved(plan_find(plan, &level->offsets.data.place));
+    const node *stored = node_sibling(offsets, "shape");
+    if (!stored || !stored->is_integer || stored->dims != 1 || stored->sides[0] != 2 ||
+        !node_sibling(offsets, "barcodes") || !sparse_is_matrix(offsets->parent) ||
+        plan_moves(plan, &stored->place))
+        return tree_status(plan->tree);
+    matrix_shape *shape = pool_alloc(plan->owner, 1, sizeof *shape);
+    TRY_ALLOC(shape);
+    TRY(select_number(plan->input, stored->place.path, &shape->stored));
+    shape->barcodes = plan->out_shape.count[0];
+    shape->mended = shape->stored.data;
+    shape->mended.compute = mend_shape;
+    shape->mended.compute_context = shape;
+    return add_target(plan, &shape->stored.data, &shape->mended);
+}
+
+static status add(sort_plan *plan) {
+    const record_parts *records = plan->records;
+    if (!records || plan->spec.describes_result)
+        return STATUS_OK;
+    for (size_t d = 0; d < records->dataset_count; d++)
+        if (records->datasets[d]->data.extent.dims == 0)
+            TRY(add_target(plan, &records->datasets[d]->data, &records->datasets[d]->result));
+    for (size_t l = 0; plan_resizes_axis(plan) && l < records->level_count; l++)
+        TRY(add_shape(plan, records->levels[l]));
+    return STATUS_OK;
+}
+
+static status write_whole(const sort_plan *plan, size_t target, const array *to) {
+    SCOPED_BUFFER(values);
+    __attribute__((cleanup(chunk_space_free))) chunk_space chunks = {0};
+    const array *from = plan->sources[target].from;
+    TRY(buffer_reserve(&values, array_bytes(from)));
+    TRY(array_read(from, &from->extent, values.data, &chunks));
+    H5_LOCKED;
+    H5_WRITE(H5Dwrite(to->dataset, to->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data), to->place.path);
+    return STATUS_OK;
+}
+
+const target_kind small_targets = {.add = add, .write_whole = write_whole};
