@@ -137,7 +137,7 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
                             .settings = &child->settings,
                             .resources = parent->resources,
                             .place = &child->place,
-                            .input_path = parent->input_path,
+                            .input_path = parent->input.path,
                             .output_path = syncs ? child->synced_path : child->unsynced_path,
                             .input = parent->input,
                             .digests = parent->digests,
@@ -262,6 +262,7 @@ status job_begin_checked_steps(file_job *job, const char *scratch) {
     char folder[PATH_MAX];
     if (!plan_has_records(&job->plan) || job->plan.step_count == 0)
         return STATUS_OK;
+    ON_ROOT(ranks, input_digest(&job->input, &job->digests)); /* each step checks that it has not changed */
     snprintf(folder, sizeof folder, "%s/rowsort-verify-XXXXXX", scratch);
     ON_ROOT(ranks, mkdtemp(folder) ? STATUS_OK : fail_errno(status_of_errno(), "create", folder));
     ranks_broadcast(ranks, folder, sizeof folder);

@@ -105,15 +105,16 @@ def test_verify_finds_each_kind_of_fault(cut):
     assert "out of order" in refused("verify", "bad.h5", *options, status=1)
 
 
-def test_a_table_beyond_the_memory_is_proved_in_full():
+@pytest.mark.parametrize("indices", [[], ["--indices", "from"]])
+def test_a_table_beyond_the_memory_is_proved_in_full(indices):
     names = np.random.default_rng(0).integers(0, 9000, 100_000).astype("S4")
     write(name=names, row=np.arange(100_000))
-    options = ["--key", "name", "--carry", "row", "--indices", "from", "--memory", "1M"]
+    options = ["--key", "name", "--carry", "row", *indices, "--memory", "1M"]
     assert "warning" not in sort(*options, "--verify").stderr
     with h5py.File("out.h5", "a") as file:
         assert file["name"][50_000] == file["name"][50_001]
         swap(file["row"], 50_000, 50_001)
-    assert "/row" in refused("verify", "out.h5", "--against", "in.h5", *options, status=1)
+    assert " is wrong in " in refused("verify", "out.h5", "--against", "in.h5", *options, status=1)
 
 
 def test_damaged_scratch_data_does_not_pass():
