@@ -114,7 +114,7 @@ static status number_all_scales(const output_design *design, output *file) {
             scales[count++] =
                 (numbered_scale){design->targets[t].origin, design->targets[t].layout.place.path, -1};
     bool any = false;
-    for (numbered_scale *scale = scales; scale < scales + count; scale++) {
+    for (numbered_scale *scale = scales; scale && scale < scales + count; scale++) {
         if (scale->origin)
             TRY(dimension_number(scale->origin->dataset, &scale->old_number));
         any |= scale->old_number >= 0;

@@ -142,7 +142,8 @@ static status pack_items(const variable_type *type, const move_list *moves, cons
         unsigned char *copy = (unsigned char *)packed->data + start + offset;
         for (size_t b = 0; b < type->size; b++)
             copy[b] &= type->mask[b];
-        for (const variable_field *field = type->fields; field < type->fields + type->field_count; field++)
+        for (const variable_field *field = type->fields; field && field < type->fields + type->field_count;
+             field++)
             TRY(pack_field(field, moves, values + offset + field->offset, start + offset + field->offset,
                            packed, size));
     }
@@ -158,7 +159,8 @@ status variable_pack(const variable_type *type, const move_list *moves, const ch
 static char *unpack_items(const variable_type *type, char *items, size_t count) {
     char *next = items + count * type->size;
     for (size_t i = 0; type->field_count > 0 && i < count; i++) {
-        for (const variable_field *field = type->fields; field < type->fields + type->field_count; field++) {
+        for (const variable_field *field = type->fields; field && field < type->fields + type->field_count;
+             field++) {
             char *value = items + i * type->size + field->offset;
             size_t length; /* it is also the first member of an hvl_t */
             memcpy(&length, value, sizeof length);

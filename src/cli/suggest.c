@@ -205,7 +205,7 @@ static void keep_node(void *item) {
 
 static status try_candidates(adviser *advice, const candidate_list *keys) {
     size_t drafts = 0, before = 0;
-    for (const key_candidate *next = keys->items; next < keys->items + keys->count; next++) {
+    for (const key_candidate *next = keys->items; next && next < keys->items + keys->count; next++) {
         const size_t count = json_array_size(advice->suggestions);
         if (next == keys->items || next->layout != next[-1].layout) {
             drafts = 0;

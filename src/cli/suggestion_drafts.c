@@ -73,7 +73,7 @@ static status add_moves(drafter *state, bool is_table, bool *possible) {
     node_list carried = {0}, remapped = {0};
     bool plain = true;
     *possible = true;
-    for (const record_part *part = parts.items; part < parts.items + parts.count; part++) {
+    for (const record_part *part = parts.items; part && part < parts.items + parts.count; part++) {
         node *dataset = part->dataset;
         if (node_same(dataset, key) || is_another_table(state, dataset))
             continue;

@@ -87,8 +87,8 @@ static key_candidate consider(node *dataset) {
     if (!may_be_key(dataset))
         return best;
     best.merit = merit_of(dataset, NULL);
-    for (const node_member *member = dataset->members; member < dataset->members + dataset->member_count;
-         member++) {
+    for (const node_member *member = dataset->members;
+         member && member < dataset->members + dataset->member_count; member++) {
         const int merit = merit_of(dataset, member);
         if (merit > best.merit)
             best = (key_candidate){.dataset = dataset, .member = member, .merit = merit};
@@ -98,8 +98,8 @@ static key_candidate consider(node *dataset) {
     /* Within one event, the time says more than an id. */
     if (best.layout == LAYOUT_UNEVEN && best.merit == MERIT_ID) {
         best.merit = MERIT_NUMBER;
-        for (const node_member *member = dataset->members; member < dataset->members + dataset->member_count;
-             member++)
+        for (const node_member *member = dataset->members;
+             member && member < dataset->members + dataset->member_count; member++)
             if (merit_of(dataset, member) == MERIT_TIME && best.merit != MERIT_TIME)
                 best = (key_candidate){dataset, member, LAYOUT_UNEVEN, MERIT_TIME, 0, false};
     }
@@ -146,7 +146,8 @@ static bool groups_records(const node *dataset, const node_member *member) {
 
 const char *suggestion_find_grouping(const key_candidate *key) {
     node *table = key->dataset;
-    for (const node_member *member = table->members; member < table->members + table->member_count; member++)
+    for (const node_member *member = table->members; member && member < table->members + table->member_count;
+         member++)
         if (member != key->member && groups_records(table, member))
             return suggestion_key_path(&(key_candidate){.dataset = table, .member = member});
     const node_list columns = node_children(table->parent);

@@ -4,8 +4,8 @@
 #include "formats/format.h"
 
 static bool is_edited(const stale_query *query, const node *holder, const char *name) {
-    for (const attribute_edit *edit = query->edits->items; edit < query->edits->items + query->edits->count;
-         edit++)
+    for (const attribute_edit *edit = query->edits->items;
+         edit && edit < query->edits->items + query->edits->count; edit++)
         if (strcmp(edit->path, holder->place.path) == 0 && strcmp(edit->name, name) == 0)
             return true;
     return false;

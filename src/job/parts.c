@@ -11,7 +11,7 @@ static status add_passes(pool *owner, pass_totals *total, const pass_totals *add
     total->units += added->units;
     total->spilled_bytes += added->spilled_bytes;
     total->exchanged_bytes += added->exchanged_bytes;
-    for (const pass_time *time = added->times; time < added->times + added->time_count; time++) {
+    for (const pass_time *time = added->times; time && time < added->times + added->time_count; time++) {
         if (total->time_count > 0 && strcmp(total->times[total->time_count - 1].name, time->name) == 0) {
             total->times[total->time_count - 1].seconds += time->seconds;
             continue;

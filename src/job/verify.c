@@ -87,7 +87,8 @@ static bool writes(const sort_plan *plan, const location *place) {
 static status warn_of_left_out(const verification *check) {
     SCOPED_POOL(scope);
     text_list names = {0};
-    for (const sort_plan *other = check->recorded; other < check->recorded + check->recorded_count; other++)
+    for (const sort_plan *other = check->recorded; other && other < check->recorded + check->recorded_count;
+         other++)
         for (size_t t = 0; t < other->data_target_count; t++)
             if (!writes(check->plan, &other->targets[t].layout.place))
                 TRY(text_list_add_once(&scope, &names, other->targets[t].layout.place.path));

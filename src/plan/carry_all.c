@@ -53,7 +53,7 @@ static status carry_below(sort_plan *plan, const key_places *places, const char 
                     group->place.path);
     const part_list parts = parts_below(places, group);
     TRY(tree_status(plan->tree));
-    for (const record_part *part = parts.items; part < parts.items + parts.count; part++)
+    for (const record_part *part = parts.items; part && part < parts.items + parts.count; part++)
         if (!plan_leaves(plan, part->dataset, NULL) && !plan_cuts_by(plan, part->dataset))
             TRY(add_part(plan, part));
     if (parts.count == 0)

@@ -65,7 +65,7 @@ static status add_value(sort_plan *plan, pad_values *values, const pad_value *va
     if (!plan_moves(plan, &value->place) && !plan->spec.describes_result)
         return fail(STATUS_BAD_INPUT, "--pad %s: %s does not move with the keys; add --carry %s",
                     value->given, value->place.path, value->place.path);
-    for (pad_value *other = values->items; other < values->items + values->count; other++)
+    for (pad_value *other = values->items; other && other < values->items + values->count; other++)
         if (location_same(&other->place, &value->place) && strcmp(other->member, value->member) == 0)
             return set_once(&other->text, value->text, path);
     values->items[values->count++] = *value;
@@ -157,8 +157,8 @@ typedef struct filler {
 
 static status fill_leaf(const filler *state, hid_t type, const char *member, char *element) {
     const pad_value *nearest = NULL;
-    for (const pad_value *value = state->values->items; value < state->values->items + state->values->count;
-         value++)
+    for (const pad_value *value = state->values->items;
+         value && value < state->values->items + state->values->count; value++)
         if (location_same(&value->place, &state->data->place) && is_within(member, value->member) &&
             (!nearest || strlen(value->member) > strlen(nearest->member)))
             nearest = value;

@@ -99,7 +99,7 @@ static status find_named_axis(sort_plan *plan, int *found) {
 }
 
 static status add_group_columns(sort_plan *plan) {
-    for (key *by = plan->group_by; by < plan->group_by + plan->group_by_count; by++) {
+    for (key *by = plan->group_by; by && by < plan->group_by + plan->group_by_count; by++) {
         const selection *value = &by->value;
         if (value->dims != 1 || value->data.extent.count[0] != plan->shape.count[0])
             return fail(STATUS_BAD_INPUT, "--group-by %s: its shape is %s, but that of %s is %s", value->path,

@@ -159,7 +159,7 @@ static status find_outer(const uneven_planner *planner, node *offsets, node **ou
     node *of_group = NULL;
     *outer = NULL;
     for (const uneven_request *request = planner->requests;
-         request < planner->requests + planner->request_count; request++) {
+         request && request < planner->requests + planner->request_count; request++) {
         if (node_same(request->named, offsets) && request->offsets)
             *outer = request->offsets;
         if (node_same(request->named, offsets->parent) && !node_same(request->offsets, offsets))
@@ -285,8 +285,8 @@ status plan_carry_uneven(sort_plan *plan) {
         TRY(read_request(plan, given->items[i], &planner.requests[i]));
     for (size_t i = 0; i < given->count; i++)
         TRY(add_request(&planner, &planner.requests[i]));
-    for (const uneven_member *member = planner.members; member < planner.members + planner.member_count;
-         member++)
+    for (const uneven_member *member = planner.members;
+         member && member < planner.members + planner.member_count; member++)
         if (!find_level(plan, &member->dataset->place))
             TRY(plan_add_uneven(plan, member->dataset, member->level));
     return tree_status(plan->tree);

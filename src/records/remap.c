@@ -135,8 +135,8 @@ static status compute_remapped(const array *self, const box *part, char *data, c
     TRY(dataset->data.extent.dims ? array_read(&dataset->data, part, data, space)
                                   : read_scalar(&dataset->data, data));
     IN_STAGE(STAGE_ARRANGE);
-    for (const key *holder = dataset->remapped; holder < dataset->remapped + dataset->remapped_count;
-         holder++) {
+    for (const key *holder = dataset->remapped;
+         holder && holder < dataset->remapped + dataset->remapped_count; holder++) {
         run_walk runs;
         run_walk_start(&runs, part, &self->extent, part);
         while (run_walk_next(&runs))

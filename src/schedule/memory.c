@@ -34,8 +34,8 @@ void memory_need_chunks(memory_needs *needs, const sort_plan *plan, bool encodes
     needs->chunks = 2 * codec_bound(memory_largest_chunk(plan));
     for (size_t t = 0; encodes && t < plan->target_count; t++) {
         const array *layout = &plan->targets[t].layout;
-        for (const filter *step = layout->filters.items; step < layout->filters.items + layout->filters.count;
-             step++)
+        for (const filter *step = layout->filters.items;
+             step && step < layout->filters.items + layout->filters.count; step++)
             needs->compressors =
                 max_u64(needs->compressors, codec_encoder_bytes(step->id, step->values, step->value_count,
                                                                 array_chunk_bytes(layout)));

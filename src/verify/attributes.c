@@ -54,7 +54,7 @@ static status compare_attribute(const file_pair *files, hid_t original, hid_t so
 static const attribute_edit *find_edit(const file_pair *files, hid_t object, const char *name) {
     for (size_t p = 0; p < plan_count(files->check); p++) {
         const edit_list *edits = &plan_at(files->check, p)->attribute_edits;
-        for (const attribute_edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
+        for (const attribute_edit *edit = edits->items; edit && edit < edits->items + edits->count; edit++) {
             if (strcmp(edit->name, name) != 0)
                 continue;
             H5_SCOPED holder = H5Oopen(files->original->id, edit->path, H5P_DEFAULT);

@@ -119,7 +119,7 @@ static status find_lists(list_comparison *state, size_t target, pool *owner) {
         add_list(state, target, plan->spec.counts ? &plan->counts : &plan->offsets,
                  plan->spec.counts != NULL);
     for (const other_offsets *other = plan->other_offsets;
-         other < plan->other_offsets + plan->other_offsets_count; other++)
+         other && other < plan->other_offsets + plan->other_offsets_count; other++)
         add_list(state, target, &other->list, other->are_counts);
     return state->list_count ? STATUS_OK
                              : fail(STATUS_FAILED, "%s holds no offsets", state->found->place.path);
