@@ -174,8 +174,11 @@ static status print_parts(parts_run *run) {
     TRY(parts_sort_joined(run));
     if (!is_root(run->ranks))
         return STATUS_OK;
+    uint64_t bytes = 0;
+    for (size_t t = 0; t < whole->plan.target_count; t++)
+        bytes += array_bytes(&whole->plan.targets[t].layout);
     printf("That file takes %s until these outputs have been copied from it:\n",
-           format_bytes((double)plan_bytes(&whole->plan)).text);
+           format_bytes((double)bytes).text);
     for (size_t i = 0; i < run->outputs->count; i++) {
         const concat_part *part = &whole->joined.parts[i];
         printf("%s -> %s, ", whole->joined.paths.items[i], run->outputs->items[i]);

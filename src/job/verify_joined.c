@@ -1,5 +1,5 @@
 /* Checking the outputs of --concat. */
-#include "job/job.h"
+#include "job/stamp.h"
 #include "target/concat_outputs.h"
 #include "verify/verify.h"
 
@@ -44,6 +44,20 @@ static status check_counts(const sort_spec *spec, const text_list *sorted, const
     return STATUS_OK;
 }
 
+/* Some of the files hold other records than their own inputs, which would look like a fault. */
+static status check_all_given(const file_job *job, const text_list *sorted, const text_list *against) {
+    size_t first = 0;
+    while (sorted->count > 1 && !job->joined.parts[first].has_key)
+        first++;
+    stamp_findings found;
+    TRY(stamp_examine(job, sorted->items[first], &found));
+    if (found.joined_files > 0 && found.joined_files != against->count)
+        return fail(STATUS_BAD_INPUT,
+                    "%s was sorted from %s files with --concat, so give all of them with --against",
+                    sorted->items[first], format_count(found.joined_files).text);
+    return STATUS_OK;
+}
+
 status job_verify_joined(file_job *job, const sort_spec *given, const text_list *against) {
     const rank_group *ranks = job->resources.ranks;
     const text_list *sorted = &job->settings->inputs;
@@ -52,6 +66,7 @@ status job_verify_joined(file_job *job, const sort_spec *given, const text_list 
     TOGETHER(ranks, check_counts(&spec, sorted, against));
     const status outcome = job_describe_joined(job, &spec, compares ? against : sorted);
     TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
+    ON_ROOT(ranks, compares ? check_all_given(job, sorted, against) : STATUS_OK);
     TRY(job_complete_plan(job));
     const verification check = job_verification(job);
     TRY(verify_prepare(&check));

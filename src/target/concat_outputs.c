@@ -86,7 +86,9 @@ static status copy_elements(const sort_plan *plan, const array *from, variable_c
 
 static status write_in_file(const sort_plan *plan, size_t target, output *file) {
     variable_copy copy = {.moves = &file->moves,
-                          .writer = {&file->arrays[target], &copy.type, records_sorter_bytes(plan) / 4}};
+                          .writer = {.to = &file->arrays[target],
+                                     .type = &copy.type,
+                                     .memory = records_sorter_bytes(plan) / 4}};
     const status outcome = copy_elements(plan, plan->sources[target].from, &copy);
     variable_writer_free(&copy.writer);
     buffer_free(&copy.packed);

@@ -225,6 +225,7 @@ def test_verify_finds_faults_across_files():
     run("verify", *outputs, *SNAPSHOT)
     run("verify", *reversed(outputs), *SNAPSHOT, status=1)
     assert "once for each" in refused("verify", *outputs, *SNAPSHOT, *against(paths[1:]))
+    assert "from 6 files" in refused("verify", outputs[1], "--recorded", *against(paths[1:2]))
     assert "should be" in refused("verify", *reversed(outputs), *SNAPSHOT, *against(paths), status=1)
     with h5py.File(outputs[-1], "r+") as file:
         file["PartType1/Coordinates"][3, 1] += 1
