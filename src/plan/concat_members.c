@@ -47,10 +47,9 @@ static status add_records(const sort_plan *plan, concat_members *members) {
     return STATUS_OK;
 }
 
-/* The plan's own array may leave out a compound's variable-length members. */
-static status add_whole(const sort_plan *plan, const location *place, concat_members *members) {
+static status add_path(const sort_plan *plan, const char *path, concat_members *members) {
     concat_member added = {.axis = plan->axis};
-    TRY(array_open(plan->input, place, &added.data));
+    TRY(array_open_path(plan->input, path, &added.data));
     TRY(array_check_readable(plan->input, &added.data));
     return add(plan->owner, added, members);
 }
@@ -59,8 +58,11 @@ status concat_list_members(const sort_plan *plan, concat_members *members) {
     *members = (concat_members){0};
     for (size_t k = 0; k < plan->key_count; k++)
         TRY(add(plan->owner, (concat_member){plan->keys[k].value.data, plan->axis, NULL}, members));
+    /* The plan's own arrays of these may leave out a compound's variable-length members. */
     for (size_t g = 0; g < plan->group_by_count; g++)
-        TRY(add_whole(plan, &plan->group_by[g].value.data.place, members));
+        TRY(add_path(plan, plan->group_by[g].value.data.place.path, members));
+    if (plan->spec.describes_result && plan->spec.write_ranks)
+        TRY(add_path(plan, plan->spec.write_ranks, members));
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal)
             TRY(add(plan->owner, (concat_member){plan->columns[c].data, plan->axis, NULL}, members));

@@ -9,21 +9,25 @@ import numpy as np
 import pytest
 import tables
 from harness import refused, run
-from snapshots import CPU, joined
+from snapshots import CPU, against, joined
 from whole_records import TEXT, make_cells, random_offsets, read, rows_of, texts, write
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-OUTPUTS = pytest.mark.parametrize("how", [["-o", "out.h5", "--only"], ["-o", "sorted/"]], ids=["one", "each"])
+OUTPUTS = pytest.mark.parametrize(
+    "how", [["-o", "out.h5", "--only"], ["-o", "sorted/"], ["--in-place"]], ids=["one", "each", "in-place"]
+)
 
 
 def sort(paths, how, *options, **settings):
-    """Returns the inputs and the outputs."""
+    """Returns the inputs and the outputs, which have passed `verify`."""
     shutil.copytree(".", "original")
     run("sort", *paths, *how, "--concat", *options, *CPU, **settings)
     inputs = [f"original/{path}" for path in paths]
     outputs = (
         ["out.h5"] if "--only" in how else [f"sorted/{path}" for path in paths] if "-o" in how else paths
     )
+    run("verify", *outputs, "--recorded", *against(inputs))
+    run("verify", *outputs, "--recorded")
     return inputs, outputs
 
 
@@ -117,6 +121,14 @@ def test_records_take_nested_rows_to_other_files(how, leading_zero, ranks):
     assert read("track_ends", outputs[0]).dtype == "i1"
     if len(outputs) == 1:
         assert read("hit_ends").dtype == "i8" and read("hit_ends")[-1] > 127
+
+
+@pytest.mark.parametrize(("name", "value"), [("tracks/name", "other"), ("hits", 2.0), ("track_ends", 1)])
+def test_verify_finds_a_fault_in_a_later_files_rows(name, value):
+    inputs, outputs = sort(write_events(True), ["-o", "sorted/"], *UNEVEN)
+    with h5py.File(outputs[-1], "r+") as file:
+        file[name][-1] = value
+    run("verify", *outputs, "--recorded", *against(inputs), status=1)
 
 
 @pytest.mark.parametrize("action", ["kill", "usr1"])

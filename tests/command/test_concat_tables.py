@@ -85,6 +85,11 @@ def test_ranks_count_through_all_files(budget):
     outputs = [f"ranked/{path}" for path in paths]
     assert np.array_equal(joined(outputs, "rank"), scipy.stats.rankdata(keys))
     assert np.array_equal(joined(outputs, "keys"), keys)
+    run("verify", *outputs, "--recorded")
+    run("verify", *outputs, "--recorded", *against(paths))
+    with h5py.File(outputs[-1], "r+") as file:
+        file["rank"][7] += 1
+    run("verify", *outputs, "--recorded", status=1)
 
 
 def test_groups_run_on_from_one_file_into_the_next():
