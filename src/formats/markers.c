@@ -52,7 +52,8 @@ static status warn_of(const value_query *query, const node *holder, bool takes_m
 }
 
 status values_warn_of_markers(const value_query *query, bool takes_missing) {
-    for (const node *holder = query->dataset; holder; holder = holder->parent)
+    TRY(warn_of(query, query->dataset, takes_missing));
+    for (const node *holder = query->dataset->parent; holder; holder = holder->parent)
         TRY(warn_of(query, holder, takes_missing));
     /* Weather radars keep a dataset's attributes in a group beside it. */
     TRY(warn_of(query, node_sibling(query->dataset, "what"), takes_missing));

@@ -187,17 +187,17 @@ const row_offsets *offsets_in(node *dataset) {
         found.home = dataset->parent;
     if (!found.dataset)
         return NULL;
-    notes->held = pool_alloc(dataset->tree->file.owner, 1, sizeof found);
-    if (!notes->held) {
+    row_offsets *held = notes->held = pool_alloc(dataset->tree->file.owner, 1, sizeof found);
+    if (!held) {
         dataset->tree->failure = "out of memory";
         return NULL;
     }
-    *notes->held = found;
+    *held = found;
     if (found.target)
-        add_offsets(&notes_of(node_resolved(found.target))->aimed, notes->held);
+        add_offsets(&notes_of(node_resolved(found.target))->aimed, held);
     if (found.home)
-        add_offsets(&notes_of(found.home)->at_home, notes->held);
-    return notes->held;
+        add_offsets(&notes_of(found.home)->at_home, held);
+    return held;
 }
 
 static void search(node *group) {

@@ -123,7 +123,7 @@ static status compare_with_rows(const sort_plan *plan, const row_offsets *list, 
 /* Lengths may be a measurement in their own right, so they are only named. */
 static status check_row_list(sort_plan *plan, const row_offsets *list) {
     const char *path = offsets_path(list);
-    bool starts, lengths;
+    bool starts = false, lengths = false;
     if ((plan->spec.counts && strcmp(path, plan->counts.path) == 0) ||
         !tree_note(plan->tree, compare_with_rows(plan, list, &starts, &lengths)))
         return STATUS_OK;
