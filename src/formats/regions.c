@@ -17,7 +17,7 @@ static status read_targets(const node *dataset, haddr_t *targets, size_t *count)
     H5_READ(H5Dread(data.dataset, H5T_STD_REF_DSETREG, in_memory, in_file, H5P_DEFAULT, references),
             dataset->place.path);
     for (uint64_t i = 0; i < first.count[0]; i++) {
-        H5_SCOPED target = H5Rdereference2(data.dataset, H5P_DEFAULT, H5R_DATASET_REGION, references[i]);
+        H5_SCOPED target = H5Rdereference2(data.dataset, H5P_DEFAULT, H5R_DATASET_REGION, &references[i]);
         if (target < 0) /* a null reference */
             TRY(h5_tolerate_failure(dataset->place.path));
         else
