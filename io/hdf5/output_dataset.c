@@ -1,4 +1,5 @@
 #include "hdf5/output.h"
+#include "hdf5/repack_dataset.h"
 
 static hid_t create_space(const array *layout, bool may_grow) {
     hsize_t sides[MAX_DIMS], max_sides[MAX_DIMS];
@@ -89,6 +90,13 @@ status output_create_dataset(const output_design *design, size_t target, hid_t f
         TRY(inherit_settings(wanted->origin, creation, chunked));
     if (layout->fill)
         H5_WRITE(H5Pset_fill_value(creation, layout->type, layout->fill), link);
+    /* A layout cannot hold a fill value of variable length. Only a dataset that can grow will need its own.
+     */
+    if (chunked && wanted->fate == TARGET_RECREATED && h5_type_holds(layout->type, H5T_VLEN) &&
+        !h5_type_holds(layout->type, H5T_REFERENCE)) {
+        H5_SCOPED old = H5Dget_create_plist(wanted->origin->dataset);
+        TRY(repack_copy_fill_value(wanted->origin, old, creation));
+    }
     TRY(wanted->sharded ? map_shards(design, target, creation) : set_storage(layout, creation));
     H5_SCOPED space = create_space(layout, chunked);
     H5_SCOPED naming = h5_link_creation(link);

@@ -13,7 +13,7 @@ bool repack_needs_elementwise_copy(const array *from) {
            (from->storage == STORAGE_CONTIGUOUS && array_bytes(from) > TILE_BYTES);
 }
 
-static status copy_fill_value(const array *from, hid_t old, hid_t creation) {
+status repack_copy_fill_value(const array *from, hid_t old, hid_t creation) {
     const char *path = from->place.path;
     H5D_fill_value_t kind;
     H5_READ(H5Pfill_value_defined(old, &kind), path);
@@ -62,7 +62,7 @@ status repack_create_dataset(const array *from, hid_t file, hid_t type, hid_t *d
     H5D_fill_time_t fill_time;
     TRY(h5_copy_object_settings(old, creation, path));
     TRY(copy_layout(from, old, creation));
-    TRY(copy_fill_value(from, old, creation));
+    TRY(repack_copy_fill_value(from, old, creation));
     H5_READ(H5Pget_alloc_time(old, &allocation_time), path);
     H5_READ(H5Pget_fill_time(old, &fill_time), path);
     H5_WRITE(H5Pset_alloc_time(creation, allocation_time), path);

@@ -41,16 +41,78 @@ static void arena_free(arena *owned) {
 }
 
 /* Leaves space->full set if the block did not fit. */
-static status read_dataset(void *context, const array *data, const box *part, const box *frame,
-                           char *values) {
-    H5_LOCKED;
-    arena *space = context;
+static status read_part(arena *space, const array *data, const box *part, const box *frame, char *values) {
     H5_SCOPED transfer = H5Pcreate(H5P_DATASET_XFER);
     H5_READ(H5Pset_vlen_mem_manager(transfer, arena_take, space, arena_ignore, NULL), data->place.path);
     H5_SCOPED in_file = h5_select(&data->extent, part);
     H5_SCOPED in_memory = h5_select(frame, part);
     if (H5Dread(data->dataset, data->type, in_memory, in_file, transfer, values) < 0 && !space->full)
         return h5_fail(H5_READING, "read", data->place.path);
+    return STATUS_OK;
+}
+
+static char *unpack_items(const variable_type *type, char *items, size_t count);
+
+/* Copies the dataset's fill value into the arena. It gives NULL if that is full. */
+static status load_fill_value(arena *space, const array *data, hid_t creation, char **fill) {
+    SCOPED_POOL(scope);
+    SCOPED_BUFFER(packed);
+    variable_type type;
+    size_t size = 0;
+    char *value = pool_alloc(&scope, 1, data->element_size);
+    TRY_ALLOC(value);
+    TRY(variable_describe(&scope, data, &type));
+    H5_SCOPED copy = h5_copy_type(data->type);
+    H5_SCOPED one = H5Screate(H5S_SCALAR);
+    H5_READ(H5Pget_fill_value(creation, copy, value), data->place.path);
+    const status outcome = variable_pack(&type, &(move_list){0}, value, &packed, &size);
+    H5Dvlen_reclaim(copy, one, H5P_DEFAULT, value);
+    TRY(outcome);
+    *fill = arena_take(size, space);
+    if (*fill)
+        unpack_items(&type, memcpy(*fill, packed.data, size), 1);
+    return STATUS_OK;
+}
+
+static bool is_written(const array *data, const box *chunk) {
+    hsize_t corner[MAX_DIMS], size = 0;
+    for (int d = 0; d < chunk->dims; d++)
+        corner[d] = chunk->start[d];
+    if (H5Dget_chunk_storage_size(data->dataset, corner, &size) >= 0)
+        return size > 0;
+    /* That call fails for some unwritten chunks, but also for damage. This slower one tells them apart. */
+    haddr_t address = 0;
+    return H5Dget_chunk_info_by_coord(data->dataset, corner, NULL, &address, &size) < 0 ||
+           address != HADDR_UNDEF;
+}
+
+/* To read an unwritten chunk, HDF5 stores the fill value in the file's heap, which fails in a file that is
+ * open only for reading. netCDF's strings all have a fill value. */
+static status read_dataset(void *context, const array *data, const box *part, const box *frame,
+                           char *values) {
+    H5_LOCKED;
+    arena *space = context;
+    H5D_fill_value_t kind;
+    H5_SCOPED creation = H5Dget_create_plist(data->dataset);
+    H5_READ(H5Pfill_value_defined(creation, &kind), data->place.path);
+    if (data->storage != STORAGE_CHUNKED || kind != H5D_FILL_VALUE_USER_DEFINED)
+        return read_part(space, data, part, frame, values);
+    const box tiles = box_tiles(part, data->chunk);
+    char *fill = NULL;
+    for (uint64_t n = 0; n < box_volume(&tiles) && !space->full; n++) {
+        const box chunk = box_tile(&tiles, data->chunk, n), wanted = box_intersect(&chunk, part);
+        if (is_written(data, &chunk)) {
+            TRY(read_part(space, data, &wanted, frame, values));
+            continue;
+        }
+        if (!fill)
+            TRY(load_fill_value(space, data, creation, &fill));
+        run_walk runs;
+        run_walk_start(&runs, &wanted, frame, frame);
+        while (fill && run_walk_next(&runs))
+            copy_items(values + runs.offset[0] * data->element_size, data->element_size, fill, 0, runs.length,
+                       data->element_size);
+    }
     return STATUS_OK;
 }
 

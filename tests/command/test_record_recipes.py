@@ -6,8 +6,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
-from harness import refused
+import scipy.sparse
+from harness import ROOT, refused
 from whole_records import (
     TEXT,
     assert_same_cells,
@@ -24,6 +26,13 @@ from whole_records import (
 
 anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def follow_recipe(output, *more, **how):
+    """Sorts with the options of the manual's command that has this output."""
+    lines = (ROOT / "docs/records.md").read_text().splitlines()
+    (words,) = [line.split() for line in lines if line.startswith("rowsort sort") and output in line.split()]
+    return sort(*words[5:], *more, **how)
 
 
 def sort_cells(*options, **how):
@@ -43,16 +52,28 @@ def by_cell_type(cells):
 def test_cells_by_type(form, compression, ranks, options):
     cells = make_cells(form=form)
     cells.write_h5ad("in.h5ad", compression=compression)
-    found = sort_cells("--key", "obs/cell_type", *options, ranks=ranks)
+    follow_recipe("by-type.h5ad", *options, ranks=ranks, source="in.h5ad")
+    found = anndata.read_h5ad("out.h5")
     assert list(found.obs["cell_type"].cat.categories) == ["T", "B", "NK"]
     assert found.uns["as_long_as_obs"].tolist() == list(range(60))
     assert_same_cells(found, cells[by_cell_type(cells)])
 
 
+def test_cells_of_ten_times_the_memory():
+    cells = anndata.AnnData(scipy.sparse.random(2000, 2000, 0.35, "csr", "f4", np.random.default_rng(0)))
+    cells.obs["cell_type"] = pd.Categorical(np.arange(2000) * 7 % 11)
+    cells.write_h5ad("in.h5")
+    assert os.path.getsize("in.h5") > 10 << 20
+    follow_recipe("by-type.h5ad", "--memory", "1M")
+    found, expected = anndata.read_h5ad("out.h5"), cells[by_cell_type(cells)]
+    assert (found.X != expected.X).nnz == 0 and found.obs_names.equals(expected.obs_names)
+
+
 def test_cells_shuffled():
     cells = make_cells(genes=600)
     cells.write_h5ad("in.h5ad")
-    found = sort_cells("--key", "obs/_index", "--shuffle", 7, "--indices", "uns/order")
+    follow_recipe("shuffled.h5ad", "--indices", "uns/order", source="in.h5ad")
+    found = anndata.read_h5ad("out.h5")
     order = found.uns["order"]
     assert sorted(order) == list(range(60)) != order.tolist()
     assert_same_cells(found, cells[order])
@@ -117,8 +138,7 @@ def test_labels_stay_on_their_jets(real):
             TARGETS__h__b1=rng.integers(-1, 9, 50),
             TARGETS__ht__q1=rng.integers(-1, 9, 50),
         )
-    keys = ["--key-desc", "INPUTS/Momenta/MASK", "--key", "INPUTS/Momenta/eta"]
-    sort(*keys, "--carry", "INPUTS/Momenta", "--remap", "TARGETS")
+    follow_recipe("by-eta.h5")
     with h5py.File("in.h5") as before, h5py.File("out.h5") as after:
         for name in (label.name for particle in before["TARGETS"].values() for label in particle.values()):
             old, new = before[name][:], after[name][:]
@@ -139,8 +159,7 @@ def test_jets_keep_their_constituents(longest, chunks, ranks):
         jets__offsets=offsets.astype(">u4"),
         **{f"constituents__{name}": values for name, values in parts.items()},
     )
-    options = ["--key-desc", "jets/energy", "--carry-uneven", "constituents=jets/offsets"]
-    sort(*options, "--batch-size", "4K", ranks=ranks)
+    follow_recipe("by-energy.h5", "--batch-size", "4K", ranks=ranks)
     order = np.argsort(-energy, kind="stable")
     assert read("jets/offsets").dtype == ">u4"
     for name, values in parts.items():
@@ -152,8 +171,11 @@ def test_jets_keep_their_constituents(longest, chunks, ranks):
 def test_units_keep_their_spikes_and_references(key, top, ranks):
     pytest.importorskip("pynwb")
     write_units("in.nwb")
-    options = ["--key", f"units/{key}", "--carry-all", "units", *(["--top", top] if top < 12 else [])]
-    sort(*options, source="in.nwb", output="out.nwb", ranks=ranks)
+    files = {"source": "in.nwb", "output": "out.nwb", "ranks": ranks}
+    if key == "depth":
+        follow_recipe("by-depth.nwb", **files)
+    else:
+        sort("--key", f"units/{key}", "--carry-all", "units", "--top", top, **files)
     assert read_units("out.nwb") == sorted(read_units("in.nwb"), key=lambda unit: unit[key])[:top]
 
 
@@ -172,7 +194,7 @@ def test_a_table_sorts_by_strings(dtype, descending):
     stems = ["", "x" * 300, "x" * 299, "Zürich", "zebra", "東京", "a b", "a"]
     names = texts(rng.choice(stems) + rng.choice(["", "é", " ", "1", "10"]) for _ in range(500))
     write(name=names.astype(dtype), row=np.arange(500))
-    sort("--key-desc" if descending else "--key", "name", "--carry", "/")
+    follow_recipe("by-name.h5", *["--descending"] * descending)
     order = sorted(range(500), key=names.__getitem__, reverse=descending)
     assert read("row").tolist() == order
     assert read("name").tolist() == names[order].tolist()
