@@ -66,8 +66,8 @@ static status check_block(void *context, const row_block *block) {
 static status check_streamed_order(long_row *row) {
     streamed_order order = {row->check, NULL};
     TRY(row_alloc(row, (uint64_t)row->parts, sizeof *order.parts, &order.parts));
-    TRY(stream_row(row,
-                   &(stream_pass){0, row->length, READ_INPUT | READ_IN_KEYS, true, check_block, &order}));
+    TRY(stream_row(
+        row, &(stream_pass){0, row->length, READ_INPUT | READ_IN_KEYS, true, check_block, &order, NULL}));
     uint64_t descent = UINT64_MAX, real_until = 0;
     for (const part_order *part = order.parts; part < order.parts + row->parts; part++) {
         descent = min_u64(descent, part->descent ? part->descent : UINT64_MAX);
@@ -90,7 +90,7 @@ static status accept_block(void *context, const row_block *block) {
 }
 
 static status read_streamed(long_row *row) {
-    return stream_row(row, &(stream_pass){0, row->length, READ_INPUT, false, accept_block, NULL});
+    return stream_row(row, &(stream_pass){0, row->length, READ_INPUT, false, accept_block, NULL, NULL});
 }
 
 /* For rows with no order: reading them finds a missing shard or a corrupt chunk. */

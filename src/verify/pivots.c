@@ -7,6 +7,8 @@
 enum {
     MOST_PIVOTS = 1 << 16, /* more would not stay in a core's cache */
     FEWEST_PIVOTS = 64,
+    MOST_STRETCHES = 1 << 18,
+    BLOCK = 256,
     WORDS_PER_PIVOT = 8 /* for its buckets, beside its code */
 };
 
@@ -103,11 +105,14 @@ static status make_guide(const long_row *row, pivot_set *pivots) {
 }
 
 static inline void search(const pivot_set *pivots, const row_block *block, size_t width) {
-    const uint64_t *codes = pivots->codes;
+    const uint64_t *codes = pivots->codes, highest = codes[(pivots->count - 1) * width];
     for (uint64_t i = 0; i < block->count; i++) {
         const uint64_t *code = block->codes + i * width;
-        const uint64_t range =
-            min_u64((max_u64(*code, *codes) - *codes) >> pivots->guide_shift, pivots->guide_count - 1);
+        if (*code > highest) {
+            block->spare[i] = 2 * pivots->count;
+            continue;
+        }
+        const uint64_t range = (max_u64(*code, *codes) - *codes) >> pivots->guide_shift;
         /* The last pivot that is not above the key, if there is one, is among these. */
         uint64_t low = max_u64(1, pivots->guide[range]) - 1, count = pivots->guide[range + 1] - low;
         for (; count > 1; count -= count / 2)
@@ -146,17 +151,45 @@ status pivots_sample_input(const long_row *row, uint64_t bucket, pivot_set *pivo
     brief.owner = &scope;
     sampling state = {pivots, bucket, NULL};
     TRY(samples_begin(&brief, &state.samples));
-    TRY(stream_row(row, &(stream_pass){0, row->length, READ_IN_KEYS, false, sample_block, &state}));
+    TRY(stream_row(row, &(stream_pass){0, row->length, READ_IN_KEYS, false, sample_block, &state, NULL}));
     return pivots_add(row, state.samples, NULL, pivots);
 }
 
+static bool all_above(const uint64_t *codes, uint64_t count, size_t width, uint64_t limit) {
+    uint64_t i = 0;
+    while (i < count && codes[i * width] > limit)
+        i++;
+    return i == count;
+}
+
+/* Under a small --top, nearly all keys lie beyond the last pivot. */
 static status count_block(void *context, const row_block *block) {
     const pivot_set *pivots = context;
+    const size_t width = pivots->width;
     uint64_t *counts = part_places(pivots, block->part);
-    find_buckets(pivots, block);
-    for (uint64_t i = 0; i < block->count; i++)
-        counts[block->spare[i]]++;
+    for (uint64_t done = 0; done < block->count; done += BLOCK) {
+        const row_block few = {.count = min_u64(BLOCK, block->count - done),
+                               .codes = block->codes + done * width,
+                               .spare = block->spare};
+        if (all_above(few.codes, few.count, width, pivots->codes[(pivots->count - 1) * width])) {
+            counts[bucket_count(pivots) - 1] += few.count;
+            continue;
+        }
+        find_buckets(pivots, &few);
+        for (uint64_t i = 0; i < few.count; i++)
+            counts[few.spare[i]]++;
+        atomic_bool *reached = &pivots->reached[(block->first + done) / pivots->stretch];
+        if (!*reached)
+            *reached = true;
+    }
     return STATUS_OK;
+}
+
+bool pivots_reach(const pivot_set *pivots, uint64_t first, uint64_t count) {
+    for (uint64_t s = first / pivots->stretch; s * pivots->stretch < first + count; s++)
+        if (pivots->reached[s])
+            return true;
+    return false;
 }
 
 status pivots_count(const long_row *row, pivot_set *pivots) {
@@ -169,8 +202,10 @@ status pivots_count(const long_row *row, pivot_set *pivots) {
         pivots->starts[1] = row->length;
         return STATUS_OK;
     }
+    pivots->stretch = max_u64(BLOCK, divide_up(row->length, MOST_STRETCHES));
+    TRY(row_alloc(row, row->length / pivots->stretch + 1, sizeof *pivots->reached, &pivots->reached));
     TRY(make_guide(row, pivots));
-    TRY(stream_row(row, &(stream_pass){0, row->length, READ_IN_KEYS, false, count_block, pivots}));
+    TRY(stream_row(row, &(stream_pass){0, row->length, READ_IN_KEYS, false, count_block, pivots, NULL}));
     for (int part = 0; part < row->parts; part++)
         for (uint64_t b = 0; b < buckets; b++)
             pivots->starts[b + 1] = before[b] += part_places(pivots, part)[b];

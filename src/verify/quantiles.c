@@ -203,7 +203,7 @@ static status check_streamed_quantiles(long_row *streamed) {
         row.claimed[q] = result_at(&check->arrays[results], streamed->buffers->items[results], q);
     set_bounds(&row);
     empty_buckets(row.buckets, (size_t)streamed->parts * part_buckets(&row));
-    TRY(stream_row(streamed, &(stream_pass){0, streamed->length, READ_INPUT, false, add_block, &row}));
+    TRY(stream_row(streamed, &(stream_pass){0, streamed->length, READ_INPUT, false, add_block, &row, NULL}));
     for (size_t b = part_buckets(&row); b < (size_t)streamed->parts * part_buckets(&row); b++)
         merge(&row.buckets[b % part_buckets(&row)], row.buckets[b]);
     const void *gathered = row.buckets;

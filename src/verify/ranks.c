@@ -102,8 +102,8 @@ static status read_dense_ranks(const long_row *row, streamed_ranks *state) {
     uint64_t *sums; /* for each pivot, the sum of what the ranks noted, and how many noted it */
     TRY(row_alloc(row, pivots->count + 2, sizeof *state->dense, &state->dense));
     TRY(row_alloc(row, 2 * pivots->count, sizeof *sums, &sums));
-    TRY(stream_row(
-        row, &(stream_pass){0, row->length, READ_IN_KEYS | READ_OUTPUT, false, note_dense_ranks, state}));
+    TRY(stream_row(row, &(stream_pass){0, row->length, READ_IN_KEYS | READ_OUTPUT, false, note_dense_ranks,
+                                       state, NULL}));
     for (uint64_t p = 0; p < pivots->count; p++) {
         sums[2 * p] = state->dense[p + 1];
         sums[2 * p + 1] = state->dense[p + 1] != 0;
@@ -157,8 +157,8 @@ static status check_streamed_ranks(long_row *row) {
     TRY(pivots_count(row, &state.pivots));
     if (state.ties == ROWSORT_TIES_DENSE)
         TRY(read_dense_ranks(row, &state));
-    TRY(stream_row(row,
-                   &(stream_pass){0, row->length, READ_IN_KEYS | READ_OUTPUT, false, check_block, &state}));
+    TRY(stream_row(
+        row, &(stream_pass){0, row->length, READ_IN_KEYS | READ_OUTPUT, false, check_block, &state, NULL}));
     uint64_t totals[TOTALS] = {state.totals[RANKED], state.totals[DOUBLED_SUM]};
     ranks_sum(row->ranks, totals, TOTALS);
     if ((state.ties == ROWSORT_TIES_AVERAGE || state.ties == ROWSORT_TIES_ORDINAL) &&

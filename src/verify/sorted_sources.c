@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { BLOCK = 256, SPARSE_TABLE = 2048 };
+enum { BLOCK = 256, SPARSE_TABLE = 2048, FEW_SOURCES = 16, PREFETCH_DISTANCE = 32 };
 
 /* An entry of the table is the next free place of a run, plus 1. A full run keeps its last, and is marked. */
 enum { NO_RUN = 0 };
@@ -84,8 +84,22 @@ static int compare_sources(const void *left, const void *right, void *context) {
     return order ? order : (a > b) - (a < b);
 }
 
+static void sort_slot(whole_row *row, uint32_t *sources, uint64_t count) {
+    if (count > FEW_SOURCES) {
+        qsort_r(sources, count, sizeof *sources, compare_sources, row);
+        return;
+    }
+    for (uint64_t i = 1; i < count; i++) {
+        const uint32_t source = sources[i];
+        uint64_t place = i;
+        for (; place > 0 && compare_sources(&sources[place - 1], &source, row) > 0; place--)
+            sources[place] = sources[place - 1];
+        sources[place] = source;
+    }
+}
+
 /* Computed keys are not in the output, so the input's must be sorted after all. They are spread evenly, so
- * one pass leaves little for qsort. */
+ * one pass leaves few in each slot. */
 static status sort_sources(whole_row *row) {
     const size_t width = row->check->in_keys.width;
     const uint64_t count = row->length;
@@ -100,9 +114,11 @@ static status sort_sources(whole_row *row) {
     for (uint64_t i = 0; i < count; i++)
         slots[i] = (uint32_t)((double)(row->codes[i * width] - lowest) * scale);
     order_by_slots(slots, count, ends, row->sources);
-    for (uint64_t slot = 0, begin = 0; begin < row->kept; begin = ends[slot++])
-        if (ends[slot] - begin > 1)
-            qsort_r(row->sources + begin, ends[slot] - begin, sizeof(uint32_t), compare_sources, row);
+    for (uint64_t slot = 0, begin = 0, fetched = 0; begin < row->kept; begin = ends[slot++]) {
+        for (; fetched < min_u64(count, begin + PREFETCH_DISTANCE); fetched++)
+            __builtin_prefetch(row->codes + row->sources[fetched] * width);
+        sort_slot(row, row->sources + begin, ends[slot] - begin);
+    }
     return STATUS_OK;
 }
 

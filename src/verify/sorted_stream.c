@@ -68,7 +68,7 @@ static status choose_pivots_in_output(streamed_sort *sort) {
     sort->samples_ties = !sort->indices && !sort->lone && ties_may_differ(sort->check);
     TRY(row_alloc(row, (uint64_t)row->parts, sizeof *sort->ends, &sort->ends));
     TRY(samples_begin(row, &sort->samples));
-    TRY(stream_row(row, &(stream_pass){0, row->kept, READ_OUT_KEYS, true, check_neighbours, sort}));
+    TRY(stream_row(row, &(stream_pass){0, row->kept, READ_OUT_KEYS, true, check_neighbours, sort, NULL}));
     /* The last key is where --top cuts, or else where the gaps are. */
     const uint64_t *last = NULL;
     for (const part_end *end = sort->ends; end < sort->ends + row->parts; end++) {
@@ -176,8 +176,8 @@ static status hash_input(void *context, const row_block *block) {
     uint64_t *next = part_places(pivots, block->part), *tags = block->spare;
     find_buckets(pivots, block);
     for (uint64_t i = 0; pivots->count > 0 && i < block->count; i++) {
-        const uint64_t bucket = tags[i], place = next[bucket]++;
-        tags[i] = bucket_is_tie(bucket) ? 2 * place + 1 : 2 * pivots->starts[bucket];
+        const uint64_t bucket = tags[i];
+        tags[i] = bucket_is_tie(bucket) ? 2 * next[bucket]++ + 1 : 2 * pivots->starts[bucket];
     }
     add_hashes(sort, block, false);
     return STATUS_OK;
@@ -200,8 +200,10 @@ static status compare_records(streamed_sort *sort) {
     sort->sum_count = targets + 16; /* the rest keeps the parts off one cache line */
     TRY(row_alloc(row, (uint64_t)row->parts * sort->sum_count, sizeof *sort->sums, &sort->sums));
     const unsigned reads = READ_INPUT | (sort->pivots.count ? READ_IN_KEYS : 0);
-    TRY(stream_row(row, &(stream_pass){0, row->length, reads, false, hash_input, sort}));
-    TRY(stream_row(row, &(stream_pass){0, row->kept, READ_OUTPUT, false, hash_output, sort}));
+    const bool cuts_rest = sort->pivots.starts[bucket_count(&sort->pivots) - 1] >= row->kept;
+    TRY(stream_row(row, &(stream_pass){0, row->length, reads, false, hash_input, sort,
+                                       cuts_rest ? &sort->pivots : NULL}));
+    TRY(stream_row(row, &(stream_pass){0, row->kept, READ_OUTPUT, false, hash_output, sort, NULL}));
     for (size_t i = sort->sum_count; i < (size_t)row->parts * sort->sum_count; i++)
         sort->sums[i % sort->sum_count] += sort->sums[i];
     ranks_sum(row->ranks, sort->sums, (int)sort->sum_count);
@@ -226,5 +228,5 @@ status check_streamed_sort(long_row *row) {
         TRY(compare_records(&sort));
     }
     return stream_row(row, &(stream_pass){row->kept, row_places(check, row->length), READ_OUTPUT, false,
-                                          check_padded_block, check});
+                                          check_padded_block, check, NULL});
 }

@@ -68,7 +68,8 @@ static status stream_part(running_pass *run, int part) {
         const uint64_t count = min_u64((b + 1) * block - origin, pass->end) - first;
         if (pass->overlaps && b == begin && first > pass->first)
             TRY(visit_block(row, pass, part, first - 1, 1));
-        TRY(visit_block(row, pass, part, first, count));
+        if (!pass->only_up_to || pivots_reach(pass->only_up_to, first, count))
+            TRY(visit_block(row, pass, part, first, count));
         run->meter.done += count;
     }
     return STATUS_OK;

@@ -38,6 +38,7 @@ typedef struct stream_pass {
     bool overlaps; /* each part begins with a block of the one place before it */
     status (*visit)(void *context, const row_block *block);
     void *context;
+    const struct pivot_set *only_up_to; /* optional: it skips blocks whose keys all lie beyond these pivots */
 } stream_pass;
 
 status stream_row(const long_row *row, const stream_pass *pass);
@@ -67,6 +68,8 @@ typedef struct pivot_set {
     uint32_t *guide;  /* for each range of first words, the first pivot in or after it */
     uint64_t guide_count;
     int guide_shift;
+    atomic_bool *reached; /* for each stretch of the input: a key in it is not beyond the last pivot */
+    uint64_t stretch;
 } pivot_set;
 
 /* One sample for each part. */
@@ -98,6 +101,8 @@ static inline bool bucket_is_tie(uint64_t bucket) {
     return bucket % 2 == 1;
 }
 
+/* Whether any of these places may hold a key that is not beyond the last pivot. */
+bool pivots_reach(const pivot_set *pivots, uint64_t first, uint64_t count);
 /* Puts the bucket of each of a block's keys in block->spare. */
 void find_buckets(const pivot_set *pivots, const row_block *block);
 /* The bucket that holds a place of the sorted row. */

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #include "base/stage.h"
+#include "hdf5/virtual.h"
 #include "runtime/threads.h"
 #include "verify/codes.h"
 #include "verify/verify.h"
@@ -22,7 +23,8 @@ typedef struct row_array {
     array data;
     int dims, axis; /* of its places */
     size_t item_size;
-    size_t target; /* for one of the sorted file */
+    size_t target;  /* for one of the sorted file */
+    bool is_joined; /* it is a virtual dataset, whose sources we read ourselves */
 } row_array;
 
 /* One thread's buffers. */
@@ -46,6 +48,7 @@ typedef struct verifier {
 
     row_array *arrays; /* the columns, and then the targets that `rows` checks */
     size_t array_count;
+    virtual_sources in_sources, out_sources;
     key_coder in_keys, out_keys; /* out_keys is empty unless the sorted file holds every key */
     number_format index_format;  /* as the sorted file has it */
 

@@ -1,11 +1,8 @@
 /* Opens the targets in the sorted file, and runs the check of each. */
-#include "hdf5/virtual.h"
 #include "runtime/counters.h"
 #include "target/target.h"
 #include "verify/compare.h"
 #include "verify/records.h"
-
-enum { SMALL_ARRAY = 1 << 20 };
 
 status verify_prepare(const verification *check) {
     int threads;
@@ -43,13 +40,35 @@ static status open_target(verifier *check, size_t t) {
     TRY(compare_shapes(wanted, found));
     if (source->is_offsets && check->plan->spec.concat)
         wanted = found;
-    TRY(is_indices ? describe_indices(check, found) : compare_types(wanted, found));
-    return array_check_readable(&check->sorted, found);
+    return is_indices ? describe_indices(check, found) : compare_types(wanted, found);
 }
 
-static void add_array(verifier *check, const array *data, int dims, int axis, size_t target) {
+/* HDF5 would read shards on one thread, so it gets to read only a sample of them. */
+static status add_array(verifier *check, const array *data, int dims, int axis, size_t target) {
     const size_t item_size = product(data->extent.count, dims, data->extent.dims) * data->element_size;
-    check->arrays[check->array_count++] = (row_array){*data, dims, axis, item_size, target};
+    row_array *added = &check->arrays[check->array_count++];
+    *added = (row_array){*data, dims, axis, item_size, target, false};
+    TRY(virtual_join(target == SIZE_MAX ? &check->in_sources : &check->out_sources, &added->data));
+    added->is_joined = added->data.compute != data->compute;
+    return STATUS_OK;
+}
+
+static status add_target(verifier *check, size_t t) {
+    const sort_plan *plan = check->plan;
+    const target_check *kind = target_check_for(plan->sources[t].kind);
+    array *found = &check->targets[t];
+    TRY(open_target(check, t));
+    if (kind && kind->rows) {
+        check->rows = kind->rows;
+        TRY(add_array(check, found, plan->out_shape.dims, plan_out_axis(plan), t));
+        row_array *added = &check->arrays[check->array_count - 1];
+        if (added->is_joined) { /* an open virtual dataset takes memory for each source */
+            pool_release(check->sorted.owner, found->dataset);
+            added->data.dataset = H5I_INVALID_HID;
+            *found = added->data;
+        }
+    }
+    return check->job->is_step ? STATUS_OK : array_check_readable(&check->sorted, found);
 }
 
 static size_t array_of_target(const verifier *check, size_t target) {
@@ -111,42 +130,30 @@ static status locate_shuffle_keys(verifier *check) {
 
 static status open_arrays(verifier *check) {
     const sort_plan *plan = check->plan;
-    pool *owner = check->sorted.owner;
+    pool *owner = check->in_sources.owner = check->out_sources.owner = check->sorted.owner;
     TRY_ALLOC(check->targets = pool_alloc(owner, plan->target_count, sizeof *check->targets));
     TRY_ALLOC(check->arrays =
                   pool_alloc(owner, plan->column_count + plan->target_count, sizeof *check->arrays));
     for (size_t c = 0; c < plan->column_count; c++)
-        add_array(check, &plan->columns[c].data, plan->shape.dims, plan->axis, SIZE_MAX);
+        TRY(add_array(check, &plan->columns[c].data, plan->shape.dims, plan->axis, SIZE_MAX));
     if (!check->against)
         check->rows = plan->spec.quantiles.count ? &quantile_order_check : &order_check;
-    for (size_t t = 0; check->against && t < plan->target_count; t++) {
-        const target_check *kind = target_check_for(plan->sources[t].kind);
-        TRY(as_fault(open_target(check, t)));
-        if (!kind || !kind->rows)
-            continue;
-        check->rows = kind->rows;
-        add_array(check, &check->targets[t], plan->out_shape.dims, plan_out_axis(plan), t);
-    }
+    for (size_t t = 0; check->against && t < plan->target_count; t++)
+        TRY(as_fault(add_target(check, t)));
     locate_keys(check);
     return plan->spec.shuffle.given ? as_fault(locate_shuffle_keys(check)) : STATUS_OK;
 }
 
-/* HDF5 would read shards on one thread. It still reads a sample, to prove that it finds the same data. */
-static status join_shards(verifier *check) {
-    virtual_sources sources[2] = {{.owner = check->sorted.owner}, {.owner = check->sorted.owner}};
-    bool *joined = pool_alloc(check->sorted.owner, check->array_count, sizeof *joined);
-    TRY_ALLOC(joined);
-    for (size_t a = 0; a < check->array_count; a++) {
-        array *data = &check->arrays[a].data;
-        if (data->compute ||
-            array_bytes(data) < (check->job->batch_size ? check->job->batch_size : SMALL_ARRAY))
+static status sample_shards(const verifier *check) {
+    for (size_t a = check->against ? check->plan->column_count : 0; a < check->array_count; a++) {
+        SCOPED_POOL(scope);
+        array joined = check->arrays[a].data, virtual;
+        if (!check->arrays[a].is_joined)
             continue;
-        TRY(virtual_join(&sources[is_in_output(check, a)], data));
-        joined[a] = data->compute && (is_in_output(check, a) || !check->against);
+        TRY(as_fault(open_dataset(&scope, &check->sorted, joined.place.path, &virtual)));
+        joined.dataset = virtual.dataset;
+        TRY(compare_with_hdf5(&joined));
     }
-    for (size_t a = 0; is_root(check->job->resources.ranks) && a < check->array_count; a++)
-        if (joined[a])
-            TRY(compare_with_hdf5(&check->arrays[a].data));
     return STATUS_OK;
 }
 
@@ -168,7 +175,7 @@ static status find_first_bad_row(verifier *check) {
     TRY(choose_threads(&alike, &check->threads, &check->share));
     counter_raise(COUNTER_BUSY_THREADS, (uint64_t)check->threads);
     TOGETHER(ranks, allocate_buffers(check));
-    TOGETHER(ranks, join_shards(check));
+    ON_ROOT(ranks, sample_shards(check));
     choose_batches(check);
     TRY(copy_to_scratch(check, check->sorted.owner));
     TRY(check_rows(check));
