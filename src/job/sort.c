@@ -1,4 +1,5 @@
 /* The jobs that write a file: sorting one, and generating one. */
+#include <malloc.h>
 #include <sys/file.h>
 
 #include "batch/device.h"
@@ -12,6 +13,9 @@ enum { LARGEST_SMALL_JOB = 64 << 20 };
 
 static status verify_unfinished(file_job *job, const verification *check) {
     resources_free_buffers(&job->resources);
+    /* What other threads have freed would otherwise stay with the process, beside the check's own memory. */
+    if (!job->resources.ranks->one_thread)
+        malloc_trim(0);
     const status outcome = verify_file(check, job->partial.unfinished);
     if (outcome != STATUS_WRONG_RESULT)
         return outcome;
