@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the kernel benchmark, adds PyTorch and NumPy, and plots the speed of sorting against row length.
+"""Runs the kernel benchmark, adds PyTorch and NumPy, and plots the speed of sorting and of top-k.
 
 PyTorch takes part if it is installed and the benchmark ran on a GPU. Every result is checked.
 """
@@ -7,6 +7,7 @@ PyTorch takes part if it is installed and the benchmark ran on a GPU. Every resu
 import argparse
 import importlib.util
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,11 @@ STYLES: dict[str, dict[str, Any]] = {
     "CUB rows": {"color": "#e69f00", "marker": "P", "label": "CUB DeviceRadixSort, row by row"},
     "torch.sort": {"color": "#009e73", "marker": "^", "label": "torch.sort, stable"},
     "NumPy": {"color": "#cc79a7", "marker": "v", "label": "NumPy, one CPU core"},
+}
+TOP_K_BARS = {
+    "rowsort": ("#d55e00", "rowsort"),
+    "whole sort": ("0.7", "rowsort's whole sort"),
+    "torch.topk": ("#009e73", "torch.topk"),
 }
 
 
@@ -81,13 +87,39 @@ def plot_panel(axes: Axes, results: list[Result], with_indices: bool) -> None:
     axes.grid(alpha=0.3)
 
 
+def plot_top_k(axes: Axes, results: list[Result]) -> None:
+    shapes = list(dict.fromkeys(result["shape"] for result in results))
+    for place, (contestant, (color, label)) in enumerate(TOP_K_BARS.items()):
+        bars = [result for result in results if result["contestant"] == contestant]
+        if bars:
+            lefts = [shapes.index(result["shape"]) + 0.28 * (place - 1) for result in bars]
+            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.28, color=color, label=label)
+    axes.set_xticks(range(len(shapes)), [shape.replace(":top-", "\nk = ") for shape in shapes])
+    axes.set_title("the k largest of normal float32, with their indices")
+    axes.set_xlabel("row length")
+    axes.set_ylabel("billion keys per second")
+    axes.legend(loc="upper left", ncols=3, frameon=False)
+    axes.margins(y=0.15)
+
+
 def plot(report: dict[str, Any], path: Path) -> None:
-    figure, (alone, indexed) = plt.subplots(1, 2, figsize=(11, 4.8), sharey=True, layout="constrained")
+    top_k = [
+        result
+        for result in report["results"]
+        if re.fullmatch(r"\d+:top-\d+", result["shape"])
+        and (result["type"], result["keys"]) == ("float32", "normal")
+    ]
+    figure = plt.figure(figsize=(11, 8.4 if top_k else 4.8), layout="constrained")
+    grid = figure.add_gridspec(2, height_ratios=[4, 3])
+    sorts = figure.add_subfigure(grid[0] if top_k else grid[:])
+    alone, indexed = sorts.subplots(1, 2, sharey=True)
     plot_panel(alone, even_results(report), with_indices=False)
     plot_panel(indexed, even_results(report), with_indices=True)
     alone.set_ylabel("billion keys per second")
-    figure.suptitle(f"Sorting rows of random int32 on {report['hardware']}")
-    figure.legend(*indexed.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    sorts.suptitle(f"Sorting rows of random int32 on {report['hardware']}")
+    sorts.legend(*indexed.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    if top_k:
+        plot_top_k(figure.add_subfigure(grid[1]).subplots(), top_k)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
 

@@ -36,7 +36,7 @@ const char usage[] =
     "Exit status: 0, or 1 for a wrong result, 2 for bad options, 3 for a failed run.\n";
 
 static const char default_shapes[] =
-    "8,32,100,128,256,512,1024,2048,4096,16384,65536,1048576,16777216,power-law,log-normal";
+    "8,32,100,128,256,512,1024,2048,4096,16384,65536,1048576,16777216,134217728,power-law,log-normal";
 
 static const char default_operations[] =
     "128:top-8,256:top-8,1024:top-10,1024:top-100,4096:top-32,4096:top-256,32768:top-10,32768:top-100,"

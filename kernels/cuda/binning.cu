@@ -18,7 +18,7 @@ __device__ void list_tiles(const TileList &list, Span row, size_t tile_count) {
 __global__ void __launch_bounds__(THREADS) fill_bins(const Rows rows, const __grid_constant__ Bins bins) {
     __shared__ unsigned counts[Bins::MAX_CLASSES];
     __shared__ Span *places[Bins::MAX_CLASSES];
-    __shared__ size_t room[Bins::MAX_CLASSES];
+    __shared__ size_t *row_numbers[Bins::MAX_CLASSES], room[Bins::MAX_CLASSES];
     const int thread = threadIdx.x;
     for (size_t first = size_t(blockIdx.x) * ROWS_PER_BLOCK; first < rows.count;
          first += size_t(gridDim.x) * ROWS_PER_BLOCK) {
@@ -39,6 +39,8 @@ __global__ void __launch_bounds__(THREADS) fill_bins(const Rows rows, const __gr
             const size_t length = spans[i].length;
             classes[i] = NO_CLASS;
             if (length > bins.bounds[bins.class_count]) {
+                if (bins.sort_tiles.capacity == 0)
+                    continue;
                 list_tiles(bins.sort_tiles, spans[i], bins.tiles.for_sorting(length));
                 list_tiles(bins.merge_tiles, spans[i], bins.tiles.for_merging(length));
             } else if (length > bins.bounds[0]) {
@@ -53,13 +55,18 @@ __global__ void __launch_bounds__(THREADS) fill_bins(const Rows rows, const __gr
             const TileList &list = bins.classes[thread];
             const size_t listed = atomicAdd(list.count, static_cast<unsigned long long>(counts[thread]));
             places[thread] = list.rows + listed;
+            row_numbers[thread] = list.row_numbers + listed;
             room[thread] = list.capacity - smaller(listed, list.capacity);
         }
         __syncthreads();
 #pragma unroll
-        for (int i = 0; i < ROWS_PER_THREAD; i++)
-            if (classes[i] != NO_CLASS && ranks[i] < room[classes[i]])
-                places[classes[i]][ranks[i]] = spans[i];
+        for (int i = 0; i < ROWS_PER_THREAD; i++) {
+            if (classes[i] == NO_CLASS || ranks[i] >= room[classes[i]])
+                continue;
+            places[classes[i]][ranks[i]] = spans[i];
+            if (bins.with_row_numbers)
+                row_numbers[classes[i]][ranks[i]] = first + i * THREADS + thread;
+        }
     }
 }
 
@@ -74,16 +81,20 @@ void bin_rows(Queue &queue, const Rows &rows, Bins &bins) {
                         next_count++, capacity};
     };
     const auto most_rows_above = [&](size_t bound) {
-        return bound < rows.longest ? smaller(rows.count, rows.element_count / (bound + 1)) : 0;
+        return smaller(rows.count, rows.element_count / (bound + 1));
     };
 
-    for (int c = 0; c < bins.class_count; c++)
+    for (int c = 0; c < bins.class_count; c++) {
         bins.classes[c] = make_list(most_rows_above(bins.bounds[c]), false);
+        if (bins.with_row_numbers)
+            bins.classes[c].row_numbers = queue.take<size_t>(bins.classes[c].capacity);
+    }
     /* Cutting the elements into rows adds at most one tile per row. */
-    const size_t long_rows = most_rows_above(bins.bounds[bins.class_count]);
-    const size_t long_elements = long_rows > 0 ? rows.element_count : 0;
-    bins.sort_tiles = make_list(bins.tiles.for_sorting(long_elements) + long_rows, true);
-    bins.merge_tiles = make_list(bins.tiles.for_merging(long_elements) + long_rows, true);
+    if (const size_t long_rows = most_rows_above(bins.bounds[bins.class_count]);
+        long_rows != 0 && bins.tiles.run_length != 0) {
+        bins.sort_tiles = make_list(bins.tiles.for_sorting(rows.element_count) + long_rows, true);
+        bins.merge_tiles = make_list(bins.tiles.for_merging(rows.element_count) + long_rows, true);
+    }
 
     queue.zero(counts, list_count * sizeof *counts);
     queue.launch(fill_bins, divide_up(rows.count, ROWS_PER_BLOCK), THREADS, 0, rows, bins);

@@ -27,8 +27,9 @@ struct Bins {
     int class_count;
     uint32_t bounds[MAX_CLASSES + 1];
     TileList classes[MAX_CLASSES];
+    bool with_row_numbers;
 
-    /* Rows longer than the last bound. */
+    /* Rows longer than the last bound, which are left out if their tiles have no run_length. */
     LongRowTiles tiles;
     TileList sort_tiles, merge_tiles;
 

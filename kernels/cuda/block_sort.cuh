@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(Tune::BLOCK_THREADS, Tune::BLOCKS_PER_SM)
         }
 
         if (active) {
-            const WarpShare<T, COUNT> share(slots, span, line);
+            const WarpShare<T, COUNT> share(slots, codec.sort.kept.target(work, index, span), line);
             const int passes = runs.passes_left(tile.row.length);
             if (passes == 0) {
                 share.store_output(codec, items);

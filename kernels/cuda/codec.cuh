@@ -3,6 +3,7 @@
 
 #include "items.cuh"
 #include "key_code.h"
+#include "work.cuh"
 
 namespace rowsort {
 
@@ -50,6 +51,7 @@ struct KeySort {
     void *output; /* may be null if there are indices */
     Indices indices;
     key_rule rule;
+    Kept kept = {};
 };
 
 /* Leaves room for a tied NaN's index in every float type; see Codec::tie. */

@@ -10,7 +10,9 @@ namespace rowsort {
 template <class Codec>
 struct KeySorter {
     static void sort(Queue &queue, const Rows &rows, const KeySort &key_sort);
+    static void sort_listed(Queue &queue, const Work &work, size_t length, const KeySort &key_sort);
     static const char *method(const Queue &queue, const Rows &rows);
+    static size_t block_capacity(const Queue &queue);
 };
 
 } // namespace rowsort

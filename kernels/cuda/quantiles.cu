@@ -2,6 +2,7 @@
 #include "quantiles.cuh"
 
 #include "collectives.cuh"
+#include "radix_select.cuh"
 #include "short_rows.cuh"
 #include "sort.cuh"
 

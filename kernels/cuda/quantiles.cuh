@@ -71,8 +71,4 @@ struct Quantiles {
     }
 };
 
-/* For a few quantiles of long even rows. The key has no gap values. */
-bool suits_radix_select(const sort_task &task);
-void radix_select(Queue &queue, const Rows &rows, const sort_key &key, const Quantiles &quantiles);
-
 } // namespace rowsort

@@ -85,9 +85,12 @@ class Queue {
         taken = taken_before;
     }
 
-    void zero(void *target, size_t bytes) {
+    void fill(void *target, int byte, size_t bytes) {
         if (is_running())
-            note(cudaMemsetAsync(target, 0, bytes, stream));
+            note(cudaMemsetAsync(target, byte, bytes, stream));
+    }
+    void zero(void *target, size_t bytes) {
+        fill(target, 0, bytes);
     }
     void copy(void *target, const void *source, size_t bytes) {
         if (is_running())

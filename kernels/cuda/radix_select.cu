@@ -1,13 +1,14 @@
 /* Quantiles of long rows. Each quantile needs the codes at two places of the sorted row. A pass over the row
  * counts the next digit of the codes that start as those are known to, which reveals that digit of each. */
+#include "radix_select.cuh"
+
 #include "coder.cuh"
 #include "collectives.cuh"
-#include "quantiles.cuh"
 
 namespace rowsort {
 namespace {
 
-constexpr int THREADS = 256, COUNT = 16, STEP = THREADS * COUNT;
+constexpr int THREADS = 256, COUNT = 16, STEP = THREADS * COUNT, BLOCKS_PER_SM = 4;
 constexpr int MOST_PLACES = THREADS / WARP; /* since a warp follows each */
 constexpr int FIRST_DIGIT_BITS = 12, DIGIT_BITS = 10, BINS = MOST_PLACES << DIGIT_BITS;
 
@@ -52,6 +53,8 @@ struct SelectWork {
     size_t block_length;
     SharedRow<CodeWord<Key>> *shared_rows; /* null if each row has one block, which does all the passes */
     int first_pass, end_pass;
+    Key *found; /* if not null, gets the key at `place` instead of a quantile */
+    uint32_t place;
 };
 
 /* The padding has the largest code, so it changes no code's place. */
@@ -162,16 +165,16 @@ DEVICE_INLINE int find_bin(const uint32_t *bins, int bin_count, uint32_t &rank) 
 }
 
 /* The whole block must call it. */
-template <class Word>
+template <class Key, class Word>
 DEVICE_INLINE void narrow(Search<Word> &search, const uint32_t *bins, int bits, bool is_first_pass,
-                          const Quantiles &quantiles) {
+                          const SelectWork<Key> &work, const Quantiles &quantiles) {
     const int place = warp_id(), place_count = 2 * quantiles.count;
     if (place < place_count) {
         uint32_t rank = search.ranks[place];
         if (is_first_pass) {
             const quantile_place places =
                 place_of_quantile(quantiles.method, quantiles.values[place / 2], max(search.value_count, 1u));
-            rank = uint32_t(place % 2 == 0 ? places.low : places.high);
+            rank = work.found != nullptr ? work.place : uint32_t(place % 2 == 0 ? places.low : places.high);
         }
         const int digit = find_bin(bins + (search.histograms[place] << bits), 1 << bits, rank);
         __syncwarp();
@@ -198,8 +201,9 @@ DEVICE_INLINE void narrow(Search<Word> &search, const uint32_t *bins, int bits, 
 }
 
 template <class Key>
-__global__ void __launch_bounds__(THREADS, 4) select_by_digits(const __grid_constant__ SelectWork<Key> work,
-                                                               const __grid_constant__ Quantiles quantiles) {
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    select_by_digits(const __grid_constant__ SelectWork<Key> work,
+                     const __grid_constant__ Quantiles quantiles) {
     using Word = CodeWord<Key>;
     __shared__ uint32_t bins[BINS];
     __shared__ Search<Word> search;
@@ -237,13 +241,18 @@ __global__ void __launch_bounds__(THREADS, 4) select_by_digits(const __grid_cons
                                          work.shared_rows[row], work.blocks_per_row);
             }
             if (has_row)
-                narrow(search, bins, pass.bits, number == 0, quantiles);
+                narrow(search, bins, pass.bits, number == 0, work, quantiles);
         }
 
         const int which = threadIdx.x;
-        if (has_row && work.end_pass < Pass<Key>::TOTAL && which == 0)
-            work.shared_rows[row].search = search;
-        if (has_row && work.end_pass == Pass<Key>::TOTAL && which < quantiles.count) {
+        if (!has_row || which >= quantiles.count)
+            continue;
+        if (work.end_pass < Pass<Key>::TOTAL) {
+            if (which == 0)
+                work.shared_rows[row].search = search;
+        } else if (work.found != nullptr) {
+            work.found[row] = work.coder.bits(Key(search.codes[0]));
+        } else {
             const double fraction =
                 place_of_quantile(quantiles.method, quantiles.values[which], max(search.value_count, 1u))
                     .fraction;
@@ -254,17 +263,19 @@ __global__ void __launch_bounds__(THREADS, 4) select_by_digits(const __grid_cons
     }
 }
 
-} // namespace
-
-bool suits_radix_select(const sort_task &task) {
-    const size_t least_length = task.keys[0].width == 8 ? 1 << 20 : 8193;
-    return task.job.row_length >= least_length && 2 * task.job.quantile_count <= MOST_PLACES;
+/* The fewest that keep the GPU nine tenths full over all its waves of blocks. */
+size_t blocks_to_share_a_row(const Queue &queue, size_t row_count) {
+    const size_t wave = BLOCKS_PER_SM * queue.multiprocessors();
+    size_t blocks = max(wave / row_count, size_t(1));
+    while (10 * row_count * blocks < 9 * divide_up(row_count * blocks, wave) * wave)
+        blocks++;
+    return blocks;
 }
 
-void radix_select(Queue &queue, const Rows &rows, const sort_key &key, const Quantiles &quantiles) {
-    /* Rows are shared until there are enough blocks to fill the GPU several times. */
-    const size_t wanted_per_row = divide_up(16 * queue.multiprocessors(), rows.count);
-    const size_t steps = max(divide_up(rows.length, wanted_per_row * STEP), size_t(4));
+void queue_passes(Queue &queue, const Rows &rows, const sort_key &key, const Quantiles &quantiles,
+                  size_t place, void *found) {
+    const size_t steps =
+        max(divide_up(rows.length, blocks_to_share_a_row(queue, rows.count) * STEP), size_t(4));
     with_word(key.width, [&](auto word) {
         using Key = decltype(word);
         SelectWork<Key> work = {rows,
@@ -274,7 +285,9 @@ void radix_select(Queue &queue, const Rows &rows, const sort_key &key, const Qua
                                 steps * STEP,
                                 nullptr,
                                 0,
-                                Pass<Key>::TOTAL};
+                                Pass<Key>::TOTAL,
+                                static_cast<Key *>(found),
+                                uint32_t(place)};
         if (work.blocks_per_row > 1) {
             work.shared_rows = queue.take<SharedRow<CodeWord<Key>>>(rows.count);
             queue.zero(work.shared_rows, rows.count * sizeof *work.shared_rows);
@@ -284,6 +297,23 @@ void radix_select(Queue &queue, const Rows &rows, const sort_key &key, const Qua
             queue.launch(select_by_digits<Key>, rows.count * work.blocks_per_row, THREADS, 0, work,
                          quantiles);
     });
+}
+
+} // namespace
+
+bool suits_radix_select(const sort_task &task) {
+    const size_t least_length = task.keys[0].width == 8 ? 1 << 20 : 8193;
+    return task.job.row_length >= least_length && 2 * task.job.quantile_count <= MOST_PLACES;
+}
+
+void radix_select(Queue &queue, const Rows &rows, const sort_key &key, const Quantiles &quantiles) {
+    queue_passes(queue, rows, key, quantiles, 0, nullptr);
+}
+
+void find_key_at(Queue &queue, const Rows &rows, const sort_key &key, size_t place, void *found) {
+    Quantiles one = {};
+    one.count = 1;
+    queue_passes(queue, rows, key, one, place, found);
 }
 
 } // namespace rowsort

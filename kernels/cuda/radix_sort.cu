@@ -1,9 +1,8 @@
 /* One stable pass for each byte of the codes, the lowest first. One kernel counts the digits of all passes.
  * In a pass, a block orders a tile by digit, and learns from the row's earlier tiles where each digit's keys
- * go. This is Adinets and Merrill's Onesweep, for many rows and for any key_rule. */
+ * go. This is the method of CUB's DeviceRadixSort, for many rows and for any key_rule. */
 #include "radix_sort.cuh"
 
-#include "coder.cuh"
 #include "collectives.cuh"
 #include "staging.cuh"
 
@@ -12,55 +11,71 @@ namespace {
 
 constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS;
 
-DEVICE_INLINE uint32_t digit_of(uint32_t code, int pass) {
-    return __byte_perm(code, 0, 0x4440 + pass);
+/* Only an item's code has digits. Its index is in order from the start, and every pass is stable. */
+template <class T>
+DEVICE_INLINE uint32_t digit_of(T item, int pass) {
+    return __byte_perm(uint32_t(item.code()), 0, 0x4440 + pass);
 }
 
-/* Loads every STRIDE-th value, of which there may be fewer than COUNT. */
-template <int STRIDE, class Value, int COUNT>
-DEVICE_INLINE void load_strided(uint32_t (&values)[COUNT], const Value *source, int length, bool is_full,
-                                Value fill) {
-    if (is_full) {
+/* Calls visit(i, is_present) for items that lie STRIDE apart, in a row that has `length` more elements. */
+template <int STRIDE, int COUNT, class Visit>
+DEVICE_INLINE void for_each_present(int length, Visit visit) {
+    if (__all_sync(WHOLE_WARP, (COUNT - 1) * STRIDE < length)) {
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
-            values[i] = source[i * STRIDE];
+            visit(i, true);
     } else {
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
-            values[i] = i * STRIDE < length ? source[i * STRIDE] : fill;
+            visit(i, i * STRIDE < length);
+    }
+}
+
+/* Item i is the row's element first + i * STRIDE. The row's end is padded with items that have the last digit
+ * in every pass, so that their count moves no key. The whole warp must call it. */
+template <int STRIDE, class Codec, class T, int COUNT>
+DEVICE_INLINE void load_input(T (&items)[COUNT], const Codec &codec, size_t begin, int length, int first) {
+    using Key = typename Codec::Key;
+    const Key *source = static_cast<const Key *>(codec.sort.input) + begin + first;
+    Key keys[COUNT];
+    for_each_present<STRIDE, COUNT>(length - first, [&](int i, bool is_present) {
+        keys[i] = is_present ? source[i * STRIDE] : codec.padding;
+    });
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        items[i] = T::make(exact_code(codec.sort.rule, keys[i]), first + i * STRIDE);
+    if (Codec::INDEXED) {
+        codec.tie(items);
+        for_each_present<STRIDE, COUNT>(
+            length - first, [&](int i, bool is_present) { items[i] = is_present ? items[i] : T::largest(); });
     }
 }
 
 constexpr int COUNTING_THREADS = 512, COUNTED_AT_ONCE = 16,
               COUNTING_STEP = COUNTING_THREADS * COUNTED_AT_ONCE;
 
-/* Adds to the totals, by row, pass and digit. Here and below, the end of a row is padded with the last digit,
- * whose count moves no key. */
-template <class Key>
-__global__ void __launch_bounds__(COUNTING_THREADS)
-    count_digits(const Rows rows, const Key *keys, const Coder<Key> coder, uint32_t part_length,
-                 uint32_t *totals) {
-    constexpr int PASSES = sizeof(Key);
+/* Adds to the totals, by row, pass and digit. */
+template <class Codec>
+__global__ void __launch_bounds__(COUNTING_THREADS, 2)
+    count_digits(const Codec codec, const Rows rows, uint32_t part_length, uint32_t *totals) {
+    constexpr int PASSES = sizeof(typename Codec::Key);
     /* Column c counts for pass c % PASSES. At each step the lanes use different columns, and so banks. */
     __shared__ uint32_t counts[DIGITS][WARP];
     const size_t parts = divide_up(rows.length, part_length);
     for (size_t index = blockIdx.x; index < rows.count * parts; index += gridDim.x) {
-        const Span span = rows.at(index / parts).part(index % parts * part_length, part_length);
+        const size_t row = index / parts, start = index % parts * part_length;
+        const int end = int(smaller(start + part_length, rows.length));
         for (int digit = threadIdx.x / WARP; digit < DIGITS; digit += COUNTING_THREADS / WARP)
             counts[digit][lane_id()] = 0;
         __syncthreads();
-        for (size_t done = 0; done < span.length; done += COUNTING_STEP) {
-            const int length = int(span.part(done, COUNTING_STEP).length);
-            uint32_t words[COUNTED_AT_ONCE];
-            load_strided<COUNTING_THREADS>(words, keys + span.begin + done + threadIdx.x,
-                                           length - int(threadIdx.x), length == COUNTING_STEP, coder.padding);
+        for (int done = int(start); done < end; done += COUNTING_STEP) {
+            typename Codec::RunItem items[COUNTED_AT_ONCE];
+            load_input<COUNTING_THREADS>(items, codec, row * rows.length, end, done + threadIdx.x);
 #pragma unroll
-            for (uint32_t word : words) {
-                const uint32_t code = coder(Key(word));
+            for (int i = 0; i < COUNTED_AT_ONCE; i++)
 #pragma unroll
                 for (int step = 0; step < PASSES; step++)
-                    atomicAdd(&counts[digit_of(code, (lane_id() ^ step) % PASSES)][lane_id() ^ step], 1u);
-            }
+                    atomicAdd(&counts[digit_of(items[i], (lane_id() ^ step) % PASSES)][lane_id() ^ step], 1u);
         }
         __syncthreads();
         for (int total = threadIdx.x; total < PASSES * DIGITS; total += COUNTING_THREADS) {
@@ -68,7 +83,7 @@ __global__ void __launch_bounds__(COUNTING_THREADS)
 #pragma unroll
             for (int column = 0; column < WARP; column += PASSES)
                 sum += counts[total % DIGITS][(column + lane_id() * PASSES) % WARP + total / DIGITS];
-            atomicAdd(&totals[index / parts * PASSES * DIGITS + total], sum);
+            atomicAdd(&totals[row * PASSES * DIGITS + total], sum);
         }
         __syncthreads();
     }
@@ -88,8 +103,8 @@ struct Reports {
     }
     /* Waits for the earlier tiles, whose blocks have all started. The row's first tile reports only an END.
      */
-    template <int WINDOW>
     DEVICE_INLINE uint32_t find_start(uint32_t earlier_tiles) const {
+        constexpr int WINDOW = 4; /* reports that are read at a time */
         uint32_t start = 0;
         for (uint32_t back = 1;;) {
             uint32_t reports[WINDOW];
@@ -110,19 +125,20 @@ struct Reports {
     }
 };
 
-template <class Key>
+template <class Codec>
 struct RadixPass {
-    size_t row_length;
+    /* An item between passes. A lone key's code is no wider than the key. */
+    using Stored = std::conditional_t<Codec::INDEXED, Pair64, typename Codec::Key>;
+
+    Codec codec;
+    int row_length;
     uint32_t tiles_per_row;
-    Coder<Key> coder;
-    int number;
-    const Key *keys;         /* between passes, a lone key is stored as its code */
-    Key *moved_keys;         /* may be null */
-    const uint32_t *indices; /* null in the first pass, where each key's index is its place */
-    Indices moved_indices;
     const uint32_t *totals;
     uint32_t *started_tiles; /* by pass */
     uint32_t *reports;       /* by tile and digit */
+    int number = 0;
+    const Stored *source = nullptr; /* except in the first pass, which reads the input */
+    Stored *target = nullptr;       /* except in the last pass, which writes the outputs */
 };
 
 /* The lanes that agree with this one in a bit of their digits. The complement is taken on the multiplier. */
@@ -158,57 +174,99 @@ DEVICE_INLINE uint32_t sum_of_earlier_digits(uint32_t value) {
     return before + reduce_lanes<Reduction::SUM>(is_earlier ? of_warp[lane_id()] : 0);
 }
 
-template <class Key, bool INDEXED>
-struct RadixTuning {
-    static constexpr bool IS_LARGE = sizeof(Key) == 4 && !INDEXED;
-    static constexpr int THREADS = IS_LARGE ? 384 : 512, COUNT = IS_LARGE ? 32 : 16,
-                         WINDOW = IS_LARGE ? 4 : 8;
-    static constexpr int BLOCKS = 2, TILE = THREADS * COUNT, WARPS = THREADS / WARP;
-    static constexpr size_t SHARED_BYTES =
-        sizeof(uint32_t) * WARPS * DIGITS + TILE * (sizeof(Key) + (INDEXED ? sizeof(uint32_t) : 0));
-};
+/* Long tiles give long runs to store. The spare slots keep keys that rise evenly on different banks. */
+constexpr int THREADS = 384, WARPS = THREADS / WARP;
+HOST_DEVICE_INLINE constexpr int tile_length(bool indexed) {
+    return THREADS * (indexed ? 24 : 32);
+}
+
+constexpr size_t move_shared_bytes(bool indexed) {
+    return sizeof(uint32_t) * WARPS * DIGITS +
+           padded<WARP>(tile_length(indexed)) * (indexed ? sizeof(Pair64) : sizeof(Code32));
+}
+
+/* Stores a tile, which is in order of digit. A slot's place in the row is its digit's distance further on. */
+template <class Codec, class T>
+DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const T *slots, int length,
+                              const uint32_t *distances) {
+    constexpr int BATCH = 8;
+    const KeySort &sort = pass.codec.sort;
+#pragma unroll 1
+    for (int slot = threadIdx.x; slot < length; slot += BATCH * THREADS) {
+        T items[BATCH], decoded[BATCH];
+        uint32_t places[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            items[i] = slots[padded<WARP>(slot) + padded<WARP>(i * THREADS)];
+            places[i] = distances[digit_of(items[i], pass.number)] + slot + i * THREADS;
+        }
+        const auto store = [&](auto *target, auto value_at) {
+            target += begin;
+            asm volatile("" : "+l"(target)); /* or else each address would add `begin` again */
+            __builtin_assume(__isGlobal(target));
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                if (i * THREADS < length - slot)
+                    target[places[i]] = value_at(i);
+        };
+        if (pass.target != nullptr) {
+            if constexpr (Codec::INDEXED)
+                store(pass.target, [&](int i) { return items[i]; });
+            else
+                store(pass.target, [&](int i) { return items[i].code(); });
+            continue;
+        }
+        pass.codec.decode(decoded, items);
+#pragma unroll
+        for (T &item : decoded)
+            forget(item.words[T::WORDS - 1]); /* keeps the decoding out of the conditional stores */
+        if (sort.output != nullptr)
+            store(static_cast<typename Codec::Key *>(sort.output), [&](int i) { return decoded[i].code(); });
+        if (Codec::INDEXED)
+            with_word(sort.indices.width, [&](auto word) {
+                store(static_cast<decltype(word) *>(sort.indices.data),
+                      [&](int i) { return decoded[i].index(); });
+            });
+    }
+}
 
 /* One block for each tile. It orders the tile in shared memory, so that it stores runs of neighbours. */
-template <class Key, bool INDEXED, class Tune = RadixTuning<Key, INDEXED>>
-__global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS)
-    move_keys(const __grid_constant__ RadixPass<Key> pass) {
-    constexpr int THREADS = Tune::THREADS, COUNT = Tune::COUNT, TILE = Tune::TILE, WARPS = Tune::WARPS;
-    constexpr int PASSES = sizeof(Key);
-    __shared__ uint32_t tile;
-    __shared__ uint32_t distances[DIGITS]; /* from a slot of the tile to its place in the row */
+template <class Codec>
+__global__ void __launch_bounds__(THREADS, 2) move_items(const __grid_constant__ RadixPass<Codec> pass) {
+    using T = typename Codec::RunItem;
+    constexpr int TILE = tile_length(Codec::INDEXED), COUNT = TILE / THREADS,
+                  PASSES = sizeof(typename Codec::Key);
+    __shared__ uint32_t tile, distances[DIGITS];
     uint32_t *const counts = shared_items<uint32_t>();
     uint32_t *const own_counts = counts + threadIdx.x / WARP * DIGITS;
-    uint32_t *const staged_indices = counts + WARPS * DIGITS;
-    Key *const staged_keys = reinterpret_cast<Key *>(staged_indices + (INDEXED ? TILE : 0));
-    const auto digit_of_word = [&](uint32_t word) {
-        return digit_of(INDEXED ? pass.coder(Key(word)) : word, pass.number);
-    };
+    T *const slots = reinterpret_cast<T *>(counts + WARPS * DIGITS);
 
+    /* Blocks may start in any order, and a block must never wait for one that has not started. */
     if (threadIdx.x == 0)
         tile = atomicAdd(&pass.started_tiles[pass.number], 1);
     for (int digit = lane_id(); digit < DIGITS; digit += WARP)
         own_counts[digit] = 0;
     __syncthreads();
     const uint32_t row = tile / pass.tiles_per_row, earlier_tiles = tile % pass.tiles_per_row;
-    const size_t begin = row * pass.row_length;
-    const int length = int(smaller(pass.row_length - earlier_tiles * TILE, TILE));
-    const int first = threadIdx.x / WARP * WARP * COUNT + lane_id(),
-              first_index = earlier_tiles * TILE + first;
+    const size_t begin = size_t(row) * pass.row_length;
+    const int first = earlier_tiles * TILE + threadIdx.x / WARP * WARP * COUNT + lane_id();
 
-    uint32_t words[COUNT], slots[COUNT];
-    const bool has_codes = !INDEXED && pass.number != 0;
-    load_strided<WARP>(words, pass.keys + begin + first_index, length - first, length == TILE,
-                       has_codes ? Key(~0u) : pass.coder.padding);
-    if (!INDEXED && pass.number == 0) {
-#pragma unroll
-        for (uint32_t &word : words)
-            word = pass.coder.exact(Key(word));
+    T items[COUNT];
+    if (pass.source == nullptr) {
+        load_input<WARP>(items, pass.codec, begin, pass.row_length, first);
+    } else {
+        const auto *source = pass.source + begin + first;
+        for_each_present<WARP, COUNT>(pass.row_length - first, [&](int i, bool is_present) {
+            if constexpr (Codec::INDEXED)
+                items[i] = is_present ? source[i * WARP] : T::largest();
+            else
+                items[i] = is_present ? T::make(source[i * WARP], 0) : T::largest();
+        });
     }
+    /* With digit_of, the compiler would hold the digits in registers until they are needed again. */
 #pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        slots[i] = INDEXED ? digit_of_word(words[i]) : words[i] >> pass.number * DIGIT_BITS & (DIGITS - 1);
-        atomicAdd(&own_counts[slots[i]], 1u);
-    }
+    for (int i = 0; i < COUNT; i++)
+        atomicAdd(&own_counts[uint32_t(items[i].code()) >> pass.number * DIGIT_BITS & (DIGITS - 1)], 1u);
     __syncthreads();
 
     /* Thread d turns the warps' counts of digit d into their first slots. */
@@ -242,126 +300,91 @@ __global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS)
     const uint32_t earlier_lanes = (1u << lane_id()) - 1, later_lanes = ~1u << lane_id();
 #pragma unroll
     for (int i = 0; i < COUNT; i++) {
-        const uint32_t digit = INDEXED ? slots[i] : digit_of_word(words[i]), alike = lanes_like(digit);
-        slots[i] = own_counts[digit] + __popc(alike & earlier_lanes);
+        const uint32_t digit = digit_of(items[i], pass.number), alike = lanes_like(digit);
+        const uint32_t slot = own_counts[digit] + __popc(alike & earlier_lanes);
         __syncwarp();
         if ((alike & later_lanes) == 0)
-            own_counts[digit] = slots[i] + 1;
+            own_counts[digit] = slot + 1;
         __syncwarp();
-        staged_keys[slots[i]] = Key(words[i]);
-    }
-    if (INDEXED && pass.indices != nullptr)
-        load_strided<WARP>(words, pass.indices + begin + first_index, length - first, length == TILE, 0u);
-    if (INDEXED) {
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            staged_indices[slots[i]] = pass.indices != nullptr ? words[i] : first_index + i * WARP;
+        slots[padded<WARP>(slot)] = items[i];
     }
     if (has_digit) {
         if (earlier_tiles != 0) {
-            start = reports.find_start<Tune::WINDOW>(earlier_tiles);
+            start = reports.find_start(earlier_tiles);
             reports.write(Reports::END, start + count);
         }
         distances[threadIdx.x] = start - first_slot;
     }
     __syncthreads();
-
-    constexpr int BATCH = 8;
-#pragma unroll 1
-    for (int slot = threadIdx.x; slot < length; slot += BATCH * THREADS) {
-        uint32_t keys[BATCH], places[BATCH];
-        const auto store = [&](auto *target, auto value_at) {
-            target += begin;
-            asm volatile("" : "+l"(target)); /* or else each address would add `begin` again */
-            __builtin_assume(__isGlobal(target));
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                uint32_t value = value_at(i);
-                forget(value);
-                if (i * THREADS < length - slot)
-                    target[places[i]] = value;
-            }
-        };
-#pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            keys[i] = staged_keys[slot + i * THREADS];
-            places[i] = distances[digit_of_word(keys[i])] + slot + i * THREADS;
-        }
-        if (!INDEXED && pass.number == PASSES - 1)
-            store(pass.moved_keys, [&](int i) { return pass.coder.bits(Key(keys[i])); });
-        else if (pass.moved_keys != nullptr)
-            store(pass.moved_keys, [&](int i) { return keys[i]; });
-        if (INDEXED)
-            with_word(pass.moved_indices.width, [&](auto word) {
-                store(static_cast<decltype(word) *>(pass.moved_indices.data),
-                      [&](int i) { return staged_indices[slot + i * THREADS]; });
-            });
-    }
+    store_tile(pass, begin, slots, min(pass.row_length - int(earlier_tiles * TILE), TILE), distances);
 }
 
-template <class Key, bool INDEXED, class Tune = RadixTuning<Key, INDEXED>>
-void sort_in_passes(Queue &queue, const Rows &rows, const KeySort &sort) {
+template <class Codec>
+void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
+    using Key = typename Codec::Key;
+    using Stored = typename RadixPass<Codec>::Stored;
     constexpr int PASSES = sizeof(Key);
     const size_t taken = queue.taken;
-    const uint32_t tiles_per_row = uint32_t(divide_up(rows.length, Tune::TILE));
+
+    /* The passes take turns at two buffers. The last one reads the first, so the second may be the output. */
+    Stored *buffers[2] = {};
+    if (PASSES > 1) {
+        buffers[0] = queue.take<Stored>(rows.element_count);
+    } else if (sort.input == sort.output) {
+        Key *copy = queue.take<Key>(rows.element_count);
+        queue.copy(copy, sort.input, rows.element_count * sizeof(Key));
+        sort.input = copy;
+    }
+    if (PASSES > 2)
+        buffers[1] =
+            Codec::INDEXED ? queue.take<Stored>(rows.element_count) : static_cast<Stored *>(sort.output);
+
+    const size_t taken_before_counts = queue.taken;
+    const uint32_t tiles_per_row = uint32_t(divide_up(rows.length, tile_length(Codec::INDEXED)));
     const size_t tiles = rows.count * tiles_per_row;
     uint32_t *const totals = queue.take<uint32_t>(rows.count * PASSES * DIGITS);
-    RadixPass<Key> pass = {rows.length,
-                           tiles_per_row,
-                           Coder<Key>(sort.rule, !INDEXED),
-                           0,
-                           static_cast<const Key *>(sort.input),
-                           nullptr,
-                           nullptr,
-                           {},
-                           totals,
-                           queue.take<uint32_t>(PASSES),
-                           queue.take<uint32_t>(tiles * DIGITS)};
-    queue.zero(totals, queue.taken - taken);
+    RadixPass<Codec> pass = {Codec(sort),
+                             int(rows.length),
+                             tiles_per_row,
+                             totals,
+                             queue.take<uint32_t>(PASSES),
+                             queue.take<uint32_t>(tiles * DIGITS)};
+    queue.zero(totals, queue.taken - taken_before_counts);
+
     const size_t wanted_parts = divide_up(16 * queue.multiprocessors(), rows.count);
     const size_t part_length = divide_up(rows.length, wanted_parts * COUNTING_STEP) * COUNTING_STEP;
-    queue.launch(count_digits<Key>, rows.count * divide_up(rows.length, part_length), COUNTING_THREADS, 0,
-                 rows, pass.keys, pass.coder, uint32_t(part_length), totals);
-
-    /* The passes take turns at two buffers, so that the last one writes the output. */
-    Key *key_buffers[2] = {static_cast<Key *>(sort.output), nullptr};
-    uint32_t *index_buffers[2] = {};
-    if (PASSES > 1 || sort.input == sort.output)
-        key_buffers[1] = queue.take<Key>(rows.element_count);
-    if (PASSES > 2 && sort.output == nullptr)
-        key_buffers[0] = queue.take<Key>(rows.element_count);
-    if (PASSES == 1 && sort.input == sort.output) {
-        queue.copy(key_buffers[1], sort.input, rows.element_count * sizeof(Key));
-        pass.keys = key_buffers[1];
-    }
-    for (int left = 1; INDEXED && left < PASSES && left <= 2; left++)
-        index_buffers[left % 2] = queue.take<uint32_t>(rows.element_count);
-
-    for (int left = PASSES - 1; left >= 0; left--, pass.number++) {
-        pass.moved_keys = left == 0 ? static_cast<Key *>(sort.output) : key_buffers[left % 2];
-        pass.moved_indices = left == 0 ? sort.indices : Indices{index_buffers[left % 2], sizeof(uint32_t)};
-        queue.launch(move_keys<Key, INDEXED, Tune>, tiles, Tune::THREADS, Tune::SHARED_BYTES, pass);
-        pass.keys = pass.moved_keys;
-        pass.indices = index_buffers[left % 2];
+    queue.launch(count_digits<Codec>, rows.count * divide_up(rows.length, part_length), COUNTING_THREADS, 0,
+                 pass.codec, rows, uint32_t(part_length), totals);
+    for (; pass.number < PASSES; pass.number++) {
+        pass.source = pass.target;
+        pass.target = pass.number + 1 < PASSES ? buffers[pass.number % 2] : nullptr;
+        queue.launch(move_items<Codec>, tiles, THREADS, move_shared_bytes(Codec::INDEXED), pass);
     }
     queue.taken = taken;
+}
+
+/* The shortest row for which this is faster than merging, which a few rows do not keep busy. */
+size_t least_length(const Rows &rows, size_t width, bool indexed) {
+    if (width < 4)
+        return width == 2 && !indexed ? 32769 : 16385;
+    return rows.count <= 4 ? 1 << 18 : indexed ? 1 << 20 : 1 << 21;
 }
 
 } // namespace
 
 bool suits_radix_sort(const Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {
     const bool indexed = key_sort.indices.data != nullptr;
-    const size_t least_length = width == 4 ? 1 << 23 : indexed || width == 1 ? 16385 : 262144;
-    return width <= 4 && rows.length >= least_length && rows.length + 16384 < 1 << Reports::VALUE_BITS &&
-           RadixTuning<uint32_t, true>::SHARED_BYTES <= queue.dynamic_shared_limit();
+    return width <= 4 && key_sort.kept.count == 0 && rows.length >= least_length(rows, width, indexed) &&
+           rows.length + tile_length(indexed) < 1 << Reports::VALUE_BITS &&
+           move_shared_bytes(indexed) <= queue.dynamic_shared_limit();
 }
 
 void radix_sort(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {
     with_word(width, [&](auto word) {
         using Key = decltype(word);
         if constexpr (sizeof(Key) <= 4)
-            (key_sort.indices.data != nullptr ? sort_in_passes<Key, true>
-                                              : sort_in_passes<Key, false>)(queue, rows, key_sort);
+            (key_sort.indices.data != nullptr ? sort_in_passes<Codec<Key, true>>
+                                              : sort_in_passes<Codec<Key, false>>)(queue, rows, key_sort);
     });
 }
 

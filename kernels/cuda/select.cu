@@ -12,7 +12,9 @@ namespace rowsort {
 namespace {
 
 /* Chunks pay from this row length, if a row is this many times k. */
-constexpr size_t LEAST_CHUNKED_LENGTH = 8193, LEAST_CHUNKED_RATIO = 32;
+template <class Key>
+constexpr size_t LEAST_CHUNKED_LENGTH = sizeof(Key) == 8 ? 1024 : 8193;
+constexpr size_t LEAST_CHUNKED_RATIO = 32;
 /* The tiles of a row that needs several rounds have at least this length, and this many times k. */
 constexpr size_t LEAST_TILE_LENGTH = 8192, TILE_RATIO = 16;
 
@@ -72,7 +74,7 @@ class Selection {
 
     Candidates<Key> select_even(Rows rows, const Key *keys, const Coder<Key> &coder) {
         Round<Key> round = {{}, k, tile_length, coder, keys, nullptr, {}};
-        if (rows.length >= LEAST_CHUNKED_LENGTH && rows.length / k >= LEAST_CHUNKED_RATIO) {
+        if (rows.length >= LEAST_CHUNKED_LENGTH<Key> && rows.length / k >= LEAST_CHUNKED_RATIO) {
             round.chunk_bits = choose_chunk_bits(rows.length);
             round.chunked_row_length = rows.length;
             round.positions = select_chunks(rows, keys, coder, round.chunk_bits);
@@ -93,13 +95,14 @@ class Selection {
     }
 
     /* The longest rows go first. */
-    Candidates<Key> select_uneven(const Rows &rows, const Key *keys, const Coder<Key> &coder) {
+    Candidates<Key> select_uneven(const Rows &rows, const Key *keys, const Coder<Key> &coder,
+                                  size_t skipped_length) {
         const Round<Key> first_round = {{rows, 1, {}},           k, tile_length, coder, keys, nullptr,
                                         take(rows.element_count)};
         const size_t taken = queue.taken;
         Bins bins = {};
-        bins.add_class(COUNT);
-        for (size_t length = 4 * COUNT; length <= tile_length; length *= 2)
+        bins.bounds[0] = uint32_t(skipped_length);
+        for (size_t length = 2 * skipped_length; length <= tile_length; length *= 2)
             bins.add_class(length);
         bins.tiles = {tile_length, SIZE_MAX / 2, SIZE_MAX / 2};
         bin_rows(queue, rows, bins);
@@ -161,8 +164,7 @@ class Selection {
             return queue.launch(select_tiles<Key, WHOLE_BLOCK>, queue.blocks_for(round.work, 1, threads),
                                 threads, select_shared_bytes<Key>(threads), round);
         }
-        lanes <= 1    ? launch_in_warps<1>(round)
-        : lanes <= 4  ? launch_in_warps<4>(round)
+        lanes <= 4    ? launch_in_warps<4>(round)
         : lanes <= 8  ? launch_in_warps<8>(round)
         : lanes <= 16 ? launch_in_warps<16>(round)
                       : launch_in_warps<WARP>(round);
@@ -178,25 +180,22 @@ class Selection {
 
 } // namespace
 
-bool suits_selection(const Queue &queue, const Rows &rows, size_t width, size_t k) {
-    const size_t longest = rows.offsets != nullptr ? rows.element_count : rows.length;
-    const size_t capacity =
-        with_word(width, [&](auto word) { return Selection<decltype(word)>::capacity(queue); });
-    return k <= capacity / 2 && k <= longest / 4 && longest > 192 && longest <= MAX_INDEXED_LENGTH;
+/* Rounds that keep more of a tile are slower than finding a threshold. */
+size_t largest_k_for_tiles(const Queue &queue, size_t width) {
+    return with_word(width, [&](auto word) { return Selection<decltype(word)>::capacity(queue); }) / 4;
 }
 
-Selected select_first(Queue &queue, const Rows &rows, const sort_key &key, bool is_lone, size_t k) {
-    return with_word(key.width, [&](auto word) {
+Selected select_in_tiles(Queue &queue, const SelectTask &task) {
+    return with_word(task.key.width, [&](auto word) {
         using Key = decltype(word);
-        Selection<Key> selection(queue, k);
-        const Key *keys = static_cast<const Key *>(key.input);
-        const Coder<Key> coder(key.rule, is_lone);
-        if (rows.offsets == nullptr) {
-            const Candidates<Key> first = selection.select_even(rows, keys, coder);
-            return Selected{even_rows(rows.count, k), first.keys, first.positions};
-        }
-        const Candidates<Key> first = selection.select_uneven(rows, keys, coder);
-        return Selected{{rows.count, 0, rows.offsets, rows.element_count, k}, first.keys, first.positions};
+        Selection<Key> selection(queue, task.k);
+        const Key *keys = static_cast<const Key *>(task.key.input);
+        const Coder<Key> coder(task.key.rule, task.is_lone);
+        const Candidates<Key> first =
+            task.rows.offsets == nullptr
+                ? selection.select_even(task.rows, keys, coder)
+                : selection.select_uneven(task.rows, keys, coder, task.skipped_length);
+        return Selected{first.keys, first.positions};
     });
 }
 

@@ -17,9 +17,9 @@ DEVICE_INLINE void keep_first(T (&first)[K], const T (&others)[K]) {
 }
 
 template <class Codec, int K>
-__global__ void __launch_bounds__(THREADS) find_first(const Codec codec, const Rows rows, int k) {
+__global__ void __launch_bounds__(THREADS) find_first(const Codec codec, const Rows rows) {
     using T = typename Codec::TileItem;
-    const int member = lane_id() % LANES;
+    const int member = lane_id() % LANES, k = int(codec.sort.kept.count);
     for (size_t first_row = size_t(blockIdx.x) * (THREADS / LANES); first_row < rows.count;
          first_row += size_t(gridDim.x) * (THREADS / LANES)) {
         const size_t row = first_row + threadIdx.x / LANES;
@@ -74,18 +74,18 @@ __global__ void __launch_bounds__(THREADS) find_first(const Codec codec, const R
 } // namespace
 
 bool suits_small_k(const Rows &rows, size_t k) {
-    return rows.offsets == nullptr && k <= 16 && rows.length > 32 && rows.length <= 1024;
+    return rows.offsets == nullptr && k <= 16 && rows.length > 40 && rows.length <= 1024;
 }
 
-void sort_small_k(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort, size_t k) {
+void sort_small_k(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {
     with_word(width, [&](auto word) {
         using Indexed = Codec<decltype(word), true>;
         Indexed codec(key_sort);
         /* A lone key's order is that of its exact codes, so its zeros and NaNs must not be tied. */
         if (key_sort.indices.data == nullptr)
             codec.sort.rule.infinity = 0;
-        queue.launch(k <= 8 ? find_first<Indexed, 8> : find_first<Indexed, 16>,
-                     divide_up(rows.count, THREADS / LANES), THREADS, 0, codec, rows, int(k));
+        queue.launch(key_sort.kept.count <= 8 ? find_first<Indexed, 8> : find_first<Indexed, 16>,
+                     divide_up(rows.count, THREADS / LANES), THREADS, 0, codec, rows);
     });
 }
 

@@ -69,6 +69,15 @@ void sort_by_key(Queue &queue, const Rows &rows, size_t width, const KeySort &ke
                 [&](auto sorter) { sorter.sort(queue, rows, key_sort); });
 }
 
+size_t block_capacity(const Queue &queue, size_t width, bool indexed) {
+    return with_sorter(width, indexed, [&](auto sorter) { return sorter.block_capacity(queue); });
+}
+
+void sort_listed(Queue &queue, const Work &work, size_t length, size_t width, const KeySort &key_sort) {
+    with_sorter(width, key_sort.indices.data != nullptr,
+                [&](auto sorter) { sorter.sort_listed(queue, work, length, key_sort); });
+}
+
 void find_order(Queue &queue, const sort_task &task, Indices order) {
     const sort_key &first = task.keys[0];
     if (is_one_plain_key(task))

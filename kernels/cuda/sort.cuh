@@ -7,6 +7,12 @@ namespace rowsort {
 
 void sort_by_key(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort);
 
+/* The longest row that one block sorts: a power of two. */
+size_t block_capacity(const Queue &queue, size_t width, bool indexed);
+
+/* For a list of rows of at most this length, which fits a block. */
+void sort_listed(Queue &queue, const Work &work, size_t length, size_t width, const KeySort &key_sort);
+
 /* Writes the stable permutation of the task's rows, and nothing else. */
 void find_order(Queue &queue, const sort_task &task, Indices order);
 

@@ -65,7 +65,13 @@ class Tiers {
             bins.add_class(warps * WARP_SHARE);
         }
         Runs runs = {block_capacity(queue) / 2, MergeTune::LEVELS, {}};
-        bins.tiles = {runs.length, tile_length(runs), runs.length << runs.levels};
+        if (const Kept &kept = codec.sort.kept; kept.count != 0) {
+            bins.with_row_numbers = true;
+            while (bins.bounds[bins.class_count] > kept.longest)
+                bins.class_count--;
+        } else {
+            bins.tiles = {runs.length, tile_length(runs), runs.length << runs.levels};
+        }
         bin_rows(queue, rows, bins);
 
         if (bins.sort_tiles.capacity != 0) {
@@ -77,6 +83,14 @@ class Tiers {
             if (bins.classes[c].capacity != 0)
                 sort_class({rows, 1, bins.classes[c]}, bins.bounds[c + 1]);
         sort_in_warps<UnlistedShape>({rows, 1, {}});
+    }
+
+    /* Sorts rows of at most this length, which fits a block. */
+    void sort_class(const Work &work, size_t length) {
+        if (length <= WARP_CAPACITY)
+            sort_in_first_shape(work, length, typename Tune::WarpShapes());
+        else
+            sort_in_blocks(work, {length, 1, {}});
     }
 
   private:
@@ -101,14 +115,6 @@ class Tiers {
                 bins.add_class(capacity);
     }
 
-    /* Sorts rows of at most this length, which fits a block. */
-    void sort_class(const Work &work, size_t length) {
-        if (length <= WARP_CAPACITY)
-            sort_in_first_shape(work, length, typename Tune::WarpShapes());
-        else
-            sort_in_blocks(work, {length, 1, {}});
-    }
-
     template <class... Classes>
     void sort_in_first_shape(const Work &work, size_t length, Shapes<Classes...>) {
         (void)((length <= Classes::CAPACITY && (sort_in_warps<Classes>(work), true)) || ...);
@@ -116,8 +122,10 @@ class Tiers {
 
     template <class Class>
     void sort_in_warps(const Work &work) {
+        /* For the shortest rows, starting a warp is a quarter of its work, so each takes two turns. */
+        constexpr int TURNS = Class::LANES == 1 ? 2 : 1;
         queue.launch(warp_sort<Codec, Class::LANES, Class::COUNT>,
-                     queue.blocks_for(work, WARP_TIER_THREADS / Class::LANES, WARP_TIER_THREADS),
+                     queue.blocks_for(work, TURNS * WARP_TIER_THREADS / Class::LANES, WARP_TIER_THREADS),
                      WARP_TIER_THREADS, 0, codec, work);
     }
 
@@ -193,12 +201,22 @@ void KeySorter<Codec>::sort(Queue &queue, const Rows &rows, const KeySort &key_s
 }
 
 template <class Codec>
+void KeySorter<Codec>::sort_listed(Queue &queue, const Work &work, size_t length, const KeySort &key_sort) {
+    Tiers<Codec>(queue, work.rows, key_sort).sort_class(work, length);
+}
+
+template <class Codec>
 const char *KeySorter<Codec>::method(const Queue &queue, const Rows &rows) {
     if (rows.offsets != nullptr)
         return "binned";
     if (rows.length <= Tiers<Codec>::WARP_CAPACITY)
         return "warp";
     return rows.length <= Tiers<Codec>::block_capacity(queue) ? "block" : "grid";
+}
+
+template <class Codec>
+size_t KeySorter<Codec>::block_capacity(const Queue &queue) {
+    return Tiers<Codec>::block_capacity(queue);
 }
 
 } // namespace rowsort

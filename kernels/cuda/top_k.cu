@@ -1,5 +1,7 @@
-/* Top-k: selects each row's first k elements where that pays, sorts what is left, and copies the outputs. */
+/* Top-k. Short rows are sorted, and only their first k elements are stored. Of long rows, those elements are
+ * selected and then sorted. What neither can do takes a whole sort in the workspace. */
 #include "collectives.cuh"
+#include "copy_first.cuh"
 #include "scan.cuh"
 #include "select.cuh"
 #include "sort.cuh"
@@ -7,150 +9,159 @@
 namespace rowsort {
 namespace {
 
-constexpr int THREADS = 256, UNITS_PER_THREAD = 4, UNITS_PER_BLOCK = THREADS * UNITS_PER_THREAD;
-
-/* Says which element of an input row belongs at each place of an output row. */
-struct Sources {
-    Rows input, output;
-    Rows sorted;               /* the rows of `order` and `positions` */
-    const uint32_t *order;     /* null if the input is sorted already */
-    const uint32_t *positions; /* of the selected elements; null if all were sorted */
-};
-
-/* An element is one or more units. Without an input, the output is the indices. */
-template <class Unit>
-__global__ void __launch_bounds__(THREADS)
-    copy_first(const __grid_constant__ Sources sources, const Unit *input, Unit *output,
-               size_t units_per_element) {
-    constexpr size_t NOWHERE = ~size_t(0);
-    const Rows &targets = sources.output;
-    const size_t element_count = targets.offsets != nullptr
-                                     ? smaller(size_t(targets.offsets[targets.count]), targets.element_count)
-                                     : targets.element_count;
-    const size_t unit_count = element_count * units_per_element;
-    for (size_t first = size_t(blockIdx.x) * UNITS_PER_BLOCK + threadIdx.x; first < unit_count;
-         first += size_t(gridDim.x) * UNITS_PER_BLOCK) {
-        /* One step at a time for all of a thread's units, so that their loads are in flight together. */
-        Span rows[UNITS_PER_THREAD], sorted[UNITS_PER_THREAD];
-        size_t indices[UNITS_PER_THREAD], parts[UNITS_PER_THREAD];
-#pragma unroll
-        for (int i = 0; i < UNITS_PER_THREAD; i++) {
-            const size_t unit = smaller(first + i * THREADS, unit_count - 1);
-            const size_t element = units_per_element == 1 ? unit : unit / units_per_element;
-            const size_t row = targets.find(element);
-            parts[i] = unit - element * units_per_element;
-            indices[i] = element - (targets.offsets != nullptr ? targets.offsets[row] : row * targets.length);
-            rows[i] = sources.input.at(row);
-            sorted[i] = sources.sorted.at(row);
-        }
-        for (const uint32_t *map : {sources.order, sources.positions}) {
-            if (map == nullptr)
-                continue;
-#pragma unroll
-            for (int i = 0; i < UNITS_PER_THREAD; i++)
-                indices[i] = indices[i] < sorted[i].length ? map[sorted[i].begin + indices[i]] : NOWHERE;
-        }
-        Unit units[UNITS_PER_THREAD];
-#pragma unroll
-        for (int i = 0; i < UNITS_PER_THREAD; i++) {
-            const bool is_padding = indices[i] >= rows[i].length;
-            if (input == nullptr)
-                units[i] = Unit(is_padding ? NOWHERE : indices[i]);
-            else
-                units[i] =
-                    is_padding ? 0 : input[(rows[i].begin + indices[i]) * units_per_element + parts[i]];
-        }
-#pragma unroll
-        for (int i = 0; i < UNITS_PER_THREAD; i++)
-            if (first + i * THREADS < unit_count)
-                output[first + i * THREADS] = units[i];
-    }
-}
-
-void copy_column(Queue &queue, const Sources &sources, const void *input, void *output, size_t element_size) {
-    if (output == nullptr)
-        return;
-    const uintptr_t bits = reinterpret_cast<uintptr_t>(input) | reinterpret_cast<uintptr_t>(output) |
-                           element_size | sizeof(uint64_t);
-    with_word(bits & (0 - bits), [&](auto unit) {
-        using Unit = decltype(unit);
-        const size_t units = element_size / sizeof(Unit);
-        queue.launch(copy_first<Unit>, divide_up(sources.output.element_count * units, UNITS_PER_BLOCK),
-                     THREADS, 0, sources, static_cast<const Unit *>(input), static_cast<Unit *>(output),
-                     units);
-    });
-}
+constexpr int THREADS = 256;
 
 __global__ void __launch_bounds__(THREADS) write_lengths(const Rows rows, size_t k, int64_t *lengths) {
     for (size_t row = grid_thread(); row <= rows.count; row += grid_threads())
         lengths[row] = row < rows.count ? int64_t(smaller(rows.at(row).length, k)) : 0;
 }
 
-/* The inputs of a job without elements may be null, which copy_first would take for a wish for indices. */
-void write_only_padding(Queue &queue, const sort_task &task) {
-    const Rows empty = even_rows(task.job.row_count, 0);
-    const Sources sources = {empty, even_rows(task.job.row_count, task.output_length), empty, nullptr,
-                             nullptr};
-    copy_column(queue, sources, nullptr, task.job.indices, rowsort_type_size(task.job.index_type));
-    for (size_t k = 0; k < task.job.key_count; k++)
-        if (task.keys[k].output != nullptr)
-            queue.zero(task.keys[k].output, task.output_count * task.keys[k].width);
-    for (size_t i = 0; i < task.job.field_count; i++) {
-        const rowsort_field field = rowsort_task_field(&task, i);
-        queue.zero(field.output, task.output_count * field.element_size);
+/* Lists the first k places of each row that the sort of short rows leaves out. */
+__global__ void __launch_bounds__(THREADS)
+    list_long_rows(const Rows rows, const Kept kept, const TileList list) {
+    for (size_t number = grid_thread(); number < rows.count; number += grid_threads()) {
+        const Span row = rows.at(number);
+        if (row.length <= kept.longest)
+            continue;
+        if (const size_t index = atomicAdd(list.count, 1ull); index < list.capacity) {
+            list.rows[index] = {row.begin, kept.count};
+            list.row_numbers[index] = number;
+        }
     }
 }
 
-/* The outputs that a sort has written by itself. */
-struct Written {
-    bool key = false, indices = false;
+/* A sort of selected elements gives their indices among those. This makes them indices in the input's rows.
+ */
+template <class Index>
+__global__ void __launch_bounds__(THREADS)
+    restore_positions(const Work work, const Kept kept, const uint32_t *__restrict__ positions,
+                      Index *indices) {
+    const size_t count = work.tile_count() * kept.count;
+    for (size_t element = grid_thread(); element < count; element += grid_threads()) {
+        const size_t index = element / kept.count, place = element - index * kept.count;
+        const Span row = work.row(index), target = kept.target(work, index, row);
+        /* Only bad offsets can make either bound matter. */
+        if (place < target.length)
+            indices[target.begin + place] =
+                positions[row.begin + smaller(indices[target.begin + place], kept.count - 1)];
+    }
+}
+
+/* One key's sort into the outputs of a top-k job. */
+class FirstOfKey {
+  public:
+    FirstOfKey(Queue &queue, const sort_task &task)
+        : queue(queue), task(task), rows(rows_of(task.job)), k(task.job.k), width(task.keys[0].width),
+          block_length(block_capacity(queue, width, !task.lone_key)),
+          suits_tiles(k <= largest_k_for_tiles(queue, width)) {}
+
+    bool is_possible() const {
+        if (rows.offsets != nullptr)
+            return suits_tiles && k <= block_length && rows.element_count <= MAX_INDEXED_LENGTH;
+        return rows.length <= block_length || rows.length == k || selection_pays();
+    }
+
+    /* The key has no gap values. Without an order, it is a lone key. */
+    void write(const sort_key &key, Indices order) {
+        const KeySort sort = {key.input,
+                              key.output,
+                              order,
+                              key.rule,
+                              {uint32_t(k), 0, task.job.output_offsets, task.output_count}};
+        const SelectTask selection = {rows, key, task.lone_key, k};
+        if (rows.offsets != nullptr)
+            write_uneven(sort, selection);
+        else if (rows.length == k)
+            sort_by_key(queue, rows, width, {key.input, key.output, order, key.rule});
+        else if (suits_small_k(rows, k))
+            sort_small_k(queue, rows, width, sort);
+        else if (selection_pays())
+            write_selected(sort, selection);
+        else
+            sort_by_key(queue, rows, width, sort);
+    }
+
+  private:
+    Queue &queue;
+    const sort_task &task;
+    const Rows rows;
+    const size_t k, width, block_length;
+    const bool suits_tiles;
+
+    /* The longer a row is, the more its sort costs. A threshold takes many kernels, which shows in small
+     * jobs. */
+    bool selection_pays() const {
+        if (rows.length <= 128 || rows.length > MAX_INDEXED_LENGTH)
+            return false;
+        if (!suits_tiles)
+            return rows.length > block_length && k <= rows.length / 3 && rows.element_count > 1 << 20;
+        return k <= rows.length / (rows.length <= 4096 ? 8 : 4);
+    }
+
+    void write_selected(const KeySort &sort, const SelectTask &selection) {
+        const Selected selected = (suits_tiles ? select_in_tiles : select_by_threshold)(queue, selection);
+        const Rows shortened = even_rows(rows.count, k);
+        sort_by_key(queue, shortened, width, {selected.keys, sort.output, sort.indices, sort.rule});
+        restore({shortened, 1, {}}, sort, selected);
+    }
+
+    void write_uneven(KeySort sort, SelectTask selection) {
+        if (sort.kept.offsets == nullptr && sort.output != nullptr)
+            queue.zero(sort.output, task.output_count * width);
+        if (sort.kept.offsets == nullptr && sort.indices.data != nullptr)
+            queue.fill(sort.indices.data, 0xff, task.output_count * sort.indices.width);
+        sort.kept.longest = 256;
+        while (sort.kept.longest < smaller(4 * k, block_length))
+            sort.kept.longest *= 2;
+        sort_by_key(queue, rows, width, sort);
+
+        const size_t most_long_rows = smaller(rows.count, rows.element_count / (sort.kept.longest + 1));
+        if (most_long_rows == 0)
+            return;
+        selection.skipped_length = sort.kept.longest;
+        const Selected selected = select_in_tiles(queue, selection);
+        const TileList list = {queue.take<Span>(most_long_rows), nullptr, queue.take<unsigned long long>(1),
+                               most_long_rows, queue.take<size_t>(most_long_rows)};
+        queue.zero(list.count, sizeof *list.count);
+        queue.launch(list_long_rows, divide_up(rows.count, 4 * THREADS), THREADS, 0, rows, sort.kept, list);
+        sort.input = selected.keys;
+        sort_listed(queue, {rows, 1, list}, k, width, sort);
+        restore({rows, 1, list}, sort, selected);
+    }
+
+    void restore(const Work &work, const KeySort &sort, const Selected &selected) {
+        if (sort.indices.data == nullptr)
+            return;
+        const size_t blocks =
+            smaller(divide_up(work.most_tiles() * k, THREADS), 64 * queue.multiprocessors());
+        with_word(sort.indices.width, [&](auto word) {
+            using Index = decltype(word);
+            queue.launch(restore_positions<Index>, blocks, THREADS, 0, work, sort.kept,
+                         static_cast<const uint32_t *>(selected.positions),
+                         static_cast<Index *>(sort.indices.data));
+        });
+    }
 };
 
-Indices take_order(Queue &queue, Sources &sources) {
-    uint32_t *order = queue.take<uint32_t>(sources.sorted.element_count);
-    sources.order = order;
-    return {order, sizeof *order};
-}
-
-/* Sorts as little as will do, and completes the sources. */
-Written sort_one_key(Queue &queue, const sort_task &task, Sources &sources) {
-    const rowsort_job &job = task.job;
-    const Rows rows = sources.input;
-    const sort_key key = without_gap_values(queue, task.keys[0], rows.element_count);
-    if (suits_small_k(rows, job.k)) {
-        sources.sorted = sources.output;
-        const bool needs_order = job.field_count != 0 || key.output != task.keys[0].output;
-        const Indices order = needs_order ? take_order(queue, sources) : indices_of(job);
-        sort_small_k(queue, rows, key.width, {key.input, key.output, order, key.rule}, job.k);
-        return {key.output != nullptr, !needs_order};
+/* Writes every output, except the first key's if a sort has written that. */
+void copy_columns(Queue &queue, const sort_task &task, const Sources &sources, bool has_first_key) {
+    for (size_t k = 0; k < task.job.key_count; k++) {
+        const sort_key &key = task.keys[k];
+        copy_first(queue, sources, key.input, k == 0 && has_first_key ? nullptr : key.output, key.width,
+                   k == 0 ? indices_of(task.job) : Indices{});
     }
-
-    const void *keys = key.input;
-    void *sorted_keys = nullptr;
-    if (suits_selection(queue, rows, key.width, job.k)) {
-        const Selected selected = select_first(queue, rows, key, task.lone_key, job.k);
-        sources.sorted = selected.rows;
-        sources.positions = selected.positions;
-        keys = sorted_keys = selected.keys;
-    } else if (task.lone_key) {
-        sorted_keys = queue.take<char>(rows.element_count * key.width);
+    for (size_t i = 0; i < task.job.field_count; i++) {
+        const rowsort_field field = rowsort_task_field(&task, i);
+        copy_first(queue, sources, field.input, field.output, field.element_size);
     }
-    const bool has_output_shape = sources.sorted.offsets == nullptr && sources.sorted.length == job.k;
-    if (has_output_shape || !task.lone_key)
-        sorted_keys = has_output_shape ? key.output : nullptr;
-    const Indices order = task.lone_key ? Indices{} : take_order(queue, sources);
-    sort_by_key(queue, sources.sorted, key.width, {keys, sorted_keys, order, key.rule});
-    if (task.lone_key && !has_output_shape)
-        copy_column(queue, {sources.sorted, sources.output, sources.sorted, nullptr, nullptr}, sorted_keys,
-                    key.output, key.width);
-    return {sorted_keys != nullptr, false};
 }
 
 } // namespace
 
 void queue_top_k(Queue &queue, const sort_task &task) {
     const rowsort_job &job = task.job;
-    const Rows rows = rows_of(job);
+    const Rows rows = rows_of(job),
+               output = {rows.count, task.output_length, job.output_offsets, task.output_count};
     if (job.output_offsets != nullptr) {
         queue.launch(write_lengths, divide_up(rows.count + 1, THREADS), THREADS, 0, rows, job.k,
                      job.output_offsets);
@@ -159,26 +170,25 @@ void queue_top_k(Queue &queue, const sort_task &task) {
     if (task.output_count == 0)
         return;
     if (rows.element_count == 0)
-        return write_only_padding(queue, task);
+        return copy_columns(queue, task, {rows, output, rows, nullptr}, false);
 
-    Sources sources = {rows,
-                       {rows.count, task.output_length, job.output_offsets, task.output_count},
-                       rows,
-                       nullptr,
-                       nullptr};
-    Written written;
-    if (job.key_count == 1)
-        written = sort_one_key(queue, task, sources);
-    else
-        find_order(queue, task, take_order(queue, sources));
-
-    if (!written.indices)
-        copy_column(queue, sources, nullptr, job.indices, rowsort_type_size(job.index_type));
-    for (size_t k = written.key ? 1 : 0; k < job.key_count; k++)
-        copy_column(queue, sources, task.keys[k].input, task.keys[k].output, task.keys[k].width);
-    for (size_t i = 0; i < job.field_count; i++) {
-        const rowsort_field field = rowsort_task_field(&task, i);
-        copy_column(queue, sources, field.input, field.output, field.element_size);
+    const sort_key &first = task.keys[0];
+    if (FirstOfKey first_of_key(queue, task); job.key_count == 1 && first_of_key.is_possible()) {
+        const sort_key key = without_gap_values(queue, first, rows.element_count);
+        const bool has_key = key.output == first.output;
+        if (has_key && job.field_count == 0)
+            return first_of_key.write(key, indices_of(job));
+        uint32_t *order = queue.take<uint32_t>(task.output_count);
+        first_of_key.write(key, {order, sizeof *order});
+        copy_columns(queue, task, {rows, output, output, order}, has_key);
+    } else if (task.lone_key) {
+        void *sorted = queue.take<char>(rows.element_count * first.width);
+        sort_by_key(queue, rows, first.width, {first.input, sorted, {}, first.rule});
+        copy_first(queue, {rows, output, rows, nullptr}, sorted, first.output, first.width);
+    } else {
+        uint32_t *order = queue.take<uint32_t>(rows.element_count);
+        find_order(queue, task, {order, sizeof *order});
+        copy_columns(queue, task, {rows, output, rows, order}, false);
     }
 }
 

@@ -28,6 +28,12 @@ __global__ void __launch_bounds__(WARP_TIER_THREADS, WARP_TIER_BLOCKS_PER_SM<Cod
         T items[COUNT];
         codec.template load<LANES>(items, row.begin, int(row.length), member);
         const int place = sort_lanes<LANES>(items);
+        if (const Kept &kept = codec.sort.kept; kept.count != 0) {
+            if (ROWS_PER_WARP == 1)
+                row = kept.target(work, first_row, row);
+            else if (member == 0)
+                spans[warp][group] = kept.target(work, first_row + group, spans[warp][group]);
+        }
         store_sorted<PERIOD, CAPACITY>(codec, slots[warp], items, place, [&](int index) {
             return ROWS_PER_WARP > 1 ? spans[warp][index] : row;
         });

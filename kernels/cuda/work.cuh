@@ -28,14 +28,13 @@ struct Rows {
     size_t length;          /* 0 if uneven */
     const int64_t *offsets; /* null if even */
     size_t element_count;
-    size_t longest = SIZE_MAX; /* uneven rows end after this many elements */
 
     /* Bad offsets give an empty row, so that nothing outside the buffers is touched. */
     DEVICE_INLINE Span at(size_t row) const {
         if (offsets == nullptr)
             return {row * length, length};
         const size_t begin = size_t(offsets[row]), end = size_t(offsets[row + 1]);
-        return begin <= end && end <= element_count ? Span{begin, smaller(end - begin, longest)} : Span{0, 0};
+        return begin <= end && end <= element_count ? Span{begin, end - begin} : Span{0, 0};
     }
     /* The last of the uneven rows low..high that starts at or before the element, or else row `low`. */
     DEVICE_INLINE size_t find(size_t element, size_t low, size_t high) const {
@@ -70,6 +69,7 @@ struct TileList {
     uint32_t *numbers;         /* null if every row is one tile */
     unsigned long long *count; /* which overlapping rows can drive past the capacity */
     size_t capacity;
+    size_t *row_numbers = nullptr; /* only where a sort needs them to find its outputs */
 };
 
 /* The tiles of a list if there is one, and otherwise those of all the rows. */
@@ -97,6 +97,23 @@ struct Work {
         if (tiles_per_row == 1)
             return {row(index), 0};
         return {rows.at(index / tiles_per_row), uint32_t(index % tiles_per_row)};
+    }
+};
+
+/* Makes a sort write only the first elements of each row. It then sorts only rows that fit a block. */
+struct Kept {
+    uint32_t count = 0;               /* 0 for whole rows, which stay where they are */
+    uint32_t longest = 0;             /* a power of two; longer uneven rows are left out */
+    const int64_t *offsets = nullptr; /* of the output's rows; null if each has `count` places */
+    size_t room = 0;                  /* in the outputs, which bad offsets must not pass */
+
+    /* Where the row with this index in the work belongs in the outputs. It may be an empty stand-in. */
+    DEVICE_INLINE Span target(const Work &work, size_t index, Span row) const {
+        if (count == 0 || row.length == 0)
+            return row;
+        const size_t number = work.is_listed() ? work.list.row_numbers[index] : index;
+        const size_t begin = offsets != nullptr ? size_t(offsets[number]) : number * count;
+        return Span{0, room}.part(begin, smaller(row.length, count));
     }
 };
 

@@ -116,6 +116,18 @@ static void add_patterns(case_list *list, rowsort_operation operation) {
             }
 }
 
+/* A k that is too large for a GPU's block, though still a small part of the row. */
+static void add_large_k(case_list *list) {
+    for (key_pattern pattern = 0; pattern < KEY_PATTERN_COUNT; pattern++)
+        for (size_t row_count = 1; row_count < 10; row_count *= 3) {
+            test_case sort =
+                any_case(ROWSORT_TOP_K, ROWS_EVEN, row_count, 1100001 / row_count, &list->random);
+            sort.keys[0].pattern = pattern;
+            sort.k = 8193 + random_below(&list->random, 30000);
+            add_case(list, sort);
+        }
+}
+
 static void add_types(case_list *list, rowsort_operation operation) {
     uint64_t *random = &list->random;
     for (rowsort_type type = 0; (int)type < TYPE_COUNT; type++)
@@ -218,4 +230,5 @@ void add_operation_cases(case_list *list) {
         add_patterns(list, operation);
         add_uneven_rows(list, operation);
     }
+    add_large_k(list);
 }

@@ -106,6 +106,7 @@ void compare_with_cpu(const Case &shape, rowsort_type type, bool with_indices) {
 void test_operations() {
     const Case cases[] = {{ROWSORT_TOP_K, 37, 101, 7},
                           {ROWSORT_TOP_K, 37, 200, 16},
+                          {ROWSORT_TOP_K, 70, 15, 2},
                           {ROWSORT_TOP_K, 19, 255, 20},
                           {ROWSORT_TOP_K, 9, 500, 50},
                           {ROWSORT_TOP_K, 5, 1001, 100},
@@ -114,6 +115,8 @@ void test_operations() {
                           {ROWSORT_TOP_K, 2, 40001, 5000},
                           {ROWSORT_TOP_K, 1, 150001, 70},
                           {ROWSORT_TOP_K, 2, 3000, 2500},
+                          {ROWSORT_TOP_K, 3, 350001, 9000},
+                          {ROWSORT_TOP_K, 2000, 9, 3, 1, true},
                           {ROWSORT_TOP_K, 30, 2001, 20, 1, true},
                           {ROWSORT_TOP_K, 30, 333, 20, 15},
                           {ROWSORT_QUANTILES, 70, 50, 3},
@@ -125,14 +128,15 @@ void test_operations() {
                           {ROWSORT_RANKS, 20, 200, 0, 1, true},
                           {ROWSORT_SORT, 70, 51, 0, 35},
                           {ROWSORT_SORT, 6, 1100, 0, 3},
-                          {ROWSORT_SORT, 2, 40001}};
+                          {ROWSORT_SORT, 2, 40001},
+                          {ROWSORT_SORT, 1, 270001}};
     for (const Case &shape : cases)
         for (rowsort_type type : {ROWSORT_INT8, ROWSORT_BFLOAT16, ROWSORT_FLOAT32, ROWSORT_FLOAT64})
             for (bool with_indices : {false, true})
                 compare_with_cpu(shape, type, with_indices);
 }
 
-/* The radix sort takes 32-bit keys only in rows longer than those of the other tests. */
+/* Thousands of the radix sort's tiles wait for each other here. */
 void test_very_long_rows() {
     constexpr size_t LENGTH = (1 << 25) + 1;
     for (bool with_indices : {false, true})
