@@ -18,12 +18,12 @@ class Merges:
 
 def plan_for_threads(size: float, ranks: int, all_threads: int, threads: int, memory: float) -> Merges:
     in_memory = size / ranks <= memory / 2
-    wanted = min(
-        max(math.sqrt(size * 64 * KIB), 4 * MIB), 256 * MIB, max(MIB, size / (2 * ranks * all_threads))
-    )
+    cached = size <= 64 * GIB
+    for_pieces = max(math.sqrt(size * (64 if cached else 512) * KIB), 4 * MIB)
+    wanted = min(for_pieces, 1000 * MIB, max(MIB, size / (2 * ranks * all_threads)))
     run = min(wanted, memory / threads / MEMORY_PER_RUN)
     slab, runs = 0.75 * run, max(2, size / run)
-    smallest_piece = 256 if in_memory else 4 * KIB if size <= 64 * GIB else 256 * KIB
+    smallest_piece = 256 if in_memory else 4 * KIB if cached else 256 * KIB
     levels = math.ceil(math.log(runs, min(LARGEST_FAN_IN, max(8, slab // smallest_piece))))
     block = min(slab / (8 * runs ** (1 / levels)), 256 * KIB)
     return Merges(in_memory, threads, levels, size / block)

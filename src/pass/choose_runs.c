@@ -13,10 +13,15 @@ enum {
         4 << 20,            /* of the memory; fewer threads with longer runs are faster than smaller shares */
     SMALLEST_RUN = 1 << 20, /* however many threads that leaves idle */
     USUAL_RUN = 4 << 20,
-    LARGEST_RUN = 256 << 20,
+    LARGEST_RUN = 1000 << 20, /* a signal waits for a run's sorting */
     LARGEST_BLOCK = 256 << 10,
-    FEWEST_RECORDS = 64,   /* in a run of each row of a bundle */
-    GOOD_PIECE = 64 << 10, /* what a slab would best read from each run */
+    FEWEST_RECORDS = 64, /* in a run of each row of a bundle */
+    /* What a slab would best read from each run, and the least that is worth a read from memory, from the
+     * page cache and from a disk. */
+    GOOD_PIECE = 64 << 10,
+    PIECE_IN_MEMORY = 256,
+    CACHED_PIECE = 4 << 10,
+    UNCACHED_PIECE = 256 << 10,
     LARGEST_FAN_IN = 2048, /* the split's work grows with its square */
     BLOCKS_PER_PIECE = 8   /* a slab sorts two blocks too many of each run, so this makes that a quarter */
 };
@@ -145,7 +150,8 @@ static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t wi
     const uint64_t weight = element_weight(plan),
                    all_threads = (uint64_t)request->ranks * (uint64_t)request->threads;
     /* A piece is about run x slab / row. */
-    uint64_t bytes = (uint64_t)sqrt((double)plan->survey.longest * (double)weight * GOOD_PIECE) * width;
+    const double wanted_piece = job_bytes(plan) > UNCACHED_BYTES ? 2 * UNCACHED_PIECE : GOOD_PIECE;
+    uint64_t bytes = (uint64_t)sqrt((double)plan->survey.longest * (double)weight * wanted_piece) * width;
     bytes = min_u64(min_u64(max_u64(bytes, USUAL_RUN), LARGEST_RUN),
                     max_u64(SMALLEST_RUN, job_bytes(plan) / (2 * all_threads)));
     const uint64_t wanted =
@@ -159,7 +165,6 @@ static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t wi
 }
 
 static uint64_t largest_fan_in(const chooser *state, const run_geometry *geometry) {
-    enum { PIECE_IN_MEMORY = 256, CACHED_PIECE = 4 << 10, UNCACHED_PIECE = 256 << 10 };
     const sort_plan *plan = state->plan;
     const uint64_t weight = element_weight(plan), slab = geometry->slab;
     const uint64_t bytes =

@@ -2,7 +2,8 @@
 #ifndef VERIFY_COMPARE_H
 #define VERIFY_COMPARE_H
 
-#include "verify/verify.h"
+#include "batch/buffers.h"
+#include "plan/plan.h"
 
 /* Opens a dataset until `scope` is freed. */
 status open_dataset(pool *scope, const input *file, const char *path, array *data);
