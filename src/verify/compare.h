@@ -2,8 +2,7 @@
 #ifndef VERIFY_COMPARE_H
 #define VERIFY_COMPARE_H
 
-#include "batch/buffers.h"
-#include "plan/plan.h"
+#include "verify/verify.h"
 
 /* Opens a dataset until `scope` is freed. */
 status open_dataset(pool *scope, const input *file, const char *path, array *data);
