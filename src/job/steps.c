@@ -182,11 +182,12 @@ static const char *folder_for(file_job *job, uint64_t identity) {
     return pool_format(&job->owner, "%s/steps-%016" PRIx64, job->partial.spill, identity);
 }
 
-static status name_folder(file_job *job, uint64_t *number, const char **folder) {
+/* A job that is done wholly by steps has another folder than the same job with only some. */
+static status name_folder(file_job *job, bool by_steps, uint64_t *number, const char **folder) {
     json_auto_t *identity = stamp_identity(job);
     const char *text;
     TRY(json_to_text(&job->owner, identity, JSON_COMPACT | JSON_SORT_KEYS, &text));
-    *number = XXH3_64bits(text, strlen(text));
+    *number = XXH3_64bits(text, strlen(text)) + by_steps;
     TRY_ALLOC(*folder = folder_for(job, *number));
     return STATUS_OK;
 }
@@ -195,7 +196,7 @@ static status find_earlier_choice(file_job *job, bool *by_steps) {
     uint64_t number;
     const char *folder;
     bool has_steps, has_plan;
-    TRY(name_folder(job, &number, &folder));
+    TRY(name_folder(job, true, &number, &folder));
     TRY(path_exists(folder, &has_steps));
     TRY(path_exists(job->partial.plan, &has_plan));
     *by_steps = has_steps || (*by_steps && (!has_plan || job->settings->force));
@@ -219,7 +220,7 @@ static status take_folder(void *context, int thread) {
     file_job *job = choice->job;
     const run_settings *settings = job->settings;
     const char *folder;
-    TRY(name_folder(job, &choice->identity, &folder));
+    TRY(name_folder(job, job->plan.described != NULL, &choice->identity, &folder));
     TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
     job->resume.resumable = job->resume.resumed = true; /* until we know better, it is all worth keeping */
     bool has_ours, has_plan;

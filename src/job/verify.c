@@ -25,8 +25,7 @@ verification job_verification(file_job *job) {
                           .scratch = scratch_folder(job, name)};
 }
 
-/* Quantiles take the place of the whole dataset that held their key, unless --to-soa split it. */
-static status find_quantiles(input *file, sort_spec *spec) {
+status job_find_quantiles(input *file, sort_spec *spec) {
     array data;
     const char *member;
     if (!spec->quantiles.count || spec->keys.count == 0)
@@ -44,7 +43,7 @@ static status describe_files(file_job *job, const verify_request *request) {
         return fail(STATUS_BAD_INPUT,
                     "it holds ranks without their keys, so it can be verified only with --against");
     TRY(input_open(&job->owner, against ? against : job->input_path, &job->input));
-    status outcome = against ? STATUS_OK : find_quantiles(&job->input, &spec);
+    status outcome = against ? STATUS_OK : job_find_quantiles(&job->input, &spec);
     if (outcome == STATUS_OK)
         outcome = plan_describe(&spec, &job->input, &job->plan);
     if (outcome != STATUS_OK && against)

@@ -58,13 +58,24 @@ static status check_all_given(const file_job *job, const text_list *sorted, cons
     return STATUS_OK;
 }
 
+static status describe_results(file_job *job, sort_spec *spec) {
+    const text_list *sorted = &job->settings->inputs;
+    if (spec->quantiles.count) {
+        input *file = pool_alloc(&job->owner, 1, sizeof *file);
+        TRY_ALLOC(file);
+        TRY(input_open(&job->owner, sorted->items[0], file));
+        TRY(concat_blame(file->path, job_find_quantiles(file, spec)));
+    }
+    return job_describe_joined(job, spec, sorted);
+}
+
 status job_verify_joined(file_job *job, const sort_spec *given, const text_list *against) {
     const rank_group *ranks = job->resources.ranks;
     const text_list *sorted = &job->settings->inputs;
     const bool compares = against->count > 0;
-    const sort_spec spec = compares ? *given : spec_of_result(given);
+    sort_spec spec = compares ? *given : spec_of_result(given);
     TOGETHER(ranks, check_counts(&spec, sorted, against));
-    const status outcome = job_describe_joined(job, &spec, compares ? against : sorted);
+    const status outcome = compares ? job_describe_joined(job, &spec, against) : describe_results(job, &spec);
     TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
     ON_ROOT(ranks, compares ? check_all_given(job, sorted, against) : STATUS_OK);
     TRY(job_complete_plan(job));

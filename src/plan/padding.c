@@ -251,9 +251,11 @@ status plan_choose_padding(sort_plan *plan) {
     TRY_ALLOC(values.items);
     for (size_t i = 0; i < given->count; i++)
         TRY(read_value(plan, given->items[i], &values));
-    for (size_t c = 0; c < plan->column_count; c++)
-        if (!plan->columns[c].internal)
-            TRY(pad_column(plan, &values, &plan->columns[c]));
+    /* In a result, the fixed members of a compound that holds a key show where the padding is. */
+    for (column *padded = plan->columns; padded < plan->columns + plan->column_count; padded++)
+        if (!padded->internal ||
+            (plan->spec.describes_result && H5Tget_class(padded->data.type) == H5T_COMPOUND))
+            TRY(pad_column(plan, &values, padded));
     for (size_t d = 0; d < plan->records->dataset_count; d++) {
         record_dataset *dataset = plan->records->datasets[d];
         column padded = {.data = dataset->data};

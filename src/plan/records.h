@@ -40,7 +40,8 @@ typedef struct record_dataset {
     array changed, result;
 } record_dataset;
 
-/* A key of strings sorts by a computed column of their ranks. */
+/* A key of strings sorts by a computed column of their ranks. Those are even, but odd for the text that
+ * --pad adds, which is how `verify` knows it. A gap has -1. */
 typedef struct string_key {
     size_t key;
     selection text;
@@ -65,6 +66,10 @@ typedef struct record_parts {
 /* Whether it is also one of the plan's columns, and so is written by the sort pass. */
 static inline bool record_is_column(const record_dataset *dataset) {
     return dataset->moves && !dataset->level && !dataset->is_variable;
+}
+/* Whether --to-soa makes a dataset of each of its members. */
+static inline bool record_is_split(const sort_plan *plan, const record_dataset *dataset) {
+    return plan->spec.to_soa && dataset->moves && H5Tget_class(dataset->data.type) == H5T_COMPOUND;
 }
 static inline bool plan_has_records(const sort_plan *plan) {
     return plan->records && plan->records->dataset_count + plan->records->string_count > 0;

@@ -10,6 +10,8 @@ sort_spec spec_of_result(const sort_spec *spec) {
     result.describes_result = true;
     result.top = 0;
     result.to_soa = false;
+    if (spec->to_soa) /* the datasets that these name may have become groups */
+        result.carry_uneven = result.remap = (text_list){0};
     if ((spec->pad.count || spec->quantiles.count) &&
         (spec->offsets || spec->counts || spec->group_by.count)) {
         result.offsets = result.counts = result.axis_name = NULL;

@@ -7,6 +7,9 @@
 
 /* The dataset, with the new positions in place of those that it holds. A scalar gets one axis. */
 status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made);
+/* The member at this offset of a compound, with the type and the name of `like`. `whole` must stay where it
+ * is. */
+status member_array(pool *owner, const array *whole, const array *like, size_t offset, array *made);
 
 /* Each row's start and end, in the old order. */
 status level_spans(const sort_plan *plan, const uneven_level *level, array *made);

@@ -66,10 +66,8 @@ static status add(sort_plan *plan) {
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal)
             TRY(add_sorted(plan, c, &split));
-    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++) {
-        const record_dataset *dataset = plan->records->datasets[d];
-        split |= dataset->is_variable && !dataset->level && H5Tget_class(dataset->data.type) == H5T_COMPOUND;
-    }
+    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++)
+        split |= record_is_split(plan, plan->records->datasets[d]);
     if (plan->spec.to_soa && !split)
         TRY(plan_warn(plan, "--to-soa has nothing to do: no sorted dataset is a compound"));
     return STATUS_OK;

@@ -7,6 +7,16 @@ static bool cuts_records(const sort_plan *plan) {
     return plan->top < plan->survey.longest;
 }
 
+static status add_member(sort_plan *plan, output_target target, target_source source, unsigned member) {
+    array *from = pool_alloc(plan->owner, 1, sizeof *from);
+    TRY_ALLOC(from);
+    TRY(target_describe_member(plan, member, &target));
+    source.offset = H5Tget_member_offset(target.origin->type, member);
+    TRY(member_array(plan->owner, source.from, &target.layout, source.offset, from));
+    source.from = from;
+    return plan_add_target(plan, &target, source, true);
+}
+
 static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
     output_target target = {dataset->data, TARGET_RECREATED, &dataset->data, false};
     for (int axis = 1; cuts_records(plan) && axis < target.layout.extent.dims; axis++)
@@ -18,7 +28,11 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
                                   .context = dataset,
                                   .level = dataset->level,
                                   .may_resize = dataset->level && records_may_resize(plan)};
-    return plan_add_target(plan, &target, source, false);
+    if (!record_is_split(plan, dataset))
+        return plan_add_target(plan, &target, source, false);
+    for (int member = 0; member < H5Tget_nmembers(dataset->data.type); member++)
+        TRY(add_member(plan, target, source, (unsigned)member));
+    return STATUS_OK;
 }
 
 static status add_datasets(sort_plan *plan) {

@@ -14,6 +14,8 @@ typedef struct ranker {
     const text_list *missing;
     size_t size; /* of a string of fixed length, else 0 */
     H5T_str_t padding;
+    const char *added; /* the text of the places that --pad adds, or NULL */
+    size_t added_size;
     item_sorter sorter;
 
     integer_writer writer;
@@ -22,8 +24,7 @@ typedef struct ranker {
     uint64_t rank;
 } ranker;
 
-static status take_string(void *context, uint64_t element, const char *value) {
-    ranker *state = context;
+static const char *find_text(const ranker *state, const char *value, size_t *size) {
     const char *text = value + state->text->offset;
     size_t length = state->size;
     if (state->size == 0) {
@@ -36,7 +37,15 @@ static status take_string(void *context, uint64_t element, const char *value) {
     const char pad = state->padding == H5T_STR_SPACEPAD ? ' ' : 0;
     while (state->size > 0 && length > 0 && (text[length - 1] == pad || !text[length - 1]))
         length--;
-    return sorter_add(&state->sorter, element, text, length);
+    *size = length;
+    return text;
+}
+
+static status take_string(void *context, uint64_t element, const char *value) {
+    ranker *state = context;
+    size_t size;
+    const char *text = find_text(state, value, &size);
+    return sorter_add(&state->sorter, element, text, size);
 }
 
 static status note_rank(void *context, uint64_t position, const char *text, size_t size) {
@@ -54,8 +63,17 @@ static status note_rank(void *context, uint64_t position, const char *text, size
     for (size_t i = 0; i < state->missing->count; i++)
         is_gap |=
             strlen(state->missing->items[i]) == size && memcmp(state->missing->items[i], text, size) == 0;
+    const bool is_added = state->added && state->added_size == size && memcmp(state->added, text, size) == 0;
     TRY(integer_write(&state->writer, position));
-    return integer_write(&state->writer, is_gap ? UINT64_MAX : state->rank);
+    return integer_write(&state->writer, is_gap ? UINT64_MAX : state->rank * 2 + is_added);
+}
+
+static const char *find_padding(const sort_plan *plan, const location *place) {
+    for (size_t c = 0; c < plan->column_count; c++)
+        if (!plan->columns[c].internal && location_same(&plan->columns[c].data.place, place))
+            return plan->columns[c].padding;
+    const record_dataset *dataset = records_find(plan, place);
+    return dataset ? dataset->padding : NULL;
 }
 
 static status rank_strings(const sort_plan *plan, ranker *state) {
@@ -65,6 +83,8 @@ static status rank_strings(const sort_plan *plan, ranker *state) {
         state->size = H5Tis_variable_str(type) > 0 ? 0 : H5Tget_size(type);
         state->padding = H5Tget_strpad(type);
     }
+    const char *padding = find_padding(plan, &state->text->data.place);
+    state->added = padding ? find_text(state, padding, &state->added_size) : NULL;
     TRY(buffer_reserve(&state->previous, 1));
     TRY(record_scan(plan, &state->text->data, 1, take_string, state));
     TRY(sorter_drain(&state->sorter, note_rank, state));

@@ -21,7 +21,7 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
     const output_target whole = {dataset->level ? *origin : plan_output_like(plan, origin), TARGET_RECREATED,
                                  origin, false};
     output_target target = whole;
-    if (!plan->spec.to_soa || dataset->level || H5Tget_class(origin->type) != H5T_COMPOUND)
+    if (!record_is_split(plan, dataset))
         return add_target(plan, dataset, &target, 0);
     for (unsigned member = 0; member < (unsigned)H5Tget_nmembers(origin->type); member++) {
         target = whole;

@@ -1,14 +1,24 @@
 /* Without its input, a sorted file can only be read and checked for order. */
+#include "plan/records.h"
 #include "verify/stream.h"
+
+static bool is_padding_text(const sort_plan *plan, size_t k, const char *item) {
+    const selection *rank = &plan->keys[k].value;
+    for (size_t s = 0; plan->spec.pad.count && s < plan->records->string_count; s++)
+        if (plan->records->strings[s].key == k)
+            return (int64_t)number_load(&rank->format, item + rank->offset) % 2 != 0;
+    return false;
+}
 
 /* Nothing but its value tells padding from an element, so a row may end in any number of such places. */
 static bool looks_padded(const verifier *check, char *const *items, uint64_t place) {
     for (size_t k = 0; k < check->plan->key_count; k++) {
         const size_t c = check->plan->keys[k].column;
         const column *padded = &check->plan->columns[c];
-        if (!padded->padding || !items_are_all(items[c] + place * padded->item_size,
-                                               padded->item_size / padded->data.element_size, padded->padding,
-                                               padded->data.element_size))
+        const char *item = items[c] + place * padded->item_size;
+        const size_t size = padded->data.element_size;
+        if (padded->padding ? !items_are_all(item, padded->item_size / size, padded->padding, size)
+                            : !is_padding_text(check->plan, k, item))
             return false;
     }
     return true;

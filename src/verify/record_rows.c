@@ -1,6 +1,7 @@
 /* Hashes each record's part of a dataset whose elements have a fixed size. All ranks and threads share the
  * records. */
 #include "base/xxh3.h"
+#include "records/arrays.h"
 #include "records/integers.h"
 #include "target/target.h"
 #include "verify/compare.h"
@@ -143,9 +144,13 @@ static status compare_records(const verifier *check, const uneven_level *level, 
 status check_record_target(verifier *check, size_t target) {
     const record_dataset *dataset = check->plan->sources[target].context;
     const array *found = &check->targets[target];
-    if (dataset->level)
-        return compare_records(check, dataset->level, &dataset->changed, found);
+    SCOPED_POOL(scope);
     array wanted = dataset->changed;
+    if (check->plan->targets[target].fate == TARGET_MEMBER)
+        TOGETHER(check->job->resources.ranks, member_array(&scope, &dataset->changed, found,
+                                                           check->plan->sources[target].offset, &wanted));
+    if (dataset->level)
+        return compare_records(check, dataset->level, &wanted, found);
     wanted.extent = found->extent; /* --top may have cut it */
     return compare_arrays(&check->job->resources, &wanted, found);
 }

@@ -98,13 +98,14 @@ static void locate_keys(verifier *check) {
     }
 }
 
-/* The indices of shuffled records give the keys that the output lacks. */
+/* The indices of shuffled records give the keys that the output lacks. Those of uneven rows do not, as
+ * they count from a row's start. */
 static status locate_shuffle_keys(verifier *check) {
     H5_LOCKED;
     const sort_plan *plan = check->plan;
     size_t a = plan->keys[0].column;
     key_coder *coder = check->against ? &check->out_keys : &check->in_keys;
-    if (!plan->spec.indices || (!check->against && plan->spec.pad.count)) {
+    if (!plan->spec.indices || plan->uneven || (!check->against && plan->spec.pad.count)) {
         check->rows = check->against ? check->rows : &read_check;
         status_set_message(
             "shuffled records have no order to check without --against, so they were only read");
