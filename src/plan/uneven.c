@@ -154,6 +154,21 @@ static status guess_offsets(sort_plan *plan, node *dataset, node **offsets) {
     return tree_status(plan->tree);
 }
 
+/* Offsets in a group that `outer` cuts are cut too, even if they happen to fit the table as well. That does
+ * not hold for a group that also has the key or `outer`, and so has an entry for each record in some
+ * datasets. */
+static status is_cut_with_group(sort_plan *plan, const node *offsets, const node *outer, bool *cut) {
+    SCOPED_POOL(scope);
+    input view = input_view(plan->input, &scope);
+    const node *first_key = tree_find(plan->tree, plan->keys[0].value.data.place.path);
+    selection opened;
+    int64_t last;
+    TRY(open_offsets(&view, outer->place.path, &opened, &last));
+    *cut = has_rows(offsets, (uint64_t)last) && !node_same(outer->parent, offsets->parent) &&
+           !(first_key && node_same(first_key->parent, offsets->parent));
+    return STATUS_OK;
+}
+
 /* The offsets that these are nested in, or NULL. */
 static status find_outer(const uneven_planner *planner, node *offsets, node **outer) {
     node *of_group = NULL;
@@ -167,7 +182,10 @@ static status find_outer(const uneven_planner *planner, node *offsets, node **ou
     }
     if (!*outer)
         *outer = own_offsets(offsets);
-    if (*outer || has_rows(offsets, planner->plan->shape.count[0]))
+    bool cut = false;
+    if (!*outer && of_group)
+        TRY(is_cut_with_group(planner->plan, offsets, of_group, &cut));
+    if (*outer || (!cut && has_rows(offsets, planner->plan->shape.count[0])))
         return STATUS_OK;
     *outer = of_group;
     return *outer ? STATUS_OK : guess_offsets(planner->plan, offsets, outer);

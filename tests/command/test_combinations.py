@@ -73,3 +73,12 @@ def test_to_soa_splits_uneven_compounds(name, more):
     verify()
     overwrite("hits/energy", 1, 9)
     verify("--against", "in.h5", status=1)
+
+
+@pytest.mark.parametrize("hit_ends", [[1, 3, 6], [0, 1, 3, 6]])
+def test_nested_offsets_may_be_as_long_as_the_table(hit_ends):
+    tracks = {"tracks/pt": np.arange(3), "tracks/bounds": np.array(hit_ends)}
+    write(keys=np.array([3, 1, 2]), ends=np.array([2, 2, 3]), hits=np.arange(6), **tracks)
+    sort("--key", "keys", "--carry-uneven", "hits=tracks/bounds", "--carry-uneven", "tracks=ends")
+    assert read("out.h5", "tracks/pt").tolist() == [2, 0, 1]
+    assert read("out.h5", "hits").tolist() == [3, 4, 5, 0, 1, 2]
