@@ -80,7 +80,9 @@ def test_netcdf_reopens_it_for_writing(kind, extra):
         rain[:] = np.ma.masked_less(np.random.default_rng(0).random((7, 4, 5)), 0.2)
     options = ["--key", "rain", "--axis", "0", "--indices", "when", *extra]
     assert "/time" in sort_and_check(*options, source="in.nc", output="out.nc").stderr
-    assert "--only" in refused("sort", "in.nc", "-o", "top.nc", *options, "--top", "2")
+    sort(*options, "--top", "2", source="in.nc", output="top.nc")
+    with netcdf.Dataset("top.nc") as file:
+        assert file["rain"].dimensions == ("rank", "lat", "lon")
     with netcdf.Dataset("out.nc", "a") as file:
         assert list(file.dimensions) == ["time", "lat", "lon"] and list(file.variables) == [
             "time",
