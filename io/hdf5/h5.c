@@ -216,3 +216,8 @@ bool h5_type_holds(hid_t type, H5T_class_t wanted) {
     }
     return false;
 }
+
+bool type_is_variable(hid_t type) {
+    H5_LOCKED;
+    return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);
+}

@@ -77,5 +77,7 @@ status h5_copy_object_settings(hid_t from, hid_t to, const char *name);
 haddr_t h5_address(hid_t object);
 /* Whether a type holds this class at any depth. H5T_VLEN includes variable-length strings. */
 bool h5_type_holds(hid_t type, H5T_class_t wanted);
+/* Whether its values are more than their bytes: of variable length, or references. */
+bool type_is_variable(hid_t type);
 
 #endif

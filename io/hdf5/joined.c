@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include "hdf5/variable.h"
-
 /* HDF5 holds about a megabyte for each open file. */
 enum { MOST_IDLE_FILES = 16 };
 

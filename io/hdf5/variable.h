@@ -23,7 +23,6 @@ typedef struct variable_type {
     unsigned char *mask; /* 0 for each byte that is padding between members, else 255 */
 } variable_type;
 
-bool type_is_variable(hid_t type);
 /* Refuses region references, and the references that HDF5 1.12 added. */
 status variable_describe(pool *owner, const array *data, variable_type *type);
 /* The same dataset, read without its variable members. The others keep their offsets. */

@@ -6,11 +6,6 @@ typedef struct type_walk {
     const char *path;
 } type_walk;
 
-bool type_is_variable(hid_t type) {
-    H5_LOCKED;
-    return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);
-}
-
 static status describe(const type_walk *walk, hid_t type, variable_type *described);
 
 static status add_field(const type_walk *walk, hid_t type, size_t offset, variable_type *whole) {

@@ -2,7 +2,7 @@
 #ifndef VERIFY_COMPARE_H
 #define VERIFY_COMPARE_H
 
-#include "verify/verify.h"
+#include "verify/verification.h"
 
 /* Opens a dataset until `scope` is freed. */
 status open_dataset(pool *scope, const input *file, const char *path, array *data);
@@ -24,8 +24,6 @@ typedef struct counterpart_list {
     size_t count;
 } counterpart_list;
 
-/* Whether a type's values are more than their bytes: of variable length, or references. */
-bool type_points_elsewhere(hid_t type);
 /* Of `count` values that HDF5 has read. An object reference must lead to its counterpart. */
 bool values_match(hid_t type, const char *wanted, const char *found, size_t count,
                   const counterpart_list *objects);

@@ -5,10 +5,6 @@
 
 enum { BLOCK_BYTES = 1 << 20, CHUNK_CACHE_BYTES = 8 << 20 };
 
-bool type_points_elsewhere(hid_t type) {
-    return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);
-}
-
 static int compare_addresses(const void *address, const void *item) {
     const haddr_t a = *(const haddr_t *)address, b = ((const counterpart *)item)->original;
     return (a > b) - (a < b);
@@ -45,7 +41,7 @@ static bool strings_match(value_pair pair) {
 static bool sequences_match(hid_t type, value_pair pair) {
     H5_SCOPED base = H5Tget_super(type);
     const size_t size = H5Tget_size(base);
-    const bool plain = !type_points_elsewhere(base);
+    const bool plain = !type_is_variable(base);
     for (; pair.count-- > 0; pair = shifted(pair, pair.stride)) {
         hvl_t wanted, found;
         memcpy(&wanted, pair.wanted, sizeof wanted);
@@ -80,7 +76,7 @@ static bool references_match(hid_t type, value_pair pair) {
 static bool pair_matches(hid_t type, value_pair pair) {
     const size_t size = H5Tget_size(type);
     bool same = true;
-    if (!type_points_elsewhere(type)) {
+    if (!type_is_variable(type)) {
         for (; same && pair.count-- > 0; pair = shifted(pair, pair.stride))
             same = memcmp(pair.wanted, pair.found, size) == 0;
         return same;

@@ -98,7 +98,8 @@ static status describe_results(pool *owner, const plan_step *step, sort_plan *pl
     return STATUS_OK;
 }
 
-status check_record_steps(const verification *job) {
+status check_record_steps(const verification *job,
+                          status (*check_sort)(const verification *, const input *, bool)) {
     const sort_plan *parent = job->plan;
     for (size_t s = 0; plan_has_records(parent) && s < parent->step_count; s++) {
         SCOPED_POOL(scope);
@@ -110,7 +111,7 @@ status check_record_steps(const verification *job) {
         verification check = *job;
         check.plan = &plan;
         check.is_step = true;
-        const status outcome = verify_targets(&check, parent->input, true);
+        const status outcome = check_sort(&check, parent->input, true);
         if (outcome == STATUS_WRONG_RESULT)
             return fail(outcome, "the step \"%s\" went wrong: %s", step->name, status_message());
         TRY(outcome);

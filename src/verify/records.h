@@ -50,7 +50,8 @@ void chain_reader_free(chain_reader *reader);
 status chain_start(chain_reader *reader, uint64_t record, uint64_t *element);
 
 /* These are collective. The first checks the steps, and does nothing for a plan without such parts. */
-status check_record_steps(const verification *job);
+status check_record_steps(const verification *job,
+                          status (*check_sort)(const verification *, const input *, bool));
 status check_record_target(verifier *check, size_t target);
 status check_level_offsets(verifier *check, size_t target);
 status check_variable_target(verifier *check, size_t target);

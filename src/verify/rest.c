@@ -200,7 +200,7 @@ static status compare_dataset(file_walk *walk, const char *path, bool *by_hdf5) 
     const uint64_t size = (uint64_t)walk->files.original->facts.st_size;
     const bool truncated =
         wanted.address != NO_ADDRESS && array_bytes(&wanted) > size - min_u64(size, wanted.address);
-    *by_hdf5 = type_points_elsewhere(wanted.type) || wanted.extent.dims == 0;
+    *by_hdf5 = type_is_variable(wanted.type) || wanted.extent.dims == 0;
     if (*by_hdf5 || truncated || !has_elements(&wanted))
         return STATUS_OK;
     if (array_bytes(&wanted) > LARGEST_SMALL_DATASET)
@@ -270,7 +270,7 @@ static status check_target(const file_walk *walk, size_t t) {
     if (files->is_part && !has_link(&sorted, target->layout.place.path))
         return STATUS_OK;
     TRY(as_fault(array_open_path(&sorted, target->layout.place.path, &found)));
-    if (!type_points_elsewhere(found.type) && found.extent.dims > 0)
+    if (!type_is_variable(found.type) && found.extent.dims > 0)
         TRY(compare_with_hdf5(&found));
     if (target->fate == TARGET_ADDED || (files->has_rest && !target->origin->place.external))
         return STATUS_OK;

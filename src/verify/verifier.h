@@ -13,7 +13,7 @@
 #include "hdf5/virtual.h"
 #include "runtime/threads.h"
 #include "verify/codes.h"
-#include "verify/verify.h"
+#include "verify/verification.h"
 
 #define NO_ROW UINT64_MAX
 

@@ -1,4 +1,6 @@
 /* Opens the targets in the sorted file, and runs the check of each. */
+#include "verify/verify.h"
+
 #include "runtime/counters.h"
 #include "target/target.h"
 #include "verify/compare.h"
@@ -246,7 +248,7 @@ status verify_targets(const verification *check, const input *sorted, bool again
                       .sorted = input_view(sorted, &scope),
                       .bad_row = NO_ROW,
                       .lock = PTHREAD_MUTEX_INITIALIZER};
-    TRY(check_record_steps(check));
+    TRY(check_record_steps(check, verify_targets));
     const status outcome = run_checks(&state);
     for (int thread = 0; state.buffers && thread < state.threads; thread++)
         check_buffers_empty(&state, &state.buffers[thread]);
