@@ -28,10 +28,10 @@ anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def follow_recipe(output, *more, **how):
+def follow_recipe(result, *more, **how):
     """Sorts with the options of the manual's command that has this output."""
     lines = (ROOT / "docs/records.md").read_text().splitlines()
-    (words,) = [line.split() for line in lines if line.startswith("rowsort sort") and output in line.split()]
+    (words,) = [line.split() for line in lines if line.startswith("rowsort sort") and result in line.split()]
     return sort(*words[5:], *more, **how)
 
 
