@@ -185,7 +185,7 @@ def test_holes_stay_holes(options):
             file.create_dataset(name, (8000, 250), "i4")[4000:4010] = awkward((10, 250))
     if on_disk("in.h5") > 1_000_000:
         pytest.skip("this file system has no holes")
-    options = [*options, "--key", "keys", "--leave", "other", "--batch-size", "1M", "--resume"]
+    options = [*options, "--key", "keys", "--leave", "other", "--batch-size", "256K", "--resume"]
     sort(*options, fault="pread:40:usr1", status=75)
     sort(*options)
     check_sorted(*options)
