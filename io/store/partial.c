@@ -155,7 +155,7 @@ static status clear(const partial *work, bool with_spill) {
     /* The plan goes first, because without it nothing else here is believed. */
     TRY(remove_entry(work, path_name(work->plan)));
     if (with_spill)
-        TRY(spill_remove(work));
+        TRY(spill_remove(work->spill));
     TRY(folder_list(&scope, work->folder, &names));
     for (size_t i = 0; i < names.count; i++)
         if (with_spill || strcmp(names.items[i], path_name(work->spill)) != 0)
@@ -170,7 +170,7 @@ status partial_set_aside(const partial *work) {
     TRY_ALLOC(path);
     TRY(raw_check_named(&work->pinned));
     TRY(remove_entry(work, path_name(work->plan)));
-    TRY(spill_remove(work));
+    TRY(spill_remove(work->spill));
     if (work->unfinished == work->repacked && rename(work->repacked, path) != 0)
         return fail_errno(STATUS_FAILED, "rename", work->repacked);
     TRY(folder_list(&scope, work->folder, &names));

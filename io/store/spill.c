@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
@@ -13,45 +14,47 @@ enum { RUN_DIGITS = 16, OPEN_FOLDERS = 8 };
 static const char prefix[] = "rowsort-";
 
 /* Where the link leads, or the folder's own path if it is no link. */
-static status find_folder(const partial *work, char folder[PATH_MAX]) {
-    const ssize_t length = readlink(work->spill, folder, PATH_MAX - 1);
+static status find_folder(const char *spill, char folder[PATH_MAX]) {
+    const ssize_t length = readlink(spill, folder, PATH_MAX - 1);
     if (length < 0 && errno != EINVAL && errno != ENOENT)
-        return fail_errno(STATUS_FAILED, "examine", work->spill);
+        return fail_errno(STATUS_FAILED, "examine", spill);
     if (length < 0)
-        snprintf(folder, PATH_MAX, "%s", work->spill);
+        snprintf(folder, PATH_MAX, "%s", spill);
     else
         folder[length] = '\0';
     return STATUS_OK;
 }
 
-static status link_elsewhere(const partial *work, const char *elsewhere, uint64_t run) {
+static status link_elsewhere(const char *spill, const char *elsewhere, uint64_t run) {
     SCOPED_POOL(scope);
     char parent[PATH_MAX];
     if (!realpath(elsewhere, parent))
         return fail_errno(STATUS_BAD_INPUT, "use --scratch", elsewhere);
     const char *folder = pool_format(&scope, "%s/%s%016" PRIx64, parent, prefix, run);
     TRY_ALLOC(folder);
-    if (symlink(folder, work->spill) != 0 && errno != EEXIST)
-        return fail_errno(STATUS_FAILED, "create", work->spill);
+    if (symlink(folder, spill) != 0 && errno != EEXIST)
+        return fail_errno(STATUS_FAILED, "create", spill);
     /* The file for staged chunks goes there too, unless an earlier attempt has made it. */
-    if (symlink("spill/scratch", work->scratch) != 0 && errno != EEXIST)
-        return fail_errno(STATUS_FAILED, "create", work->scratch);
+    const char *scratch = pool_format(&scope, "%.*sscratch", (int)(path_name(spill) - spill), spill);
+    TRY_ALLOC(scratch);
+    if (symlink("spill/scratch", scratch) != 0 && errno != EEXIST)
+        return fail_errno(STATUS_FAILED, "create", scratch);
     return STATUS_OK;
 }
 
 /* The link comes first, so that no kill leaves a folder that nothing names. */
-status spill_create(const partial *work, const char *elsewhere, uint64_t run) {
+status spill_create(const char *spill, const char *elsewhere, uint64_t run) {
     if (elsewhere)
-        TRY(link_elsewhere(work, elsewhere, run));
+        TRY(link_elsewhere(spill, elsewhere, run));
     char folder[PATH_MAX];
-    TRY(find_folder(work, folder));
+    TRY(find_folder(spill, folder));
     return mkdir(folder, 0700) == 0 || errno == EEXIST ? STATUS_OK
                                                        : fail_errno(status_of_errno(), "create", folder);
 }
 
-status spill_check_visible(const partial *work) {
+status spill_check_visible(const char *spill) {
     char folder[PATH_MAX];
-    TRY(find_folder(work, folder));
+    TRY(find_folder(spill, folder));
     return scratch_check_visible(folder);
 }
 
@@ -65,10 +68,10 @@ status scratch_check_visible(const char *folder) {
                 folder, cause);
 }
 
-status spill_check_space(const partial *work, uint64_t bytes) {
+status spill_check_space(const char *spill, uint64_t bytes) {
     char folder[PATH_MAX];
     struct statvfs facts;
-    TRY(find_folder(work, folder));
+    TRY(find_folder(spill, folder));
     if (statvfs(folder, &facts) != 0)
         return fail_errno(STATUS_FAILED, "examine", folder);
     const uint64_t available = (uint64_t)facts.f_bavail * facts.f_frsize;
@@ -98,13 +101,12 @@ static bool is_our_name(const char *name) {
            !name[length + RUN_DIGITS];
 }
 
-status spill_remove(const partial *work) {
+status spill_remove(const char *spill) {
     char folder[PATH_MAX];
-    TRY(find_folder(work, folder));
-    const bool is_link = strcmp(folder, work->spill) != 0;
+    TRY(find_folder(spill, folder));
+    const bool is_link = strcmp(folder, spill) != 0;
     /* A link that someone has pointed at a folder of their own goes alone. */
     if (!is_link || is_our_name(path_name(folder)))
         TRY(scratch_remove(folder));
-    return !is_link || unlink(work->spill) == 0 ? STATUS_OK
-                                                : fail_errno(STATUS_FAILED, "remove", work->spill);
+    return !is_link || unlink(spill) == 0 ? STATUS_OK : fail_errno(STATUS_FAILED, "remove", spill);
 }

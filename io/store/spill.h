@@ -1,19 +1,20 @@
 /* OUTPUT.partial/spill, a folder for scratch data that is wholly one job's and goes with its partial folder.
- * Under --scratch DIR it is a symbolic link to DIR/rowsort-RUN, so its users need not know where it is. */
+ * Under --scratch DIR it is a symbolic link to DIR/rowsort-RUN, so its users need not know where it is.
+ * The functions take its path inside the partial folder. */
 #ifndef STORE_SPILL_H
 #define STORE_SPILL_H
 
-#include "store/partial.h"
+#include "base/path.h"
 
 /* Makes the folder, in `elsewhere` unless that is NULL. One that an earlier attempt made stays where it is.
  */
-status spill_create(const partial *work, const char *elsewhere, uint64_t run);
+status spill_create(const char *spill, const char *elsewhere, uint64_t run);
 /* Whether this process sees the folder, which may be on another node's own disk. */
-status spill_check_visible(const partial *work);
+status spill_check_visible(const char *spill);
 /* Fails unless its file system has this many bytes free. */
-status spill_check_space(const partial *work, uint64_t bytes);
+status spill_check_space(const char *spill, uint64_t bytes);
 /* Removes it with all that it holds, if there is one. */
-status spill_remove(const partial *work);
+status spill_remove(const char *spill);
 
 /* The same two for any folder of scratch data. */
 status scratch_check_visible(const char *folder);

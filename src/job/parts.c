@@ -109,7 +109,7 @@ static status begin_record(parts_run *run) {
     uint64_t name;
     if (getrandom(&name, sizeof name, 0) != sizeof name)
         return fail_errno(STATUS_FAILED, "get", "a random name");
-    TRY(spill_create(&record->folder, settings->scratch, name));
+    TRY(spill_create(record->folder.spill, settings->scratch, name));
     return manifest_store(record);
 }
 
@@ -141,7 +141,7 @@ static status build_and_rename(parts_run *run) {
     if (whole->settings->verify)
         TRY(verify_prepare(&check));
     TRY(parts_build(run));
-    ON_ROOT(run->ranks, spill_remove(&run->record.folder));
+    ON_ROOT(run->ranks, spill_remove(run->record.folder.spill));
     if (whole->settings->verify)
         TRY(verify_parts(run, &check));
     ON_ROOT(run->ranks, job_check_inputs(whole));

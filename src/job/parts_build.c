@@ -98,7 +98,7 @@ status parts_build(parts_run *run) {
         unfinished += entries[i].state == PART_UNFINISHED;
     if (unfinished == 0)
         return STATUS_OK;
-    TOGETHER(run->ranks, spill_check_visible(&run->record.folder));
+    TOGETHER(run->ranks, spill_check_visible(run->record.folder.spill));
     TRY(parts_sort_joined(run));
     SCOPED_POOL(scope);
     TOGETHER(run->ranks, input_open(&scope, run->record.sorted, &run->sorted));

@@ -55,7 +55,7 @@ static status prepare_folder(void *context, int thread) {
     IN_STAGE(STAGE_LAYOUT);
     file_job *job = context;
     if (job->settings->scratch)
-        TRY(spill_create(&job->partial, job->settings->scratch, job->build.run));
+        TRY(spill_create(job->partial.spill, job->settings->scratch, job->build.run));
     if (job->resume.resumed)
         TRY(runs_first_attempt(&job->partial, &job->build.runs_since));
     if (job->input_path)
@@ -105,7 +105,7 @@ status job_begin(file_job *job) {
     TOGETHER(ranks, join(job, marker));
     TRY(threads_run_on_root(ranks, prepare_folder, job));
     if (job->settings->scratch)
-        TOGETHER(ranks, spill_check_visible(&job->partial));
+        TOGETHER(ranks, spill_check_visible(job->partial.spill));
     ranks_broadcast(ranks, &job->build.run, sizeof job->build.run);
     ranks_broadcast(ranks, &job->build.attempt, sizeof job->build.attempt);
     ranks_broadcast(ranks, job->build.addresses, job->plan.data_target_count * sizeof *job->build.addresses);

@@ -238,7 +238,7 @@ static status take_folder(void *context, int thread) {
         if (getrandom(&random, sizeof random, 0) != sizeof random)
             return fail_errno(STATUS_FAILED, "get", "a random name");
         TRY(partial_clear(&job->partial));
-        TRY(spill_create(&job->partial, settings->scratch, random));
+        TRY(spill_create(job->partial.spill, settings->scratch, random));
         if (mkdir(folder, 0700) != 0)
             return fail_errno(STATUS_FAILED, "create", folder);
     }
@@ -254,7 +254,7 @@ status job_run_steps(file_job *job) {
     TRY(threads_run_on_root(ranks, take_folder, &choice));
     ranks_broadcast(ranks, &choice.identity, sizeof choice.identity);
     const char *folder = folder_for(job, choice.identity);
-    TOGETHER(ranks, folder ? spill_check_visible(&job->partial) : fail(STATUS_FAILED, "out of memory"));
+    TOGETHER(ranks, folder ? spill_check_visible(job->partial.spill) : fail(STATUS_FAILED, "out of memory"));
     return run_steps_in(job, folder, true);
 }
 

@@ -52,10 +52,11 @@ static uint64_t count_done(const execution *run, uint64_t first, uint64_t end) {
 
 static status prepare_disk(const execution *run, bool takes_over) {
     const output_build *build = run->build;
-    TRY(spill_create(build->partial, NULL, build->run));
+    TRY(spill_create(build->partial->spill, NULL, build->run));
     if (takes_over)
         return STATUS_OK;
-    TRY(spill_check_space(build->partial, store_peak_bytes(build->plan, &build->schedule->long_rows, 1)));
+    TRY(spill_check_space(build->partial->spill,
+                          store_peak_bytes(build->plan, &build->schedule->long_rows, 1)));
     return write_since(build->partial, build->attempt);
 }
 
@@ -90,7 +91,8 @@ status runs_open(execution *run, run_store *store) {
     store_prepare(store);
     run->runs = store;
     ON_ROOT(build->ranks, store->in_memory ? disown_disk(run) : prepare_disk(run, takes_over));
-    return store->in_memory ? STATUS_OK : ranks_agree(build->ranks, spill_check_visible(build->partial));
+    return store->in_memory ? STATUS_OK
+                            : ranks_agree(build->ranks, spill_check_visible(build->partial->spill));
 }
 
 status runs_recover(execution *run, status outcome) {
