@@ -278,6 +278,8 @@ static offsets_list find_offsets(node *dataset, size_t most) {
         add_those_that_cut(&state, with_end(home, 0));
         if (dataset->sides[0] > 0)
             add_those_that_cut(&state, with_end(home, dataset->sides[0]));
+        if (dataset->sides[0] > 1 && offsets_in(dataset))
+            add_those_that_cut(&state, with_end(home, dataset->sides[0] - 1));
     }
     const offsets_list found = state.found;
     /* Offsets serve more purposes than counts of the same rows. */

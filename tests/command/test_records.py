@@ -115,6 +115,14 @@ def test_strings_alone_in_little_memory(count):
     assert os.path.getsize("out.h5") < 1.1 * os.path.getsize("in.h5") + 20_000
 
 
+@pytest.mark.parametrize("dtype", [TEXT, "S2"])
+def test_a_padded_table_of_strings_is_in_order(dtype):
+    write(name=texts(["b", "", "a"]).astype(dtype))
+    sort("--key", "name", "--top", 5, "--pad", 0)
+    assert read("name").tolist() == [b"", b"a", b"b", b"", b""]
+    run("verify", "out.h5", "--recorded")
+
+
 def test_ranks_of_strings():
     write(name=texts(["b", "a", "b", ""]))
     sort("--key", "name", "--write-ranks", "rank")
