@@ -28,7 +28,7 @@ typedef struct counterpart_list {
 bool values_match(hid_t type, const char *wanted, const char *found, size_t count,
                   const counterpart_list *objects);
 /* The elements of a dataset of such a type, or of a scalar. */
-status compare_through_hdf5(const input *original, const input *sorted, const char *path,
-                            const counterpart_list *objects);
+status compare_through_hdf5(const input *original, const char *original_path, const input *sorted,
+                            const char *path, const counterpart_list *objects);
 
 #endif

@@ -147,12 +147,12 @@ static status open_cached(pool *owner, const input *file, const char *path, arra
     return pool_adopt(owner, h5_release, data->dataset);
 }
 
-status compare_through_hdf5(const input *original, const input *sorted, const char *path,
-                            const counterpart_list *objects) {
+status compare_through_hdf5(const input *original, const char *original_path, const input *sorted,
+                            const char *path, const counterpart_list *objects) {
     H5_LOCKED;
     SCOPED_POOL(scope);
     array wanted, found;
-    TRY(open_cached(&scope, original, path, &wanted));
+    TRY(open_cached(&scope, original, original_path, &wanted));
     TRY(as_fault(open_cached(&scope, sorted, path, &found)));
     H5_SCOPED space = H5Dget_space(wanted.dataset);
     const bool unwritten =

@@ -11,6 +11,9 @@
 
 enum { LARGEST_SMALL_DATASET = 4 << 20 };
 
+static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
+static const job_resources one_thread = {.ranks = &alone, .threads = 1};
+
 /* One of the input's objects. */
 typedef struct listed_object {
     haddr_t address;
@@ -183,7 +186,6 @@ static bool has_elements(const array *data) {
 }
 
 static status compare_dataset(file_walk *walk, const char *path, bool *by_hdf5) {
-    static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
     SCOPED_POOL(scope);
     array wanted, found;
     const status opened = open_both(&walk->files, &scope, path, &wanted, &found);
@@ -205,7 +207,7 @@ static status compare_dataset(file_walk *walk, const char *path, bool *by_hdf5) 
         return STATUS_OK;
     if (array_bytes(&wanted) > LARGEST_SMALL_DATASET)
         return leave_to_all(walk, path);
-    return beside_damage(compare_arrays(&(job_resources){&alone, 1, NULL, 0}, &wanted, &found));
+    return beside_damage(compare_arrays(&one_thread, &wanted, &found));
 }
 
 static status compare_headers(const file_walk *walk, const char *path, const changed_object *change,
@@ -228,8 +230,8 @@ static status compare_object(file_walk *walk, const listed_object *object) {
     TRY(compare_headers(walk, object->path, &object->change, &opens));
     if (opens && object->type == H5O_TYPE_DATASET && !object->change.plan)
         TRY(compare_dataset(walk, object->path, &by_hdf5));
-    return by_hdf5 ? compare_through_hdf5(walk->files.original, walk->files.sorted, object->path,
-                                          &walk->files.objects)
+    return by_hdf5 ? compare_through_hdf5(walk->files.original, object->path, walk->files.sorted,
+                                          object->path, &walk->files.objects)
                    : STATUS_OK;
 }
 
@@ -277,6 +279,19 @@ static status check_target(const file_walk *walk, size_t t) {
     return compare_headers(walk, target->origin->place.path, &(changed_object){plan, t, true}, &opens);
 }
 
+/* Under --only, the output has a copy of each scale of the axes that stay. */
+static status check_kept_scale(const file_pair *files, const kept_scale *kept) {
+    SCOPED_POOL(scope);
+    array found;
+    TRY(as_fault(open_dataset(&scope, files->sorted, kept->path, &found)));
+    TRY(compare_shapes(&kept->data, &found));
+    TRY(compare_types(&kept->data, &found));
+    if (type_is_variable(found.type))
+        return compare_through_hdf5(files->original, kept->data.place.path, files->sorted, kept->path,
+                                    &files->objects);
+    return found.extent.dims ? beside_damage(compare_arrays(&one_thread, &kept->data, &found)) : STATUS_OK;
+}
+
 static void keep_object(void *object) {
     (void)object; /* the pool owns it */
 }
@@ -287,6 +302,8 @@ static status check_on_root(void *context, int thread) {
     file_walk *walk = context;
     for (size_t t = 0; t < walk->files.check->plan->target_count; t++)
         TRY(check_target(walk, t));
+    for (size_t i = 0; !walk->files.is_part && i < walk->files.check->plan->kept_scale_count; i++)
+        TRY(check_kept_scale(&walk->files, &walk->files.check->plan->kept_scales[i]));
     const status outcome = walk->files.has_rest ? walk_files(walk) : STATUS_OK;
     tdestroy(walk->by_address, keep_object);
     return outcome;

@@ -96,3 +96,15 @@ def test_without_the_input(memory, options, name, where, value, fault):
     run(*line)
     edit(name, where, value)
     assert fault in refused(*line, status=1)
+
+
+@pytest.mark.parametrize(("labels", "other"), [([10, 20], 30), (["a", "b"], "c")])
+def test_a_scale_that_only_keeps(labels, other):
+    with h5py.File("in.h5", "w") as file:
+        file.update(keys=[[2, 1], [4, 3]], station=labels)
+        file["station"].make_scale()
+        file["keys"].dims[0].attach_scale(file["station"])
+    sort("--key", "keys", "--only")
+    run(*AGAINST)
+    edit("station", 1, other)
+    assert "/station differs" in refused(*AGAINST, status=1)
