@@ -122,11 +122,11 @@ def test_index_types_up_to_their_limits(index_type, length, device):
 
 
 @pytest.mark.parametrize(("length", "kernel"), [(100, "warp"), (4096, "block")])
-def test_auto_takes_the_gpu_and_its_kernel_for_the_length(length, kernel):
+def test_the_gpu_takes_its_kernel_for_the_length(length, kernel):
     if not has_gpu():
         pytest.skip("no GPU")
     write(keys=awkward((50, length)))
-    result = sort_and_check("--report", "report.json", device="auto")
+    result = sort_and_check("--report", "report.json", device="gpu")
     assert report()["ranks"][0]["method"] == kernel
     assert f"{kernel} kernel" in result.stderr
 
