@@ -41,14 +41,15 @@ __global__ void __launch_bounds__(Tune::BLOCK_THREADS, Tune::BLOCKS_PER_SM)
         }
 
         if (active) {
-            const WarpShare<T, COUNT> share(slots, codec.sort.kept.target(work, index, span), line);
             const int passes = runs.passes_left(tile.row.length);
             if (passes == 0) {
-                share.store_output(codec, items);
+                WarpShare<T, COUNT>(slots, codec.sort.kept.target(work, index, span), line)
+                    .store_output(codec, items);
             } else {
                 typename Codec::RunItem widened[COUNT];
                 codec.widen(widened, items, uint32_t(offset));
-                share.store_run(runs.buffer<typename Codec::RunItem>(passes), widened);
+                WarpShare<T, COUNT>(slots, span, line)
+                    .store_run(runs.buffer<typename Codec::RunItem>(passes), widened);
             }
         }
         __syncthreads();

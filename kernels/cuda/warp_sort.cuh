@@ -25,15 +25,23 @@ __global__ void __launch_bounds__(WARP_TIER_THREADS, WARP_TIER_BLOCKS_PER_SM<Cod
         if (ROWS_PER_WARP > 1 && member == 0)
             spans[warp][group] = row;
 
-        T items[COUNT];
-        codec.template load<LANES>(items, row.begin, int(row.length), member);
-        const int place = sort_lanes<LANES>(items);
-        if (const Kept &kept = codec.sort.kept; kept.count != 0) {
+        /* Whether this comes before the sort or after it changes the speed of a plain sort by up to 6%. */
+        const auto find_target = [&] {
+            if (codec.sort.kept.count == 0)
+                return;
             if (ROWS_PER_WARP == 1)
-                row = kept.target(work, first_row, row);
+                row = codec.sort.kept.target(work, first_row, row);
             else if (member == 0)
-                spans[warp][group] = kept.target(work, first_row + group, spans[warp][group]);
-        }
+                spans[warp][group] = codec.sort.kept.target(work, first_row + group, spans[warp][group]);
+        };
+        const Span source = row;
+        if (Codec::INDEXED)
+            find_target();
+        T items[COUNT];
+        codec.template load<LANES>(items, source.begin, int(source.length), member);
+        const int place = sort_lanes<LANES>(items);
+        if (!Codec::INDEXED)
+            find_target();
         store_sorted<PERIOD, CAPACITY>(codec, slots[warp], items, place, [&](int index) {
             return ROWS_PER_WARP > 1 ? spans[warp][index] : row;
         });
