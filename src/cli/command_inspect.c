@@ -7,9 +7,11 @@
 
 enum { INSPECT_SCHEMA = 1 };
 
-static json_t *why_not_a_key(hid_t type) {
+static json_t *why_not_a_key(hid_t type, size_t dims) {
     number_format format;
     const char *other = number_describe(type, &format);
+    if (H5Tget_class(type) == H5T_STRING)
+        return dims == 1 ? json_null() : json_string("a key of strings must have one axis");
     if (H5Tget_class(type) == H5T_COMPOUND)
         return json_string("it is a compound; name one of its members");
     if (H5Tget_class(type) == H5T_ARRAY)
@@ -17,14 +19,14 @@ static json_t *why_not_a_key(hid_t type) {
     return other ? json_sprintf("each element is %s", other) : json_null();
 }
 
-static json_t *describe_members(hid_t type) {
+static json_t *describe_members(hid_t type, size_t dims) {
     json_t *members = json_array();
     for (int m = 0; H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
         H5_SCOPED member = H5Tget_member_type(type, (unsigned)m);
         char *name = H5Tget_member_name(type, (unsigned)m);
         json_array_append_new(members,
                               json_pack("{so ss so}", "name", json_name(name), "type",
-                                        format_type(member).text, "not_a_key", why_not_a_key(member)));
+                                        format_type(member).text, "not_a_key", why_not_a_key(member, dims)));
         H5free_memory(name);
     }
     return members;
@@ -48,13 +50,13 @@ static json_t *describe_dataset(const input *file, const char *path, status *out
     if (*outcome != STATUS_OK)
         why_not = json_name(status_message());
     else
-        why_not = dims == 0 ? json_string("it is a scalar") : why_not_a_key(data.type);
+        why_not = dims == 0 ? json_string("it is a scalar") : why_not_a_key(data.type, dims);
     return json_pack("{so so ss ss so so so so so}", "path", json_name(path), "shape",
                      json_counts(data.extent.count, dims), "type", format_type(data.type).text, "layout",
                      storage_name(data.storage), "chunks",
                      data.storage == STORAGE_CHUNKED ? json_counts(data.chunk, dims) : json_null(), "filters",
                      filters, "storage", json_name(describe_storage(&scope, &data)), "members",
-                     describe_members(data.type), "not_a_key", why_not);
+                     describe_members(data.type, dims), "not_a_key", why_not);
 }
 
 static shape_text shape_of(const json_t *dataset) {

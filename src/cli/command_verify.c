@@ -39,6 +39,13 @@ static file_job job_for_file(const command_options *options, process_state *proc
     return job;
 }
 
+static status advise_recorded(status outcome, const sort_spec *given, const recorded_specs *specs) {
+    if (outcome != STATUS_BAD_INPUT || given->keys.count > 0 || specs->count == 0 ||
+        specs->items->keys.count == 0)
+        return outcome;
+    return fail(outcome, "%s; --recorded would take the sort's own options from the file", status_message());
+}
+
 /* A file has several attributes if several of its tables were sorted. Each gets a check of its own. */
 static status check_file(const command_options *options, file_job *job, size_t n) {
     SCOPED_POOL(scope);
@@ -52,11 +59,22 @@ static status check_file(const command_options *options, file_job *job, size_t n
         specs.count == 1 && (options->recorded || specs_are_equal(specs.items, request.spec)) ? 0
                                                                                               : specs.count;
     if (!options->recorded)
-        return job_verify(job, &request);
+        return advise_recorded(job_verify(job, &request), &options->spec, &specs);
     request.checks_recorded = true;
     for (request.spec = specs.items; request.spec < specs.items + specs.count; request.spec++)
         TRY(job_verify(job, &request));
     return STATUS_OK;
+}
+
+/* A single output of --concat is seldom named after an input. */
+static status check_namesake(const char *input_path) {
+    bool exists;
+    TRY(path_exists(input_path, &exists));
+    return exists ? STATUS_OK
+                  : fail(STATUS_BAD_INPUT,
+                         "there is no %s; one output of --concat needs --against once for each input, not "
+                         "their folder",
+                         input_path);
 }
 
 static status check_joined(const command_options *options, file_job *job, const sort_spec *spec) {
@@ -71,6 +89,8 @@ static status check_joined(const command_options *options, file_job *job, const 
         TOGETHER(job->resources.ranks,
                  found == STATUS_OK ? text_list_add(&job->owner, &against, path) : found);
     }
+    if (S_ISDIR(facts.st_mode) && against.count == 1 && spec->only)
+        TOGETHER(job->resources.ranks, check_namesake(against.items[0]));
     return job_verify_joined(job, spec, &against);
 }
 

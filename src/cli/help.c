@@ -34,7 +34,8 @@ static const struct {
      "Usage: rowsort sort INPUT... -o OUTPUT [OPTION]...\n"
      "Writes a copy of INPUT in which each row of the chosen datasets is sorted. The sort is stable,\n"
      "and NaNs and missing values go last. --key may be left out if there is one numeric dataset.\n"
-     "A 1-D key sorts a table. `rowsort inspect INPUT` suggests a command for your file.\n",
+     "A 1-D key sorts a table, whose places are its records. Nothing else moves unless it is carried.\n"
+     "`rowsort inspect INPUT` suggests a command for your file.\n",
      "  rowsort sort in.h5 -o out.h5\n"
      "  rowsort sort jets.h5 -o out.h5 --key-desc jets/pt --carry jets --indices jets/order\n"
      "  rowsort sort halos.h5 --in-place --key halos/id --carry halos\n"
@@ -44,7 +45,8 @@ static const struct {
     {COMMAND_VERIFY,
      "Usage: rowsort verify FILE... [--against INPUT]... [OPTION]...\n"
      "Checks that each row of FILE is in order, and names the first that is not.\n"
-     "Give it the options that the sort had; it ignores those that do not shape the data.\n",
+     "With --against it checks that FILE holds exactly what sorting INPUT should give.\n"
+     "Give it --recorded, or the options that the sort had; it ignores those that it has no use for.\n",
      "  rowsort verify out.h5 --key-desc jets/pt\n"
      "  rowsort verify out.h5 --against jets.h5 --key-desc jets/pt --carry jets\n"
      "  rowsort verify sorted/*.h5 --against runs/ --recorded\n"},
@@ -83,7 +85,8 @@ void print_help(command verb, FILE *out) {
     const char *heading = NULL;
     for (size_t i = 0; i < option_count; i++) {
         heading = option_table[i].heading ? option_table[i].heading : heading;
-        if (!(option_table[i].commands & verb))
+        if (!(option_table[i].commands & verb) ||
+            (verb == COMMAND_VERIFY && option_table[i].commands & IGNORED_BY_VERIFY))
             continue;
         if (heading)
             fprintf(out, "\n%s:\n", heading);

@@ -16,6 +16,9 @@ typedef enum command {
     COMMAND_BENCH = 16
 } command;
 
+/* verify takes such an option, but leaves it out of its help. */
+enum { IGNORED_BY_VERIFY = COMMAND_BENCH << 1 };
+
 typedef struct command_options {
     pool *owner;
     command verb;
@@ -34,7 +37,7 @@ typedef struct command_options {
 typedef struct option {
     const char *name;
     const char *value; /* its name in the help, or NULL for a flag; "a|b" lists the only choices */
-    unsigned commands;
+    unsigned commands; /* those that take it, and perhaps IGNORED_BY_VERIFY */
     status (*set)(command_options *all, void *field, const char *value);
     size_t field;
     const char *help;

@@ -70,7 +70,9 @@ status outputs_name(const command_options *options, text_list *outputs) {
     if (options->spec.concat && run->output && !into_folder)
         return text_list_add(options->owner, outputs, run->output);
     if (run->output && !into_folder && run->inputs.count > 1)
-        return fail(STATUS_BAD_INPUT, "several inputs need a folder for their outputs, as in -o %s/",
+        return fail(STATUS_BAD_INPUT,
+                    "several inputs need a folder for their outputs, as in -o sorted/; or add --concat "
+                    "--only to join them in %s",
                     run->output);
     for (size_t i = 0; i < run->inputs.count; i++)
         TRY(add_output(options, run->inputs.items[i], into_folder, outputs));

@@ -85,7 +85,9 @@ status report_finish(const command_options *options, process_state *process, sta
     uint64_t ranks_size = sizeof mine, files_size = process->results.size;
     TRY(ranks_gather(world, &scope, &ranks, &ranks_size));
     TRY(ranks_gather(world, &scope, &files, &files_size));
-    run_report report = {options, world, outcome, clock_seconds() - process->began, .ranks = ranks};
+    run_report report = {options,        world,
+                         outcome,        clock_seconds() - process->began,
+                         .ranks = ranks, .joined = process->spec->concat};
     ON_ROOT(world, present(&scope, &report, files, files_size));
     return STATUS_OK;
 }

@@ -13,6 +13,7 @@ typedef struct run_report {
     double seconds;
     uint64_t rows, elements, bytes; /* of the files that were finished */
     stage limiting_stage;
+    bool joined; /* by --concat, which verify may have from the files and not from its options */
     const rank_result *ranks;
     result_list files; /* in the order of the inputs */
 } run_report;

@@ -140,8 +140,8 @@ static status draft_uneven(drafter *state) {
     bool possible;
     TRY(add_moves(state, false, &possible));
     if (possible && !has_doubtful_neighbour(state))
-        state->made->what = tree_format(state->tree, "sorts each of the uneven rows that %s gives by %s",
-                                        offsets_path(finest), state->path);
+        state->made->what = tree_format(state->tree, "sorts %s within each of the uneven rows of %s",
+                                        state->path, offsets_path(finest));
     return add_option(state, finest->are_counts ? "--counts" : "--offsets", offsets_path(finest));
 }
 
@@ -161,8 +161,8 @@ static status draft_table(drafter *state) {
         state->made->what = tree_format(state->tree, "sorts whole %s by %s", things, state->path);
         return STATUS_OK;
     }
-    state->made->what =
-        tree_format(state->tree, "sorts the %s of each %s by %s", things, grouping, state->path);
+    state->made->what = tree_format(state->tree, "sorts the %s that share a value of %s by %s", things,
+                                    grouping, state->path);
     return add_option(state, "--group-by", grouping);
 }
 
@@ -212,7 +212,7 @@ static status draft_matrix(drafter *state) {
     const bool has_scale = key->scales && key->scales[axis] != HADDR_UNDEF;
     state->made->what =
         tree_format(state->tree, "sorts %s of %s%s%s",
-                    time_axis >= 0 ? "each cell's values over time"
+                    time_axis >= 0 ? "the time series in each cell"
                     : is_list      ? "the elements"
                                    : "each row",
                     state->path, is_matlab && !is_list ? ", as sort(A, 2) does in MATLAB" : "",

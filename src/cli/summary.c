@@ -78,7 +78,7 @@ static void warn_of_unusable_gpu(const run_report *report) {
 void print_summary(const run_report *report) {
     SCOPED_POOL(scope);
     const command_options *options = report->options;
-    const size_t inputs = options->spec.concat ? 1 : options->run.inputs.count;
+    const size_t inputs = report->joined ? 1 : options->run.inputs.count;
     size_t finished = 0, skipped = 0, failed = 0;
     for (size_t i = 0; i < report->files.count; i++) {
         const file_result *file = &report->files.items[i];
@@ -106,9 +106,14 @@ void print_summary(const run_report *report) {
                        : options->run.verify             ? "sorted and verified"
                                                          : "sorted";
     const char *files = inputs > 1 ? pool_format(&scope, " of %zu file%s", finished, plural(finished)) : "";
+    /* A table is one row, so its length says more. */
+    const char *length = report->rows == 1 && inputs == 1
+                             ? pool_format(&scope, " of %s record%s", format_count(report->elements).text,
+                                           plural(report->elements))
+                             : "";
     const double bytes = (double)report->bytes;
-    remark("%s %s row%s%s, %s, in %.2f s (%s/s) with %s; slowest stage: %s", verb,
-           format_count(report->rows).text, plural(report->rows), files ? files : "",
+    remark("%s %s row%s%s%s, %s, in %.2f s (%s/s) with %s; slowest stage: %s", verb,
+           format_count(report->rows).text, plural(report->rows), length ? length : "", files ? files : "",
            format_bytes(bytes).text, report->seconds, format_bytes(bytes / report->seconds).text, devices,
            stage_name(report->limiting_stage));
 }

@@ -59,7 +59,7 @@ static void print_steps(const sort_plan *plan, const char *folder) {
     for (size_t s = 0; s < plan->step_count; s++)
         for (size_t r = 0; r < plan->steps[s]->result_count; r++)
             bytes += array_bytes(&plan->steps[s]->results[r]->stored);
-    printf("  steps    %zu before those passes, which keep %s in %s, beside their own runs\n",
+    printf("  steps    %zu before those passes; their results take %s in %s, and their runs may take more\n",
            plan->step_count, format_bytes((double)bytes).text, folder);
 }
 
@@ -97,7 +97,7 @@ static status print_plan(file_job *job) {
     printf("  batches  %s, for %s, on up to %d thread%s a rank\n",
            format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
            format_bytes((double)plan_bytes(plan)).text, job->fit.threads, plural((uint64_t)job->fit.threads));
-    printf("  memory   %s for each of them\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
+    printf("  memory   %s for each thread\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
     printf("  route    %s: %s\n", schedule->route->name, schedule->route->description);
     print_passes(schedule);
     const char *folder = job->settings->scratch ? job->settings->scratch : job->partial.folder;

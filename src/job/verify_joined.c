@@ -33,8 +33,9 @@ static status check_counts(const sort_spec *spec, const text_list *sorted, const
     const bool one_file = sorted->count == 1 && spec->only;
     if (against->count > 0 && against->count != sorted->count && !one_file)
         return fail(STATUS_BAD_INPUT,
-                    "--concat needs --against once for each of the %zu sorted files, or one file and --only",
-                    sorted->count);
+                    "there are %zu files to check and %zu to check against; --against takes one file, so "
+                    "give it once for each input of the --concat",
+                    sorted->count, against->count);
     for (size_t i = 0; i < sorted->count; i++) {
         bool exists;
         TRY(path_exists(sorted->items[i], &exists));

@@ -144,11 +144,13 @@ static status carry_group(carrier *state, node *group) {
     }
     TRY(tree_status(plan->tree));
     if (!state->found_any)
-        return fail(
-            STATUS_BAD_INPUT, "--carry %s: none of that group's own datasets has the shape of %s, %s%s",
-            group->place.path, plan->keys[0].value.path,
-            format_shape(plan->shape.dims, plan->shape.count, " x ").text,
-            formats_dimension(state->places.key, plan->axis).exhaustive ? ", and belongs to its places" : "");
+        return fail(STATUS_BAD_INPUT,
+                    "--carry %s: none of that group's own datasets has the shape of %s, %s%s",
+                    group->place.path, plan->keys[0].value.path,
+                    format_shape(plan->shape.dims, plan->shape.count, " x ").text,
+                    formats_dimension(state->places.key, plan->axis).exhaustive
+                        ? ", and belongs to the same records; --carry does not look into subgroups"
+                        : "");
     return STATUS_OK;
 }
 

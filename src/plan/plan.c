@@ -126,6 +126,10 @@ static status find_only_key(sort_plan *plan, const char **path) {
     if (candidates.count == 0)
         return fail(STATUS_BAD_INPUT,
                     "there is no numeric dataset to sort; `rowsort inspect` lists what there is");
+    if (candidates.count > 1 && plan->spec.shuffle.given)
+        return fail(STATUS_BAD_INPUT,
+                    "--shuffle needs a --key to say what the records are: any one dataset that has an entry "
+                    "for each along its first axis; `rowsort inspect` lists the datasets");
     if (candidates.count > 1)
         return fail(STATUS_BAD_INPUT,
                     "--key is needed, since there are several numeric datasets: %s; `rowsort inspect` "

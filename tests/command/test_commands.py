@@ -99,7 +99,7 @@ def test_inspect_describes_and_suggests_in_plain_text():
         [7, 16],
         ["shuffle", "gzip"],
     )
-    assert eta["not_a_key"] is None and "string" in names["not_a_key"]
+    assert eta["not_a_key"] is None and names["not_a_key"] is None
     (suggestion,) = found["suggestions"]
     assert suggestion["command"] in run("inspect", "--", "-in put.h5").stdout
     assert shlex.split(suggestion["command"])[1:] == suggestion["arguments"]
