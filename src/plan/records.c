@@ -103,8 +103,9 @@ static status check_cut(const sort_plan *plan, const record_dataset *dataset) {
     const bool is_sparse = dataset->remapped_count > 0 && item && sparse_is_matrix(item->parent);
     if (plan->spec.top && (is_sparse || (dataset->other_axes && (dataset->moves || plan->row_width))))
         return fail(STATUS_BAD_INPUT,
-                    "--top cannot cut %s, which has the records along another axis than its first; name it "
-                    "with --leave",
+                    "--top cannot cut %s, which has the records along another axis than its first; remove it "
+                    "from the input, or name it with --leave, but then it keeps its old size and the "
+                    "format's reader may refuse the output",
                     is_sparse ? item->parent->place.path : path);
     return STATUS_OK;
 }
