@@ -45,9 +45,9 @@ static void add_attribute(hid_t object, const char *name, const char *value) {
         return;
     }
     H5_SCOPED space = H5Screate_simple(1, &count, NULL);
-    H5_SCOPED attribute = H5Acreate2(object, name, *value == 'f' ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT, space,
-                                     H5P_DEFAULT, H5P_DEFAULT);
-    H5Awrite(attribute, H5T_NATIVE_DOUBLE, numbers);
+    H5_SCOPED created = H5Acreate2(object, name, *value == 'f' ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT, space,
+                                   H5P_DEFAULT, H5P_DEFAULT);
+    H5Awrite(created, H5T_NATIVE_DOUBLE, numbers);
 }
 
 /* The words are a key, and then an object, a name and a value for each attribute. */
