@@ -57,6 +57,7 @@ typedef struct row_offsets {
     dimension elements; /* the dimension that it cuts, for a format that names that instead */
     bool are_counts;    /* it holds the rows' lengths instead of their ends */
     bool declared;      /* the format says all this; otherwise the values suggest it */
+    bool needs_zero;    /* but for a leading 0 it would pass for a sorted column of labels */
     uint64_t end;       /* if not declared, the last value */
 } row_offsets;
 

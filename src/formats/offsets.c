@@ -77,7 +77,7 @@ static node *find_namesake(const node *dataset, uint64_t end) {
 }
 
 /* A sorted column of ids or codes also rises to the length of some dataset, but in steps of one at most. */
-static bool is_plausible(const row_offsets *found, int64_t first) {
+static bool is_plausible(row_offsets *found, int64_t first) {
     const char *name = found->member ? found->member->name : found->dataset->name;
     const uint64_t count = found->dataset->sides[0];
     if (first < 0 || count / MOST_ROWS_PER_ELEMENT > found->end ||
@@ -88,7 +88,8 @@ static bool is_plausible(const row_offsets *found, int64_t first) {
         return true;
     if (name_has_word(name, "id ids") || (count == 1 && !name_has_word(name, "offset end ends stop stops")))
         return false;
-    return found->end > count || (first == 0 && count > found->end + 1 && !found->member);
+    found->needs_zero = found->end <= count;
+    return !found->needs_zero || (first == 0 && count > found->end + 1 && !found->member);
 }
 
 static status never_decreases(integer_reader *reader, uint64_t count, bool *rising) {

@@ -54,7 +54,7 @@ uint32_t parts_axes(const key_places *places, node *dataset) {
 
 static bool has_row_for_each_place(const key_places *places, const row_offsets *offsets) {
     const uint64_t count = offsets->dataset->sides[0], length = places->key->sides[0];
-    return (count == length || (count == length + 1 && !offsets->are_counts)) &&
+    return ((count == length && !offsets->needs_zero) || (count == length + 1 && !offsets->are_counts)) &&
            !node_same(offsets->dataset, places->key) &&
            may_be_same(sorted_dimension(places), formats_dimension(offsets->dataset, 0));
 }

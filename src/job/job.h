@@ -102,7 +102,7 @@ status job_produce(file_job *job);
 status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths);
 /* For a result: quantiles take the place of the whole dataset that held their key, unless --to-soa split it.
  */
-status job_find_quantiles(input *file, sort_spec *spec);
+status job_find_result_key(input *file, sort_spec *spec);
 /* Checks the outputs, one for each of the job's joined inputs. */
 status job_check_parts(const file_job *job, const verification *check, const text_list *paths);
 /* Surveys the offsets, if any, and completes the plan that plan_describe began. */

@@ -80,6 +80,13 @@ static status find_pending_renames(parts_run *run) {
     return STATUS_OK;
 }
 
+static status create_spill(const parts_run *run) {
+    uint64_t name;
+    if (getrandom(&name, sizeof name, 0) != sizeof name)
+        return fail_errno(STATUS_FAILED, "get", "a random name");
+    return spill_create(run->record.folder.spill, run->whole->settings->scratch, name);
+}
+
 static status begin_record(parts_run *run) {
     const file_job *whole = run->whole;
     const run_settings *settings = whole->settings;
@@ -106,10 +113,7 @@ static status begin_record(parts_run *run) {
     }
     if (!run->resumed)
         TRY(partial_clear(&record->folder));
-    uint64_t name;
-    if (getrandom(&name, sizeof name, 0) != sizeof name)
-        return fail_errno(STATUS_FAILED, "get", "a random name");
-    TRY(spill_create(record->folder.spill, settings->scratch, name));
+    TRY(create_spill(run));
     return manifest_store(record);
 }
 
@@ -126,7 +130,8 @@ static status verify_parts(parts_run *run, const verification *check) {
     SCOPED_POOL(scope);
     text_list paths = {0};
     TOGETHER(run->ranks, list_results(run, &scope, &paths));
-    status outcome = job_begin_checked_steps(run->whole, check->scratch);
+    ON_ROOT(run->ranks, create_spill(run)); /* what a kill leaves there goes with the next attempt */
+    status outcome = job_begin_checked_steps(run->whole, run->record.folder.spill);
     if (outcome == STATUS_OK)
         outcome = job_check_parts(run->whole, check, &paths);
     outcome = job_end_checked_steps(run->whole, outcome);

@@ -25,10 +25,17 @@ verification job_verification(file_job *job) {
                           .scratch = scratch_folder(job, name)};
 }
 
-status job_find_quantiles(input *file, sort_spec *spec) {
+status job_find_result_key(input *file, sort_spec *spec) {
     array data;
+    location place;
     const char *member;
+    if (spec->write_ranks && spec->only)
+        return fail(STATUS_BAD_INPUT,
+                    "it holds ranks without their keys, so it can be verified only with --against");
     if (!spec->quantiles.count || spec->keys.count == 0)
+        return STATUS_OK;
+    TRY(input_locate(file, spec->keys.paths[0], &place));
+    if (place.kind == OBJECT_GROUP)
         return STATUS_OK;
     TRY(select_dataset(file, spec->keys.paths[0], &data, &member));
     spec->keys.paths[0] = data.place.path;
@@ -39,11 +46,8 @@ static status describe_files(file_job *job, const verify_request *request) {
     IN_STAGE(STAGE_PLAN);
     const char *against = request->against;
     sort_spec spec = against ? *request->spec : spec_of_result(request->spec);
-    if (!against && spec.write_ranks && spec.only)
-        return fail(STATUS_BAD_INPUT,
-                    "it holds ranks without their keys, so it can be verified only with --against");
     TRY(input_open(&job->owner, against ? against : job->input_path, &job->input));
-    status outcome = against ? STATUS_OK : job_find_quantiles(&job->input, &spec);
+    status outcome = against ? STATUS_OK : job_find_result_key(&job->input, &spec);
     if (outcome == STATUS_OK)
         outcome = plan_describe(&spec, &job->input, &job->plan);
     if (outcome != STATUS_OK && against)

@@ -61,11 +61,11 @@ static status check_all_given(const file_job *job, const text_list *sorted, cons
 
 static status describe_results(file_job *job, sort_spec *spec) {
     const text_list *sorted = &job->settings->inputs;
-    if (spec->quantiles.count) {
+    if (spec->only && (spec->quantiles.count || spec->write_ranks)) {
         input *file = pool_alloc(&job->owner, 1, sizeof *file);
         TRY_ALLOC(file);
         TRY(input_open(&job->owner, sorted->items[0], file));
-        TRY(concat_blame(file->path, job_find_quantiles(file, spec)));
+        TRY(concat_blame(file->path, job_find_result_key(file, spec)));
     }
     return job_describe_joined(job, spec, sorted);
 }

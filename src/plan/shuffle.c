@@ -30,6 +30,9 @@ status plan_add_shuffle_key(sort_plan *plan, const char *path) {
     plan->shape = value->data.extent;
     plan->shape.dims = value->dims = 1;
     TRY(plan_add_carried(plan, &value->data));
+    const char *mask = plan_string_mask(plan, value);
+    if (mask)
+        TRY(plan_carry_dataset(plan, tree_find(plan->tree, mask)));
 
     number_named("uint64", &value->format);
     value->type = H5T_NATIVE_UINT64;

@@ -5,7 +5,8 @@
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved) {
     node *group = tree_find(plan->tree, path);
     const node *codes = node_child(group, "codes"), *values = codes ? codes : node_child(group, "values");
-    *resolved = values && formats_is_column(group) ? values->place.path : path;
+    const bool holds_quantiles = plan->spec.describes_result && plan->spec.quantiles.count;
+    *resolved = values && (holds_quantiles || formats_is_column(group)) ? values->place.path : path;
     return tree_status(plan->tree);
 }
 

@@ -1,5 +1,6 @@
 /* No datasets, but the attributes that a format needs changed once its data has moved. */
 #include "hdf5/attribute.h"
+#include "plan/neighbours.h"
 #include "target/target.h"
 
 static status add(sort_plan *plan) {
@@ -15,7 +16,26 @@ static const char *output_path(const sort_plan *plan, const attribute_edit *edit
     return edit->path;
 }
 
+/* AnnData's codes and masks mean nothing without their group's attributes and categories. */
+static status keep_column_group(const sort_plan *plan, const output_target *target, output *file) {
+    const node *member = target->origin ? plan_find(plan, &target->origin->place) : NULL;
+    if (!member || !name_is_one_of(member->name, "codes values") || !formats_is_column(member->parent) ||
+        target->fate == TARGET_ADDED)
+        return tree_status(plan->tree);
+    const char *path = member->parent->place.path;
+    H5_SCOPED from = H5Oopen(plan->input->id, path, H5P_DEFAULT);
+    H5_READ(from, path);
+    H5_SCOPED to = H5Oopen(file->id, path, H5P_DEFAULT);
+    H5_WRITE(to, path);
+    TRY(attributes_copy(from, to, false, (const char *[]){NULL}));
+    if (node_sibling(member, "categories") && H5Lexists(to, "categories", H5P_DEFAULT) == 0)
+        H5_WRITE(H5Ocopy(from, "categories", to, "categories", H5P_DEFAULT, H5P_DEFAULT), path);
+    return STATUS_OK;
+}
+
 static status finish_layout(const sort_plan *plan, output *file) {
+    for (size_t t = 0; plan->tree && plan->spec.only && plan_sorts(plan) && t < plan->target_count; t++)
+        TRY(keep_column_group(plan, &plan->targets[t], file));
     const edit_list *edits = &plan->attribute_edits;
     for (size_t i = 0; i < edits->count; i++) {
         const attribute_edit *edit = &edits->items[i];

@@ -1,9 +1,13 @@
 """Places where two features meet."""
 
+import itertools
 import os
+from pathlib import Path
 
+import anndata
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from harness import run, sort
 from matrices import read, write
@@ -82,3 +86,56 @@ def test_nested_offsets_may_be_as_long_as_the_table(hit_ends):
     sort("--key", "keys", "--carry-uneven", "hits=tracks/bounds", "--carry-uneven", "tracks=ends")
     assert read("out.h5", "tracks/pt").tolist() == [2, 0, 1]
     assert read("out.h5", "hits").tolist() == [3, 4, 5, 0, 1, 2]
+
+
+@pytest.mark.parametrize("more", [[], ["--top", 7]])
+def test_carry_all_takes_no_sorted_labels_for_offsets(more):
+    labels = np.arange(8) // 2
+    write(keys=np.arange(8.0)[::-1], labels=labels, box=np.array([5.0, 6.0, 7.0]))
+    sort("--key", "keys", "--carry-all", "/", *more)
+    assert read("out.h5", "labels").tolist() == labels[::-1][: 7 if more else 8].tolist()
+    assert read("out.h5", "box").tolist() == [5, 6, 7]
+
+
+def write_cells():
+    columns = {"kind": pd.Categorical(["b", None, "a", "b"]), "age": pd.array([3, None, 2, 5], "Int32")}
+    anndata.AnnData(obs=pd.DataFrame(columns, index=list("wxyz"))).write_h5ad("in.h5")
+
+
+def read_column(name):
+    with h5py.File("out.h5") as file:
+        return pd.Series(anndata.io.read_elem(file["obs"][name]))
+
+
+@pytest.mark.parametrize(("name", "values"), [("kind", ["a", "b", "b"]), ("age", [2, 3, 5])])
+def test_only_keeps_a_column_of_anndata_whole(name, values):
+    write_cells()
+    sort("--key", f"obs/{name}", "--only")
+    assert read_column(name).dropna().tolist() == values and read_column(name).isna()[3]
+    verify()
+
+
+def test_a_nullable_column_is_shuffled_with_its_mask():
+    write_cells()
+    sort("--key", "obs/age", "--shuffle", 1, "--indices", "order")
+    was_gap = read("out.h5", "order") == 1
+    assert not was_gap[1] and read_column("age").isna().tolist() == was_gap.tolist()
+
+
+def test_quantiles_of_a_nullable_column_are_verified_without_their_input():
+    write_cells()
+    sort("--key", "obs/age", "--quantiles", "0,1", "--only")
+    assert read("out.h5", "obs/age/values").tolist() == [2, 5]
+    verify()
+
+
+def test_a_kill_in_the_check_of_joined_files_leaves_no_scratch_data():
+    write(keys=np.array([b"b", b"a"]))
+    os.mkdir("scratch")
+    options = ["--key", "keys", "--concat", "--verify", "--scratch", "scratch"]
+    for call in itertools.count(1):
+        sort(*options, "--force", output="sorted/", fault=f"renameat2:{call}:kill", status=-9)
+        if list(Path("scratch").rglob("rowsort-verify-*")):
+            break
+    sort(*options, "--resume", output="sorted/")
+    assert os.listdir("scratch") == [] and os.listdir("sorted") == ["in.h5"]
