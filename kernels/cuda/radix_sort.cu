@@ -14,7 +14,10 @@ constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS;
 /* Only an item's code has digits. Its index is in order from the start, and every pass is stable. */
 template <class T>
 DEVICE_INLINE uint32_t digit_of(T item, int pass) {
-    return __byte_perm(uint32_t(item.code()), 0, 0x4440 + pass);
+    if constexpr (T::WORDS == 3)
+        return __byte_perm(item.words[1], item.words[2], pass) & (DIGITS - 1);
+    else
+        return __byte_perm(uint32_t(item.code()), 0, 0x4440 + pass);
 }
 
 /* Calls visit(i, is_present) for items that lie STRIDE apart, in a row that has `length` more elements. */
@@ -51,14 +54,13 @@ DEVICE_INLINE void load_input(T (&items)[COUNT], const Codec &codec, size_t begi
     }
 }
 
-constexpr int COUNTING_THREADS = 512, COUNTED_AT_ONCE = 16,
-              COUNTING_STEP = COUNTING_THREADS * COUNTED_AT_ONCE;
+constexpr int COUNTING_THREADS = 512, COUNTING_STEP = 16 * COUNTING_THREADS;
 
 /* Adds to the totals, by row, pass and digit. */
 template <class Codec>
 __global__ void __launch_bounds__(COUNTING_THREADS, 2)
     count_digits(const Codec codec, const Rows rows, uint32_t part_length, uint32_t *totals) {
-    constexpr int PASSES = sizeof(typename Codec::Key);
+    constexpr int PASSES = sizeof(typename Codec::Key), COUNTED_AT_ONCE = Codec::WIDE ? 8 : 16;
     /* Column c counts for pass c % PASSES. At each step the lanes use different columns, and so banks. */
     __shared__ uint32_t counts[DIGITS][WARP];
     const size_t parts = divide_up(rows.length, part_length);
@@ -68,7 +70,7 @@ __global__ void __launch_bounds__(COUNTING_THREADS, 2)
         for (int digit = threadIdx.x / WARP; digit < DIGITS; digit += COUNTING_THREADS / WARP)
             counts[digit][lane_id()] = 0;
         __syncthreads();
-        for (int done = int(start); done < end; done += COUNTING_STEP) {
+        for (int done = int(start); done < end; done += COUNTED_AT_ONCE * COUNTING_THREADS) {
             typename Codec::RunItem items[COUNTED_AT_ONCE];
             load_input<COUNTING_THREADS>(items, codec, row * rows.length, end, done + threadIdx.x);
 #pragma unroll
@@ -127,8 +129,9 @@ struct Reports {
 
 template <class Codec>
 struct RadixPass {
-    /* An item between passes. A lone key's code is no wider than the key. */
-    using Stored = std::conditional_t<Codec::INDEXED, Pair64, typename Codec::Key>;
+    /* An item between passes. A lone key's code is no wider than the key. No instruction moves 12 bytes, so a
+     * 64-bit code and its index lie in separate arrays. */
+    using Stored = std::conditional_t<Codec::INDEXED && !Codec::WIDE, Pair64, typename Codec::Key>;
 
     Codec codec;
     int row_length;
@@ -139,6 +142,8 @@ struct RadixPass {
     int number = 0;
     const Stored *source = nullptr; /* except in the first pass, which reads the input */
     Stored *target = nullptr;       /* except in the last pass, which writes the outputs */
+    const uint32_t *source_indices = nullptr;
+    uint32_t *target_indices = nullptr;
 };
 
 /* The lanes that agree with this one in a bit of their digits. The complement is taken on the multiplier. */
@@ -176,13 +181,12 @@ DEVICE_INLINE uint32_t sum_of_earlier_digits(uint32_t value) {
 
 /* Long tiles give long runs to store. The spare slots keep keys that rise evenly on different banks. */
 constexpr int THREADS = 384, WARPS = THREADS / WARP;
-HOST_DEVICE_INLINE constexpr int tile_length(bool indexed) {
-    return THREADS * (indexed ? 24 : 32);
+HOST_DEVICE_INLINE constexpr int tile_length(size_t item_size) {
+    return THREADS * (item_size == sizeof(Code32) ? 32 : int(192 / item_size));
 }
 
-constexpr size_t move_shared_bytes(bool indexed) {
-    return sizeof(uint32_t) * WARPS * DIGITS +
-           padded<WARP>(tile_length(indexed)) * (indexed ? sizeof(Pair64) : sizeof(Code32));
+constexpr size_t move_shared_bytes(size_t item_size) {
+    return sizeof(uint32_t) * WARPS * DIGITS + padded<WARP>(tile_length(item_size)) * item_size;
 }
 
 /* Stores a tile, which is in order of digit. A slot's place in the row is its digit's distance further on. */
@@ -210,10 +214,12 @@ DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const 
                     target[places[i]] = value_at(i);
         };
         if (pass.target != nullptr) {
-            if constexpr (Codec::INDEXED)
+            if constexpr (std::is_same_v<T, Pair64>)
                 store(pass.target, [&](int i) { return items[i]; });
             else
                 store(pass.target, [&](int i) { return items[i].code(); });
+            if constexpr (Codec::WIDE)
+                store(pass.target_indices, [&](int i) { return items[i].index(); });
             continue;
         }
         pass.codec.decode(decoded, items);
@@ -234,8 +240,8 @@ DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const 
 template <class Codec>
 __global__ void __launch_bounds__(THREADS, 2) move_items(const __grid_constant__ RadixPass<Codec> pass) {
     using T = typename Codec::RunItem;
-    constexpr int TILE = tile_length(Codec::INDEXED), COUNT = TILE / THREADS,
-                  PASSES = sizeof(typename Codec::Key);
+    using Code = std::conditional_t<Codec::WIDE, uint64_t, uint32_t>;
+    constexpr int TILE = tile_length(sizeof(T)), COUNT = TILE / THREADS, PASSES = sizeof(typename Codec::Key);
     __shared__ uint32_t tile, distances[DIGITS];
     uint32_t *const counts = shared_items<uint32_t>();
     uint32_t *const own_counts = counts + threadIdx.x / WARP * DIGITS;
@@ -257,7 +263,11 @@ __global__ void __launch_bounds__(THREADS, 2) move_items(const __grid_constant__
     } else {
         const auto *source = pass.source + begin + first;
         for_each_present<WARP, COUNT>(pass.row_length - first, [&](int i, bool is_present) {
-            if constexpr (Codec::INDEXED)
+            if constexpr (Codec::WIDE)
+                items[i] = is_present
+                               ? T::make(source[i * WARP], (pass.source_indices + begin + first)[i * WARP])
+                               : T::largest();
+            else if constexpr (Codec::INDEXED)
                 items[i] = is_present ? source[i * WARP] : T::largest();
             else
                 items[i] = is_present ? T::make(source[i * WARP], 0) : T::largest();
@@ -266,7 +276,8 @@ __global__ void __launch_bounds__(THREADS, 2) move_items(const __grid_constant__
     /* With digit_of, the compiler would hold the digits in registers until they are needed again. */
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
-        atomicAdd(&own_counts[uint32_t(items[i].code()) >> pass.number * DIGIT_BITS & (DIGITS - 1)], 1u);
+        atomicAdd(&own_counts[uint32_t(Code(items[i].code()) >> pass.number * DIGIT_BITS) & (DIGITS - 1)],
+                  1u);
     __syncthreads();
 
     /* Thread d turns the warps' counts of digit d into their first slots. */
@@ -324,6 +335,7 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
     using Key = typename Codec::Key;
     using Stored = typename RadixPass<Codec>::Stored;
     constexpr int PASSES = sizeof(Key);
+    constexpr size_t ITEM_SIZE = sizeof(typename Codec::RunItem);
     const size_t taken = queue.taken;
 
     /* The passes take turns at two buffers. The last one reads the first, so the second may be the output. */
@@ -338,9 +350,13 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
     if (PASSES > 2)
         buffers[1] =
             Codec::INDEXED ? queue.take<Stored>(rows.element_count) : static_cast<Stored *>(sort.output);
+    uint32_t *index_buffers[2] = {};
+    if (Codec::WIDE)
+        for (uint32_t *&buffer : index_buffers)
+            buffer = queue.take<uint32_t>(rows.element_count);
 
     const size_t taken_before_counts = queue.taken;
-    const uint32_t tiles_per_row = uint32_t(divide_up(rows.length, tile_length(Codec::INDEXED)));
+    const uint32_t tiles_per_row = uint32_t(divide_up(rows.length, tile_length(ITEM_SIZE)));
     const size_t tiles = rows.count * tiles_per_row;
     uint32_t *const totals = queue.take<uint32_t>(rows.count * PASSES * DIGITS);
     RadixPass<Codec> pass = {Codec(sort),
@@ -358,13 +374,17 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
     for (; pass.number < PASSES; pass.number++) {
         pass.source = pass.target;
         pass.target = pass.number + 1 < PASSES ? buffers[pass.number % 2] : nullptr;
-        queue.launch(move_items<Codec>, tiles, THREADS, move_shared_bytes(Codec::INDEXED), pass);
+        pass.source_indices = pass.target_indices;
+        pass.target_indices = index_buffers[pass.number % 2];
+        queue.launch(move_items<Codec>, tiles, THREADS, move_shared_bytes(ITEM_SIZE), pass);
     }
     queue.taken = taken;
 }
 
 /* The shortest row for which this is faster than merging, which a few rows do not keep busy. */
 size_t least_length(const Rows &rows, size_t width, bool indexed) {
+    if (width == 8)
+        return indexed ? 1 << 24 : SIZE_MAX;
     if (width < 4)
         return width == 2 && !indexed ? 32769 : 16385;
     return rows.count <= 4 ? 1 << 18 : indexed ? 1 << 20 : 1 << 21;
@@ -374,17 +394,19 @@ size_t least_length(const Rows &rows, size_t width, bool indexed) {
 
 bool suits_radix_sort(const Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {
     const bool indexed = key_sort.indices.data != nullptr;
-    return width <= 4 && key_sort.kept.count == 0 && rows.length >= least_length(rows, width, indexed) &&
-           rows.length + tile_length(indexed) < 1 << Reports::VALUE_BITS &&
-           move_shared_bytes(indexed) <= queue.dynamic_shared_limit();
+    const size_t item_size = (width == 8 ? 8 : 4) + (indexed ? 4 : 0);
+    return key_sort.kept.count == 0 && rows.length >= least_length(rows, width, indexed) &&
+           rows.length + tile_length(item_size) < 1 << Reports::VALUE_BITS &&
+           move_shared_bytes(item_size) <= queue.dynamic_shared_limit();
 }
 
 void radix_sort(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {
     with_word(width, [&](auto word) {
         using Key = decltype(word);
-        if constexpr (sizeof(Key) <= 4)
-            (key_sort.indices.data != nullptr ? sort_in_passes<Codec<Key, true>>
-                                              : sort_in_passes<Codec<Key, false>>)(queue, rows, key_sort);
+        if (key_sort.indices.data != nullptr)
+            sort_in_passes<Codec<Key, true>>(queue, rows, key_sort);
+        else if constexpr (sizeof(Key) <= 4)
+            sort_in_passes<Codec<Key, false>>(queue, rows, key_sort);
     });
 }
 

@@ -141,6 +141,7 @@ void test_very_long_rows() {
     constexpr size_t LENGTH = (1 << 25) + 1;
     for (bool with_indices : {false, true})
         compare_with_cpu({ROWSORT_SORT, 1, LENGTH + with_indices}, ROWSORT_FLOAT32, with_indices);
+    compare_with_cpu({ROWSORT_SORT, 2, LENGTH / 2 + 1}, ROWSORT_FLOAT64, true);
     compare_with_cpu({ROWSORT_RANKS, 1, LENGTH}, ROWSORT_FLOAT32, false);
 }
 
