@@ -116,7 +116,7 @@ status array_open(input *file, const location *place, array *opened) {
         }
     }
     *opened = (array){.place = *place};
-    H5_READ(opened->dataset = H5Dopen2(file->id, place->link, H5P_DEFAULT), place->path);
+    H5_READ(opened->dataset = h5_open(file->id, place->link), place->path);
     TRY(pool_adopt(file->owner, h5_release, opened->dataset));
     return array_describe(file->owner, place->external ? NULL : &file->bytes, opened);
 }

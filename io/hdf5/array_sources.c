@@ -1,5 +1,6 @@
 /* HDF5 reads a missing source as fill values, without a word, so we look for the sources first. */
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 #include "hdf5/array.h"
@@ -63,13 +64,15 @@ static status check_mapping(void *context, const outside_use *use) {
                 status_message());
 }
 
-static status check_external(input *top, const array *checked) {
+static status check_external(input *top, const array *checked, bool is_source) {
     SCOPED_POOL(scope);
     const char *path = checked->place.path;
     H5_SCOPED creation = H5Dget_create_plist(checked->dataset);
     H5_SCOPED access = H5Dget_access_plist(checked->dataset);
     char prefix[PATH_MAX] = "";
-    H5_READ(H5Pget_efile_prefix(access, prefix, sizeof prefix), path);
+    /* HDF5 opens a virtual dataset's sources by itself, so it will not look beside their files. */
+    if (!is_source || getenv("HDF5_EXTFILE_PREFIX"))
+        H5_READ(H5Pget_efile_prefix(access, prefix, sizeof prefix), path);
     uint64_t wanted = array_bytes(checked);
     for (int i = 0; i < H5Pget_external_count(creation) && wanted > 0; i++) {
         char name[PATH_MAX] = "";
@@ -91,16 +94,6 @@ static status check_external(input *top, const array *checked) {
     return STATUS_OK;
 }
 
-/* HDF5 looks for external storage in the working directory alone. When it is not there, look beside
- * the file. The prefix is fixed when a dataset is first opened, so every handle to it must go. */
-static status reopen_beside_file(input *holder, array *checked) {
-    H5_SCOPED access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5_READ(H5Pset_efile_prefix(access, "${ORIGIN}"), checked->place.path);
-    pool_release(holder->owner, checked->dataset);
-    H5_READ(checked->dataset = H5Dopen2(holder->id, checked->place.link, access), checked->place.path);
-    return pool_adopt(holder->owner, h5_release, checked->dataset);
-}
-
 static status check_readable(input *top, input *holder, array *checked, int depth) {
     char holder_path[PATH_MAX];
     H5_READ(H5Fget_name(checked->dataset, holder_path, sizeof holder_path), checked->place.path);
@@ -109,13 +102,8 @@ static status check_readable(input *top, input *holder, array *checked, int dept
     if (checked->storage == STORAGE_VIRTUAL)
         return outside_visit_sources(checked->dataset, checked->place.path, check_mapping,
                                      &(source_check){top, holder_path, depth, checked});
-    if (checked->storage == STORAGE_EXTERNAL) {
-        const status outcome = check_external(top, checked);
-        if (outcome != STATUS_DAMAGED || depth > 0)
-            return outcome;
-        TRY(reopen_beside_file(holder, checked));
-        return check_external(top, checked);
-    }
+    if (checked->storage == STORAGE_EXTERNAL)
+        return check_external(top, checked, depth > 0);
     const uint64_t size = (uint64_t)holder->facts.st_size;
     if (checked->address != NO_ADDRESS &&
         (checked->address > size || array_bytes(checked) > size - checked->address))

@@ -1,8 +1,10 @@
 #include "hdf5/h5.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "hdf5/codec_filters.h"
 
@@ -151,6 +153,30 @@ hid_t h5_link_creation(const char *name) {
         if (*letter & 0x80)
             H5Pset_char_encoding(creation, H5T_CSET_UTF8);
     return creation;
+}
+
+static bool lacks_external_storage(hid_t object) {
+    if (H5Iget_type(object) != H5I_DATASET)
+        return false;
+    H5_SCOPED creation = H5Dget_create_plist(object);
+    char name[PATH_MAX] = "";
+    return H5Pget_external_count(creation) > 0 &&
+           H5Pget_external(creation, 0, sizeof name - 1, name, NULL, NULL) >= 0 && access(name, F_OK) != 0;
+}
+
+hid_t h5_open(hid_t where, const char *path) {
+    /* It stays open, since closing it would clear the cause of a failure. */
+    static hid_t beside_file = H5I_INVALID_HID;
+    if (beside_file < 0) {
+        beside_file = H5Pcreate(H5P_DATASET_ACCESS);
+        H5Pset_efile_prefix(beside_file, "${ORIGIN}");
+    }
+    const hid_t object = H5Oopen(where, path, H5P_DEFAULT);
+    const bool is_open_beside = object < 0 && strstr(h5_last_error(H5_READING).cause, "external file prefix");
+    if (!is_open_beside && (object < 0 || !lacks_external_storage(object)))
+        return object;
+    h5_release(object);
+    return H5Dopen2(where, path, beside_file);
 }
 
 hid_t h5_select(const box *frame, const box *part) {

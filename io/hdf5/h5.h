@@ -63,6 +63,9 @@ hid_t h5_file_access(void);
 /* The same, for a file that we write. H5Dwrite then holds nothing back, so that no failure to write can hide
  * in the release of a dataset, which reports none. H5Fclose writes the rest. */
 hid_t h5_output_access(void);
+/* Opens any object of an input. HDF5 looks for external storage in the working directory alone; when it is
+ * not there, this looks beside the file. All handles to a dataset must agree on that. */
+hid_t h5_open(hid_t where, const char *path);
 /* Link creation that makes missing groups, in the name's character set. */
 hid_t h5_link_creation(const char *name);
 /* A dataspace of the frame's shape with `part` selected. */

@@ -52,7 +52,7 @@ static status find_highest_number(const input *original, int *highest) {
     TRY(input_list_datasets(&view, &paths));
     *highest = -1;
     for (size_t i = 0; i < paths.count; i++) {
-        H5_SCOPED dataset = H5Oopen(original->id, paths.items[i], H5P_DEFAULT);
+        H5_SCOPED dataset = h5_open(original->id, paths.items[i]);
         int number = -1;
         TRY(dataset < 0 ? h5_tolerate_failure(paths.items[i]) : dimension_number(dataset, &number));
         *highest = number > *highest ? number : *highest;

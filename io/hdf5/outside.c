@@ -153,7 +153,7 @@ static status visit_link(hid_t group, const char *name, const H5L_info_t *info, 
     }
     if (info->type != H5L_TYPE_HARD)
         return STATUS_OK;
-    H5_SCOPED object = H5Oopen(group, name, H5P_DEFAULT);
+    H5_SCOPED object = h5_open(group, name);
     if (object < 0)
         return h5_tolerate_failure(use.path);
     return H5Iget_type(object) == H5I_DATASET ? visit_dataset(object, use.path, walk->visit, walk->context)

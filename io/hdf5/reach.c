@@ -59,7 +59,7 @@ static status follow_path(input *file, const char *path, reach_step *step) {
     }
     if (place.kind != OBJECT_GROUP && place.kind != OBJECT_DATASET)
         return STATUS_OK;
-    H5_SCOPED object = H5Oopen(file->id, place.link, H5P_DEFAULT);
+    H5_SCOPED object = h5_open(file->id, place.link);
     return object < 0 ? h5_tolerate_failure(path) : outside_visit_object(object, path, follow_use, step);
 }
 

@@ -23,7 +23,7 @@ static status keep_column_group(const sort_plan *plan, const output_target *targ
         target->fate == TARGET_ADDED)
         return tree_status(plan->tree);
     const char *path = member->parent->place.path;
-    H5_SCOPED from = H5Oopen(plan->input->id, path, H5P_DEFAULT);
+    H5_SCOPED from = h5_open(plan->input->id, path);
     H5_READ(from, path);
     H5_SCOPED to = H5Oopen(file->id, path, H5P_DEFAULT);
     H5_WRITE(to, path);

@@ -69,7 +69,7 @@ static status keep_further_dimensions(sort_plan *plan, const array *scale) {
     TRY(dimension_axis_numbers(scale, wanted));
     TRY(input_list_datasets(plan->input, &datasets));
     for (size_t i = 0; i < datasets.count; i++) {
-        const array other = {.dataset = H5Oopen(plan->input->id, datasets.items[i], H5P_DEFAULT)};
+        const array other = {.dataset = h5_open(plan->input->id, datasets.items[i])};
         H5_SCOPED handle = other.dataset;
         int number = -1;
         const char *path;

@@ -57,7 +57,7 @@ static const attribute_edit *find_edit(const file_pair *files, hid_t object, con
         for (const attribute_edit *edit = edits->items; edit && edit < edits->items + edits->count; edit++) {
             if (strcmp(edit->name, name) != 0)
                 continue;
-            H5_SCOPED holder = H5Oopen(files->original->id, edit->path, H5P_DEFAULT);
+            H5_SCOPED holder = h5_open(files->original->id, edit->path);
             if (holder >= 0 && h5_address(holder) == h5_address(object))
                 return edit;
         }

@@ -137,6 +137,8 @@ static status read_values(const box *part, read_block *block) {
 /* Blocks may be smaller than chunks, so this reader needs HDF5's chunk cache. */
 static status open_cached(pool *owner, const input *file, const char *path, array *data) {
     TRY(open_dataset(owner, file, path, data));
+    if (data->storage == STORAGE_EXTERNAL)
+        return STATUS_OK;
     H5_SCOPED access = H5Pcreate(H5P_DATASET_ACCESS);
     /* An element takes up to twice as much in the file as in memory. */
     H5_READ(H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT,

@@ -213,7 +213,7 @@ static status compare_dataset(file_walk *walk, const char *path, bool *by_hdf5) 
 static status compare_headers(const file_walk *walk, const char *path, const changed_object *change,
                               bool *opens) {
     H5_LOCKED;
-    H5_SCOPED original = H5Oopen(walk->files.original->id, path, H5P_DEFAULT);
+    H5_SCOPED original = h5_open(walk->files.original->id, path);
     *opens = original >= 0;
     if (!*opens)
         return h5_tolerate_failure(path);

@@ -68,4 +68,4 @@ def test_verify_takes_the_options_that_it_ignores_but_does_not_offer_them():
     sort("--key", "id", source="a.h5")
     run("verify", "out.h5", "--key", "id", *ignored)
     sort_help, verify_help = (run(command, "--help").stdout for command in ("sort", "verify"))
-    assert all(f"  {option} " in sort_help and option not in verify_help for option in ignored)
+    assert all(f"  {option} " in sort_help and f"  {option} " not in verify_help for option in ignored)

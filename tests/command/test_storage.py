@@ -1,5 +1,6 @@
 """Every way in which HDF5 stores a dataset."""
 
+import contextlib
 import os
 import resource
 import shutil
@@ -165,6 +166,44 @@ def test_data_in_other_files_becomes_ordinary_and_those_stay_untouched(make, mon
     shutil.rmtree("data")
     with h5py.File("out.h5") as file:
         assert np.array_equal(file["keys"][...], wanted) and file["keys"].attrs["unit"] == "m"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--key keys --carry /",
+        "--key keys --carry other --axis 0 --indices order",
+        "--key keys --top 3 --carry / --only",
+        "--key keys --quantiles 0.5 --only",
+        "--key id --carry /",
+        "--key id --carry-all / --top 2",
+        "--key keys --group-by id --carry other",
+        "--key inner --shards",
+    ],
+)
+def test_external_storage_beside_the_file_gives_what_ordinary_storage_does(options):
+    os.mkdir("data")
+    datasets = {
+        "keys": awkward((6, 10)),
+        "other": np.arange(60).reshape(6, 10),
+        "id": np.arange(6)[::-1] // 2,
+    }
+    if "--group-by" in options:
+        datasets["keys"] = datasets["keys"][:, 0]
+    write("plain.h5", inner=awkward((4, 5)), **datasets)
+    write("data/in.h5", inner=awkward((4, 5)))
+    with h5py.File("data/in.h5", "a") as file:
+        for name, values in datasets.items():
+            Path(f"data/{name}.bin").write_bytes(values.tobytes())
+            file.create_dataset(
+                name, values.shape, values.dtype, external=[(f"{name}.bin", 0, values.nbytes)]
+            )
+    sort(*options.split(), source="plain.h5", output="wanted.h5")
+    sort(*options.split(), "--verify", source="data/in.h5", output="data/out.h5")
+    with h5py.File("wanted.h5") as wanted, contextlib.chdir("data"), h5py.File("out.h5") as found:
+        assert list(found) == list(wanted)
+        for name in wanted:
+            assert np.array_equal(found[name][...], wanted[name][...]), name
 
 
 def test_a_key_inside_an_externally_linked_group():
