@@ -1,9 +1,8 @@
 /* A record starts with little-endian 64-bit words.
  *
- * Data:     the target; the size of an encoded chunk, or 0 for plain elements; a start and a count for each axis.
- *           The data follows.
- * Checksum: 2^63 plus the file; the number of axes; the address; the element size; the checksum; the array's
- *           length, a start and a count for each axis. */
+ * Data:     the target; the size of an encoded chunk, or 0 for plain elements; a start and a count for each
+ * axis. The data follows. Checksum: 2^63 plus the file; the number of axes; the address; the element size;
+ * the checksum; the array's length, a start and a count for each axis. */
 #include "store/piece.h"
 
 #include <endian.h>
@@ -55,8 +54,9 @@ status piece_add(piece *packed, size_t target, const array *layout, const box *p
 }
 
 status piece_add_checksum(piece *packed, const written_block *block) {
-    uint64_t words[FIXED_CHECKSUM_WORDS + 3 * MAX_DIMS] = {CHECKSUM_RECORD + block->file, (uint64_t)block->part.dims,
-                                                           block->address, block->element_size, block->checksum};
+    uint64_t words[FIXED_CHECKSUM_WORDS + 3 * MAX_DIMS] = {CHECKSUM_RECORD + block->file,
+                                                           (uint64_t)block->part.dims, block->address,
+                                                           block->element_size, block->checksum};
     size_t count = FIXED_CHECKSUM_WORDS;
     for (int d = 0; d < block->part.dims; d++) {
         words[count++] = block->extent.count[d];
@@ -105,8 +105,12 @@ static size_t parse_checksum(const char *bytes, size_t size, written_block *bloc
         word_at(bytes, 1) - 1 >= MAX_DIMS || available < FIXED_CHECKSUM_WORDS + 3 * word_at(bytes, 1))
         return 0;
     const int dims = (int)word_at(bytes, 1);
-    *block = (written_block){(written_file)(word_at(bytes, 0) - CHECKSUM_RECORD), word_at(bytes, 2), word_at(bytes, 3),
-                             .extent.dims = dims, .part.dims = dims, .checksum = word_at(bytes, 4)};
+    *block = (written_block){(written_file)(word_at(bytes, 0) - CHECKSUM_RECORD),
+                             word_at(bytes, 2),
+                             word_at(bytes, 3),
+                             .extent.dims = dims,
+                             .part.dims = dims,
+                             .checksum = word_at(bytes, 4)};
     size_t count = FIXED_CHECKSUM_WORDS;
     for (int d = 0; d < dims; d++) {
         block->extent.count[d] = word_at(bytes, count++);
@@ -148,5 +152,6 @@ status piece_unpack(const char *bytes, size_t size, const array *targets, size_t
 
 status piece_visit_checksums(const char *bytes, size_t size, const array *targets, size_t target_count,
                              status (*visit)(void *context, const written_block *block), void *context) {
-    return visit_records(bytes, size, targets, target_count, &(record_visitor){.check = visit, .context = context});
+    return visit_records(bytes, size, targets, target_count,
+                         &(record_visitor){.check = visit, .context = context});
 }

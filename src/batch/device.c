@@ -4,7 +4,6 @@
 
 #include "base/box.h"
 #include "base/stage.h"
-#include "runtime/gpu_choice.h"
 #include "runtime/resources.h"
 
 /* Twice what CUDA's start and exit cost, since the CPU goes on working through the start. */
@@ -18,23 +17,22 @@ static struct {
     device_choice choice;
     int local_size, threads;
     pthread_t starter;
-    bool started, has_starter;
+    bool started;
     atomic_bool ready;
 } device;
 
-void device_choose(device_choice choice, int likely_position) {
+void device_choose(device_choice choice) {
     device.choice = choice;
     if (choice != DEVICE_CPU)
         gpu_prepare();
-    device.started = choice == DEVICE_GPU;
-    if (device.started && !gpu_choice_must_wait())
-        gpu_begin(likely_position);
 }
 
 void device_set_ranks(int position, int local_size, int threads) {
     gpu_set_position(position);
     device.local_size = local_size;
     device.threads = threads;
+    if (device.choice == DEVICE_GPU)
+        device_start();
 }
 
 bool device_may_use_gpu(void) {
@@ -54,9 +52,9 @@ static void *await_gpu(void *unused) {
 }
 
 void device_start(void) {
-    if (device.choice != DEVICE_AUTO || device.started)
+    if (device.choice == DEVICE_CPU || device.started)
         return;
-    device.started = device.has_starter = pthread_create(&device.starter, NULL, await_gpu, NULL) == 0;
+    device.started = pthread_create(&device.starter, NULL, await_gpu, NULL) == 0;
 }
 
 device_trial device_trial_begin(uint64_t steps, uint64_t bytes, int threads) {
@@ -97,12 +95,11 @@ void device_move_near(void) {
 }
 
 const gpu_facts *device_gpu(void) {
-    return device.started ? gpu_await() : NULL;
+    return device.started || device.choice == DEVICE_GPU ? gpu_await() : NULL;
 }
 
 void device_end(void) {
-    if (device.has_starter)
+    if (device.started)
         pthread_join(device.starter, NULL);
-    device.has_starter = false;
-    gpu_end();
+    device.started = false;
 }

@@ -11,7 +11,8 @@
 typedef enum device_choice { DEVICE_CPU, DEVICE_GPU, DEVICE_AUTO } device_choice;
 
 /* Call it before any other thread exists. Without it, all batches go to the CPU. */
-void device_choose(device_choice choice, int likely_position);
+void device_choose(device_choice choice);
+/* Under --device gpu, this starts the GPU on another thread. MPI must have started. */
 void device_set_ranks(int position, int local_size, int threads);
 /* Whether any batch may yet go to the GPU. */
 bool device_may_use_gpu(void);

@@ -21,12 +21,11 @@ const char *gpu_toolkit_version(void);
 
 /* Call it before any other thread exists, if CUDA may be started later. */
 void gpu_prepare(void);
-/* Starts CUDA on another thread, since it takes as long as MPI. gpu_choice.h explains positions. */
-void gpu_begin(int likely_position);
+/* gpu_choice.h explains positions. */
 void gpu_set_position(int position);
-/* Starts CUDA, or waits for the start. Thread-safe. */
+/* Starts CUDA, or waits for the start. Thread-safe, but MPI must have started: CUDA reads the environment,
+ * which MPI_Init reallocates. */
 const gpu_facts *gpu_await(void);
-void gpu_end(void);
 
 /* One thread's stream, and its copy on the device of a host arena. */
 typedef struct gpu_stream gpu_stream;

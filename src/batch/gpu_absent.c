@@ -8,10 +8,6 @@ const char *gpu_toolkit_version(void) {
 
 void gpu_prepare(void) {}
 
-void gpu_begin(int likely_position) {
-    (void)likely_position;
-}
-
 void gpu_set_position(int position) {
     (void)position;
 }
@@ -19,8 +15,6 @@ void gpu_set_position(int position) {
 const gpu_facts *gpu_await(void) {
     return &none;
 }
-
-void gpu_end(void) {}
 
 status gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror) {
     (void)stream, (void)arena, (void)size, (void)mirror;

@@ -20,9 +20,8 @@ enum { LARGEST_PINNED_ARENA = 64 << 20 };
 
 static struct {
     pthread_mutex_t lock;
-    pthread_t starter;
-    bool starting, settled;
-    int likely_position, position;
+    bool started;
+    int position;
     gpu_facts facts;
 } gpu = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -88,44 +87,24 @@ static status open_device(int position, gpu_facts *facts) {
     return STATUS_OK;
 }
 
-static void *start(void *position) {
-    gpu.facts = (gpu_facts){0};
-    gpu.facts.usable = open_device(*(int *)position, &gpu.facts) == STATUS_OK;
-    if (!gpu.facts.usable)
-        snprintf(gpu.facts.why_not, sizeof gpu.facts.why_not, "%.500s", status_message());
-    return NULL;
-}
-
 void gpu_prepare(void) {
     stage_observe(mark_range);
     /* Each connection slows the start and the exit, and one keeps up with any disk. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
 }
 
-void gpu_begin(int likely_position) {
-    gpu.likely_position = likely_position < 0 ? 0 : likely_position;
-    gpu.starting = pthread_create(&gpu.starter, NULL, start, &gpu.likely_position) == 0;
-}
-
 void gpu_set_position(int position) {
     gpu.position = position;
-}
-
-void gpu_end(void) {
-    if (gpu.starting)
-        pthread_join(gpu.starter, NULL);
-    gpu.starting = false;
 }
 
 const gpu_facts *gpu_await(void) {
     IN_STAGE(STAGE_GPU_START);
     pthread_mutex_lock(&gpu.lock);
-    if (!gpu.settled) {
-        const bool guessed_right = gpu.starting && gpu.likely_position == gpu.position;
-        gpu_end();
-        if (!guessed_right)
-            start(&gpu.position);
-        gpu.settled = true;
+    if (!gpu.started) {
+        gpu.started = true;
+        gpu.facts.usable = open_device(gpu.position, &gpu.facts) == STATUS_OK;
+        if (!gpu.facts.usable)
+            snprintf(gpu.facts.why_not, sizeof gpu.facts.why_not, "%.500s", status_message());
     }
     pthread_mutex_unlock(&gpu.lock);
     return &gpu.facts;

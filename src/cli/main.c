@@ -52,13 +52,15 @@ static void prepare_process(const command_options *options, bool is_helper) {
     }
 }
 
-/* The GPU starts, and the disk delivers the first batches, while MPI starts. */
-static void start_early(const command_options *options, int likely_gpu) {
+static void choose_device(const command_options *options) {
     const char *name = options->run.device;
     device_choose(strcmp(name, "gpu") == 0    ? DEVICE_GPU
                   : strcmp(name, "auto") == 0 ? DEVICE_AUTO
-                                              : DEVICE_CPU,
-                  likely_gpu);
+                                              : DEVICE_CPU);
+}
+
+/* The disk delivers the first batches while MPI starts. */
+static void read_ahead(const command_options *options) {
     const int file = launcher_local_rank() == 0
                          ? open(options->run.inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                          : -1;
@@ -105,9 +107,11 @@ static status run_ranks(const command_options *options, status parsed, double be
     process_state process = {
         .spec = &options->spec, .settings = &options->run, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
     ranks_tune_environment();
-    const int likely_gpu = gpu_choice_guess();
-    if (parsed == STATUS_OK && options->verb == COMMAND_SORT)
-        start_early(options, likely_gpu);
+    gpu_choice_prepare();
+    if (parsed == STATUS_OK && options->verb == COMMAND_SORT) {
+        choose_device(options);
+        read_ahead(options);
+    }
     status outcome = ranks_start(&process.world);
     if (outcome == STATUS_OK && parsed != STATUS_OK)
         outcome = fail(parsed, "%s", complaint.text);

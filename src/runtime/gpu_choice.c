@@ -9,8 +9,7 @@ enum { MOST_DEVICE_FILES = 64, LONGEST_ENTRY = 128, RANKS_AT_ONCE = 64 };
 #define VARIABLE_NAME "CUDA_VISIBLE_DEVICES"
 
 static struct {
-    const char *listed; /* the variable as the launcher set it */
-    bool narrows;
+    const char *listed;                                 /* the variable as the launcher set it */
     char setting[sizeof VARIABLE_NAME + LONGEST_ENTRY]; /* "NAME=ENTRY", for the chosen entry */
 } choice;
 
@@ -28,19 +27,13 @@ static int launchers_position(void) {
     return launcher_local_rank() < 0 ? 0 : launcher_local_rank();
 }
 
-int gpu_choice_guess(void) {
+void gpu_choice_prepare(void) {
     const char *listed = getenv(VARIABLE_NAME);
     choice.listed = listed ? listed : "";
-    choice.narrows = strstr(choice.listed, "MIG-") && strchr(choice.listed, ',');
     choose_entry(launchers_position());
     /* The environment now points into our buffer, which can change later without a call to setenv. */
-    if (choice.narrows)
+    if (strstr(choice.listed, "MIG-") && strchr(choice.listed, ','))
         putenv(choice.setting);
-    return launchers_position();
-}
-
-bool gpu_choice_must_wait(void) {
-    return choice.narrows;
 }
 
 /* Where Slurm confines tasks with cgroups, each finds "0,1" in the variable, but may open other devices. */

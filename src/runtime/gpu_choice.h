@@ -8,12 +8,10 @@
 
 #include "runtime/ranks.h"
 
-/* Call it before any other thread exists. Returns the likely position, from the launcher's environment. */
-int gpu_choice_guess(void);
-/* Whether CUDA must not start before gpu_choice_settle. A process can use only the first MIG instance that
- * it sees, so CUDA_VISIBLE_DEVICES is narrowed to the rank's own, and CUDA reads that only once. */
-bool gpu_choice_must_wait(void);
-/* Collective. Returns the position. */
+/* Call it before any other thread exists. A process can use only the first MIG instance that it sees, so
+ * CUDA_VISIBLE_DEVICES is narrowed to the rank's own. */
+void gpu_choice_prepare(void);
+/* Collective. Returns the position. CUDA reads that variable only once, so it must start after this. */
 int gpu_choice_settle(const rank_group *world);
 /* The entry of CUDA_VISIBLE_DEVICES that the rank takes, or "" if there is none. */
 const char *gpu_choice_visible_device(void);
