@@ -99,7 +99,7 @@ WRAP(int, posix_spawn,
      (pid_t * child, const char *path, const void *files, const void *settings, char **words,
       char **variables),
      (child, path, files, settings, words, variables), EAGAIN, EAGAIN)
-WRAP(int64_t, H5Dopen2, (int64_t file, const char *name, int64_t access), (file, name, access), 0, -1)
+WRAP(int64_t, H5Oopen, (int64_t file, const char *name, int64_t access), (file, name, access), 0, -1)
 WRAP(int, H5Fclose, (int64_t file), (file), 0, -1)
 #if ROWSORT_HAS_CUDA
 enum { CUDA_ERROR_UNKNOWN = 999 };

@@ -160,7 +160,7 @@ def test_srun_without_mpi_is_told_what_to_add():
     "line", ["sort in.h5 -o out.h5 --key short", "verify in.h5 --key short", "inspect in.h5"]
 )
 def test_a_crash_in_hdf5_names_the_file(line):
-    assert "in.h5: HDF5 crashed" in refused(*line.split(), fault="H5Dopen2:1:segv")
+    assert "in.h5: HDF5 crashed" in refused(*line.split(), fault="H5Oopen:1:segv")
 
 
 def test_a_shape_past_its_own_maximum():

@@ -199,6 +199,6 @@ def test_in_place_keeps_the_access_list_and_ignores_the_folders(has_own_list):
 
 def test_a_crash_outside_hdf5_is_not_blamed_on_the_file():
     write_fields()
-    result = sort(*FIELDS, fault="H5Dopen2:1:bug", status=None, env={"ASAN_OPTIONS": "handle_segv=0"})
+    result = sort(*FIELDS, fault="H5Oopen:1:bug", status=None, env={"ASAN_OPTIONS": "handle_segv=0"})
     assert result.returncode == -signal.SIGSEGV
     assert messages(result) == ["rowsort: in.h5: rowsort itself crashed, which says nothing about this file"]
