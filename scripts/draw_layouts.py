@@ -32,9 +32,8 @@ def draw_uneven_rows(axes: Axes) -> None:
 
 
 def draw_table(axes: Axes) -> None:
-    for x, (name, values) in enumerate(
-        {"id": [7, 2, 9], "mass": [0.5, 1.5, 0.1], "name": list("abc")}.items()
-    ):
+    columns: dict[str, list[object]] = {"id": [7, 2, 9], "mass": [0.5, 1.5, 0.1], "name": list("abc")}
+    for x, (name, values) in enumerate(columns.items()):
         axes.text(1.5 * x + 2, 0.35, name, ha="center", va="bottom")
         for y, value in enumerate(values):
             draw_cell(axes, 1.5 * x + 1.5, y + 0.5, value, COLOURS[0])
