@@ -21,7 +21,7 @@ char *pool_format(pool *owner, const char *format, ...) __attribute__((format(pr
 
 /* Makes room for one more in a list of `count` items that only this has grown. A failure leaves it as it was.
  */
-#define POOL_EXTEND(owner, items, count) pool_extend(owner, &(items), count, sizeof *(items))
+#define POOL_EXTEND(owner, items, count) pool_extend(owner, &(items), count, sizeof(__typeof__(*(items))))
 status pool_extend(pool *owner, void *items_pointer, size_t count, size_t size);
 
 /* Has pool_free call release(handle). On failure the handle is released at once. */

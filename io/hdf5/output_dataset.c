@@ -92,8 +92,8 @@ status output_create_dataset(const output_design *design, size_t target, hid_t f
         H5_WRITE(H5Pset_fill_value(creation, layout->type, layout->fill), link);
     /* A layout cannot hold a fill value of variable length. Only a dataset that can grow will need its own.
      */
-    if (chunked && wanted->fate == TARGET_RECREATED && h5_type_holds(layout->type, H5T_VLEN) &&
-        !h5_type_holds(layout->type, H5T_REFERENCE)) {
+    if (chunked && wanted->origin && wanted->fate == TARGET_RECREATED &&
+        h5_type_holds(layout->type, H5T_VLEN) && !h5_type_holds(layout->type, H5T_REFERENCE)) {
         H5_SCOPED old = H5Dget_create_plist(wanted->origin->dataset);
         TRY(repack_copy_fill_value(wanted->origin, old, creation));
     }

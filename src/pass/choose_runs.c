@@ -91,7 +91,7 @@ static uint64_t common_multiple(uint64_t a, uint64_t b) {
     uint64_t divisor = a;
     for (uint64_t rest = b, next; rest; divisor = rest, rest = next)
         next = divisor % rest;
-    return a / divisor * b;
+    return max_u64(1, a / max_u64(1, divisor) * b);
 }
 
 /* Makes a bundle span the chunks that are not staged, and finds their lengths. */

@@ -27,8 +27,8 @@ status plan_add_string_key(sort_plan *plan, key *added) {
         return fail(STATUS_BAD_INPUT, "--quantiles needs a key of numbers, but %s holds strings",
                     value->path);
     record_parts *records = plan->records;
-    for (const string_key *other = records->strings;
-         other && other < records->strings + records->string_count; other++)
+    for (const string_key *other = records->strings; other < records->strings + records->string_count;
+         other++)
         if (location_same(&other->text.data.place, &value->data.place) && other->text.offset == value->offset)
             return fail(STATUS_BAD_INPUT, "%s is a key twice", value->path);
     TRY(array_check_readable(plan->input, &value->data));

@@ -92,7 +92,7 @@ static status drain_memory(item_sorter *sorter, item_visitor visit, void *contex
 
 static status store_item(buffer *space, size_t *used, uint64_t number, const char *bytes, size_t size) {
     const size_t end = *used + stored_size(size);
-    if (end > space->capacity)
+    if (!space->data || end > space->capacity)
         TRY(buffer_reserve(space, end + *used / 2));
     item *stored = (item *)(space->data + *used);
     *stored = (item){number, size};

@@ -11,7 +11,7 @@
 #include "store/partial.h"
 #include "table/layout.h"
 
-#define MAX_SPILL_AREAS (SPILL_KINDS * MAX_LEVELS)
+#define MAX_SPILL_AREAS ((size_t)SPILL_KINDS * MAX_LEVELS)
 
 /* What one pass stores. */
 typedef struct spill_area {

@@ -28,7 +28,7 @@ static const char *find_text(const ranker *state, const char *value, size_t *siz
     const char *text = value + state->text->offset;
     size_t length = state->size;
     if (state->size == 0) {
-        memcpy((void *)&text, text, sizeof text);
+        memcpy((void *)&text, text, sizeof(char *));
         text = text ? text : "";
         length = strlen(text);
     } else if (state->padding == H5T_STR_NULLTERM) {
@@ -94,10 +94,11 @@ static status rank_strings(const sort_plan *plan, ranker *state) {
 static status write_whole(const sort_plan *step, size_t target, const array *to) {
     const string_ranking *ranking = step->sources[target].context;
     const sort_plan *plan = ranking->plan;
-    ranker state = {.text = &ranking->strings->text,
-                    .missing = ranking->strings->key == 0 ? &plan->spec.missing : &(text_list){0},
-                    .sorter = {true, plan->records->memory / 2, step->steps_folder},
-                    .writer.to = to};
+    ranker state = {
+        .text = &ranking->strings->text,
+        .missing = ranking->strings->key == 0 ? &plan->spec.missing : &(text_list){0},
+        .sorter = {.by_bytes = true, .memory = plan->records->memory / 2, .folder = step->steps_folder},
+        .writer.to = to};
     const status outcome = rank_strings(plan, &state);
     sorter_free(&state.sorter);
     buffer_free(&state.previous);

@@ -98,13 +98,14 @@ static status move_elements(const sort_plan *plan, variable_mover *mover) {
 static status write_in_file(const sort_plan *plan, size_t target, output *file) {
     const record_dataset *dataset = plan->sources[target].context;
     const uint64_t memory = records_sorter_bytes(plan);
-    variable_mover mover = {.dataset = dataset,
-                            .moves = &file->moves,
-                            .offset = plan->sources[target].offset,
-                            .item_elements = record_item_elements(plan, dataset),
-                            .destinations = destinations_begin(plan, dataset->level),
-                            .sorter = {false, memory / 4 * 3, plan->steps_folder},
-                            .writer = {&file->arrays[target], &mover.type, memory / 4}};
+    variable_mover mover = {
+        .dataset = dataset,
+        .moves = &file->moves,
+        .offset = plan->sources[target].offset,
+        .item_elements = record_item_elements(plan, dataset),
+        .destinations = destinations_begin(plan, dataset->level),
+        .sorter = {.memory = memory / 4 * 3, .folder = plan->steps_folder},
+        .writer = {.to = &file->arrays[target], .type = &mover.type, .memory = memory / 4}};
     const status outcome = move_elements(plan, &mover);
     destinations_free(&mover.destinations);
     sorter_free(&mover.sorter);

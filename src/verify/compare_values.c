@@ -176,7 +176,7 @@ status compare_through_hdf5(const input *original, const char *original_path, co
                                                     wanted.element_size, objects, &bytes}))
             return fail(STATUS_WRONG_RESULT, "%s differs from the input's", path);
         done += taken;
-        count = max_u64(1, min_u64(4 * count, taken * BLOCK_BYTES / bytes));
+        count = max_u64(1, min_u64(4 * count, taken * BLOCK_BYTES / max_u64(1, bytes)));
     }
     return STATUS_OK;
 }

@@ -185,7 +185,7 @@ static status describe_lengths(pool *owner, const uneven_level *level, const inp
 status check_level_offsets(verifier *check, size_t target) {
     SCOPED_POOL(scope);
     const uneven_level *level = check->plan->sources[target].level;
-    array wanted, found;
+    array wanted = {0}, found = {0};
     TOGETHER(check->job->resources.ranks, describe_lengths(&scope, level, NULL, &wanted));
     TOGETHER(check->job->resources.ranks, describe_lengths(&scope, level, &check->sorted, &found));
     return compare_records(check, level->parent, &wanted, &found);

@@ -85,7 +85,7 @@ static int design_copy(scratch_copy *copy) {
     tile_grow(copy->tile, &starts, min_u64(room / unit, max_u64(batch_rows, min_u64(inner, read_rows))));
 
     const uint64_t rows = product(copy->tile, 0, from->dims), length = copy->shape.count[axis];
-    const uint64_t step_bytes = min_u64(rows, batch_rows) * from->item_size;
+    const uint64_t step_bytes = max_u64(1, min_u64(rows, batch_rows) * from->item_size);
     const uint64_t least = min_u64(length, round_up(divide_up(LEAST_WRITE, step_bytes), unit));
     const uint64_t threads = max_u64(1, min_u64((uint64_t)check->threads, room / rows / least));
     /* A chunk that is no larger than the plan's largest is taken whole. The memory model allows for that. */
