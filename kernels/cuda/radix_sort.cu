@@ -179,21 +179,31 @@ DEVICE_INLINE uint32_t sum_of_earlier_digits(uint32_t value) {
     return before + reduce_lanes<Reduction::SUM>(is_earlier ? of_warp[lane_id()] : 0);
 }
 
-/* Long tiles give long runs to store. The spare slots keep keys that rise evenly on different banks. */
-constexpr int THREADS = 384, WARPS = THREADS / WARP;
-HOST_DEVICE_INLINE constexpr int tile_length(size_t item_size) {
-    return THREADS * (item_size == sizeof(Code32) ? 32 : int(192 / item_size));
+/* Long tiles give long runs to store. A multiprocessor holds two blocks, or one of twice the threads where an
+ * item has three words. */
+HOST_DEVICE_INLINE constexpr int block_threads(size_t item_size) {
+    return item_size == sizeof(Pair96) ? 768 : 384;
 }
 
-constexpr size_t move_shared_bytes(size_t item_size) {
-    return sizeof(uint32_t) * WARPS * DIGITS + padded<WARP>(tile_length(item_size)) * item_size;
+HOST_DEVICE_INLINE constexpr int tile_length(size_t item_size) {
+    return block_threads(item_size) * (item_size == sizeof(Code32) ? 32 : int(192 / item_size));
 }
+
+/* The spare slots keep keys that rise evenly on different banks. */
+constexpr size_t move_shared_bytes(size_t item_size) {
+    return sizeof(uint32_t) * block_threads(item_size) / WARP * DIGITS +
+           padded<WARP>(tile_length(item_size)) * item_size;
+}
+
+template <class Codec>
+constexpr int THREADS_FOR = block_threads(sizeof(typename Codec::RunItem));
 
 /* Stores a tile, which is in order of digit. A slot's place in the row is its digit's distance further on. */
 template <class Codec, class T>
 DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const T *slots, int length,
                               const uint32_t *distances) {
-    constexpr int BATCH = 8;
+    constexpr int THREADS = THREADS_FOR<Codec>, BATCH = 8;
+    static_assert(tile_length(sizeof(T)) % (BATCH * THREADS) == 0, "whole batches of slots are read");
     const KeySort &sort = pass.codec.sort;
 #pragma unroll 1
     for (int slot = threadIdx.x; slot < length; slot += BATCH * THREADS) {
@@ -238,9 +248,11 @@ DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const 
 
 /* One block for each tile. It orders the tile in shared memory, so that it stores runs of neighbours. */
 template <class Codec>
-__global__ void __launch_bounds__(THREADS, 2) move_items(const __grid_constant__ RadixPass<Codec> pass) {
+__global__ void __launch_bounds__(THREADS_FOR<Codec>, Codec::WIDE ? 1 : 2)
+    move_items(const __grid_constant__ RadixPass<Codec> pass) {
     using T = typename Codec::RunItem;
     using Code = std::conditional_t<Codec::WIDE, uint64_t, uint32_t>;
+    constexpr int THREADS = THREADS_FOR<Codec>, WARPS = THREADS / WARP;
     constexpr int TILE = tile_length(sizeof(T)), COUNT = TILE / THREADS, PASSES = sizeof(typename Codec::Key);
     __shared__ uint32_t tile, distances[DIGITS];
     uint32_t *const counts = shared_items<uint32_t>();
@@ -376,7 +388,7 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
         pass.target = pass.number + 1 < PASSES ? buffers[pass.number % 2] : nullptr;
         pass.source_indices = pass.target_indices;
         pass.target_indices = index_buffers[pass.number % 2];
-        queue.launch(move_items<Codec>, tiles, THREADS, move_shared_bytes(ITEM_SIZE), pass);
+        queue.launch(move_items<Codec>, tiles, THREADS_FOR<Codec>, move_shared_bytes(ITEM_SIZE), pass);
     }
     queue.taken = taken;
 }
@@ -384,7 +396,7 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
 /* The shortest row for which this is faster than merging, which a few rows do not keep busy. */
 size_t least_length(const Rows &rows, size_t width, bool indexed) {
     if (width == 8)
-        return indexed ? 1 << 24 : SIZE_MAX;
+        return indexed ? (1 << 24) + 1 : SIZE_MAX;
     if (width < 4)
         return width == 2 && !indexed ? 32769 : 16385;
     return rows.count <= 4 ? 1 << 18 : indexed ? 1 << 20 : 1 << 21;

@@ -62,9 +62,11 @@ device_trial device_trial_begin(uint64_t steps, uint64_t bytes, int threads) {
 }
 
 void device_consider(const device_trial *trial, uint64_t steps_done) {
-    if (steps_done == 0 || steps_done >= trial->steps)
+    /* Each thread may have sorted one more step, which it is still writing. */
+    const uint64_t steps_sorted = steps_done + (uint64_t)trial->threads;
+    if (steps_done == 0 || steps_sorted >= trial->steps)
         return;
-    const double share_done = (double)steps_done / (double)trial->steps;
+    const double share_done = (double)steps_sorted / (double)trial->steps;
     const double all_sorting =
         (stage_seconds(STAGE_SORT) - trial->sort_seconds_before) / trial->threads / share_done;
     const double saving = all_sorting - (double)trial->bytes / TRANSFER_BYTES_PER_SECOND;
