@@ -172,9 +172,9 @@ hid_t h5_open(hid_t where, const char *path) {
         H5Pset_efile_prefix(beside_file, "${ORIGIN}");
     }
     const hid_t object = H5Oopen(where, path, H5P_DEFAULT);
-    const bool is_open_beside = object < 0 && strstr(h5_last_error(H5_READING).cause, "external file prefix");
-    if (!is_open_beside && (object < 0 || !lacks_external_storage(object)))
+    if (object >= 0 ? !lacks_external_storage(object) : h5_last_error(H5_READING).machine_failed)
         return object;
+    /* A failure may mean that the dataset is already open in this other way. */
     h5_release(object);
     return H5Dopen2(where, path, beside_file);
 }

@@ -9,9 +9,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -38,13 +38,20 @@ static void hold(void) {
 
 /* The action that the caller must take itself, or "". */
 static const char *action_for(const char *call) {
-    static atomic_long calls;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static long calls;
     const char *fault = getenv("ROWSORT_FAULT");
     const size_t length = strlen(call);
     if (!fault || strncmp(fault, call, length) != 0 || fault[length] != ':' || !is_chosen_rank())
         return "";
     char *action = NULL;
-    if (++calls != strtol(fault + length + 1, &action, 10))
+    /* No other thread passes before the signal, or it might finish the job first. */
+    pthread_mutex_lock(&lock);
+    const bool strikes = ++calls == strtol(fault + length + 1, &action, 10);
+    if (strikes && (strcmp(action, ":usr1") == 0 || strcmp(action, ":term") == 0))
+        raise(action[1] == 'u' ? SIGUSR1 : SIGTERM);
+    pthread_mutex_unlock(&lock);
+    if (!strikes)
         return "";
     close(__real_open("fault-happened", O_CREAT | O_WRONLY, 0600));
     if (strcmp(++action, "hold") == 0)
@@ -57,8 +64,6 @@ static const char *action_for(const char *call) {
         H5get_libversion((unsigned *)(uintptr_t)sizeof(unsigned), NULL, NULL); /* NOLINT: a bad pointer */
     else if (strcmp(action, "bug") == 0)
         raise(SIGSEGV);
-    else if (strcmp(action, "usr1") == 0 || strcmp(action, "term") == 0)
-        raise(*action == 'u' ? SIGUSR1 : SIGTERM);
     return action;
 }
 
