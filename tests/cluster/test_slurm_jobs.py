@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,11 @@ FOUR_GPUS = ("--nodes=2", "--gpus-per-node=2")
 MPIRUN = {"ROWSORT_LAUNCHER": "mpirun --bind-to none"}
 AWKWARD = "a b'c\"d $(touch run) `touch run`;*%j é"
 MANY_BATCHES = ("--batch-size=400", "--threads=1", "--report=report.json")
+# Slurm may hear of a step's end after the next one is asked for, whatever the steps run.
+WAITED_FOR_LAST_STEP = re.compile(
+    r"srun: Job \d+ step creation temporarily disabled, retrying \(Requested nodes are busy\)\n"
+    r"srun: Step created for job \d+\n"
+)
 
 
 def write_input(path="in.h5", rows=2000, **storage):
@@ -255,4 +261,4 @@ def test_a_sweep_fills_one_node_before_the_next(cluster, mode, rows):
     assert [(run["ranks"], run["nodes"]) for run in runs] == [("1", "1"), ("2", "1"), ("4", "2")]
     assert [int(run["rows"]) for run in runs] == rows
     assert Path(f"{AWKWARD}.png").read_bytes().startswith(b"\x89PNG")
-    assert "srun:" not in logs()
+    assert "srun:" not in WAITED_FOR_LAST_STEP.sub("", logs())
