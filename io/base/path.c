@@ -1,6 +1,7 @@
 #include "base/path.h"
 
 #include <dirent.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 static status check_examined(int result, const char *path, struct stat *facts) {
@@ -24,6 +25,12 @@ status path_exists(const char *path, bool *exists) {
     struct stat facts;
     TRY(path_stat(path, &facts));
     *exists = facts.st_mode != 0;
+    return STATUS_OK;
+}
+
+status path_draw_name(uint64_t *number) {
+    if (getrandom(number, sizeof *number, 0) != sizeof *number)
+        return fail_errno(STATUS_FAILED, "get", "a random name");
     return STATUS_OK;
 }
 

@@ -14,6 +14,8 @@ status path_lstat(const char *path, struct stat *facts);
 status path_exists(const char *path, bool *exists);
 /* Whether both paths exist and lead to the same file. */
 status paths_are_one_file(const char *a, const char *b, bool *same);
+/* A random number, for a name that no other run will choose. */
+status path_draw_name(uint64_t *number);
 /* Succeeds when there is nothing to remove. */
 status path_remove(const char *path);
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -153,8 +152,7 @@ static status compete(const char *folder, const char *lock_path, claim *taken, b
 /* Succeeds without holding the claim when it is worth another try. */
 static status try_take(const char *folder, const char *lock_path, unsigned folder_mode, claim *taken) {
     uint64_t random;
-    if (getrandom(&random, sizeof random, 0) != sizeof random)
-        return fail_errno(STATUS_FAILED, "get", "a random name");
+    TRY(path_draw_name(&random));
     snprintf(taken->marker, sizeof taken->marker, "%s%016" PRIx64, marker_prefix, random);
     if (mkdir(folder, folder_mode) != 0 && errno != EEXIST)
         return fail_errno(status_of_errno(), "create", folder);

@@ -1,8 +1,6 @@
 /* The steps of a --concat job with an output for each input, and its work folder. */
 #include "job/parts.h"
 
-#include <sys/random.h>
-
 #include "store/spill.h"
 #include "verify/verify.h"
 
@@ -82,8 +80,7 @@ static status find_pending_renames(parts_run *run) {
 
 static status create_spill(const parts_run *run) {
     uint64_t name;
-    if (getrandom(&name, sizeof name, 0) != sizeof name)
-        return fail_errno(STATUS_FAILED, "get", "a random name");
+    TRY(path_draw_name(&name));
     return spill_create(run->record.folder.spill, run->whole->settings->scratch, name);
 }
 

@@ -1,6 +1,5 @@
 /* Starts a job's output afresh, or from what an earlier attempt left. */
 #include <fcntl.h>
-#include <sys/random.h>
 
 #include "base/striping.h"
 #include "job/plan_file.h"
@@ -28,8 +27,7 @@ static status choose_or_restore(void *context, int thread) {
                     job->partial.folder, status_message());
     job->resume.resumed = false;
     job->resume.resumable = job->partial.has_steps;
-    if (getrandom(&job->build.run, sizeof job->build.run, 0) != sizeof job->build.run)
-        return fail_errno(STATUS_FAILED, "get", "a random name");
+    TRY(path_draw_name(&job->build.run));
     job->build.run |= 1; /* 0 means none */
     TRY(partial_clear(&job->partial));
     const schedule_request request = job_request(job);

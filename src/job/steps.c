@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -235,8 +234,7 @@ static status take_folder(void *context, int thread) {
     job->resume.resumed = settings->resume && has_ours;
     if (!job->resume.resumed) {
         uint64_t random;
-        if (getrandom(&random, sizeof random, 0) != sizeof random)
-            return fail_errno(STATUS_FAILED, "get", "a random name");
+        TRY(path_draw_name(&random));
         TRY(partial_clear(&job->partial));
         TRY(spill_create(job->partial.spill, settings->scratch, random));
         if (mkdir(folder, 0700) != 0)
