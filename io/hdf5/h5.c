@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "base/path.h"
 #include "hdf5/codec_filters.h"
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -160,8 +160,10 @@ static bool lacks_external_storage(hid_t object) {
         return false;
     H5_SCOPED creation = H5Dget_create_plist(object);
     char name[PATH_MAX] = "";
+    bool exists;
     return H5Pget_external_count(creation) > 0 &&
-           H5Pget_external(creation, 0, sizeof name - 1, name, NULL, NULL) >= 0 && access(name, F_OK) != 0;
+           H5Pget_external(creation, 0, sizeof name - 1, name, NULL, NULL) >= 0 &&
+           path_exists(name, &exists) == STATUS_OK && !exists;
 }
 
 hid_t h5_open(hid_t where, const char *path) {
