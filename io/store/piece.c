@@ -1,8 +1,9 @@
 /* A record starts with little-endian 64-bit words.
  *
  * Data:     the target; the size of an encoded chunk, or 0 for plain elements; a start and a count for each
- * axis. The data follows. Checksum: 2^63 plus the file; the number of axes; the address; the element size;
- * the checksum; the array's length, a start and a count for each axis. */
+ *           axis. The data follows.
+ * Checksum: 2^63 plus the file; the number of axes; the address; the element size; the checksum; the array's
+ *           length, a start and a count for each axis. */
 #include "store/piece.h"
 
 #include <endian.h>

@@ -100,8 +100,8 @@ status job_produce(file_job *job);
 
 /* Not collective: opens the files as one input, and begins its plan. */
 status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths);
-/* For a result: quantiles take the place of the whole dataset that held their key, unless --to-soa split it.
- */
+/* For a result that is checked without its input. Quantiles take the place of the whole dataset that held
+ * their key, unless --to-soa split it. Ranks without their keys are refused. */
 status job_find_result_key(input *file, sort_spec *spec);
 /* Checks the outputs, one for each of the job's joined inputs. */
 status job_check_parts(const file_job *job, const verification *check, const text_list *paths);
