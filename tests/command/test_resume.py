@@ -17,7 +17,7 @@ from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
 from oracle import check_sorted, sort_and_check
 
 PARTIAL = Path("out.h5.partial")
-SMALL = [*FIELDS, "--batch-size", "2K", "--threads", "2"]
+SMALL = [*FIELDS, "--batch-size", "2K", "--threads=2"]
 RESUME = ["sort", "in.h5", "-o", "out.h5", *SMALL, "--device", "cpu", "--resume"]
 
 
@@ -93,8 +93,10 @@ def test_a_kill_at_each_change_to_the_folder(route, call):
 
 
 def stop_midway(route="contiguous"):
+    """The first unit is sure to be done, since one thread takes the units in order."""
     options = prepare(route)
-    sort(*options, fault="pwrite:40:usr1", status=75)
+    one_thread = [word.replace("--threads=2", "--threads=1") for word in options]
+    sort(*one_thread, fault="pwrite:40:usr1", status=75)
     return options
 
 
