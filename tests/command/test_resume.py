@@ -17,8 +17,19 @@ from matrices import FIELDS, GZIP, awkward, fingerprint, write, write_fields
 from oracle import check_sorted, sort_and_check
 
 PARTIAL = Path("out.h5.partial")
-SMALL = [*FIELDS, "--batch-size", "2K", "--threads=2"]
-RESUME = ["sort", "in.h5", "-o", "out.h5", *SMALL, "--device", "cpu", "--resume"]
+
+
+def options_for(route, threads=2):
+    extra = {
+        "shards": ["--shards"],
+        "gzip shards": ["--shards"],
+        "scratch": ["--memory", "20K"],
+        "uneven": ["--offsets", "ends"],
+    }
+    return [*FIELDS, "--batch-size", "2K", "--threads", str(threads), *extra.get(route, [])]
+
+
+RESUME = ["sort", "in.h5", "-o", "out.h5", *options_for("contiguous"), "--device", "cpu", "--resume"]
 
 
 def prepare(route):
@@ -31,13 +42,7 @@ def prepare(route):
         )
     else:
         write_fields(storage={"gzip": GZIP, "gzip shards": GZIP, "scratch": {"chunks": (300, 1)}}.get(route))
-    extra = {
-        "shards": ["--shards"],
-        "gzip shards": ["--shards"],
-        "scratch": ["--memory", "20K"],
-        "uneven": ["--offsets", "ends"],
-    }
-    return [*SMALL, *extra.get(route, [])]
+    return options_for(route)
 
 
 each_route = pytest.mark.parametrize(
@@ -95,8 +100,7 @@ def test_a_kill_at_each_change_to_the_folder(route, call):
 def stop_midway(route="contiguous"):
     """The first unit is sure to be done, since one thread takes the units in order."""
     options = prepare(route)
-    one_thread = [word.replace("--threads=2", "--threads=1") for word in options]
-    sort(*one_thread, fault="pwrite:40:usr1", status=75)
+    sort(*options_for(route, threads=1), fault="pwrite:40:usr1", status=75)
     return options
 
 
