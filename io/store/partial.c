@@ -149,13 +149,20 @@ static status remove_entry(const partial *work, const char *name) {
     return S_ISDIR(facts.st_mode) ? shards_remove(path, EVERY_RUN) : STATUS_OK;
 }
 
+status partial_remove_spill(const partial *work) {
+    SCOPED_POOL(scope);
+    const char *path = claim_fenced_path(&scope, &work->hold->holder, work->folder, path_name(work->spill));
+    TRY_ALLOC(path);
+    return spill_remove(path);
+}
+
 static status clear(const partial *work, bool with_spill) {
     SCOPED_POOL(scope);
     text_list names;
     /* The plan goes first, because without it nothing else here is believed. */
     TRY(remove_entry(work, path_name(work->plan)));
     if (with_spill)
-        TRY(spill_remove(work->spill));
+        TRY(partial_remove_spill(work));
     TRY(folder_list(&scope, work->folder, &names));
     for (size_t i = 0; i < names.count; i++)
         if (with_spill || strcmp(names.items[i], path_name(work->spill)) != 0)
@@ -170,7 +177,7 @@ status partial_set_aside(const partial *work) {
     TRY_ALLOC(path);
     TRY(raw_check_named(&work->pinned));
     TRY(remove_entry(work, path_name(work->plan)));
-    TRY(spill_remove(work->spill));
+    TRY(partial_remove_spill(work));
     if (work->unfinished == work->repacked && rename(work->repacked, path) != 0)
         return fail_errno(STATUS_FAILED, "rename", work->repacked);
     TRY(folder_list(&scope, work->folder, &names));

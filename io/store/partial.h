@@ -40,6 +40,8 @@ bool partial_is_held(const partial *work);
 status partial_check_claim(const partial *work);
 /* Opens the unfinished output, so that the commit can prove that it renames this very file. */
 status partial_pin_output(pool *owner, partial *work);
+/* Removes the spill folder, unless another run has taken the partial folder over. */
+status partial_remove_spill(const partial *work);
 /* Removes everything but the claim and any steps. */
 status partial_clear(const partial *work);
 /* Leaves just a whole output, as output.h5, and its shards. It gets its name later, together with others. */

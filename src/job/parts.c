@@ -143,7 +143,7 @@ static status build_and_rename(parts_run *run) {
     if (whole->settings->verify)
         TRY(verify_prepare(&check));
     TRY(parts_build(run));
-    ON_ROOT(run->ranks, spill_remove(run->record.folder.spill));
+    ON_ROOT(run->ranks, partial_remove_spill(&run->record.folder));
     if (whole->settings->verify)
         TRY(verify_parts(run, &check));
     ON_ROOT(run->ranks, job_check_inputs(whole));

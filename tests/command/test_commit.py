@@ -76,6 +76,24 @@ def test_a_run_that_lost_its_claim_neither_commits_nor_harms_its_successor(stora
     assert not os.path.exists("in.h5.partial")
 
 
+def test_a_run_that_lost_its_claim_leaves_its_successors_scratch_data():
+    write_fields()
+    os.mkdir("scratch")
+    line = ["sort", "in.h5", "-o", "out.h5", "--scratch", "scratch", *SMALL]
+    # The first write is the heartbeat. At the second there is no work to keep, so the run cleans up.
+    with started(*line, fault="pwrite:2:suspend", env=NO_LOCKS) as first:
+        assert os.WIFSTOPPED(os.waitpid(first.pid, os.WUNTRACED)[1])
+        os.truncate("out.h5.partial/lock", 0)
+        with started(*line, fault="pwrite:20:hold", env=NO_LOCKS) as second:
+            wait_until_held(second)
+            first.send_signal(signal.SIGCONT)
+            assert first.wait() == 3, first.stderr.read()
+            assert os.path.isdir("out.h5.partial/spill")
+            os.unlink("held")
+            assert second.wait() == 0, second.stderr.read()
+    assert not os.listdir("scratch")
+
+
 def test_of_two_runs_that_both_found_the_folder_free_one_wins():
     write_fields()
     line = ["sort", os.path.abspath("in.h5"), "-o", os.path.abspath("out.h5"), *SMALL]
