@@ -19,6 +19,7 @@ typedef struct resume_state {
 typedef struct output_part {
     const concat_inputs *inputs; /* NULL for any other job */
     size_t number;
+    bool private;   /* one of the inputs is, and any output may get its records */
     commit pending; /* such a job leaves its output whole but unnamed, and this says how to name it */
 } output_part;
 
@@ -52,7 +53,7 @@ typedef struct file_job {
 
 /* Whether only its owner may read the input, and so the output. */
 static inline bool job_is_private(const file_job *job) {
-    return job->input_path && !(job->input.facts.st_mode & (S_IRGRP | S_IROTH));
+    return job->part.private || (job->input_path && !(job->input.facts.st_mode & (S_IRGRP | S_IROTH)));
 }
 
 /* Whether a later attempt could take over its work. One unit is either done or not begun. */

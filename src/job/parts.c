@@ -40,7 +40,9 @@ file_job parts_job(const parts_run *run, size_t number) {
     const concat_inputs *inputs = &run->whole->joined;
     file_job job =
         job_for_world(run->whole->process, inputs->paths.items[number], run->outputs->items[number]);
-    job.part = (output_part){.inputs = inputs, .number = number};
+    job.part = (output_part){.inputs = inputs,
+                             .number = number,
+                             .private = inputs->parts[number].has_key && job_is_private(run->whole)};
     return job;
 }
 

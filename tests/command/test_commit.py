@@ -94,6 +94,14 @@ def test_a_run_that_lost_its_claim_leaves_its_successors_scratch_data():
     assert not os.listdir("scratch")
 
 
+def test_records_of_a_private_input_stay_private_in_every_output():
+    for name, mode in (("open.h5", 0o644), ("private.h5", 0o600)):
+        write(name, keys=[mode, 1000])
+        os.chmod(name, mode)
+    run("sort", "open.h5", "private.h5", "-o", "out/", "--concat", "--no-sync", umask=0o022)
+    assert [os.stat(path).st_mode & 0o777 for path in Path("out").iterdir()] == [0o600, 0o600]
+
+
 def test_of_two_runs_that_both_found_the_folder_free_one_wins():
     write_fields()
     line = ["sort", os.path.abspath("in.h5"), "-o", os.path.abspath("out.h5"), *SMALL]
