@@ -17,7 +17,8 @@ static const job_resources one_thread = {.ranks = &alone, .threads = 1};
 /* One of the input's objects. */
 typedef struct listed_object {
     haddr_t address;
-    const char *path; /* NULL until the walk has reached it */
+    const char *path;  /* NULL until the walk has reached it */
+    haddr_t in_sorted; /* where that path leads in the sorted file */
     changed_object change;
     bool removed;
     H5O_type_t type;
@@ -117,6 +118,7 @@ static status reach(file_walk *walk, const char *path, listed_object *object, ha
     TRY(POOL_EXTEND(walk->owner, objects->items, objects->count));
     walk->reached[walk->reached_count++] = object;
     objects->items[objects->count++] = (counterpart){object->address, in_sorted};
+    object->in_sorted = in_sorted;
     TRY_ALLOC(object->path = pool_format(walk->owner, "%s", path));
     return STATUS_OK;
 }
@@ -135,7 +137,12 @@ static status follow_link(file_walk *walk, const char *path) {
         return lost(path);
     if (found.type != H5L_TYPE_HARD)
         return fail(STATUS_WRONG_RESULT, "%s is a link, but the input has an object there", path);
-    return object->path ? STATUS_OK : reach(walk, path, object, found.u.address);
+    if (!object->path)
+        return reach(walk, path, object, found.u.address);
+    if (found.u.address != object->in_sorted)
+        return fail(STATUS_WRONG_RESULT, "%s and %s are two objects, but one in the input", path,
+                    object->path);
+    return STATUS_OK;
 }
 
 static status follow_links(file_walk *walk, listed_object *object) {

@@ -24,7 +24,7 @@ def furnished_pair(tmp_path_factory):
         file["g/keys"].attrs["units"] = "m"
         file.update(plain=np.arange(10), scalar=7, empty=h5py.Empty("f4"), kind=np.dtype("i2"))
         file.update(soft=h5py.SoftLink("/plain"), away=h5py.ExternalLink("missing.h5", "/x"))
-        file["g/loop"] = file["g"]
+        file.update({"g/loop": file["g"], "g/same": file["g/keys"], "twin": file["plain"]})
         file.attrs.update(title="run 5", first=file["plain"].ref)
         file.create_dataset("packed", data=np.arange(1000), chunks=(100,), compression="gzip")
         file.create_dataset("large", (1_100_000,), "f4")[-1] = 1
@@ -54,6 +54,8 @@ CHANGES = {
     "/g/loop is missing": lambda file: file.pop("g/loop"),
     "/away is missing": lambda file: file.id.unlink(b"away"),
     "link /soft leads elsewhere": lambda file: replace(file, "soft", h5py.SoftLink("/large")),
+    "/twin and /plain are two objects": lambda file: replace(file, "twin", np.zeros(10, int)),
+    "/g/same and /g/keys are two objects": lambda file: replace(file, "g/same", [[3, 1, 2]]),
     "/kind is another kind": lambda file: replace(file, "kind", [1]),
     "/packed is 3, but should be 1000": lambda file: replace(file, "packed", [1, 2, 3]),
     "/packed is of float64": lambda file: replace(file, "packed", np.arange(1000.0)),
