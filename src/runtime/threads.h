@@ -11,7 +11,7 @@ typedef struct thread_task {
     status (*run)(void *context, int thread);
     status (*tick)(void *context); /* optional: the main thread calls it now and then */
     void *context;
-    int thread_count; /* at most; may be 0 */
+    int thread_count; /* may be 0; fewer may start, so a thread's number must not fix its share of the work */
     progress *meter;  /* optional */
 } thread_task;
 
@@ -28,10 +28,10 @@ typedef struct thread_group {
 
 /* Collective. Ends on every rank soon after a failure or a stop signal on any, with the same status. */
 status threads_run(const rank_group *ranks, const thread_task *task);
-/* Collective. The leader does the work, with the same response to signals. */
+/* Collective. The root rank does the work, with the same response to signals. */
 status threads_run_on_root(const rank_group *ranks, status (*run)(void *context, int thread), void *context);
 
-/* The parts of crew_run, for a crew that works alongside others. A failure to start shows later. */
+/* The parts of threads_run, for threads that work alongside others. A failure to start shows later. */
 void threads_start(const thread_task *task, thread_group *group);
 status threads_outcome(thread_group *group);
 /* Collective. */

@@ -18,8 +18,9 @@ typedef struct record_side {
     const array *positions; /* NULL in the output */
 
     uint64_t block; /* the elements that are read at once */
-    int threads;
-    record_digest *digests; /* for each thread */
+    int shares;     /* of the records, on each rank; a thread takes one at a time */
+    atomic_int next_share;
+    record_digest *digests; /* for each share */
 } record_side;
 
 typedef struct element_reader {
@@ -71,12 +72,10 @@ static status hash_elements(element_reader *reader, uint64_t first, uint64_t end
     return STATUS_OK;
 }
 
-static status hash_share(void *context, int thread) {
-    IN_STAGE(STAGE_VERIFY);
-    const record_side *side = context;
+static status hash_share(const record_side *side, int number) {
     const rank_group *ranks = side->check->job->resources.ranks;
-    const uint64_t share = divide_up(side->records, (uint64_t)ranks->size * (uint64_t)side->threads);
-    const uint64_t first = min_u64(side->records, share * (uint64_t)(ranks->rank * side->threads + thread));
+    const uint64_t share = divide_up(side->records, (uint64_t)ranks->size * (uint64_t)side->shares);
+    const uint64_t first = min_u64(side->records, share * (uint64_t)(ranks->rank * side->shares + number));
     const uint64_t length = side->data.extent.count[0], kept = side->check->plan->survey.kept_elements;
     __attribute__((cleanup(element_reader_free))) element_reader reader = {.side = side};
     SCOPED_CHAIN_READER(bounds, &side->chain);
@@ -95,8 +94,17 @@ static status hash_share(void *context, int thread) {
         if (start == end || (position >= kept && (side->positions || side->chain.depth == 0)))
             continue;
         TRY(hash_elements(&reader, start, end, &hash));
-        digest_add(&side->digests[thread], position, mix(hash + mix(position)));
+        digest_add(&side->digests[number], position, mix(hash + mix(position)));
     }
+    return STATUS_OK;
+}
+
+static status hash_shares(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_VERIFY);
+    record_side *side = context;
+    for (int number; (number = side->next_share++) < side->shares;)
+        TRY(hash_share(side, number));
     return STATUS_OK;
 }
 
@@ -107,25 +115,25 @@ static status describe_side(pool *owner, record_side *side, const uneven_level *
     side->block = min_u64(round_up(divide_up(BLOCK_BYTES, size), chunk),
                           max_u64(divide_up(BLOCK_BYTES, size), resources->memory / 2 / size));
     const uint64_t each = side->block * size + 2 * array_chunk_bytes(&side->data) + BLOCK_BYTES;
-    side->threads = (int)max_u64(1, min_u64((uint64_t)side->threads, resources->memory / 2 / each));
-    TRY_ALLOC(side->digests = pool_alloc(owner, (size_t)side->threads, sizeof *side->digests));
-    for (int thread = 0; thread < side->threads; thread++)
-        side->digests[thread].places = side->check->plan->out_shape.count[0];
+    side->shares = (int)max_u64(1, min_u64((uint64_t)side->shares, resources->memory / 2 / each));
+    TRY_ALLOC(side->digests = pool_alloc(owner, (size_t)side->shares, sizeof *side->digests));
+    for (int number = 0; number < side->shares; number++)
+        side->digests[number].places = side->check->plan->out_shape.count[0];
     return chain_open(owner, level, side->positions ? NULL : &side->check->sorted, &side->chain);
 }
 
 static status hash_side(record_side side, const uneven_level *level, record_digest *digest) {
     SCOPED_POOL(scope);
     const job_resources *resources = &side.check->job->resources;
-    side.threads = (int)ranks_min(resources->ranks, (uint64_t)resources->threads);
+    side.shares = (int)ranks_min(resources->ranks, (uint64_t)resources->threads);
     TOGETHER(resources->ranks, describe_side(&scope, &side, level));
     const status outcome =
-        threads_run(resources->ranks, &(thread_task){hash_share, NULL, &side, side.threads, NULL});
+        threads_run(resources->ranks, &(thread_task){hash_shares, NULL, &side, side.shares, NULL});
     TRY(side.positions ? outcome : as_fault(outcome));
     *digest = side.digests[0];
-    for (int thread = 1; thread < side.threads; thread++)
+    for (int number = 1; number < side.shares; number++)
         for (size_t s = 0; s < DIGEST_STRETCHES; s++)
-            digest->sums[s] += side.digests[thread].sums[s];
+            digest->sums[s] += side.digests[number].sums[s];
     ranks_sum(resources->ranks, digest->sums, DIGEST_STRETCHES);
     return STATUS_OK;
 }

@@ -1,6 +1,7 @@
 """The rest of a file, the options that it records, and several files at once."""
 
 import os
+import resource
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import tables
-from harness import messages, refused, report, run, sort, wait_until_held
+from harness import BUILD, messages, refused, report, run, sort, wait_until_held
 from matrices import fingerprint, write
 from test_commit import started
 
@@ -142,6 +143,21 @@ def test_recorded_checks_each_sort_of_a_file():
         with h5py.File("out.h5", "a") as file:
             file[name][...] = 2, 1, 3
         assert f"/{name} is out of order" in refused("verify", "out.h5", "--recorded", status=1)
+
+
+def test_the_threads_that_could_start_check_all_records():
+    if b"san_init" in (BUILD / "rowsort").read_bytes():
+        pytest.skip("a sanitizer needs all the address space")
+
+    def leave_room_for_two_threads():
+        resource.setrlimit(resource.RLIMIT_STACK, (16 << 30, resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_AS, (40 << 30, 40 << 30))
+
+    rows = 100
+    write(keys=np.arange(rows)[::-1], ends=np.arange(rows + 1) * 2, hits=np.arange(2 * rows))
+    options = ["--key", "keys", "--carry-uneven", "hits=ends"]
+    sort(*options)
+    run(*AGAINST, *options, "--threads", 8, preexec_fn=leave_room_for_two_threads)
 
 
 @pytest.mark.parametrize(
