@@ -18,14 +18,19 @@ static status find_input(const command_options *options, pool *owner, size_t n, 
     return STATUS_OK;
 }
 
+static status check_usable(const recorded_specs *specs) {
+    return specs->unusable
+               ? fail(STATUS_BAD_INPUT, "--recorded cannot use its rowsort attribute: %s", specs->unusable)
+               : STATUS_OK;
+}
+
 static status read_specs(const command_options *options, pool *owner, const char *path, const char *against,
                          recorded_specs *specs) {
     const status outcome = recorded_read(owner, path, against, specs);
     if (!options->recorded) /* the check itself says better what is wrong with the file */
         return outcome == STATUS_FAILED ? outcome : STATUS_OK;
     TRY(outcome);
-    if (specs->unusable)
-        return fail(STATUS_BAD_INPUT, "--recorded cannot use its rowsort attribute: %s", specs->unusable);
+    TRY(check_usable(specs));
     if (specs->count == 0)
         return fail(STATUS_BAD_INPUT,
                     "no dataset has a rowsort attribute, so --recorded has no options; give "
@@ -46,8 +51,9 @@ static status advise_recorded(status outcome, const sort_spec *given, const reco
     return fail(outcome, "%s; --recorded would take the sort's own options from the file", status_message());
 }
 
-/* A file has several attributes if several of its tables were sorted. Each gets a check of its own. */
-static status check_file(const command_options *options, file_job *job, size_t n) {
+/* A file has several attributes if several of its tables were sorted. Each gets a check of its own, but
+ * with `leaves_joined` those of --concat get theirs elsewhere. */
+static status check_file(const command_options *options, file_job *job, size_t n, bool leaves_joined) {
     SCOPED_POOL(scope);
     recorded_specs specs = {0};
     verify_request request = {.spec = &options->spec};
@@ -62,7 +68,8 @@ static status check_file(const command_options *options, file_job *job, size_t n
         return advise_recorded(job_verify(job, &request), &options->spec, &specs);
     request.checks_recorded = true;
     for (request.spec = specs.items; request.spec < specs.items + specs.count; request.spec++)
-        TRY(job_verify(job, &request));
+        if (!leaves_joined || !request.spec->concat)
+            TRY(job_verify(job, &request));
     return STATUS_OK;
 }
 
@@ -77,7 +84,7 @@ static status check_namesake(const char *input_path) {
                          input_path);
 }
 
-static status check_joined(const command_options *options, file_job *job, const sort_spec *spec) {
+static status check_joined(const command_options *options, file_job *job, const verify_request *request) {
     text_list against = options->against;
     struct stat facts = {0};
     TOGETHER(job->resources.ranks, against.count == 1 ? path_stat(against.items[0], &facts) : STATUS_OK);
@@ -89,39 +96,90 @@ static status check_joined(const command_options *options, file_job *job, const 
         TOGETHER(job->resources.ranks,
                  found == STATUS_OK ? text_list_add(&job->owner, &against, path) : found);
     }
-    if (S_ISDIR(facts.st_mode) && against.count == 1 && spec->only)
+    if (S_ISDIR(facts.st_mode) && against.count == 1 && request->spec->only)
         TOGETHER(job->resources.ranks, check_namesake(against.items[0]));
-    return job_verify_joined(job, spec, &against);
+    return job_verify_joined(job, request, &against);
 }
 
-/* The options of --concat, if the first file with any attribute records them. An output whose input lacked
- * the key has none. */
-static status find_recorded_concat(const command_options *options, const sort_spec **spec) {
-    recorded_specs specs = {0};
-    for (size_t n = 0; specs.count == 0 && n < options->run.inputs.count; n++)
-        if (recorded_read(options->owner, options->run.inputs.items[n], NULL, &specs) == STATUS_FAILED)
-            return STATUS_FAILED;
-    for (size_t i = 0; i < specs.count; i++)
-        *spec = specs.items[i].concat ? &specs.items[i] : *spec;
+/* The sorts with --concat that are to be checked. */
+typedef struct joined_sorts {
+    sort_spec *specs;
+    size_t count;
+    bool *has_other; /* for each file: it also records a sort without --concat */
+} joined_sorts;
+
+static status add_joined_sort(pool *owner, joined_sorts *sorts, const sort_spec *spec) {
+    for (size_t i = 0; i < sorts->count; i++)
+        if (specs_are_equal(&sorts->specs[i], spec))
+            return STATUS_OK;
+    TRY(POOL_EXTEND(owner, sorts->specs, sorts->count));
+    sorts->specs[sorts->count++] = *spec;
+    return STATUS_OK;
+}
+
+static status read_joined_sorts(const command_options *options, size_t n, joined_sorts *sorts) {
+    const char *path = options->run.inputs.items[n], *against;
+    recorded_specs specs;
+    /* What else is wrong with the files or their number, the checks themselves say. */
+    if (find_input(options, options->owner, n, &against) == STATUS_FAILED ||
+        recorded_read_new(options->owner, path, against, &specs) == STATUS_FAILED)
+        return STATUS_FAILED;
+    for (const sort_spec *spec = specs.items; spec && spec < specs.items + specs.count; spec++) {
+        sorts->has_other[n] |= !spec->concat;
+        if (spec->concat)
+            TRY(add_joined_sort(options->owner, sorts, spec));
+    }
+    if (sorts->count == 0)
+        return STATUS_OK;
+    if (sorts->has_other[n] && options->against.count > 0)
+        return fail(STATUS_BAD_INPUT,
+                    "%s was sorted both with and without --concat; verify each sort against its own input",
+                    path);
+    return concat_blame(path, check_usable(&specs));
+}
+
+/* An output whose input lacked a key does not record that sort, so all files are read. But if the first that
+ * records anything has no --concat, they are separate files. */
+static status find_joined_sorts(const command_options *options, joined_sorts *sorts) {
+    const size_t files = options->run.inputs.count;
+    TRY_ALLOC(sorts->has_other = pool_alloc(options->owner, files, sizeof *sorts->has_other));
+    if (options->spec.concat)
+        return add_joined_sort(options->owner, sorts, &options->spec);
+    for (size_t n = 0; options->recorded && n < files; n++) {
+        TRY(read_joined_sorts(options, n, sorts));
+        if (sorts->count == 0 && sorts->has_other[n])
+            break;
+    }
+    return STATUS_OK;
+}
+
+static status check_joined_sorts(const command_options *options, file_job *job, const joined_sorts *sorts) {
+    verify_request request = {.recorded = sorts->specs,
+                              .recorded_count = sorts->count > 1 ? sorts->count : 0};
+    for (request.spec = sorts->specs; request.spec < sorts->specs + sorts->count; request.spec++) {
+        job->process->spec = request.spec;
+        TRY(check_joined(options, job, &request));
+    }
     return STATUS_OK;
 }
 
 status command_verify(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
-    const sort_spec *spec = &options->spec;
+    joined_sorts sorts = {0};
     const char *unused;
-    if (options->recorded)
-        TRY(say_once(world, ranks_agree(world, find_recorded_concat(options, &spec))));
-    if (spec->concat) {
-        process->spec = spec;
-        file_job job = job_for_file(options, process, 0);
-        return job_finish(&job, check_joined(options, &job, spec));
-    }
-    TRY(say_once(world, ranks_agree(world, find_input(options, options->owner, 0, &unused))));
+    TRY(say_once(world, ranks_agree(world, find_joined_sorts(options, &sorts))));
+    const bool joined = sorts.count > 0;
+    if (!joined)
+        TRY(say_once(world, ranks_agree(world, find_input(options, options->owner, 0, &unused))));
     status worst = STATUS_OK;
     for (size_t n = 0; n < options->run.inputs.count && worst != STATUS_STOPPED; n++) {
+        if (joined && !sorts.has_other[n])
+            continue;
         file_job job = job_for_file(options, process, n);
-        worst = status_worse(worst, job_finish(&job, check_file(options, &job, n)));
+        worst = status_worse(worst, job_finish(&job, check_file(options, &job, n, joined)));
     }
-    return worst;
+    if (!joined || worst == STATUS_STOPPED)
+        return worst;
+    file_job job = job_for_file(options, process, 0);
+    return status_worse(worst, job_finish(&job, check_joined_sorts(options, &job, &sorts)));
 }

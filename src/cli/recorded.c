@@ -56,11 +56,13 @@ static status parse_stamp(pool *owner, const char *text, sort_spec *spec) {
     return json_equal(again, options) ? STATUS_OK : fail(STATUS_BAD_INPUT, "its options are incomplete");
 }
 
-status recorded_read(pool *owner, const char *path, const char *against, recorded_specs *specs) {
+static status read_stamps(pool *owner, const char *path, const char *against, bool keeps_sole,
+                          recorded_specs *specs) {
     text_list stamps, earlier = {0};
     *specs = (recorded_specs){0};
     TRY(stamp_list(owner, path, &stamps));
-    if (against && stamps.count > 1 && stamp_list(owner, against, &earlier) == STATUS_FAILED)
+    if (against && stamps.count > (keeps_sole ? 1U : 0U) &&
+        stamp_list(owner, against, &earlier) == STATUS_FAILED)
         return STATUS_FAILED;
     TRY_ALLOC(specs->items = pool_alloc(owner, stamps.count, sizeof *specs->items));
     for (size_t i = 0; i < stamps.count; i++) {
@@ -74,4 +76,12 @@ status recorded_read(pool *owner, const char *path, const char *against, recorde
             TRY_ALLOC(specs->unusable = pool_format(owner, "%s", status_message()));
     }
     return STATUS_OK;
+}
+
+status recorded_read(pool *owner, const char *path, const char *against, recorded_specs *specs) {
+    return read_stamps(owner, path, against, true, specs);
+}
+
+status recorded_read_new(pool *owner, const char *path, const char *against, recorded_specs *specs) {
+    return read_stamps(owner, path, against, false, specs);
 }

@@ -10,7 +10,10 @@ typedef struct recorded_specs {
     const char *unusable; /* why one more could not be read, or NULL */
 } recorded_specs;
 
-/* With `against`, it leaves out the attributes that the input has too, which are from earlier sorts. */
+/* With `against`, it leaves out the attributes that the input has too, which are from earlier sorts. But it
+ * keeps a file's only attribute, so that there is something to check. */
 status recorded_read(pool *owner, const char *path, const char *against, recorded_specs *specs);
+/* The same, without that exception. */
+status recorded_read_new(pool *owner, const char *path, const char *against, recorded_specs *specs);
 
 #endif

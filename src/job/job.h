@@ -90,8 +90,9 @@ status job_sort_parts(file_job *job);
 status job_generate(file_job *job, const generate_spec *generate);
 /* Checks the job's input, which is a sorted file. */
 status job_verify(file_job *job, const verify_request *request);
-/* The same for --concat. The sorted files are the job's inputs, and `against` may be empty. */
-status job_verify_joined(file_job *job, const sort_spec *given, const text_list *against);
+/* The same for --concat. The sorted files are the job's inputs, and `against`, which may be empty, stands for
+ * the request's own. */
+status job_verify_joined(file_job *job, const verify_request *request, const text_list *against);
 
 /* Their steps. */
 
@@ -101,6 +102,10 @@ status job_produce(file_job *job);
 
 /* Not collective: opens the files as one input, and begins its plan. */
 status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths);
+/* Not collective: begins the plan for one of a job's checks, keeping the warnings of those before. */
+status job_describe_check(file_job *job, const sort_spec *spec);
+/* Gives the check the plans of the request's recorded specs. */
+status job_plan_recorded(file_job *job, const verify_request *request, verification *check);
 /* For a result that is checked without its input. Quantiles take the place of the whole dataset that held
  * their key, unless --to-soa split it. Ranks without their keys are refused. */
 status job_find_result_key(input *file, sort_spec *spec);

@@ -42,6 +42,14 @@ status job_find_result_key(input *file, sort_spec *spec) {
     return STATUS_OK;
 }
 
+status job_describe_check(file_job *job, const sort_spec *spec) {
+    const text_list earlier = job->plan.warnings;
+    TRY(plan_describe(spec, &job->input, &job->plan));
+    for (size_t i = 0; i < earlier.count; i++)
+        TRY(text_list_add_once(&job->owner, &job->plan.warnings, earlier.items[i]));
+    return STATUS_OK;
+}
+
 static status describe_files(file_job *job, const verify_request *request) {
     IN_STAGE(STAGE_PLAN);
     const char *against = request->against;
@@ -49,7 +57,7 @@ static status describe_files(file_job *job, const verify_request *request) {
     TRY(input_open(&job->owner, against ? against : job->input_path, &job->input));
     status outcome = against ? STATUS_OK : job_find_result_key(&job->input, &spec);
     if (outcome == STATUS_OK)
-        outcome = plan_describe(&spec, &job->input, &job->plan);
+        outcome = job_describe_check(job, &spec);
     if (outcome != STATUS_OK && against)
         return fail(outcome, "its input %s: %s", against, status_message());
     return outcome == STATUS_DAMAGED ? STATUS_WRONG_RESULT : outcome;
@@ -60,17 +68,29 @@ static bool bears_on(const sort_plan *recorded, const sort_plan *plan) {
     return !plan->spec.describes_result || plan_moves(recorded, &plan->keys[0].value.data.place);
 }
 
+/* A joined input joins only the datasets that its own spec moves, so each spec opens one. */
+static status describe_recorded(file_job *job, const sort_spec *spec, sort_plan *plan) {
+    if (!job->joined.files)
+        return plan_describe(spec, &job->input, plan);
+    concat_inputs *inputs = pool_alloc(&job->owner, 1, sizeof *inputs);
+    input *whole = pool_alloc(&job->owner, 1, sizeof *whole);
+    TRY_ALLOC(inputs);
+    TRY_ALLOC(whole);
+    TRY(concat_open(spec, &job->owner, &job->joined.paths, inputs, whole));
+    return plan_describe(spec, whole, plan);
+}
+
 /* Options that do not fit the input were another file's, and excuse nothing. */
-static status plan_recorded(file_job *job, const verify_request *request, verification *check) {
+status job_plan_recorded(file_job *job, const verify_request *request, verification *check) {
     const rank_group *ranks = job->resources.ranks;
     sort_plan *plans = pool_alloc(&job->owner, request->recorded_count, sizeof *plans);
     TOGETHER(ranks, plans ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     check->recorded = plans;
     for (size_t i = 0; plans && i < request->recorded_count; i++) {
         const sort_spec spec =
-            request->against ? request->recorded[i] : spec_of_result(&request->recorded[i]);
+            job->plan.spec.describes_result ? spec_of_result(&request->recorded[i]) : request->recorded[i];
         sort_plan *plan = &plans[check->recorded_count];
-        status outcome = ranks_agree(ranks, plan_describe(&spec, &job->input, plan));
+        status outcome = ranks_agree(ranks, describe_recorded(job, &spec, plan));
         if (outcome == STATUS_OK)
             outcome = job_complete_other_plan(job, plan);
         if (status_severity(outcome) != STATUS_BAD_INPUT)
@@ -109,7 +129,7 @@ status job_verify(file_job *job, const verify_request *request) {
     TRY(job_complete_plan(job));
     verification check = job_verification(job);
     TRY(verify_prepare(&check));
-    TRY(plan_recorded(job, request, &check));
+    TRY(job_plan_recorded(job, request, &check));
     status outcome = job_begin_checked_steps(job, check.scratch);
     if (outcome == STATUS_OK)
         outcome = request->against ? verify_file(&check, job->input_path)

@@ -6,7 +6,7 @@
 status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths) {
     IN_STAGE(STAGE_PLAN);
     TRY(concat_open(spec, &job->owner, paths, &job->joined, &job->input));
-    TRY(plan_describe(spec, &job->input, &job->plan));
+    TRY(job_describe_check(job, spec));
     return concat_check_plan(&job->plan);
 }
 
@@ -70,18 +70,20 @@ static status describe_results(file_job *job, sort_spec *spec) {
     return job_describe_joined(job, spec, sorted);
 }
 
-status job_verify_joined(file_job *job, const sort_spec *given, const text_list *against) {
+status job_verify_joined(file_job *job, const verify_request *request, const text_list *against) {
     const rank_group *ranks = job->resources.ranks;
     const text_list *sorted = &job->settings->inputs;
     const bool compares = against->count > 0;
-    sort_spec spec = compares ? *given : spec_of_result(given);
+    sort_spec spec = compares ? *request->spec : spec_of_result(request->spec);
     TOGETHER(ranks, check_counts(&spec, sorted, against));
     const status outcome = compares ? job_describe_joined(job, &spec, against) : describe_results(job, &spec);
     TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
     ON_ROOT(ranks, compares ? check_all_given(job, sorted, against) : STATUS_OK);
     TRY(job_complete_plan(job));
-    const verification check = job_verification(job);
+    verification check = job_verification(job);
     TRY(verify_prepare(&check));
+    if (compares)
+        TRY(job_plan_recorded(job, request, &check));
     status checked = job_begin_checked_steps(job, check.scratch);
     if (checked == STATUS_OK)
         checked = !compares            ? verify_targets(&check, &job->input, false)

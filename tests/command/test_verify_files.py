@@ -160,6 +160,59 @@ def test_the_threads_that_could_start_check_all_records():
     run(*AGAINST, *options, "--threads", 8, preexec_fn=leave_room_for_two_threads)
 
 
+def test_the_report_has_the_warnings_of_each_recorded_sort():
+    write("first.h5", **{"a/keys": [3, 1, 2], "b/keys": [1, 3, 2]})
+    sort("--key", "a/keys", "--shuffle", 1, source="first.h5", output="in.h5")
+    sort("--key", "b/keys")
+    run("verify", "out.h5", "--recorded", "--report", "report.json")
+    assert "only read" in str(report()["files"][0]["warnings"])
+
+
+def in_folder(folder):
+    return [f"{folder}/{n}.h5" for n in range(3)]
+
+
+def sort_two_tables(first, second):
+    """Sorts table a from runs/ to half/, and then table b to out/. The first file lacks table b."""
+    os.mkdir("runs")
+    for n, path in enumerate(in_folder("runs")):
+        write(path, **{f"{table}/keys": [9 - n, 5 - n, n] for table in ("ab" if n else "a")})
+    run("sort", *in_folder("runs"), "-o", "half/", "--key", "a/keys", "--no-sync", *first)
+    if "--concat" not in second:
+        os.mkdir("out")
+        shutil.copy("half/0.h5", "out")
+    inputs = in_folder("half")[0 if "--concat" in second else 1 :]
+    run("sort", *inputs, "-o", "out/", "--key-desc", "b/keys", "--no-sync", *second)
+
+
+@pytest.mark.parametrize("second", [["--concat"], []], ids=["concat", "each"])
+@pytest.mark.parametrize("table", "ab")
+def test_recorded_checks_each_sort_of_joined_files(second, table):
+    sort_two_tables(["--concat"], second)
+    line = ["verify", *in_folder("out"), "--recorded"]
+    assert "verified" in run(*line).stderr
+    with h5py.File("out/2.h5", "a") as file:
+        file[table]["keys"][...] = 2, 1, 3
+    assert f"/{table}/keys is out of order" in run(*line, status=1).stderr
+
+
+@pytest.mark.parametrize("inputs", ["runs", "half"])
+def test_two_sorts_of_joined_files_are_compared_with_either_input(inputs):
+    sort_two_tables(["--concat", "--indices", "a/order"], ["--concat"])
+    line = ["verify", *in_folder("out"), "--recorded", "--against", inputs]
+    run(*line, ranks=2)
+    with h5py.File("out/1.h5", "a") as file:
+        file["a/order"][0] += 1
+    assert "/a/order" in refused(*line, status=1)
+
+
+def test_a_later_sort_of_one_joined_file_is_checked_against_that_file():
+    sort_two_tables(["--concat"], [])
+    run("verify", "out/1.h5", "--recorded", "--against", "half/1.h5")
+    message = refused("verify", *in_folder("out"), "--recorded", "--against", "runs")
+    assert "both with and without --concat" in message
+
+
 @pytest.mark.parametrize(
     "options", ["--descending --indices i", "--write-ranks r", "--top 5 --pad 0 --mask m", "--quantiles 0.5"]
 )
