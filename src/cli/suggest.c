@@ -50,12 +50,11 @@ static status copy_text(pool *owner, text_list *list, const char *text) {
 
 /* --group-by is spared its survey, which would read a whole column. */
 static status complete_plan(sort_plan *plan) {
-    static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
     if (plan->spec.group_by.count)
         return STATUS_OK;
     if (plan->uneven) {
         TRY(offsets_survey(plan));
-        TRY(survey_share(&alone, plan));
+        TRY(survey_share(&lone_thread, plan));
     }
     plan->records->memory = UINT64_MAX; /* the user chooses that */
     TRY(records_survey(plan));

@@ -8,10 +8,9 @@
 
 file_job job_for_thread(process_state *process, size_t number, const char *output_path,
                         thread_buffers *buffers, folder_hold *place, uint64_t memory) {
-    static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
     return (file_job){.process = process,
                       .settings = process->settings,
-                      .resources = {&alone, 1, buffers, memory},
+                      .resources = {&lone_thread, 1, buffers, memory},
                       .place = place,
                       .began = clock_seconds(),
                       .input_path = process->settings->inputs.items[number],

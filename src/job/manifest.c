@@ -1,7 +1,6 @@
 #include "job/manifest.h"
 
 #include <fcntl.h>
-#include <xxhash.h>
 
 enum { MANIFEST_FORMAT = 1 };
 
@@ -35,14 +34,6 @@ static json_t *describe_command(const process_state *process) {
         json_array_append_new(outputs, json_name(path_name(process->outputs.items[i])));
     return json_pack("{so sb so}", "options", spec_to_json(process->spec), "in_place",
                      process->settings->in_place, "outputs", outputs);
-}
-
-static status checksum_of(const json_t *stored, uint64_t *checksum) {
-    SCOPED_POOL(scope);
-    const char *text;
-    TRY(json_to_text(&scope, stored, JSON_COMPACT | JSON_SORT_KEYS, &text));
-    *checksum = XXH3_64bits(text, strlen(text));
-    return STATUS_OK;
 }
 
 #define ENTRY_FORMAT "{si s[II] s[II] sb sI so so}"
@@ -89,10 +80,8 @@ status manifest_store(const manifest *record) {
         json_pack("{si so so sb sb so}", "manifest_format", MANIFEST_FORMAT, "command",
                   describe_command(process), "inputs", json_hex(record->inputs_digest), "renaming",
                   record->renaming, "replaces", record->replaces, "parts", entries);
-    uint64_t checksum;
     const char *text;
-    TRY(checksum_of(stored, &checksum));
-    json_object_set_new(stored, "checksum", json_hex(checksum));
+    TRY(json_add_checksum(stored));
     TRY(json_to_text(&scope, stored, JSON_COMPACT, &text));
     return partial_write_plan(&record->folder, text, !process->settings->no_sync);
 }
@@ -108,12 +97,9 @@ status manifest_load(manifest *record, bool *found) {
     record->renaming = json_is_true(json_object_get(stored, "renaming"));
     if (json_integer_value(json_object_get(stored, "manifest_format")) > MANIFEST_FORMAT)
         return fail(STATUS_BAD_INPUT, "a newer rowsort wrote it");
-    const uint64_t stored_checksum = json_read_hex(json_object_get(stored, "checksum"));
-    uint64_t checksum = 0;
-    const bool has_checksum = json_object_del(stored, "checksum") == 0;
-    if (has_checksum)
-        TRY(checksum_of(stored, &checksum));
-    if (!has_checksum || checksum != stored_checksum)
+    bool intact;
+    TRY(json_take_checksum(stored, &intact));
+    if (!intact)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     json_auto_t *command = describe_command(record->process);
     if (!json_equal(command, json_object_get(stored, "command")))

@@ -1,7 +1,5 @@
 #include "job/plan_file.h"
 
-#include <xxhash.h>
-
 #include "job/stamp.h"
 
 enum { PLAN_FORMAT = 2 };
@@ -14,14 +12,6 @@ static json_t *identity_of(const file_job *job) {
     return identity;
 }
 
-static status checksum_of(const json_t *stored, uint64_t *checksum) {
-    SCOPED_POOL(scope);
-    const char *text;
-    TRY(json_to_text(&scope, stored, JSON_COMPACT | JSON_SORT_KEYS, &text));
-    *checksum = XXH3_64bits(text, strlen(text));
-    return STATUS_OK;
-}
-
 status plan_file_store(file_job *job) {
     struct stat unfinished = {0};
     if (!job->schedule.route->assemble)
@@ -31,11 +21,8 @@ status plan_file_store(file_job *job) {
                   identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
                   json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
                   (json_int_t)unfinished.st_size);
-    uint64_t checksum;
     const char *text;
-    TRY(checksum_of(stored, &checksum));
-    if (json_object_set_new(stored, "checksum", json_hex(checksum)) != 0)
-        return fail(STATUS_FAILED, "out of memory");
+    TRY(json_add_checksum(stored));
     TRY(json_to_text(&job->owner, stored, JSON_INDENT(1), &text));
     TRY(partial_write_plan(&job->partial, text, job->build.durable));
     job->resume.resumable = true;
@@ -48,12 +35,9 @@ status plan_file_restore(file_job *job, const char *text) {
     TRY_ALLOC(identity);
     if (json_integer_value(json_object_get(stored, "format")) > PLAN_FORMAT)
         return fail(STATUS_BAD_INPUT, "a newer rowsort wrote it");
-    uint64_t checksum = 0;
-    const uint64_t stored_checksum = json_read_hex(json_object_get(stored, "checksum"));
-    const bool has_checksum = json_object_del(stored, "checksum") == 0;
-    if (has_checksum)
-        TRY(checksum_of(stored, &checksum));
-    if (!has_checksum || checksum != stored_checksum)
+    bool intact;
+    TRY(json_take_checksum(stored, &intact));
+    if (!intact)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     const json_t *earlier = json_object_get(stored, "job");
     if (!stamp_same_input(earlier, identity))

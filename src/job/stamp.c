@@ -52,16 +52,16 @@ bool stamp_is_readable(const json_t *stamp) {
     return json_integer_value(json_object_get(stamp, "format")) == STAMP_FORMAT;
 }
 
-static status list_stamp(input *file, const char *path, pool *owner, text_list *texts) {
+/* Gives NULL, and may leave `data` unopened, unless the dataset is this file's own and has a stamp. */
+static status read_stamp(input *file, const char *path, array *data, const char **text) {
     H5_LOCKED;
+    *text = NULL;
     const htri_t stamped = H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT);
     if (stamped <= 0)
         return stamped < 0 ? h5_tolerate_failure(path) : STATUS_OK;
-    array data;
-    const char *text;
-    TRY(array_open_path(file, path, &data));
-    TRY(attribute_text(file->owner, data.dataset, STAMP_ATTRIBUTE, &text));
-    return text && !data.place.external ? text_list_add_once(owner, texts, text) : STATUS_OK;
+    TRY(array_open_path(file, path, data));
+    return data->place.external ? STATUS_OK
+                                : attribute_text(file->owner, data->dataset, STAMP_ATTRIBUTE, text);
 }
 
 status stamp_list(pool *owner, const char *path, text_list *texts) {
@@ -71,21 +71,24 @@ status stamp_list(pool *owner, const char *path, text_list *texts) {
     *texts = (text_list){0};
     TRY(input_open(&scope, path, &file));
     TRY(input_list_datasets(&file, &datasets));
-    for (size_t i = 0; i < datasets.count; i++)
-        TRY(list_stamp(&file, datasets.items[i], owner, texts));
+    for (size_t i = 0; i < datasets.count; i++) {
+        array data;
+        const char *text;
+        TRY(read_stamp(&file, datasets.items[i], &data, &text));
+        if (text)
+            TRY(text_list_add_once(owner, texts, text));
+    }
     return STATUS_OK;
 }
 
 static status examine_dataset(input *file, const char *path, const json_t *identity, stamp_findings *found) {
     H5_LOCKED;
-    const htri_t stamped = H5Aexists_by_name(file->id, path, STAMP_ATTRIBUTE, H5P_DEFAULT);
-    if (stamped <= 0)
-        return stamped < 0 ? h5_tolerate_failure(path) : STATUS_OK;
     array data;
     const char *text;
-    TRY(array_open_path(file, path, &data));
-    TRY(attribute_text(file->owner, data.dataset, STAMP_ATTRIBUTE, &text));
-    json_auto_t *stamp = text && !data.place.external ? json_loads(text, 0, NULL) : NULL;
+    TRY(read_stamp(file, path, &data, &text));
+    if (!text)
+        return STATUS_OK;
+    json_auto_t *stamp = json_loads(text, 0, NULL);
     if (!stamp_is_readable(stamp))
         return STATUS_OK;
     if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "runtime/progress.h"
 
@@ -79,5 +80,32 @@ status json_to_text(pool *owner, const json_t *value, size_t flags, const char *
     *text = dumped ? pool_format(owner, "%s", dumped) : NULL;
     free(dumped);
     TRY_ALLOC(*text);
+    return STATUS_OK;
+}
+
+static status checksum_of(const json_t *object, uint64_t *checksum) {
+    SCOPED_POOL(scope);
+    const char *text;
+    TRY(json_to_text(&scope, object, JSON_COMPACT | JSON_SORT_KEYS, &text));
+    *checksum = XXH3_64bits(text, strlen(text));
+    return STATUS_OK;
+}
+
+status json_add_checksum(json_t *object) {
+    uint64_t checksum;
+    TRY(checksum_of(object, &checksum));
+    return json_object_set_new(object, "checksum", json_hex(checksum)) == 0
+               ? STATUS_OK
+               : fail(STATUS_FAILED, "out of memory");
+}
+
+status json_take_checksum(json_t *object, bool *intact) {
+    const uint64_t stored = json_read_hex(json_object_get(object, "checksum"));
+    uint64_t checksum;
+    *intact = false;
+    if (json_object_del(object, "checksum") != 0)
+        return STATUS_OK;
+    TRY(checksum_of(object, &checksum));
+    *intact = checksum == stored;
     return STATUS_OK;
 }

@@ -23,4 +23,9 @@ uint64_t json_read_hex(const json_t *text);
 const char *json_text(const json_t *object, const char *name);
 status json_to_text(pool *owner, const json_t *value, size_t flags, const char **text);
 
+/* Adds the member "checksum": the XXH3-64 of the others, as compact JSON with sorted keys. */
+status json_add_checksum(json_t *object);
+/* Removes that member, and says whether it was there and right. The object may be NULL. */
+status json_take_checksum(json_t *object, bool *intact);
+
 #endif

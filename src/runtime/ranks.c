@@ -10,6 +10,8 @@
 #include "base/box.h"
 #include "base/stage.h"
 
+const rank_group lone_thread = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
+
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 static MPI_Comm node_ranks;
 static bool started;

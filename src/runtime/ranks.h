@@ -9,8 +9,11 @@ typedef struct rank_group {
     int local_rank, local_size; /* on this node */
     int nodes;
     bool spans_nodes; /* then a shared file needs MPI-IO, and other nodes see only what is synced */
-    bool one_thread;  /* the group is just one thread, which works alone on a small file */
+    bool one_thread;  /* the group is just one thread, which works alone */
 } rank_group;
+
+/* The group of a thread that works alone. */
+extern const rank_group lone_thread;
 
 static inline bool is_root(const rank_group *ranks) {
     return ranks->rank == 0;

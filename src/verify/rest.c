@@ -11,8 +11,7 @@
 
 enum { LARGEST_SMALL_DATASET = 4 << 20 };
 
-static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
-static const job_resources one_thread = {.ranks = &alone, .threads = 1};
+static const job_resources one_thread = {.ranks = &lone_thread, .threads = 1};
 
 /* One of the input's objects. */
 typedef struct listed_object {

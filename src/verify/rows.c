@@ -42,7 +42,8 @@ static uint64_t row_number(const sort_plan *plan, const row_batch *batch, uint64
     return number;
 }
 
-void note_fault(verifier *check, uint64_t row) {
+/* Keeps the thread's message if this is the first bad row so far. */
+static void note_fault(verifier *check, uint64_t row) {
     pthread_mutex_lock(&check->lock);
     if (row < check->bad_row) {
         check->bad_row = row;
@@ -93,12 +94,11 @@ static status check_whole(verifier *check, const row_batch *batch, check_buffers
 
 /* On this thread alone, or collectively if `buffers` is NULL. */
 static status check_long(verifier *check, const row_batch *batch, check_buffers *buffers) {
-    static const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
     SCOPED_POOL(scope);
     const uint64_t length = batch->in.count[check->plan->axis];
     long_row row = {.check = check,
                     .owner = &scope,
-                    .ranks = buffers ? &alone : check->job->resources.ranks,
+                    .ranks = buffers ? &lone_thread : check->job->resources.ranks,
                     .parts = buffers ? 1 : check->threads,
                     .buffers = buffers ? buffers : check->buffers,
                     .in = batch->in,

@@ -2,8 +2,7 @@
  *
  * A row that fits a thread's memory is checked whole, in a batch with its neighbours. A longer one is
  * streamed in blocks (stream.h). Both read through row_array, so no check knows the sorted axis or how data
- * is stored.
- */
+ * is stored. */
 #ifndef VERIFY_VERIFIER_H
 #define VERIFY_VERIFIER_H
 
@@ -114,9 +113,6 @@ static inline uint64_t row_places(const verifier *check, uint64_t length) {
 static inline bool is_in_output(const verifier *check, size_t a) {
     return a >= check->plan->column_count;
 }
-
-/* Keeps the thread's message if this is the first bad row so far. */
-void note_fault(verifier *check, uint64_t row);
 
 /* batch_size.c: sets the verifier's threads, share, tile and block. The second needs its arrays. */
 status choose_threads(const verification *job, int *threads, uint64_t *share);
