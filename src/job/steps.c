@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "job/stamp.h"
@@ -145,25 +144,33 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
     return STATUS_OK;
 }
 
+typedef enum step_file { NO_STEP_FILE, SYNCED_STEP_FILE, UNSYNCED_STEP_FILE } step_file;
+
+static status find_finished(const rank_group *ranks, const step_job *child, step_file *found) {
+    bool synced, unsynced = false;
+    TRY(path_exists(child->synced_path, &synced));
+    if (!synced && !ranks->spans_nodes && boot_identity())
+        TRY(path_exists(child->unsynced_path, &unsynced));
+    *found = synced ? SYNCED_STEP_FILE : unsynced ? UNSYNCED_STEP_FILE : NO_STEP_FILE;
+    return STATUS_OK;
+}
+
 static status run_step(file_job *parent, plan_step *step, const char *folder) {
     const rank_group *ranks = parent->resources.ranks;
     step_job child;
+    step_file found = NO_STEP_FILE;
     TOGETHER(ranks, describe_child(parent, step, folder, &child));
-    const char *const paths[] = {child.job.output_path, child.synced_path, child.unsynced_path};
-    size_t found = 0;
-    if (is_root(ranks) && access(child.synced_path, F_OK) == 0)
-        found = 1;
-    else if (is_root(ranks) && !ranks->spans_nodes && boot_identity() &&
-             access(child.unsynced_path, F_OK) == 0)
-        found = 2;
+    ON_ROOT(ranks, find_finished(ranks, &child, &found));
     ranks_broadcast(ranks, &found, sizeof found);
-    if (found) {
+    const char *path = child.job.output_path;
+    if (found == NO_STEP_FILE) {
+        TRY(run_child(parent, &child));
+    } else {
+        path = found == SYNCED_STEP_FILE ? child.synced_path : child.unsynced_path;
         parent->step_units++;
         parent->result.resumed_units++;
-    } else {
-        TRY(run_child(parent, &child));
     }
-    return ranks_agree(ranks, finish_step(&parent->step_files, step, paths[found]));
+    return ranks_agree(ranks, finish_step(&parent->step_files, step, path));
 }
 
 static status run_steps_in(file_job *job, const char *folder, bool writes) {
