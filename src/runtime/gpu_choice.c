@@ -11,9 +11,11 @@ enum { MOST_DEVICE_FILES = 64, LONGEST_ENTRY = 128, RANKS_AT_ONCE = 64 };
 static struct {
     const char *listed;                                 /* the variable as the launcher set it */
     char setting[sizeof VARIABLE_NAME + LONGEST_ENTRY]; /* "NAME=ENTRY", for the chosen entry */
+    int position;                                       /* for which it was chosen */
 } choice;
 
 static void choose_entry(int position) {
+    choice.position = position;
     int count = 1;
     for (const char *comma = choice.listed; (comma = strchr(comma, ',')); comma++)
         count++;
@@ -23,14 +25,10 @@ static void choose_entry(int position) {
     snprintf(choice.setting, sizeof choice.setting, VARIABLE_NAME "=%.*s", (int)strcspn(entry, ","), entry);
 }
 
-static int launchers_position(void) {
-    return launcher_local_rank() < 0 ? 0 : launcher_local_rank();
-}
-
 void gpu_choice_prepare(void) {
     const char *listed = getenv(VARIABLE_NAME);
     choice.listed = listed ? listed : "";
-    choose_entry(launchers_position());
+    choose_entry(launcher_local_rank() < 0 ? 0 : launcher_local_rank());
     /* The environment now points into our buffer, which can change later without a call to setenv. */
     if (strstr(choice.listed, "MIG-") && strchr(choice.listed, ','))
         putenv(choice.setting);
@@ -63,8 +61,9 @@ static int count_earlier_peers(const rank_group *world) {
 
 int gpu_choice_settle(const rank_group *world) {
     /* Tasks that work alone cannot compare what they see, but the launcher has numbered them. */
-    const int position = world->size > 1 ? count_earlier_peers(world) : launchers_position();
-    if (position != launchers_position())
+    const int position = world->size > 1 ? count_earlier_peers(world) : choice.position;
+    /* MPI's threads may be reading the environment by now, so it is written only if need be. */
+    if (position != choice.position)
         choose_entry(position);
     return position;
 }

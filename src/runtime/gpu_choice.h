@@ -8,10 +8,12 @@
 
 #include "runtime/ranks.h"
 
-/* Call it before any other thread exists. A process can use only the first MIG instance that it sees, so
- * CUDA_VISIBLE_DEVICES is narrowed to the rank's own. */
+/* Makes a first choice, by the launcher's number for this task. Call it before any other thread exists. A
+ * process can use only the first MIG instance that it sees, so CUDA_VISIBLE_DEVICES is narrowed to the
+ * rank's own. */
 void gpu_choice_prepare(void);
-/* Collective. Returns the position. CUDA reads that variable only once, so it must start after this. */
+/* Collective. Returns the position, and chooses again if that is not the launcher's number. CUDA reads the
+ * variable only once, so it must start after this. */
 int gpu_choice_settle(const rank_group *world);
 /* The entry of CUDA_VISIBLE_DEVICES that the rank takes, or "" if there is none. */
 const char *gpu_choice_visible_device(void);
