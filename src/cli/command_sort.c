@@ -28,8 +28,8 @@ static bool take_small_file(file_queue *queue, status last_outcome, size_t *numb
     const rank_group *world = &queue->process->world;
     bool taken = false;
     pthread_mutex_lock(&queue->lock);
-    if (last_outcome !=
-        STATUS_STOPPED) /* threads_run knows whether that was a signal, or another's failure */
+    /* Only threads_run knows whether a stop came from a signal or from another thread's failure. */
+    if (last_outcome != STATUS_STOPPED)
         queue->outcome = status_worse(queue->outcome, last_outcome);
     while (!taken && queue->next < queue->process->outputs.count) {
         *number = queue->next++;
@@ -70,7 +70,7 @@ static status prepare_queue(file_queue *queue) {
     TRY_ALLOC(queue->deferred = pool_alloc(options->owner, count, sizeof *queue->deferred));
     if (options->run.dry_run)
         device_start();
-    /* One file finds out while it reads its first batch. Many should not each report it. */
+    /* A single job notices a missing GPU at its first batch. Many jobs should not each report that. */
     return count > 1 || options->run.dry_run ? device_require() : STATUS_OK;
 }
 

@@ -20,7 +20,7 @@ static void on_stop_signal(int number) {
     stop_request();
 }
 
-/* Or an output would get the descriptor of a closed stderr, and with it our messages. */
+/* If stderr is closed, an output could otherwise get its descriptor, and with it our messages. */
 static void occupy_standard_descriptors(void) {
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)

@@ -27,7 +27,7 @@ typedef struct file_job {
     process_state *process;
     const run_settings *settings;
     job_resources resources;
-    folder_hold *place;
+    folder_hold *place;                   /* the claim on its partial folder */
     const char *input_path, *output_path; /* either may be NULL */
     double began;
     pool owner;
@@ -41,8 +41,8 @@ typedef struct file_job {
     memory_fit fit;
 
     partial partial;
-    pool step_files;           /* closes them */
-    const char *checked_steps; /* their folder, if they run only for a check */
+    pool step_files;           /* holds the files of finished steps open */
+    const char *checked_steps; /* the steps' folder, if they run only for a check */
     uint64_t step_units;
     output_build build;
     resume_state resume;
@@ -94,7 +94,7 @@ status job_verify(file_job *job, const verify_request *request);
  * the request's own. */
 status job_verify_joined(file_job *job, const verify_request *request, const text_list *against);
 
-/* Their steps. */
+/* The parts of those jobs. */
 
 /* The two halves of job_sort. The second is not for a job that the first has skipped or deferred. */
 status job_plan_sort(file_job *job);
@@ -106,12 +106,12 @@ status job_describe_joined(file_job *job, const sort_spec *spec, const text_list
 status job_describe_check(file_job *job, const sort_spec *spec);
 /* Gives the check the plans of the request's recorded specs. */
 status job_plan_recorded(file_job *job, const verify_request *request, verification *check);
-/* For a result that is checked without its input. Quantiles take the place of the whole dataset that held
- * their key, unless --to-soa split it. Ranks without their keys are refused. */
+/* Not collective: names the key of a result that is checked without its input. Quantiles take the place of
+ * the whole dataset that held their key, unless --to-soa split it. Ranks without their keys are refused. */
 status job_find_result_key(input *file, sort_spec *spec);
 /* Checks the outputs, one for each of the job's joined inputs. */
 status job_check_parts(const file_job *job, const verification *check, const text_list *paths);
-/* Surveys the offsets, if any, and completes the plan that plan_describe began. */
+/* Surveys the offsets, if any, and completes a plan that plan_describe began: the job's own, or another. */
 status job_complete_plan(file_job *job);
 status job_complete_other_plan(const file_job *job, sort_plan *plan);
 /* Refuses an output that must not be replaced. Sets result.skipped if --resume finds it finished. */

@@ -15,8 +15,8 @@ static status choose_or_restore(void *context, int thread) {
     const run_settings *settings = job->settings;
     const char *text = NULL;
     TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
-    job->resume.resumable = job->resume.resumed =
-        true; /* until we know better, what is there is worth keeping */
+    /* A failure before the plan is read must not discard an earlier attempt's work. */
+    job->resume.resumable = job->resume.resumed = true;
     if (settings->resume)
         TRY(partial_read_plan(&job->owner, &job->partial, &text));
     const status restored = text ? plan_file_restore(job, text) : STATUS_BAD_INPUT;

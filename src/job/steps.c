@@ -228,7 +228,8 @@ static status take_folder(void *context, int thread) {
     const char *folder;
     TRY(name_folder(job, job->plan.described != NULL, &choice->identity, &folder));
     TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
-    job->resume.resumable = job->resume.resumed = true; /* until we know better, it is all worth keeping */
+    /* A failure before the folder is examined must not discard an earlier attempt's work. */
+    job->resume.resumable = job->resume.resumed = true;
     bool has_ours, has_plan;
     TRY(path_exists(folder, &has_ours));
     TRY(path_exists(job->partial.plan, &has_plan));

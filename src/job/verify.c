@@ -80,7 +80,7 @@ static status describe_recorded(file_job *job, const sort_spec *spec, sort_plan 
     return plan_describe(spec, whole, plan);
 }
 
-/* Options that do not fit the input were another file's, and excuse nothing. */
+/* What a recorded sort wrote may differ from the input. Options that do not fit the input are left out. */
 status job_plan_recorded(file_job *job, const verify_request *request, verification *check) {
     const rank_group *ranks = job->resources.ranks;
     sort_plan *plans = pool_alloc(&job->owner, request->recorded_count, sizeof *plans);

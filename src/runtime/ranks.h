@@ -1,4 +1,5 @@
-/* The ranks that work on one job. Every function that takes a rank_group is collective. */
+/* The ranks that work on one job. A function that takes a rank_group is collective, but for is_root and
+ * shared_file_open. */
 #ifndef RUNTIME_RANKS_H
 #define RUNTIME_RANKS_H
 

@@ -19,7 +19,7 @@ void read_cpu_list(const char *path, cpu_set_t *cpus);
 /* Keeps this thread on those of its cores that are `near`, if they are enough for all the threads. */
 void stay_near(const cpu_set_t *near, int threads);
 uint64_t peak_memory_bytes(void);
-/* Without the libraries and the arena, which a helper shares with its rank. */
+/* The peak without the libraries and the arena, which a helper shares with its rank. */
 uint64_t peak_own_memory_bytes(void);
 
 #endif

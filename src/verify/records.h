@@ -49,7 +49,7 @@ void chain_reader_free(chain_reader *reader);
 /* The first of a record's elements in the innermost level. That of the record after the last is the end. */
 status chain_start(chain_reader *reader, uint64_t record, uint64_t *element);
 
-/* These are collective. The first checks the steps, and does nothing for a plan without such parts. */
+/* These are collective. The first checks the steps, and does nothing for a plan without whole records. */
 status check_record_steps(const verification *job,
                           status (*check_sort)(const verification *, const input *, bool));
 status check_record_target(verifier *check, size_t target);

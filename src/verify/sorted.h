@@ -22,7 +22,7 @@ bool sorts_lone_key(const verifier *check);
 
 /* Whether records with equal keys may differ. */
 bool ties_may_differ(const verifier *check);
-/* 0 if there are none. */
+/* The number of the array that holds the indices, or 0 if there are none. */
 size_t array_of_indices(const verifier *check);
 /* Joins to each hash an item of a column target, as the output has it or as the input does. */
 void hash_array(const verifier *check, size_t a, bool in_output, char *const *items, uint64_t first,
@@ -47,7 +47,7 @@ typedef struct whole_row {
     uint32_t *sources;     /* for each place, the one in the input's row that belongs there */
 } whole_row;
 
-/* The three ways. The first two need the codes of the group in buffers->codes. */
+/* The three ways to check sorted rows. The first two need the codes of the group in buffers->codes. */
 status prove_by_sums(const verifier *check, const row_group *group, bool *proved);
 status check_by_sources(whole_row *row, bool lone);
 status check_streamed_sort(long_row *row);

@@ -22,14 +22,14 @@ typedef struct row_array {
     array data;
     int dims, axis; /* of its places */
     size_t item_size;
-    size_t target;  /* for one of the sorted file */
+    size_t target;  /* SIZE_MAX for a column */
     bool is_joined; /* it is a virtual dataset, whose sources we read ourselves */
 } row_array;
 
 /* One thread's buffers. */
 typedef struct check_buffers {
     buffer *spaces; /* for each row_array */
-    char **items;   /* the first of those in hand, in each space */
+    char **items;   /* in each space, the first item that is yet to be checked */
     buffer spare, codes, table, sources;
     chunk_space chunks;
 } check_buffers;
@@ -114,7 +114,8 @@ static inline bool is_in_output(const verifier *check, size_t a) {
     return a >= check->plan->column_count;
 }
 
-/* batch_size.c: sets the verifier's threads, share, tile and block. The second needs its arrays. */
+/* batch_size.c. The first chooses the verifier's threads and share. The second sets its tile and block, and
+ * needs its arrays. */
 status choose_threads(const verification *job, int *threads, uint64_t *share);
 void choose_batches(verifier *check);
 bool row_is_whole(const verifier *check, uint64_t length);
