@@ -250,8 +250,11 @@ status outputs_check(const command_options *options, const text_list *outputs) {
     TRY(check_reached_files(run, outputs));
     if (!run->output)
         return STATUS_OK;
-    if (ends_in_slash(run->output))
-        return run->dry_run ? STATUS_OK : make_folders(run->output);
+    if (ends_in_slash(run->output)) {
+        TRY(run->dry_run ? STATUS_OK : make_folders(run->output));
+        /* Two spellings of a folder are known to be one only once it exists. */
+        return run->report ? check_collisions(run, outputs) : STATUS_OK;
+    }
     struct stat facts;
     const char *folder = path_folder(&scope, run->output);
     TRY_ALLOC(folder);

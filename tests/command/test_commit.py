@@ -102,6 +102,11 @@ def test_records_of_a_private_input_stay_private_in_every_output():
     assert [os.stat(path).st_mode & 0o777 for path in Path("out").iterdir()] == [0o600, 0o600]
 
 
+def test_the_report_does_not_replace_an_output_in_a_new_folder():
+    write(keys=[2, 1])
+    assert "also an output" in run("sort", "in.h5", "-o", "new/", "--report", "./new/in.h5", status=2).stderr
+
+
 def test_of_two_runs_that_both_found_the_folder_free_one_wins():
     write_fields()
     line = ["sort", os.path.abspath("in.h5"), "-o", os.path.abspath("out.h5"), *SMALL]
