@@ -59,6 +59,7 @@ typedef struct group_column {
     string_numbers *strings; /* NULL for a column of numbers */
     number_format format;
     gap_test gaps;
+    bool is_nullable; /* the column before it is its mask */
     size_t item_size, offset;
     buffer *items;   /* the last item of the block before, and then the block */
     unsigned orders; /* those that it has kept so far */
@@ -95,10 +96,17 @@ static uint64_t skip_same(const group_column *in, uint64_t i, uint64_t end) {
     return skip_sized(values, in->item_size, i, end, size);
 }
 
+static const char *value_before(const group_column *in, uint64_t i) {
+    return in->items->data + i * in->item_size + in->offset;
+}
+
 /* Whether element i of the block begins a row. The first column that differs there decides the order. */
 static bool begins_row(group_column *columns, size_t count, uint64_t i, bool *ordered) {
     for (group_column *in = columns; in < columns + count; in++) {
-        const char *before = in->items->data + i * in->item_size + in->offset;
+        /* The mask is the same at both elements, and the values that it hides are arbitrary. */
+        if (in->is_nullable && number_ordinal(&in[-1].format, value_before(in - 1, i)) != 0)
+            continue;
+        const char *before = value_before(in, i);
         const unsigned orders = orders_of_pair(in, before, before + in->item_size);
         if (orders != ANY_ORDER) {
             *ordered = (in->orders &= orders) != 0;
@@ -175,6 +183,7 @@ status scan_groups(const sort_plan *plan, row_scan *scan) {
         group_column *in = &columns[c];
         *in = (group_column){.value = &by->value,
                              .format = by->value.format,
+                             .is_nullable = by->meaning.mask != NULL,
                              .item_size = stored_item_size(&by->value),
                              .offset = by->value.offset,
                              .items = &spaces[c],
