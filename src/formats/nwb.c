@@ -17,16 +17,35 @@ static node *outermost_table(node *table) {
                                                                                        : table;
 }
 
-static node *find_index(const node *column) {
-    return node_sibling(column, tree_format(column->tree, "%s_index", column->name));
+/* An ordinary column may be called NAME_index too, but its type then says that it is data. */
+static bool may_be_index(const node *dataset) {
+    return dataset && !node_says(dataset, "neurodata_type", "VectorData") &&
+           !node_says(dataset, "data_type", "VectorData");
+}
+
+static bool has_index(const node *column) {
+    return may_be_index(node_sibling(column, tree_format(column->tree, "%s_index", column->name)));
+}
+
+/* The dataset NAME beside one that is called NAME and then this ending, or NULL. */
+static node *find_stem(const node *item, const char *ending) {
+    if (!name_ends_with(item->name, ending))
+        return NULL;
+    const int length = (int)(strlen(item->name) - strlen(ending));
+    return node_sibling(item, tree_format(item->tree, "%.*s", length, item->name));
+}
+
+/* The numbers of an enumerated column NAME stand for the entries of NAME_elements. */
+static bool is_enumerated(const node *column) {
+    return node_find_attribute(column, "elements") && is_table(column->parent);
 }
 
 /* Spike times and the like are a table's data, though all else in the file keeps its order. */
 static object_role role(node *item) {
     if (node_is_named(item, "specifications") && node_find_attribute(item->parent, ".specloc"))
         return ROLE_PRIVATE;
-    if (is_table(item->parent) && name_ends_with(item->name, "_elements"))
-        return ROLE_PRIVATE; /* what an enumerated column's numbers stand for */
+    if (is_table(item->parent) && is_enumerated(find_stem(item, "_elements")))
+        return ROLE_PRIVATE;
     if (is_table(item))
         return ROLE_BLOCK;
     return !item->parent && node_find_attribute(item, "nwb_version") ? ROLE_FIXED : ROLE_DATA;
@@ -35,7 +54,7 @@ static object_role role(node *item) {
 static dimension find_dimension(node *item, int axis) {
     node *group = item->parent;
     if (axis == 0 && is_table(group) && !node_is_group(item)) {
-        if (!find_index(item))
+        if (!has_index(item))
             return dimension_in(outermost_table(group), "rows");
         /* Uneven columns often have equal offsets, but only those can tell. */
         return (dimension){"elements of uneven rows", group->place.address, group, false};
@@ -59,11 +78,8 @@ static dimension positions(node *dataset) {
 
 static bool describe_offsets(row_offsets *found) {
     const node *index = found->dataset;
-    if (!name_ends_with(index->name, "_index") ||
-        !(is_table(index->parent) || node_find_attribute(index, "target")))
-        return false;
-    const int stem = (int)(strlen(index->name) - strlen("_index"));
-    found->target = node_sibling(index, tree_format(index->tree, "%.*s", stem, index->name));
+    if (may_be_index(index) && (is_table(index->parent) || node_find_attribute(index, "target")))
+        found->target = find_stem(index, "_index");
     return found->target != NULL;
 }
 
