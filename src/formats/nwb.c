@@ -63,9 +63,9 @@ static dimension find_dimension(node *item, int axis) {
         return (dimension){0};
     if (axis == 0 && name_is_one_of(item->name, "data timestamps control"))
         return dimension_in(group, "times");
-    return node_is_named(item, axis == 0 ? "electrodes" : "data") && axis < 2
-               ? dimension_in(group, "channels")
-               : (dimension){0};
+    const char *with_channels =
+        axis == 0 ? "electrodes channel_conversion rois source_channels features feature_units" : "data";
+    return dimension_in(axis < 2 && name_is_one_of(item->name, with_channels) ? group : NULL, "channels");
 }
 
 /* A DynamicTableRegion. */
