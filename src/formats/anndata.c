@@ -4,8 +4,9 @@
 #include "formats/format.h"
 
 static bool is_categorical(const node *group) {
-    return node_says(group, "encoding-type", "categorical") ||
-           (node_child(group, "codes") && node_child(group, "categories"));
+    if (node_find_attribute(group, "encoding-type"))
+        return node_says(group, "encoding-type", "categorical");
+    return node_child(group, "codes") && node_child(group, "categories");
 }
 
 static bool is_nullable(const node *group) {
