@@ -13,13 +13,31 @@ static bool is_nullable(const node *group) {
     return strncmp(node_text(group, "encoding-type"), "nullable-", strlen("nullable-")) == 0;
 }
 
+static node *find_member_categories(const node *table, const char *member) {
+    if (!name_is_one_of(table->name, "obs var raw.var"))
+        return NULL;
+    return node_sibling(table, tree_format(table->tree, "uns/%s_categories", member));
+}
+
 static bool holds_codes(const node *dataset, const char *member) {
     if (member)
-        return name_is_one_of(dataset->name, "obs var raw.var") &&
-               node_sibling(dataset, tree_format(dataset->tree, "uns/%s_categories", member));
+        return find_member_categories(dataset, member) != NULL;
     const node_attribute *categories = node_find_attribute(dataset, "categories");
     return (node_is_named(dataset, "codes") && is_categorical(dataset->parent)) ||
            (categories && categories->target != HADDR_UNDEF);
+}
+
+static void find_labels(const node *dataset, node_list *labels) {
+    for (size_t m = 0; m < dataset->member_count; m++)
+        node_list_add(labels, find_member_categories(dataset, dataset->members[m].name));
+    if (!holds_codes(dataset, NULL))
+        return;
+    node *categories =
+        node_sibling(dataset, is_categorical(dataset->parent)
+                                  ? "categories"
+                                  : tree_format(dataset->tree, "__categories/%s", dataset->name));
+    /* Categories that are nullable strings are a group in their turn. */
+    node_list_add(labels, node_is_group(categories) ? node_child(categories, "values") : categories);
 }
 
 static status read_values(value_query *query) {
@@ -96,5 +114,8 @@ node *anndata_names(dimension variables) {
     return node_is_dataset(names) ? names : NULL;
 }
 
-const format_rules anndata_format = {
-    .read_values = read_values, .role = role, .is_column = is_column, .dimension = find_dimension};
+const format_rules anndata_format = {.read_values = read_values,
+                                     .role = role,
+                                     .is_column = is_column,
+                                     .dimension = find_dimension,
+                                     .find_labels = find_labels};

@@ -95,6 +95,10 @@ typedef struct format_rules {
     dimension (*dimension)(node *item, int axis);
     /* The dimension along which a dataset's values are positions. */
     dimension (*positions)(node *dataset);
+    /* Adds the datasets that say what a dataset's values stand for: categories, or the names of columns. */
+    void (*find_labels)(const node *dataset, node_list *labels);
+    /* Whether this attribute does so, beyond the usual ones for units, packing and gaps. */
+    bool (*explains_values)(const node *dataset, const char *attribute);
     /* Fills in what a dataset of offsets or counts cuts. False for any other dataset. */
     bool (*describe_offsets)(row_offsets *found);
     status (*find_stale)(stale_query *query);
@@ -110,6 +114,8 @@ object_role formats_role(node *item);
 bool formats_is_column(node *group);
 dimension formats_dimension(node *item, int axis);
 dimension formats_positions(node *dataset);
+node_list formats_labels(node *dataset);
+bool formats_explains_values(node *dataset, const char *attribute);
 /* Whether the last axis holds a vector's components, by the format or by the look of it. */
 bool formats_holds_vectors(node *dataset);
 /* Of offsets that a format declares; `dataset` is NULL for anything else. offsets.h finds the others. */

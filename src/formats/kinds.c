@@ -51,6 +51,21 @@ dimension formats_positions(node *dataset) {
     return found;
 }
 
+node_list formats_labels(node *dataset) {
+    node_list labels = {0};
+    for (size_t f = 0; node_is_dataset(dataset) && f < FORMAT_COUNT; f++)
+        if (formats[f]->find_labels)
+            formats[f]->find_labels(node_resolved(dataset), &labels);
+    return labels;
+}
+
+bool formats_explains_values(node *dataset, const char *attribute) {
+    for (size_t f = 0; node_is_dataset(dataset) && f < FORMAT_COUNT; f++)
+        if (formats[f]->explains_values && formats[f]->explains_values(node_resolved(dataset), attribute))
+            return true;
+    return false;
+}
+
 row_offsets formats_offsets(node *dataset) {
     for (size_t f = 0; node_is_dataset(dataset) && dataset->dims == 1 && f < FORMAT_COUNT; f++) {
         row_offsets found = {.dataset = node_resolved(dataset), .declared = true};

@@ -76,6 +76,11 @@ static dimension positions(node *dataset) {
     return (dimension){.name = "rows", .id = table->target, .exhaustive = true};
 }
 
+static void find_labels(const node *column, node_list *labels) {
+    if (is_enumerated(column))
+        node_list_add(labels, node_sibling(column, tree_format(column->tree, "%s_elements", column->name)));
+}
+
 static bool describe_offsets(row_offsets *found) {
     const node *index = found->dataset;
     if (may_be_index(index) && (is_table(index->parent) || node_find_attribute(index, "target")))
@@ -83,5 +88,8 @@ static bool describe_offsets(row_offsets *found) {
     return found->target != NULL;
 }
 
-const format_rules nwb_format = {
-    .role = role, .dimension = find_dimension, .positions = positions, .describe_offsets = describe_offsets};
+const format_rules nwb_format = {.role = role,
+                                 .dimension = find_dimension,
+                                 .positions = positions,
+                                 .find_labels = find_labels,
+                                 .describe_offsets = describe_offsets};

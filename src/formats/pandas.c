@@ -2,6 +2,10 @@
  * fixed format has a block of values for each type, with the labels of the rows and columns beside them. */
 #include "formats/format.h"
 
+static bool is_in_store(const node *dataset) {
+    return node_find_attribute(dataset->parent, "pandas_type") != NULL;
+}
+
 static bool is_time_type(const char *type) {
     return strncmp(type, "datetime64", strlen("datetime64")) == 0 ||
            strncmp(type, "timedelta64", strlen("timedelta64")) == 0;
@@ -13,7 +17,7 @@ static const char *member_text(const value_query *query, const char *suffix) {
 
 /* In the fixed format, a MultiIndex has codes in datasets such as axis1_label0. */
 static bool holds_index_codes(const node *dataset) {
-    return node_find_attribute(dataset->parent, "pandas_type") && strstr(dataset->name, "_label");
+    return is_in_store(dataset) && strstr(dataset->name, "_label");
 }
 
 static status read_values(value_query *query) {
@@ -32,7 +36,7 @@ static bool is_fixed_frame(const node *group) {
 }
 
 static object_role role(node *item) {
-    if (node_is_named(item, "meta") && node_find_attribute(item->parent, "pandas_type"))
+    if (node_is_named(item, "meta") && is_in_store(item))
         return ROLE_PRIVATE; /* a table's categories */
     if (!is_fixed_frame(item->parent))
         return ROLE_DATA;
@@ -49,6 +53,32 @@ static dimension find_dimension(node *item, int axis) {
     return dimension_in(item->parent, axis == 0 && role(item) != ROLE_PRIVATE ? "rows" : "columns");
 }
 
+/* The dataset that has another word in its name, as block0_items is to block0_values. */
+static node *find_renamed(const node *dataset, const char *word, const char *other) {
+    const char *name = dataset->name, *at = strstr(name, word);
+    if (!at)
+        return NULL;
+    return node_sibling(
+        dataset, tree_format(dataset->tree, "%.*s%s%s", (int)(at - name), name, other, at + strlen(word)));
+}
+
+static void find_labels(const node *dataset, node_list *labels) {
+    if (!is_in_store(dataset))
+        return;
+    node_list_add(labels, find_renamed(dataset, "_values", "_items"));
+    node_list_add(labels, find_renamed(dataset, "_label", "_level"));
+    for (size_t m = 0; m < dataset->member_count; m++)
+        node_list_add(labels, node_sibling(dataset, tree_format(dataset->tree, "meta/%s/meta/table",
+                                                                dataset->members[m].name)));
+}
+
+/* These give the unit of times, and the names of the columns in a table's member. */
+static bool explains_values(const node *dataset, const char *attribute) {
+    return is_in_store(dataset) &&
+           (name_is_one_of(attribute, "value_type kind") || name_ends_with(attribute, "_dtype") ||
+            name_ends_with(attribute, "_kind"));
+}
+
 /* The attribute is a pickle, and "N." is that of None. */
 static status find_stale(stale_query *query) {
     const node *index = query->dataset;
@@ -59,5 +89,9 @@ static status find_stale(stale_query *query) {
                        index->place.path);
 }
 
-const format_rules pandas_format = {
-    .find_stale = find_stale, .read_values = read_values, .role = role, .dimension = find_dimension};
+const format_rules pandas_format = {.find_stale = find_stale,
+                                    .read_values = read_values,
+                                    .role = role,
+                                    .dimension = find_dimension,
+                                    .find_labels = find_labels,
+                                    .explains_values = explains_values};

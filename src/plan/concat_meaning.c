@@ -114,51 +114,50 @@ static status add_scales(const sort_plan *plan, const array *data, int axis, con
     return STATUS_OK;
 }
 
-/* AnnData stores a categorical column as a group with `codes` and `categories`. */
-static status add_categories(const sort_plan *plan, const array *data, concat_facts *facts) {
-    pool *owner = plan->owner;
-    if (strcmp(path_name(data->place.path), "codes") != 0)
-        return STATUS_OK;
-    const char *folder = path_folder(owner, data->place.path);
-    const char *path = folder ? pool_format(owner, "%s/categories", folder) : NULL;
-    TRY_ALLOC(path);
-    location place;
-    TRY(input_locate(plan->input, path, &place));
-    /* Categories that are nullable strings are a group in their turn. */
-    if (place.kind == OBJECT_GROUP) {
-        TRY_ALLOC(path = pool_format(owner, "%s/values", path));
-        TRY(input_locate(plan->input, path, &place));
-    }
-    if (place.kind != OBJECT_DATASET)
-        return STATUS_OK;
-    array categories;
+static status add_list(const sort_plan *plan, const node *list, const char *subject, concat_facts *facts) {
+    array data;
     uint64_t digest;
-    TRY(array_open(plan->input, &place, &categories));
-    TRY(digest_dataset(categories.dataset, place.path, &digest));
-    TRY(add(owner, facts, pool_format(owner, "the list of categories of %s", folder), digest));
-    H5_SCOPED group = H5Gopen2(plan->input->id, folder, H5P_DEFAULT);
-    H5_READ(group, folder);
-    return add_attribute(owner, group, folder, "ordered", facts);
+    TRY(array_open(plan->input, &list->place, &data));
+    TRY(digest_dataset(data.dataset, list->place.path, &digest));
+    return add(plan->owner, facts, subject, digest);
+}
+
+/* What the dataset's format keeps about its values, in other datasets and in attributes of its own. */
+static status add_labels(const sort_plan *plan, const array *data, node *dataset, concat_facts *facts) {
+    pool *owner = plan->owner;
+    for (size_t i = 0; i < dataset->attribute_count; i++)
+        if (formats_explains_values(dataset, dataset->attributes[i].name))
+            TRY(add_attribute(owner, data->dataset, data->place.path, dataset->attributes[i].name, facts));
+    const node_list labels = formats_labels(dataset);
+    const char *group =
+        labels.count > 0 && formats_is_column(dataset->parent) ? dataset->parent->place.path : NULL;
+    TRY(tree_status(plan->tree));
+    for (size_t i = 0; i < labels.count; i++) {
+        const char *subject = group
+                                  ? pool_format(owner, "the list of categories of %s", group)
+                                  : pool_format(owner, "the list of labels %s", labels.items[i]->place.path);
+        TRY(add_list(plan, labels.items[i], subject, facts));
+    }
+    if (!group)
+        return STATUS_OK;
+    H5_SCOPED opened = H5Gopen2(plan->input->id, group, H5P_DEFAULT);
+    H5_READ(opened, group);
+    return add_attribute(owner, opened, group, "ordered", facts);
 }
 
 /* AnnData names its variables in a table, where netCDF would have a scale. */
 static status add_names(const sort_plan *plan, dimension named, concat_facts *facts) {
     const node *names = anndata_names(named);
     TRY(tree_status(plan->tree));
-    if (!names)
-        return STATUS_OK;
-    array data;
-    uint64_t digest;
-    TRY(array_open(plan->input, &names->place, &data));
-    TRY(digest_dataset(data.dataset, names->place.path, &digest));
-    return add(plan->owner, facts, pool_format(plan->owner, "the list of %s", named.name), digest);
+    return names ? add_list(plan, names, pool_format(plan->owner, "the list of %s", named.name), facts)
+                 : STATUS_OK;
 }
 
 static status add_member(const sort_plan *plan, const concat_member *member, concat_facts *facts) {
     const array *data = &member->data;
     node *dataset = node_resolved(plan_find(plan, &data->place));
     TRY(add_attributes(plan->owner, data->dataset, data->place.path, facts));
-    TRY(add_categories(plan, data, facts));
+    TRY(dataset ? add_labels(plan, data, dataset, facts) : STATUS_OK);
     for (int axis = 0; axis < data->extent.dims; axis++) {
         if (axis == member->axis)
             continue;
