@@ -34,8 +34,9 @@ static status keep_column_group(const sort_plan *plan, const output_target *targ
 }
 
 static status finish_layout(const sort_plan *plan, output *file) {
-    for (size_t t = 0; plan->tree && plan->spec.only && plan_sorts(plan) && t < plan->target_count; t++)
-        TRY(keep_column_group(plan, &plan->targets[t], file));
+    for (size_t t = 0; plan->tree && plan->spec.only && t < plan->target_count; t++)
+        if (plan->sources[t].kind != &quantile_targets)
+            TRY(keep_column_group(plan, &plan->targets[t], file));
     const edit_list *edits = &plan->attribute_edits;
     for (size_t i = 0; i < edits->count; i++) {
         const attribute_edit *edit = &edits->items[i];
