@@ -125,6 +125,8 @@ status formats_find_stale(stale_query *query);
 /* Whether a group holds a compressed sparse matrix, and the axis that its indptr runs along. */
 bool sparse_is_matrix(const node *group);
 int sparse_major_axis(const node *group);
+/* Adds the variables that one of CF's attributes names, such as `coordinates`. */
+void netcdf_find_named(const node *variable, const char *attribute, node_list *named);
 /* The dataset that names AnnData's variables; NULL for any other dimension. */
 node *anndata_names(dimension variables);
 /* Whether one of a dataset's first few region references selects in a wanted dataset. */

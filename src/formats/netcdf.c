@@ -46,6 +46,21 @@ static dimension named_dimension(const node *variable, const char *attribute) {
     return (dimension){0};
 }
 
+/* Names are separated by spaces, and a grid mapping's may end with a colon. */
+void netcdf_find_named(const node *variable, const char *attribute, node_list *named) {
+    const char *text = node_text(variable, attribute);
+    for (text += strspn(text, " :"); *text; text += strspn(text, " :")) {
+        const int length = (int)strcspn(text, " :");
+        const char *name = tree_format(variable->tree, "%.*s", length, text);
+        node *found = *name == '/' ? tree_find(variable->tree, name) : NULL;
+        for (const node *at = variable; !found && at; at = at->parent)
+            found = node_sibling(at, name);
+        if (node_is_dataset(found) && !node_list_has(named, found))
+            node_list_add(named, found);
+        text += length;
+    }
+}
+
 /* CF's indexed ragged arrays, and its compression by gathering. */
 static dimension positions(node *dataset) {
     const dimension instances = named_dimension(dataset, "instance_dimension");

@@ -24,6 +24,27 @@ static status check_scales(sort_plan *plan, const array *data, text_list *stale)
     return STATUS_OK;
 }
 
+/* CF's auxiliary coordinates that have the sorted dimension, but too few of the key's others to move with it.
+ * Those that could move are named with all else that is left behind. */
+static status check_coordinates(sort_plan *plan) {
+    const key_places places = plan_places(plan);
+    const dimension sorted = formats_dimension(places.key, plan->axis);
+    node_list named = {0};
+    netcdf_find_named(node_resolved(places.key), "coordinates", &named);
+    for (size_t i = 0; i < named.count; i++) {
+        node *coordinate = named.items[i];
+        bool follows_axis = false;
+        for (int axis = 0; axis < coordinate->dims; axis++)
+            follows_axis |= dimension_same(sorted, formats_dimension(coordinate, axis));
+        if (follows_axis && !node_says(coordinate, "CLASS", "DIMENSION_SCALE") &&
+            !parts_axes(&places, coordinate) && !plan_moves(plan, &coordinate->place) &&
+            !plan_leaves(plan, coordinate, NULL))
+            TRY(plan_warn(plan, "the coordinate %s will be stale: the sorted axis no longer follows it",
+                          coordinate->place.path));
+    }
+    return STATUS_OK;
+}
+
 /* The key's last axis is one of its own, so its rows of values come apart. */
 static status check_vectors(sort_plan *plan) {
     node *key_node = plan_places(plan).key;
@@ -73,7 +94,11 @@ status plan_check_stale(sort_plan *plan) {
         TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
                       stale.count == 1 ? "" : "s", join_names(plan->owner, &stale),
                       stale.count == 1 ? "it" : "them"));
-    return plan_sorts(plan) && !spec->only ? plan_check_left_behind(plan) : tree_status(plan->tree);
+    if (!plan_sorts(plan) || spec->only)
+        return tree_status(plan->tree);
+    if (!plan_resizes_axis(plan))
+        TRY(check_coordinates(plan));
+    return plan_check_left_behind(plan);
 }
 
 status plan_find_stale_attributes(sort_plan *plan) {

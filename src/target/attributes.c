@@ -3,9 +3,50 @@
 #include "plan/neighbours.h"
 #include "target/target.h"
 
+static bool is_written(const sort_plan *plan, const location *place) {
+    for (size_t t = 0; t < plan->target_count; t++)
+        if (plan->targets[t].fate != TARGET_ADDED && location_same(&plan->targets[t].origin->place, place))
+            return true;
+    for (size_t i = 0; i < plan->kept_scale_count; i++)
+        if (location_same(&plan->kept_scales[i].data.place, place))
+            return true;
+    return false;
+}
+
+static void find_companions(const sort_plan *plan, const array *data, node_list *found) {
+    static const char *const attributes[] = {"coordinates", "bounds", "climatology", "grid_mapping"};
+    const node *variable = node_resolved(plan_find(plan, &data->place));
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
+        netcdf_find_named(variable, attributes[i], found);
+}
+
+/* Readers open such a file without complaint, but can no longer say where its values belong. */
+static status warn_of_lost_coordinates(sort_plan *plan) {
+    node_list named = {0};
+    text_list lost = {0};
+    for (size_t t = 0; t < plan->target_count; t++)
+        if (plan->targets[t].fate == TARGET_RECREATED)
+            find_companions(plan, plan->targets[t].origin, &named);
+    for (size_t i = 0; i < plan->kept_scale_count; i++)
+        find_companions(plan, &plan->kept_scales[i].data, &named);
+    for (size_t i = 0; i < named.count; i++)
+        if (!is_written(plan, &named.items[i]->place) && !plan_leaves(plan, named.items[i], NULL))
+            TRY(text_list_add(plan->owner, &lost, named.items[i]->place.path));
+    if (lost.count == 0)
+        return STATUS_OK;
+    return plan_warn(plan,
+                     "--only leaves out %s, which the output's attributes name as coordinates, bounds or a "
+                     "grid mapping; name %s with --leave",
+                     join_names(plan->owner, &lost), lost.count == 1 ? "it" : "them");
+}
+
 static status add(sort_plan *plan) {
-    return plan->spec.describes_result || plan->spec.write_ranks ? STATUS_OK
-                                                                 : plan_find_stale_attributes(plan);
+    const sort_spec *spec = &plan->spec;
+    if (spec->describes_result)
+        return STATUS_OK;
+    if (spec->only && !spec->intermediate)
+        TRY(warn_of_lost_coordinates(plan));
+    return spec->write_ranks ? STATUS_OK : plan_find_stale_attributes(plan);
 }
 
 /* --only writes a dataset under the name that it was asked for by, which may have been a soft link. */
