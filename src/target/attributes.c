@@ -74,7 +74,16 @@ static status keep_column_group(const sort_plan *plan, const output_target *targ
     return STATUS_OK;
 }
 
+/* This attribute marks a netCDF file, in which a type's default fill is a gap. */
+static status keep_netcdf_mark(const sort_plan *plan, output *file) {
+    const char *mark = node_text(tree_find(plan->tree, "/"), "_NCProperties");
+    TRY(tree_status(plan->tree));
+    return *mark ? attribute_set_text(file->id, "_NCProperties", mark) : STATUS_OK;
+}
+
 static status finish_layout(const sort_plan *plan, output *file) {
+    if (plan->tree && plan->spec.only)
+        TRY(keep_netcdf_mark(plan, file));
     for (size_t t = 0; plan->tree && plan->spec.only && t < plan->target_count; t++)
         if (plan->sources[t].kind != &quantile_targets)
             TRY(keep_column_group(plan, &plan->targets[t], file));
