@@ -77,17 +77,15 @@ static status describe_fill(pool *owner, hid_t creation, array *data) {
     return STATUS_OK;
 }
 
-status array_describe(pool *owner, raw_file *file, array *data) {
-    H5_LOCKED;
+static status describe(pool *owner, raw_file *file, hid_t creation, array *data) {
     const char *path = data->place.path;
+    H5_READ(creation, path);
     H5_READ(data->type = H5Dget_type(data->dataset), path);
     TRY(pool_adopt(owner, h5_release, data->type));
     data->element_size = H5Tget_size(data->type);
     data->file = file;
     data->address = NO_ADDRESS;
     TRY(describe_shape(data));
-    H5_SCOPED creation = H5Dget_create_plist(data->dataset);
-    H5_READ(creation, path);
     TRY(describe_fill(owner, creation, data));
     const H5D_layout_t layout = H5Pget_layout(creation);
     if (layout == H5D_CHUNKED) {
@@ -106,6 +104,12 @@ status array_describe(pool *owner, raw_file *file, array *data) {
     return STATUS_OK;
 }
 
+status array_describe(pool *owner, raw_file *file, array *data) {
+    H5_LOCKED;
+    H5_SCOPED creation = H5Dget_create_plist(data->dataset);
+    return describe(owner, file, creation, data);
+}
+
 status array_open(input *file, const location *place, array *opened) {
     H5_LOCKED;
     for (size_t i = 0; i < file->substitute_count; i++) {
@@ -116,9 +120,10 @@ status array_open(input *file, const location *place, array *opened) {
         }
     }
     *opened = (array){.place = *place};
-    H5_READ(opened->dataset = h5_open(file->id, place->link), place->path);
+    H5_SCOPED creation = H5I_INVALID_HID;
+    H5_READ(opened->dataset = h5_open_with_creation(file->id, place->link, &creation), place->path);
     TRY(pool_adopt(file->owner, h5_release, opened->dataset));
-    return array_describe(file->owner, place->external ? NULL : &file->bytes, opened);
+    return describe(file->owner, place->external ? NULL : &file->bytes, creation, opened);
 }
 
 status array_open_path(input *file, const char *path, array *opened) {

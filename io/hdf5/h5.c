@@ -155,18 +155,15 @@ hid_t h5_link_creation(const char *name) {
     return creation;
 }
 
-static bool lacks_external_storage(hid_t object) {
-    if (H5Iget_type(object) != H5I_DATASET)
-        return false;
-    H5_SCOPED creation = H5Dget_create_plist(object);
+static bool lacks_external_storage(hid_t creation) {
     char name[PATH_MAX] = "";
     bool exists;
-    return H5Pget_external_count(creation) > 0 &&
+    return creation >= 0 && H5Pget_external_count(creation) > 0 &&
            H5Pget_external(creation, 0, sizeof name - 1, name, NULL, NULL) >= 0 &&
            path_exists(name, &exists) == STATUS_OK && !exists;
 }
 
-hid_t h5_open(hid_t where, const char *path) {
+hid_t h5_open_with_creation(hid_t where, const char *path, hid_t *creation) {
     /* It stays open, since closing it would clear the cause of a failure. */
     static hid_t beside_file = H5I_INVALID_HID;
     if (beside_file < 0) {
@@ -174,11 +171,21 @@ hid_t h5_open(hid_t where, const char *path) {
         H5Pset_efile_prefix(beside_file, "${ORIGIN}");
     }
     const hid_t object = H5Oopen(where, path, H5P_DEFAULT);
-    if (object >= 0 ? !lacks_external_storage(object) : h5_last_error(H5_READING).machine_failed)
+    const bool is_dataset = object >= 0 && H5Iget_type(object) == H5I_DATASET;
+    *creation = is_dataset ? H5Dget_create_plist(object) : H5I_INVALID_HID;
+    if (object >= 0 ? !lacks_external_storage(*creation) : h5_last_error(H5_READING).machine_failed)
         return object;
     /* A failure may mean that the dataset is already open in this other way. */
+    h5_release(*creation);
     h5_release(object);
-    return H5Dopen2(where, path, beside_file);
+    const hid_t dataset = H5Dopen2(where, path, beside_file);
+    *creation = dataset >= 0 ? H5Dget_create_plist(dataset) : H5I_INVALID_HID;
+    return dataset;
+}
+
+hid_t h5_open(hid_t where, const char *path) {
+    H5_SCOPED creation = H5I_INVALID_HID;
+    return h5_open_with_creation(where, path, &creation);
 }
 
 hid_t h5_select(const box *frame, const box *part) {

@@ -66,6 +66,8 @@ hid_t h5_output_access(void);
 /* Opens any object of an input. HDF5 looks for external storage in the working directory alone; when it is
  * not there, this looks beside the file. All handles to a dataset must agree on that. */
 hid_t h5_open(hid_t where, const char *path);
+/* The same. It also gives a dataset's creation properties, which are slow to fetch; else H5I_INVALID_HID. */
+hid_t h5_open_with_creation(hid_t where, const char *path, hid_t *creation);
 /* Link creation that makes missing groups, in the name's character set. */
 hid_t h5_link_creation(const char *name);
 /* A dataspace of the frame's shape with `part` selected. */

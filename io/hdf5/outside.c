@@ -128,8 +128,8 @@ typedef struct link_walk {
     status outcome;
 } link_walk;
 
-static status visit_dataset(hid_t dataset, const char *path, outside_visitor visit, void *context) {
-    H5_SCOPED creation = H5Dget_create_plist(dataset);
+static status visit_dataset(hid_t dataset, hid_t creation, const char *path, outside_visitor visit,
+                            void *context) {
     if (creation < 0)
         return h5_tolerate_failure(path);
     if (H5Pget_layout(creation) == H5D_VIRTUAL)
@@ -153,11 +153,16 @@ static status visit_link(hid_t group, const char *name, const H5L_info_t *info, 
     }
     if (info->type != H5L_TYPE_HARD)
         return STATUS_OK;
-    H5_SCOPED object = h5_open(group, name);
+    H5_SCOPED creation = H5I_INVALID_HID;
+    H5_SCOPED object = h5_open_with_creation(group, name, &creation);
     if (object < 0)
         return h5_tolerate_failure(use.path);
-    return H5Iget_type(object) == H5I_DATASET ? visit_dataset(object, use.path, walk->visit, walk->context)
-                                              : STATUS_OK;
+    if (creation >= 0)
+        return visit_dataset(object, creation, use.path, walk->visit, walk->context);
+    /* For a dataset, a second try gives the cause of the failure. */
+    return H5Iget_type(object) == H5I_DATASET
+               ? outside_visit_object(object, use.path, walk->visit, walk->context)
+               : STATUS_OK;
 }
 
 static herr_t on_link(hid_t group, const char *name, const H5L_info_t *info, void *context) {
@@ -169,8 +174,10 @@ static herr_t on_link(hid_t group, const char *name, const H5L_info_t *info, voi
 status outside_visit_object(hid_t object, const char *path, outside_visitor visit, void *context) {
     H5_LOCKED;
     const H5I_type_t kind = H5Iget_type(object);
-    if (kind == H5I_DATASET)
-        return visit_dataset(object, path, visit, context);
+    if (kind == H5I_DATASET) {
+        H5_SCOPED creation = H5Dget_create_plist(object);
+        return visit_dataset(object, creation, path, visit, context);
+    }
     link_walk walk = {strcmp(path, "/") == 0 ? "" : path, visit, context, STATUS_OK};
     if (kind != H5I_DATATYPE)
         H5_READ(H5Lvisit(object, H5_INDEX_NAME, H5_ITER_NATIVE, on_link, &walk), "its groups");

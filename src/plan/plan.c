@@ -145,7 +145,7 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
     TRY(select_value(plan->input, path, &added->value));
     const bool is_string = H5Tget_class(value->type) == H5T_STRING;
     if (!is_string)
-        TRY(select_number(plan->input, path, &added->value));
+        TRY(select_as_number(plan->owner, &added->value));
     box shape = value->data.extent;
     shape.dims = value->dims;
     if (plan->key_count == 0)

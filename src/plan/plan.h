@@ -167,6 +167,8 @@ size_t plan_target_item_size(const sort_plan *plan, size_t target);
 status select_number(input *file, const char *path, selection *found);
 /* The same for a value of any type, whose format is left unset. */
 status select_value(input *file, const char *path, selection *found);
+/* Sets that format, or refuses a value that is no number. */
+status select_as_number(pool *owner, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
 status plan_read_meaning(sort_plan *plan, key *chosen, bool first);
 status plan_add_shuffle_key(sort_plan *plan, const char *path);

@@ -36,7 +36,7 @@ static status select_group_column(sort_plan *plan, const char *path) {
     if (H5Tget_class(by.value.type) == H5T_STRING) {
         by.meaning.mask = plan_string_mask(plan, &by.value);
     } else {
-        TRY(select_number(plan->input, path, &by.value));
+        TRY(select_as_number(plan->owner, &by.value));
         TRY(plan_read_meaning(plan, &by, false));
     }
     if (by.meaning.mask) {

@@ -127,13 +127,17 @@ status select_value(input *file, const char *path, selection *found) {
     return STATUS_OK;
 }
 
-status select_number(input *file, const char *path, selection *found) {
+status select_as_number(pool *owner, selection *found) {
     H5_LOCKED;
-    TRY(select_value(file, path, found));
     const char *other = number_describe(found->type, &found->format);
     if (other)
-        return refuse_type(file->owner, found, other);
+        return refuse_type(owner, found, other);
     if (found->dims == 0)
         return fail(STATUS_BAD_INPUT, "%s is a scalar, so it has no rows", found->path);
     return STATUS_OK;
+}
+
+status select_number(input *file, const char *path, selection *found) {
+    TRY(select_value(file, path, found));
+    return select_as_number(file->owner, found);
 }
