@@ -36,7 +36,7 @@ static status warn_of_lost_coordinates(sort_plan *plan) {
         return STATUS_OK;
     return plan_warn(plan,
                      "--only leaves out %s, which the output's attributes name as coordinates, bounds or a "
-                     "grid mapping; name %s with --leave",
+                     "grid mapping; name %s with --leave if that is meant",
                      join_names(plan->owner, &lost), lost.count == 1 ? "it" : "them");
 }
 
