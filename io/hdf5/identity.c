@@ -43,19 +43,26 @@ status input_digest(const input *file, input_digests *digests) {
     return STATUS_OK;
 }
 
-status input_check_unchanged(const input *file, const input_digests *earlier) {
-    struct stat now;
-    input_digests digests;
-    const struct stat *then = &file->facts;
-    TRY(path_stat(file->path, &now));
-    if (now.st_ino == then->st_ino && now.st_size == then->st_size &&
-        now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec) {
-        TRY(input_digest(file, &digests));
-        if (digests.sources == earlier->sources && digests.sample == earlier->sample)
-            return STATUS_OK;
-    }
+static status fail_as_changed(const char *path) {
     return fail(STATUS_BAD_INPUT, "%s changed while it was being sorted; run again once nothing writes it",
-                file->path);
+                path);
+}
+
+status file_check_unchanged(const char *path, const struct stat *then) {
+    struct stat now;
+    TRY(path_stat(path, &now));
+    const bool same = now.st_ino == then->st_ino && now.st_size == then->st_size &&
+                      now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+                      now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+    return same ? STATUS_OK : fail_as_changed(path);
+}
+
+status input_check_unchanged(const input *file, const input_digests *earlier) {
+    input_digests digests;
+    TRY(file_check_unchanged(file->path, &file->facts));
+    TRY(input_digest(file, &digests));
+    const bool same = digests.sources == earlier->sources && digests.sample == earlier->sample;
+    return same ? STATUS_OK : fail_as_changed(file->path);
 }
 
 status input_uses(const input *file, const char *path, bool *uses) {

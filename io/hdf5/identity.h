@@ -14,6 +14,8 @@ typedef struct input_digests {
 status input_digest(const input *file, input_digests *digests);
 /* STATUS_BAD_INPUT if the input has changed since it was opened and digested. */
 status input_check_unchanged(const input *file, const input_digests *earlier);
+/* The same for any file, by its inode, size and time alone. */
+status file_check_unchanged(const char *path, const struct stat *then);
 /* Whether the path is this file or one behind it, under any name. */
 status input_uses(const input *file, const char *path, bool *uses);
 

@@ -74,6 +74,11 @@ char *normal_path(pool *owner, const char *path) {
     return normal;
 }
 
+bool normal_path_is_within(const char *path, const char *other) {
+    const size_t length = strlen(other);
+    return strncmp(path, other, length) == 0 && (!path[length] || path[length] == '/');
+}
+
 status link_target(pool *owner, hid_t file, const char *link, const H5L_info_t *info, const char **target,
                    const char **object) {
     char *value = pool_alloc(owner, info->u.val_size + 1, 1);

@@ -46,6 +46,8 @@ typedef struct location {
 
 /* "a//b/./c/" becomes "/a/b/c". */
 char *normal_path(pool *owner, const char *path);
+/* Whether a path is the other one, or lies below it. The root is "" here. */
+bool normal_path_is_within(const char *path, const char *other);
 status input_locate(input *file, const char *path, location *found);
 bool location_same(const location *a, const location *b);
 

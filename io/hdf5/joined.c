@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "hdf5/identity.h"
+
 /* HDF5 holds about a megabyte for each open file. */
 enum { MOST_IDLE_FILES = 16 };
 
@@ -64,21 +66,10 @@ status joined_files_create(pool *owner, const text_list *paths, joined_files **f
     return pool_adopt(owner, close_files, (intptr_t)*files);
 }
 
-static status check_unchanged(const joined_file *file) {
-    struct stat now;
-    const struct stat *then = &file->facts;
-    TRY(path_stat(file->path, &now));
-    if (now.st_ino == then->st_ino && now.st_size == then->st_size &&
-        now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
-        return STATUS_OK;
-    return fail(STATUS_BAD_INPUT, "%s changed while it was being sorted; run again once nothing writes it",
-                file->path);
-}
-
 static status open_file(joined_file *file, pool *scope, input *opened) {
     TRY(input_open(scope, file->path, opened));
     if (file->seen)
-        return check_unchanged(file);
+        return file_check_unchanged(file->path, &file->facts);
     file->facts = opened->facts;
     file->seen = true;
     return STATUS_OK;
@@ -91,7 +82,7 @@ status joined_files_open(joined_files *files, size_t number, pool *scope, input 
 status joined_files_check_unchanged(const joined_files *files) {
     for (size_t i = 0; i < files->count; i++)
         if (files->items[i].seen)
-            TRY(check_unchanged(&files->items[i]));
+            TRY(file_check_unchanged(files->items[i].path, &files->items[i].facts));
     return STATUS_OK;
 }
 

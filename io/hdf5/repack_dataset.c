@@ -2,14 +2,10 @@
 
 enum { TILE_BYTES = 256 << 10, ADDRESSED_ELEMENTS_AT_ONCE = 1 << 12 };
 
-static bool holds_addresses(hid_t type) {
-    return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);
-}
-
 /* H5Ocopy leaves the old file's addresses in nested references and variable-length fill values. On large
  * contiguous data it would fill the holes, and not answer a signal. */
 bool repack_needs_elementwise_copy(const array *from) {
-    return holds_addresses(from->type) ||
+    return type_is_variable(from->type) ||
            (from->storage == STORAGE_CONTIGUOUS && array_bytes(from) > TILE_BYTES);
 }
 
@@ -110,7 +106,7 @@ status repack_copy_elements(const array *from, hid_t dataset, reference_map *ref
     H5_SCOPED space = H5Dget_space(from->dataset);
     if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED || H5Sget_simple_extent_npoints(space) == 0)
         return STATUS_OK;
-    const bool plain = !holds_addresses(from->type);
+    const bool plain = !type_is_variable(from->type);
     uint64_t tile[MAX_DIMS];
     for (int d = 0; d < from->extent.dims; d++)
         tile[d] = max_u64(1, from->chunk[d]);

@@ -10,7 +10,7 @@ static bool is_categorical(const node *group) {
 }
 
 static bool is_nullable(const node *group) {
-    return strncmp(node_text(group, "encoding-type"), "nullable-", strlen("nullable-")) == 0;
+    return name_starts_with(node_text(group, "encoding-type"), "nullable-");
 }
 
 static node *find_member_categories(const node *table, const char *member) {

@@ -169,7 +169,7 @@ static status read_dataset(node *item) {
     item->is_number = !number_describe(data.type, &format);
     item->is_integer = item->is_number && item->type_class == H5T_INTEGER;
     item->is_float = item->is_number && format.kind == NUMBER_FLOAT;
-    item->is_variable = h5_type_holds(data.type, H5T_VLEN) || h5_type_holds(data.type, H5T_REFERENCE);
+    item->is_variable = type_is_variable(data.type);
     if (item->type_class == H5T_COMPOUND)
         TRY(read_members(item, data.type));
     return read_attributes(item, data.dataset);

@@ -3,7 +3,7 @@
 #include "formats/format.h"
 
 static bool is_odim(const node *item) {
-    return strncmp(node_text(node_root(item), "Conventions"), "ODIM_H5", strlen("ODIM_H5")) == 0;
+    return name_starts_with(node_text(node_root(item), "Conventions"), "ODIM_H5");
 }
 
 static const node *find_holder(const node *dataset, const char *name) {

@@ -7,8 +7,7 @@ static bool is_in_store(const node *dataset) {
 }
 
 static bool is_time_type(const char *type) {
-    return strncmp(type, "datetime64", strlen("datetime64")) == 0 ||
-           strncmp(type, "timedelta64", strlen("timedelta64")) == 0;
+    return name_starts_with(type, "datetime64") || name_starts_with(type, "timedelta64");
 }
 
 static const char *member_text(const value_query *query, const char *suffix) {

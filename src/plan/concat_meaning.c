@@ -40,7 +40,7 @@ static uint64_t digest_values(hid_t type, const char *values, size_t count, uint
     number_format format;
     const bool is_number = !number_describe(type, &format);
     /* The bytes of these are addresses, which differ between equal files. */
-    if (!is_pointer && (h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE)))
+    if (!is_pointer && type_is_variable(type))
         return digest + count;
     for (const char *value = values; value < values + count * size; value += size) {
         if (is_number)

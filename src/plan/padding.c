@@ -28,18 +28,13 @@ static status member_path(pool *owner, const char *parent, hid_t type, int m, co
     return STATUS_OK;
 }
 
-static bool is_within(const char *path, const char *parent) {
-    const size_t length = strlen(parent);
-    return strncmp(path, parent, length) == 0 && (!path[length] || path[length] == '/');
-}
-
 static status has_member(pool *owner, hid_t type, const char *here, const char *wanted, bool *found) {
     *found = strcmp(here, wanted) == 0;
     for (int m = 0; !*found && H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
         const char *path;
         TRY(member_path(owner, here, type, m, &path));
         H5_SCOPED member = H5Tget_member_type(type, (unsigned)m);
-        if (is_within(wanted, path))
+        if (normal_path_is_within(wanted, path))
             TRY(has_member(owner, member, path, wanted, found));
     }
     return STATUS_OK;
@@ -159,7 +154,8 @@ static status fill_leaf(const filler *state, hid_t type, const char *member, cha
     const pad_value *nearest = NULL;
     for (const pad_value *value = state->values->items;
          value && value < state->values->items + state->values->count; value++)
-        if (location_same(&value->place, &state->data->place) && is_within(member, value->member) &&
+        if (location_same(&value->place, &state->data->place) &&
+            normal_path_is_within(member, value->member) &&
             (!nearest || strlen(value->member) > strlen(nearest->member)))
             nearest = value;
     /* A value for many members or datasets is a number, so it leaves their strings empty. */

@@ -62,14 +62,19 @@ static status add_fixed_members(sort_plan *plan, const array *data, size_t *inde
     return plan_add_internal_column(plan, &fixed, index);
 }
 
+status plan_check_size(const array *data) {
+    if (box_volume(&data->extent) > MAX_ELEMENTS || array_bytes(data) > INT64_MAX)
+        return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it",
+                    data->place.path, format_shape(data->extent.dims, data->extent.count, " x ").text);
+    return STATUS_OK;
+}
+
 status plan_add_column(sort_plan *plan, const array *data, size_t *index) {
     for (*index = 0; *index < plan->column_count; ++*index)
         if (location_same(&plan->columns[*index].data.place, &data->place))
             return STATUS_OK;
     const char *path = data->place.path;
-    if (box_volume(&data->extent) > MAX_ELEMENTS || array_bytes(data) > INT64_MAX)
-        return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it", path,
-                    format_shape(data->extent.dims, data->extent.count, " x ").text);
+    TRY(plan_check_size(data));
     if (plan->uneven && location_same(&plan->offsets.data.place, &data->place))
         return fail(STATUS_BAD_INPUT, "%s holds the %s, so it cannot also be sorted", path,
                     plan->spec.counts ? "counts" : "offsets");

@@ -173,6 +173,8 @@ status select_dataset(input *file, const char *path, array *data, const char **r
 status plan_read_meaning(sort_plan *plan, key *chosen, bool first);
 status plan_add_shuffle_key(sort_plan *plan, const char *path);
 status plan_add_mask(sort_plan *plan, key *chosen);
+/* Refuses a dataset of over MAX_ELEMENTS. */
+status plan_check_size(const array *data);
 /* Has a dataset move with the key. If it holds variable-length data, the column is the rest of it. */
 status plan_add_column(sort_plan *plan, const array *data, size_t *index);
 /* The same, for a dataset that needs no column if it holds variable-length data. */

@@ -35,9 +35,7 @@ status records_add(sort_plan *plan, const array *data, record_dataset **added) {
     *added = records_find(plan, &data->place);
     if (*added)
         return STATUS_OK;
-    if (box_volume(&data->extent) > MAX_ELEMENTS || array_bytes(data) > INT64_MAX)
-        return fail(STATUS_BAD_INPUT, "%s is %s, and the limit is 2^48 elements in a dataset; split it",
-                    data->place.path, format_shape(data->extent.dims, data->extent.count, " x ").text);
+    TRY(plan_check_size(data));
     TRY_ALLOC(*added = pool_alloc(plan->owner, 1, sizeof **added));
     TRY(pool_extend(plan->owner, &records->datasets, records->dataset_count, sizeof(record_dataset *)));
     records->datasets[records->dataset_count++] = *added;

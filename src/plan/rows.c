@@ -9,7 +9,7 @@ static status select_list(sort_plan *plan, const char *what, const char *path, s
         return fail(STATUS_BAD_INPUT, "the %s %s must be a 1-D list of integers, not %s of %s", what,
                     list->path, format_shape(list->data.extent.dims, list->data.extent.count, " x ").text,
                     format_type(list->type).text);
-    if (h5_type_holds(list->data.type, H5T_VLEN) || h5_type_holds(list->data.type, H5T_REFERENCE))
+    if (type_is_variable(list->data.type))
         return fail(STATUS_BAD_INPUT,
                     "the %s %s share their records with variable-length data or references; copy them "
                     "to a dataset of their own",
@@ -65,7 +65,7 @@ const char *plan_rows_option(const sort_plan *plan) {
 /* A result's sorted axis may have got one of these names in place of the one that --axis gave. */
 static bool has_result_name(const text_list *names) {
     for (size_t i = 0; i < names->count; i++)
-        if (strncmp(names->items[i], "rank", 4) == 0 || strncmp(names->items[i], "quantile", 8) == 0)
+        if (name_starts_with(names->items[i], "rank") || name_starts_with(names->items[i], "quantile"))
             return true;
     return false;
 }

@@ -65,14 +65,9 @@ status step_add_result(plan_step *step, const array *like, target_source source,
 
 status step_add_column(plan_step *step, const array *data, array *sorted) {
     sort_plan *plan = &step->plan;
-    TRY(POOL_EXTEND(plan->owner, plan->columns, plan->column_count));
-    const size_t c = plan->column_count;
-    const uint64_t elements = product(data->extent.count, plan->shape.dims, data->extent.dims);
-    plan->columns[c] = (column){.data = *data,
-                                .item_size = elements * data->element_size,
-                                .bytes_before = plan_item_bytes(plan),
-                                .internal = !sorted};
-    plan->column_count++;
+    size_t c;
+    TRY(plan_add_internal_column(plan, data, &c));
+    plan->columns[c].internal = !sorted;
     const target_source source = {.timing = FROM_BATCHES, .is_column = true, .column = c};
     return sorted ? step_add_result(step, &plan->columns[c].data, source, sorted) : STATUS_OK;
 }

@@ -232,11 +232,6 @@ array plan_output_like(const sort_plan *plan, const array *origin) {
     return layout;
 }
 
-static bool is_within(const char *path, const char *other) {
-    const size_t length = strlen(other);
-    return strncmp(path, other, length) == 0 && (!path[length] || path[length] == '/');
-}
-
 /* With --only, just what is written can be in the way. */
 status plan_place_new(sort_plan *plan, const char *option, const char *path, location *place) {
     TRY(input_locate(plan->input, path, place));
@@ -244,7 +239,8 @@ status plan_place_new(sort_plan *plan, const char *option, const char *path, loc
     for (size_t t = 0; t <= plan->target_count; t++) {
         const char *other =
             t < plan->target_count ? plan->targets[t].layout.place.path : plan->offsets.data.place.path;
-        taken |= other && (is_within(place->path, other) || is_within(other, place->path));
+        taken |=
+            other && (normal_path_is_within(place->path, other) || normal_path_is_within(other, place->path));
     }
     if (taken || strcmp(place->path, "/") == 0)
         return fail(STATUS_BAD_INPUT, "%s %s: %s; choose a new name", option, place->path,

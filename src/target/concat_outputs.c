@@ -14,12 +14,10 @@ typedef struct division {
 
 static division division_of(const sort_plan *plan, size_t target) {
     const target_source *source = &plan->sources[target];
-    if (source->kind == &level_offsets_targets)
-        return (division){true, 0, source->context, true};
-    if (source->kind == &record_targets || source->kind == &variable_targets) {
-        const uneven_level *level = ((const record_dataset *)source->context)->level;
-        return (division){true, level ? 0 : plan->axis, level, false};
-    }
+    if (source->level)
+        return (division){true, 0, source->level, source->is_offsets};
+    if (source->kind == &record_targets || source->kind == &variable_targets)
+        return (division){true, plan->axis, NULL, false};
     return (division){source->timing == FROM_BATCHES, plan->axis, NULL, false};
 }
 
@@ -99,7 +97,7 @@ static const target_kind copied_variable_targets = {.write_in_file = write_in_fi
 
 static status slice_offsets(sort_plan *plan, size_t target, input *sorted, const array *whole,
                             concat_part records, array *slice) {
-    const uneven_level *level = plan->sources[target].context;
+    const uneven_level *level = plan->sources[target].level;
     array *layout = &plan->targets[target].layout;
     concat_part rows, elements;
     TRY(find_owned(sorted, level->parent, records, &rows));

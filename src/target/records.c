@@ -57,7 +57,6 @@ static status add_offsets(sort_plan *plan) {
         const target_source source = {.kind = &level_offsets_targets,
                                       .timing = COPIED,
                                       .from = offsets,
-                                      .context = level,
                                       .level = level,
                                       .is_offsets = true,
                                       .may_resize = records_may_resize(plan)};
