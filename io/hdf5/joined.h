@@ -45,7 +45,6 @@ status array_read_datasets(const array *from, const box *wanted, char *data, dat
 /* For the two files behind this header. */
 status joined_read_datasets(const array *whole, const box *wanted, char *data, dataset_reader read,
                             void *context);
-status offsets_format(const array *offsets, number_format *format);
 /* Reads offsets, adds `shift` to each, and stores them in the type of `as`. */
 status offsets_read_shifted(const array *from, const box *part, int64_t shift, const array *as, char *data,
                             chunk_space *space);

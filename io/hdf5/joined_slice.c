@@ -11,7 +11,7 @@ status array_retype(pool *owner, hid_t type, array *layout) {
                              &layout->filters);
 }
 
-status offsets_format(const array *offsets, number_format *format) {
+static status offsets_format(const array *offsets, number_format *format) {
     H5_LOCKED;
     if (number_describe(offsets->type, format) || format->kind == NUMBER_FLOAT)
         return fail(STATUS_BAD_INPUT, "the offsets %s are not integers", offsets->place.path);

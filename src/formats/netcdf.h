@@ -5,7 +5,6 @@
 #include "formats/format.h"
 
 bool netcdf_wrote(const node *variable);
-bool netcdf_is_time(const node *variable);
 status netcdf_read_values(value_query *query);
 
 #endif

@@ -124,7 +124,7 @@ static status read_valid_range(value_query *query) {
                        query->path);
 }
 
-bool netcdf_is_time(const node *variable) {
+static bool is_time(const node *variable) {
     const char *units = node_text(variable, "units");
     return strstr(units, " since ") ||
            name_is_one_of(units, "days hours minutes seconds milliseconds microseconds nanoseconds");
@@ -138,7 +138,7 @@ status netcdf_read_values(value_query *query) {
     if (!query->dataset->is_number)
         return STATUS_OK;
     read_default_fill(query);
-    if (netcdf_is_time(query->dataset))
+    if (is_time(query->dataset))
         values_imply_not_a_time(query);
     values_set_packing(query, query->dataset, "scale_factor", "add_offset");
     return read_valid_range(query);

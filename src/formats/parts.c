@@ -107,7 +107,8 @@ const char *parts_obstacle(const key_places *places, node *dataset) {
                : "it has the key's dimensions, but is stored with another length";
 }
 
-bool parts_describe(const key_places *places, node *dataset, record_part *part) {
+/* False if the dataset has nothing to do with the places. */
+static bool describe_part(const key_places *places, node *dataset, record_part *part) {
     *part = (record_part){.dataset = dataset};
     if (!dataset || node_is_group(dataset) || is_excluded(places, dataset))
         return false;
@@ -130,7 +131,7 @@ part_list parts_below(const key_places *places, node *group) {
     const node_list all = node_descendants(group);
     for (size_t i = 0; i < all.count; i++) {
         record_part part;
-        if (parts_describe(places, all.items[i], &part) &&
+        if (describe_part(places, all.items[i], &part) &&
             tree_note(group->tree, POOL_EXTEND(group->tree->file.owner, parts.items, parts.count)))
             parts.items[parts.count++] = part;
     }

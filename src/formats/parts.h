@@ -45,8 +45,6 @@ static inline bool part_is_column(const key_places *places, const record_part *p
 uint32_t parts_axes(const key_places *places, node *dataset);
 /* For a dataset with no such axes: why it cannot move, if it belongs all the same; else NULL. */
 const char *parts_obstacle(const key_places *places, node *dataset);
-/* False if the dataset has nothing to do with the places. */
-bool parts_describe(const key_places *places, node *dataset, record_part *part);
 /* All that belongs, at any depth below a group. That includes the key and any coordinates. A dataset with
  * several links is listed under each. */
 part_list parts_below(const key_places *places, node *group);

@@ -16,8 +16,6 @@ typedef struct destination_reader {
 
 destination_reader destinations_begin(const sort_plan *plan, const uneven_level *level);
 void destinations_free(destination_reader *reader);
-#define SCOPED_DESTINATIONS(name, plan, level)                                                               \
-    __attribute__((cleanup(destinations_free))) destination_reader name = destinations_begin(plan, level)
 
 /* Gives the place's row-major number in the output, or NO_DESTINATION if --top cuts it. The elements of a
  * level all get their record's, and keep their order within it. `place` must never decrease. */
