@@ -90,8 +90,7 @@ status output_create_dataset(const output_design *design, size_t target, hid_t f
         TRY(inherit_settings(wanted->origin, creation, chunked));
     if (layout->fill)
         H5_WRITE(H5Pset_fill_value(creation, layout->type, layout->fill), link);
-    /* A layout cannot hold a fill value of variable length. Only a dataset that can grow will need its own.
-     */
+    /* A layout cannot hold a fill value of variable length. Only a dataset that can grow needs one. */
     if (chunked && wanted->origin && wanted->fate == TARGET_RECREATED &&
         h5_type_holds(layout->type, H5T_VLEN) && !h5_type_holds(layout->type, H5T_REFERENCE)) {
         H5_SCOPED old = H5Dget_create_plist(wanted->origin->dataset);

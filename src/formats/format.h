@@ -137,7 +137,7 @@ uint64_t gadget_file_count(const node *dataset);
 /* MATLAB shows a dataset's axes in reverse. */
 bool matlab_wrote(const node *dataset);
 
-/* Has the output's attribute get the new length, if it holds the old one. */
+/* If the attribute holds the sorted axis's old length, the output's copy of it will get the new one. */
 status stale_mend_length(stale_query *query, const node *holder, const char *name);
 status stale_set_attribute(stale_query *query, const node *holder, const char *name, int64_t value);
 /* Warns of attributes that claim an order or a count, but that no format has mended. */

@@ -1,5 +1,4 @@
-/* PyTables. A table is a compound dataset NAME, and the group _i_NAME holds an index for some of its members.
- */
+/* PyTables. A table is a compound dataset NAME, and the group _i_NAME has indexes of some of its members. */
 #include "formats/format.h"
 
 static object_role role(node *item) {

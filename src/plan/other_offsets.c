@@ -1,7 +1,6 @@
 /* The datasets that move may have offsets beside those that the options name: each uneven column of a table
- * may have its own, and several rows may make up a larger one. Those must cut only between the sorted rows,
- * and
- * --top rewrites them. */
+ * may have its own, and several rows may make up a larger one. Those must cut only between the sorted
+ * rows, and --top rewrites them. */
 #include "formats/integers.h"
 #include "plan/neighbours.h"
 #include "plan/offsets.h"

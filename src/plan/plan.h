@@ -33,8 +33,7 @@ typedef struct selection {
 typedef struct key {
     selection value;
     size_t column;
-    /* The direction of the stored numbers. It is the opposite of the spec's when meaning.scale is negative.
-     */
+    /* The direction of the stored numbers: the opposite of the spec's if meaning.scale is negative. */
     bool descending;
     value_meaning meaning;
     bool unpacked;      /* the library gets the values that the stored numbers stand for, as float64 */
@@ -120,7 +119,7 @@ typedef struct sort_plan {
     struct record_parts *records; /* see plan/records.h; NULL in a step and when generating */
     struct plan_step **steps;     /* see plan/steps.h */
     size_t step_count;
-    /* When steps do all the work, this plan only copies their result. That is the one that it replaced. */
+    /* When steps do all the work, this plan only copies their result, and this points to the original. */
     const struct sort_plan *described;
     const char *steps_folder; /* once they run */
 
@@ -190,7 +189,7 @@ status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved
 const char *plan_string_mask(const sort_plan *plan, const selection *text);
 /* Completes a key whose value is a string. */
 status plan_add_string_key(sort_plan *plan, key *added);
-/* The first comes before the keys are added, and the second once all that moves is known. */
+/* Call records_begin before the keys are added, and records_finish once all that moves is known. */
 status records_begin(sort_plan *plan);
 status records_finish(sort_plan *plan);
 /* Has a dataset move with a level of uneven rows, or a variable one with the key if that is NULL. */
@@ -198,7 +197,7 @@ struct uneven_level;
 status records_add_moving(sort_plan *plan, const array *data, struct uneven_level *level);
 /* Needs out_shape. Lists the attributes to mend, and warns of the others that go stale. */
 status plan_find_stale_attributes(sort_plan *plan);
-/* The first comes before the keys are added, and the second after. */
+/* Call plan_select_rows before the keys are added, and plan_describe_rows after. */
 status plan_select_rows(sort_plan *plan);
 status plan_describe_rows(sort_plan *plan);
 /* Sets each column's padding, and that of the indices once their format is known. */

@@ -1,5 +1,4 @@
-/* --shuffle: the key is a hash of each record's position, and the dataset that --key names is only carried.
- */
+/* --shuffle: the key is a hash of each record's position. The dataset that --key names is only carried. */
 #include <endian.h>
 
 #include "base/xxh3.h"

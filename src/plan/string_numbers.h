@@ -1,5 +1,5 @@
-/* Reads a column of strings as numbers that rise, stay and fall where the strings do: "a a c b" gives 1 1
- * 2 1. Only neighbours compare as their strings do, which is all that --group-by needs. */
+/* Reads a column of strings as numbers that rise, stay and fall where the strings do: "a a c b" gives
+ * 1 1 2 1. Only neighbours compare as their strings do, which is all that --group-by needs. */
 #ifndef PLAN_STRING_NUMBERS_H
 #define PLAN_STRING_NUMBERS_H
 

@@ -122,7 +122,7 @@ static status write_item(void *context, uint64_t number, const char *bytes, size
     return writer->size >= GOOD_WRITE ? flush_run(writer) : STATUS_OK;
 }
 
-/* A sorter's one run that is being read, and its next item. */
+/* A run that is being merged: what is still in the file, and the part that has been read. */
 typedef struct run_reader {
     sorted_run rest;
     buffer held;

@@ -1,4 +1,5 @@
-/* No datasets, but the attributes that a format needs changed once its data has moved. */
+/* No datasets, but the attributes that a format needs changed once its data has moved, and those that it
+ * needs kept under --only. */
 #include "hdf5/attribute.h"
 #include "plan/neighbours.h"
 #include "target/target.h"

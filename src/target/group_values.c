@@ -70,8 +70,7 @@ static status add(sort_plan *plan) {
     if (!plan->spec.quantiles.count || plan->spec.describes_result)
         return STATUS_OK;
     const array *keys = &plan->columns[plan->keys[0].column].data;
-    /* The members of one group must stand together in the list of targets, so the key's compound goes first.
-     */
+    /* One group's members must stand together in the list of targets, so the key's compound goes first. */
     const bool split = plan->targets[plan->stamped_target].fate == TARGET_MEMBER;
     for (size_t g = 0; split && g < plan->group_by_count; g++)
         if (location_same(&plan->group_by[g].value.data.place, &keys->place))

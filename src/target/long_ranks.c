@@ -6,8 +6,8 @@
  *
  * The forward scan cannot know where a run of equal keys will end. So it gives each place the rank that it
  * would have if the run ended there, negated if it ties with the place before. The backward scan hands each
- * run's last rank on to the others. For the keys 5 7 7 7 9 and average ranks, they give 1 2 -2.5 -3 5, then 1
- * 3 3 3 5. */
+ * run's last rank on to the others. For the keys 5 7 7 7 9 and average ranks, the forward scan gives
+ * 1 2 -2.5 -3 5, and the backward scan 1 3 3 3 5. */
 
 /* First, since its parameters have the name of one of the plan's types. */
 #include "statistics.h"

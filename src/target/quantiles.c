@@ -11,8 +11,7 @@ static bool is_compound(const array *data) {
     return H5Tget_class(data->type) == H5T_COMPOUND;
 }
 
-/* These describe the stored numbers, which the quantiles no longer are. With --raw, only their type changes.
- */
+/* These describe the stored numbers, which the quantiles no longer are. With --raw they stay packed. */
 static status drop_attributes(sort_plan *plan, text_list *dropped) {
     static const char *const names[] = {"_Unsigned",     "missing_value",    "valid_min",   "valid_max",
                                         "valid_range",   "_FillValue",       "flag_values", "flag_masks",

@@ -102,8 +102,7 @@ static status keep_scale(sort_plan *plan, const char *name, haddr_t address, con
     return kept.data.extent.dims > 1 ? keep_further_dimensions(plan, &kept.data) : STATUS_OK;
 }
 
-/* A netCDF coordinate is the scale of its own axis. The scales of another file's dataset stay in that file.
- */
+/* A netCDF coordinate is the scale of its own axis. A dataset of another file leaves its scales there. */
 static status list_scales(sort_plan *plan, const array *data, int axis, scale_list *scales) {
     *scales = (scale_list){0};
     if (data->place.external || data->dataset <= 0)
