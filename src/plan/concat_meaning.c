@@ -116,7 +116,7 @@ static status add_scales(const sort_plan *plan, const array *data, int axis, con
 
 static status add_list(const sort_plan *plan, const node *list, const char *subject, concat_facts *facts) {
     array data;
-    uint64_t digest;
+    uint64_t digest = 0;
     TRY(array_open(plan->input, &list->place, &data));
     TRY(digest_dataset(data.dataset, list->place.path, &digest));
     return add(plan->owner, facts, subject, digest);
