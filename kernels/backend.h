@@ -51,6 +51,13 @@ extern const sort_backend rowsort_cuda_backend;
 /* The caller's array may hold structs of another release's size, so read its items through this. */
 rowsort_field rowsort_task_field(const sort_task *task, size_t index);
 
+/* The task's columns are its keys, and then its fields. */
+static inline size_t column_count(const sort_task *task) {
+    return task->job.key_count + task->job.field_count;
+}
+
+rowsort_field rowsort_task_column(const sort_task *task, size_t column);
+
 /* Sets this thread's message and returns the status. */
 rowsort_status rowsort_fail(rowsort_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -27,16 +27,13 @@ enum {
 };
 
 static size_t buffer_count(const sort_task *task) {
-    return FIRST_COLUMN_BUFFER + 2 * (task->job.key_count + task->job.field_count);
+    return FIRST_COLUMN_BUFFER + 2 * column_count(task);
 }
 
 static buffer column_buffer(const sort_task *task, task_kind kind, size_t column, bool is_output) {
     const bool is_key = column < task->job.key_count;
     const size_t number = is_key ? column : column - task->job.key_count;
-    const rowsort_field field = is_key ? (rowsort_field){.input = task->keys[number].input,
-                                                         .output = task->keys[number].output,
-                                                         .element_size = task->keys[number].width}
-                                       : rowsort_task_field(task, number);
+    const rowsort_field field = rowsort_task_column(task, column);
     static const char *const roles[2][2] = {{"input of field", "output of field"},
                                             {"input of key", "output of key"}};
     /* In place, the input stands for both. */

@@ -72,6 +72,13 @@ rowsort_field rowsort_task_field(const sort_task *task, size_t index) {
     return field;
 }
 
+rowsort_field rowsort_task_column(const sort_task *task, size_t column) {
+    if (column >= task->job.key_count)
+        return rowsort_task_field(task, column - task->job.key_count);
+    const sort_key *key = &task->keys[column];
+    return (rowsort_field){.input = key->input, .output = key->output, .element_size = key->width};
+}
+
 static rowsort_status read_inner(rowsort_job *job) {
     if (job->inner == 0)
         job->inner = 1;

@@ -59,17 +59,10 @@ static void run_gather(gather move) {
     rowsort_cpu_run_parts(move.threads, gather_part, &move);
 }
 
-rowsort_field rowsort_cpu_column(const sort_task *task, size_t column) {
-    if (column >= task->job.key_count)
-        return rowsort_task_field(task, column - task->job.key_count);
-    const sort_key *key = &task->keys[column];
-    return (rowsort_field){.input = key->input, .output = key->output, .element_size = key->width};
-}
-
 size_t rowsort_cpu_move_scratch(const sort_task *task) {
     size_t widest = 0;
     for (size_t c = 0; c < column_count(task); c++) {
-        const rowsort_field column = rowsort_cpu_column(task, c);
+        const rowsort_field column = rowsort_task_column(task, c);
         if (column.input == column.output)
             widest = larger(widest, column.element_size);
     }
@@ -95,7 +88,7 @@ static void gather_in_place(gather whole, char *scratch) {
 void rowsort_cpu_move_columns(const row_batch *batch, size_t word_size, size_t first_output, size_t count) {
     const sort_task *task = batch->task;
     for (size_t c = 0; c < column_count(task); c++) {
-        const rowsort_field column = rowsort_cpu_column(task, c);
+        const rowsort_field column = rowsort_task_column(task, c);
         if (column.output == NULL)
             continue;
         const size_t size = column.element_size;

@@ -4,13 +4,6 @@
 
 #include "batch.h"
 
-/* The task's columns are its keys, and then its fields. */
-static inline size_t column_count(const sort_task *task) {
-    return task->job.key_count + task->job.field_count;
-}
-
-rowsort_field rowsort_cpu_column(const sort_task *task, size_t column);
-
 /* Writes `count` elements of each output, from first_output on. The batch's words, of 4 or 8 bytes, say for
  * each of those places which of the batch's elements belongs there. */
 void rowsort_cpu_move_columns(const row_batch *batch, size_t word_size, size_t first_output, size_t count);

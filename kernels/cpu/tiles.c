@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "move.h"
 #include "parallel.h"
 #include "shares.h"
 
@@ -72,7 +71,7 @@ static size_t rows_of_tile(const sort_task *task) {
     const bool has_long_rows = task->job.row_length > LONGEST_ROW_OF_WIDE_TILE;
     size_t widest = 1;
     for (size_t c = 0; c < column_count(task); c++)
-        widest = larger(widest, rowsort_cpu_column(task, c).element_size);
+        widest = larger(widest, rowsort_task_column(task, c).element_size);
     const size_t neighbours = (has_long_rows ? CACHE_LINE : TILE_WIDTH) / widest;
     const size_t longest = larger(task->job.row_length, task->output_length);
     const size_t in_batch = BATCH_CAPACITY / longest / (1 + widest / WIDEST_SLICE);
@@ -184,13 +183,13 @@ static void run_tile(const tiling *plan, const sort_task *tile, size_t first_row
     const rowsort_job *job = &task->job;
     const buffer_copy rows = {.plan = plan, .first_row = first_row, .row_count = tile->job.row_count};
     for (size_t c = 0; c < column_count(task); c++) {
-        const rowsort_field column = rowsort_cpu_column(task, c);
-        copy_buffer(rows, column.input, rowsort_cpu_column(tile, c).input, column.element_size, false);
+        const rowsort_field column = rowsort_task_column(task, c);
+        copy_buffer(rows, column.input, rowsort_task_column(tile, c).input, column.element_size, false);
     }
     rowsort_cpu_run_shares(plan->method, tile);
     for (size_t c = 0; c < column_count(task); c++) {
-        const rowsort_field column = rowsort_cpu_column(task, c);
-        copy_buffer(rows, column.output, rowsort_cpu_column(tile, c).output, column.element_size, true);
+        const rowsort_field column = rowsort_task_column(task, c);
+        copy_buffer(rows, column.output, rowsort_task_column(tile, c).output, column.element_size, true);
     }
     copy_buffer(rows, job->indices, tile->job.indices, rowsort_type_size(job->index_type), true);
     copy_buffer(rows, job->results, tile->job.results, rowsort_type_size(job->result_type), true);

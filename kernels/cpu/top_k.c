@@ -90,7 +90,7 @@ static void pad_outputs(const row_batch *batch) {
     if (job->indices != NULL)
         pad_output(batch, job->indices, rowsort_type_size(job->index_type), written, 0xff);
     for (size_t c = 0; c < column_count(task); c++) {
-        const rowsort_field column = rowsort_cpu_column(task, c);
+        const rowsort_field column = rowsort_task_column(task, c);
         if (column.output != NULL)
             pad_output(batch, column.output, column.element_size, written, 0);
     }
