@@ -29,7 +29,7 @@ tasks=$SLURM_ARRAY_TASK_COUNT
 ((SLURM_ARRAY_TASK_MAX - SLURM_ARRAY_TASK_MIN + 1 == tasks)) ||
     fail "--array must be a range without gaps, such as 0-15, or files would be left out"
 
-# The files are dealt out like cards, in an order that is the same for every task.
+# The tasks take the files in turn, in an order that is the same for every task.
 LC_ALL=C
 shopt -s extglob
 pattern=${ROWSORT_PATTERN:-'*.@(h5|hdf5|he5|h5ad|nc|nc4|mat)'}

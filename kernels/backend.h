@@ -28,7 +28,9 @@ typedef struct sort_task {
      * at most element_count. */
     rowsort_job job;
     sort_key keys[ROWSORT_MAX_KEYS];
-    bool lone_key;        /* one key with an output, and no gaps, fields or indices: sort its exact codes */
+    /* One key with an output, and no gaps, fields or indices: sort its exact codes. A key that lists only
+     * NaNs as gaps is not lone, although its rule has no gap_count. */
+    bool lone_key;
     size_t output_length; /* of each output row; 0 when offsets or output_offsets say where those lie */
     size_t output_count;  /* the elements that each output has room for */
 } sort_task;

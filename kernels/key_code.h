@@ -30,7 +30,7 @@ typedef struct key_rule {
 #ifdef __cplusplus
 extern "C" {
 #endif
-/* The key must be valid. */
+/* The key's type must be known, and its gaps at most ROWSORT_MAX_GAPS. */
 key_rule rowsort_key_rule(const rowsort_key *key);
 #ifdef __cplusplus
 }

@@ -1,7 +1,8 @@
 /* What each key type looks like, and the rule that orders it. */
+#include <stdbool.h>
 #include <string.h>
 
-#include "task.h"
+#include "key_code.h"
 
 typedef struct type_layout {
     unsigned bits;

@@ -34,6 +34,4 @@ rowsort_status rowsort_check_buffers(const sort_task *task, task_kind kind);
 /* Checks offsets in host memory, and that the indices can count the longest row. */
 rowsort_status rowsort_check_offsets(const rowsort_job *job);
 
-/* The key's type must be known, and its gaps at most ROWSORT_MAX_GAPS. */
-
 #endif

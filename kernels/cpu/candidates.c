@@ -1,8 +1,8 @@
 /* Finds the few elements of a row that can be among its first k, while reading most of the row only once.
  *
  * The row is cut into chunks of several vectors, and each lane of a chunk is a group. One pass notes every
- * group's minimum. At least k elements reach the k-th smallest of these minima, so that is a threshold that
- * no later element can pass. Only chunks with a minimum that passes are read again.
+ * group's minimum. At least k elements reach the k-th smallest of these minima, so none of the first k is
+ * above that threshold. Only chunks with a minimum that is not above it are read again.
  *
  * For example, 1,000,000 keys give 31,250 minima of 32 keys. With k = 100, about 100 of the 1,954 chunks of
  * 512 keys are read again, and about 100 candidates remain. On any input, fewer than k groups lie below the

@@ -90,7 +90,7 @@ static bool is_wanted(const piece *part) {
     return found;
 }
 
-/* Catches sorted rows and runs of one value. On other words the first vector nearly always ends the look. */
+/* Catches sorted rows and runs of one value. On other words the first vector nearly always settles it. */
 static bool needs_cutting(const piece *whole) {
     if (whole->lowest == whole->highest)
         return false;
@@ -105,7 +105,8 @@ static bool needs_cutting(const piece *whole) {
 static word choose_pivot(const piece *whole) {
     if (whole->lopsided_cuts == LOPSIDED_CUTS_BEFORE_HALVING)
         return whole->lowest + (word)((code_of_word(whole->highest) - code_of_word(whole->lowest)) / 2);
-    /* Just below the highest, a pivot parts all its copies from the rest, and they are done. */
+    /* A pivot equal to the highest would cut off nothing. One below it sets apart every copy of the highest.
+     */
     const word median = sample_median(whole->start, whole->length);
     return median == whole->highest ? median - 1 : median;
 }

@@ -147,7 +147,8 @@ static void sort_share(void *context, size_t share) {
     const shared_work *work = context;
     const rowsort_job *job = &work->task->job;
     const size_t first_row = first_row_of_share(work, share), end_row = first_row_of_share(work, share + 1);
-    /* Either count of what precedes this share leaves room for a long row of each earlier one. */
+    /* Where this share's long rows go in the long area. Uneven ones start at the share's first element.
+     * Even ones skip a row's room for each earlier share that can have a row. */
     const size_t long_place = job->offsets != NULL
                                   ? row_start(job, first_row)
                                   : smaller(share, first_row) * work->layout.long_row_capacity;

@@ -55,7 +55,7 @@ typedef word vector __attribute__((vector_size(VECTOR_BITS / 8)));
 #define ELEMENTWISE _Pragma("GCC ivdep")
 #endif
 
-/* Words are signed because AVX2 compares no others. These keep the order of unsigned codes. */
+/* Words are signed because AVX2 has no unsigned comparison. These keep the order of unsigned codes. */
 ALWAYS_INLINE word word_of_code(unsigned_word code) {
     return (word)code ^ SMALLEST_WORD;
 }

@@ -1,4 +1,4 @@
-/* Queues each kind of task. Each function leaves the workspace to its caller to take back. */
+/* Queues each kind of task. None of these frees the workspace that it takes. */
 #pragma once
 
 #include "codec.cuh"
@@ -14,7 +14,7 @@ inline Indices indices_of(const rowsort_job &job) {
     return {job.indices, int(rowsort_type_size(job.index_type))};
 }
 
-/* These take rows whose elements are neighbours. */
+/* These need an `inner` of 1. */
 void queue_sort(Queue &queue, const sort_task &task);
 void queue_top_k(Queue &queue, const sort_task &task);
 void queue_quantiles(Queue &queue, const sort_task &task);

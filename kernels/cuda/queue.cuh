@@ -57,7 +57,7 @@ class Queue {
         return work.is_listed() ? smaller(blocks, size_t(sm_count) * (threads_per_sm / threads)) : blocks;
     }
 
-    /* Every kernel loops over its work, so it may be given fewer blocks than asked for. */
+    /* Launches at most INT32_MAX blocks, so a kernel that can be asked for more must loop over its work. */
     template <class... Arguments>
     void launch(void (*kernel)(Arguments...), size_t blocks, int threads, size_t shared_bytes,
                 const Arguments &...arguments) {

@@ -77,7 +77,7 @@ DEVICE_INLINE void load_codes(CodeWord<Key> (&codes)[COUNT], const SelectWork<Ke
         codes[i] = work.coder.exact(keys[i]);
 }
 
-/* Returns how many of this thread's codes are no gaps. */
+/* Returns how many of this thread's codes are not gaps. */
 template <class Key>
 DEVICE_INLINE uint32_t count_first_digits(uint32_t *bins, const SelectWork<Key> &work, Span span,
                                           Key first_gap_code) {

@@ -1,4 +1,5 @@
-/* Anything beyond one key is a permutation, found key by key, and a gather per field. */
+/* The sort of a task. One key without gap values is sorted directly. Otherwise a permutation is found key by
+ * key, and the keys are gathered by it. Fields are always gathered. */
 #include "sort.cuh"
 
 #include "gather.cuh"

@@ -16,8 +16,8 @@ void sort_listed(Queue &queue, const Work &work, size_t length, size_t width, co
 /* Writes the stable permutation of the task's rows, and nothing else. */
 void find_order(Queue &queue, const sort_task &task, Indices order);
 
-/* Only the sort reads gap values. For the other kernels, a key that has some is replaced by its stable codes,
- * which sort in the same order as unsigned integers. */
+/* The kernels that sort and select cannot handle gap values. So a key that has some is replaced by its stable
+ * codes in the workspace: unsigned integers with the same order, and with no output. */
 sort_key without_gap_values(Queue &queue, const sort_key &key, size_t element_count);
 
 void move_fields(Queue &queue, const sort_task &task, Indices order);

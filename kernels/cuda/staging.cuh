@@ -1,5 +1,5 @@
-/* A sort leaves neighbouring items in one thread, and memory wants them in neighbouring lanes. They change
- * hands in shared memory, where one spare slot per period keeps the lanes on different banks. */
+/* A sort leaves neighbouring items in one thread, and memory wants them in neighbouring lanes. They are
+ * transposed in shared memory, where one spare slot per period keeps the lanes on different banks. */
 #pragma once
 
 #include <numeric>

@@ -107,7 +107,7 @@ struct Kept {
     const int64_t *offsets = nullptr; /* of the output's rows; null if each has `count` places */
     size_t room = 0;                  /* in the outputs, which bad offsets must not pass */
 
-    /* Where the row with this index in the work belongs in the outputs. It may be an empty stand-in. */
+    /* Where the row with this index in the work belongs in the outputs. An empty row stays as it is. */
     DEVICE_INLINE Span target(const Work &work, size_t index, Span row) const {
         if (count == 0 || row.length == 0)
             return row;
