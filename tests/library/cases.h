@@ -12,6 +12,7 @@ typedef struct case_key {
     bool descending;
     bool nan_is_largest;
     size_t gap_count;
+    bool lists_usual_gap; /* as its first one; KEYS_MOSTLY_GAPS always does */
     key_pattern pattern;
     output_place place;
 } case_key;

@@ -216,6 +216,24 @@ static void add_large_jobs(case_list *list, rowsort_operation operation) {
     keep_case(list, one_row);
 }
 
+/* A key whose only gap value is a NaN is not lone, so its zeros and its NaNs keep their order. */
+static void add_nan_as_only_gap(case_list *list, rowsort_operation operation, size_t length) {
+    static const rowsort_type types[] = {ROWSORT_FLOAT16, ROWSORT_FLOAT32, ROWSORT_FLOAT64};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        for (size_t layout = 0; layout < 3; layout++) {
+            test_case sort = {.operation = operation,
+                              .rows = layout == 0 ? ROWS_UNIFORM : ROWS_EVEN,
+                              .row_count = 6,
+                              .row_length = length,
+                              .inner = layout == 2 ? 3 : 0,
+                              .key_count = 1,
+                              .k = operation == ROWSORT_TOP_K ? length - 1 : 0};
+            sort.keys[0] = (case_key){
+                .type = types[i], .gap_count = 1, .lists_usual_gap = true, .pattern = KEYS_EXTREMES};
+            keep_case(list, sort);
+        }
+}
+
 void add_operation_cases(case_list *list) {
     add_k_boundaries(list);
     for (rowsort_operation operation = 0; (int)operation < OPERATION_COUNT; operation++) {
@@ -231,4 +249,7 @@ void add_operation_cases(case_list *list) {
         add_uneven_rows(list, operation);
     }
     add_large_k(list);
+    add_nan_as_only_gap(list, ROWSORT_SORT, 100);
+    add_nan_as_only_gap(list, ROWSORT_TOP_K, 100);
+    add_nan_as_only_gap(list, ROWSORT_TOP_K, 2000);
 }

@@ -60,7 +60,7 @@ static void create_key(trial *run, size_t k) {
         uint64_t gap = extreme_value(type, &run->random);
         if (run->element_count != 0 && one_in(&run->random, 2))
             gap = load_bits(key->input.host, type->size, random_below(&run->random, run->element_count));
-        if (i == 0 && wanted->pattern == KEYS_MOSTLY_GAPS)
+        if (i == 0 && (wanted->lists_usual_gap || wanted->pattern == KEYS_MOSTLY_GAPS))
             gap = usual_gap(type);
         store_bits(run->gaps[k], type->size, i, gap);
         for (size_t planted = 0; planted < run->element_count / 100; planted++)
