@@ -105,8 +105,7 @@ static bool needs_cutting(const piece *whole) {
 static word choose_pivot(const piece *whole) {
     if (whole->lopsided_cuts == LOPSIDED_CUTS_BEFORE_HALVING)
         return whole->lowest + (word)((code_of_word(whole->highest) - code_of_word(whole->lowest)) / 2);
-    /* A pivot equal to the highest would cut off nothing. One below it sets apart every copy of the highest.
-     */
+    /* The highest as a pivot would cut off nothing. One below it sets apart every copy of the highest. */
     const word median = sample_median(whole->start, whole->length);
     return median == whole->highest ? median - 1 : median;
 }

@@ -1,4 +1,4 @@
-/* Queues each kind of task. None of these frees the workspace that it takes. */
+/* Queues each kind of task. These may leave parts of the workspace taken. */
 #pragma once
 
 #include "codec.cuh"
