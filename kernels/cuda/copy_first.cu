@@ -98,6 +98,8 @@ void copy_first(Queue &queue, const Sources &sources, const void *input, void *o
                 Indices indices) {
     if (output == nullptr && indices.data == nullptr)
         return;
+    if (sources.input.element_count == 0) /* an empty input need not be aligned */
+        input = nullptr;
     const uintptr_t bits = reinterpret_cast<uintptr_t>(input) | reinterpret_cast<uintptr_t>(output) |
                            element_size | sizeof(uint64_t);
     with_word(bits & (0 - bits), [&](auto unit) {

@@ -176,7 +176,8 @@ void queue_top_k(Queue &queue, const sort_task &task) {
     if (FirstOfKey first_of_key(queue, task); job.key_count == 1 && first_of_key.is_possible()) {
         const sort_key key = without_gap_values(queue, first, rows.element_count);
         const bool has_key = key.output == first.output;
-        if (has_key && job.field_count == 0)
+        /* Without indices, a key is sorted as a lone one, whose zeros and NaNs follow their bits. */
+        if (has_key && job.field_count == 0 && (task.lone_key || job.indices != nullptr))
             return first_of_key.write(key, indices_of(job));
         uint32_t *order = queue.take<uint32_t>(task.output_count);
         first_of_key.write(key, {order, sizeof *order});
