@@ -159,6 +159,8 @@ void copy_items(char *to, size_t to_stride, const char *from, size_t from_stride
         copy_sized(to, to_stride, from, from_stride, count, 4);
     else if (size == 8)
         copy_sized(to, to_stride, from, from_stride, count, 8);
+    else if (size == 12)
+        copy_sized(to, to_stride, from, from_stride, count, 12);
     else
         copy_sized(to, to_stride, from, from_stride, count, size);
 }

@@ -68,7 +68,9 @@ static status write_part(raw_file *file, uint64_t offset, const char *data, size
     static atomic_int plain_writers;
     if (file->writer)
         return file->writer->write(file, offset, data, size);
-    if (file->mapped && plain_writers > 0 && mapped_writes_try(file->mapped, offset, data, size))
+    if (file->mapped && !file->keeps_holes && mapped_writes_try_huge(file->mapped, offset, data, size))
+        return STATUS_OK;
+    if (file->mapped && plain_writers > 0 && mapped_writes_try_small(file->mapped, offset, data, size))
         return STATUS_OK;
     plain_writers++;
     const status outcome = write_plain(file, offset, data, size);

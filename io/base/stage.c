@@ -1,6 +1,7 @@
 #include "base/stage.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -8,6 +9,7 @@ static _Atomic int64_t nanoseconds[STAGE_COUNT];
 static void (*stage_observer)(stage, stage);
 static _Thread_local stage current = STAGE_IDLE;
 static _Thread_local double entered_at;
+static _Thread_local bool uncounted;
 
 double clock_seconds(void) {
     struct timespec now;
@@ -25,7 +27,7 @@ stage stage_enter(stage next) {
     if (next == left)
         return left;
     const double now = clock_seconds();
-    if (left != STAGE_IDLE)
+    if (left != STAGE_IDLE && !uncounted)
         stage_add(left, now - entered_at);
     if (stage_observer)
         stage_observer(left, next);
@@ -36,6 +38,10 @@ stage stage_enter(stage next) {
 
 void stage_restore(const stage *earlier) {
     stage_enter(*earlier);
+}
+
+void stage_stop_counting(void) {
+    uncounted = true;
 }
 
 void stage_add(stage which, double seconds) {

@@ -33,6 +33,8 @@ void stage_restore(const stage *earlier);
 #define IN_STAGE(next)                                                                                       \
     __attribute__((cleanup(stage_restore), unused)) const stage outer_stage = stage_enter(next)
 
+/* Leaves this thread's time out of the sums from now on. */
+void stage_stop_counting(void);
 /* For time that a device or another process measured. It may be negative. */
 void stage_add(stage which, double seconds);
 double stage_seconds(stage which);

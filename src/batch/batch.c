@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "base/stage.h"
 #include "batch/keys.h"
 #include "batch/library.h"
 #include "plan/offsets.h"
+#include "runtime/threads.h"
 
 size_t arena_column_offset(const sort_plan *plan, uint64_t count, size_t c) {
     const size_t before = c < plan->column_count ? plan->columns[c].bytes_before : plan_item_bytes(plan);
@@ -80,6 +82,25 @@ static column_items loaded_items(const sort_plan *plan, const arena_map *map, co
                           plan->columns[c].item_size};
 }
 
+typedef struct shared_read {
+    const array *from;
+    const box *frame;
+    char *data;
+} shared_read;
+
+static status read_contiguous(void *context, const box *part) {
+    const shared_read *shared = context;
+    return array_read_into(shared->from, part, shared->frame, shared->data, NULL);
+}
+
+static status read_column(const array *from, const box *part, char *items, thread_buffers *buffers) {
+    if (from->compute || from->address == NO_ADDRESS || box_volume(part) == 0)
+        return array_read(from, part, items, &buffers->chunks);
+    IN_STAGE(STAGE_READ);
+    return threads_share_box(buffers->batch_threads, part, from->element_size, read_contiguous,
+                             &(shared_read){from, part, items});
+}
+
 static status load(const sort_plan *plan, const batch_extent *rows, const array *sources,
                    const arena_map *map, thread_buffers *buffers) {
     if (plan->uneven) {
@@ -91,7 +112,7 @@ static status load(const sort_plan *plan, const batch_extent *rows, const array 
     for (size_t c = 0; c < plan->column_count; c++) {
         char *items = buffers->arena + map->columns + arena_column_offset(plan, map->elements, c);
         const box part = box_complete(&rows->in, &sources[c].extent);
-        TRY(array_read(&sources[c], &part, items, &buffers->chunks));
+        TRY(read_column(&sources[c], &part, items, buffers));
     }
     for (size_t k = 0; k < plan->key_count; k++) {
         const key *wanted = &plan->keys[k];
@@ -197,7 +218,7 @@ status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *
     return STATUS_OK;
 }
 
-status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int batch_threads,
                     memory_needs *needs) {
     SCOPED_BUFFER(space);
     const uint64_t elements = schedule->most_elements, rows = schedule->most_rows;
@@ -207,7 +228,7 @@ status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int so
         library_call *call;
         TRY(library_begin(&space, NULL, plan->column_count + plan->spec.quantiles.count, &call));
         describe(plan, &map, schedule->most_inner, call);
-        TRY(library_cpu_workspace(call, sort_threads, &workspace));
+        TRY(library_cpu_workspace(call, batch_threads, &workspace));
     }
     memory_need_arena(needs, map.end, elements, workspace);
     if (plan->uneven)

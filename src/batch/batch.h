@@ -46,7 +46,7 @@ void batch_pad(const sorted_batch *batch);
 status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *sources,
                   thread_buffers *buffers, sorted_batch *sorted);
 /* Adds what one thread needs to sort the schedule's largest batch. */
-status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int batch_threads,
                     memory_needs *needs);
 
 /* The bounds of uneven rows, counted from the batch's first element: one more than the rows. */

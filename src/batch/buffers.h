@@ -20,7 +20,8 @@ typedef struct thread_buffers {
     chunk_space chunks;
     piece packed;
 
-    int sort_threads;   /* more than one when there are too few batches to keep all threads busy */
+    int batch_threads; /* that read, sort and write a batch: several when there are fewer batches than threads
+                        */
     uint64_t gpu_claim; /* see device_for_batch */
     bool used_gpu;
     gpu_stream *stream;

@@ -85,7 +85,7 @@ status library_cpu_workspace(library_call *call, int threads, size_t *size) {
 static status run_on_cpu(library_call *call, thread_buffers *buffers) {
     IN_STAGE(STAGE_SORT);
     rowsort_job *job = &call->job;
-    TRY(library_cpu_workspace(call, buffers->sort_threads, &job->workspace_size));
+    TRY(library_cpu_workspace(call, buffers->batch_threads, &job->workspace_size));
     TRY(note_method(job, buffers));
     TRY(buffer_reserve(&buffers->workspace, job->workspace_size));
     job->workspace = buffers->workspace.data;

@@ -1,10 +1,14 @@
 /* Choosing a schedule. The choices are stored with the journal, so these rules are free to change. */
+#include "batch/keys.h"
 #include "pass/pass.h"
 
 enum {
     USUAL_BATCH = 4 << 20, /* stays in a core's cache, and hides the cost of a call */
     SMALLEST_BATCH = 256 << 10,
     BATCHES_IN_MEMORY = 64,
+    GOOD_WRITE = 256 << 10,
+    FEWEST_THREADS_FOR_SHARING = 4,
+    LARGEST_SHARED_BATCH = 1 << 30, /* a signal waits for its sorting */
     FEWEST_SHARDS = 128,
     SHARDS_PER_RANK = 32,
     LARGEST_SHARD = 1 << 30,
@@ -42,6 +46,56 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
            sorted > MOST_RESORTING * box_volume(&plan->shape);
 }
 
+/* Whether several threads can do every part of one batch's work, and as much is written as is read. */
+static bool batches_can_be_shared(const sort_plan *plan, const sort_schedule *schedule) {
+    bool can = plan->key_count > 0 && plan_sorts(plan) && !plan->uneven && !plan->row_width &&
+               plan->top >= plan->survey.longest && !plan->spec.to_soa && schedule->route == &direct_route;
+    for (size_t k = 0; k < plan->key_count; k++)
+        can &= key_is_plain(plan, &plan->keys[k]);
+    for (size_t c = 0; c < plan->column_count; c++)
+        can &= !plan->columns[c].data.compute && plan->columns[c].data.address != NO_ADDRESS;
+    return can;
+}
+
+/* Chooses the largest batches, of `least` to `most` bytes, of which this many fit the memory at once. */
+static status fit_shared_batches(const sort_plan *plan, const schedule_request *request, int at_once,
+                                 uint64_t least, uint64_t most, sort_schedule *chosen) {
+    const uint64_t total = box_volume(&plan->shape) * element_weight(plan);
+    const uint64_t round = (uint64_t)at_once * (uint64_t)request->ranks;
+    for (uint64_t bytes = min_u64(most, request->memory / (uint64_t)at_once); bytes > least;
+         bytes = bytes / 8 * 7) {
+        memory_needs needs;
+        /* In whole rounds, so that no batch is left to be done alone. */
+        bytes = divide_up(total, round_up(divide_up(total, bytes), round));
+        TRY(try_tiles(plan, request, max_u64(bytes, least), chosen));
+        TRY(passes_need_memory(plan, chosen, request->threads / at_once, &needs));
+        if (memory_fitting_threads(&needs, request->memory, at_once) == at_once)
+            return STATUS_OK;
+    }
+    return try_tiles(plan, request, least, chosen);
+}
+
+/* Along any axis but the last, each step of a batch's rows is a write of its own, and threads that make short
+ * writes to one file mostly wait for each other. Fewer batches at once can be wider, and the threads share
+ * them. Two remain, so that one is sorted while the other is written. */
+static status widen_for_writes(const sort_plan *plan, const schedule_request *request,
+                               sort_schedule *chosen) {
+    const uint64_t row = plan->survey.longest * element_weight(plan);
+    const uint64_t wanted = row * rows_per_read(plan, GOOD_WRITE),
+                   present = largest_batch_weight(plan, chosen);
+    if (request->batch_size || request->threads < FEWEST_THREADS_FOR_SHARING ||
+        box_volume(&plan->shape) * element_weight(plan) < LARGE_BATCH || wanted < 2 * present ||
+        !batches_can_be_shared(plan, chosen))
+        return STATUS_OK;
+    for (int at_once = request->threads; at_once >= 2; at_once /= 2) {
+        TRY(fit_shared_batches(plan, request, at_once, present, min_u64(wanted, LARGEST_SHARED_BATCH),
+                               chosen));
+        if (largest_batch_weight(plan, chosen) >= wanted / 4 * 3)
+            break;
+    }
+    return STATUS_OK;
+}
+
 static status choose_batches(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     const uint64_t bytes = batch_bytes(plan, request);
     *chosen = (sort_schedule){0};
@@ -49,8 +103,11 @@ static status choose_batches(const sort_plan *plan, const schedule_request *requ
     if (long_rows)
         TRY(runs_choose(plan, request, chosen));
     TRY(try_tiles(plan, request, bytes, chosen));
-    if (long_rows || !(has_chunked_columns(plan) || has_chunked_targets(plan)) ||
-        !chunks_cost_too_much(plan, chosen, request->memory, bytes))
+    if (long_rows)
+        return STATUS_OK;
+    if (!has_chunked_columns(plan) && !has_chunked_targets(plan))
+        return widen_for_writes(plan, request, chosen);
+    if (!chunks_cost_too_much(plan, chosen, request->memory, bytes))
         return STATUS_OK;
     chosen->staged_columns = chosen->staged_targets = true;
     return try_tiles(plan, request, bytes, chosen);

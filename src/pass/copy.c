@@ -51,8 +51,8 @@ static uint64_t tile_bytes(const sort_plan *plan, const sort_schedule *schedule,
 }
 
 static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
-                          int sort_threads, memory_needs *needs) {
-    (void)sort_threads;
+                          int batch_threads, memory_needs *needs) {
+    (void)batch_threads;
     needs->chunk_arena = max_u64(needs->chunk_arena, tile_bytes(plan, schedule, pass));
     return STATUS_OK;
 }

@@ -18,7 +18,7 @@ typedef struct executor {
     /* Of the step that is running. */
     progress meter;
     device_trial trial;
-    int sort_threads;
+    int batch_threads;
     pthread_mutex_t lock;
     uint64_t next_unit, end_unit;
     uint64_t turn; /* counts the units that are not done, which the ranks take in turn */
@@ -80,7 +80,7 @@ static status run_units(void *context, int thread) {
     executor *all = context;
     const memory_needs *needs = &all->run->fit.needs;
     thread_buffers *buffers = &all->run->resources.buffers[thread];
-    buffers->sort_threads = all->sort_threads;
+    buffers->batch_threads = all->batch_threads;
     buffers->gpu_claim = (uint64_t)(thread + 1) * needs->gpu;
     for (uint64_t unit = 0; take_unit(all, &unit); all->meter.done++) {
         TRY(buffers_reserve(buffers, max_u64(needs->arena, needs->chunk_arena)));
@@ -128,9 +128,10 @@ static status open_files(execution *run, pool *scope) {
     TRY_ALLOC(run->columns = pool_alloc(scope, plan->column_count, sizeof(array)));
     TRY_ALLOC(run->staged_targets = pool_alloc(scope, plan->data_target_count, sizeof(array)));
     if (schedule->route->open)
-        TRY(schedule->route->open(build, run->fit.threads, scope, &run->files));
+        TRY(schedule->route->open(build, run->resources.threads, scope, &run->files));
     if (schedule_is_staged(schedule))
-        TRY(output_build_open_shared(build, run->fit.threads, scope, build->partial->scratch, &run->scratch));
+        TRY(output_build_open_shared(build, run->resources.threads, scope, build->partial->scratch,
+                                     &run->scratch));
     for (size_t c = 0; c < plan->column_count; c++) {
         const array *data = &plan->columns[c].data;
         const uint64_t address = schedule->column_scratch[c];
@@ -153,11 +154,11 @@ static status close_files(executor *all, status outcome) {
     return outcome == STATUS_OK ? closed : fail(outcome, "%s", first.text);
 }
 
-/* The cores that have no unit of their own help to sort others', as far as the memory allows. */
-static status count_sort_threads(const execution *run, int threads, int *sort_threads) {
-    for (*sort_threads = run->resources.threads / threads; *sort_threads > 1; *sort_threads /= 2) {
+/* The cores that have no unit of their own help with others', as far as the memory allows. */
+static status count_batch_threads(const execution *run, int threads, int *batch_threads) {
+    for (*batch_threads = run->resources.threads / threads; *batch_threads > 1; *batch_threads /= 2) {
         memory_needs needs;
-        TRY(passes_need_memory(run->build->plan, run->build->schedule, *sort_threads, &needs));
+        TRY(passes_need_memory(run->build->plan, run->build->schedule, *batch_threads, &needs));
         needs.shared = run->fit.needs.shared;
         if (memory_fitting_threads(&needs, run->resources.memory, threads) == threads)
             break;
@@ -166,7 +167,7 @@ static status count_sort_threads(const execution *run, int threads, int *sort_th
 }
 
 static status prepare_step(executor *all, int threads, pool *scope) {
-    TRY(count_sort_threads(all->run, threads, &all->sort_threads));
+    TRY(count_batch_threads(all->run, threads, &all->batch_threads));
     return open_files(all->run, scope);
 }
 

@@ -2,13 +2,13 @@
 #include "pass/runs.h"
 #include "plan/records.h"
 
-status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int batch_threads,
                           memory_needs *needs) {
     *needs = (memory_needs){.shared = records_held_bytes(plan)};
     uint64_t written_bytes = 0;
     for (const schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count;
          pass++) {
-        TRY(pass->kind->need_memory(plan, schedule, pass, sort_threads, needs));
+        TRY(pass->kind->need_memory(plan, schedule, pass, batch_threads, needs));
         if (pass->writes_output)
             written_bytes = max_u64(written_bytes, pass->kind->tile_bytes(plan, schedule, pass));
     }

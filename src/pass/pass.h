@@ -64,7 +64,7 @@ typedef struct pass_kind {
     uint64_t (*tile_bytes)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass);
     /* Adds what a thread needs for a tile, if the library gets this many threads. */
     status (*need_memory)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
-                          int sort_threads, memory_needs *needs);
+                          int batch_threads, memory_needs *needs);
     status (*run_tile)(unit_state *state, const box *tile);
     /* Optional and collective: they bracket a step that has work to do. The second passes a failure on. */
     status (*begin)(execution *run, const schedule_pass *pass);
@@ -94,7 +94,7 @@ status schedule_restore(const sort_plan *plan, const json_t *choices, sort_sched
 /* Collective: gives the root rank's schedule to all. */
 status schedule_share(const rank_group *ranks, const sort_plan *plan, sort_schedule *shared);
 
-status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int sort_threads,
+status passes_need_memory(const sort_plan *plan, const sort_schedule *schedule, int batch_threads,
                           memory_needs *needs);
 /* Finds how many threads fit, or says which limit the schedule passes. `what` names a batch in that message.
  */

@@ -23,7 +23,7 @@ static uint64_t tile_bytes(const sort_plan *plan, const sort_schedule *schedule,
 }
 
 static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
-                          int sort_threads, memory_needs *needs) {
+                          int batch_threads, memory_needs *needs) {
     (void)pass;
     const uint64_t places =
         max_u64(largest_batch(schedule), most_output_rows(plan, schedule) * plan->row_width);
@@ -33,9 +33,9 @@ static status need_memory(const sort_plan *plan, const sort_schedule *schedule, 
             needs->spare = max_u64(needs->spare, places * kind->spare_bytes(plan, t));
     }
     if (has_long_rows(schedule))
-        TRY(table_merge_memory(plan, &schedule->long_rows, schedule->long_rows.levels - 1, sort_threads,
+        TRY(table_merge_memory(plan, &schedule->long_rows, schedule->long_rows.levels - 1, batch_threads,
                                needs));
-    return batch_memory(plan, schedule, sort_threads, needs);
+    return batch_memory(plan, schedule, batch_threads, needs);
 }
 
 static status run_tile(unit_state *state, const box *tile) {

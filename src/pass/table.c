@@ -35,12 +35,12 @@ static status add(const sort_plan *plan, sort_schedule *schedule) {
 }
 
 static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
-                          int sort_threads, memory_needs *needs) {
+                          int batch_threads, memory_needs *needs) {
     const long_row_set *set = &schedule->long_rows;
     if (pass->kind == &runs_pass)
-        return table_run_memory(plan, set, sort_threads, needs);
+        return table_run_memory(plan, set, batch_threads, needs);
     if (pass->kind == &merge_pass)
-        return table_merge_memory(plan, set, (int)pass->subject - 1, sort_threads, needs);
+        return table_merge_memory(plan, set, (int)pass->subject - 1, batch_threads, needs);
     table_cuts_memory(plan, set, needs);
     return STATUS_OK;
 }

@@ -3,6 +3,8 @@
 
 #include "base/stage.h"
 #include "route/route.h"
+#include "runtime/resources.h"
+#include "runtime/threads.h"
 #include "target/target.h"
 
 enum { FEWEST_THREADS_FOR_MAPPING = 6 };
@@ -16,22 +18,45 @@ void unit_writer_free(unit_writer *writer) {
     pool_free(&writer->scope);
 }
 
-status unit_writer_write(unit_writer *writer, written_file file, const array *to, const box *part,
-                         const box *frame, const char *data) {
-    IN_STAGE(STAGE_WRITE);
+typedef struct shared_write {
+    unit_writer *writer;
+    written_file file;
+    const array *to;
+    const box *frame;
+    const char *data;
+    pthread_mutex_t journal_lock;
+} shared_write;
+
+static status write_contiguous(void *context, const box *part) {
     SCOPED_POOL(scope);
-    TRY(array_write(to, part, frame, data, &writer->buffers->chunks));
-    if (!writer->journaled || to->address == NO_ADDRESS || box_volume(part) == 0)
+    shared_write *shared = context;
+    const array *to = shared->to;
+    TRY(array_write(to, part, shared->frame, shared->data, NULL));
+    if (!shared->writer->journaled)
         return STATUS_OK;
     checksum_state *checksum;
     run_walk runs;
     TRY(checksum_start(&scope, &checksum));
-    run_walk_start(&runs, part, frame, frame);
+    run_walk_start(&runs, part, shared->frame, shared->frame);
     while (run_walk_next(&runs))
-        checksum_add(checksum, data + runs.offset[0] * to->element_size, runs.length * to->element_size);
-    return piece_add_checksum(
-        &writer->buffers->packed,
-        &(written_block){file, to->address, to->element_size, to->extent, *part, checksum_value(checksum)});
+        checksum_add(checksum, shared->data + runs.offset[0] * to->element_size,
+                     runs.length * to->element_size);
+    const written_block block = {shared->file, to->address, to->element_size,
+                                 to->extent,   *part,       checksum_value(checksum)};
+    pthread_mutex_lock(&shared->journal_lock);
+    const status outcome = piece_add_checksum(&shared->writer->buffers->packed, &block);
+    pthread_mutex_unlock(&shared->journal_lock);
+    return outcome;
+}
+
+status unit_writer_write(unit_writer *writer, written_file file, const array *to, const box *part,
+                         const box *frame, const char *data) {
+    IN_STAGE(STAGE_WRITE);
+    if (to->address == NO_ADDRESS || box_volume(part) == 0)
+        return array_write(to, part, frame, data, &writer->buffers->chunks);
+    shared_write shared = {writer, file, to, frame, data, PTHREAD_MUTEX_INITIALIZER};
+    return threads_share_box(writer->buffers->batch_threads, part, to->element_size, write_contiguous,
+                             &shared);
 }
 
 static bool describe_shard(const void *context, size_t target, uint64_t n, shard_source *source) {
@@ -93,7 +118,8 @@ status output_build_open_shared(const output_build *build, int threads, pool *sc
     TRY(partial_check_claim(build->partial)); /* or that may be another run's file */
     /* With few threads, none has time to spare; with syncing, the disk is the limit. */
     if (build->ranks->size * threads >= FEWEST_THREADS_FOR_MAPPING && !build->durable)
-        TRY(mapped_writes_create(scope, file->descriptor, build->ranks->size, &file->mapped));
+        TRY(mapped_writes_create(scope, file->descriptor, build->ranks->size, node_memory_bytes(),
+                                 &file->mapped));
     return STATUS_OK;
 }
 

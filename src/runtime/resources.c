@@ -41,6 +41,15 @@ static double cgroup_limit(const char *mount, const char *marker, const char *na
     return smallest;
 }
 
+static double memory_limit(void) {
+    return fmin(cgroup_limit("/sys/fs/cgroup", "0::", "memory.max"),
+                cgroup_limit("/sys/fs/cgroup/memory", ":memory:", "memory.limit_in_bytes"));
+}
+
+uint64_t node_memory_bytes(void) {
+    return (uint64_t)fmin(memory_limit(), (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE));
+}
+
 void read_cpu_list(const char *path, cpu_set_t *cpus) {
     char line[4096], *rest = NULL;
     CPU_ZERO(cpus);
@@ -93,12 +102,9 @@ resources resources_find(const rank_group *world, uint64_t threads, uint64_t mem
         share += CPU_ISSET(cpu, &mine) ? 1.0 / (double)users[cpu] : 0;
     share = fmin(share, (double)sysconf(_SC_NPROCESSORS_ONLN));
     share = fmin(share, cgroup_limit("/sys/fs/cgroup", "0::", "cpu.max") / world->local_size);
-    const double memory_limit =
-        fmin(cgroup_limit("/sys/fs/cgroup", "0::", "memory.max"),
-             cgroup_limit("/sys/fs/cgroup/memory", ":memory:", "memory.limit_in_bytes"));
     /* The other half is for the program itself and the page cache. */
     const uint64_t default_memory =
-        (uint64_t)fmin((double)DEFAULT_MEMORY, memory_limit / world->local_size / 2);
+        (uint64_t)fmin((double)DEFAULT_MEMORY, memory_limit() / world->local_size / 2);
     return (resources){.threads = (int)(threads ? (double)threads : fmax(1, share + 1e-6)),
                        .memory = memory ? memory : default_memory,
                        .starved = getenv("OMPI_COMM_WORLD_SIZE") && threads != 1 && CPU_COUNT(&mine) <= 2 &&

@@ -18,6 +18,8 @@ resources resources_find(const rank_group *world, uint64_t threads, uint64_t mem
 void read_cpu_list(const char *path, cpu_set_t *cpus);
 /* Keeps this thread on those of its cores that are `near`, if they are enough for all the threads. */
 void stay_near(const cpu_set_t *near, int threads);
+/* All that the ranks on this node and their page cache may fill. */
+uint64_t node_memory_bytes(void);
 uint64_t peak_memory_bytes(void);
 /* The peak without the libraries and the arena, which a helper shares with its rank. */
 uint64_t peak_own_memory_bytes(void);

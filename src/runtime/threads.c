@@ -117,3 +117,53 @@ status threads_run(const rank_group *ranks, const thread_task *task) {
 status threads_run_on_root(const rank_group *ranks, status (*run)(void *, int), void *context) {
     return threads_run(ranks, &(thread_task){.run = run, .context = context, .thread_count = is_root(ranks)});
 }
+
+typedef struct shared_box {
+    const box *area;
+    box from_zero, tiles;
+    uint64_t tile[MAX_DIMS];
+    _Atomic uint64_t next;
+    status (*run)(void *context, const box *part);
+    void *context;
+} shared_box;
+
+static status take_parts(void *context, int thread) {
+    (void)thread;
+    shared_box *shared = context;
+    stage_stop_counting(); /* the thread that waits counts the time */
+    for (uint64_t n; (n = shared->next++) < box_volume(&shared->tiles);) {
+        TRY(stop_check());
+        const box tile = box_tile(&shared->tiles, shared->tile, n);
+        box part = box_intersect(&tile, &shared->from_zero);
+        for (int d = 0; d < part.dims; d++)
+            part.start[d] += shared->area->start[d];
+        TRY(shared->run(shared->context, &part));
+    }
+    return STATUS_OK;
+}
+
+status threads_share_box(int threads, const box *area, size_t element_size,
+                         status (*run)(void *context, const box *part), void *context) {
+    enum { SMALLEST_PART = 4 << 20, PARTS_PER_THREAD = 8 };
+    const uint64_t bytes = box_volume(area) * element_size;
+    const uint64_t parts = min_u64(bytes / SMALLEST_PART, (uint64_t)threads * PARTS_PER_THREAD);
+    if (threads <= 1 || parts <= 1)
+        return run(context, area);
+    shared_box shared = {.area = area, .from_zero = *area, .run = run, .context = context};
+    for (int d = 0; d < area->dims; d++) {
+        shared.from_zero.start[d] = 0;
+        shared.tile[d] = 1;
+    }
+    tile_grow(shared.tile, area, divide_up(box_volume(area), parts));
+    shared.tiles = box_tiles(&shared.from_zero, shared.tile);
+    thread_group group;
+    threads_start(&(thread_task){.run = take_parts,
+                                 .context = &shared,
+                                 .thread_count = (int)min_u64((uint64_t)threads, parts)},
+                  &group);
+    const bool started = group.started > 0;
+    while (wait_a_tick(&group))
+        continue;
+    threads_join(&group);
+    return started ? threads_outcome(&group) : run(context, area);
+}

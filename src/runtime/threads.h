@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "base/box.h"
 #include "runtime/progress.h"
 #include "runtime/ranks.h"
 
@@ -38,5 +39,10 @@ status threads_outcome(thread_group *group);
 status threads_finish(const rank_group *ranks, thread_group *group);
 /* Cancels and joins the threads, if there are any. */
 void threads_join(thread_group *group);
+
+/* Calls `run` for parts that together make up the box, on up to this many new threads, and waits for them.
+ * A box of few bytes is one part, which the calling thread takes. */
+status threads_share_box(int threads, const box *area, size_t element_size,
+                         status (*run)(void *context, const box *part), void *context);
 
 #endif

@@ -193,7 +193,7 @@ status table_sort_slab(run_store *store, const batch_extent *rows, thread_buffer
     return STATUS_OK;
 }
 
-status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int sort_threads,
+status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int batch_threads,
                           memory_needs *needs) {
     const uint64_t records = most_records(plan, set, level);
     const key_order order = lay_out(plan, records);
@@ -202,7 +202,7 @@ status table_merge_memory(const sort_plan *plan, const long_row_set *set, int le
     const size_t end = level + 1 == set->levels ? lay_out_batch(plan, set, places * set->width).end
                                                 : order.end + segment_write_bytes(plan, set);
     size_t workspace;
-    TRY(order_cpu_workspace(plan, &order, sort_threads, &workspace));
+    TRY(order_cpu_workspace(plan, &order, batch_threads, &workspace));
     memory_need_arena(needs, end, records, workspace);
     const uint64_t blocks = records / set->geometry.block + set->geometry.fan_in;
     needs->spare = max_u64(needs->spare, records * record_size(plan) + blocks * CHECKSUM_SIZE);

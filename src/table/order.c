@@ -70,12 +70,14 @@ static inline __attribute__((always_inline)) void gather(const int32_t *position
                                                          uint64_t places, uint64_t count, const char *from,
                                                          size_t from_stride, char *to, size_t to_stride,
                                                          size_t size) {
-    enum { AHEAD = 48 };
+    enum { AHEAD = 48, CACHE_LINE = 64 };
+    /* The other items of a small record are wanted next. */
+    const size_t reach = from_stride <= CACHE_LINE ? from_stride : size;
     for (uint64_t i = 0; i < count; i++) {
         if (i + AHEAD < places) {
             const char *later = from + (size_t)positions[(i + AHEAD) * step] * from_stride;
             __builtin_prefetch(later);
-            __builtin_prefetch(later + size - 1);
+            __builtin_prefetch(later + reach - 1);
         }
         copy_item(to + i * to_stride, from + (size_t)positions[i * step] * from_stride, size);
     }
@@ -105,6 +107,9 @@ void order_gather(const sorted_row *row, uint64_t first, uint64_t count, const s
         break;
     case 8:
         GATHER(8);
+        break;
+    case 12: /* a vector in space */
+        GATHER(12);
         break;
     default:
         GATHER(from->size);

@@ -122,13 +122,13 @@ status table_make_run(run_store *store, uint64_t item, const array *sources, thr
     return STATUS_OK;
 }
 
-status table_run_memory(const sort_plan *plan, const long_row_set *set, int sort_threads,
+status table_run_memory(const sort_plan *plan, const long_row_set *set, int batch_threads,
                         memory_needs *needs) {
     const uint64_t outer = product(set->geometry.sides, 0, plan->axis);
     const run_map map =
         lay_out(plan, set, outer, min_u64(set->geometry.run, plan->survey.longest), set->width / outer);
     size_t workspace;
-    TRY(order_cpu_workspace(plan, &map.order, sort_threads, &workspace));
+    TRY(order_cpu_workspace(plan, &map.order, batch_threads, &workspace));
     memory_need_arena(needs, map.end, map.elements, workspace);
     if (plan->column_count > 1)
         needs->spare = max_u64(needs->spare, map.elements * plan_item_bytes(plan));

@@ -34,10 +34,10 @@ status table_sort_keys(run_store *store, const spill_place *cuts, uint64_t slab,
                        sorted_row *row, strided_items *keys);
 
 /* What a thread needs for each. `level` is that of the runs that are read. */
-status table_run_memory(const sort_plan *plan, const long_row_set *set, int sort_threads,
+status table_run_memory(const sort_plan *plan, const long_row_set *set, int batch_threads,
                         memory_needs *needs);
 void table_cuts_memory(const sort_plan *plan, const long_row_set *set, memory_needs *needs);
-status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int sort_threads,
+status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int batch_threads,
                           memory_needs *needs);
 
 #endif

@@ -234,15 +234,18 @@ def test_writing_through_mpi_io(staged):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("setting", ["1", "0"])
-def test_threads_that_would_wait_write_through_a_mapping(setting):
+@pytest.mark.parametrize(
+    "batch", ["48K", "1M", "5M"], ids=["small pages", "part of a huge page", "huge pages"]
+)
+def test_threads_write_through_a_mapping(setting, batch):
     file_system = subprocess.run(
         ["findmnt", "-no", "FSTYPE", "-T", "."], capture_output=True, text=True
     ).stdout
     if "ext4" not in file_system:
         pytest.skip("mapped writes are for ext4")
     run("generate", "-o", "in.h5", "--rows", "50000", "--no-sync")
-    env = {"ROWSORT_SLOW": "20000", "ROWSORT_MAPPED_WRITES": setting}
-    sort("--threads", "8", "--batch-size", "1M", "--report", "report.json", fault="none", env=env)
+    env = {"ROWSORT_SLOW": "5000", "ROWSORT_MAPPED_WRITES": setting}
+    sort("--threads", "8", "--batch-size", batch, "--report", "report.json", fault="none", env=env)
     assert np.array_equal(read("out.h5"), np.sort(read("in.h5")))
     assert (report()["ranks"][0]["mapped_bytes"] > 0) == (setting == "1")
 
