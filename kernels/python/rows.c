@@ -4,11 +4,14 @@
 enum { FEWEST_FOR_THREADS = 65536 };
 
 /* Looking up an attribute by a C string would take longer than most of these attributes do. */
-enum { ADDRESS, DTYPE, DTYPES, EMPTY, KEY_TYPES, NBYTES, SHAPE, STREAM, THREADS, NAME_COUNT };
+enum { ADDRESS, DTYPE, DTYPES, KEY_TYPES, NBYTES, SHAPE, STREAM, THREADS, NAME_COUNT };
 static PyObject *names[NAME_COUNT];
 
+/* The members of an Allocator. */
+enum { STRIDED, CONTIGUOUS, WORKSPACE };
+
 bool intern_names(void) {
-    static const char *const texts[NAME_COUNT] = {"address", "dtype", "dtypes", "empty",  "key_types",
+    static const char *const texts[NAME_COUNT] = {"address", "dtype", "dtypes", "key_types",
                                                   "nbytes",  "shape", "stream", "threads"};
     for (size_t i = 0; i < NAME_COUNT; i++) {
         names[i] = PyUnicode_InternFromString(texts[i]);
@@ -66,7 +69,11 @@ static void set_strides(array_layout *layout, const size_t *order) {
     }
 }
 
+/* An empty array is, whatever its strides. */
 static bool is_in_c_order(const array_layout *layout) {
+    for (size_t axis = 0; axis < layout->axis_count; axis++)
+        if (layout->lengths[axis] == 0)
+            return true;
     size_t stride = 1;
     for (size_t axis = layout->axis_count; axis-- > 0;) {
         if (layout->lengths[axis] <= 1)
@@ -157,8 +164,8 @@ static bool describe_device(array_rows *rows) {
 
 bool read_rows(PyObject *tuple, array_rows *rows) {
     PyObject *axis, *order, *offsets;
-    if (!PyArg_UnpackTuple(tuple, "rows", 6, 6, &rows->library, &rows->x, &rows->device, &axis, &order,
-                           &offsets) ||
+    if (!PyArg_UnpackTuple(tuple, "rows", 7, 7, &rows->library, &rows->x, &rows->device, &rows->allocator,
+                           &axis, &order, &offsets) ||
         !read_shape_of(rows->x, &rows->layout))
         return false;
     rows->axis = PyLong_AsSize_t(axis);
@@ -222,15 +229,24 @@ size_t resize_rows(const array_rows *rows, size_t length, array_layout *layout) 
     return rows->axis;
 }
 
+static PyObject *allocate_shape(const array_rows *rows, const array_layout *layout, PyObject *shape,
+                                PyObject *dtype) {
+    PyObject *contiguous = PyTuple_GetItem(rows->allocator, CONTIGUOUS);
+    if (contiguous != Py_None && is_in_c_order(layout))
+        return PyObject_CallFunctionObjArgs(contiguous, shape, dtype, NULL);
+    PyObject *strides = tuple_of_sizes(layout->strides, layout->axis_count);
+    if (strides == NULL)
+        return NULL;
+    PyObject *array =
+        PyObject_CallFunctionObjArgs(PyTuple_GetItem(rows->allocator, STRIDED), shape, strides, dtype, NULL);
+    Py_DECREF(strides);
+    return array;
+}
+
 PyObject *allocate(const array_rows *rows, const array_layout *layout, PyObject *dtype, void **address) {
     PyObject *shape = tuple_of_sizes(layout->lengths, layout->axis_count);
-    PyObject *strides = shape != NULL ? tuple_of_sizes(layout->strides, layout->axis_count) : NULL;
-    PyObject *array = NULL;
-    if (strides != NULL)
-        array = PyObject_CallMethodObjArgs(rows->library, names[EMPTY], rows->device, shape, strides, dtype,
-                                           is_in_c_order(layout) ? Py_True : Py_False, NULL);
+    PyObject *array = shape != NULL ? allocate_shape(rows, layout, shape, dtype) : NULL;
     Py_XDECREF(shape);
-    Py_XDECREF(strides);
     if (array != NULL && !take_address(ask(rows, ADDRESS, array), address))
         Py_CLEAR(array);
     return array;
@@ -252,16 +268,28 @@ static bool check_status(rowsort_status status) {
     return status == ROWSORT_OK;
 }
 
+/* Returns the memory's owner. */
+static PyObject *allocate_workspace(const array_rows *rows, size_t size, void **address) {
+    PyObject *bare = PyTuple_GetItem(rows->allocator, WORKSPACE);
+    if (bare == Py_None) {
+        array_layout bytes;
+        bytes.axis_count = bytes.strides[0] = 1;
+        bytes.lengths[0] = size;
+        return allocate_of_type(rows, &bytes, ROWSORT_UINT8, address);
+    }
+    PyObject *memory = PyObject_CallFunction(bare, "K", (unsigned long long)size);
+    if (memory != NULL && !take_address(PyNumber_Long(memory), address))
+        Py_CLEAR(memory);
+    return memory;
+}
+
 bool run_job(array_rows *rows) {
     rowsort_job *job = &rows->job;
     if (!check_status(rowsort_workspace_size(job, &job->workspace_size)))
         return false;
     PyObject *workspace = NULL;
     if (job->workspace_size != 0) {
-        array_layout bytes;
-        bytes.axis_count = bytes.strides[0] = 1;
-        bytes.lengths[0] = job->workspace_size;
-        workspace = allocate_of_type(rows, &bytes, ROWSORT_UINT8, &job->workspace);
+        workspace = allocate_workspace(rows, job->workspace_size, &job->workspace);
         if (workspace == NULL)
             return false;
     }

@@ -22,7 +22,7 @@ typedef struct array_layout {
 
 /* The objects are borrowed from the tuple that _rows.py makes. */
 typedef struct array_rows {
-    PyObject *library, *x, *device;
+    PyObject *library, *x, *device, *allocator;
     array_layout layout; /* of x */
     size_t axis;
     size_t order[MOST_AXES]; /* x's axes, from the slowest in memory to the fastest */

@@ -1,14 +1,29 @@
 """CuPy's arrays. This module is imported when the first of them is seen."""
 
+from functools import partial
 from math import prod
 from operator import attrgetter
 from typing import Any
 
 import cupy
 
-from ._library import ArrayLibrary, Sizes
+from ._library import Allocator, ArrayLibrary, Sizes
 
 _current_device = cupy.cuda.runtime.getDevice
+
+
+def _empty_strided(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+    size = dtype.itemsize
+    memory = cupy.cuda.alloc(prod(shape) * size)
+    return cupy.ndarray(shape, dtype, memory, tuple(stride * size for stride in strides))
+
+
+def _call_on(device: int, function: Any, *arguments: Any) -> Any:
+    with cupy.cuda.Device(device):
+        return function(*arguments)
+
+
+_ON_CURRENT_DEVICE = Allocator(_empty_strided, cupy.ndarray, cupy.cuda.alloc)
 
 
 class CupyLibrary(ArrayLibrary):
@@ -18,6 +33,7 @@ class CupyLibrary(ArrayLibrary):
 
     address: Any = attrgetter("data.ptr")
     device: Any = attrgetter("data.device_id")
+    is_contiguous: Any = attrgetter("flags.c_contiguous")
 
     def prepare(self, x: Any) -> Any:
         if not x.dtype.isnative:
@@ -39,15 +55,10 @@ class CupyLibrary(ArrayLibrary):
         with x.device:
             return super().as_int64(x)
 
-    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
-        if device != _current_device():
-            with cupy.cuda.Device(device):
-                return self.empty(device, shape, strides, dtype, is_contiguous)
-        if is_contiguous or 0 in shape:
-            return cupy.ndarray(shape, dtype)
-        size = dtype.itemsize
-        memory = cupy.cuda.alloc(prod(shape) * size)
-        return cupy.ndarray(shape, dtype, memory, tuple(stride * size for stride in strides))
+    def allocator(self, device: int) -> Allocator:
+        if device == _current_device():
+            return _ON_CURRENT_DEVICE
+        return Allocator(*(partial(_call_on, device, function) for function in _ON_CURRENT_DEVICE))
 
     def from_numpy(self, like: Any, host: Any) -> Any:
         with like.device:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from ._threads import get_num_threads
 
 CPU = -1  # in place of a GPU's ordinal
 Sizes = tuple[int, ...]
+
+
+class Allocator(NamedTuple):
+    """Makes new arrays on one device. rows.c calls these, and uses the first where the others are None."""
+
+    strided: Callable[[Sizes, Sizes, Any], Any]  # from a shape, dense strides in elements, and a dtype
+    contiguous: Callable[[Sizes, Any], Any] | None = None  # from a shape and a dtype
+    workspace: Callable[[int], Any] | None = None  # from a size, memory whose int() is its address
 
 
 class _KeyTypes(dict[Any, KeyType]):
@@ -91,8 +99,8 @@ class ArrayLibrary(ABC):
         return x.astype(np.int64, order="C", copy=False)
 
     @abstractmethod
-    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
-        """A new dense array. The strides count elements, and `is_contiguous` says that they are C's."""
+    def allocator(self, device: int) -> Allocator:
+        """It need serve only the present call."""
 
     @abstractmethod
     def from_numpy(self, like: Any, host: Any) -> Any:

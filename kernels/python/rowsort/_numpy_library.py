@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ._library import CPU, ArrayLibrary, Sizes
+from ._library import CPU, Allocator, ArrayLibrary, Sizes
+
+
+def _empty_strided(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+    return np.ndarray(shape, dtype, strides=[stride * dtype.itemsize for stride in strides])
+
+
+_ALLOCATOR = Allocator(_empty_strided, np.empty)
 
 
 class NumpyLibrary(ArrayLibrary):
@@ -33,10 +40,8 @@ class NumpyLibrary(ArrayLibrary):
     def address(self, x: Any) -> Any:
         return x
 
-    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
-        if is_contiguous or 0 in shape:
-            return np.empty(shape, dtype)
-        return np.ndarray(shape, dtype, strides=[stride * dtype.itemsize for stride in strides])
+    def allocator(self, device: int) -> Allocator:
+        return _ALLOCATOR
 
     def from_numpy(self, like: Any, host: Any) -> Any:
         return host

@@ -102,14 +102,15 @@ def _prepare_columns(library: ArrayLibrary, originals: Sequence[Any], key_count:
     columns, shape, device = [first], first.shape, library.device(first)
     are_contiguous = library.is_contiguous(first)
     for original in originals[1:]:
-        if library_of(original) is not library:
+        is_key = len(columns) < key_count
+        if type(original) is not type(first) and library_of(original) is not library:
             name = _column_name(len(columns), key_count)
             raise TypeError(f"{name} is not a {library.name} array, as the first key is")
         library.check_no_gradient(original)
-        column = library.prepare(original) if len(columns) < key_count else library.prepare_field(original)
+        column = library.prepare(original) if is_key else library.prepare_field(original)
         if library.device(column) != device:
             raise ValueError(f"{_column_name(len(columns), key_count)} is not on the first key's device")
-        if column.shape != shape and (len(columns) < key_count or column.shape[: len(shape)] != shape):
+        if column.shape != shape and (is_key or column.shape[: len(shape)] != shape):
             name = _column_name(len(columns), key_count)
             raise ValueError(
                 f"{name} has the shape {tuple(column.shape)}, but the first key has {tuple(shape)}"

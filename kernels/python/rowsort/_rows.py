@@ -8,12 +8,13 @@ from math import prod
 from typing import Any
 
 from ._arguments import axis_number
-from ._library import ArrayLibrary
+from ._library import Allocator, ArrayLibrary
 from ._offsets import offsets_for
 
-# A library, a dense array of its kind, that array's device, the rows' axis, the order of the axes in memory
-# unless it is C's, and any offsets. It is a plain tuple since every call makes one, and rows.c reads it.
-Rows = tuple[ArrayLibrary, Any, int, int, list[int] | None, Any]
+# A library, a dense array of its kind, that array's device and its allocator, the rows' axis, the order of
+# the axes in memory unless it is C's, and any offsets. It is a plain tuple since every call makes one, and
+# rows.c reads it.
+Rows = tuple[ArrayLibrary, Any, int, Allocator, int, list[int] | None, Any]
 
 
 def memory_order(library: ArrayLibrary, x: Any) -> list[int] | None:
@@ -44,4 +45,5 @@ def rows_of(library: ArrayLibrary, x: Any, axis: Any, offsets: Any) -> Rows:
         x = library.dense_copy(x)
         order = memory_order(library, x)
         assert order is not None or library.is_contiguous(x)
-    return library, x, library.device(x), axis, order, offsets
+    device = library.device(x)
+    return library, x, device, library.allocator(device), axis, order, offsets

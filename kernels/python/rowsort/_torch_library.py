@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from ._library import CPU, ArrayLibrary, Sizes
+from ._library import CPU, Allocator, ArrayLibrary
 
 # A call should add only a few microseconds, and PyTorch's public functions for these jobs take that long
 # each. The code that torch.compile generates uses the same ones.
-_empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
-_empty_on_current_gpu = torch._C._dynamo.guards._empty_strided_cuda
+_ON_CPU = Allocator(torch._C._dynamo.guards._empty_strided_cpu)
+_ON_CURRENT_GPU = Allocator(torch._C._dynamo.guards._empty_strided_cuda)
 _current_gpu: Any = getattr(torch._C, "_cuda_getDevice", None)  # a build without CUDA lacks these two
 _current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 
@@ -79,12 +79,15 @@ class TorchLibrary(ArrayLibrary):
     def as_int64(self, x: Any) -> Any:
         return x.to(torch.int64).contiguous()
 
-    def empty(self, device: int, shape: Sizes, strides: Sizes, dtype: Any, is_contiguous: bool) -> Any:
+    def allocator(self, device: int) -> Allocator:
         if device == CPU:
-            return _empty_on_cpu(shape, strides, dtype)
+            return _ON_CPU
         if device == _current_gpu():
-            return _empty_on_current_gpu(shape, strides, dtype)
-        return torch.empty_strided(shape, strides, dtype=dtype, device=torch.device("cuda", device))
+            return _ON_CURRENT_GPU
+        gpu = torch.device("cuda", device)
+        return Allocator(
+            lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device=gpu)
+        )
 
     def from_numpy(self, like: Any, host: Any) -> Any:
         return torch.from_numpy(host).to(like.device)
