@@ -4,6 +4,7 @@
 
 #include "hdf5/outside.h"
 #include "hdf5/reach.h"
+#include "job/checksums.h"
 #include "job/stamp.h"
 #include "store/shards.h"
 
@@ -167,7 +168,16 @@ static status commit_output(file_job *job) {
     return job->part.inputs ? partial_set_aside(&job->partial) : partial_commit(&job->partial, &how);
 }
 
+/* This comes while the journal is still there, so that a stop loses no work. */
+static status take_checksum(file_job *job) {
+    if (!job->part.inputs)
+        return job->is_intermediate ? checksum_store(job) : STATUS_OK;
+    const uint64_t sharded_run = job->schedule.route == &sharded_route ? job->build.run : 0;
+    return checksum_unfinished(&job->resources, &job->partial, sharded_run, &job->part.checksum);
+}
+
 status job_commit(file_job *job) {
+    TRY(take_checksum(job));
     /* The root rank's claim is enough from here, and NFS cannot remove a file that others hold open. */
     pool_free(&job->step_files);
     if (!is_root(job->resources.ranks))

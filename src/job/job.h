@@ -19,8 +19,9 @@ typedef struct resume_state {
 typedef struct output_part {
     const concat_inputs *inputs; /* NULL for any other job */
     size_t number;
-    bool private;   /* one of the inputs is, and any output may get its records */
-    commit pending; /* such a job leaves its output whole but unnamed, and this says how to name it */
+    bool private;      /* one of the inputs is, and any output may get its records */
+    commit pending;    /* such a job leaves its output whole but unnamed, and this says how to name it */
+    uint64_t checksum; /* of that output and its shards */
 } output_part;
 
 typedef struct file_job {
@@ -46,6 +47,7 @@ typedef struct file_job {
     uint64_t step_units;
     output_build build;
     resume_state resume;
+    bool is_intermediate; /* a later attempt at a larger job may take its finished output over */
 
     file_result result;
     bool deferred; /* it proved too large for one thread, and is left to all ranks */

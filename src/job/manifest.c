@@ -36,7 +36,7 @@ static json_t *describe_command(const process_state *process) {
                      process->settings->in_place, "outputs", outputs);
 }
 
-#define ENTRY_FORMAT "{si s[II] s[II] sb sI so so}"
+#define ENTRY_FORMAT "{si s[II] s[II] sb sI so so so}"
 
 static json_t *entry_to_json(const manifest_entry *entry) {
     json_t *replaced = json_array();
@@ -46,16 +46,16 @@ static json_t *entry_to_json(const manifest_entry *entry) {
                      (json_int_t)entry->input.modified, "output", (json_int_t)entry->output.size,
                      (json_int_t)entry->output.modified, "private", entry->how.private, "shards",
                      (json_int_t)entry->how.shard_count, "run", json_hex(entry->run), "replaced_runs",
-                     replaced);
+                     replaced, "checksum", json_hex(entry->checksum));
 }
 
 static status entry_from_json(pool *owner, json_t *stored, manifest_entry *entry) {
     int state, private;
     json_int_t marks[4], shards;
-    json_t *run, *replaced;
+    json_t *run, *replaced, *checksum;
     if (json_unpack(stored, ENTRY_FORMAT, "state", &state, "input", &marks[0], &marks[1], "output", &marks[2],
                     &marks[3], "private", &private, "shards", &shards, "run", &run, "replaced_runs",
-                    &replaced) != 0)
+                    &replaced, "checksum", &checksum) != 0)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     *entry = (manifest_entry){(part_state)state,
                               {(uint64_t)marks[0], (uint64_t)marks[1]},
@@ -63,7 +63,8 @@ static status entry_from_json(pool *owner, json_t *stored, manifest_entry *entry
                               json_read_hex(run),
                               {.private = private,
                                .shard_count = (uint64_t)shards,
-                               .replaced_run_count = json_array_size(replaced)}};
+                               .replaced_run_count = json_array_size(replaced)},
+                              json_read_hex(checksum)};
     TRY_ALLOC(entry->how.replaced_runs = pool_alloc(owner, json_array_size(replaced), sizeof(uint64_t)));
     for (size_t i = 0; i < json_array_size(replaced); i++)
         entry->how.replaced_runs[i] = json_read_hex(json_array_get(replaced, i));
@@ -193,6 +194,19 @@ static status for_whole_parts(const manifest *record, part_action action) {
         TRY(outcome);
     }
     return STATUS_OK;
+}
+
+status manifest_cancel_renames(manifest *record) {
+    for (size_t i = 0; i < record->process->outputs.count; i++) {
+        SCOPED_POOL(scope);
+        partial work;
+        TRY(partial_name(&scope, record->process->outputs.items[i], NULL, &work));
+        TRY(partial_check_claim(&record->folder));
+        if (record->entries[i].state != PART_SETTLED)
+            TRY(path_remove(work.renaming));
+    }
+    record->renaming = false;
+    return manifest_store(record);
 }
 
 status manifest_rename_outputs(manifest *record) {

@@ -20,8 +20,9 @@ typedef enum part_state {
 typedef struct manifest_entry {
     part_state state;
     file_mark input, output;
-    uint64_t run; /* which names its shards */
-    commit how;   /* only `private` and what concerns shards are stored */
+    uint64_t run;      /* which names its shards */
+    commit how;        /* only `private` and what concerns shards are stored */
+    uint64_t checksum; /* of the whole output and its shards */
 } manifest_entry;
 
 typedef struct manifest {
@@ -48,5 +49,7 @@ status manifest_store(const manifest *record);
 
 /* Gives every whole output its name, or continues to. The caller holds the folder. */
 status manifest_rename_outputs(manifest *record);
+/* Gives up the renames that are left, so that outputs can be built again. Not for --in-place. */
+status manifest_cancel_renames(manifest *record);
 
 #endif

@@ -1,6 +1,8 @@
 /* The steps of a --concat job with an output for each input, and its work folder. */
 #include "job/parts.h"
 
+#include "job/checksums.h"
+#include "store/shards.h"
 #include "store/spill.h"
 #include "verify/verify.h"
 
@@ -116,6 +118,49 @@ static status begin_record(parts_run *run) {
     return manifest_store(record);
 }
 
+/* An output that has its name, or is missing, is not read. */
+static status check_waiting_output(parts_run *run, size_t number, bool *damaged) {
+    SCOPED_POOL(scope);
+    const manifest_entry *entry = &run->record.entries[number];
+    const uint64_t sharded_run = entry->how.shard_count ? entry->run : 0;
+    partial work;
+    uint64_t found;
+    TOGETHER(run->ranks, partial_name(&scope, run->outputs->items[number], NULL, &work));
+    TRY(checksum_unfinished(&run->whole->resources, &work, sharded_run, &found));
+    *damaged = found != 0 && found != entry->checksum;
+    if (*damaged && run->record.renaming && run->whole->settings->in_place)
+        return fail(STATUS_BAD_INPUT,
+                    "the finished output in %s has changed, and cannot be made again, since the inputs are "
+                    "being replaced; put it back",
+                    work.folder);
+    if (*damaged && sharded_run) /* those that a commit had already moved */
+        ON_ROOT(run->ranks, shards_remove(work.final_shards, sharded_run));
+    return STATUS_OK;
+}
+
+/* Of the outputs that an earlier attempt left whole, those that have changed since become unfinished. */
+static status check_waiting_outputs(parts_run *run) {
+    manifest *record = &run->record;
+    bool any_damaged = false;
+    ranks_broadcast(run->ranks, &run->resumed, sizeof run->resumed);
+    if (!run->resumed)
+        return STATUS_OK;
+    ranks_broadcast(run->ranks, record->entries, run->outputs->count * sizeof *record->entries);
+    for (size_t i = 0; i < run->outputs->count; i++) {
+        bool damaged = false;
+        if (record->entries[i].state == PART_WHOLE)
+            TRY(check_waiting_output(run, i, &damaged));
+        if (damaged)
+            record->entries[i].state = PART_UNFINISHED;
+        any_damaged |= damaged;
+    }
+    if (any_damaged && record->renaming) {
+        ON_ROOT(run->ranks, manifest_cancel_renames(record));
+        record->renaming = false;
+    }
+    return STATUS_OK;
+}
+
 static status list_results(const parts_run *run, pool *scope, text_list *paths) {
     for (size_t i = 0; i < run->outputs->count; i++) {
         partial work;
@@ -202,6 +247,8 @@ static status run_parts(parts_run *run) {
     TOGETHER(run->ranks, manifest_create(&whole->owner, whole->process, record));
     ON_ROOT(run->ranks, find_pending_renames(run));
     ranks_broadcast(run->ranks, &record->renaming, sizeof record->renaming);
+    if (!dry_run)
+        TRY(check_waiting_outputs(run));
     if (!record->renaming)
         TRY(parts_check(run));
     if (dry_run && !record->renaming && !whole->result.skipped)

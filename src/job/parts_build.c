@@ -1,6 +1,7 @@
 /* The long work of a --concat job with an output for each input: the sort, and then the outputs. */
 #include <fcntl.h>
 
+#include "job/checksums.h"
 #include "job/parts.h"
 #include "store/spill.h"
 #include "target/concat_outputs.h"
@@ -22,7 +23,11 @@ status parts_sort_joined(parts_run *run) {
                              .world = outer->world,
                              .share = outer->share,
                              .buffers = outer->buffers};
+    bool intact; /* if so, the job finds its own attribute there and is skipped */
+    if (settings.resume && !settings.dry_run)
+        TRY(checksum_keep_if_intact(&run->whole->resources, run->record.sorted, &intact));
     file_job job = job_for_world(&process, run->whole->input_path, run->record.sorted);
+    job.is_intermediate = true;
     status outcome = job_plan_sort(&job);
     job.plan.warnings = (text_list){0}; /* the parts have said theirs */
     if (outcome == STATUS_OK && !job.result.skipped)
@@ -61,7 +66,8 @@ static status write_keyless_output(void *context, int thread) {
 static status note_whole(parts_run *run, const file_job *job) {
     SCOPED_POOL(scope);
     const commit *how = &job->part.pending;
-    manifest_entry entry = {PART_WHOLE, file_mark_of(&job->input.facts), .run = job->build.run, .how = *how};
+    manifest_entry entry = {PART_WHOLE, file_mark_of(&job->input.facts), .run = job->build.run, .how = *how,
+                            .checksum = job->part.checksum};
     partial work;
     struct stat facts;
     TRY(partial_name(&scope, job->output_path, NULL, &work));
@@ -84,6 +90,7 @@ static status build_part(parts_run *run, file_job *job) {
         TRY(job_produce(job));
     } else {
         TRY(threads_run_on_root(run->ranks, write_keyless_output, job));
+        TRY(checksum_unfinished(&job->resources, &job->partial, 0, &job->part.checksum));
     }
     ON_ROOT(run->ranks, note_whole(run, job));
     return STATUS_OK;

@@ -1,5 +1,7 @@
 #include "job/plan_file.h"
 
+#include <fcntl.h>
+
 #include "job/stamp.h"
 
 enum { PLAN_FORMAT = 2 };
@@ -12,15 +14,49 @@ static json_t *identity_of(const file_job *job) {
     return identity;
 }
 
+/* Strings and other results of steps are written with the layout, and so have no checksums in the journal. */
+static bool has_layout_checksum(const file_job *job) {
+    return !job->schedule.route->assemble &&
+           (job->partial.has_steps || job->is_intermediate || job->part.inputs);
+}
+
+/* Of all the laid-out output but the arrays that the passes write. */
+static status checksum_layout(const file_job *job, uint64_t size, uint64_t *value) {
+    SCOPED_POOL(scope);
+    SCOPED_BUFFER(space);
+    byte_range *arrays = pool_alloc(&scope, job->plan.data_target_count + 1, sizeof *arrays);
+    TRY_ALLOC(arrays);
+    size_t count = 0;
+    for (size_t t = 0; t < job->plan.data_target_count; t++) {
+        const uint64_t address = job->build.addresses[t];
+        if (address)
+            arrays[count++] = (byte_range){address, address + array_bytes(&job->plan.targets[t].layout)};
+    }
+    arrays[count++] = (byte_range){size, size};
+    byte_ranges_sort(arrays, count);
+    raw_file file;
+    checksum_state *checksum;
+    TRY(raw_open(&scope, job->partial.unfinished, O_RDONLY, &file));
+    TRY(checksum_start(&scope, &checksum));
+    for (uint64_t i = 0, done = 0; i < count; done = arrays[i++].end)
+        if (arrays[i].begin > done)
+            TRY(raw_checksum(&file, done, arrays[i].begin - done, &space, checksum));
+    *value = checksum_value(checksum);
+    return STATUS_OK;
+}
+
 status plan_file_store(file_job *job) {
     struct stat unfinished = {0};
     if (!job->schedule.route->assemble)
         TRY(path_stat(job->partial.unfinished, &unfinished));
+    uint64_t layout = 0;
+    if (has_layout_checksum(job))
+        TRY(checksum_layout(job, (uint64_t)unfinished.st_size, &layout));
     json_auto_t *stored =
-        json_pack("{si so so so so sI}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
+        json_pack("{si so so so so sI so}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
                   identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
                   json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
-                  (json_int_t)unfinished.st_size);
+                  (json_int_t)unfinished.st_size, "layout", json_hex(layout));
     const char *text;
     TRY(json_add_checksum(stored));
     TRY(json_to_text(&job->owner, stored, JSON_INDENT(1), &text));
@@ -62,5 +98,8 @@ status plan_file_restore(file_job *job, const char *text) {
         (!job->schedule.route->assemble && unfinished.st_size != output_size) ||
         (schedule_is_staged(&job->schedule) && (uint64_t)scratch.st_size != job->schedule.scratch_size))
         return fail(STATUS_BAD_INPUT, "a file in it is missing or damaged");
-    return STATUS_OK;
+    uint64_t layout = 0;
+    if (has_layout_checksum(job))
+        TRY(checksum_layout(job, (uint64_t)output_size, &layout));
+    return layout == json_read_hex(json_object_get(stored, "layout")) ? STATUS_OK : STATUS_DAMAGED;
 }

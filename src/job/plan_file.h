@@ -6,7 +6,7 @@
 
 status plan_file_store(file_job *job);
 /* Restores the job's schedule, run and addresses. STATUS_BAD_INPUT, with the reason, when it is not this
- * job's. */
+ * job's. STATUS_DAMAGED when the output's layout has changed, so that the job must start afresh. */
 status plan_file_restore(file_job *job, const char *text);
 
 #endif

@@ -20,11 +20,14 @@ static status choose_or_restore(void *context, int thread) {
     if (settings->resume)
         TRY(partial_read_plan(&job->owner, &job->partial, &text));
     const status restored = text ? plan_file_restore(job, text) : STATUS_BAD_INPUT;
-    if (restored != STATUS_BAD_INPUT)
+    if (restored != STATUS_BAD_INPUT && restored != STATUS_DAMAGED)
         return restored;
-    if (text && !settings->force)
+    if (text && restored == STATUS_BAD_INPUT && !settings->force)
         return fail(STATUS_BAD_INPUT, "cannot resume from %s: %s; add --force to start afresh",
                     job->partial.folder, status_message());
+    if (restored == STATUS_DAMAGED &&
+        job->schedule.route == &sharded_route) /* so that they are cleared too */
+        TRY(partial_recall_shards(&job->partial, job->build.run));
     job->resume.resumed = false;
     job->resume.resumable = job->partial.has_steps;
     TRY(path_draw_name(&job->build.run));
@@ -109,8 +112,10 @@ status job_begin(file_job *job) {
     ranks_broadcast(ranks, job->build.addresses, job->plan.data_target_count * sizeof *job->build.addresses);
     if (!job->resume.resumed)
         return STATUS_OK;
-    return units_find_intact(&job->build, EARLIER_ATTEMPTS, job->fit.threads, job->resume.done,
-                             &job->result.resumed_units);
+    uint64_t intact = 0;
+    TRY(units_find_intact(&job->build, EARLIER_ATTEMPTS, job->fit.threads, job->resume.done, &intact));
+    job->result.resumed_units += intact; /* beside those of its steps */
+    return STATUS_OK;
 }
 
 status job_execute(file_job *job) {

@@ -1,8 +1,8 @@
 /* Runs a plan's steps, each as a job of its own. plan/steps.h says what they are.
  *
  * Their files are in a folder that is named after the input and the options, so no other job's can be taken
- * for them. A step's file gets its name once it is whole. If it was not synced, that name includes the
- * machine's boot, since a crash could have lost its data. */
+ * for them. A step's file gets its name once it is whole, and a later attempt believes it only if its
+ * checksum matches. That also tells whether a crash has lost data that was not synced. */
 #include "plan/steps.h"
 
 #include <fcntl.h>
@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "job/checksums.h"
 #include "job/stamp.h"
 #include "plan/offsets.h"
 #include "plan/records.h"
@@ -25,7 +26,6 @@ typedef struct step_job {
     run_settings settings;
     folder_hold place;
     plan_step *step;
-    const char *synced_path, *unsynced_path;
 } step_job;
 
 /* The results are only ever read as bytes, so their datasets have no more of a type than a size. */
@@ -128,45 +128,33 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
                                      .no_sync = !syncs,
                                      .batch_size = settings->batch_size},
                         .step = step};
-    TRY_ALLOC(child->synced_path = pool_format(&parent->owner, "%s/%s.h5", folder, step->name));
-    TRY_ALLOC(child->unsynced_path = pool_format(&parent->owner, "%s/%s.%016" PRIx64 ".h5", folder,
-                                                 step->name, boot_identity()));
+    const char *path = pool_format(&parent->owner, "%s/%s.h5", folder, step->name);
+    TRY_ALLOC(path);
     child->job = (file_job){.process = parent->process,
                             .settings = &child->settings,
                             .resources = parent->resources,
                             .place = &child->place,
                             .input_path = parent->input.path,
-                            .output_path = syncs ? child->synced_path : child->unsynced_path,
+                            .output_path = path,
                             .input = parent->input,
                             .digests = parent->digests,
-                            .plan = step->plan};
+                            .plan = step->plan,
+                            .is_intermediate = !parent->checked_steps};
     child->job.plan.steps_folder = folder;
-    return STATUS_OK;
-}
-
-typedef enum step_file { NO_STEP_FILE, SYNCED_STEP_FILE, UNSYNCED_STEP_FILE } step_file;
-
-static status find_finished(const rank_group *ranks, const step_job *child, step_file *found) {
-    bool synced, unsynced = false;
-    TRY(path_exists(child->synced_path, &synced));
-    if (!synced && !ranks->spans_nodes && boot_identity())
-        TRY(path_exists(child->unsynced_path, &unsynced));
-    *found = synced ? SYNCED_STEP_FILE : unsynced ? UNSYNCED_STEP_FILE : NO_STEP_FILE;
     return STATUS_OK;
 }
 
 static status run_step(file_job *parent, plan_step *step, const char *folder) {
     const rank_group *ranks = parent->resources.ranks;
     step_job child;
-    step_file found = NO_STEP_FILE;
+    bool finished = false;
     TOGETHER(ranks, describe_child(parent, step, folder, &child));
-    ON_ROOT(ranks, find_finished(ranks, &child, &found));
-    ranks_broadcast(ranks, &found, sizeof found);
     const char *path = child.job.output_path;
-    if (found == NO_STEP_FILE) {
+    if (parent->settings->resume)
+        TRY(checksum_keep_if_intact(&parent->resources, path, &finished));
+    if (!finished) {
         TRY(run_child(parent, &child));
     } else {
-        path = found == SYNCED_STEP_FILE ? child.synced_path : child.unsynced_path;
         parent->step_units++;
         parent->result.resumed_units++;
     }

@@ -1,0 +1,18 @@
+/* Checksums of whole files that a later attempt may take over: a step's results, the sorted data of --concat,
+ * and an output that waits for its name. docs/formats.md defines them. All ranks and threads share the
+ * reading, so these functions are collective, but only the root rank's paths count. */
+#ifndef JOB_CHECKSUMS_H
+#define JOB_CHECKSUMS_H
+
+#include "job/job.h"
+
+/* Of the output in a partial folder, with the shards of `sharded_run` unless that is 0. It is 0 if there is
+ * no output. */
+status checksum_unfinished(const job_resources *workers, const partial *work, uint64_t sharded_run,
+                           uint64_t *checksum);
+/* Stores the checksum of the job's whole output, beside the name that the output is about to get. */
+status checksum_store(const file_job *job);
+/* Whether a file is there and has its stored checksum. One that has not is removed. */
+status checksum_keep_if_intact(const job_resources *workers, const char *path, bool *intact);
+
+#endif
