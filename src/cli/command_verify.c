@@ -101,7 +101,7 @@ static status check_joined(const command_options *options, file_job *job, const 
     return job_verify_joined(job, request, &against);
 }
 
-/* The sorts with --concat that are to be checked. */
+/* The sorts with --concat that the files have been through. */
 typedef struct joined_sorts {
     sort_spec *specs;
     size_t count;
@@ -117,13 +117,19 @@ static status add_joined_sort(pool *owner, joined_sorts *sorts, const sort_spec 
     return STATUS_OK;
 }
 
-static status read_joined_sorts(const command_options *options, size_t n, joined_sorts *sorts) {
-    const char *path = options->run.inputs.items[n], *against;
-    recorded_specs specs;
-    /* What else is wrong with the files or their number, the checks themselves say. */
+/* What else is wrong with the files or their number, the checks themselves say. */
+static status read_new_specs(const command_options *options, size_t n, recorded_specs *specs) {
+    const char *against;
     if (find_input(options, options->owner, n, &against) == STATUS_FAILED ||
-        recorded_read_new(options->owner, path, against, &specs) == STATUS_FAILED)
+        recorded_read_new(options->owner, options->run.inputs.items[n], against, specs) == STATUS_FAILED)
         return STATUS_FAILED;
+    return STATUS_OK;
+}
+
+static status read_joined_sorts(const command_options *options, size_t n, joined_sorts *sorts) {
+    const char *path = options->run.inputs.items[n];
+    recorded_specs specs;
+    TRY(read_new_specs(options, n, &specs));
     for (const sort_spec *spec = specs.items; spec && spec < specs.items + specs.count; spec++) {
         sorts->has_other[n] |= !spec->concat;
         if (spec->concat)
@@ -138,13 +144,26 @@ static status read_joined_sorts(const command_options *options, size_t n, joined
     return concat_blame(path, check_usable(&specs));
 }
 
+/* The given options come first. The recorded ones tell what else may differ from the inputs. */
+static status add_given_sort(const command_options *options, joined_sorts *sorts) {
+    TRY(add_joined_sort(options->owner, sorts, &options->spec));
+    for (size_t n = 0; n < options->run.inputs.count; n++) {
+        recorded_specs specs;
+        TRY(read_new_specs(options, n, &specs));
+        for (size_t i = 0; i < specs.count; i++)
+            if (specs.items[i].concat)
+                TRY(add_joined_sort(options->owner, sorts, &specs.items[i]));
+    }
+    return STATUS_OK;
+}
+
 /* An output whose input lacked a key does not record that sort, so all files are read. But if the first that
  * records anything has no --concat, they are separate files. */
 static status find_joined_sorts(const command_options *options, joined_sorts *sorts) {
     const size_t files = options->run.inputs.count;
     TRY_ALLOC(sorts->has_other = pool_alloc(options->owner, files, sizeof *sorts->has_other));
     if (options->spec.concat)
-        return add_joined_sort(options->owner, sorts, &options->spec);
+        return add_given_sort(options, sorts);
     for (size_t n = 0; options->recorded && n < files; n++) {
         TRY(read_joined_sorts(options, n, sorts));
         if (sorts->count == 0 && sorts->has_other[n])
@@ -154,9 +173,11 @@ static status find_joined_sorts(const command_options *options, joined_sorts *so
 }
 
 static status check_joined_sorts(const command_options *options, file_job *job, const joined_sorts *sorts) {
-    verify_request request = {.recorded = sorts->specs,
-                              .recorded_count = sorts->count > 1 ? sorts->count : 0};
-    for (request.spec = sorts->specs; request.spec < sorts->specs + sorts->count; request.spec++) {
+    const size_t given = options->spec.concat ? 1 : 0, checked = given ? given : sorts->count;
+    verify_request request = {.recorded = sorts->specs + given,
+                              .recorded_count = sorts->count > 1 ? sorts->count - given : 0,
+                              .checks_recorded = !given};
+    for (request.spec = sorts->specs; request.spec < sorts->specs + checked; request.spec++) {
         job->process->spec = request.spec;
         TRY(check_joined(options, job, &request));
     }

@@ -108,6 +108,8 @@ status job_describe_joined(file_job *job, const sort_spec *spec, const text_list
 status job_describe_check(file_job *job, const sort_spec *spec);
 /* Gives the check the plans of the request's recorded specs. */
 status job_plan_recorded(file_job *job, const verify_request *request, verification *check);
+/* Not collective: names what those plans wrote and the check's own did not. */
+status job_warn_of_left_out(const verification *check);
 /* Not collective: names the key of a result that is checked without its input. Quantiles take the place of
  * the whole dataset that held their key, unless --to-soa split it. Ranks without their keys are refused. */
 status job_find_result_key(input *file, sort_spec *spec);

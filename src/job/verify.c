@@ -107,7 +107,7 @@ static bool writes(const sort_plan *plan, const location *place) {
     return false;
 }
 
-static status warn_of_left_out(const verification *check) {
+status job_warn_of_left_out(const verification *check) {
     SCOPED_POOL(scope);
     text_list names = {0};
     for (const sort_plan *other = check->recorded; other && other < check->recorded + check->recorded_count;
@@ -135,5 +135,5 @@ status job_verify(file_job *job, const verify_request *request) {
         outcome = request->against ? verify_file(&check, job->input_path)
                                    : verify_targets(&check, &job->input, false);
     TRY(job_end_checked_steps(job, outcome));
-    return ranks_agree(ranks, request->checks_recorded ? STATUS_OK : warn_of_left_out(&check));
+    return ranks_agree(ranks, request->checks_recorded ? STATUS_OK : job_warn_of_left_out(&check));
 }

@@ -82,12 +82,13 @@ status job_verify_joined(file_job *job, const verify_request *request, const tex
     TRY(job_complete_plan(job));
     verification check = job_verification(job);
     TRY(verify_prepare(&check));
-    if (compares)
+    if (compares || !request->checks_recorded)
         TRY(job_plan_recorded(job, request, &check));
     status checked = job_begin_checked_steps(job, check.scratch);
     if (checked == STATUS_OK)
         checked = !compares            ? verify_targets(&check, &job->input, false)
                   : sorted->count == 1 ? verify_file(&check, sorted->items[0])
                                        : job_check_parts(job, &check, sorted);
-    return job_end_checked_steps(job, checked);
+    TRY(job_end_checked_steps(job, checked));
+    return ranks_agree(ranks, request->checks_recorded ? STATUS_OK : job_warn_of_left_out(&check));
 }

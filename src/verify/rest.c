@@ -228,6 +228,8 @@ static status compare_headers(const file_walk *walk, const char *path, const cha
         return as_fault(h5_fail(H5_READING, "read", path));
     if (!change->plan && H5Iget_type(original) != H5Iget_type(sorted))
         return fail(STATUS_WRONG_RESULT, "%s is another kind of object than the input's", path);
+    if (H5Iget_type(original) == H5I_DATATYPE && H5Tequal(original, sorted) <= 0)
+        return fail(STATUS_WRONG_RESULT, "the datatype %s differs from the input's", path);
     return compare_attributes(&walk->files, original, sorted, path, change);
 }
 
@@ -248,11 +250,40 @@ static status reach_root(file_walk *walk) {
     return reach(walk, "/", root, h5_address(walk->files.sorted->id));
 }
 
+static status measure_user_block(const input *file, hsize_t *size) {
+    H5_LOCKED;
+    H5_SCOPED creation = H5Fget_create_plist(file->id);
+    H5_READ(H5Pget_userblock(creation, size), file->path);
+    return STATUS_OK;
+}
+
+static status checksum_user_block(const input *file, uint64_t *value) {
+    SCOPED_POOL(scope);
+    SCOPED_BUFFER(space);
+    hsize_t size;
+    checksum_state *checksum;
+    TRY(measure_user_block(file, &size));
+    TRY(checksum_start(&scope, &checksum));
+    if (size > 0)
+        TRY(raw_checksum(&file->bytes, 0, size, &space, checksum));
+    *value = size > 0 ? checksum_value(checksum) : 0;
+    return STATUS_OK;
+}
+
+static status compare_user_blocks(const file_pair *files) {
+    uint64_t wanted, found;
+    TRY(checksum_user_block(files->original, &wanted));
+    TRY(as_fault(checksum_user_block(files->sorted, &found)));
+    return !wanted || found == wanted ? STATUS_OK
+                                      : fail(STATUS_WRONG_RESULT, "the user block differs from the input's");
+}
+
 static status walk_files(file_walk *walk) {
     const verification *check = walk->files.check;
     counterpart_list *objects = &walk->files.objects;
     for (size_t p = 0; p < plan_count(check); p++)
         TRY(note_changes(walk, plan_at(check, p)));
+    TRY(compare_user_blocks(&walk->files));
     TRY(reach_root(walk));
     for (size_t i = 0; i < walk->reached_count; i++) {
         TRY(stop_check());

@@ -11,6 +11,7 @@ import pytest
 import tables
 from harness import BUILD, messages, refused, report, run, sort, wait_until_held
 from matrices import fingerprint, write
+from snapshots import CPU, SNAPSHOT, write_snapshot
 from test_commit import started
 
 AGAINST = ["verify", "out.h5", "--against", "in.h5"]
@@ -258,3 +259,33 @@ def test_a_bad_file_does_not_hide_the_next():
         write(name, keys=keys)
     run("verify", "a.h5", "b.h5", "c.h5", "--report", "report.json", status=1)
     assert [file["status"] for file in report()["files"]] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("output", [["sorted/"], ["all.h5", "--only"]])
+@pytest.mark.parametrize("compares", [True, False])
+def test_joined_files_name_what_the_options_leave_out(output, compares):
+    paths = write_snapshot()
+    run("sort", *paths, "-o", *output, *SNAPSHOT, *CPU)
+    outputs = output if "--only" in output else [f"sorted/{path}" for path in paths]
+    line = ["verify", *outputs, *(f"--against={path}" for path in paths if compares), "--quiet"]
+    (said,) = messages(run(*line, "--concat", "--key", "PartType1/ParticleIDs", ranks=2))
+    assert "/PartType1/Coordinates" in said and "not checked" in said
+    assert not messages(run(*line, *SNAPSHOT))
+
+
+def test_the_user_block_is_compared():
+    with h5py.File("in.h5", "w", userblock_size=512) as file:
+        file["g/keys"] = [3, 1, 2]
+    with open("in.h5", "r+b") as file:
+        file.write(b"a header")
+    sort(*KEY, "--verify")
+    with open("out.h5", "r+b") as file:
+        file.write(b"A")
+    assert "the user block differs" in refused(*AGAINST, *KEY, status=1)
+
+
+def test_a_committed_datatype_is_compared(furnished):
+    with h5py.File("out.h5", "r+") as file:
+        del file["kind"]
+        file["kind"] = np.dtype("u2")
+    assert "the datatype /kind differs" in refused(*AGAINST, *KEY, status=1)
