@@ -40,12 +40,15 @@ static void find_labels(const node *dataset, node_list *labels) {
     node_list_add(labels, node_is_group(categories) ? node_child(categories, "values") : categories);
 }
 
+static node *find_mask(const node *dataset) {
+    return node_is_named(dataset, "values") && is_nullable(dataset->parent) ? node_sibling(dataset, "mask")
+                                                                            : NULL;
+}
+
 static status read_values(value_query *query) {
-    const node *dataset = query->dataset, *mask = NULL;
+    const node *dataset = query->dataset, *mask = find_mask(dataset);
     if (query->read.kind == NUMBER_SIGNED && holds_codes(dataset, query->member))
         values_imply_gap(query, -1);
-    if (node_is_named(dataset, "values") && is_nullable(dataset->parent))
-        mask = node_sibling(dataset, "mask");
     if (mask)
         query->meaning.mask = mask->place.path;
     return STATUS_OK;
@@ -104,6 +107,16 @@ static dimension find_dimension(node *item, int axis) {
     return name_is_one_of(slot, "var varm varp varmap") ? dimension_in(home, variables) : (dimension){0};
 }
 
+/* MuData's obsmap/NAME has each observation's place in the modality NAME, counted from 1. */
+static bool points_into(node *dataset, dimension along) {
+    const node *maps = dataset->parent;
+    const bool of_observations = node_is_named(maps, "obsmap");
+    if (!of_observations && !node_is_named(maps, "varmap"))
+        return false;
+    node *modality = node_child(node_sibling(maps, "mod"), dataset->name);
+    return dimension_same(along, dimension_in(modality, of_observations ? "observations" : "variables"));
+}
+
 node *anndata_names(dimension variables) {
     if (!variables.home || !name_has_word(variables.name, "variables"))
         return NULL;
@@ -118,4 +131,6 @@ const format_rules anndata_format = {.read_values = read_values,
                                      .role = role,
                                      .is_column = is_column,
                                      .dimension = find_dimension,
+                                     .points_into = points_into,
+                                     .mask = find_mask,
                                      .find_labels = find_labels};

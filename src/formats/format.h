@@ -95,6 +95,10 @@ typedef struct format_rules {
     dimension (*dimension)(node *item, int axis);
     /* The dimension along which a dataset's values are positions. */
     dimension (*positions)(node *dataset);
+    /* Whether a dataset holds positions along this dimension in a form that --remap cannot update. */
+    bool (*points_into)(node *dataset, dimension along);
+    /* The dataset that says which of a dataset's values are gaps, or NULL. */
+    node *(*mask)(const node *dataset);
     /* Adds the datasets that say what a dataset's values stand for: categories, or the names of columns. */
     void (*find_labels)(const node *dataset, node_list *labels);
     /* Whether this attribute does so, beyond the usual ones for units, packing and gaps. */
@@ -114,6 +118,8 @@ object_role formats_role(node *item);
 bool formats_is_column(node *group);
 dimension formats_dimension(node *item, int axis);
 dimension formats_positions(node *dataset);
+bool formats_points_into(node *dataset, dimension along);
+node *formats_mask(node *dataset);
 node_list formats_labels(node *dataset);
 bool formats_explains_values(node *dataset, const char *attribute);
 /* Whether the last axis holds a vector's components, by the format or by the look of it. */
@@ -132,6 +138,8 @@ node *anndata_names(dimension variables);
 /* Whether one of a dataset's first few region references selects in a wanted dataset. */
 bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *context, haddr_t address),
                        const void *context);
+/* Whether any element of a compound dataset has a reference to this object in that member. */
+bool references_lead_to(const node *dataset, const char *member, haddr_t address);
 /* How many files the snapshot has that these particles are part of; 0 for other data. */
 uint64_t gadget_file_count(const node *dataset);
 /* MATLAB shows a dataset's axes in reverse. */

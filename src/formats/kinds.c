@@ -51,6 +51,20 @@ dimension formats_positions(node *dataset) {
     return found;
 }
 
+bool formats_points_into(node *dataset, dimension along) {
+    for (size_t f = 0; node_is_dataset(dataset) && along.name && f < FORMAT_COUNT; f++)
+        if (formats[f]->points_into && formats[f]->points_into(node_resolved(dataset), along))
+            return true;
+    return false;
+}
+
+node *formats_mask(node *dataset) {
+    node *found = NULL;
+    for (size_t f = 0; node_is_dataset(dataset) && !found && f < FORMAT_COUNT; f++)
+        found = formats[f]->mask ? formats[f]->mask(node_resolved(dataset)) : NULL;
+    return found;
+}
+
 node_list formats_labels(node *dataset) {
     node_list labels = {0};
     for (size_t f = 0; node_is_dataset(dataset) && f < FORMAT_COUNT; f++)

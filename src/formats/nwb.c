@@ -76,6 +76,12 @@ static dimension positions(node *dataset) {
     return (dimension){.name = "rows", .id = table->target, .exhaustive = true};
 }
 
+/* Each element of a TimeSeriesReferenceVectorData is a stretch of some series' times. */
+static bool points_into(node *dataset, dimension along) {
+    return node_find_member(dataset, "idx_start") && node_find_member(dataset, "timeseries") &&
+           strcmp(along.name, "times") == 0 && references_lead_to(dataset, "timeseries", along.id);
+}
+
 static void find_labels(const node *column, node_list *labels) {
     if (is_enumerated(column))
         node_list_add(labels, node_sibling(column, tree_format(column->tree, "%s_elements", column->name)));
@@ -91,5 +97,6 @@ static bool describe_offsets(row_offsets *found) {
 const format_rules nwb_format = {.role = role,
                                  .dimension = find_dimension,
                                  .positions = positions,
+                                 .points_into = points_into,
                                  .find_labels = find_labels,
                                  .describe_offsets = describe_offsets};

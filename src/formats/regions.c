@@ -1,7 +1,8 @@
-/* HDF5's region references, which are positions that no option can update. */
+/* HDF5's region references, and object references with a range, which are positions that no option can
+ * update. */
 #include "formats/format.h"
 
-enum { REFERENCES_SAMPLED = 64 };
+enum { REFERENCES_SAMPLED = 64, REFERENCES_AT_ONCE = 1024 };
 
 static status read_targets(const node *dataset, haddr_t *targets, size_t *count) {
     SCOPED_POOL(scope);
@@ -36,4 +37,33 @@ bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *contex
     while (count > 0 && !is_wanted(context, targets[count - 1]))
         count--;
     return count > 0;
+}
+
+static status find_reference(const node *dataset, const char *member, haddr_t address, bool *found) {
+    SCOPED_POOL(scope);
+    input view = input_view(&dataset->tree->file, &scope);
+    array data;
+    hobj_ref_t references[REFERENCES_AT_ONCE]; /* each is its object's address */
+    TRY(array_open(&view, &dataset->place, &data));
+    H5_SCOPED type = H5Tcreate(H5T_COMPOUND, sizeof *references);
+    H5_READ(H5Tinsert(type, member, 0, H5T_STD_REF_OBJ), dataset->place.path);
+    for (uint64_t done = 0; !*found && done < data.extent.count[0]; done += REFERENCES_AT_ONCE) {
+        const uint64_t count = min_u64(data.extent.count[0] - done, REFERENCES_AT_ONCE);
+        const box part = {1, {done}, {count}}, frame = {1, {0}, {count}};
+        H5_SCOPED in_file = h5_select(&data.extent, &part);
+        H5_SCOPED in_memory = h5_select(&frame, &frame);
+        H5_READ(H5Dread(data.dataset, type, in_memory, in_file, H5P_DEFAULT, references),
+                dataset->place.path);
+        for (uint64_t i = 0; i < count; i++)
+            *found |= references[i] == address;
+    }
+    return STATUS_OK;
+}
+
+bool references_lead_to(const node *dataset, const char *member, haddr_t address) {
+    H5_LOCKED;
+    bool found = false;
+    if (dataset->dims == 1 && !dataset->place.external)
+        tree_note(dataset->tree, find_reference(dataset, member, address, &found));
+    return found;
 }

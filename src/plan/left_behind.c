@@ -12,6 +12,7 @@ typedef enum forgotten_kind {
     FORGOTTEN_OTHER_AXIS,
     FORGOTTEN_POSITIONS,
     FORGOTTEN_LIKELY_POSITIONS,
+    FORGOTTEN_FIXED_POSITIONS,
     FORGOTTEN_REGIONS,
     FORGOTTEN_IMMOVABLE,
     FORGOTTEN_UNREADABLE,
@@ -73,8 +74,8 @@ static status note(search *state, forgotten_kind kind, const node *dataset, cons
     *group = *group ? *group : dataset->parent;
     while (!node_is_within(dataset, *group))
         *group = (*group)->parent;
-    state->is_error[kind] |=
-        kind != FORGOTTEN_LIKELY_POSITIONS && kind != FORGOTTEN_REGIONS && is_error(state, dataset);
+    state->is_error[kind] |= kind != FORGOTTEN_LIKELY_POSITIONS && kind != FORGOTTEN_FIXED_POSITIONS &&
+                             kind != FORGOTTEN_REGIONS && is_error(state, dataset);
     return text_list_add(state->plan->owner, &state->names[kind], dataset->place.path);
 }
 
@@ -179,6 +180,8 @@ static status find_positions(search *state) {
         if (dimension_same(sorted, formats_positions(all.items[i])) &&
             !is_remapped_or_left(plan, all.items[i]))
             TRY(note(state, FORGOTTEN_POSITIONS, all.items[i], NULL));
+        else if (formats_points_into(all.items[i], sorted) && !plan_leaves(plan, all.items[i], NULL))
+            TRY(note(state, FORGOTTEN_FIXED_POSITIONS, all.items[i], NULL));
     const node_list nearby =
         node_datasets_near(key_node->parent->parent ? key_node->parent->parent : key_node->parent);
     for (size_t i = 0; i < nearby.count; i++) {
@@ -207,6 +210,7 @@ static const char *describe(const search *state, forgotten_kind kind) {
     case FORGOTTEN_OTHER_AXIS:
         return tree_format(tree, "%s %s the sorted dimension on another axis, and will not move", names, has);
     case FORGOTTEN_POSITIONS:
+    case FORGOTTEN_FIXED_POSITIONS:
         return tree_format(tree, "%s hold%s positions along the sorted axis, which will be stale", names,
                            one ? "s" : "");
     case FORGOTTEN_LIKELY_POSITIONS:

@@ -74,6 +74,26 @@ static status check_square(sort_plan *plan, node *dataset) {
         dataset->place.path);
 }
 
+static status check_mask(sort_plan *plan, const array *moved) {
+    const node *mask = formats_mask(plan_find(plan, &moved->place));
+    if (!mask || plan_moves(plan, &mask->place) || plan_leaves(plan, mask, NULL))
+        return STATUS_OK;
+    return plan_warn(
+        plan,
+        "--only leaves out %s, so the gaps of %s will look like values; name it with --carry or --leave",
+        mask->place.path, moved->place.path);
+}
+
+/* Without --only, a mask is named with all else that is left behind. */
+static status check_masks(sort_plan *plan) {
+    for (const column *moved = plan->columns; moved < plan->columns + plan->column_count; moved++)
+        if (!moved->internal)
+            TRY(check_mask(plan, &moved->data));
+    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++)
+        TRY(check_mask(plan, &plan->records->datasets[d]->data));
+    return STATUS_OK;
+}
+
 status plan_check_stale(sort_plan *plan) {
     H5_LOCKED;
     const sort_spec *spec = &plan->spec;
@@ -94,6 +114,8 @@ status plan_check_stale(sort_plan *plan) {
         TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
                       stale.count == 1 ? "" : "s", join_names(plan->owner, &stale),
                       stale.count == 1 ? "it" : "them"));
+    if (plan_sorts(plan) && spec->only)
+        TRY(check_masks(plan));
     if (!plan_sorts(plan) || spec->only)
         return tree_status(plan->tree);
     if (!plan_resizes_axis(plan))

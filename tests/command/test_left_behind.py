@@ -1,5 +1,7 @@
 """What belongs to the key's places moves, or a message names it. What goes stale is mended or named."""
 
+from datetime import UTC, datetime
+
 import h5py
 import native_files
 import netCDF4
@@ -327,3 +329,47 @@ def test_an_lh5_column_has_the_others_of_its_table_named():
     options = ["--key", "t/a/flattened_data", "--offsets", "t/a/cumulative_length", "--top", "1"]
     assert "/t/b/flattened_data" in warnings(*options) and read("t/b/cumulative_length") == [2, 3]
     assert warnings(*options, "--carry", "t/b") == "" and read("t/b/cumulative_length") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--key", "obs/reads/values", "--raw"], ["--key", "obs/score", "--carry", "obs/reads/values"]],
+)
+def test_only_names_a_mask_that_it_leaves_out(options):
+    native_files.write_cells()
+    assert "--only leaves out /obs/reads/mask" in warnings(*options, "--only")
+    for remedy in ("--carry", "--leave"):
+        assert warnings(*options, "--only", remedy, "obs/reads/mask") == ""
+    assert warnings("--key", "obs/reads/values", "--only") == ""
+
+
+@pytest.mark.parametrize("table", ["obs", "var"])
+def test_mudatas_map_into_a_sorted_modality_is_named(table):
+    with h5py.File("in.h5", "w") as file:
+        file.attrs["encoding-type"] = "MuData"
+        file[f"{table}/score"] = [3.0, 1, 2]
+        for name in ("rna", "atac"):
+            file[f"mod/{name}/{table}/score"] = [3.0, 1, 2]
+            file[f"mod/{name}"].attrs["encoding-type"] = "anndata"
+            file[f"{table}map/{name}"] = np.array([1, 2, 3], "u4")
+    options = ["--key", f"mod/rna/{table}/score", "--carry-all", "/"]
+    said = warnings(*options)
+    assert f"/{table}map/rna holds positions" in said and "atac" not in said and "--remap" not in said
+    assert warnings(*options, "--leave", f"{table}map") == ""
+    assert warnings("--key", f"{table}/score", "--carry-all", "/") == ""
+
+
+def test_nwb_stretches_of_a_sorted_time_series_are_named():
+    pynwb = pytest.importorskip("pynwb")
+    file = pynwb.NWBFile("trials", "test", datetime(2020, 1, 1, tzinfo=UTC))
+    for name in "ab":
+        file.add_acquisition(
+            pynwb.TimeSeries(name=name, data=np.arange(9.0), unit="V", timestamps=np.arange(9.0))
+        )
+    file.add_trial(2.0, 5.0, timeseries=[file.acquisition["a"]])
+    with pynwb.NWBHDF5IO("in.h5", "w") as io:
+        io.write(file)
+    options = ["--key-desc", "acquisition/a/data", "--carry-all", "/"]
+    assert "/intervals/trials/timeseries holds positions" in warnings(*options)
+    assert warnings(*options, "--leave", "intervals") == ""
+    assert warnings("--key-desc", "acquisition/b/data", "--carry-all", "/") == ""
