@@ -21,7 +21,7 @@ typedef struct array {
     hid_t dataset; /* not open for an array that is only described, or only bytes in a file */
     hid_t type;
     size_t element_size;
-    box extent; /* starts at 0, except in a shard; a scalar has rank 0 */
+    box extent; /* starts at 0, except in a shard; a scalar has no dimensions */
     uint64_t max_sides[MAX_DIMS];
     storage_kind storage;
     uint64_t chunk[MAX_DIMS];

@@ -94,10 +94,10 @@ static status print_plan(file_job *job) {
         printf("  rows     %s of %s elements, along axis %d\n", format_count(plan->survey.rows).text,
                format_count(plan->survey.longest).text, plan->axis);
     TRY(print_targets(plan));
-    printf("  batches  %s, for %s, on up to %d thread%s a rank\n",
+    printf("  batches  %s, for %s, up to %d at once on each rank\n",
            format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
-           format_bytes((double)plan_bytes(plan)).text, job->fit.threads, plural((uint64_t)job->fit.threads));
-    printf("  memory   %s for each thread\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
+           format_bytes((double)plan_bytes(plan)).text, job->fit.threads);
+    printf("  memory   %s for each batch\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
     printf("  route    %s: %s\n", schedule->route->name, schedule->route->description);
     print_passes(schedule);
     const char *folder = job->settings->scratch ? job->settings->scratch : job->partial.folder;
