@@ -55,6 +55,17 @@ static inline int codes_compare(const uint64_t *a, const uint64_t *b, size_t wid
     return (a[w] > b[w]) - (a[w] < b[w]);
 }
 
+/* Whether the first word of every code exceeds `limit`. Under a small --top, most blocks end here. */
+static inline bool codes_all_above(const uint64_t *codes, uint64_t count, size_t width, uint64_t limit) {
+    /* The top bit of each term is the borrow of limit - code. Unlike a comparison, SSE2 can compute it. */
+    uint64_t borrows = UINT64_MAX;
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t code = codes[i * width];
+        borrows &= (~limit & code) | (~(limit ^ code) & (limit - code));
+    }
+    return borrows >> 63;
+}
+
 /* The first place whose code is below the one before it, or `count`. */
 uint64_t codes_find_descent(const uint64_t *codes, uint64_t count, size_t width);
 

@@ -155,13 +155,6 @@ status pivots_sample_input(const long_row *row, uint64_t bucket, pivot_set *pivo
     return pivots_add(row, state.samples, NULL, pivots);
 }
 
-static bool all_above(const uint64_t *codes, uint64_t count, size_t width, uint64_t limit) {
-    uint64_t i = 0;
-    while (i < count && codes[i * width] > limit)
-        i++;
-    return i == count;
-}
-
 /* Under a small --top, nearly all keys lie beyond the last pivot. */
 static status count_block(void *context, const row_block *block) {
     const pivot_set *pivots = context;
@@ -171,7 +164,7 @@ static status count_block(void *context, const row_block *block) {
         const row_block few = {.count = min_u64(BLOCK, block->count - done),
                                .codes = block->codes + done * width,
                                .spare = block->spare};
-        if (all_above(few.codes, few.count, width, pivots->codes[(pivots->count - 1) * width])) {
+        if (codes_all_above(few.codes, few.count, width, pivots->codes[(pivots->count - 1) * width])) {
             counts[bucket_count(pivots) - 1] += few.count;
             continue;
         }

@@ -42,9 +42,14 @@ static inline __attribute__((always_inline)) status look_up_sources(const whole_
     }
     uint64_t codes[BLOCK * WIDEST_CODE], found = 0;
     for (uint64_t source = 0; source < row->length; source++) {
-        if (source % BLOCK == 0)
-            codes_load(&row->check->in_keys, row->buffers->items, row->in + source,
-                       min_u64(BLOCK, row->length - source), codes);
+        if (source % BLOCK == 0) {
+            const uint64_t count = min_u64(BLOCK, row->length - source);
+            codes_load(&row->check->in_keys, row->buffers->items, row->in + source, count, codes);
+            if (row->kept < row->length / BLOCK && codes_all_above(codes, count, width, *last)) {
+                source += count - 1;
+                continue;
+            }
+        }
         const uint64_t *code = codes + source % BLOCK * width;
         /* Later keys may have been cut by --top. If not, they leave a place without a source. */
         const int order = codes_compare(code, last, width);
