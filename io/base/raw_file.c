@@ -2,15 +2,18 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/box.h"
 #include "base/stage.h"
+#include "base/xxh3.h"
 
 enum {
     LARGEST_CALL = 1 << 30,
     COPY_STEP = 16 << 20,
     CHECKSUM_STEP = 256 << 10, /* stays in the processor's cache */
+    SPARSE_BLOCK = 256 << 10,  /* part of a stored format */
     SMALLEST_LARGE_WRITE = 256 << 10,
     SMALLEST_HOLE = 64 << 10
 };
@@ -189,6 +192,24 @@ status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer
         TRY(stop_check());
         TRY(raw_read(file, offset + done, space->data, step));
         checksum_add(state, space->data, step);
+    }
+    return STATUS_OK;
+}
+
+status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
+                           uint64_t *sum) {
+    TRY(buffer_reserve(space, min_u64(size, SPARSE_BLOCK)));
+    for (const uint64_t end = offset + size; offset < end;) {
+        TRY(stop_check());
+        const uint64_t data = end - offset < SMALLEST_HOLE ? offset : find_next(file, SEEK_DATA, offset, end);
+        const uint64_t block = data - data % SPARSE_BLOCK;
+        offset = max_u64(offset, block);
+        const size_t step = min_u64(end, block + SPARSE_BLOCK) - offset;
+        const char *bytes = space->data;
+        TRY(raw_read(file, offset, space->data, step));
+        if (step > 0 && (bytes[0] || memcmp(bytes, bytes + 1, step - 1) != 0))
+            *sum += XXH3_64bits_withSeed(bytes, step, offset);
+        offset += step;
     }
     return STATUS_OK;
 }

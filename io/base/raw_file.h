@@ -42,6 +42,10 @@ bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size);
 /* Adds a range's bytes to a checksum, reading them through `space`. */
 status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
                     checksum_state *state);
+/* Adds to `sum` a checksum for each block of a range that is not all zeros. So holes need no reading, and it
+ * does not matter where the file system keeps them. docs/formats.md defines the blocks. */
+status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
+                           uint64_t *sum);
 /* Fails if the file's path no longer leads to it. */
 status raw_check_named(const raw_file *file);
 

@@ -95,8 +95,8 @@ static status check_all_ours(const partial *work) {
         const bool ours = strcmp(name, lock_name) == 0 || claim_owns_name(name) || is_work_file(name) ||
                           is_shards_folder(name);
         if (strncmp(name, ".nfs", 4) != 0 && !(has_lock && ours))
-            return fail(STATUS_BAD_INPUT, "%s holds %s, which rowsort did not put there; move it",
-                        work->folder, name);
+            return fail(STATUS_BAD_INPUT, "%s holds %s, which rowsort did not put there%s; move it",
+                        work->folder, name, ours ? ", unless the folder has lost its lock file" : "");
     }
     return STATUS_OK;
 }

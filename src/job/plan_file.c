@@ -14,13 +14,7 @@ static json_t *identity_of(const file_job *job) {
     return identity;
 }
 
-/* Strings and other results of steps are written with the layout, and so have no checksums in the journal. */
-static bool has_layout_checksum(const file_job *job) {
-    return !job->schedule.route->assemble &&
-           (job->partial.has_steps || job->is_intermediate || job->part.inputs);
-}
-
-/* Of all the laid-out output but the arrays that the passes write. */
+/* Of all the laid-out output but the arrays that the passes write, which have theirs in the journal. */
 static status checksum_layout(const file_job *job, uint64_t size, uint64_t *value) {
     SCOPED_POOL(scope);
     SCOPED_BUFFER(space);
@@ -35,23 +29,21 @@ static status checksum_layout(const file_job *job, uint64_t size, uint64_t *valu
     arrays[count++] = (byte_range){size, size};
     byte_ranges_sort(arrays, count);
     raw_file file;
-    checksum_state *checksum;
     TRY(raw_open(&scope, job->partial.unfinished, O_RDONLY, &file));
-    TRY(checksum_start(&scope, &checksum));
+    *value = 0;
     for (uint64_t i = 0, done = 0; i < count; done = arrays[i++].end)
         if (arrays[i].begin > done)
-            TRY(raw_checksum(&file, done, arrays[i].begin - done, &space, checksum));
-    *value = checksum_value(checksum);
+            TRY(raw_checksum_sparse(&file, done, arrays[i].begin - done, &space, value));
     return STATUS_OK;
 }
 
 status plan_file_store(file_job *job) {
     struct stat unfinished = {0};
-    if (!job->schedule.route->assemble)
-        TRY(path_stat(job->partial.unfinished, &unfinished));
     uint64_t layout = 0;
-    if (has_layout_checksum(job))
+    if (!job->schedule.route->assemble) {
+        TRY(path_stat(job->partial.unfinished, &unfinished));
         TRY(checksum_layout(job, (uint64_t)unfinished.st_size, &layout));
+    }
     json_auto_t *stored =
         json_pack("{si so so so so sI so}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
                   identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
@@ -98,8 +90,9 @@ status plan_file_restore(file_job *job, const char *text) {
         (!job->schedule.route->assemble && unfinished.st_size != output_size) ||
         (schedule_is_staged(&job->schedule) && (uint64_t)scratch.st_size != job->schedule.scratch_size))
         return fail(STATUS_BAD_INPUT, "a file in it is missing or damaged");
-    uint64_t layout = 0;
-    if (has_layout_checksum(job))
-        TRY(checksum_layout(job, (uint64_t)output_size, &layout));
-    return layout == json_read_hex(json_object_get(stored, "layout")) ? STATUS_OK : STATUS_DAMAGED;
+    const uint64_t layout = json_read_hex(json_object_get(stored, "layout"));
+    uint64_t found = 0;
+    if (layout) /* format 1 has none, nor has an output that is assembled at the end */
+        TRY(checksum_layout(job, (uint64_t)output_size, &found));
+    return found == layout ? STATUS_OK : STATUS_DAMAGED;
 }

@@ -127,6 +127,39 @@ def test_strings_in_an_unfinished_output_are_checked(storage):
     assert len({name.split("-")[0] for name in map(str, Path().glob("out.h5.shards/*"))}) == len(storage)
 
 
+def fill_a_hole(path):
+    """Sets a byte among the zeros, which the file system need not store."""
+    with h5py.File(path) as file:
+        place = file["zeros"].id.get_offset() + 700_000
+    rewrite(path, lambda content: content[:place] + b"\1" + content[place + 1 :])
+
+
+LAYOUT_DAMAGE = {
+    "none": lambda path: path.write_bytes(path.read_bytes()),  # only the holes go
+    "signature": lambda path: rewrite(path, lambda content: content.replace(b"HDF", b"HDG", 1)),
+    "attribute": lambda path: rewrite(path, lambda content: content.replace(b"metres", b"litres")),
+    "copied dataset": lambda path: swap_entries(path, "other"),
+    "hole": fill_a_hole,
+}
+
+
+@pytest.mark.parametrize("damage", LAYOUT_DAMAGE)
+@pytest.mark.parametrize("storage", [[], ["--shards"]])
+def test_the_rest_of_an_unfinished_output_is_checked(storage, damage):
+    keys = np.random.default_rng(0).integers(0, 9999, (3000, 100), "i4")
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("zeros", (2_000_000,), "u1")[-1] = 0
+        file.update(key=keys, other=np.arange(1000))
+        file["key"].attrs["units"] = np.bytes_("metres")
+    line = [*SORT, "--key", "key", "--batch-size", "64K", *storage, *CPU]
+    assert strike(*line, fault="pwrite:60:usr1" if storage else "pwrite:20:usr1")
+    LAYOUT_DAMAGE[damage](Path("out.h5.partial/output.h5"))
+    assert (resumed_units(*line) > 0) == (damage == "none")
+    with h5py.File("out.h5") as file:
+        assert (file["key"][...] == np.sort(keys)).all() and file["key"].attrs["units"] == b"metres"
+        assert (file["other"][...] == np.arange(1000)).all() and not file["zeros"][...].any()
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_sorted_data_of_concat_is_checked(ranks):
     paths = write_snapshot()
