@@ -95,8 +95,9 @@ static status check_all_ours(const partial *work) {
         const bool ours = strcmp(name, lock_name) == 0 || claim_owns_name(name) || is_work_file(name) ||
                           is_shards_folder(name);
         if (strncmp(name, ".nfs", 4) != 0 && !(has_lock && ours))
-            return fail(STATUS_BAD_INPUT, "%s holds %s, which rowsort did not put there%s; move it",
-                        work->folder, name, ours ? ", unless the folder has lost its lock file" : "");
+            return fail(STATUS_BAD_INPUT, "%s holds %s, which rowsort did not put there; move it%s",
+                        work->folder, name,
+                        ours ? " or, if the folder has only lost its file 'lock', create an empty one" : "");
     }
     return STATUS_OK;
 }
@@ -108,7 +109,8 @@ status partial_check_no_renames(const partial *work) {
         return fail(
             STATUS_BAD_INPUT,
             "a sort with --concat was stopped while it gave its outputs their names, and %s holds one of "
-            "them; run that command again with --resume",
+            "them; run that command again with --resume or, if its plan.json is lost, move the output.h5 of "
+            "each such folder to its output's name, and any shards beside it",
             work->folder);
     return STATUS_OK;
 }

@@ -100,6 +100,7 @@ status manifest_load(manifest *record, bool *found) {
         return fail(STATUS_BAD_INPUT, "a newer rowsort wrote it");
     bool intact;
     TRY(json_take_checksum(stored, &intact));
+    record->renaming &= intact;
     if (!intact)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     json_auto_t *command = describe_command(record->process);

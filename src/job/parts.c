@@ -52,6 +52,16 @@ static status take_folder(manifest *record) {
     return partial_is_held(&record->folder) ? STATUS_OK : partial_take(&record->folder, true);
 }
 
+static status check_no_renames(const parts_run *run) {
+    for (size_t i = 0; i < run->outputs->count; i++) {
+        SCOPED_POOL(scope);
+        partial work;
+        TRY(partial_name(&scope, run->outputs->items[i], NULL, &work));
+        TRY(partial_check_no_renames(&work));
+    }
+    return STATUS_OK;
+}
+
 /* This comes before the inputs are read, since some of them may already have been replaced. */
 static status find_pending_renames(parts_run *run) {
     const run_settings *settings = run->whole->settings;
@@ -60,7 +70,7 @@ static status find_pending_renames(parts_run *run) {
     bool exists;
     TRY(path_exists(folder, &exists));
     if (!exists)
-        return STATUS_OK;
+        return check_no_renames(run);
     if (!settings->dry_run)
         TRY(take_folder(record));
     const status loaded = manifest_load(record, &run->resumed);
@@ -75,6 +85,8 @@ static status find_pending_renames(parts_run *run) {
                     "an earlier run was stopped while it gave its outputs their names, as %s records; add "
                     "--resume to finish that",
                     folder);
+    if (!record->renaming) /* the outputs' folders know of renames even if the manifest is damaged */
+        TRY(check_no_renames(run));
     if (loaded != STATUS_OK && settings->resume && !settings->force)
         return fail(loaded, "cannot resume from %s: %s; add --force to start afresh", folder,
                     status_message());
@@ -106,7 +118,6 @@ static status begin_record(parts_run *run) {
         manifest_entry *entry = &record->entries[i];
         partial work;
         TRY(partial_name(&scope, run->outputs->items[i], NULL, &work));
-        TRY(partial_check_no_renames(&work));
         bool finished = run->resumed && entry->state == PART_WHOLE;
         if (finished)
             TRY(file_has_mark(work.unfinished, entry->output, &finished));

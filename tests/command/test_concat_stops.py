@@ -100,6 +100,31 @@ def test_pending_renames_refuse_every_other_run(paths):
     check_snapshot(originals(paths), paths)
 
 
+def change_a_name(path):
+    path.write_text(path.read_text().replace("inputs", "in"))
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 100), change_a_name])
+def test_renames_whose_manifest_is_lost_can_be_finished_by_hand(paths, damage):
+    line = stop_among_the_renames(paths)
+    damage(Path(f"{paths[0]}.concat.partial/plan.json"))
+    for options in (["--resume"], ["--force"], ["--resume", "--force"]):
+        assert "move the output.h5" in refused(*line, *options)
+    for waiting in Path().glob("*.partial/output.h5"):
+        waiting.rename(waiting.parent.stem)
+    check_snapshot(originals(paths), paths)
+
+
+def test_a_folder_that_lost_its_lock_says_how_to_go_on(paths):
+    line = stop_among_the_renames(paths)
+    lock = Path(f"{paths[-1]}.partial/lock")
+    lock.unlink()
+    assert "create an empty one" in refused(*line, "--resume")
+    lock.touch()
+    run(*line, "--resume")
+    check_snapshot(originals(paths), paths)
+
+
 def test_pending_renames_replace_no_input_that_has_changed(paths):
     line = stop_among_the_renames(paths)
     os.utime(paths[-1], (1, 1))
