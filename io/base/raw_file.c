@@ -157,7 +157,13 @@ static uint64_t find_next(const raw_file *file, int kind, uint64_t offset, uint6
 }
 
 bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size) {
-    return size >= SMALLEST_HOLE && find_next(file, SEEK_HOLE, offset, offset + size) < offset + size;
+    struct stat facts;
+    if (size < SMALLEST_HOLE)
+        return false;
+    /* The search can visit every page, so a file that has all its blocks is spared it. */
+    if (fstat(file->descriptor, &facts) == 0 && facts.st_blocks * S_BLKSIZE >= facts.st_size)
+        return false;
+    return find_next(file, SEEK_HOLE, offset, offset + size) < offset + size;
 }
 
 static status copy_step(const raw_file *from, raw_file *to, uint64_t offset, size_t size, buffer *space) {
