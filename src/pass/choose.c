@@ -1,4 +1,6 @@
 /* Choosing a schedule. The choices are stored with the journal, so these rules are free to change. */
+#include <math.h>
+
 #include "batch/keys.h"
 #include "pass/pass.h"
 
@@ -7,6 +9,7 @@ enum {
     SMALLEST_BATCH = 256 << 10,
     BATCHES_IN_MEMORY = 64,
     GOOD_WRITE = 256 << 10,
+    GOOD_CELL = 64 << 10,
     FEWEST_THREADS_FOR_SHARING = 4,
     LARGEST_SHARED_BATCH = 1 << 30, /* a signal waits for its sorting */
     FEWEST_SHARDS = 128,
@@ -44,6 +47,14 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
     const uint64_t worthwhile = max_u64(max_u64(LARGE_BATCH, 2 * bytes), few_chunks);
     return largest_batch_weight(plan, schedule) > min_u64(memory / BUFFERS_PER_BATCH, worthwhile) ||
            sorted > MOST_RESORTING * box_volume(&plan->shape);
+}
+
+/* Where tiles of b bytes cross each other within `span` bytes, the cells of the scratch file have b * b /
+ * span.
+ */
+static uint64_t bytes_for_cells(const schedule_request *request, uint64_t span) {
+    const uint64_t share = request->memory / max_u64(BUFFERS_PER_BATCH, 2 * (uint64_t)request->threads);
+    return request->batch_size ? 0 : min_u64(share, (uint64_t)sqrt((double)span * GOOD_CELL));
 }
 
 /* Whether several threads can do every part of one batch's work, and as much is written as is read. */
@@ -96,21 +107,36 @@ static status widen_for_writes(const sort_plan *plan, const schedule_request *re
     return STATUS_OK;
 }
 
+/* Rows that are long only because reads must be wide fit batches once all data is in the scratch file's
+ * cells. That takes three passes, so it is for runs that would take as many. */
+static bool staging_beats_runs(const sort_plan *plan, const schedule_request *request,
+                               const sort_schedule *with_runs) {
+    const sort_schedule staged = {.staged_columns = true, .staged_targets = true};
+    const uint64_t bytes = box_volume(&plan->shape) * element_weight(plan);
+    return everything_is_staged(plan, &staged) && !rows_are_long_at_width(plan, request, 1) &&
+           bytes_for_cells(request, bytes) < bytes_for_cells(request, UINT64_MAX) &&
+           (schedule_is_staged(with_runs) ||
+            long_rows_levels(&with_runs->long_rows.geometry, plan->survey.longest) > 1);
+}
+
 static status choose_batches(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     const uint64_t bytes = batch_bytes(plan, request);
     *chosen = (sort_schedule){0};
-    const bool long_rows = !plan->spec.write_ranks && rows_are_long(plan, request);
-    if (long_rows)
+    if (!plan->spec.write_ranks && rows_are_long(plan, request)) {
         TRY(runs_choose(plan, request, chosen));
+        if (!staging_beats_runs(plan, request, chosen))
+            return try_tiles(plan, request, bytes, chosen);
+        *chosen = (sort_schedule){0};
+    }
     TRY(try_tiles(plan, request, bytes, chosen));
-    if (long_rows)
-        return STATUS_OK;
     if (!has_chunked_columns(plan) && !has_chunked_targets(plan))
         return widen_for_writes(plan, request, chosen);
     if (!chunks_cost_too_much(plan, chosen, request->memory, bytes))
         return STATUS_OK;
+    const uint64_t staged_bytes =
+        max_u64(bytes, bytes_for_cells(request, largest_batch_weight(plan, chosen)));
     chosen->staged_columns = chosen->staged_targets = true;
-    return try_tiles(plan, request, bytes, chosen);
+    return try_tiles(plan, request, staged_bytes, chosen);
 }
 
 /* There are enough shards to keep all threads busy, but no more than the output's mappings have memory for.

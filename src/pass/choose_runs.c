@@ -41,10 +41,9 @@ static bool outgrows_batch(const sort_plan *plan, const schedule_request *reques
            memory_per_thread(&needs) > max_u64(request->memory / 4 * 3, SMALLEST_SHARE / 2);
 }
 
-bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
+bool rows_are_long_at_width(const sort_plan *plan, const schedule_request *request, uint64_t width) {
     if (plan->key_count == 0 || job_bytes(plan) == 0 || longest_span(plan) < 2)
         return false;
-    const uint64_t width = request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ);
     const uint64_t bytes = longest_span(plan) * element_weight(plan) * width;
     /* Records that are too large for runs may still make rows that fit. */
     if (element_weight(plan) > request->memory / BUFFERS_PER_BATCH)
@@ -57,6 +56,11 @@ bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
     const uint64_t at_once =
         min_u64(job_bytes(plan) / bytes, ranks * min_u64(threads, request->memory / bytes / 3));
     return bytes > LONG_ROW && 2 * max_u64(1, at_once) <= ranks * threads;
+}
+
+bool rows_are_long(const sort_plan *plan, const schedule_request *request) {
+    return rows_are_long_at_width(plan, request,
+                                  request->batch_size ? 1 : rows_per_read(plan, SMALLEST_READ));
 }
 
 typedef struct chooser {

@@ -61,15 +61,16 @@ static status unpack_tile(unit_state *state, const box *tile) {
     thread_buffers *buffers = state->buffers;
     const box part = schedule_owned(state->schedule, state->pass, tile);
     TRY(array_read(subject_of(state->plan, state->pass), &part, buffers->arena, &buffers->chunks));
-    return unit_writer_write(&state->writer, WRITTEN_SCRATCH, &state->run->columns[state->pass->subject],
-                             &part, &part, buffers->arena);
+    return scratch_write(&state->writer, &state->run->staged_columns[state->pass->subject], &part, &part,
+                         buffers->arena);
 }
 
 static status pack_tile(unit_state *state, const box *tile) {
     thread_buffers *buffers = state->buffers;
     const size_t target = state->pass->subject;
     const target_source *source = &state->plan->sources[target];
-    const array *from = source->timing == COPIED ? source->from : &state->run->staged_targets[target];
+    const array staged = scratch_reader(&state->run->staged_targets[target]);
+    const array *from = source->timing == COPIED ? source->from : &staged;
     const box part = schedule_owned(state->schedule, state->pass, tile);
     TRY(array_read(from, &part, buffers->arena, &buffers->chunks));
     return unit_write_target(state, target, &part, &part, buffers->arena);

@@ -126,20 +126,27 @@ static status open_files(execution *run, pool *scope) {
     const sort_plan *plan = build->plan;
     const sort_schedule *schedule = build->schedule;
     TRY_ALLOC(run->columns = pool_alloc(scope, plan->column_count, sizeof(array)));
-    TRY_ALLOC(run->staged_targets = pool_alloc(scope, plan->data_target_count, sizeof(array)));
+    TRY_ALLOC(run->staged_columns = pool_alloc(scope, plan->column_count, sizeof(scratch_array)));
+    TRY_ALLOC(run->staged_targets = pool_alloc(scope, plan->data_target_count, sizeof(scratch_array)));
     if (schedule->route->open)
         TRY(schedule->route->open(build, run->resources.threads, scope, &run->files));
     if (schedule_is_staged(schedule))
         TRY(output_build_open_shared(build, run->resources.threads, scope, build->partial->scratch,
                                      &run->scratch));
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const array *data = &plan->columns[c].data;
-        const uint64_t address = schedule->column_scratch[c];
-        run->columns[c] = address == NO_ADDRESS ? *data : array_as_bytes(data, &run->scratch, address);
+    for (size_t c = 0; c < plan->column_count; c++)
+        run->columns[c] = plan->columns[c].data;
+    for (const schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count;
+         pass++) {
+        const size_t n = pass->subject;
+        if (pass->kind == &unpack_pass) {
+            run->staged_columns[n] = scratch_describe(plan, schedule, pass, &plan->columns[n].data,
+                                                      &run->scratch, schedule->column_scratch[n]);
+            run->columns[n] = scratch_reader(&run->staged_columns[n]);
+        } else if (pass->kind == &pack_pass && target_is_staged(plan, schedule, n)) {
+            run->staged_targets[n] = scratch_describe(plan, schedule, pass, &plan->targets[n].layout,
+                                                      &run->scratch, schedule->target_scratch[n]);
+        }
     }
-    for (size_t t = 0; t < plan->data_target_count; t++)
-        run->staged_targets[t] =
-            array_as_bytes(&plan->targets[t].layout, &run->scratch, schedule->target_scratch[t]);
     return STATUS_OK;
 }
 

@@ -4,7 +4,7 @@
 #define PASS_PASS_H
 
 #include "batch/batch.h"
-#include "route/route.h"
+#include "pass/scratch.h"
 #include "runtime/json.h"
 
 /* How a schedule's needs fit the memory. */
@@ -41,8 +41,8 @@ typedef struct execution {
     /* These are open while a pass runs. */
     route_files files;
     raw_file scratch;
-    array *columns;        /* as the sort reads them: the input's, or their copies in the scratch file */
-    array *staged_targets; /* in the scratch file, where they have an address */
+    array *columns; /* as the sort reads them: the input's, or their copies in the scratch file */
+    scratch_array *staged_columns, *staged_targets; /* set for those that are staged */
 } execution;
 
 /* One thread's state while it does a unit. */
@@ -83,8 +83,11 @@ status passes_list(const sort_plan *plan, sort_schedule *schedule);
 /* Derives the rest of a schedule once its tiles and groups are set. It may read the file. */
 status passes_derive(const sort_plan *plan, sort_schedule *schedule);
 
-/* For schedule_choose: the second sets the geometry of the runs, and what is staged. */
+/* Whether rows are too long for batches that hold enough neighbours for worthwhile reads, or `width` of them.
+ */
 bool rows_are_long(const sort_plan *plan, const schedule_request *request);
+bool rows_are_long_at_width(const sort_plan *plan, const schedule_request *request, uint64_t width);
+/* For schedule_choose: sets the geometry of the runs, and what is staged. */
 status runs_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *schedule);
 
 status schedule_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen);

@@ -41,8 +41,9 @@ json_t *schedule_choices(const sort_schedule *chosen) {
         json_array_append_new(passes, json_pack("{so so}", "tile", json_counts(pass->tile, dims), "group",
                                                 json_counts(pass->group, dims)));
     }
-    json_t *choices = json_pack("{sb sb so}", "staged", chosen->staged_columns, "staged_targets",
-                                chosen->staged_targets, "passes", passes);
+    json_t *choices =
+        json_pack("{sb sb sb so}", "staged", chosen->staged_columns, "staged_targets", chosen->staged_targets,
+                  "cells", !chosen->row_major_scratch, "passes", passes);
     if (has_long_rows(chosen))
         json_object_set_new(
             choices, "runs",
@@ -58,6 +59,7 @@ static status read_choices(const sort_plan *plan, const json_t *choices, sort_sc
     schedule->staged_columns = json_is_true(json_object_get(choices, "staged"));
     /* In format 1, `staged` covers both. */
     schedule->staged_targets = staged_targets ? json_is_true(staged_targets) : schedule->staged_columns;
+    schedule->row_major_scratch = !json_is_true(json_object_get(choices, "cells"));
     if (runs && !read_runs(plan, runs, schedule))
         return fail(STATUS_BAD_INPUT, "its runs do not fit the input");
     TRY(passes_list(plan, schedule));

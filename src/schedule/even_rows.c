@@ -27,7 +27,7 @@ static void choose(const sort_plan *plan, const sort_schedule *schedule, const s
                    uint64_t bytes, schedule_pass *pass) {
     const uint64_t length = row_side(plan);
     cover_chunks(plan, schedule, pass->tile);
-    if (!request->batch_size)
+    if (!request->batch_size && !everything_is_staged(plan, schedule))
         bytes = max_u64(bytes, bytes_for_wide_reads(plan, request));
     box shape = plan->shape;
     shape.count[plan->axis] = pass->tile[plan->axis] = length;

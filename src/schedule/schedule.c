@@ -41,6 +41,15 @@ bool target_is_staged(const sort_plan *plan, const sort_schedule *schedule, size
     return schedule->staged_targets && is_sorted_and_chunked(plan, t);
 }
 
+bool everything_is_staged(const sort_plan *plan, const sort_schedule *schedule) {
+    bool all = schedule_is_staged(schedule);
+    for (size_t c = 0; c < plan->column_count; c++)
+        all &= column_is_staged(plan, schedule, c);
+    for (size_t t = 0; t < plan->data_target_count; t++)
+        all &= plan->sources[t].timing != FROM_BATCHES || target_is_staged(plan, schedule, t);
+    return all;
+}
+
 bool has_chunked_columns(const sort_plan *plan) {
     bool any = false;
     for (size_t c = 0; c < plan->column_count; c++)

@@ -8,7 +8,7 @@
  * 300-599, 600-899 and 900-999. If the output has chunks of 200 rows, a unit writes the chunks that start in
  * its rows. Unit 0 writes rows 0-399, so it sorts those 400; unit 1 writes rows 400-599. If instead a chunk
  * were 1,000 x 1, every batch would reach into all rows. The job is then staged: an unpack pass first copies
- * chunked inputs into a plain scratch file, and a pack pass copies the sorted data from there into chunks.
+ * chunked inputs into a scratch file, and a pack pass copies the sorted data from there into chunks.
  *
  * plan.json stores only the tiles and groups. A stored journal relies on all that this folder derives from
  * them, so none of that may change within a format version. */
@@ -45,6 +45,7 @@ typedef struct uneven_batch {
 
 typedef struct sort_schedule {
     bool staged_columns, staged_targets;
+    bool row_major_scratch;         /* as in format 1; otherwise see pass/scratch.h */
     const struct route_kind *route; /* see route/route.h */
     schedule_pass *passes;
     size_t pass_count, sort_pass;
@@ -145,6 +146,8 @@ bool has_chunked_targets(const sort_plan *plan);
 bool schedule_is_staged(const sort_schedule *schedule);
 bool column_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t c);
 bool target_is_staged(const sort_plan *plan, const sort_schedule *schedule, size_t t);
+/* Whether batches read and write only the scratch file. */
+bool everything_is_staged(const sort_plan *plan, const sort_schedule *schedule);
 /* Whether the sort pass writes this target in chunks. */
 bool sorted_into_chunks(const sort_plan *plan, const sort_schedule *schedule, size_t target);
 /* Widens a tile to the chunks of every dataset that is not staged. */
