@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/box.h"
@@ -211,10 +210,9 @@ status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size,
         const uint64_t block = data - data % SPARSE_BLOCK;
         offset = max_u64(offset, block);
         const size_t step = min_u64(end, block + SPARSE_BLOCK) - offset;
-        const char *bytes = space->data;
         TRY(raw_read(file, offset, space->data, step));
-        if (step > 0 && (bytes[0] || memcmp(bytes, bytes + 1, step - 1) != 0))
-            *sum += XXH3_64bits_withSeed(bytes, step, offset);
+        if (!items_are_all(space->data, step, "", 1))
+            *sum += XXH3_64bits_withSeed(space->data, step, offset);
         offset += step;
     }
     return STATUS_OK;
@@ -235,8 +233,17 @@ static int compare_ranges(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-void byte_ranges_sort(byte_range *ranges, size_t count) {
+size_t byte_ranges_invert(byte_range *ranges, size_t count, uint64_t size) {
+    ranges[count++] = (byte_range){size, size};
     qsort(ranges, count, sizeof *ranges, compare_ranges);
+    size_t gaps = 0;
+    for (uint64_t i = 0, done = 0; i < count; i++) {
+        const byte_range covered = ranges[i];
+        if (covered.begin > done)
+            ranges[gaps++] = (byte_range){done, covered.begin};
+        done = max_u64(done, covered.end);
+    }
+    return gaps;
 }
 
 status sync_path(const char *path) {

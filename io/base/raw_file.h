@@ -53,7 +53,9 @@ typedef struct byte_range {
     uint64_t begin, end;
 } byte_range;
 
-void byte_ranges_sort(byte_range *ranges, size_t count);
+/* Replaces the ranges by the parts of a file of this size that they leave, in order, and returns how many
+ * those are. The array needs room for one more range. */
+size_t byte_ranges_invert(byte_range *ranges, size_t count, uint64_t size);
 
 /* Syncs a file or a folder. */
 status sync_path(const char *path);

@@ -26,12 +26,10 @@ static status copy_original(const output_design *design, output *file) {
         if (design->targets[t].fate != TARGET_ADDED && origin->address != NO_ADDRESS)
             skipped[count++] = (byte_range){origin->address, origin->address + array_bytes(origin)};
     }
-    skipped[count++] = (byte_range){size, size};
-    byte_ranges_sort(skipped, count);
+    const size_t gaps = byte_ranges_invert(skipped, count, size);
     TRY(raw_resize(&file->bytes, size));
-    for (uint64_t i = 0, done = 0; i < count; done = max_u64(done, skipped[i++].end))
-        if (skipped[i].begin > done)
-            TRY(raw_copy(&design->original->bytes, &file->bytes, done, skipped[i].begin - done));
+    for (const byte_range *gap = skipped; gap < skipped + gaps; gap++)
+        TRY(raw_copy(&design->original->bytes, &file->bytes, gap->begin, gap->end - gap->begin));
     return STATUS_OK;
 }
 

@@ -26,14 +26,12 @@ static status checksum_layout(const file_job *job, uint64_t size, uint64_t *valu
         if (address)
             arrays[count++] = (byte_range){address, address + array_bytes(&job->plan.targets[t].layout)};
     }
-    arrays[count++] = (byte_range){size, size};
-    byte_ranges_sort(arrays, count);
+    const size_t gaps = byte_ranges_invert(arrays, count, size);
     raw_file file;
     TRY(raw_open(&scope, job->partial.unfinished, O_RDONLY, &file));
     *value = 0;
-    for (uint64_t i = 0, done = 0; i < count; done = arrays[i++].end)
-        if (arrays[i].begin > done)
-            TRY(raw_checksum_sparse(&file, done, arrays[i].begin - done, &space, value));
+    for (const byte_range *gap = arrays; gap < arrays + gaps; gap++)
+        TRY(raw_checksum_sparse(&file, gap->begin, gap->end - gap->begin, &space, value));
     return STATUS_OK;
 }
 

@@ -49,12 +49,15 @@ static bool chunks_cost_too_much(const sort_plan *plan, const sort_schedule *sch
            sorted > MOST_RESORTING * box_volume(&plan->shape);
 }
 
-/* Where tiles of b bytes cross each other within `span` bytes, the cells of the scratch file have b * b /
- * span.
- */
-static uint64_t bytes_for_cells(const schedule_request *request, uint64_t span) {
-    const uint64_t share = request->memory / max_u64(BUFFERS_PER_BATCH, 2 * (uint64_t)request->threads);
-    return request->batch_size ? 0 : min_u64(share, (uint64_t)sqrt((double)span * GOOD_CELL));
+/* Tiles of b bytes that cross within `span` bytes cut the scratch file into cells of b * b / span. */
+static uint64_t bytes_for_cells(uint64_t span) {
+    return (uint64_t)sqrt((double)span * GOOD_CELL);
+}
+
+/* How far tiles may grow for that. */
+static uint64_t most_bytes_for_cells(const schedule_request *request) {
+    return request->batch_size ? 0
+                               : request->memory / max_u64(BUFFERS_PER_BATCH, 2 * (uint64_t)request->threads);
 }
 
 /* Whether several threads can do every part of one batch's work, and as much is written as is read. */
@@ -71,7 +74,7 @@ static bool batches_can_be_shared(const sort_plan *plan, const sort_schedule *sc
 /* Chooses the largest batches, of `least` to `most` bytes, of which this many fit the memory at once. */
 static status fit_shared_batches(const sort_plan *plan, const schedule_request *request, int at_once,
                                  uint64_t least, uint64_t most, sort_schedule *chosen) {
-    const uint64_t total = box_volume(&plan->shape) * element_weight(plan);
+    const uint64_t total = job_bytes(plan);
     const uint64_t round = (uint64_t)at_once * (uint64_t)request->ranks;
     for (uint64_t bytes = min_u64(most, request->memory / (uint64_t)at_once); bytes > least;
          bytes = bytes / 8 * 7) {
@@ -95,8 +98,7 @@ static status widen_for_writes(const sort_plan *plan, const schedule_request *re
     const uint64_t wanted = row * rows_per_read(plan, GOOD_WRITE),
                    present = largest_batch_weight(plan, chosen);
     if (request->batch_size || request->threads < FEWEST_THREADS_FOR_SHARING ||
-        box_volume(&plan->shape) * element_weight(plan) < LARGE_BATCH || wanted < 2 * present ||
-        !batches_can_be_shared(plan, chosen))
+        job_bytes(plan) < LARGE_BATCH || wanted < 2 * present || !batches_can_be_shared(plan, chosen))
         return STATUS_OK;
     for (int at_once = request->threads; at_once >= 2; at_once /= 2) {
         TRY(fit_shared_batches(plan, request, at_once, present, min_u64(wanted, LARGEST_SHARED_BATCH),
@@ -112,9 +114,8 @@ static status widen_for_writes(const sort_plan *plan, const schedule_request *re
 static bool staging_beats_runs(const sort_plan *plan, const schedule_request *request,
                                const sort_schedule *with_runs) {
     const sort_schedule staged = {.staged_columns = true, .staged_targets = true};
-    const uint64_t bytes = box_volume(&plan->shape) * element_weight(plan);
     return everything_is_staged(plan, &staged) && !rows_are_long_at_width(plan, request, 1) &&
-           bytes_for_cells(request, bytes) < bytes_for_cells(request, UINT64_MAX) &&
+           bytes_for_cells(job_bytes(plan)) < most_bytes_for_cells(request) &&
            (schedule_is_staged(with_runs) ||
             long_rows_levels(&with_runs->long_rows.geometry, plan->survey.longest) > 1);
 }
@@ -133,10 +134,10 @@ static status choose_batches(const sort_plan *plan, const schedule_request *requ
         return widen_for_writes(plan, request, chosen);
     if (!chunks_cost_too_much(plan, chosen, request->memory, bytes))
         return STATUS_OK;
-    const uint64_t staged_bytes =
-        max_u64(bytes, bytes_for_cells(request, largest_batch_weight(plan, chosen)));
+    const uint64_t for_cells =
+        min_u64(bytes_for_cells(largest_batch_weight(plan, chosen)), most_bytes_for_cells(request));
     chosen->staged_columns = chosen->staged_targets = true;
-    return try_tiles(plan, request, staged_bytes, chosen);
+    return try_tiles(plan, request, max_u64(bytes, for_cells), chosen);
 }
 
 /* There are enough shards to keep all threads busy, but no more than the output's mappings have memory for.

@@ -28,10 +28,6 @@ enum {
 /* A job of this size is unlikely to stay in the page cache, so small reads would cost it seeks. */
 #define UNCACHED_BYTES ((uint64_t)64 << 30)
 
-static uint64_t job_bytes(const sort_plan *plan) {
-    return box_volume(&plan->shape) * element_weight(plan);
-}
-
 /* Sorting a narrow key may take many times its own size. A quarter of the memory is left for the rest. */
 static bool outgrows_batch(const sort_plan *plan, const schedule_request *request, uint64_t width) {
     const sort_schedule one_batch = {

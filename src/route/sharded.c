@@ -74,11 +74,9 @@ static status checksum_the_rest(unit_writer *writer, byte_range *covered, size_t
     uint64_t size;
     TRY(raw_open(&writer->scope, writer->shard_path, O_RDONLY, &shard));
     TRY(raw_size(&shard, &size));
-    covered[count++] = (byte_range){size, size};
-    byte_ranges_sort(covered, count);
-    for (uint64_t i = 0, done = 0; i < count; done = covered[i++].end)
-        if (covered[i].begin > done)
-            TRY(add_range_checksum(writer, &shard, (byte_range){done, covered[i].begin}, &space));
+    const size_t gaps = byte_ranges_invert(covered, count, size);
+    for (const byte_range *gap = covered; gap < covered + gaps; gap++)
+        TRY(add_range_checksum(writer, &shard, *gap, &space));
     return STATUS_OK;
 }
 

@@ -6,6 +6,10 @@ uint64_t element_weight(const sort_plan *plan) {
            (plan->keys[0].unpacked ? sizeof(double) : 0);
 }
 
+uint64_t job_bytes(const sort_plan *plan) {
+    return box_volume(&plan->shape) * element_weight(plan);
+}
+
 uint64_t row_weight(const sort_plan *plan) {
     return plan->row_width * (plan_sorts(plan) ? element_weight(plan) : plan->result_format.size);
 }

@@ -154,7 +154,9 @@ bool sorted_into_chunks(const sort_plan *plan, const sort_schedule *schedule, si
 void cover_chunks(const sort_plan *plan, const sort_schedule *schedule, uint64_t *tile);
 /* The bytes that one place in the key counts for when batches are balanced. */
 uint64_t element_weight(const sort_plan *plan);
-/* The same for an output row of plan->row_width places, and for the schedule's largest batch. */
+/* The same for the whole key, for an output row of plan->row_width places, and for the schedule's largest
+ * batch. */
+uint64_t job_bytes(const sort_plan *plan);
 uint64_t row_weight(const sort_plan *plan);
 uint64_t largest_batch_weight(const sort_plan *plan, const sort_schedule *schedule);
 

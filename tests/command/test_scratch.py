@@ -7,12 +7,9 @@ import pytest
 from harness import report, sort
 from matrices import FIELDS, awkward, write
 from oracle import sort_and_check
+from test_tables import pass_names
 
 REPORT = ["--report", "report.json"]
-
-
-def passes():
-    return [entry["name"] for entry in report()["files"][0]["passes"]]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -38,4 +35,4 @@ def test_any_tiles_and_a_stop(seed):
 def test_narrow_tiles_need_no_write_for_each_element(shape, chunks, axis):
     write(storage={"chunks": chunks}, keys=awkward(shape, "f4"))
     sort_and_check("--axis", axis, "--memory", "8M", "--threads", "1", *REPORT, fault="pwrite:5000:kill")
-    assert passes() == ["unpack", "sort", "pack"]
+    assert pass_names() == ["unpack", "sort", "pack"]
