@@ -30,8 +30,10 @@ foreach(library rowsort_static rowsort_shared)
                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
 set_target_properties(rowsort_static PROPERTIES EXPORT_NAME static)
+# A release that changes a struct of rowsort.h raises this.
+set(abi_version 2)
 set_target_properties(rowsort_shared PROPERTIES EXPORT_NAME rowsort
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      VERSION ${abi_version}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH} SOVERSION ${abi_version}
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(rowsort_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

@@ -1,75 +1,29 @@
-/* Reads a job written against any release of the header, and checks what it says. */
+/* Checks what a job says. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "task.h"
 
-#define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
-
-/* rowsort_job and rowsort_key end in 4 bytes of padding, which a caller's compiler need not zero. So the next
- * member of either must start after that padding, where struct_size shows whether the caller knows it. */
-
-/* No release's struct is this large, so a larger struct_size was never set. */
-enum { LARGEST_STRUCT = 4096 };
-
-typedef struct struct_kind {
-    const char *name;
-    size_t first_size; /* in release 1.0, so these name the members that were last then */
-    size_t size;
-} struct_kind;
-
-static const struct_kind job_struct = {"rowsort_job", END_OF(rowsort_job, workspace_size),
-                                       sizeof(rowsort_job)};
-static const struct_kind key_struct = {"rowsort_key", END_OF(rowsort_key, gap_count), sizeof(rowsort_key)};
-static const struct_kind field_struct = {"rowsort_field", END_OF(rowsort_field, element_size),
-                                         sizeof(rowsort_field)};
-
-static size_t stated_size(const void *item) {
-    size_t size;
-    memcpy(&size, item, sizeof size);
-    return size;
-}
-
-static const unsigned char *item_at(const void *array, size_t index) {
-    return (const unsigned char *)array + index * stated_size(array);
-}
-
-/* A newer caller is welcome as long as it leaves the members unknown to us at their defaults. */
-static rowsort_status check_structs(const struct_kind *kind, const void *array, size_t count) {
-    if (count == 0)
-        return ROWSORT_OK;
-    if (array == NULL)
-        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the pointer to a %s is NULL", kind->name);
-    const size_t size = stated_size(array);
-    if (size < kind->first_size || size > LARGEST_STRUCT)
-        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "a %s has a struct_size of %zu; set it to sizeof(%s)",
-                            kind->name, size, kind->name);
+/* The items are checked in order, so none is looked for beyond an array of smaller ones. */
+static rowsort_status check_structs(const char *name, size_t size, const void *array, size_t count) {
+    if (count != 0 && array == NULL)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the pointer to a %s is NULL", name);
     for (size_t index = 0; index < count; index++) {
-        const unsigned char *item = item_at(array, index);
-        if (stated_size(item) != size)
+        size_t stated;
+        memcpy(&stated, (const char *)array + index * size, sizeof stated);
+        if (stated != size)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
-                                "%s %zu has a struct_size of %zu, but the first has %zu", kind->name, index,
-                                stated_size(item), size);
-        for (size_t byte = kind->size; byte < size; byte++)
-            if (item[byte] != 0)
-                return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
-                                    "a %s sets a member that is newer than librowsort " ROWSORT_VERSION,
-                                    kind->name);
+                                "a %s has a struct_size of %zu, not %zu; set it to sizeof(%s), and compile "
+                                "with the header of librowsort " ROWSORT_VERSION,
+                                name, stated, size, name);
     }
     return ROWSORT_OK;
 }
 
-/* Members that an older caller lacks read as zero, their default. */
-static void read_struct(const struct_kind *kind, const void *array, size_t index, void *copy) {
-    const size_t size = stated_size(array);
-    memset(copy, 0, kind->size);
-    memcpy(copy, item_at(array, index), size < kind->size ? size : kind->size);
-}
+#define CHECK_STRUCTS(type, array, count) check_structs(#type, sizeof(type), array, count)
 
 rowsort_field rowsort_task_field(const sort_task *task, size_t index) {
-    rowsort_field field;
-    read_struct(&field_struct, task->job.fields, index, &field);
-    return field;
+    return task->job.fields[index];
 }
 
 rowsort_field rowsort_task_column(const sort_task *task, size_t column) {
@@ -143,7 +97,7 @@ static rowsort_status check_index_type(const rowsort_job *job, size_t row_length
 }
 
 static rowsort_status check_fields(const sort_task *task) {
-    RETURN_IF_FAILED(check_structs(&field_struct, task->job.fields, task->job.field_count));
+    RETURN_IF_FAILED(CHECK_STRUCTS(rowsort_field, task->job.fields, task->job.field_count));
     for (size_t i = 0; i < task->job.field_count; i++) {
         const size_t size = rowsort_task_field(task, i).element_size;
         if (size == 0)
@@ -159,10 +113,9 @@ static rowsort_status read_keys(sort_task *task) {
     if (job->key_count == 0 || job->key_count > ROWSORT_MAX_KEYS)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key_count is %zu; a sort takes 1 to %d keys",
                             job->key_count, ROWSORT_MAX_KEYS);
-    RETURN_IF_FAILED(check_structs(&key_struct, job->keys, job->key_count));
+    RETURN_IF_FAILED(CHECK_STRUCTS(rowsort_key, job->keys, job->key_count));
     for (size_t i = 0; i < job->key_count; i++) {
-        rowsort_key key;
-        read_struct(&key_struct, job->keys, i, &key);
+        const rowsort_key key = job->keys[i];
         const size_t width = rowsort_type_size(key.type);
         if (width == 0)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "key %zu has the unknown type %d", i,
@@ -196,8 +149,8 @@ static rowsort_status read_gather(rowsort_job *job) {
 
 rowsort_status rowsort_build_task(const rowsort_job *job, task_kind kind, sort_task *task) {
     memset(task, 0, sizeof *task);
-    RETURN_IF_FAILED(check_structs(&job_struct, job, 1));
-    read_struct(&job_struct, job, 0, &task->job);
+    RETURN_IF_FAILED(CHECK_STRUCTS(rowsort_job, job, 1));
+    task->job = *job;
     if (task->job.threads < 0)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "threads is %d; it cannot be negative",
                             task->job.threads);

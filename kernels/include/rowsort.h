@@ -4,8 +4,8 @@
  * Every function is thread-safe, and none prints or exits. A failure returns a status, and
  * rowsort_last_error() then says why.
  *
- * Structs grow only at their end. Zero one, set its struct_size to its sizeof, then set what you
- * need: zero is every member's default. The items of an array all have the same struct_size.
+ * Zero each struct, set its struct_size to its sizeof, then set what you need: zero is every
+ * member's default. Another size is refused, since it comes from another release's header.
  *
  * Order: stable, also when descending. -0.0 equals +0.0. Gaps (NaNs of either sign, and a key's
  * listed gap values) go last in both directions and equal one another. No bit of a value changes.

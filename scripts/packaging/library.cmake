@@ -9,7 +9,8 @@ foreach(kind shared static)
     install(EXPORT rowsort-${kind} NAMESPACE rowsort:: DESTINATION ${package_folder})
 endforeach()
 configure_file(rowsort-config.cmake.in rowsort-config.cmake @ONLY)
-write_basic_package_version_file(rowsort-config-version.cmake COMPATIBILITY SameMajorVersion)
+# A program written for any earlier release compiles with this one.
+write_basic_package_version_file(rowsort-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rowsort-config.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/rowsort-config-version.cmake DESTINATION ${package_folder})
 

@@ -201,15 +201,6 @@ static void test_bad_operations(fixture *f) {
                    f->job.indices = at->indices);
 }
 
-/* A program built against release 1.0 passes shorter structs, and what follows them is not the library's. */
-static void test_first_release_structs(fixture *f) {
-    reset(f);
-    f->job.struct_size = offsetof(rowsort_job, gpu);
-    f->key.struct_size = offsetof(rowsort_key, nan_is_largest);
-    memset(&f->job.gpu, 0xff, sizeof f->job - f->job.struct_size);
-    EXPECT(sorts(f, &f->job));
-}
-
 static void test_bad_offsets_on_cpu(fixture *f) {
     EXPECT_REFUSAL(rowsort_sort, "below 0", use_offsets(f, -1, 3, 6));
     EXPECT_REFUSAL(rowsort_sort, "row 1", use_offsets(f, 0, 4, 3));
@@ -252,32 +243,14 @@ static void test_index_outside_its_row(fixture *f, int32_t index) {
 
 static void test_struct_sizes(fixture *f) {
     EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_job)", f->job.struct_size = 0);
-    EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_job)", f->job.struct_size = SIZE_MAX);
+    EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_job)", f->job.struct_size += 8);
+    EXPECT_REFUSAL(rowsort_sort, "compile with the header", f->job.struct_size = offsetof(rowsort_job, gpu));
     EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_key)",
                    f->key.struct_size = offsetof(rowsort_key, gap_count));
     EXPECT_REFUSAL(rowsort_gather, "sizeof(rowsort_field)", f->field.struct_size = 0);
     rowsort_key unlike[2];
-    EXPECT_REFUSAL(rowsort_sort, "the first has", unlike[0] = unlike[1] = f->key, unlike[1].struct_size += 8,
-                   f->job.keys = unlike, f->job.key_count = 2);
-
-    /* As a later release's header might declare them. */
-    reset(f);
-    struct {
-        rowsort_key known;
-        uint64_t added;
-    } keys[2] = {{f->key, 0}, {f->key, 0}};
-    struct {
-        rowsort_job known;
-        uint64_t added;
-    } job = {f->job, 0};
-    keys[0].known.struct_size = keys[1].known.struct_size = sizeof keys[0];
-    keys[0].known.output = NULL;
-    job.known.struct_size = sizeof job;
-    job.known.keys = &keys[0].known;
-    job.known.key_count = 2;
-    EXPECT(sorts(f, &job.known));
-    keys[1].added = 1;
-    EXPECT(rowsort_sort(&job.known) == ROWSORT_INVALID_ARGUMENT && strstr(rowsort_last_error(), "newer"));
+    EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_key)", unlike[0] = unlike[1] = f->key,
+                   unlike[1].struct_size += 8, f->job.keys = unlike, f->job.key_count = 2);
 }
 
 static void test_empty_jobs(fixture *f) {
@@ -362,7 +335,6 @@ size_t test_contract(const test_device *device) {
     test_bad_buffers(f);
     test_bad_operations(f);
     test_struct_sizes(f);
-    test_first_release_structs(f);
     test_empty_jobs(f);
     test_many_fields(f);
     test_queries(f);
