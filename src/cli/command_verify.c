@@ -178,7 +178,7 @@ static status check_joined_sorts(const command_options *options, file_job *job, 
                               .recorded_count = sorts->count > 1 ? sorts->count - given : 0,
                               .checks_recorded = !given};
     for (request.spec = sorts->specs; request.spec < sorts->specs + checked; request.spec++) {
-        job->process->spec = request.spec;
+        job->spec = job->process->spec = request.spec;
         TRY(check_joined(options, job, &request));
     }
     return STATUS_OK;

@@ -1,6 +1,7 @@
 /* Each recorded option has the name of its flag, so the command line's own parser reads them. */
 #include "cli/recorded.h"
 
+#include "job/older.h"
 #include "job/stamp.h"
 
 static status add_word(pool *owner, text_list *words, const char *name, const char *value) {
@@ -53,7 +54,9 @@ static status parse_stamp(pool *owner, const char *text, sort_spec *spec) {
     TRY(options_parse(owner, (int)words.count, words.items, &parsed));
     *spec = parsed.spec;
     json_auto_t *again = spec_to_json(spec);
-    return json_equal(again, options) ? STATUS_OK : fail(STATUS_BAD_INPUT, "its options are incomplete");
+    if (!json_equal(again, options))
+        return fail(STATUS_BAD_INPUT, "its options are incomplete");
+    return stamp_is_older(stamp) ? older_upgrade_spec(owner, spec) : STATUS_OK;
 }
 
 static status read_stamps(pool *owner, const char *path, const char *against, bool keeps_sole,

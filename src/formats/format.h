@@ -18,7 +18,6 @@ typedef struct value_query {
 
     number_format read; /* differs from `stored` in its sign, at most */
     value_meaning meaning;
-    size_t implied_gaps; /* how many of the gaps no attribute or option lists */
     text_list *warnings;
 } value_query;
 

@@ -17,6 +17,7 @@ enum { MAX_GAPS = ROWSORT_MAX_GAPS + 4 };
 typedef struct value_meaning {
     long double gaps[MAX_GAPS];
     size_t gap_count;
+    size_t implied_gaps; /* how many of those no attribute or option lists */
     bool has_range;
     long double lowest, highest; /* infinite where there is no limit */
     const char *mask;            /* the path of a dataset of the key's shape, or NULL */

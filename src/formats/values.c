@@ -38,7 +38,7 @@ status values_list_gap(value_query *query, long double value) {
     value_meaning *meaning = &query->meaning;
     if (is_listed(meaning, value))
         return STATUS_OK;
-    if (meaning->gap_count - query->implied_gaps == ROWSORT_MAX_GAPS)
+    if (meaning->gap_count - meaning->implied_gaps == ROWSORT_MAX_GAPS)
         return fail(STATUS_BAD_INPUT,
                     "the limit is %d missing values for a key, and %s has more; --raw ignores its attributes",
                     ROWSORT_MAX_GAPS, query->path);
@@ -49,10 +49,10 @@ status values_list_gap(value_query *query, long double value) {
 void values_imply_gap(value_query *query, long double value) {
     value_meaning *meaning = &query->meaning;
     if (!number_fit(&query->read, &value) || is_listed(meaning, value) ||
-        query->implied_gaps == MAX_GAPS - ROWSORT_MAX_GAPS)
+        meaning->implied_gaps == MAX_GAPS - ROWSORT_MAX_GAPS)
         return;
     meaning->gaps[meaning->gap_count++] = value;
-    query->implied_gaps++;
+    meaning->implied_gaps++;
 }
 
 void values_imply_not_a_time(value_query *query) {

@@ -9,6 +9,7 @@
 file_job job_for_thread(process_state *process, size_t number, const char *output_path,
                         thread_buffers *buffers, folder_hold *place, uint64_t memory) {
     return (file_job){.process = process,
+                      .spec = process->spec,
                       .settings = process->settings,
                       .resources = {&lone_thread, 1, buffers, memory},
                       .place = place,
@@ -21,6 +22,7 @@ file_job job_for_thread(process_state *process, size_t number, const char *outpu
 file_job job_for_world(process_state *process, const char *input_path, const char *output_path) {
     const uint64_t memory = ranks_min(&process->world, process->share.memory);
     return (file_job){.process = process,
+                      .spec = process->spec,
                       .settings = process->settings,
                       .resources = {&process->world, process->share.threads, process->buffers, memory},
                       .place = &process->place,

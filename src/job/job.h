@@ -26,6 +26,7 @@ typedef struct output_part {
 
 typedef struct file_job {
     process_state *process;
+    const sort_spec *spec; /* the process's, unless it finishes an older release's run */
     const run_settings *settings;
     job_resources resources;
     folder_hold *place;                   /* the claim on its partial folder */
@@ -38,6 +39,7 @@ typedef struct file_job {
     concat_inputs joined;  /* with --concat, the files that `input` stands for */
     output_part part;
     sort_plan plan;
+    uint64_t plan_digest; /* under an older spec, whether its identity says `corrected` */
     sort_schedule schedule;
     memory_fit fit;
 
@@ -125,6 +127,8 @@ status job_check_in_place(file_job *job);
 status job_print_plan(file_job *job);
 /* Takes the partial folder and runs the plan's steps there, if it has any. */
 status job_run_steps(file_job *job);
+/* Not collective: whether the partial folder has steps of this very job. */
+status job_has_steps(file_job *job, bool *found);
 /* For a job that can do with steps or without: one that resumes does as the stopped run did. */
 status job_keep_choice_of_steps(file_job *job, bool *by_steps);
 /* For a check that follows no such run: runs the steps that it needs in a new folder within `scratch`. The

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-enum { MANIFEST_FORMAT = 1 };
+enum { MANIFEST_FORMAT = 2 };
 
 file_mark file_mark_of(const struct stat *facts) {
     return (file_mark){(uint64_t)facts->st_size,
@@ -25,6 +25,10 @@ status manifest_create(pool *owner, const process_state *process, manifest *reco
     TRY_ALLOC(record->sorted = pool_format(owner, "%s/sorted.h5", record->folder.spill));
     TRY_ALLOC(record->entries = pool_alloc(owner, process->outputs.count, sizeof *record->entries));
     return STATUS_OK;
+}
+
+static int format_of(const manifest *record) {
+    return record->process->spec->older ? 1 : MANIFEST_FORMAT;
 }
 
 /* The outputs go by their last names, so that the command may be run again from another folder. */
@@ -78,7 +82,7 @@ status manifest_store(const manifest *record) {
     for (size_t i = 0; i < process->outputs.count; i++)
         json_array_append_new(entries, entry_to_json(&record->entries[i]));
     json_auto_t *stored =
-        json_pack("{si so so sb sb so}", "manifest_format", MANIFEST_FORMAT, "command",
+        json_pack("{si so so sb sb so}", "manifest_format", format_of(record), "command",
                   describe_command(process), "inputs", json_hex(record->inputs_digest), "renaming",
                   record->renaming, "replaces", record->replaces, "parts", entries);
     const char *text;
@@ -104,7 +108,8 @@ status manifest_load(manifest *record, bool *found) {
     if (!intact)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     json_auto_t *command = describe_command(record->process);
-    if (!json_equal(command, json_object_get(stored, "command")))
+    if (!json_equal(command, json_object_get(stored, "command")) ||
+        json_integer_value(json_object_get(stored, "manifest_format")) != format_of(record))
         return fail(STATUS_BAD_INPUT, "it is from a run with other files or options");
     for (size_t i = 0; i < record->process->outputs.count; i++)
         TRY(entry_from_json(record->owner, json_array_get(json_object_get(stored, "parts"), i),

@@ -2,6 +2,7 @@
 #include "job/parts.h"
 
 #include "job/checksums.h"
+#include "job/older_runs.h"
 #include "store/shards.h"
 #include "store/spill.h"
 #include "verify/verify.h"
@@ -106,10 +107,9 @@ static status begin_record(parts_run *run) {
     manifest *record = &run->record;
     const uint64_t digest = whole->joined.digest;
     TRY(take_folder(record));
-    if (run->resumed && record->inputs_digest != digest && !settings->force)
-        return fail(STATUS_BAD_INPUT,
-                    "cannot resume from %s: an input has changed since; add --force to start afresh",
-                    record->folder.folder);
+    if (run->resumed && record->inputs_digest != digest && (!settings->force || whole->spec->older))
+        return fail(STATUS_BAD_INPUT, "cannot resume from %s: an input has changed since; %s to start afresh",
+                    record->folder.folder, whole->spec->older ? "drop --resume" : "add --force");
     run->resumed &= record->inputs_digest == digest;
     record->inputs_digest = digest;
     record->replaces = settings->force || settings->in_place;
@@ -256,6 +256,8 @@ static status run_parts(parts_run *run) {
     manifest *record = &run->record;
     const bool dry_run = whole->settings->dry_run, root = is_root(run->ranks);
     TOGETHER(run->ranks, manifest_create(&whole->owner, whole->process, record));
+    TRY(older_adopt_manifest(whole, &record->folder));
+    whole->process->spec = whole->spec;
     ON_ROOT(run->ranks, find_pending_renames(run));
     ranks_broadcast(run->ranks, &record->renaming, sizeof record->renaming);
     if (!dry_run)
@@ -284,7 +286,9 @@ static status run_parts(parts_run *run) {
 
 status job_sort_parts(file_job *job) {
     parts_run run = {.whole = job, .ranks = job->resources.ranks, .outputs = &job->process->outputs};
+    const sort_spec *given = job->spec;
     const status outcome = run_parts(&run);
+    job->process->spec = given; /* an older one lasts only as long as the job */
     /* A folder without a manifest holds nothing. */
     const bool held = run.record.hold.holder.held;
     folder_hold_release(&run.record.hold);

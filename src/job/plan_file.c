@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "job/older.h"
 #include "job/stamp.h"
 
 enum { PLAN_FORMAT = 2 };
@@ -66,17 +67,12 @@ status plan_file_restore(file_job *job, const char *text) {
     if (!intact)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
     const json_t *earlier = json_object_get(stored, "job");
-    if (!stamp_same_input(earlier, identity))
+    if (!older_same_input(earlier, identity))
         return fail(STATUS_BAD_INPUT, "it is from another input, or the input has changed since");
-    const bool lacks_other_offsets =
-        json_integer_value(json_object_get(stored, "format")) == 1 && job->plan.other_offsets_count > 0;
-    if (json_equal(json_object_get(earlier, "options"), json_object_get(identity, "options")) &&
-        (!stamp_same_order(earlier, identity) || lacks_other_offsets))
-        return fail(STATUS_BAD_INPUT,
-                    "release 1.0 began it, and gave this job a result that has since been corrected");
     json_object_set(identity, "input", json_object_get(earlier, "input"));
     if (!json_equal(earlier, identity))
         return fail(STATUS_BAD_INPUT, "it is from a run with other options");
+    TRY(older_check_plan(job, stored));
     job->build.run = json_read_hex(json_object_get(stored, "run"));
     TRY(schedule_restore(&job->plan, json_object_get(stored, "schedule"), &job->schedule));
     const json_int_t output_size = json_integer_value(json_object_get(stored, "output_size"));

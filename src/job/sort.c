@@ -3,7 +3,7 @@
 #include <sys/file.h>
 
 #include "batch/device.h"
-#include "job/job.h"
+#include "job/older_runs.h"
 #include "plan/records.h"
 #include "runtime/crash.h"
 #include "target/target.h"
@@ -81,9 +81,8 @@ status job_produce(file_job *job) {
 static status open_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
     TRY(partial_name(&job->owner, job->output_path, job->place, &job->partial));
-    if (job->process->spec->concat && !job->part.inputs)
-        return concat_open(job->process->spec, &job->owner, &job->settings->inputs, &job->joined,
-                           &job->input);
+    if (job->spec->concat && !job->part.inputs)
+        return concat_open(job->spec, &job->owner, &job->settings->inputs, &job->joined, &job->input);
     TRY(input_open(&job->owner, job->input_path, &job->input));
     /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
      * locks. */
@@ -96,11 +95,20 @@ static status open_input(file_job *job) {
 
 static status describe_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
-    TRY(plan_describe(job->process->spec, &job->input, &job->plan));
+    TRY(plan_describe(job->spec, &job->input, &job->plan));
+    if (job->spec->older)
+        TRY(plan_warn(&job->plan, "an earlier release began this run, so it ends as with --leave /"));
+    else
+        job->plan_digest = plan_digest(&job->plan);
     if (job->joined.files)
         TRY(concat_check_plan(&job->plan));
     TRY(plan_check_stale(&job->plan));
     return is_root(job->resources.ranks) ? input_digest(&job->input, &job->digests) : STATUS_OK;
+}
+
+static status open_and_describe(file_job *job) {
+    TRY(open_input(job));
+    return describe_input(job);
 }
 
 /* A small file may hold much data, compressed or in other files. */
@@ -126,6 +134,7 @@ static status defer_unless_it_fits(file_job *job) {
 status job_plan_sort(file_job *job) {
     const rank_group *ranks = job->resources.ranks;
     crash_blame(job->input_path);
+    TRY(older_adopt_run(job, open_and_describe));
     TOGETHER(ranks, open_input(job));
     TRY(job_check_in_place(job));
     if (job->result.skipped)

@@ -1,8 +1,9 @@
 #include "job/stamp.h"
 
 #include "hdf5/attribute.h"
+#include "job/older.h"
 
-enum { STAMP_FORMAT = 1 };
+enum { OLDER_FORMAT = 1, STAMP_FORMAT = 2 };
 
 /* What a job of --concat reads beside its own input, or NULL. */
 static json_t *describe_joined(const file_job *job) {
@@ -19,27 +20,17 @@ static json_t *describe_joined(const file_job *job) {
 json_t *stamp_identity(const file_job *job) {
     const struct stat *facts = &job->input.facts;
     const uint64_t modified = (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
-    return json_pack("{so so* s{sI sI so so so*}}", "options", spec_to_json(job->process->spec), "corrected",
-                     job->plan.corrected ? json_true() : NULL, "input", "size", (json_int_t)facts->st_size,
+    const bool older = job->spec->older;
+    json_t *plan = !older ? json_hex(job->plan_digest) : job->plan_digest ? json_true() : NULL;
+    return json_pack("{so so* s{sI sI so so so*}}", "options", spec_to_json(job->spec),
+                     older ? "corrected" : "plan", plan, "input", "size", (json_int_t)facts->st_size,
                      "mtime_ns", (json_int_t)modified, "sources", json_hex(job->digests.sources), "sample",
                      json_hex(job->digests.sample), "joined", describe_joined(job));
 }
 
-bool stamp_same_input(const json_t *stored, const json_t *identity) {
-    const json_t *earlier = json_object_get(stored, "input"), *now = json_object_get(identity, "input");
-    json_auto_t *compared = json_deep_copy(now);
-    if (!json_object_get(earlier, "sample")) /* release 1.0 took none */
-        json_object_del(compared, "sample");
-    return json_equal(earlier, compared);
-}
-
-bool stamp_same_order(const json_t *stored, const json_t *identity) {
-    return json_is_true(json_object_get(stored, "corrected")) ==
-           json_is_true(json_object_get(identity, "corrected"));
-}
-
 status stamp_text(const file_job *job, pool *owner, const char **text) {
-    json_auto_t *stamp = json_pack("{si ss}", "format", STAMP_FORMAT, "version", rowsort_version());
+    json_auto_t *stamp = json_pack("{si ss}", "format", job->spec->older ? OLDER_FORMAT : STAMP_FORMAT,
+                                   "version", rowsort_version());
     json_auto_t *identity = stamp_identity(job);
     if (json_object_update(stamp, identity) != 0 ||
         (job->schedule.route == &sharded_route &&
@@ -48,8 +39,12 @@ status stamp_text(const file_job *job, pool *owner, const char **text) {
     return json_to_text(owner, stamp, 0, text);
 }
 
+bool stamp_is_older(const json_t *stamp) {
+    return json_integer_value(json_object_get(stamp, "format")) == OLDER_FORMAT;
+}
+
 bool stamp_is_readable(const json_t *stamp) {
-    return json_integer_value(json_object_get(stamp, "format")) == STAMP_FORMAT;
+    return stamp_is_older(stamp) || json_integer_value(json_object_get(stamp, "format")) == STAMP_FORMAT;
 }
 
 /* Gives NULL, and may leave `data` unopened, unless the dataset is this file's own and has a stamp. */
@@ -81,7 +76,8 @@ status stamp_list(pool *owner, const char *path, text_list *texts) {
     return STATUS_OK;
 }
 
-static status examine_dataset(input *file, const char *path, const json_t *identity, stamp_findings *found) {
+static status examine_dataset(const file_job *job, input *file, const char *path, const json_t *identity,
+                              stamp_findings *found) {
     H5_LOCKED;
     array data;
     const char *text;
@@ -93,7 +89,9 @@ static status examine_dataset(input *file, const char *path, const json_t *ident
         return STATUS_OK;
     if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))
         found->sharded_run = json_read_hex(json_object_get(stamp, "shards"));
-    if (!json_equal(json_object_get(stamp, "options"), json_object_get(identity, "options")))
+    const bool older = stamp_is_older(stamp);
+    if (older ? older_match_options(job->spec, json_object_get(stamp, "options")) == OLDER_CANDIDATES
+              : !json_equal(json_object_get(stamp, "options"), json_object_get(identity, "options")))
         return STATUS_OK;
     TRY(array_check_readable(file, &data)); /* an output that has lost a shard is not finished work */
     const json_t *joined = json_object_get(json_object_get(stamp, "input"), "joined");
@@ -101,7 +99,10 @@ static status examine_dataset(input *file, const char *path, const json_t *ident
     found->joined_files = (uint64_t)json_integer_value(json_object_get(joined, "files"));
     found->part = (uint64_t)json_integer_value(json_object_get(joined, "part"));
     found->same_options = true;
-    found->same_job |= stamp_same_input(stamp, identity) && stamp_same_order(stamp, identity);
+    found->same_job |=
+        job->plan.tree && older_same_input(stamp, identity) &&
+        (older ? older_same_result(job, stamp)
+               : json_equal(json_object_get(stamp, "plan"), json_object_get(identity, "plan")));
     return STATUS_OK;
 }
 
@@ -116,6 +117,6 @@ status stamp_examine(const file_job *job, const char *path, stamp_findings *foun
     if (outcome == STATUS_OK)
         outcome = input_list_datasets(&file, &datasets);
     for (size_t i = 0; outcome != STATUS_FAILED && i < datasets.count; i++)
-        outcome = examine_dataset(&file, datasets.items[i], identity, found);
+        outcome = examine_dataset(job, &file, datasets.items[i], identity, found);
     return outcome == STATUS_FAILED ? outcome : STATUS_OK;
 }

@@ -4,12 +4,8 @@
 
 #include "job/job.h"
 
-/* What makes two runs the same job: the spec, and the input's size, time and sampled content. */
+/* What makes two runs the same job: the spec, its plan, and the input's size, time and sampled content. */
 json_t *stamp_identity(const file_job *job);
-/* Whether a stored identity, perhaps from an earlier release, names the same input as this one. */
-bool stamp_same_input(const json_t *stored, const json_t *identity);
-/* False when one of the two is by release 1.0, and that gave the job another result. */
-bool stamp_same_order(const json_t *stored, const json_t *identity);
 status stamp_text(const file_job *job, pool *owner, const char **text);
 
 typedef struct stamp_findings {
@@ -20,6 +16,8 @@ typedef struct stamp_findings {
 
 /* Whether a parsed attribute has a format that this release knows. */
 bool stamp_is_readable(const json_t *stamp);
+/* Whether release 1.0 or 1.1 wrote it. */
+bool stamp_is_older(const json_t *stamp);
 /* The text of each `rowsort` attribute in a file. */
 status stamp_list(pool *owner, const char *path, text_list *texts);
 

@@ -131,6 +131,7 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
     const char *path = pool_format(&parent->owner, "%s/%s.h5", folder, step->name);
     TRY_ALLOC(path);
     child->job = (file_job){.process = parent->process,
+                            .spec = parent->spec,
                             .settings = &child->settings,
                             .resources = parent->resources,
                             .place = &child->place,
@@ -183,6 +184,17 @@ static status name_folder(file_job *job, bool by_steps, uint64_t *number, const 
     TRY(json_to_text(&job->owner, identity, JSON_COMPACT | JSON_SORT_KEYS, &text));
     *number = XXH3_64bits(text, strlen(text)) + by_steps;
     TRY_ALLOC(*folder = folder_for(job, *number));
+    return STATUS_OK;
+}
+
+status job_has_steps(file_job *job, bool *found) {
+    uint64_t number;
+    const char *folder;
+    *found = false;
+    for (int by_steps = 0; !*found && by_steps < 2; by_steps++) {
+        TRY(name_folder(job, by_steps, &number, &folder));
+        TRY(path_exists(folder, found));
+    }
     return STATUS_OK;
 }
 

@@ -22,15 +22,7 @@ bool plan_cuts_by(const sort_plan *plan, const node *dataset) {
     return list && location_same(&list->data.place, &dataset->place);
 }
 
-bool plan_leaves(const sort_plan *plan, const node *item, const node *outermost) {
-    for (; item; item = node_same(item, outermost) ? NULL : item->parent)
-        if (node_list_has(&plan->left, item))
-            return true;
-    return false;
-}
-
-/* A dataset, a group, or something that cannot be opened. */
-static status find_named(sort_plan *plan, const char *path, node **named) {
+status plan_find_named(sort_plan *plan, const char *path, node **named) {
     *named = tree_find(plan->tree, path);
     TRY(tree_status(plan->tree));
     if (*named)
@@ -40,18 +32,6 @@ static status find_named(sort_plan *plan, const char *path, node **named) {
     TRY(select_dataset(plan->input, path, &data, &member));
     return fail(STATUS_BAD_INPUT, "there is no dataset %s%s; a dataset moves or stays whole, so name %s",
                 data.place.path, member, data.place.path);
-}
-
-static status find_left(sort_plan *plan) {
-    for (size_t i = 0; i < plan->spec.leave.count; i++) {
-        node *named;
-        const status outcome = find_named(plan, plan->spec.leave.items[i], &named);
-        /* What was left is of no concern to verify, and --only has dropped it. */
-        if (outcome != STATUS_BAD_INPUT || !plan->spec.describes_result)
-            TRY(outcome);
-        node_list_add(&plan->left, named);
-    }
-    return tree_status(plan->tree);
 }
 
 typedef struct carrier {
@@ -117,8 +97,6 @@ static status carry_if_field(carrier *state, node *dataset, const node *group) {
         return warn_if_partly_written(state, dataset);
     const uint32_t axes = parts_axes(&state->places, dataset);
     const bool belongs = axes == 1U << plan->axis;
-    /* Release 1.0 took a group's own datasets, by their shape alone. */
-    plan->corrected |= belongs != (dataset->parent == group);
     state->found_any |= belongs;
     if (belongs)
         return plan_carry_dataset(plan, dataset);
@@ -156,12 +134,11 @@ static status carry_group(carrier *state, node *group) {
 
 status plan_carry(sort_plan *plan) {
     carrier state = {plan, plan_places(plan), false};
-    TRY(find_left(plan));
     TRY(plan_carry_uneven(plan));
     TRY(plan_carry_all(plan));
     for (size_t i = 0; i < plan->spec.carry.count; i++) {
         node *named;
-        TRY(find_named(plan, plan->spec.carry.items[i], &named));
+        TRY(plan_find_named(plan, plan->spec.carry.items[i], &named));
         if (named->place.kind == OBJECT_GROUP) {
             TRY(carry_group(&state, named));
         } else {
@@ -170,8 +147,5 @@ status plan_carry(sort_plan *plan) {
         }
     }
     TRY(plan_remap(plan));
-    for (size_t i = 0; i < plan->left.count; i++)
-        if (node_is_dataset(plan->left.items[i]) && plan_moves(plan, &plan->left.items[i]->place))
-            return fail(STATUS_BAD_INPUT, "%s cannot both move and be left", plan->left.items[i]->place.path);
     return tree_status(plan->tree);
 }

@@ -54,7 +54,7 @@ static status carry_below(sort_plan *plan, const key_places *places, const char 
     const part_list parts = parts_below(places, group);
     TRY(tree_status(plan->tree));
     for (const record_part *part = parts.items; part && part < parts.items + parts.count; part++)
-        if (!plan_leaves(plan, part->dataset, NULL) && !plan_cuts_by(plan, part->dataset))
+        if (!plan_leaves(plan, part->dataset, group) && !plan_cuts_by(plan, part->dataset))
             TRY(add_part(plan, part));
     if (parts.count == 0)
         return fail(STATUS_BAD_INPUT, "--carry-all %s: nothing below that group belongs to the places of %s",

@@ -40,13 +40,6 @@ static status add_missing_values(const sort_plan *plan, const key *chosen, value
     return STATUS_OK;
 }
 
-/* Release 1.0 knew _FillValue, missing_value and _Unsigned = "true". */
-static bool orders_unlike_first_release(const value_query *query) {
-    const value_meaning *meaning = &query->meaning;
-    return query->implied_gaps > 0 || meaning->has_range || meaning->mask || meaning->scale < 0 ||
-           (query->stored.kind == NUMBER_UNSIGNED && query->read.kind == NUMBER_SIGNED);
-}
-
 status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
     selection *value = &chosen->value;
     value_query query = {.path = value->path,
@@ -64,7 +57,6 @@ status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
     value->format = query.read;
     chosen->meaning = query.meaning;
     chosen->descending ^= query.meaning.scale < 0;
-    plan->corrected |= orders_unlike_first_release(&query);
     return STATUS_OK;
 }
 

@@ -10,9 +10,17 @@ node *plan_find(const sort_plan *plan, const location *place);
 key_places plan_places(const sort_plan *plan);
 /* Whether --offsets or --counts names this dataset, or a member of it. */
 bool plan_cuts_by(const sort_plan *plan, const node *dataset);
-/* Whether --leave names the item, or a group that it is in. Groups above `outermost`, unless that is NULL, do
- * not count, so that a group can be carried from within one that is left. */
-bool plan_leaves(const sort_plan *plan, const node *item, const node *outermost);
+/* The dataset, group or unreadable object that an option names. */
+status plan_find_named(sort_plan *plan, const char *path, node **named);
+
+/* Whether --leave names the item, or a group that it is in. `mover` is NULL, or a group that an option moves:
+ * then only a deeper --leave counts. */
+bool plan_leaves(const sort_plan *plan, const node *item, const node *mover);
+/* --leave / */
+bool plan_leaves_all(const sort_plan *plan);
+/* Whether the attribute is left, by --leave PATH@NAME or with its holder; and whether by the former. */
+bool plan_leaves_attribute(const sort_plan *plan, const node *holder, const char *name);
+bool plan_names_attribute(const sort_plan *plan, const node *holder, const char *name);
 
 typedef enum advised_option {
     ADVISE_CARRY_ALL,

@@ -79,7 +79,7 @@ static status warn_of_crossing(sort_plan *plan, const row_offsets *offsets, cons
 static status check_offsets(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
     const node *holder = offsets->dataset;
     /* The offsets of a namesake that stays are right to stay too. */
-    if (plan_cuts_by(plan, holder) || plan_leaves(plan, holder, holder) ||
+    if (plan_cuts_by(plan, holder) || node_list_has(&plan->left, holder) ||
         (node_is_dataset(offsets->target) && !plan_moves(plan, &offsets->target->place)))
         return STATUS_OK;
     bool between = false;
@@ -140,7 +140,7 @@ static status check_row_lists(sort_plan *plan, node *group) {
     for (size_t i = 0; i < children.count; i++) {
         node *dataset = children.items[i];
         if (dataset->dims != 1 || dataset->sides[0] != plan->survey.rows ||
-            plan_moves(plan, &dataset->place) || plan_leaves(plan, dataset, dataset) ||
+            plan_moves(plan, &dataset->place) || node_list_has(&plan->left, dataset) ||
             (offsets_in(dataset) && !dataset->member_count))
             continue;
         if (dataset->is_integer)
@@ -198,7 +198,7 @@ static status check_level(sort_plan *plan, const record_dataset *moved, node_lis
     for (size_t i = 0; i < all.count; i++) {
         const node *holder = all.items[i]->dataset;
         if (node_list_has(checked, holder) || plan_moves(plan, &holder->place) ||
-            plan_leaves(plan, holder, holder) ||
+            node_list_has(&plan->left, holder) ||
             (node_is_dataset(all.items[i]->target) && !plan_moves(plan, &all.items[i]->target->place)))
             continue;
         node_list_add(checked, all.items[i]->dataset);

@@ -184,7 +184,9 @@ static status describe_parts(const sort_spec *spec, input *file, sort_plan *plan
     *plan = (sort_plan){
         .owner = file->owner, .spec = *spec, .input = file, .top = spec->top ? spec->top : UINT64_MAX};
     TRY(tree_open(file, &plan->tree));
+    plan->tree->older_rules = spec->older;
     TRY(records_begin(plan));
+    TRY(plan_find_left(plan));
     plan->row_width = spec->pad.count ? spec->top : spec->quantiles.count;
     TRY(plan_select_rows(plan));
     key_list keys = spec->keys;

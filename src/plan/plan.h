@@ -74,6 +74,11 @@ typedef struct other_offsets {
     bool are_counts;
 } other_offsets;
 
+typedef struct left_attribute {
+    const node *holder;
+    const char *name;
+} left_attribute;
+
 typedef struct sort_plan {
     pool *owner;
     sort_spec spec;
@@ -101,6 +106,8 @@ typedef struct sort_plan {
     other_offsets *other_offsets; /* that --top rewrites */
     size_t other_offsets_count;
     node_list left; /* what --leave names */
+    left_attribute *left_attributes;
+    size_t left_attribute_count;
     edit_list attribute_edits;
 
     /* The first data_target_count are written by passes, and the others AT_LAYOUT. */
@@ -115,7 +122,7 @@ typedef struct sort_plan {
     char index_padding[sizeof(int64_t)];
     number_format result_format; /* of quantiles or ranks; else of size 0 */
 
-    bool corrected; /* release 1.0 gave this job another result, so the two cannot share their work */
+    bool moves_unnamed;           /* something moves, or is remapped, only because its format says so */
     struct record_parts *records; /* see plan/records.h; NULL in a step and when generating */
     struct plan_step **steps;     /* see plan/steps.h */
     size_t step_count;
@@ -129,6 +136,8 @@ typedef struct sort_plan {
 
 /* Finds what moves. Once plan->survey is set, targets_add completes the plan with what gets written. */
 status plan_describe(const sort_spec *spec, input *file, sort_plan *plan);
+/* Of what a described plan moves, and in what order. Work is shared only between equal plans. */
+uint64_t plan_digest(const sort_plan *plan);
 /* For the root rank alone: it opens every dataset of the file. */
 status plan_check_outside(sort_plan *plan, const char *output_path);
 /* Warns of, or refuses, what the sort would leave stale in the rest of the file. */
@@ -182,6 +191,7 @@ status plan_add_internal_column(sort_plan *plan, const array *data, size_t *inde
 /* Checks a dataset's shape and the limit, and carries it unless it moves already. */
 status plan_carry_dataset(sort_plan *plan, const node *dataset);
 bool plan_moves(const sort_plan *plan, const location *place);
+status plan_find_left(sort_plan *plan);
 status plan_carry(sort_plan *plan);
 /* The dataset that stands for a column's group, or else the path itself. */
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);

@@ -40,7 +40,7 @@ static status remap_group(sort_plan *plan, node *group) {
     for (size_t i = 0; i < below.count; i++) {
         const node *item = below.items[i];
         any |= item->is_integer;
-        if (item->is_integer && !plan_leaves(plan, item, NULL))
+        if (item->is_integer && !plan_leaves(plan, item, group))
             TRY(plan_add_remapped(plan, item->place.path));
     }
     TRY(tree_status(plan->tree));

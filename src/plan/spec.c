@@ -108,9 +108,10 @@ json_t *spec_to_json(const sort_spec *spec) {
     for (size_t k = 0; k < max_u64(1, spec->keys.count); k++)
         json_array_append_new(keys, json_pack("{so sb}", "path", json_path(spec->keys.paths[k]), "descending",
                                               spec->keys.descending[k]));
+    const text_list left = {spec->leave.items, spec->leave.count - spec->older};
     json_t *options = json_pack(
         "{so so so so so si so so so sb sb so sb sb}", "keys", keys, "carry", json_paths(&spec->carry),
-        "leave", json_paths(&spec->leave), "indices", json_path(spec->indices), "index_type",
+        "leave", json_paths(&left), "indices", json_path(spec->indices), "index_type",
         json_name(spec->index_type), "axis", spec->axis, "offsets", json_path(spec->offsets), "top",
         spec->top ? json_integer((json_int_t)spec->top) : json_null(), "missing", json_names(&spec->missing),
         "raw", spec->raw, "only", spec->only, "compress", json_compression(&spec->compress), "to_soa",
@@ -126,5 +127,5 @@ json_t *spec_to_json(const sort_spec *spec) {
 bool specs_are_equal(const sort_spec *a, const sort_spec *b) {
     json_auto_t *first = spec_to_json(a);
     json_auto_t *second = spec_to_json(b);
-    return json_equal(first, second);
+    return a->older == b->older && json_equal(first, second);
 }

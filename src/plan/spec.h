@@ -56,6 +56,8 @@ typedef struct sort_spec {
     bool only, to_soa, shards;
     compression compress;
 
+    /* Release 1.0 or 1.1 stored these options, but for the last of `leave`. See job/older.h. */
+    bool older;
     /* The file is the result of this spec, not its input. See spec_of_result. */
     bool describes_result;
     /* The output is only read by a later job of the same run, so it is stored plainly and in one piece. */

@@ -242,7 +242,7 @@ static status add_group(uneven_planner *planner, const uneven_request *request) 
         TRY(add_levels(planner, request->offsets, 0, &level));
     for (size_t i = 0; i < children.count; i++) {
         node *dataset = children.items[i], *offsets;
-        if (!node_is_dataset(dataset) || dataset->dims == 0 || plan_leaves(plan, dataset, NULL) ||
+        if (!node_is_dataset(dataset) || dataset->dims == 0 || plan_leaves(plan, dataset, request->named) ||
             node_same(dataset, request->offsets) || formats_role(dataset) == ROLE_PRIVATE ||
             plan_moves(plan, &dataset->place))
             continue;

@@ -142,7 +142,7 @@ def test_pending_renames_notice_a_missing_output(paths):
 
 def test_a_manifest_from_a_later_release_is_refused(paths):
     line = stop_among_the_renames(paths)
-    MANIFEST.write_text(json.dumps({**json.loads(MANIFEST.read_text()), "manifest_format": 2}))
+    MANIFEST.write_text(json.dumps({**json.loads(MANIFEST.read_text()), "manifest_format": 3}))
     assert "a newer rowsort" in refused(*line, "--resume", "--force")
 
 

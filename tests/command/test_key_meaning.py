@@ -131,14 +131,12 @@ def test_an_unknown_gap_marker_gets_advice_that_works():
     assert read("v") == [1, 3, -999]
 
 
-@pytest.mark.parametrize(
-    ("attributes", "corrected"), [({"scale_factor": -1.0}, True), ({"scale_factor": 2.0}, False)]
-)
-def test_only_a_corrected_order_changes_the_jobs_identity(attributes, corrected):
-    write({"v": [3, 1, 2]}, {"v": attributes})
+@pytest.mark.parametrize(("scale", "status"), [(-1.0, 2), (2.0, 0)])
+def test_an_output_of_release_1_0_is_skipped_unless_its_order_was_wrong(scale, status):
+    write({"v": [3, 1, 2]}, {"v": {"scale_factor": scale}})
     sort()
     with h5py.File("out.h5", "a") as file:
-        stamp = json.loads(file["v"].attrs["rowsort"])
-        assert stamp.pop("corrected", False) == corrected
-        file["v"].attrs["rowsort"] = json.dumps(stamp)  # as release 1.0 wrote it
-    assert sort("--resume", status=None).returncode == (2 if corrected else 0)
+        stamp = json.loads(file["v"].attrs["rowsort"]) | {"format": 1}
+        del stamp["plan"], stamp["input"]["sample"]
+        file["v"].attrs["rowsort"] = json.dumps(stamp)
+    sort("--resume", status=status)

@@ -220,7 +220,6 @@ def test_offsets_that_do_not_match(ends, cause):
         ("--carry-uneven rows/a=one", "/rows/b fits the offsets /one but will not move"),
         ("--carry-uneven rows/a", "both /one and /two could be the offsets of /rows/a"),
         ("--carry-uneven rows=one --carry-uneven rows/a=two", "already moves in another way"),
-        ("--carry-uneven rows=one --leave one", "cannot both move and be left"),
         ("--carry-uneven rows=one --remap one", "holds offsets"),
         ("--carry-uneven rows=keys", "holds offsets, so it cannot also be sorted"),
         ("--carry-uneven rows=none", "did you mean /one"),

@@ -302,7 +302,7 @@ def test_an_output_that_appears_during_the_run_is_not_replaced():
 
 @pytest.mark.each_stack
 @pytest.mark.parametrize(
-    "stored", sorted((Path(__file__).parent / "stored").glob("*.tar.xz")), ids=lambda path: path.name
+    "stored", sorted((Path(__file__).parent / "stored").glob("format-1-*.tar.xz")), ids=lambda path: path.name
 )
 def test_work_stored_in_format_1_still_resumes(stored):
     shutil.unpack_archive(stored)
