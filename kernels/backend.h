@@ -1,4 +1,4 @@
-/* What the public functions hand to a back end: a job that has been checked and brought up to date. */
+/* What the public functions hand to a back end: a job that has been checked. */
 #ifndef ROWSORT_BACKEND_H
 #define ROWSORT_BACKEND_H
 
@@ -49,9 +49,6 @@ typedef struct sort_backend {
 /* Internal names keep the prefix so that the static library cannot clash with its caller. */
 extern const sort_backend rowsort_cpu_backend;
 extern const sort_backend rowsort_cuda_backend;
-
-/* The caller's array may hold structs of another release's size, so read its items through this. */
-rowsort_field rowsort_task_field(const sort_task *task, size_t index);
 
 /* The task's columns are its keys, and then its fields. */
 static inline size_t column_count(const sort_task *task) {

@@ -24,6 +24,8 @@ static rowsort_status check_unused_members(const sort_task *task) {
         {"output_offsets", job->output_offsets != NULL, top_k},
         {"quantiles", job->quantiles != NULL || job->quantile_count != 0, quantiles},
         {"quantile_method", job->quantile_method != ROWSORT_QUANTILE_LINEAR, quantiles},
+        {"quantiles_are_float32", job->quantiles_are_float32 != 0, quantiles},
+        {"propagate_gaps", job->propagate_gaps != 0, quantiles},
         {"ties", job->ties != ROWSORT_TIES_AVERAGE, job->operation == ROWSORT_RANKS},
         {"results", job->results != NULL, has_results},
         {"a key's output", has_key_output, !has_results},
@@ -64,8 +66,13 @@ static rowsort_status read_top_k(sort_task *task) {
 }
 
 static rowsort_status check_result_type(const rowsort_job *job) {
-    if (job->result_type != ROWSORT_FLOAT32 && job->result_type != ROWSORT_FLOAT64)
-        return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "result_type must be FLOAT32 or FLOAT64");
+    const rowsort_type type = job->result_type;
+    const bool keeps_type = job->operation == ROWSORT_QUANTILES && type == job->keys->type &&
+                            (type == ROWSORT_INT64 || type == ROWSORT_UINT64);
+    if (type != ROWSORT_FLOAT32 && type != ROWSORT_FLOAT64 && !keeps_type)
+        return rowsort_fail(
+            ROWSORT_INVALID_ARGUMENT,
+            "result_type must be FLOAT32 or FLOAT64, or for quantiles of 64-bit integers their type");
     return ROWSORT_OK;
 }
 
@@ -75,7 +82,7 @@ static rowsort_status read_quantiles(sort_task *task) {
     if (job->key_count != 1 || task->keys[0].descending || task->keys[0].nan_is_largest)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
                             "quantiles take one key, without descending or nan_is_largest");
-    if ((unsigned)job->quantile_method > ROWSORT_QUANTILE_MIDPOINT)
+    if ((unsigned)job->quantile_method > ROWSORT_QUANTILE_NORMAL_UNBIASED)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the quantile_method %d is unknown",
                             (int)job->quantile_method);
     if (job->quantile_count != 0 && job->quantiles == NULL)

@@ -2,6 +2,7 @@
 #ifndef ROWSORT_STATISTICS_H
 #define ROWSORT_STATISTICS_H
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "key_code.h"
@@ -66,6 +67,58 @@ KEY_CODE_INLINE double key_value(rowsort_type type, uint64_t bits) {
     }
 }
 
+/* What a job says about its quantiles, in a form that a GPU's kernel can take. */
+typedef struct quantile_rule {
+    rowsort_quantile_method method;
+    rowsort_type key_type, result_type;
+    bool in_float32, propagates_gaps;
+    double alpha,
+        slope; /* Hyndman and Fan's position of q among n values, from 1, is n q + alpha + slope q */
+    uint64_t integer_gap;
+} quantile_rule;
+
+static inline quantile_rule quantile_rule_of(const rowsort_job *job) {
+    quantile_rule rule = {job->quantile_method,
+                          job->keys->type,
+                          job->result_type,
+                          job->quantiles_are_float32 != 0,
+                          job->propagate_gaps != 0,
+                          0,
+                          0,
+                          0};
+    rule.alpha = rule.method == ROWSORT_QUANTILE_HAZEN             ? 0.5
+                 : rule.method == ROWSORT_QUANTILE_MEDIAN_UNBIASED ? 1 / 3.0
+                 : rule.method == ROWSORT_QUANTILE_NORMAL_UNBIASED ? 3 / 8.0
+                                                                   : 0;
+    rule.slope = rule.method >= ROWSORT_QUANTILE_HAZEN ? 1 - rule.alpha - rule.alpha : 0;
+    if (job->keys->gap_count != 0 && rowsort_type_size(rule.key_type) == sizeof rule.integer_gap)
+        memcpy(&rule.integer_gap, job->keys->gaps, sizeof rule.integer_gap);
+    return rule;
+}
+
+/* The values that count towards a row's quantiles. With none, they are all NaN. */
+KEY_CODE_INLINE uint64_t counted_values(const quantile_rule *rule, uint64_t value_count, uint64_t length) {
+    return rule->propagates_gaps && value_count != length ? 0 : value_count;
+}
+
+/* Rounding each step of float64 arithmetic to float32 gives exactly float32's. */
+KEY_CODE_INLINE double narrowed(bool to_float32, double value) {
+    return to_float32 ? (float)value : value;
+}
+
+/* Counted from 0. The steps are NumPy's, in its order, since their rounding can choose the element. */
+KEY_CODE_INLINE double position_of_quantile(const quantile_rule *rule, bool in_float32, double quantile,
+                                            uint64_t count) {
+#define STEP(value) narrowed(in_float32, value)
+    const double q = STEP(quantile);
+    if (rule->method <= ROWSORT_QUANTILE_MIDPOINT)
+        return STEP(rounded_product(STEP((double)(int64_t)(count - 1)), q));
+    const double shift = STEP(STEP(rule->alpha) + STEP(rounded_product(q, STEP(rule->slope))));
+    const double position = STEP(STEP(STEP(rounded_product(STEP((double)(int64_t)count), q)) + shift) - 1);
+    return rule->method == ROWSORT_QUANTILE_CLOSEST_OBSERVATION ? STEP(position - 0.5) : position;
+#undef STEP
+}
+
 /* A quantile lies `fraction` of the way between the values at two places of its sorted row. */
 typedef struct quantile_place {
     uint64_t low, high; /* from 0; equal, or neighbours */
@@ -73,23 +126,45 @@ typedef struct quantile_place {
 } quantile_place;
 
 /* For a row with `count` values that are not gaps, which must be at least one. */
-KEY_CODE_INLINE quantile_place place_of_quantile(rowsort_quantile_method method, double quantile,
-                                                 uint64_t count) {
-    const double position = rounded_product((double)(int64_t)(count - 1), quantile);
-    quantile_place place;
+KEY_CODE_INLINE quantile_place place_of_quantile(const quantile_rule *rule, double quantile, uint64_t count) {
+    const double position = rule->in_float32 ? position_of_quantile(rule, true, quantile, count)
+                                             : position_of_quantile(rule, false, quantile, count);
+    quantile_place place = {0, 0, 0};
+    if (position < 0)
+        return place;
     place.low = (uint64_t)(int64_t)position;
-    place.fraction = position - (double)(int64_t)place.low;
-    place.high = place.low + (place.fraction != 0);
-    if (method == ROWSORT_QUANTILE_NEAREST) { /* halfway, the even place wins */
-        const int goes_up = place.fraction > 0.5 || (place.fraction == 0.5 && place.low % 2 == 1);
-        method = goes_up ? ROWSORT_QUANTILE_HIGHER : ROWSORT_QUANTILE_LOWER;
+    if (place.low >= count - 1) {
+        place.low = place.high = count - 1;
+        return place;
     }
-    if (method == ROWSORT_QUANTILE_LOWER)
+    place.fraction = position - (double)(int64_t)place.low;
+    const bool is_between = place.fraction != 0, is_odd = place.low % 2 == 1;
+    place.high = place.low + is_between;
+    switch (rule->method) {
+    case ROWSORT_QUANTILE_LOWER:
         place.high = place.low;
-    else if (method == ROWSORT_QUANTILE_HIGHER)
+        break;
+    case ROWSORT_QUANTILE_HIGHER:
+    case ROWSORT_QUANTILE_INVERTED_CDF:
         place.low = place.high;
-    else if (method == ROWSORT_QUANTILE_MIDPOINT)
+        break;
+    case ROWSORT_QUANTILE_NEAREST: /* halfway, the even place wins */
+        place.low = place.high = place.low + (place.fraction > 0.5 || (place.fraction == 0.5 && is_odd));
+        break;
+    case ROWSORT_QUANTILE_CLOSEST_OBSERVATION: /* and here the odd one */
+        place.low = place.high = place.low + (is_between || !is_odd);
+        break;
+    case ROWSORT_QUANTILE_AVERAGED_INVERTED_CDF:
+        place.high = place.low + 1;
+        place.low += is_between;
         place.fraction = 0.5;
+        break;
+    case ROWSORT_QUANTILE_MIDPOINT:
+        place.fraction = 0.5;
+        break;
+    default:
+        break;
+    }
     return place;
 }
 
@@ -129,6 +204,31 @@ KEY_CODE_INLINE void store_result(void *results, rowsort_type result_type, size_
         ((float *)results)[element] = is_number ? (float)value : float_of_bits(0x7fc00000u);
     else
         ((double *)results)[element] = is_number ? value : no_result();
+}
+
+KEY_CODE_INLINE bool has_integer_results(const quantile_rule *rule) {
+    return rule->result_type == ROWSORT_INT64 || rule->result_type == ROWSORT_UINT64;
+}
+
+/* Takes the bits of the keys at the quantile's two places. Integers follow NumPy's arithmetic on times, but
+ * their difference is unsigned, so it cannot overflow. */
+KEY_CODE_INLINE void store_quantile(const quantile_rule *rule, void *results, size_t element, uint64_t low,
+                                    uint64_t high, double fraction) {
+    if (!has_integer_results(rule)) {
+        store_result(results, rule->result_type, element,
+                     interpolate(key_value(rule->key_type, low), key_value(rule->key_type, high), fraction));
+        return;
+    }
+    const double span = (double)(high - low);
+    ((uint64_t *)results)[element] = fraction < 0.5 ? low + (uint64_t)rounded_product(span, fraction)
+                                                    : high - (uint64_t)rounded_product(span, 1 - fraction);
+}
+
+KEY_CODE_INLINE void store_no_quantile(const quantile_rule *rule, void *results, size_t element) {
+    if (has_integer_results(rule))
+        ((uint64_t *)results)[element] = rule->integer_gap;
+    else
+        store_result(results, rule->result_type, element, no_result());
 }
 
 #endif

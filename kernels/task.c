@@ -22,13 +22,9 @@ static rowsort_status check_structs(const char *name, size_t size, const void *a
 
 #define CHECK_STRUCTS(type, array, count) check_structs(#type, sizeof(type), array, count)
 
-rowsort_field rowsort_task_field(const sort_task *task, size_t index) {
-    return task->job.fields[index];
-}
-
 rowsort_field rowsort_task_column(const sort_task *task, size_t column) {
     if (column >= task->job.key_count)
-        return rowsort_task_field(task, column - task->job.key_count);
+        return task->job.fields[column - task->job.key_count];
     const sort_key *key = &task->keys[column];
     return (rowsort_field){.input = key->input, .output = key->output, .element_size = key->width};
 }
@@ -99,7 +95,7 @@ static rowsort_status check_index_type(const rowsort_job *job, size_t row_length
 static rowsort_status check_fields(const sort_task *task) {
     RETURN_IF_FAILED(CHECK_STRUCTS(rowsort_field, task->job.fields, task->job.field_count));
     for (size_t i = 0; i < task->job.field_count; i++) {
-        const size_t size = rowsort_task_field(task, i).element_size;
+        const size_t size = task->job.fields[i].element_size;
         if (size == 0)
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "field %zu has an element_size of 0", i);
         if (task->job.element_count > PTRDIFF_MAX / size || task->output_count > PTRDIFF_MAX / size)

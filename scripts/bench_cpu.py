@@ -90,6 +90,8 @@ class Job(ctypes.Structure):
         ("ties", INT),
         ("results", POINTER),
         ("result_type", INT),
+        ("quantiles_are_float32", INT),
+        ("propagate_gaps", INT),
     ]
 
 

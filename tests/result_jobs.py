@@ -7,7 +7,9 @@ import h5py
 import numpy as np
 from scipy.stats import rankdata
 
-METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
+PICKING_METHODS = ["lower", "higher", "nearest", "inverted_cdf", "closest_observation"]
+METHODS = [*PICKING_METHODS, "linear", "midpoint", "averaged_inverted_cdf", "interpolated_inverted_cdf"]
+METHODS += ["hazen", "weibull", "median_unbiased", "normal_unbiased"]
 TIES = ["average", "min", "max", "dense", "ordinal"]
 FILL = -99
 
@@ -127,9 +129,10 @@ def random_job(seed, result, length):
     if result == "quantiles":
         quantiles, method = [0.5, 1, 0, *random.random(3).tolist(), 0.25], random.choice(METHODS)
         dtype = "f4" if stored.dtype.kind == "f" and stored.itemsize <= 4 else "f8"
-        expected = {
-            "keys": rows.stack([quantiles_of(row, quantiles, method) for row in value_rows]).astype(dtype)
-        }
+        found = rows.stack([quantiles_of(row, quantiles, method) for row in value_rows])
+        if stored.dtype == "i8" and method in PICKING_METHODS and "scale_factor" not in attributes:
+            found, dtype = np.nan_to_num(found, nan=FILL), "i8"
+        expected = {"keys": found.astype(dtype)}
         return Job(
             [*options, "--quantiles", ",".join(map(repr, quantiles)), "--quantile-method", method], expected
         )

@@ -124,7 +124,7 @@ static uint64_t index_at(const void *indices, rowsort_type type, size_t element)
 
 static void gather_fields(const sort_task *task, size_t first, const uint64_t *sources, size_t count) {
     for (size_t f = 0; f < task->job.field_count; f++) {
-        const rowsort_field field = rowsort_task_field(task, f);
+        const rowsort_field field = task->job.fields[f];
         const size_t size = field.element_size;
         char *output = (char *)field.output + first * size;
         run_gather((gather){field.input, size, output, size, size, sources, sizeof *sources, count, 1});

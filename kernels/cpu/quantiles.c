@@ -19,51 +19,53 @@ static size_t count_gaps(const sort_key *key, const word *words, size_t length) 
                               : 0;
 }
 
-static void queue_row(segment_queue *queue, const sort_task *task, word *words, size_t length,
-                      bool has_gaps) {
+static void queue_row(segment_queue *queue, const sort_task *task, const quantile_rule *rule, word *words,
+                      size_t length, bool has_gaps) {
     const rowsort_job *job = &task->job;
     if (length <= NETWORK_LIMIT || 2 * job->quantile_count > MOST_WANTED_PLACES) {
         queue_segment(queue, words, length);
         return;
     }
     const size_t value_count = length - (has_gaps ? count_gaps(&task->keys[0], words, length) : 0);
-    if (value_count == 0)
+    if (counted_values(rule, value_count, length) == 0)
         return;
     wanted_places wanted;
     wanted.count = 0;
     for (size_t i = 0; i < job->quantile_count; i++) {
-        const quantile_place place = place_of_quantile(job->quantile_method, job->quantiles[i], value_count);
+        const quantile_place place = place_of_quantile(rule, job->quantiles[i], value_count);
         wanted.places[wanted.count++] = words + place.low;
         wanted.places[wanted.count++] = words + place.high;
     }
     queue_selection(queue, words, length, &wanted);
 }
 
-ALWAYS_INLINE double value_of_word(const sort_key *key, word value) {
-    return key_value(key->type, FOR_WIDTH(key_stable_bits, key->width, &key->rule, code_of_word(value)));
+ALWAYS_INLINE uint64_t bits_of_word(const sort_key *key, word value) {
+    return FOR_WIDTH(key_stable_bits, key->width, &key->rule, code_of_word(value));
 }
 
-static void write_row(const sort_task *task, size_t row, const word *words, size_t value_count) {
+static void write_row(const sort_task *task, const quantile_rule *given, size_t row, const word *words,
+                      size_t value_count) {
     const rowsort_job *job = &task->job;
     const sort_key *key = &task->keys[0];
-    for (size_t i = 0; i < job->quantile_count; i++) {
-        double result = no_result();
-        if (value_count != 0) {
-            const quantile_place place =
-                place_of_quantile(job->quantile_method, job->quantiles[i], value_count);
-            result = interpolate(value_of_word(key, words[place.low]), value_of_word(key, words[place.high]),
-                                 place.fraction);
+    const quantile_rule rule = *given;
+    for (size_t i = 0, element = row * job->quantile_count; i < job->quantile_count; i++, element++) {
+        if (value_count == 0) {
+            store_no_quantile(&rule, job->results, element);
+            continue;
         }
-        store_result(job->results, job->result_type, row * job->quantile_count + i, result);
+        const quantile_place place = place_of_quantile(&rule, job->quantiles[i], value_count);
+        store_quantile(&rule, job->results, element, bits_of_word(key, words[place.low]),
+                       bits_of_word(key, words[place.high]), place.fraction);
     }
 }
 
 void VARIANT(quantiles)(const row_batch *batch) {
     const sort_task *task = batch->task;
     const rowsort_job *job = &task->job;
+    const quantile_rule rule = quantile_rule_of(job);
     if (batch->count == 0) {
         for (size_t row = batch->first_row; row < batch->end_row; row++)
-            write_row(task, row, NULL, 0);
+            write_row(task, &rule, row, NULL, 0);
         return;
     }
     word *words = batch->words;
@@ -73,12 +75,14 @@ void VARIANT(quantiles)(const row_batch *batch) {
     segment_queue queue;
     start_batch_queue(&queue, batch);
     for (size_t row = batch->first_row; row < batch->end_row; row++)
-        queue_row(&queue, task, words + (row_start(job, row) - batch->first), row_length(job, row), has_gaps);
+        queue_row(&queue, task, &rule, words + (row_start(job, row) - batch->first), row_length(job, row),
+                  has_gaps);
     finish_queue(&queue);
 
     for (size_t row = batch->first_row; row < batch->end_row; row++) {
         const size_t length = row_length(job, row);
-        write_row(task, row, words, length - (has_gaps ? count_gaps(&task->keys[0], words, length) : 0));
+        const size_t gap_count = has_gaps ? count_gaps(&task->keys[0], words, length) : 0;
+        write_row(task, &rule, row, words, counted_values(&rule, length - gap_count, length));
         words += length;
     }
 }

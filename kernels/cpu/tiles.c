@@ -51,7 +51,7 @@ static sort_task tile_task(const tiling *plan, area_cursor *cursor) {
     }
     rowsort_field *fields = take(cursor, job->field_count, sizeof *fields);
     for (size_t f = 0; f < job->field_count; f++) {
-        const size_t size = rowsort_task_field(task, f).element_size;
+        const size_t size = task->job.fields[f].element_size;
         const void *input = take(cursor, job->element_count, size);
         void *output = take(cursor, tile.output_count, size);
         if (fields != NULL)

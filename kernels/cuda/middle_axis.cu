@@ -195,8 +195,7 @@ void queue_along_middle_axis(Queue &queue, const sort_task &task) {
     transpose_back(rowsort_type_size(job.result_type), transposed.job.results, job.results);
     queue.taken = taken;
     for (size_t i = 0; i < job.field_count; i++)
-        move_field(queue, {outer, task.output_length, job.inner}, job.row_length, order,
-                   rowsort_task_field(&task, i));
+        move_field(queue, {outer, task.output_length, job.inner}, job.row_length, order, task.job.fields[i]);
 }
 
 } // namespace rowsort

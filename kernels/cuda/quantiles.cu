@@ -19,9 +19,11 @@ __global__ void __launch_bounds__(THREADS)
         const size_t number = index / quantiles.count;
         const int which = int(index % quantiles.count);
         const Span row = rows.at(number);
-        const auto code_at = [&](size_t place) { return exact_code(rule, sorted[row.begin + place]); };
-        quantiles.store(number, which,
-                        quantiles.of_sorted(which, quantiles.count_values(row.length, code_at), code_at));
+        const auto code_at = [&](size_t place, bool = false) {
+            return exact_code(rule, sorted[row.begin + place]);
+        };
+        quantiles.store(quantiles.element(number, which), which, quantiles.count_values(row.length, code_at),
+                        row.length, code_at);
     }
 }
 

@@ -13,23 +13,20 @@ struct Quantiles {
     static constexpr int MOST = 64;
 
     key_rule rule;
-    rowsort_type type;
+    quantile_rule arithmetic;
     bool has_gaps;
     uint64_t first_gap_code;
-    rowsort_quantile_method method;
     void *results;
-    rowsort_type result_type;
     size_t first_of_job, count_of_job;
     int count;
     double values[MOST];
 
     Quantiles() = default;
     Quantiles(const sort_task &task, size_t first)
-        : rule(task.keys[0].rule), type(task.keys[0].type),
+        : rule(task.keys[0].rule), arithmetic(quantile_rule_of(&task.job)),
           has_gaps(rule.gap_count != 0 || rule.infinity != 0),
           first_gap_code(rule.gap_count != 0 ? UINT64_MAX : 0 - 2 * rule.nan_count),
-          method(task.job.quantile_method), results(task.job.results), result_type(task.job.result_type),
-          first_of_job(first), count_of_job(task.job.quantile_count),
+          results(task.job.results), first_of_job(first), count_of_job(task.job.quantile_count),
           count(int(smaller(count_of_job - first, MOST))), values() {
         memcpy(values, task.job.quantiles + first, count * sizeof *values);
     }
@@ -37,11 +34,6 @@ struct Quantiles {
     template <class Key>
     DEVICE_INLINE bool is_value(Key code) const {
         return !has_gaps || code < Key(first_gap_code);
-    }
-    template <class Key>
-    DEVICE_INLINE double between(Key low, Key high, double fraction) const {
-        return interpolate(key_value(type, stable_bits(rule, low)), key_value(type, stable_bits(rule, high)),
-                           fraction);
     }
 
     /* The length of a sorted row without its gaps. */
@@ -59,15 +51,20 @@ struct Quantiles {
         }
         return low;
     }
-    template <class Length, class CodeAt>
-    DEVICE_INLINE double of_sorted(int which, Length value_count, CodeAt code_at) const {
-        if (value_count == 0)
-            return no_result();
-        const quantile_place place = place_of_quantile(method, values[which], value_count);
-        return between(code_at(Length(place.low)), code_at(Length(place.high)), place.fraction);
+
+    /* Where a result belongs, for rows that lie one after the other. */
+    DEVICE_INLINE size_t element(size_t row, int which) const {
+        return row * count_of_job + first_of_job + which;
     }
-    DEVICE_INLINE void store(size_t row, int which, double value) const {
-        store_result(results, result_type, row * count_of_job + first_of_job + which, value);
+    /* code_at(place, is_high) gives the code at one of the quantile's two places in the sorted row. */
+    template <class Length, class CodeAt>
+    DEVICE_INLINE void store(size_t element, int which, Length value_count, Length length,
+                             CodeAt code_at) const {
+        if (counted_values(&arithmetic, value_count, length) == 0)
+            return store_no_quantile(&arithmetic, results, element);
+        const quantile_place place = place_of_quantile(&arithmetic, values[which], value_count);
+        store_quantile(&arithmetic, results, element, stable_bits(rule, code_at(Length(place.low), false)),
+                       stable_bits(rule, code_at(Length(place.high), true)), place.fraction);
     }
 };
 

@@ -172,8 +172,8 @@ DEVICE_INLINE void narrow(Search<Word> &search, const uint32_t *bins, int bits, 
     if (place < place_count) {
         uint32_t rank = search.ranks[place];
         if (is_first_pass) {
-            const quantile_place places =
-                place_of_quantile(quantiles.method, quantiles.values[place / 2], max(search.value_count, 1u));
+            const quantile_place places = place_of_quantile(
+                &quantiles.arithmetic, quantiles.values[place / 2], max(search.value_count, 1u));
             rank = work.found != nullptr ? work.place : uint32_t(place % 2 == 0 ? places.low : places.high);
         }
         const int digit = find_bin(bins + (search.histograms[place] << bits), 1 << bits, rank);
@@ -253,12 +253,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         } else if (work.found != nullptr) {
             work.found[row] = work.coder.bits(Key(search.codes[0]));
         } else {
-            const double fraction =
-                place_of_quantile(quantiles.method, quantiles.values[which], max(search.value_count, 1u))
-                    .fraction;
-            const double value =
-                quantiles.between(Key(search.codes[2 * which]), Key(search.codes[2 * which + 1]), fraction);
-            quantiles.store(row, which, search.value_count != 0 ? value : no_result());
+            quantiles.store(quantiles.element(row, which), which, size_t(search.value_count),
+                            work.rows.length,
+                            [&](size_t, bool is_high) { return Key(search.codes[2 * which + is_high]); });
         }
     }
 }

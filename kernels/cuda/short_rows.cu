@@ -73,15 +73,14 @@ __global__ void __launch_bounds__(THREADS) sort_short_rows(const __grid_constant
                 if (i < length - member * COUNT)
                     *target = exact_bits(rule, Key(slots[i][column].code()));
         } else if (const Quantiles &quantiles = rows.quantiles; length != 0 && member < quantiles.count) {
-            const auto code_at = [&](unsigned at) {
+            const auto code_at = [&](unsigned at, bool = false) {
                 return Key(slots[at % COUNT][column_of(local_row * LANES + at / COUNT)].code());
             };
             const unsigned value_count = quantiles.count_values(unsigned(length), code_at);
 #pragma unroll 1
             for (int which = member; which < quantiles.count; which += LANES)
-                store_result(quantiles.results, quantiles.result_type,
-                             (outer * quantiles.count + which) * inner + across,
-                             quantiles.of_sorted(which, value_count, code_at));
+                quantiles.store((outer * quantiles.count + which) * inner + across, which, value_count,
+                                unsigned(length), code_at);
         }
         __syncthreads();
     }

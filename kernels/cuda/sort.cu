@@ -100,7 +100,7 @@ sort_key without_gap_values(Queue &queue, const sort_key &key, size_t element_co
 
 void move_fields(Queue &queue, const sort_task &task, Indices order) {
     for (size_t i = 0; i < task.job.field_count; i++) {
-        const rowsort_field field = rowsort_task_field(&task, i);
+        const rowsort_field field = task.job.fields[i];
         move(queue, rows_of(task.job), order, field.input, field.output, field.element_size);
     }
 }

@@ -151,7 +151,7 @@ void copy_columns(Queue &queue, const sort_task &task, const Sources &sources, b
                    k == 0 ? indices_of(task.job) : Indices{});
     }
     for (size_t i = 0; i < task.job.field_count; i++) {
-        const rowsort_field field = rowsort_task_field(&task, i);
+        const rowsort_field field = task.job.fields[i];
         copy_first(queue, sources, field.input, field.output, field.element_size);
     }
 }

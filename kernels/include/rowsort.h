@@ -64,13 +64,21 @@ typedef enum rowsort_operation {
     ROWSORT_RANKS = 3      /* each element's rank in its row, from 1, in the input's order */
 } rowsort_operation;
 
-/* As in NumPy's quantile. */
+/* As in NumPy's quantile. LOWER, HIGHER, NEAREST, INVERTED_CDF and CLOSEST_OBSERVATION pick an element. */
 typedef enum rowsort_quantile_method {
     ROWSORT_QUANTILE_LINEAR = 0,
     ROWSORT_QUANTILE_LOWER = 1,
     ROWSORT_QUANTILE_HIGHER = 2,
     ROWSORT_QUANTILE_NEAREST = 3,
-    ROWSORT_QUANTILE_MIDPOINT = 4
+    ROWSORT_QUANTILE_MIDPOINT = 4,
+    ROWSORT_QUANTILE_INVERTED_CDF = 5,
+    ROWSORT_QUANTILE_AVERAGED_INVERTED_CDF = 6,
+    ROWSORT_QUANTILE_CLOSEST_OBSERVATION = 7,
+    ROWSORT_QUANTILE_INTERPOLATED_INVERTED_CDF = 8,
+    ROWSORT_QUANTILE_HAZEN = 9,
+    ROWSORT_QUANTILE_WEIBULL = 10,
+    ROWSORT_QUANTILE_MEDIAN_UNBIASED = 11,
+    ROWSORT_QUANTILE_NORMAL_UNBIASED = 12
 } rowsort_quantile_method;
 
 /* The rank of equal elements, as in SciPy's rankdata. */
@@ -172,7 +180,16 @@ typedef struct rowsort_job {
     /* The only output of ROWSORT_QUANTILES (quantile_count values a row) and of ROWSORT_RANKS (one for each
      * element). Those jobs have no key outputs, fields or indices. */
     void *results;
-    rowsort_type result_type; /* FLOAT32 or FLOAT64 */
+    /* FLOAT32 or FLOAT64. The quantiles of an INT64 or UINT64 key may also have its type, which keeps a
+     * picked element exact. Between two elements, the step from the nearer one is then rounded down, and in
+     * place of NaN stands the key's first gap value, or 0 if it has none. */
+    rowsort_type result_type;
+
+    /* ROWSORT_QUANTILES: finds their places in float32, as NumPy and PyTorch do for quantiles of that type.
+     */
+    int quantiles_are_float32;
+    /* ROWSORT_QUANTILES: a row with a gap gives NaN, as in NumPy's quantile rather than its nanquantile. */
+    int propagate_gaps;
 } rowsort_job;
 
 /* The workspace that rowsort_sort needs for this job, which may be none. Reads no buffer, but notes

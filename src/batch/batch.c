@@ -1,7 +1,5 @@
 #include "batch/batch.h"
 
-#include <math.h>
-
 #include "base/stage.h"
 #include "batch/keys.h"
 #include "batch/library.h"
@@ -130,13 +128,20 @@ static rowsort_type index_type(const number_format *format) {
     return format->size == 8 ? ROWSORT_INT64 : ROWSORT_INT32;
 }
 
+rowsort_type batch_result_type(const sort_plan *plan) {
+    const number_format *format = &plan->result_format;
+    if (format->kind != NUMBER_FLOAT)
+        return format->kind == NUMBER_SIGNED ? ROWSORT_INT64 : ROWSORT_UINT64;
+    return format->size == sizeof(float) ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+}
+
 static void describe_results(const sort_plan *plan, const arena_map *map, library_call *call) {
     const sort_spec *spec = &plan->spec;
     rowsort_job *job = &call->job;
     for (size_t k = 0; k < plan->key_count; k++)
         library_add_key(call, &plan->keys[k], call->arena + map->keys[k], NULL);
     job->results = call->arena + map->results;
-    job->result_type = plan->result_format.size == sizeof(float) ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    job->result_type = batch_result_type(plan);
     if (spec->write_ranks) {
         job->operation = ROWSORT_RANKS;
         job->ties = spec_ties(spec);
@@ -185,10 +190,36 @@ static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner
     }
 }
 
-static void fill_with_nan(char *results, uint64_t count, const number_format *format) {
-    char nan[sizeof(double)];
-    number_store(format, NAN, nan);
-    copy_items(results, format->size, nan, 0, count, format->size);
+static bool lacks_gap_value(const sort_plan *plan) {
+    return plan_has_exact_quantiles(plan) && !key_has_gap_value(&plan->keys[0]);
+}
+
+static status refuse_empty_row(const sort_plan *plan) {
+    return fail(STATUS_BAD_INPUT,
+                "a row of %s has no values, and its type has no NaN to give as a quantile; use a "
+                "--quantile-method that interpolates%s",
+                plan->keys[0].value.path, plan->keys[0].meaning.mask ? "" : ", or name a gap with --missing");
+}
+
+static bool has_empty_row(const sorted_batch *batch) {
+    const int64_t *bounds = (const int64_t *)batch->buffers->arena;
+    for (uint64_t row = batch->map.skipped_rows; batch->plan->uneven && row < batch->map.rows; row++)
+        if (bounds[row] == bounds[row + 1])
+            return true;
+    return batch->map.elements == 0 && batch->map.kept > 0;
+}
+
+status batch_check_quantiles(const sorted_batch *batch) {
+    const sort_plan *plan = batch->plan;
+    if (!lacks_gap_value(plan) || !plan->keys[0].meaning.mask)
+        return STATUS_OK;
+    uint64_t gaps[ROWSORT_MAX_GAPS];
+    key_describe(&plan->keys[0], gaps);
+    const uint64_t *results = (const uint64_t *)batch_results(batch);
+    for (uint64_t i = 0, count = box_volume(&batch->rows.out); i < count; i++)
+        if (results[i] == gaps[0])
+            return refuse_empty_row(plan);
+    return STATUS_OK;
 }
 
 static status run_library(const sorted_batch *batch) {
@@ -209,10 +240,13 @@ status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *
     map.skipped_rows = plan->uneven && plan->row_width ? rows->rows - rows->out.count[0] : 0;
     *sorted = (sorted_batch){plan, *rows, map, buffers};
     TRY(load(plan, rows, sources, &map, buffers));
+    if (lacks_gap_value(plan) && has_empty_row(sorted))
+        return refuse_empty_row(plan);
     if (elements > 0)
         TRY(run_library(sorted));
     else if (plan->spec.quantiles.count)
-        fill_with_nan(batch_results(sorted), map.kept, &plan->result_format);
+        copy_items(batch_results(sorted), plan->result_format.size,
+                   plan->targets[plan->stamped_target].layout.fill, 0, map.kept, plan->result_format.size);
     if (plan->spec.pad.count)
         batch_pad(sorted);
     return STATUS_OK;

@@ -34,6 +34,9 @@ char *batch_column(const sorted_batch *batch, size_t c);
 char *batch_indices(const sorted_batch *batch);
 /* Its quantiles or ranks, in which case it has no sorted columns. */
 char *batch_results(const sorted_batch *batch);
+rowsort_type batch_result_type(const sort_plan *plan);
+/* Refuses exact quantiles of a row whose values are all masked, since no number says so. */
+status batch_check_quantiles(const sorted_batch *batch);
 
 /* For --pad. A block is all of rows.out from the rows' axis on: one row, or several that are interleaved. Its
  * real places come first, and the added ones follow. */

@@ -135,6 +135,10 @@ status key_extract(const key *wanted, char *values, column_items items, column_i
     return is_derived(wanted) ? unite_gaps(wanted, values, items, mask, count) : STATUS_OK;
 }
 
+bool key_has_gap_value(const key *wanted) {
+    return !wanted->meaning.mask && (wanted->meaning.gap_count > 0 || wanted->meaning.has_range);
+}
+
 rowsort_key key_describe(const key *wanted, uint64_t gaps[ROWSORT_MAX_GAPS]) {
     number_format format;
     const rowsort_type type = library_type(wanted, &format);

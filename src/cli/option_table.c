@@ -229,8 +229,10 @@ const option option_table[] = {
      "also write the offsets of the output's uneven rows", NULL},
     {"quantiles", "Q,...", SORTS, set_quantiles, AT(spec.quantiles),
      "write these quantiles instead of the sorted rows", NULL},
-    {"quantile-method", "linear|lower|higher|nearest|midpoint", SORTS, set_text, AT(spec.quantile_method),
-     "as in NumPy (default linear)", NULL},
+    {"quantile-method",
+     "linear|lower|higher|nearest|midpoint|inverted_cdf|averaged_inverted_cdf|closest_observation|"
+     "interpolated_inverted_cdf|hazen|weibull|median_unbiased|normal_unbiased",
+     SORTS, set_text, AT(spec.quantile_method), "as in NumPy (default linear)", NULL},
     {"write-ranks", "PATH", SORTS, set_text, AT(spec.write_ranks),
      "write each element's rank in its row, and move nothing", NULL},
     {"ties", "average|min|max|dense|ordinal", SORTS, set_text, AT(spec.ties),

@@ -137,9 +137,9 @@ status netcdf_read_values(value_query *query) {
     /* The other attributes cannot say which member of a compound they are about. */
     if (!query->dataset->is_number)
         return STATUS_OK;
-    read_default_fill(query);
-    if (is_time(query->dataset))
+    if (is_time(query->dataset)) /* first, since xarray knows no other gap of a time */
         values_imply_not_a_time(query);
+    read_default_fill(query);
     values_set_packing(query, query->dataset, "scale_factor", "add_offset");
     return read_valid_range(query);
 }

@@ -147,6 +147,11 @@ status plan_check_stale(sort_plan *plan);
 static inline const sort_plan *plan_as_described(const sort_plan *plan) {
     return plan->described ? plan->described : plan;
 }
+/* Whether the quantiles are elements of a 64-bit integer key, and have its type. */
+static inline bool plan_has_exact_quantiles(const sort_plan *plan) {
+    return plan->result_format.size != 0 && plan->result_format.kind != NUMBER_FLOAT;
+}
+
 /* False for --quantiles and --write-ranks, which read the columns but write none of them. */
 static inline bool plan_sorts(const sort_plan *plan) {
     return !plan->spec.quantiles.count && !plan->spec.write_ranks;

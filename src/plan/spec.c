@@ -34,8 +34,20 @@ static int find_choice(const char *name, const char *const *choices) {
 }
 
 rowsort_quantile_method spec_quantile_method(const sort_spec *spec) {
-    static const char *const names[] = {"linear", "lower", "higher", "nearest", "midpoint", NULL};
+    // clang-format off
+    static const char *const names[] = {
+        "linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf",
+        "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull", "median_unbiased",
+        "normal_unbiased", NULL};
+    // clang-format on
     return (rowsort_quantile_method)find_choice(spec->quantile_method, names);
+}
+
+bool spec_picks_quantiles(const sort_spec *spec) {
+    const rowsort_quantile_method method = spec_quantile_method(spec);
+    return method == ROWSORT_QUANTILE_LOWER || method == ROWSORT_QUANTILE_HIGHER ||
+           method == ROWSORT_QUANTILE_NEAREST || method == ROWSORT_QUANTILE_INVERTED_CDF ||
+           method == ROWSORT_QUANTILE_CLOSEST_OBSERVATION;
 }
 
 rowsort_ties spec_ties(const sort_spec *spec) {

@@ -74,6 +74,8 @@ typedef struct generate_spec {
 status spec_check(const sort_spec *spec);
 
 rowsort_quantile_method spec_quantile_method(const sort_spec *spec);
+/* Whether each quantile is one of the row's elements. */
+bool spec_picks_quantiles(const sort_spec *spec);
 rowsort_ties spec_ties(const sort_spec *spec);
 
 /* For checking a result without its input: the options that reshape a file no longer apply to it. */

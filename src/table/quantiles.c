@@ -20,26 +20,29 @@ typedef struct row_reader {
     strided_items keys;
 } row_reader;
 
-/* A gap gives NaN. */
-static status read_value(row_reader *reader, uint64_t place, double *value) {
+static status read_bits(row_reader *reader, uint64_t place, uint64_t *bits) {
     const uint64_t slab_length = reader->store->set->geometry.slab;
     if (reader->slab != place / slab_length) {
         reader->slab = place / slab_length;
         TRY(table_sort_keys(reader->store, &reader->cuts, reader->slab, reader->buffers, &reader->row,
                             &reader->keys));
     }
-    const size_t size = reader->keys.size;
-    uint64_t bits = 0;
-    order_gather(&reader->row, place % slab_length, 1, &reader->keys, (char *)&bits, size);
-    *value = key_value(reader->key.type, bits);
-    for (size_t g = 0; g < reader->key.gap_count; g++) {
-        uint64_t gap = 0;
-        memcpy(&gap, (const char *)reader->key.gaps + g * size, size);
-        /* A float gap of zero has two signs. */
-        if (gap == bits || (*value == 0 && key_value(reader->key.type, gap) == 0))
-            *value = NAN;
-    }
+    *bits = 0;
+    order_gather(&reader->row, place % slab_length, 1, &reader->keys, (char *)bits, reader->keys.size);
     return STATUS_OK;
+}
+
+static bool is_gap(const rowsort_key *wanted, uint64_t bits) {
+    const size_t size = rowsort_type_size(wanted->type);
+    const double value = key_value(wanted->type, bits);
+    for (size_t g = 0; g < wanted->gap_count; g++) {
+        uint64_t gap = 0;
+        memcpy(&gap, (const char *)wanted->gaps + g * size, size);
+        /* A float gap of zero has two signs. */
+        if (gap == bits || (value == 0 && key_value(wanted->type, gap) == 0))
+            return true;
+    }
+    return isnan(value);
 }
 
 /* Gaps sort last, and most rows have few, so the search tries the last slab first. It then halves whole
@@ -48,9 +51,9 @@ static status count_values(row_reader *reader, uint64_t *count) {
     const uint64_t slab_length = reader->store->set->geometry.slab, length = reader->cuts.bundle.rows->length;
     uint64_t low = 0, high = length; /* the first gap is at neither less nor more */
     for (uint64_t place = length - 1; low < high;) {
-        double value;
-        TRY(read_value(reader, place, &value));
-        if (isnan(value))
+        uint64_t bits;
+        TRY(read_bits(reader, place, &bits));
+        if (is_gap(&reader->key, bits))
             high = place;
         else
             low = place + 1;
@@ -73,16 +76,17 @@ static int compare_quantiles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static status find_quantile(row_reader *reader, double quantile, uint64_t count, double *result) {
-    *result = NAN;
-    if (count == 0)
+static status find_quantile(row_reader *reader, const quantile_rule *rule, double quantile, uint64_t count,
+                            void *results, size_t element) {
+    if (count == 0) {
+        store_no_quantile(rule, results, element);
         return STATUS_OK;
-    const quantile_place place =
-        place_of_quantile(spec_quantile_method(&reader->store->plan->spec), quantile, count);
-    double low, high;
-    TRY(read_value(reader, place.low, &low));
-    TRY(read_value(reader, place.high, &high));
-    *result = interpolate(low, high, place.fraction);
+    }
+    const quantile_place place = place_of_quantile(rule, quantile, count);
+    uint64_t low, high;
+    TRY(read_bits(reader, place.low, &low));
+    TRY(read_bits(reader, place.high, &high));
+    store_quantile(rule, results, element, low, high, place.fraction);
     return STATUS_OK;
 }
 
@@ -100,19 +104,19 @@ status table_find_quantiles(run_store *store, const row_bundle *bundle, const so
     uint64_t gaps[ROWSORT_MAX_GAPS];
     row_reader reader = {
         .store = store, .buffers = batch->buffers, .key = key_describe(&plan->keys[0], gaps)};
-    const rowsort_type type = plan->result_format.size == sizeof(float) ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    const quantile_rule rule =
+        quantile_rule_of(&(rowsort_job){.keys = &reader.key,
+                                        .quantile_method = spec_quantile_method(&plan->spec),
+                                        .result_type = batch_result_type(plan)});
     for (uint64_t row = 0; row < bundle->outer * bundle->inner; row++) {
         reader.cuts = (spill_place){*bundle, 0, row};
         reader.slab = UINT64_MAX;
         uint64_t values;
         TRY(count_values(&reader, &values));
-        for (const numbered_quantile *wanted = rising; wanted < rising + count; wanted++) {
-            double result;
-            TRY(find_quantile(&reader, wanted->value, values, &result));
-            store_result(batch_results(batch), type,
-                         (row / bundle->inner * count + wanted->number) * bundle->inner + row % bundle->inner,
-                         result);
-        }
+        for (const numbered_quantile *wanted = rising; wanted < rising + count; wanted++)
+            TRY(find_quantile(&reader, &rule, wanted->value, values, batch_results(batch),
+                              (row / bundle->inner * count + wanted->number) * bundle->inner +
+                                  row % bundle->inner));
     }
     return STATUS_OK;
 }

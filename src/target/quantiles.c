@@ -1,11 +1,10 @@
 /* --quantiles: they replace the key's dataset. With --to-soa, a compound becomes a group that holds them. */
+#include <float.h>
 #include <math.h>
 
+#include "batch/keys.h"
 #include "hdf5/attribute.h"
 #include "target/target.h"
-
-static const float narrow_nan = NAN;
-static const double wide_nan = NAN;
 
 static bool is_compound(const array *data) {
     return H5Tget_class(data->type) == H5T_COMPOUND;
@@ -34,6 +33,44 @@ static status warn_of_lost_members(sort_plan *plan) {
     return plan_warn(plan, "the quantiles of %s replace all of %s", value->path, value->data.place.path);
 }
 
+/* A float64 would round these, as it does in what an older release stored. */
+static bool are_exact(const sort_plan *plan) {
+    const key *wanted = &plan->keys[0];
+    const number_format *format = &wanted->value.format;
+    return spec_picks_quantiles(&plan->spec) && !plan->spec.older && !wanted->unpacked &&
+           format->kind != NUMBER_FLOAT && format->bit_count > DBL_MANT_DIG;
+}
+
+/* Exact quantiles are stored numbers of the key, so its attributes still describe them. */
+static bool keeps_attributes(const sort_plan *plan) {
+    return plan_has_exact_quantiles(plan) && !is_compound(&plan->keys[0].value.data);
+}
+
+/* The fill value is also the result of a row without values. */
+static status choose_type(sort_plan *plan, array *layout) {
+    const key *wanted = &plan->keys[0];
+    const number_format *format = &wanted->value.format;
+    uint64_t *fill = pool_alloc(plan->owner, ROWSORT_MAX_GAPS, sizeof *fill);
+    TRY_ALLOC(fill);
+    if (are_exact(plan)) {
+        number_named(format->kind == NUMBER_SIGNED ? "int64" : "uint64", &plan->result_format);
+        /* _Unsigned may have the key read with another sign than it is stored with. */
+        const bool is_signed = keeps_attributes(plan) ? H5Tget_sign(wanted->value.type) == H5T_SGN_2
+                                                      : format->kind == NUMBER_SIGNED;
+        layout->type = is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
+        if (key_has_gap_value(wanted))
+            key_describe(wanted, fill);
+    } else {
+        const bool narrow = format->kind == NUMBER_FLOAT && format->size <= sizeof(float);
+        number_named(narrow ? "float32" : "float64", &plan->result_format);
+        layout->type = narrow ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+        number_store(&plan->result_format, NAN, fill);
+    }
+    layout->element_size = plan->result_format.size;
+    layout->fill = (const char *)fill;
+    return STATUS_OK;
+}
+
 static status add(sort_plan *plan) {
     if (!plan->spec.quantiles.count)
         return STATUS_OK;
@@ -43,14 +80,9 @@ static status add(sort_plan *plan) {
         return fail(STATUS_BAD_INPUT,
                     "--quantiles unpacks %s, but %s would have its readers unpack it again; add --only",
                     value->path, plan->keys[0].meaning.packing_holder);
-    const bool narrow = value->format.kind == NUMBER_FLOAT && value->format.size <= sizeof(float);
-    number_named(narrow ? "float32" : "float64", &plan->result_format);
     output_target target = {plan_output_like(plan, origin), TARGET_RECREATED, origin, false};
-    array *layout = &target.layout;
-    layout->extent.dims = plan->out_shape.dims;
-    layout->type = narrow ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
-    layout->element_size = plan->result_format.size;
-    layout->fill = narrow ? (const char *)&narrow_nan : (const char *)&wide_nan;
+    target.layout.extent.dims = plan->out_shape.dims;
+    TRY(choose_type(plan, &target.layout));
     if (plan->spec.to_soa && is_compound(origin))
         TRY(target_name_member(plan, value, &target));
     else if (plan->spec.to_soa)
@@ -59,18 +91,19 @@ static status add(sort_plan *plan) {
     const size_t t = plan->stamped_target = plan->target_count;
     TRY(plan_add_target(plan, &target, (target_source){.kind = &quantile_targets, .timing = FROM_BATCHES},
                         true));
-    return drop_attributes(plan, &plan->edits[t].dropped_attributes);
+    return keeps_attributes(plan) ? STATUS_OK : drop_attributes(plan, &plan->edits[t].dropped_attributes);
 }
 
 static status produce(const sorted_batch *batch, size_t target, const char **data) {
     (void)target;
     *data = batch_results(batch);
-    return STATUS_OK;
+    return batch_check_quantiles(batch);
 }
 
 /* netCDF's readers mask a NaN only if _FillValue names it, and MATLAB reads the type from an attribute. */
 static status finish_layout(const sort_plan *plan, output *file) {
-    if (!plan->spec.quantiles.count)
+    if (!plan->spec.quantiles.count || keeps_attributes(plan) ||
+        (plan_has_exact_quantiles(plan) && !key_has_gap_value(&plan->keys[0])))
         return STATUS_OK;
     const array *layout = &plan->targets[plan->stamped_target].layout;
     const hid_t old = plan->keys[0].value.data.dataset, made = file->arrays[plan->stamped_target].dataset;

@@ -19,6 +19,8 @@ typedef struct tally {
     double *claimed; /* in the order given */
     double *bounds;  /* two for each quantile, in order; a bucket holds the values from one up to the next */
     value_bucket *buckets;
+    const char *results; /* the row's in the output */
+    ordinal *exact;      /* for exact quantiles: those results, in rising order */
 } tally;
 
 static size_t buckets_in(const tally *row) {
@@ -32,9 +34,51 @@ static double tolerance(const tally *row, double magnitude) {
     return meaning->packed && isfinite(magnitude) ? relative * (fabs(magnitude) + fabs(meaning->offset)) : 0;
 }
 
-static double result_at(const row_array *results, const char *items, uint64_t place) {
-    return results->item_size == sizeof(float) ? ((const float *)items)[place]
-                                               : ((const double *)items)[place];
+static const char *result_at(const tally *row, size_t q) {
+    return row->results + q * row->check->plan->result_format.size;
+}
+
+static int compare_ordinals(const void *left, const void *right) {
+    const ordinal a = *(const ordinal *)left, b = *(const ordinal *)right;
+    return (a > b) - (a < b);
+}
+
+/* A double cannot hold a 64-bit integer, so it stands in for one by its place among the results. That keeps
+ * the order, and only an integer that equals a result gets that result's number. */
+static double stand_in(const tally *row, ordinal value) {
+    size_t low = 0;
+    for (size_t left = row->count; left > 1; left -= left / 2)
+        low += row->exact[low + left / 2] <= value ? left / 2 : 0;
+    return 2 * (double)low + (value > row->exact[low]) - (value < row->exact[low]);
+}
+
+static void read_claims(tally *row, const char *results) {
+    const sort_plan *plan = row->check->plan;
+    const number_format *format = &plan->result_format;
+    row->results = results;
+    if (!plan_has_exact_quantiles(plan)) {
+        for (size_t q = 0; q < row->count; q++)
+            row->claimed[q] =
+                format->size == sizeof(float) ? ((const float *)results)[q] : ((const double *)results)[q];
+        return;
+    }
+    const gap_test gaps = gap_test_for(&plan->keys[0].meaning, format);
+    for (size_t q = 0; q < row->count; q++)
+        row->exact[q] = number_ordinal(format, result_at(row, q));
+    qsort(row->exact, row->count, sizeof *row->exact, compare_ordinals);
+    for (size_t q = 0; q < row->count; q++) {
+        const ordinal value = number_ordinal(format, result_at(row, q));
+        row->claimed[q] = gap_test_matches(&gaps, value) ? NAN : stand_in(row, value);
+    }
+}
+
+static void load_stand_ins(const tally *row, char *const *items, uint64_t first, uint64_t count,
+                           double *values) {
+    const coded_key *coded = &row->check->in_keys.keys[0];
+    const char *from = items[coded->place.array] + first * coded->place.stride + coded->place.offset;
+    for (uint64_t i = 0; i < count; i++)
+        values[i] =
+            stand_in(row, number_ordinal(&coded->wanted->value.format, from + i * coded->place.stride));
 }
 
 static int compare_doubles(const void *left, const void *right) {
@@ -93,7 +137,10 @@ static void add_values(const tally *row, char *const *items, uint64_t first, uin
         double values[BLOCK], passed[BLOCK];
         if (has_gaps)
             codes_load(coder, items, first + done, taken, codes);
-        values_load(coder, items, first + done, taken, values);
+        if (plan_has_exact_quantiles(row->check->plan))
+            load_stand_ins(row, items, first + done, taken, values);
+        else
+            values_load(coder, items, first + done, taken, values);
         count_bounds(row, values, taken, passed);
         for (uint64_t i = 0; i < taken; i++)
             if (has_gaps ? codes[i * coder->width] != GAP_CODE : !isnan(values[i]))
@@ -124,22 +171,50 @@ static double between(double low, double high, double fraction) {
     return (fraction < 0.5 ? low : high) + step;
 }
 
+/* Where a quantile lies among n sorted values, counted from 0, as NumPy computes it. */
+static double position_of(rowsort_quantile_method method, double q, double n) {
+    const double alpha = method == ROWSORT_QUANTILE_HAZEN             ? 0.5
+                         : method == ROWSORT_QUANTILE_MEDIAN_UNBIASED ? 1 / 3.0
+                         : method == ROWSORT_QUANTILE_NORMAL_UNBIASED ? 0.375
+                                                                      : 0;
+    const volatile double linear = (n - 1) * q, scaled = n * q, shift = q * (1 - alpha - alpha);
+    const double empirical = scaled - 1, shifted = empirical - 0.5;
+    switch (method) {
+    case ROWSORT_QUANTILE_LINEAR:
+        return linear;
+    case ROWSORT_QUANTILE_LOWER:
+        return floor(linear);
+    case ROWSORT_QUANTILE_HIGHER:
+        return ceil(linear);
+    case ROWSORT_QUANTILE_NEAREST:
+        return nearbyint(linear);
+    case ROWSORT_QUANTILE_MIDPOINT:
+        return (floor(linear) + ceil(linear)) / 2;
+    case ROWSORT_QUANTILE_INVERTED_CDF:
+        return ceil(empirical);
+    case ROWSORT_QUANTILE_AVERAGED_INVERTED_CDF:
+        return (ceil(empirical) + floor(empirical) + 1) / 2;
+    case ROWSORT_QUANTILE_CLOSEST_OBSERVATION:
+        return fmod(shifted, 2) == 1 ? shifted : floor(shifted) + 1;
+    case ROWSORT_QUANTILE_INTERPOLATED_INVERTED_CDF:
+        return empirical;
+    default:
+        return scaled + (alpha + shift) - 1;
+    }
+}
+
 static bool is_right(const tally *row, size_t q, rowsort_quantile_method method, uint64_t values) {
     const sort_plan *plan = row->check->plan;
     const double claimed = row->claimed[q];
     if (values == 0)
         return isnan(claimed);
-    const volatile double position = (double)(values - 1) * plan->spec.quantiles.values[q];
-    const double below = method == ROWSORT_QUANTILE_HIGHER    ? ceil(position)
-                         : method == ROWSORT_QUANTILE_NEAREST ? nearbyint(position)
-                                                              : floor(position);
-    const bool blends = method == ROWSORT_QUANTILE_LINEAR || method == ROWSORT_QUANTILE_MIDPOINT;
+    const double position = fmin(fmax(position_of(method, plan->spec.quantiles.values[q], (double)values), 0),
+                                 (double)(values - 1));
     double low[2], high[2];
-    value_range(row, (uint64_t)below, low);
-    value_range(row, (uint64_t)(blends ? ceil(position) : below), high);
+    value_range(row, (uint64_t)floor(position), low);
+    value_range(row, (uint64_t)ceil(position), high);
     for (int end = 0; end < 2; end++) {
-        double wanted =
-            between(low[end], high[end], method == ROWSORT_QUANTILE_MIDPOINT ? 0.5 : position - below);
+        double wanted = between(low[end], high[end], position - floor(position));
         wanted = plan->result_format.size == sizeof(float) ? (float)wanted : wanted;
         const double slack = 2 * tolerance(row, fabs(low[end]) + fabs(high[end]));
         if (!(wanted == claimed || (isnan(wanted) && isnan(claimed)) || fabs(wanted - claimed) <= slack))
@@ -149,12 +224,14 @@ static bool is_right(const tally *row, size_t q, rowsort_quantile_method method,
 }
 
 static status judge(const tally *row, rowsort_quantile_method method) {
+    const sort_plan *plan = row->check->plan;
     for (size_t b = 1; b < buckets_in(row); b++)
         row->buckets[b].count += row->buckets[b - 1].count;
     for (size_t q = 0; q < row->count; q++)
         if (!is_right(row, q, method, row->buckets[buckets_in(row) - 1].count))
-            return fail(STATUS_WRONG_RESULT, "is wrong at position %zu: %.17g is not the input's quantile %g",
-                        q, row->claimed[q], row->check->plan->spec.quantiles.values[q]);
+            return fail(STATUS_WRONG_RESULT, "is wrong at position %zu: %.*Lg is not the input's quantile %g",
+                        q, plan_has_exact_quantiles(plan) ? 20 : 17,
+                        number_load(&plan->result_format, result_at(row, q)), plan->spec.quantiles.values[q]);
     return STATUS_OK;
 }
 
@@ -165,14 +242,15 @@ static status check_whole_quantiles(verifier *check, row_group *group) {
     tally row = {.check = check, .count = check->plan->spec.quantiles.count};
     TRY(buffer_reserve(&buffers->codes, 3 * row.count * sizeof(double)));
     TRY(buffer_reserve(&buffers->table, buckets_in(&row) * sizeof *row.buckets));
+    TRY(buffer_reserve(&buffers->sources, row.count * sizeof *row.exact));
+    row.exact = (ordinal *)buffers->sources.data;
     row.claimed = (double *)buffers->codes.data;
     row.bounds = row.claimed + row.count;
     row.buckets = (value_bucket *)buffers->table.data;
     uint64_t first = 0;
     for (group->current = 0; group->current < group->count; first += group->lengths[group->current++]) {
-        for (size_t q = 0; q < row.count; q++)
-            row.claimed[q] =
-                result_at(&check->arrays[results], buffers->items[results], group->current * row.count + q);
+        read_claims(&row,
+                    buffers->items[results] + group->current * row.count * check->arrays[results].item_size);
         set_bounds(&row);
         empty_buckets(row.buckets, buckets_in(&row));
         add_values(&row, buffers->items, first, group->lengths[group->current], row.buckets);
@@ -197,10 +275,10 @@ static status check_streamed_quantiles(long_row *streamed) {
     tally row = {.check = check, .count = check->plan->spec.quantiles.count};
     TRY(row_alloc(streamed, 3 * row.count, sizeof(double), &row.claimed));
     TRY(row_alloc(streamed, (size_t)streamed->parts * part_buckets(&row), sizeof *row.buckets, &row.buckets));
+    TRY(row_alloc(streamed, row.count, sizeof *row.exact, &row.exact));
     row.bounds = row.claimed + row.count;
     TOGETHER(streamed->ranks, read_rows(check, results, &streamed->out, streamed->buffers));
-    for (size_t q = 0; q < row.count; q++)
-        row.claimed[q] = result_at(&check->arrays[results], streamed->buffers->items[results], q);
+    read_claims(&row, streamed->buffers->items[results]);
     set_bounds(&row);
     empty_buckets(row.buckets, (size_t)streamed->parts * part_buckets(&row));
     TRY(stream_row(streamed, &(stream_pass){0, streamed->length, READ_INPUT, false, add_block, &row, NULL}));

@@ -44,9 +44,17 @@ typedef struct test_case {
     bool is_packed; /* uneven output rows of a top-k job are not padded */
     size_t quantile_count;
     rowsort_quantile_method quantile_method;
+    bool quantiles_are_float32, propagate_gaps;
     rowsort_ties ties;
     rowsort_type result_type;
+    bool keeps_integers; /* quantiles of 64-bit integers have their type instead */
 } test_case;
+
+static inline rowsort_type result_type_of(const test_case *sort) {
+    const rowsort_type type = sort->keys[0].type;
+    return sort->keeps_integers && (type == ROWSORT_INT64 || type == ROWSORT_UINT64) ? type
+                                                                                     : sort->result_type;
+}
 
 static inline const char *operation_name(rowsort_operation operation) {
     static const char *const names[] = {"sort", "top-k", "quantiles", "ranks"};

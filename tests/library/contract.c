@@ -191,7 +191,10 @@ static void test_bad_operations(fixture *f) {
     EXPECT_REFUSAL(rowsort_sort, "NULL", use_results(f, ROWSORT_QUANTILES), f->job.quantiles = NULL);
     EXPECT_REFUSAL(rowsort_sort, "descending", use_results(f, ROWSORT_QUANTILES), f->key.descending = 1);
     EXPECT_REFUSAL(rowsort_sort, "quantile_method", use_results(f, ROWSORT_QUANTILES),
-                   f->job.quantile_method = (rowsort_quantile_method)5);
+                   f->job.quantile_method = (rowsort_quantile_method)13);
+    EXPECT_REFUSAL(rowsort_sort, "result_type", use_results(f, ROWSORT_QUANTILES),
+                   f->job.result_type = ROWSORT_INT64);
+    EXPECT_REFUSAL(rowsort_sort, "propagate_gaps is set", f->job.propagate_gaps = 1);
     EXPECT_REFUSAL(rowsort_sort, "ties", use_results(f, ROWSORT_RANKS), f->job.ties = (rowsort_ties)5);
     EXPECT_REFUSAL(rowsort_sort, "result_type", use_results(f, ROWSORT_RANKS),
                    f->job.result_type = ROWSORT_INT32);
@@ -248,7 +251,7 @@ static void test_struct_sizes(fixture *f) {
     EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_key)",
                    f->key.struct_size = offsetof(rowsort_key, gap_count));
     EXPECT_REFUSAL(rowsort_gather, "sizeof(rowsort_field)", f->field.struct_size = 0);
-    rowsort_key unlike[2];
+    static rowsort_key unlike[2];
     EXPECT_REFUSAL(rowsort_sort, "sizeof(rowsort_key)", unlike[0] = unlike[1] = f->key,
                    unlike[1].struct_size += 8, f->job.keys = unlike, f->job.key_count = 2);
 }

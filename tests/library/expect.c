@@ -1,5 +1,4 @@
 /* Works out, by the reference, what a case should leave in each buffer. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,19 +54,15 @@ static void expect_sorted(const trial *run, row_span input, row_span output, con
 
 static void expect_statistics(const trial *run, const rowsort_job *on_host, row_span input, row_span output,
                               const uint32_t *order) {
-    double *values = allocate(output.length, sizeof *values);
-    if (on_host->operation == ROWSORT_QUANTILES)
-        reference_quantiles(on_host, input, order, values);
-    else
-        reference_ranks(on_host, input, order, values);
-    for (size_t i = 0; i < output.length; i++) {
-        const double value = isnan(values[i]) ? NAN : values[i];
-        if (on_host->result_type == ROWSORT_FLOAT32)
-            ((float *)run->results.host)[element_of(output, i)] = (float)value;
-        else
-            ((double *)run->results.host)[element_of(output, i)] = value;
+    if (on_host->operation == ROWSORT_QUANTILES) {
+        reference_quantiles(on_host, input, order, run->results.host, output);
+        return;
     }
-    free(values);
+    double *ranks = allocate(output.length, sizeof *ranks);
+    reference_ranks(on_host, input, order, ranks);
+    for (size_t i = 0; i < output.length; i++)
+        reference_store(on_host, run->results.host, element_of(output, i), ranks[i]);
+    free(ranks);
 }
 
 void expect_result(trial *run) {

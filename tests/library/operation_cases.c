@@ -39,8 +39,12 @@ static void make_statistics(test_case *sort, uint64_t *random) {
     sort->key_count = 1;
     sort->keys[0].descending = sort->keys[0].nan_is_largest = false;
     sort->quantile_count = counts[random_below(random, sort->row_count > 1000 ? 7 : COUNT_OF(counts))];
-    if (one_in(random, 2))
-        sort->quantile_method = (rowsort_quantile_method)random_below(random, ROWSORT_QUANTILE_MIDPOINT + 1);
+    if (!one_in(random, 8))
+        sort->quantile_method =
+            (rowsort_quantile_method)random_below(random, ROWSORT_QUANTILE_NORMAL_UNBIASED + 1);
+    sort->quantiles_are_float32 = one_in(random, 4);
+    sort->propagate_gaps = one_in(random, 4);
+    sort->keeps_integers = one_in(random, 2);
 }
 
 static test_case with_operation(test_case sort, rowsort_operation operation, uint64_t *random) {

@@ -37,8 +37,12 @@ bool reference_ties(const rowsort_key *keys, size_t key_count, size_t element, s
  * fixed order of a lone key. */
 void reference_order(const rowsort_key *keys, size_t key_count, bool by_bits, row_span row, uint32_t *order);
 
+/* Writes a number as one of the job's float results. */
+void reference_store(const rowsort_job *job, void *results, size_t element, double value);
+
 /* These take that order. A rank goes to its element's position in the row. */
-void reference_quantiles(const rowsort_job *job, row_span row, const uint32_t *order, double *quantiles);
+void reference_quantiles(const rowsort_job *job, row_span row, const uint32_t *order, void *results,
+                         row_span output);
 void reference_ranks(const rowsort_job *job, row_span row, const uint32_t *order, double *ranks);
 
 #endif

@@ -29,27 +29,88 @@ static double between(double low, double high, double weight) {
     return weight < 0.5 ? low + (high - low) * weight : high - (high - low) * (1 - weight);
 }
 
-void reference_quantiles(const rowsort_job *job, row_span row, const uint32_t *order, double *quantiles) {
+/* Where a quantile lies among `count` sorted values, from 0, before the method adjusts that. */
+#define DEFINE_POSITION(name, real)                                                                          \
+    static double name(rowsort_quantile_method method, double quantile, size_t count) {                      \
+        static const double alphas[] = {[ROWSORT_QUANTILE_HAZEN] = 0.5,                                      \
+                                        [ROWSORT_QUANTILE_MEDIAN_UNBIASED] = 1 / 3.0,                        \
+                                        [ROWSORT_QUANTILE_NORMAL_UNBIASED] = 3 / 8.0};                       \
+        const real q = (real)quantile, n = (real)count;                                                      \
+        const double alpha = alphas[method];                                                                 \
+        if (method <= ROWSORT_QUANTILE_MIDPOINT)                                                             \
+            return (real)(count - 1) * q;                                                                    \
+        if (method == ROWSORT_QUANTILE_CLOSEST_OBSERVATION)                                                  \
+            return n * q - 1 - (real)0.5;                                                                    \
+        if (method < ROWSORT_QUANTILE_HAZEN)                                                                 \
+            return n * q - 1;                                                                                \
+        return n * q + ((real)alpha + q * (real)(1 - alpha - alpha)) - 1;                                    \
+    }
+DEFINE_POSITION(position_in_float32, float)
+DEFINE_POSITION(position_in_float64, double)
+
+static double adjusted(rowsort_quantile_method method, double position) {
+    const bool is_whole = position == floor(position);
+    switch (method) {
+    case ROWSORT_QUANTILE_LOWER:
+        return floor(position);
+    case ROWSORT_QUANTILE_HIGHER:
+    case ROWSORT_QUANTILE_INVERTED_CDF:
+        return ceil(position);
+    case ROWSORT_QUANTILE_NEAREST:
+        return rint(position);
+    case ROWSORT_QUANTILE_MIDPOINT:
+        return (floor(position) + ceil(position)) / 2;
+    case ROWSORT_QUANTILE_AVERAGED_INVERTED_CDF:
+        return is_whole ? position + 0.5 : ceil(position);
+    case ROWSORT_QUANTILE_CLOSEST_OBSERVATION:
+        return is_whole && fmod(position, 2) != 0 ? position : floor(position) + 1;
+    default:
+        return position;
+    }
+}
+
+void reference_store(const rowsort_job *job, void *results, size_t element, double value) {
+    value = isnan(value) ? NAN : value;
+    if (job->result_type == ROWSORT_FLOAT32)
+        ((float *)results)[element] = (float)value;
+    else
+        ((double *)results)[element] = value;
+}
+
+static uint64_t integer_between(const rowsort_key *key, size_t low_element, size_t high_element,
+                                double weight) {
+    const uint64_t low = load_bits(key->input, 8, low_element), high = load_bits(key->input, 8, high_element);
+    const double span = (double)(high - low);
+    return weight < 0.5 ? low + (uint64_t)floor(span * weight) : high - (uint64_t)floor(span * (1 - weight));
+}
+
+void reference_quantiles(const rowsort_job *job, row_span row, const uint32_t *order, void *results,
+                         row_span output) {
+    const rowsort_key *key = job->keys;
+    const bool are_integers = facts_of[job->result_type].infinity == 0;
     size_t count = row.length;
-    while (count != 0 && reference_is_gap(job->keys, element_of(row, order[count - 1])))
+    while (count != 0 && reference_is_gap(key, element_of(row, order[count - 1])))
         count--;
     for (size_t i = 0; i < job->quantile_count; i++) {
-        quantiles[i] = NAN;
-        if (count == 0)
+        const size_t element = element_of(output, i);
+        if (count == 0 || (job->propagate_gaps && count < row.length)) {
+            if (are_integers)
+                store_bits(results, 8, element, key->gap_count != 0 ? load_bits(key->gaps, 8, 0) : 0);
+            else
+                reference_store(job, results, element, NAN);
             continue;
-        double position = (double)(count - 1) * job->quantiles[i];
-        if (job->quantile_method == ROWSORT_QUANTILE_LOWER)
-            position = floor(position);
-        else if (job->quantile_method == ROWSORT_QUANTILE_HIGHER)
-            position = ceil(position);
-        else if (job->quantile_method == ROWSORT_QUANTILE_NEAREST)
-            position = rint(position);
-        else if (job->quantile_method == ROWSORT_QUANTILE_MIDPOINT)
-            position = (floor(position) + ceil(position)) / 2;
-        const double low = number_at(job->keys, element_of(row, order[(size_t)floor(position)]));
-        const double high = number_at(job->keys, element_of(row, order[(size_t)ceil(position)]));
-        const double value = between(low, high, position - floor(position));
-        quantiles[i] = value == 0 ? 0 : value;
+        }
+        double position = (job->quantiles_are_float32 ? position_in_float32 : position_in_float64)(
+            job->quantile_method, job->quantiles[i], count);
+        position = fmin(fmax(adjusted(job->quantile_method, position), 0), (double)(count - 1));
+        const size_t low = element_of(row, order[(size_t)floor(position)]);
+        const size_t high = element_of(row, order[(size_t)ceil(position)]);
+        const double weight = position - floor(position);
+        const double value = between(number_at(key, low), number_at(key, high), weight);
+        if (are_integers)
+            store_bits(results, 8, element, integer_between(key, low, high, weight));
+        else
+            reference_store(job, results, element, value == 0 ? 0 : value);
     }
 }
 

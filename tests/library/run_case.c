@@ -116,7 +116,7 @@ static void create_job(trial *run) {
     if (sort->operation == ROWSORT_QUANTILES)
         create_quantiles(run);
     if (sort->operation == ROWSORT_QUANTILES || sort->operation == ROWSORT_RANKS) {
-        const size_t size = facts_of[sort->result_type].size;
+        const size_t size = facts_of[result_type_of(sort)].size;
         run->results = create_output(run, run->output_count, size, size);
     }
     run->job = (rowsort_job){.struct_size = sizeof run->job,
@@ -140,9 +140,11 @@ static void create_job(trial *run) {
                              .quantiles = run->quantiles,
                              .quantile_count = sort->quantile_count,
                              .quantile_method = sort->quantile_method,
+                             .quantiles_are_float32 = sort->quantiles_are_float32,
+                             .propagate_gaps = sort->propagate_gaps,
                              .ties = sort->ties,
                              .results = run->results.device,
-                             .result_type = sort->result_type};
+                             .result_type = result_type_of(sort)};
 }
 
 static rowsort_status call_library(trial *run) {
@@ -218,7 +220,7 @@ static bool check_buffers(const trial *run) {
     bool passed = check_buffer(run, &run->workspace, 1, "workspace") &&
                   check_buffer(run, &run->offsets, sizeof(int64_t), "offsets") &&
                   check_buffer(run, &run->output_offsets, sizeof(int64_t), "output_offsets") &&
-                  check_buffer(run, &run->results, facts_of[run->sort->result_type].size, "results") &&
+                  check_buffer(run, &run->results, facts_of[result_type_of(run->sort)].size, "results") &&
                   check_buffer(run, &run->indices, facts_of[run->sort->index_type].size, "indices");
     for (size_t c = 0; passed && c < column_count(run); c++) {
         const column *subject = &run->columns[c];
