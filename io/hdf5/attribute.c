@@ -100,21 +100,21 @@ status attribute_text(pool *owner, hid_t object, const char *name, const char **
     return STATUS_OK;
 }
 
-status attribute_set_integer(hid_t object, const char *name, size_t element, int64_t number) {
+status attribute_texts(pool *owner, hid_t object, const char *name, text_list *texts) {
     H5_LOCKED;
-    int64_t numbers[2] = {0};
     SCOPED_ATTRIBUTE(value);
+    *texts = (text_list){0};
     TRY(attribute_open(object, name, &value));
-    if (value.id <= 0) {
-        H5_SCOPED scalar = H5Screate(H5S_SCALAR);
-        value.id = H5Acreate2(object, name, H5T_NATIVE_INT64, scalar, H5P_DEFAULT, H5P_DEFAULT);
-    } else if (value.count > 2 || element >= value.count) {
-        return fail(STATUS_BAD_INPUT, "the attribute %s is not one number", name);
-    } else if (value.count == 2) {
-        H5_READ(H5Aread(value.id, H5T_NATIVE_INT64, numbers), name);
+    if (value.count == 0 || H5Tget_class(value.type) != H5T_STRING)
+        return STATUS_OK;
+    TRY(attribute_load(name, &value));
+    const size_t size = H5Tget_size(value.type);
+    const bool variable = H5Tis_variable_str(value.type) > 0;
+    for (size_t i = 0; i < value.count; i++) {
+        const char *text = variable ? ((char **)value.values.data)[i] : value.values.data + i * size;
+        TRY(text_list_add(owner, texts,
+                          pool_format(owner, "%.*s", variable ? -1 : (int)size, text ? text : "")));
     }
-    numbers[element] = number;
-    H5_TRY(H5_WRITING, H5Awrite(value.id, H5T_NATIVE_INT64, numbers), "write the attribute", name);
     return STATUS_OK;
 }
 

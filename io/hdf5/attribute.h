@@ -22,8 +22,8 @@ status attribute_load(const char *name, attribute *value);
 status attribute_names(pool *owner, hid_t object, text_list *names);
 /* NULL for an attribute that is not there, or is not one string. */
 status attribute_text(pool *owner, hid_t object, const char *name, const char **text);
-/* An attribute that is there keeps its type and shape, and must hold one number or two. */
-status attribute_set_integer(hid_t object, const char *name, size_t element, int64_t number);
+/* Empty for an attribute that is not there, or holds no strings. */
+status attribute_texts(pool *owner, hid_t object, const char *name, text_list *texts);
 /* NULL removes it. */
 status attribute_set_text(hid_t object, const char *name, const char *text);
 /* Creates an attribute like a loaded one. `type` is its type, as the object's file should store it. */

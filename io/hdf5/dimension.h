@@ -12,7 +12,7 @@ status dimension_set_label(hid_t dataset, int axis, const char *label);
 
 /* Makes a dataset a scale. */
 status dimension_create(hid_t dataset, const char *name);
-/* Copies a scale to a path in another file, with all its attributes but references and netCDF's numbers. */
+/* Copies a dataset to a path in another file, with all its attributes but references and netCDF's numbers. */
 status dimension_copy(const array *scale, hid_t file, const char *path);
 status dimension_attach(hid_t dataset, int axis, const char *scale_path);
 

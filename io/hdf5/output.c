@@ -65,7 +65,7 @@ static status open_copy(const output_design *design, const char *path, output *f
 }
 
 /* HDF5 must be the one to create it: ext4 writes a file out on closing if it was truncated. */
-static status create_empty(const char *path, output *file) {
+static status create_empty(const output_design *design, const char *path, output *file) {
     H5_LOCKED;
     H5_SCOPED access = h5_output_access();
     /* The format of 1.8 is the first with attributes of any size. */
@@ -73,8 +73,15 @@ static status create_empty(const char *path, output *file) {
     H5_SCOPED creation = H5Pcreate(H5P_FILE_CREATE); /* netCDF writes only to files that track order */
     H5_WRITE(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
     H5_WRITE(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED), path);
+    hsize_t block_size = 0;
+    if (design->user_block_of) {
+        H5_SCOPED old = H5Fget_create_plist(design->user_block_of->id);
+        H5_READ(H5Pget_userblock(old, &block_size), design->user_block_of->path);
+        H5_WRITE(H5Pset_userblock(creation, block_size), path);
+    }
     H5_WRITE(file->id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
-    return raw_open(&file->handles, path, O_RDWR, &file->bytes);
+    TRY(raw_open(&file->handles, path, O_RDWR, &file->bytes));
+    return block_size ? raw_copy(&design->user_block_of->bytes, &file->bytes, 0, block_size) : STATUS_OK;
 }
 
 /* Whether the target is its origin's replacement, or the first member of it. */
@@ -266,7 +273,7 @@ status output_create(const output_design *design, const char *path, output *file
     file->array_count = design->target_count;
     TRY_ALLOC(build.types = pool_alloc(&file->handles, design->target_count, sizeof *build.types));
     TRY(striping_prepare_file(path, design->striped_like));
-    TRY(design->original ? open_copy(design, path, file) : create_empty(path, file));
+    TRY(design->original ? open_copy(design, path, file) : create_empty(design, path, file));
     H5_LOCKED;
     build.links.output = file->id;
     TRY(output_begin_edits(design, file));

@@ -36,11 +36,12 @@ typedef struct target_edits {
     bool is_new_scale;
 } target_edits;
 
-/* One of the input's scales, for an output that starts from an empty file. */
-typedef struct kept_scale {
+/* One of the input's datasets, copied as it is to an output that starts from an empty file. */
+typedef struct kept_dataset {
     array data;
     const char *path;
-} kept_scale;
+    const target_axis *axes; /* one for each axis, or NULL if it has no scales */
+} kept_dataset;
 
 typedef struct shard_source {
     box part;            /* of the target; it may be empty */
@@ -49,12 +50,13 @@ typedef struct shard_source {
 
 typedef struct output_design {
     const input *original;        /* copied whole; NULL starts from an empty file */
+    const input *user_block_of;   /* optional, for a start from an empty file */
     const raw_file *striped_like; /* optional: a file whose Lustre striping the output takes */
     const output_target *targets;
     size_t target_count;
     const target_edits *edits; /* optional: one for each target */
-    const kept_scale *kept_scales;
-    size_t kept_scale_count;
+    const kept_dataset *kept;
+    size_t kept_count;
     const char *stamp; /* or NULL */
     size_t stamped_target;
     /* Gives a sharded target's nth shard, or returns false after the last. */
@@ -82,6 +84,7 @@ void output_abandon(output *file);
 
 /* Removes a dataset that came with the copy of the original. */
 status output_remove_dataset(output *file, const input *original, const array *removed);
+status output_remove_group(output *file, const char *link);
 
 /* For output.c: these apply the design's edits, before any target exists and once all do. */
 status output_begin_edits(const output_design *design, output *file);

@@ -104,11 +104,12 @@ static status renumber(const numbered_scale *scales, int count, int n, hid_t fil
 /* netCDF's programs expect a file's dimensions to be numbered from 0, without holes. */
 static status number_all_scales(const output_design *design, output *file) {
     numbered_scale *scales =
-        pool_alloc(&file->handles, design->kept_scale_count + design->target_count, sizeof *scales);
+        pool_alloc(&file->handles, design->kept_count + design->target_count, sizeof *scales);
     TRY_ALLOC(scales);
     int count = 0;
-    for (size_t i = 0; i < design->kept_scale_count; i++)
-        scales[count++] = (numbered_scale){&design->kept_scales[i].data, design->kept_scales[i].path, -1};
+    for (size_t i = 0; i < design->kept_count; i++)
+        if (array_is_scale(&design->kept[i].data))
+            scales[count++] = (numbered_scale){&design->kept[i].data, design->kept[i].path, -1};
     for (size_t t = 0; t < design->target_count; t++)
         if (array_is_scale(&file->arrays[t]))
             scales[count++] =
@@ -127,8 +128,8 @@ static status number_all_scales(const output_design *design, output *file) {
 status output_finish_edits(const output_design *design, output *file) {
     if (!design->edits)
         return STATUS_OK;
-    for (size_t i = 0; i < design->kept_scale_count; i++)
-        TRY(dimension_copy(&design->kept_scales[i].data, file->id, design->kept_scales[i].path));
+    for (size_t i = 0; i < design->kept_count; i++)
+        TRY(dimension_copy(&design->kept[i].data, file->id, design->kept[i].path));
     for (size_t t = 0; t < design->target_count; t++) {
         const target_edits *edits = &design->edits[t];
         for (size_t i = 0; i < edits->dropped_attributes.count; i++)
@@ -140,7 +141,20 @@ status output_finish_edits(const output_design *design, output *file) {
         if (design->edits[t].axes)
             TRY(set_axes(design->edits[t].axes, design->targets[t].layout.extent.dims,
                          file->arrays[t].dataset));
+    for (const kept_dataset *kept = design->kept; kept && kept < design->kept + design->kept_count; kept++) {
+        H5_SCOPED copy = H5Dopen2(file->id, kept->path, H5P_DEFAULT);
+        H5_WRITE(copy, kept->path);
+        TRY(drop_attribute(copy, STAMP_ATTRIBUTE)); /* that sort's other results are not here */
+        if (kept->axes)
+            TRY(set_axes(kept->axes, kept->data.extent.dims, copy));
+    }
     return design->original ? number_new_scales(design, file) : number_all_scales(design, file);
+}
+
+status output_remove_group(output *file, const char *link) {
+    H5_LOCKED;
+    H5_WRITE(H5Ldelete(file->id, link, H5P_DEFAULT), link);
+    return STATUS_OK;
 }
 
 status output_remove_dataset(output *file, const input *original, const array *removed) {

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "formats/node.h"
 #include "hdf5/reach.h"
 #include "runtime/crash.h"
 
@@ -54,6 +55,20 @@ static status check_concat(const sort_spec *spec, bool one_file) {
     return STATUS_OK;
 }
 
+/* The output is always one HDF5 file. */
+static status check_container(const char *path) {
+    const char *ending = strrchr(path_name(path), '.');
+    if (ending &&
+        name_is_one_of(ending + 1, "zarr n5 parquet pq arrow feather orc avro csv tsv txt json jsonl xlsx "
+                                   "npy npz pkl pickle pt safetensors root fits grib grib2 tif tiff mtx "
+                                   "rds sqlite zip tar gz bz2 xz zst"))
+        return fail(STATUS_BAD_INPUT,
+                    "-o %s: rowsort writes only HDF5, and that name says %s; choose another, such as one "
+                    "that ends in .h5",
+                    path, ending);
+    return STATUS_OK;
+}
+
 status outputs_name(const command_options *options, text_list *outputs) {
     const run_settings *run = &options->run;
     struct stat facts = {0};
@@ -61,6 +76,8 @@ status outputs_name(const command_options *options, text_list *outputs) {
         TRY(path_stat(run->output, &facts));
     const bool into_folder = run->output && (ends_in_slash(run->output) || S_ISDIR(facts.st_mode));
     *outputs = (text_list){0};
+    if (run->output && !into_folder)
+        TRY(check_container(run->output));
     if (options->verb == COMMAND_GENERATE)
         return into_folder
                    ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name", run->output)

@@ -6,6 +6,7 @@
 
 #include "formats/meaning.h"
 #include "formats/node.h"
+#include "hdf5/attribute_edit.h"
 
 /* Which values of this key are gaps, and what do the others stand for? */
 typedef struct value_query {
@@ -60,26 +61,23 @@ typedef struct row_offsets {
     uint64_t end;       /* if not declared, the last value */
 } row_offsets;
 
-/* An integer attribute that the output gets with another value. */
-typedef struct attribute_edit {
-    const char *path, *name;
-    int64_t value;
-    size_t element; /* in a shape of two numbers */
-} attribute_edit;
-
-typedef struct edit_list {
-    attribute_edit *items;
-    size_t count;
-} edit_list;
+#define UNKNOWN_LENGTH UINT64_MAX
 
 /* What goes stale when this dataset moves? */
 typedef struct stale_query {
     node *dataset;
-    int key_dims;
-    uint64_t length, new_length; /* of the sorted axis */
-    bool only;                   /* the output holds nothing but what moves */
+    int key_dims, axis;
+    uint64_t length, new_length; /* of that axis; only the sort finds the new one of uneven rows */
+    bool only;                   /* the output holds just the nodes that have a `copy` */
+    bool as_named;               /* --leave /: only what a reader cannot do without is mended */
+    bool is_summary;             /* the dataset gets quantiles, and all else keeps its order and length */
+    bool is_joined;              /* it gets values from other files */
+    /* Whether the user leaves an attribute as it is; or the object, if `name` is NULL. */
+    bool (*is_left)(const struct stale_query *query, const node *holder, const char *name);
+    const void *context;
 
     edit_list *edits;
+    node_list *removed; /* groups */
     text_list *warnings;
 } stale_query;
 
@@ -130,6 +128,8 @@ status formats_find_stale(stale_query *query);
 /* Whether a group holds a compressed sparse matrix, and the axis that its indptr runs along. */
 bool sparse_is_matrix(const node *group);
 int sparse_major_axis(const node *group);
+/* The variable of this name or path, as seen from another; or NULL. */
+node *netcdf_find_variable(const node *from, const char *name);
 /* Adds the variables that one of CF's attributes names, such as `coordinates`. */
 void netcdf_find_named(const node *variable, const char *attribute, node_list *named);
 /* The dataset that names AnnData's variables; NULL for any other dimension. */
@@ -144,11 +144,27 @@ uint64_t gadget_file_count(const node *dataset);
 /* MATLAB shows a dataset's axes in reverse. */
 bool matlab_wrote(const node *dataset);
 
+/* Whether the output lacks the holder, the user leaves its attribute, or that is edited already. The
+ * functions below then do nothing. */
+bool stale_is_settled(const stale_query *query, const node *holder, const char *name);
+status stale_edit(stale_query *query, const node *holder, attribute_edit edit);
+status stale_set_integer(stale_query *query, const node *holder, const char *name, size_t element,
+                         uint64_t value);
 /* If the attribute holds the sorted axis's old length, the output's copy of it will get the new one. */
 status stale_mend_length(stale_query *query, const node *holder, const char *name);
-status stale_set_attribute(stale_query *query, const node *holder, const char *name, int64_t value);
-/* Warns of attributes that claim an order or a count, but that no format has mended. */
-status stale_warn_of_claims(stale_query *query);
+/* For an attribute that will be false, if it is there, or with no `name` for a group. The first is for what
+ * is optional. `claim` says what it holds, as in "claims an order". */
+status stale_remove(stale_query *query, node *holder, const char *name, const char *claim);
+status stale_refuse(stale_query *query, const node *holder, const char *name, const char *claim);
+static inline bool stale_in_output(const stale_query *query, const node *item) {
+    return item && (!query->only || item->copy);
+}
+/* Whether the dataset will hold other values, and not just the same ones in another order. */
+static inline bool stale_values_change(const stale_query *query) {
+    return query->new_length != query->length || query->is_summary || query->is_joined;
+}
+/* Settles the attributes that by their names claim an order, a count or a range, and that no format has. */
+status stale_settle_claims(stale_query *query);
 
 /* For the formats' answers. A value in the stored format becomes one in the read format, if there is one. */
 bool values_convert(const value_query *query, long double *value);

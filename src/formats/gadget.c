@@ -28,14 +28,50 @@ static dimension find_dimension(node *item, int axis) {
     return dimension_in(axis == 0 ? find_type(item) : NULL, "particles");
 }
 
+static status set_count(stale_query *query, const node *header, const char *name, size_t type,
+                        uint64_t count) {
+    const node_attribute *counts = node_find_attribute(header, name);
+    return counts && counts->is_number && type < counts->count
+               ? stale_set_integer(query, header, name, type, count)
+               : STATUS_OK;
+}
+
+/* Totals are split in two words, unless the first is wide enough, as SWIFT's own list is. */
+static status set_total(stale_query *query, const node *header, size_t type, uint64_t total) {
+    const bool is_split = node_find_attribute(header, "NumPart_Total_HighWord");
+    TRY(set_count(query, header, "NumPart_Total", type, is_split ? total & UINT32_MAX : total));
+    TRY(set_count(query, header, "TotalNumberOfParticles", type, total));
+    return set_count(query, header, "NumPart_Total_HighWord", type, total >> 32);
+}
+
+/* With another number of particles, the file is no longer a part of its snapshot, but a snapshot itself. */
+static status mend_header(stale_query *query, const node *type) {
+    const node *header = node_sibling(type, "Header");
+    const node_attribute *counts = node_find_attribute(header, "NumPart_ThisFile");
+    const bool resizes = query->axis == 0 && query->new_length != query->length &&
+                         query->new_length != UNKNOWN_LENGTH && !query->is_summary;
+    for (size_t t = 0; counts && t < min_u64(counts->count, NUMBERS_KEPT); t++) {
+        const node *group = node_sibling(type, tree_format(type->tree, "PartType%zu", t));
+        const bool is_dropped = query->only && !stale_in_output(query, group);
+        const uint64_t count = is_dropped                 ? 0
+                               : resizes && group == type ? query->new_length
+                                                          : (uint64_t)counts->numbers[t];
+        if (resizes || is_dropped) {
+            TRY(set_count(query, header, "NumPart_ThisFile", t, count));
+            TRY(set_total(query, header, t, count));
+        }
+    }
+    return resizes ? set_count(query, header, "NumFilesPerSnapshot", 0, 1) : STATUS_OK;
+}
+
 static status find_stale(stale_query *query) {
-    const node *type = find_type(query->dataset), *cells = node_sibling(type, "Cells");
-    if (query->only || !node_child(cells, "Counts"))
-        return STATUS_OK;
-    return format_warn(query, type,
-                       "SWIFT's cell tables in %s will be stale for %s, so reading a region of space will "
-                       "give the wrong particles",
-                       cells->place.path, type->place.path);
+    node *type = find_type(query->dataset), *cells = node_sibling(type, "Cells");
+    if (!query->as_named)
+        TRY(mend_header(query, type));
+    return node_child(cells, "Counts") && query->axis == 0
+               ? stale_remove(query, cells, NULL,
+                              "holds SWIFT's cell tables, which say where each region's particles are stored")
+               : STATUS_OK;
 }
 
 const format_rules gadget_format = {.role = role, .dimension = find_dimension, .find_stale = find_stale};

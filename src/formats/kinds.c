@@ -94,6 +94,6 @@ status formats_find_stale(stale_query *query) {
     for (size_t f = 0; f < FORMAT_COUNT; f++)
         if (formats[f]->find_stale)
             TRY(formats[f]->find_stale(query));
-    TRY(stale_warn_of_claims(query));
+    TRY(stale_settle_claims(query));
     return tree_status(query->dataset->tree);
 }

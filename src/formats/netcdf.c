@@ -46,16 +46,20 @@ static dimension named_dimension(const node *variable, const char *attribute) {
     return (dimension){0};
 }
 
+node *netcdf_find_variable(const node *from, const char *name) {
+    node *found = *name == '/' ? tree_find(from->tree, name) : NULL;
+    for (const node *at = from; !found && at; at = at->parent)
+        found = node_sibling(at, name);
+    return node_is_dataset(found) ? found : NULL;
+}
+
 /* Names are separated by spaces, and a grid mapping's may end with a colon. */
 void netcdf_find_named(const node *variable, const char *attribute, node_list *named) {
     const char *text = node_text(variable, attribute);
     for (text += strspn(text, " :"); *text; text += strspn(text, " :")) {
         const int length = (int)strcspn(text, " :");
-        const char *name = tree_format(variable->tree, "%.*s", length, text);
-        node *found = *name == '/' ? tree_find(variable->tree, name) : NULL;
-        for (const node *at = variable; !found && at; at = at->parent)
-            found = node_sibling(at, name);
-        if (node_is_dataset(found) && !node_list_has(named, found))
+        node *found = netcdf_find_variable(variable, tree_format(variable->tree, "%.*s", length, text));
+        if (found && !node_list_has(named, found))
             node_list_add(named, found);
         text += length;
     }
@@ -74,7 +78,26 @@ static bool describe_offsets(row_offsets *found) {
     return found->elements.name != NULL;
 }
 
-const format_rules netcdf_format = {.read_values = netcdf_read_values,
+/* The extent of the coordinates, in the attributes of the ACDD convention. */
+static status find_stale(stale_query *query) {
+    const char *units = node_text(query->dataset, "units");
+    node *root = node_root(query->dataset);
+    for (size_t i = 0; stale_values_change(query) && i < root->attribute_count; i++) {
+        const char *name = root->attributes[i].name;
+        const bool is_covered =
+            name_starts_with(name, "time_coverage_")
+                ? query->is_joined || strstr(units, " since ")
+                : name_starts_with(name, "geospatial_") &&
+                      (name_starts_with(units, "degree") || node_find_attribute(query->dataset, "positive"));
+        if (is_covered && name_has_word(name, "start end duration min max bounds") &&
+            !name_has_word(name, "crs"))
+            TRY(stale_remove(query, root, name, "describes the input's values"));
+    }
+    return STATUS_OK;
+}
+
+const format_rules netcdf_format = {.find_stale = find_stale,
+                                    .read_values = netcdf_read_values,
                                     .role = role,
                                     .dimension = find_dimension,
                                     .positions = positions,

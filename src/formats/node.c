@@ -79,6 +79,7 @@ static status read_attribute(node *item, hid_t object, node_attribute *read) {
     SCOPED_ATTRIBUTE(value);
     TRY(attribute_open(object, read->name, &value));
     read->count = value.count;
+    read->is_text = value.count > 0 && H5Tget_class(value.type) == H5T_STRING;
     if (value.count == 0 || value.count * H5Tget_size(value.type) > LARGEST_ATTRIBUTE_READ)
         return STATUS_OK;
     const H5T_class_t class = H5Tget_class(value.type);

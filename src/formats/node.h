@@ -13,7 +13,7 @@ typedef struct node_attribute {
     const char *name;
     size_t count;
     const char *text; /* NULL unless it is one string */
-    bool is_number, is_integer;
+    bool is_text, is_number, is_integer;
     long double numbers[NUMBERS_KEPT]; /* the first few */
     haddr_t target;                    /* of one object reference, or HADDR_UNDEF */
 } node_attribute;
@@ -55,6 +55,7 @@ typedef struct node {
     bool listed, gathered;
     node_list children, nearby; /* once it is listed, and gathered */
 
+    const char *copy; /* its path in an output of --only, once that is planned; NULL if it is not there */
     struct offsets_notes *offsets_notes; /* what offsets.c has found out about it */
 } node;
 

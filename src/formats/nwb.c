@@ -94,7 +94,16 @@ static bool describe_offsets(row_offsets *found) {
     return found->target != NULL;
 }
 
-const format_rules nwb_format = {.role = role,
+static status find_stale(stale_query *query) {
+    const node *data = query->dataset;
+    if (query->axis != 0 || query->only || query->as_named || !node_is_named(data, "data") ||
+        !is_time_series(data->parent))
+        return STATUS_OK;
+    return stale_refuse(query, node_sibling(data, "starting_time"), "rate", "claims evenly spaced times");
+}
+
+const format_rules nwb_format = {.find_stale = find_stale,
+                                 .role = role,
                                  .dimension = find_dimension,
                                  .positions = positions,
                                  .points_into = points_into,

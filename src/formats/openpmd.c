@@ -43,20 +43,23 @@ static dimension find_dimension(node *item, int axis) {
 }
 
 static status find_stale(stale_query *query) {
-    node *species = find_species(query->dataset);
-    if (!species || query->only)
+    static const char *const sums[] = {"totalCharge", "chargeLive"};
+    node *dataset = query->dataset, *species = find_species(dataset);
+    if (is_openpmd(dataset) && !species && !query->as_named)
+        return stale_refuse(query, node_find_attribute(dataset, "gridSpacing") ? dataset : dataset->parent,
+                            "gridSpacing", "says where each value of the mesh lies");
+    if (!species)
         return STATUS_OK;
     TRY(stale_mend_length(query, species, "numParticles"));
     const node_list all = query->new_length != query->length ? node_descendants(species) : (node_list){0};
     for (size_t i = 0; i < all.count; i++)
         if (node_is_group(all.items[i]))
             TRY(stale_mend_length(query, all.items[i], "shape"));
-    const node *patches = node_child(species, "particlePatches");
-    if (!patches)
-        return STATUS_OK;
-    return format_warn(query, species,
-                       "the patches in %s will be stale: they say where each region's particles are stored",
-                       patches->place.path);
+    for (size_t i = 0; stale_values_change(query) && !query->is_summary && i < sizeof sums / sizeof *sums;
+         i++)
+        TRY(stale_refuse(query, species, sums[i], "holds a sum over the particles"));
+    return stale_remove(query, node_child(species, "particlePatches"), NULL,
+                        "holds patches, which say where each region's particles are stored");
 }
 
 const format_rules openpmd_format = {

@@ -80,12 +80,11 @@ static bool explains_values(const node *dataset, const char *attribute) {
 
 /* The attribute is a pickle, and "N." is that of None. */
 static status find_stale(stale_query *query) {
-    const node *index = query->dataset;
-    if (!is_fixed_frame(index->parent) || !node_find_attribute(index, "freq") ||
-        node_says(index, "freq", "N.") || node_says(index, "index_class", "period"))
+    node *index = query->dataset;
+    if (!is_fixed_frame(index->parent) || node_says(index, "freq", "N.") ||
+        node_says(index, "index_class", "period"))
         return STATUS_OK;
-    return format_warn(query, index, "the attribute freq of %s claims evenly spaced times, and may be stale",
-                       index->place.path);
+    return stale_remove(query, index, "freq", "claims evenly spaced times");
 }
 
 const format_rules pandas_format = {.find_stale = find_stale,

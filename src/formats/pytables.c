@@ -20,8 +20,9 @@ static status find_stale(stale_query *query) {
     const node_list all = node_descendants(indexes);
     for (size_t i = 0; i < all.count; i++)
         if (node_says(all.items[i], "CLASS", "INDEX"))
-            TRY(stale_set_attribute(query, all.items[i], "DIRTY", 1));
-    return format_warn(query, table, "the PyTables index %s will be stale; rebuild it with reindex()",
+            TRY(stale_set_integer(query, all.items[i], "DIRTY", 0, 1));
+    return format_warn(query, table,
+                       "the PyTables index %s will be stale, and is marked dirty; rebuild it with reindex()",
                        indexes->place.path);
 }
 

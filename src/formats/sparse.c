@@ -39,17 +39,15 @@ static bool describe_offsets(row_offsets *found) {
 /* AnnData gives the shape in an attribute of the group. */
 static status find_stale(stale_query *query) {
     static const char *const names[] = {"shape", "h5sparse_shape"};
-    if (!is_part(query->dataset, "indptr") || query->only || query->new_length == query->length)
-        return STATUS_OK;
     const node *matrix = query->dataset->parent;
-    edit_list *edits = query->edits;
+    if (!node_is_named(query->dataset, "indptr") || !sparse_is_matrix(matrix) ||
+        query->new_length == query->length || query->new_length == UNKNOWN_LENGTH)
+        return STATUS_OK;
+    const size_t axis = (size_t)(query->axis ^ sparse_major_axis(matrix));
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const node_attribute *shape = node_find_attribute(matrix, names[i]);
-        const size_t earlier = edits->count;
         if (shape && shape->is_integer && shape->count == 2)
-            TRY(stale_set_attribute(query, matrix, names[i], (int64_t)query->new_length));
-        if (edits->count > earlier)
-            edits->items[earlier].element = (size_t)sparse_major_axis(matrix);
+            TRY(stale_set_integer(query, matrix, names[i], axis, query->new_length));
     }
     return STATUS_OK;
 }

@@ -92,6 +92,7 @@ status parts_check(parts_run *run) {
         return STATUS_OK;
     const text_list said = whole->plan.warnings;
     whole->plan.warnings = (text_list){0};
+    whole->plan.is_divided = true;
     const status outcome = job_complete_plan(whole);
     whole->plan.warnings = said;
     return outcome;

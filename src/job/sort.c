@@ -148,6 +148,7 @@ status job_plan_sort(file_job *job) {
         return STATUS_OK;
     TRY(threads_run_on_root(ranks, check_outside, job));
     TRY(job_complete_plan(job));
+    TOGETHER(ranks, plan_check_output_name(&job->plan, job->output_path));
     return ranks->one_thread ? defer_unless_it_fits(job) : STATUS_OK;
 }
 

@@ -91,6 +91,7 @@ status job_plan_recorded(file_job *job, const verify_request *request, verificat
             job->plan.spec.describes_result ? spec_of_result(&request->recorded[i]) : request->recorded[i];
         sort_plan *plan = &plans[check->recorded_count];
         status outcome = ranks_agree(ranks, describe_recorded(job, &spec, plan));
+        plan->is_divided = job->plan.is_divided;
         if (outcome == STATUS_OK)
             outcome = job_complete_other_plan(job, plan);
         if (status_severity(outcome) != STATUS_BAD_INPUT)

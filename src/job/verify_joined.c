@@ -79,6 +79,7 @@ status job_verify_joined(file_job *job, const verify_request *request, const tex
     const status outcome = compares ? job_describe_joined(job, &spec, against) : describe_results(job, &spec);
     TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
     ON_ROOT(ranks, compares ? check_all_given(job, sorted, against) : STATUS_OK);
+    job->plan.is_divided = sorted->count > 1;
     TRY(job_complete_plan(job));
     verification check = job_verification(job);
     TRY(verify_prepare(&check));

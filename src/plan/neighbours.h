@@ -40,6 +40,10 @@ const char *plan_advise_only(const sort_plan *plan);
 
 /* Warns of, or refuses, what belongs to the key's places but does not move. */
 status plan_check_left_behind(sort_plan *plan);
+/* Needs out_shape. A query about the key's own axis, with no dataset. */
+stale_query plan_stale_query(sort_plan *plan);
+/* Refuses to give each row its own order along an axis whose labels the format cannot drop. */
+status plan_check_labels(sort_plan *plan);
 /* Needs the survey. Checks the other offsets of what moves, and lists those that --top must rewrite. */
 status plan_check_other_offsets(sort_plan *plan);
 

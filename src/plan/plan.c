@@ -201,6 +201,7 @@ static status describe_parts(const sort_spec *spec, input *file, sort_plan *plan
         TRY(plan_add_mask(plan, &plan->keys[k]));
     TRY(plan_describe_rows(plan));
     TRY(plan_carry(plan));
+    TRY(plan_carry_companions(plan));
     return records_finish(plan);
 }
 

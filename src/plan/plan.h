@@ -109,13 +109,18 @@ typedef struct sort_plan {
     left_attribute *left_attributes;
     size_t left_attribute_count;
     edit_list attribute_edits;
+    node_list removed; /* groups that would be false in the output */
+    /* Why the output is plain HDF5, though its input is of a format; else NULL. */
+    const char *format_lost;
+    bool is_divided; /* the joined result is cut into an output for each input, which has a plan of its own */
 
     /* The first data_target_count are written by passes, and the others AT_LAYOUT. */
     output_target *targets;
     target_source *sources;
     target_edits *edits;
-    kept_scale *kept_scales;
-    size_t kept_scale_count;
+    kept_dataset *kept;
+    size_t kept_count;
+    node_list kept_groups; /* under --only: those whose attributes the output has, parents first */
     size_t data_target_count, target_count;
     size_t stamped_target;
     number_format index_format; /* of size 0 without indices */
@@ -143,6 +148,9 @@ status plan_check_outside(sort_plan *plan, const char *output_path);
 /* Warns of, or refuses, what the sort would leave stale in the rest of the file. */
 status plan_check_stale(sort_plan *plan);
 
+/* Needs the targets. Refuses an output whose name promises a format that it will not have. */
+status plan_check_output_name(const sort_plan *plan, const char *output_path);
+
 /* The plan as the options describe it. */
 static inline const sort_plan *plan_as_described(const sort_plan *plan) {
     return plan->described ? plan->described : plan;
@@ -162,6 +170,8 @@ static inline int plan_out_axis(const sort_plan *plan) {
 }
 /* Whether the sorted axis may change its length or its meaning, so that its scales no longer fit. */
 bool plan_resizes_axis(const sort_plan *plan);
+/* Whether each row gets its own order along an axis whose scale would then be false, and so gets `rank`. */
+bool plan_relabels_axis(const sort_plan *plan);
 /* The most places in the output that rows with this many elements in all can take. */
 uint64_t plan_out_places(const sort_plan *plan, uint64_t elements, uint64_t rows);
 /* The option that made the rows uneven. */
@@ -198,6 +208,7 @@ status plan_carry_dataset(sort_plan *plan, const node *dataset);
 bool plan_moves(const sort_plan *plan, const location *place);
 status plan_find_left(sort_plan *plan);
 status plan_carry(sort_plan *plan);
+status plan_carry_companions(sort_plan *plan);
 /* The dataset that stands for a column's group, or else the path itself. */
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);
 /* The path of a nullable column's mask, or NULL. */
@@ -210,7 +221,7 @@ status records_finish(sort_plan *plan);
 /* Has a dataset move with a level of uneven rows, or a variable one with the key if that is NULL. */
 struct uneven_level;
 status records_add_moving(sort_plan *plan, const array *data, struct uneven_level *level);
-/* Needs out_shape. Lists the attributes to mend, and warns of the others that go stale. */
+/* Needs out_shape. Lists what must be mended or removed, and refuses what else would go stale. */
 status plan_find_stale_attributes(sort_plan *plan);
 /* Call plan_select_rows before the keys are added, and plan_describe_rows after. */
 status plan_select_rows(sort_plan *plan);
@@ -229,6 +240,8 @@ array plan_output_like(const sort_plan *plan, const array *origin);
  * is stored like the first key, and gets its scales. */
 status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
                          target_source source);
+/* Whether the output has something else at this path, or above or below it. */
+bool plan_name_is_taken(sort_plan *plan, const char *path);
 /* Finds the place for a new dataset that an option names, or says why it cannot go there. */
 status plan_place_new(sort_plan *plan, const char *option, const char *path, location *place);
 #define plan_warn(plan, ...)                                                                                 \

@@ -1,16 +1,16 @@
-/* What a sort does to the meaning of the datasets that it moves, and of the attributes around them. */
+/* What a sort does to the meaning of the datasets that it moves. */
 #include "hdf5/scale.h"
 #include "plan/concat.h"
 #include "plan/neighbours.h"
 #include "plan/records.h"
 
-static status check_scales(sort_plan *plan, const array *data, text_list *stale) {
+static status check_scales(sort_plan *plan, const array *data, bool relabels, text_list *stale) {
     scale_list scales;
     TRY(array_scales(plan->owner, data, plan->axis, &scales));
     if (data->place.external && H5Aexists(data->dataset, "DIMENSION_LIST") > 0)
         TRY(plan_warn(plan, "%s comes from another file, and will have no dimension scales here",
                       data->place.path));
-    if (plan_resizes_axis(plan)) /* the axis gets a new scale */
+    if (relabels || plan_resizes_axis(plan)) /* the axis gets a new scale */
         return STATUS_OK;
     if (array_is_scale(data))
         TRY(plan_warn(plan,
@@ -98,6 +98,8 @@ status plan_check_stale(sort_plan *plan) {
     H5_LOCKED;
     const sort_spec *spec = &plan->spec;
     text_list stale = {0};
+    const bool relabels = plan_relabels_axis(plan);
+    TRY(plan_check_labels(plan));
     if (plan_sorts(plan))
         TRY(check_vectors(plan));
     if (spec->concat && !spec->write_ranks)
@@ -108,7 +110,7 @@ status plan_check_stale(sort_plan *plan) {
             continue;
         TRY(check_square(plan, plan_find(plan, &moved->data.place)));
         if (!spec->only)
-            TRY(check_scales(plan, &moved->data, &stale));
+            TRY(check_scales(plan, &moved->data, relabels, &stale));
     }
     if (stale.count > 0)
         TRY(plan_warn(plan, "the dimension scale%s %s will be stale: the sorted axis no longer follows %s",
@@ -118,35 +120,7 @@ status plan_check_stale(sort_plan *plan) {
         TRY(check_masks(plan));
     if (!plan_sorts(plan) || spec->only)
         return tree_status(plan->tree);
-    if (!plan_resizes_axis(plan))
+    if (!relabels && !plan_resizes_axis(plan))
         TRY(check_coordinates(plan));
     return plan_check_left_behind(plan);
-}
-
-status plan_find_stale_attributes(sort_plan *plan) {
-    const input *file = plan->input;
-    stale_query query = {.key_dims = plan->shape.dims,
-                         .length = file->substitutes ? file->stored_length : plan->shape.count[plan->axis],
-                         .new_length = plan->out_shape.count[plan->uneven ? 0 : plan->axis],
-                         .only = plan->spec.only,
-                         .edits = &plan->attribute_edits,
-                         .warnings = &plan->warnings};
-    for (const column *moved = plan->columns; moved < plan->columns + plan->column_count; moved++) {
-        query.dataset = moved->internal ? NULL : node_resolved(plan_find(plan, &moved->data.place));
-        if (query.dataset)
-            TRY(formats_find_stale(&query));
-    }
-    for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++) {
-        const record_dataset *moved = plan->records->datasets[d];
-        query.dataset = node_resolved(plan_find(plan, &moved->data.place));
-        if (query.dataset && moved->is_variable && !moved->level)
-            TRY(formats_find_stale(&query));
-    }
-    for (size_t l = 0; plan->records && l < plan->records->level_count; l++) {
-        const uneven_level *level = plan->records->levels[l];
-        query.dataset = node_resolved(plan_find(plan, &level->offsets.data.place));
-        if (query.dataset && !level->parent)
-            TRY(formats_find_stale(&query));
-    }
-    return tree_status(plan->tree);
 }

@@ -249,6 +249,15 @@ status plan_place_new(sort_plan *plan, const char *option, const char *path, loc
     return STATUS_OK;
 }
 
+bool plan_name_is_taken(sort_plan *plan, const char *path) {
+    KEEPING_MESSAGE;
+    location place;
+    bool taken = !tree_note(plan->tree, plan_place_new(plan, "", path, &place));
+    for (size_t i = 0; i < plan->kept_count; i++)
+        taken |= strcmp(plan->kept[i].path, path) == 0;
+    return taken;
+}
+
 status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
                          target_source source) {
     const array *origin = &plan->keys[0].value.data;

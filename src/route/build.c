@@ -75,12 +75,13 @@ status output_build_create(const output_build *build, output *file) {
     IN_STAGE(STAGE_LAYOUT);
     const sort_plan *plan = build->plan;
     const output_design design = {.original = plan->spec.only ? NULL : plan->input,
+                                  .user_block_of = plan->kept_groups.count ? plan->input : NULL,
                                   .striped_like = plan->input ? &plan->input->bytes : NULL,
                                   .targets = plan->targets,
                                   .target_count = plan->target_count,
                                   .edits = plan->edits,
-                                  .kept_scales = plan->kept_scales,
-                                  .kept_scale_count = plan->kept_scale_count,
+                                  .kept = plan->kept,
+                                  .kept_count = plan->kept_count,
                                   .stamp = build->stamp,
                                   .stamped_target = plan->stamped_target,
                                   .shard = describe_shard,

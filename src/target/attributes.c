@@ -1,100 +1,177 @@
-/* No datasets, but the attributes that a format needs changed once its data has moved, and those that it
- * needs kept under --only. */
-#include "hdf5/attribute.h"
+/* No datasets, but the changes that keep the output's attributes true: of what they count or claim, and of
+ * the other objects that they name. */
+#include "formats/companions.h"
 #include "plan/neighbours.h"
 #include "target/target.h"
 
-static bool is_written(const sort_plan *plan, const location *place) {
-    for (size_t t = 0; t < plan->target_count; t++)
-        if (plan->targets[t].fate != TARGET_ADDED && location_same(&plan->targets[t].origin->place, place))
-            return true;
-    for (size_t i = 0; i < plan->kept_scale_count; i++)
-        if (location_same(&plan->kept_scales[i].data.place, place))
-            return true;
-    return false;
+typedef struct editor {
+    sort_plan *plan;
+    stale_query query;
+    dimension replaced; /* the sorted one, if the targets no longer have it */
+} editor;
+
+/* Whether a variable's attribute may still name this one. */
+static bool may_name(const editor *state, node *variable, node *named) {
+    const sort_plan *plan = state->plan;
+    if (plan->spec.only)
+        return named->copy && strcmp(path_name(named->copy), named->name) == 0;
+    for (int axis = 0; plan_moves(plan, &variable->place) && axis < named->dims; axis++)
+        if (dimension_same(state->replaced, formats_dimension(named, axis)) &&
+            !plan_moves(plan, &named->place))
+            return false;
+    return true;
 }
 
-static void find_companions(const sort_plan *plan, const array *data, node_list *found) {
-    static const char *const attributes[] = {"coordinates", "bounds", "climatology", "grid_mapping"};
-    const node *variable = node_resolved(plan_find(plan, &data->place));
-    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
-        netcdf_find_named(variable, attributes[i], found);
+/* Gives the attribute's text without the names that no longer hold. A list can lose some, but any other
+ * attribute holds whole or not at all. `from` finds the names. */
+static const char *true_names(const editor *state, node *from, const node *holder, const char *attribute) {
+    const char *given = node_text(holder, attribute), *kept = "";
+    bool all = true;
+    for (const char *text = given + strspn(given, " "); *text; text += strspn(text, " ")) {
+        const int length = (int)strcspn(text, " ");
+        const char *name = tree_format(holder->tree, "%.*s", length, text);
+        const bool is_term = text[length - 1] == ':' && strcmp(attribute, "grid_mapping") != 0;
+        node *named = is_term ? NULL
+                              : netcdf_find_variable(
+                                    from, tree_format(holder->tree, "%.*s", (int)strcspn(name, ":"), name));
+        if (named && !may_name(state, from, named))
+            all = false;
+        else
+            kept = tree_format(holder->tree, "%s%s%s", kept, *kept ? " " : "", name);
+        text += length;
+    }
+    return all ? given : name_is_one_of(attribute, "coordinates ancillary_variables") ? kept : "";
 }
 
-/* Readers open such a file without complaint, but can no longer say where its values belong. */
-static status warn_of_lost_coordinates(sort_plan *plan) {
-    node_list named = {0};
-    text_list lost = {0};
+static status mend_names(editor *state, node *from, const node *holder) {
+    for (const char *const *name = naming_attributes; *name; name++) {
+        const char *text = true_names(state, from, holder, *name);
+        if (!node_says(holder, *name, text))
+            TRY(stale_edit(&state->query, holder,
+                           (attribute_edit){*text ? EDIT_TEXT : EDIT_REMOVAL, .name = *name, .text = text}));
+    }
+    return STATUS_OK;
+}
+
+/* An attribute that refers to an object is lost in the copy, and made anew if the output has that object. */
+static status restore_references(editor *state, const node *holder, node_list copied) {
+    for (size_t a = 0; a < holder->attribute_count; a++)
+        for (size_t i = 0; holder->attributes[a].target != HADDR_UNDEF && i < copied.count; i++)
+            if (!holder->place.external && copied.items[i]->place.address == holder->attributes[a].target)
+                TRY(stale_edit(&state->query, holder,
+                               (attribute_edit){EDIT_REFERENCE, .name = holder->attributes[a].name,
+                                                .text = copied.items[i]->copy}));
+    return STATUS_OK;
+}
+
+static node_list list_datasets(const sort_plan *plan) {
+    node_list found = {0};
     for (size_t t = 0; t < plan->target_count; t++)
-        if (plan->targets[t].fate == TARGET_RECREATED)
-            find_companions(plan, plan->targets[t].origin, &named);
-    for (size_t i = 0; i < plan->kept_scale_count; i++)
-        find_companions(plan, &plan->kept_scales[i].data, &named);
-    for (size_t i = 0; i < named.count; i++)
-        if (!is_written(plan, &named.items[i]->place) && !plan_leaves(plan, named.items[i], NULL))
-            TRY(text_list_add(plan->owner, &lost, named.items[i]->place.path));
-    if (lost.count == 0)
+        if (plan->targets[t].fate != TARGET_ADDED)
+            node_list_add(&found, node_resolved(plan_find(plan, &plan->targets[t].origin->place)));
+    for (size_t i = 0; i < plan->kept_count; i++)
+        node_list_add(&found, node_resolved(plan_find(plan, &plan->kept[i].data.place)));
+    return found;
+}
+
+static status mend_links(sort_plan *plan) {
+    editor state = {plan, plan_stale_query(plan), {0}};
+    if (!plan->spec.write_ranks && (plan_resizes_axis(plan) || plan_relabels_axis(plan)))
+        state.replaced = formats_dimension(plan_places(plan).key, plan->axis);
+    const node_list datasets = list_datasets(plan);
+    for (size_t i = 0; i < datasets.count; i++) {
+        state.query.dataset = datasets.items[i];
+        TRY(mend_names(&state, datasets.items[i], datasets.items[i]));
+        if (plan->spec.only)
+            TRY(restore_references(&state, datasets.items[i], datasets));
+    }
+    /* xarray lists in a group the coordinates that no variable names. */
+    for (size_t g = 0; g < plan->kept_groups.count; g++) {
+        const node_list children = node_children(plan->kept_groups.items[g]);
+        if (children.count > 0)
+            TRY(mend_names(&state, children.items[0], plan->kept_groups.items[g]));
+    }
+    return STATUS_OK;
+}
+
+status plan_lose_format(sort_plan *plan, const char *reason, const char *advice) {
+    if (plan_leaves_all(plan) || plan->spec.intermediate || plan->format_lost)
         return STATUS_OK;
-    return plan_warn(plan,
-                     "--only leaves out %s, which the output's attributes name as coordinates, bounds or a "
-                     "grid mapping; name %s with --leave if that is meant",
-                     join_names(plan->owner, &lost), lost.count == 1 ? "it" : "them");
+    if (!plan->spec.only)
+        return fail(STATUS_BAD_INPUT, "%s; %s", reason, advice);
+    plan->format_lost = reason;
+    return plan_warn(plan, "the output is plain HDF5, since %s", reason);
+}
+
+static status check_format(sort_plan *plan) {
+    for (size_t g = 0; g < plan->kept_groups.count; g++) {
+        const char *lacking = companions_lacking(plan->kept_groups.items[g]);
+        if (lacking)
+            TRY(plan_lose_format(plan, tree_format(plan->tree, "its format's reader would need %s", lacking),
+                                 ""));
+    }
+    for (size_t t = 0; t < plan->target_count; t++) {
+        const output_target *target = &plan->targets[t];
+        node *origin =
+            target->fate == TARGET_ADDED ? NULL : node_resolved(plan_find(plan, &target->origin->place));
+        const bool is_recast = target->fate == TARGET_MEMBER || (plan->uneven && plan->row_width) ||
+                               plan->sources[t].kind == &quantile_targets;
+        if (origin && is_recast && companions_is_rigid(origin, plan->axis))
+            TRY(plan_lose_format(plan,
+                                 tree_format(plan->tree,
+                                             "%s gives %s a form that its format's reader does not take",
+                                             target->fate == TARGET_MEMBER ? "--to-soa"
+                                             : plan->spec.top              ? "--pad"
+                                                                           : "--quantiles",
+                                             origin->place.path),
+                                 "add --only"));
+    }
+    return STATUS_OK;
+}
+
+/* Codes and masks keep their meaning in any file. */
+static status drop_marks(sort_plan *plan) {
+    stale_query query = plan_stale_query(plan);
+    for (size_t g = 0; g < plan->kept_groups.count; g++) {
+        node *group = plan->kept_groups.items[g];
+        for (size_t a = 0; a < group->attribute_count; a++)
+            if (companions_is_mark(group->attributes[a].name) &&
+                (!formats_is_column(group) || companions_lacking(group)))
+                TRY(stale_remove(&query, group, group->attributes[a].name, ""));
+    }
+    return STATUS_OK;
+}
+
+/* Quantiles are unpacked, so a group that describes the packing must no longer do so. */
+static status drop_packing(sort_plan *plan) {
+    static const char *const names[] = {"gain", "offset", "nodata", "undetect"};
+    stale_query query = plan_stale_query(plan);
+    const char *holder = plan->spec.quantiles.count ? plan->keys[0].meaning.packing_holder : NULL;
+    for (size_t i = 0; holder && i < sizeof names / sizeof *names; i++)
+        TRY(stale_remove(&query, tree_find(plan->tree, holder), names[i], ""));
+    return STATUS_OK;
 }
 
 static status add(sort_plan *plan) {
     const sort_spec *spec = &plan->spec;
-    if (spec->describes_result)
+    if (spec->describes_result || spec->intermediate || plan->is_divided)
         return STATUS_OK;
-    if (spec->only && !spec->intermediate)
-        TRY(warn_of_lost_coordinates(plan));
+    TRY(check_format(plan));
+    TRY(register_new_datasets(plan));
+    if (plan->format_lost)
+        TRY(drop_marks(plan));
+    if (!plan_leaves_all(plan)) {
+        TRY(mend_links(plan));
+        TRY(drop_packing(plan));
+    }
     return spec->write_ranks ? STATUS_OK : plan_find_stale_attributes(plan);
 }
 
-/* --only writes a dataset under the name that it was asked for by, which may have been a soft link. */
-static const char *output_path(const sort_plan *plan, const attribute_edit *edit) {
-    for (size_t c = 0; plan->spec.only && c < plan->column_count; c++)
-        if (strcmp(plan->columns[c].data.place.link, edit->path) == 0)
-            return plan->columns[c].data.place.path;
-    return edit->path;
-}
-
-/* AnnData's codes and masks mean nothing without their group's attributes and categories. */
-static status keep_column_group(const sort_plan *plan, const output_target *target, output *file) {
-    const node *member = target->origin ? plan_find(plan, &target->origin->place) : NULL;
-    if (!member || !name_is_one_of(member->name, "codes values") || !formats_is_column(member->parent) ||
-        target->fate == TARGET_ADDED)
-        return tree_status(plan->tree);
-    const char *path = member->parent->place.path;
-    H5_SCOPED from = h5_open(plan->input->id, path);
-    H5_READ(from, path);
-    H5_SCOPED to = H5Oopen(file->id, path, H5P_DEFAULT);
-    H5_WRITE(to, path);
-    TRY(attributes_copy(from, to, false, (const char *[]){NULL}));
-    if (node_sibling(member, "categories") && H5Lexists(to, "categories", H5P_DEFAULT) == 0)
-        H5_WRITE(H5Ocopy(from, "categories", to, "categories", H5P_DEFAULT, H5P_DEFAULT), path);
-    return STATUS_OK;
-}
-
-/* This attribute marks a netCDF file, in which a type's default fill is a gap. */
-static status keep_netcdf_mark(const sort_plan *plan, output *file) {
-    const char *mark = node_text(tree_find(plan->tree, "/"), "_NCProperties");
-    TRY(tree_status(plan->tree));
-    return *mark ? attribute_set_text(file->id, "_NCProperties", mark) : STATUS_OK;
-}
-
 static status finish_layout(const sort_plan *plan, output *file) {
-    if (plan->tree && plan->spec.only)
-        TRY(keep_netcdf_mark(plan, file));
-    for (size_t t = 0; plan->tree && plan->spec.only && t < plan->target_count; t++)
-        if (plan->sources[t].kind != &quantile_targets)
-            TRY(keep_column_group(plan, &plan->targets[t], file));
-    const edit_list *edits = &plan->attribute_edits;
-    for (size_t i = 0; i < edits->count; i++) {
-        const attribute_edit *edit = &edits->items[i];
-        H5_SCOPED holder = H5Oopen(file->id, output_path(plan, edit), H5P_DEFAULT);
-        H5_WRITE(holder, edit->path);
-        TRY(attribute_set_integer(holder, edit->name, edit->element, edit->value));
-    }
+    for (size_t i = 0; i < plan->attribute_edits.count; i++)
+        TRY(attribute_edit_apply(file->id, &plan->attribute_edits.items[i]));
+    for (size_t i = 0; i < plan->removed.count; i++)
+        TRY(output_remove_group(file, plan->removed.items[i]->place.link));
     return STATUS_OK;
 }
 

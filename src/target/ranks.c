@@ -1,5 +1,4 @@
 /* --write-ranks: each element's rank in its row, in the input's order. */
-#include "hdf5/attribute.h"
 #include "target/target.h"
 
 /* float32 holds every half rank of a row up to this long. */
@@ -22,13 +21,4 @@ static status produce(const sorted_batch *batch, size_t target, const char **dat
     return STATUS_OK;
 }
 
-/* anndata wants to be told that a dataset is a plain array. */
-static status finish_layout(const sort_plan *plan, output *file) {
-    if (!plan->spec.write_ranks || !node_says(tree_find(plan->tree, "/"), "encoding-type", "anndata"))
-        return STATUS_OK;
-    const hid_t ranks = file->arrays[plan->stamped_target].dataset;
-    TRY(attribute_set_text(ranks, "encoding-type", "array"));
-    return attribute_set_text(ranks, "encoding-version", "0.2.0");
-}
-
-const target_kind rank_targets = {.add = add, .produce = produce, .finish_layout = finish_layout};
+const target_kind rank_targets = {.add = add, .produce = produce};

@@ -2,34 +2,52 @@
  * `rank`, or `row` for uneven rows that have become an axis. --only keeps a copy of the others. */
 #include "hdf5/attribute.h"
 #include "hdf5/dimension.h"
+#include "plan/neighbours.h"
+#include "plan/offsets.h"
 #include "target/target.h"
 
 typedef struct scale_planner {
     sort_plan *plan;
+    bool replaces_scale;
     const char *sorted_axis, *row_axis; /* the paths of the new scales, once there are any */
 } scale_planner;
 
-static status is_taken(sort_plan *plan, const char *path, bool *taken) {
-    location place;
-    const status outcome = plan_place_new(plan, "", path, &place);
-    *taken = outcome != STATUS_OK;
-    for (size_t i = 0; i < plan->kept_scale_count; i++)
-        *taken |= strcmp(plan->kept_scales[i].path, path) == 0;
-    return outcome == STATUS_BAD_INPUT ? STATUS_OK : outcome;
+/* Whether the input has a scale there, from an earlier job, with just the values that the new one needs. */
+static status is_shared(sort_plan *plan, const char *path, const target_kind *kind, uint64_t length,
+                        bool *shared) {
+    node *found = tree_find(plan->tree, path);
+    *shared = kind && kind != &row_scale_targets && !plan->spec.only && !plan_leaves_all(plan) &&
+              (!plan->uneven || plan->row_width) && node_says(found, "CLASS", "DIMENSION_SCALE") &&
+              found->dims == 1 && found->sides[0] == length && found->is_number && !found->place.external &&
+              formats_role(found) != ROLE_PRIVATE &&
+              formats_dimension(plan_places(plan).key, plan->axis).id != found->place.address;
+    if (!*shared)
+        return STATUS_OK;
+    SCOPED_POOL(scope);
+    SCOPED_OFFSETS_READER(reader);
+    input view = input_view(plan->input, &scope);
+    selection stored;
+    TRY(select_number(&view, path, &stored));
+    TRY(buffer_reserve(&reader.stored, array_bytes(&stored.data)));
+    TRY(array_read(&stored.data, &stored.data.extent, reader.stored.data, &reader.chunks));
+    for (uint64_t i = 0; i < length; i++)
+        *shared &= number_load(&stored.format, reader.stored.data + i * stored.format.size) ==
+                   (kind == &rank_scale_targets ? (long double)(i + 1) : plan->spec.quantiles.values[i]);
+    return STATUS_OK;
 }
 
-static status find_free_path(sort_plan *plan, const char *wanted, const char **path) {
+/* A name that is taken gains a number. `kind` is NULL, or that of a new scale of this length. */
+static status find_path(sort_plan *plan, const char *wanted, const target_kind *kind, uint64_t length,
+                        const char **path, bool *shared) {
     TRY_ALLOC(*path = wanted);
-    bool taken;
-    TRY(is_taken(plan, *path, &taken));
     /* Past this, it is the group that is in the way. */
-    const size_t most = plan->target_count + 1000;
-    for (size_t n = 1; taken && n <= most; n++) {
+    for (size_t n = 1; n <= plan->target_count + 1000; n++) {
+        TRY(is_shared(plan, *path, kind, length, shared));
+        if (*shared || !plan_name_is_taken(plan, *path))
+            return STATUS_OK;
         TRY_ALLOC(*path = pool_format(plan->owner, "%s_%zu", wanted, n));
-        TRY(is_taken(plan, *path, &taken));
     }
-    return taken ? fail(STATUS_BAD_INPUT, "there is no free name for the dimension scale %s", wanted)
-                 : STATUS_OK;
+    return fail(STATUS_BAD_INPUT, "there is no free name for the dimension scale %s", wanted);
 }
 
 /* It stands beside the scale that it replaces, where netCDF sees it from every variable that saw that one. */
@@ -37,8 +55,11 @@ static status add_new_scale(sort_plan *plan, const char *beside, const target_ki
                             uint64_t length, const char **path) {
     if (*path)
         return STATUS_OK;
-    TRY(find_free_path(
-        plan, pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, name), path));
+    bool shared;
+    TRY(find_path(plan, pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, name),
+                  kind, length, path, &shared));
+    if (shared)
+        return STATUS_OK;
     const hid_t integer = length <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
     const hid_t type = kind == &quantile_scale_targets ? H5T_NATIVE_DOUBLE : integer;
     output_target target = {
@@ -88,16 +109,17 @@ static status keep_scale(sort_plan *plan, const char *name, haddr_t address, con
     *path = replacement < plan->target_count ? plan->targets[replacement].layout.place.path : name;
     if (!plan->spec.only || replacement < plan->target_count)
         return STATUS_OK;
-    for (size_t i = 0; i < plan->kept_scale_count; i++) {
-        *path = plan->kept_scales[i].path;
-        if (plan->kept_scales[i].data.place.address == address)
+    for (size_t i = 0; i < plan->kept_count; i++) {
+        *path = plan->kept[i].path;
+        if (plan->kept[i].data.place.address == address)
             return STATUS_OK;
     }
-    kept_scale kept;
+    kept_dataset kept = {0};
+    bool shared;
     TRY(array_open_path(plan->input, name, &kept.data));
-    TRY(find_free_path(plan, name, &kept.path));
-    TRY(POOL_EXTEND(plan->owner, plan->kept_scales, plan->kept_scale_count));
-    plan->kept_scales[plan->kept_scale_count++] = kept;
+    TRY(find_path(plan, name, NULL, 0, &kept.path, &shared));
+    TRY(POOL_EXTEND(plan->owner, plan->kept, plan->kept_count));
+    plan->kept[plan->kept_count++] = kept;
     *path = kept.path;
     return kept.data.extent.dims > 1 ? keep_further_dimensions(plan, &kept.data) : STATUS_OK;
 }
@@ -125,6 +147,22 @@ static status keep_axis(sort_plan *plan, const array *data, int axis, bool just_
         TRY(keep_scale(plan, scales.names[i], scales.addresses[i], &path));
         TRY(text_list_add(plan->owner, &kept->scales, path));
     }
+    return STATUS_OK;
+}
+
+status scales_keep_dataset(sort_plan *plan, const char *path) {
+    kept_dataset kept = {.path = path};
+    TRY(array_open_path(plan->input, path, &kept.data));
+    if (array_is_scale(&kept.data))
+        return keep_scale(plan, path, kept.data.place.address, &path);
+    if (H5Aexists(kept.data.dataset, "DIMENSION_LIST") > 0) {
+        target_axis *axes = pool_alloc(plan->owner, (size_t)kept.data.extent.dims, sizeof *axes);
+        TRY_ALLOC(kept.axes = axes);
+        for (int d = 0; d < kept.data.extent.dims; d++)
+            TRY(keep_axis(plan, &kept.data, d, false, &axes[d]));
+    }
+    TRY(POOL_EXTEND(plan->owner, plan->kept, plan->kept_count));
+    plan->kept[plan->kept_count++] = kept;
     return STATUS_OK;
 }
 
@@ -198,6 +236,14 @@ static status drop_class(sort_plan *plan, size_t t) {
     return STATUS_OK;
 }
 
+static status check_padded_table(sort_plan *plan, const array *table) {
+    status_set_message(
+        "--pad gives %s two axes, and PyTables reads no such table; --to-soa writes arrays that it does read",
+        table->place.path);
+    return plan_leaves_all(plan) || plan->spec.intermediate ? plan_warn(plan, "%s", status_message())
+                                                            : STATUS_BAD_INPUT;
+}
+
 static status design_axes(scale_planner *planner, size_t t) {
     sort_plan *plan = planner->plan;
     const output_target target = plan->targets[t]; /* adding a scale moves the list */
@@ -206,7 +252,7 @@ static status design_axes(scale_planner *planner, size_t t) {
     const bool follows_key =
         (plan->sources[t].timing == FROM_BATCHES || plan->sources[t].follows_key) && !plan->spec.write_ranks;
     if (!origin || origin->dataset <= 0 ||
-        !(plan->spec.only || is_values || (follows_key && plan_resizes_axis(plan))))
+        !(plan->spec.only || is_values || (follows_key && planner->replaces_scale)))
         return STATUS_OK;
     const char *class;
     TRY(attribute_text(plan->owner, origin->dataset, "CLASS", &class));
@@ -217,10 +263,7 @@ static status design_axes(scale_planner *planner, size_t t) {
         TRY(check_users_move(plan, origin));
     const bool is_table = class && strcmp(class, "TABLE") == 0;
     if (in_place && changes_kind && is_table && plan->spec.pad.count)
-        TRY(plan_warn(plan,
-                      "--pad gives %s two axes, and PyTables reads no such table; --to-soa writes arrays "
-                      "that it does read",
-                      origin->place.path));
+        TRY(check_padded_table(plan, origin));
     if (in_place && changes_kind && (is_scale || is_table))
         TRY(drop_class(plan, t));
     else if (is_scale)
@@ -248,7 +291,8 @@ static status design_axes(scale_planner *planner, size_t t) {
 }
 
 static status add(sort_plan *plan) {
-    scale_planner planner = {.plan = plan};
+    scale_planner planner = {.plan = plan,
+                             .replaces_scale = plan_resizes_axis(plan) || plan_relabels_axis(plan)};
     for (size_t t = 0, count = plan->target_count; !plan->spec.describes_result && t < count; t++)
         TRY(design_axes(&planner, t));
     return STATUS_OK;

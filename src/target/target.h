@@ -23,7 +23,7 @@ typedef struct target_kind {
 extern const target_kind column_targets, index_targets, offsets_targets;
 extern const target_kind mask_targets, quantile_targets, rank_targets, group_value_targets;
 extern const target_kind record_targets, level_offsets_targets, variable_targets, small_targets;
-extern const target_kind count_targets, new_offsets_targets, attribute_targets;
+extern const target_kind count_targets, new_offsets_targets, kept_targets, attribute_targets;
 extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, quantile_scale_targets;
 
 /* Completes a plan whose survey is set with all the datasets that get written. */
@@ -36,6 +36,12 @@ status ranks_use_steps(sort_plan *plan);
 status target_name_member(sort_plan *plan, const selection *member, output_target *target);
 /* The same for a member by its number. The target comes with the whole compound's layout. */
 status target_describe_member(sort_plan *plan, unsigned member, output_target *target);
+/* For kept.c: has the output keep a copy of a dataset, with its scales. */
+status scales_keep_dataset(sort_plan *plan, const char *path);
+/* For attributes.c: makes the new datasets known to the format of their group, or refuses them. */
+status register_new_datasets(sort_plan *plan);
+/* For the kinds: the result does not fit the input's format. That is refused, unless --only extracts it. */
+status plan_lose_format(sort_plan *plan, const char *reason, const char *advice);
 /* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */
 status plan_generation(const sort_spec *spec, const generate_spec *generate, pool *owner, sort_plan *plan);
 

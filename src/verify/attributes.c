@@ -1,5 +1,8 @@
 /* Checks that an object has kept its attributes, but for those that the job changes on purpose. */
 #include "hdf5/attribute.h"
+#include "hdf5/scale.h"
+#include "plan/neighbours.h"
+#include "runtime/progress.h"
 #include "verify/rest.h"
 
 static bool is_among(const char *name, const char *const *names) {
@@ -15,7 +18,7 @@ static bool may_change(const changed_object *change, const char *name) {
     if (strcmp(name, "REFERENCE_LIST") == 0)
         return true;
     if (!change->plan)
-        return false;
+        return change->is_copy && is_among(name, of_any_target);
     const sort_plan *plan = change->plan;
     return is_among(name, of_any_target) ||
            text_list_has(&plan->edits[change->target].dropped_attributes, name) ||
@@ -50,29 +53,130 @@ static status compare_attribute(const file_pair *files, hid_t original, hid_t so
     return STATUS_OK;
 }
 
-/* The edit that any of the jobs makes to this attribute of an object, or NULL. */
-static const attribute_edit *find_edit(const file_pair *files, hid_t object, const char *name) {
-    for (size_t p = 0; p < plan_count(files->check); p++) {
-        const edit_list *edits = &plan_at(files->check, p)->attribute_edits;
-        for (const attribute_edit *edit = edits->items; edit && edit < edits->items + edits->count; edit++) {
-            if (strcmp(edit->name, name) != 0)
-                continue;
-            H5_SCOPED holder = h5_open(files->original->id, edit->path);
-            if (holder >= 0 && h5_address(holder) == h5_address(object))
-                return edit;
-        }
+static bool is_edited_by(const sort_plan *plan, const file_pair *files, haddr_t object, const char *name) {
+    const edit_list *edits = &plan->attribute_edits;
+    for (const attribute_edit *edit = edits->items; edit && edit < edits->items + edits->count; edit++) {
+        if (!edit->path || strcmp(edit->name, name) != 0)
+            continue;
+        H5_SCOPED holder = h5_open(files->original->id, edit->path);
+        if (holder >= 0 && h5_address(holder) == object)
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-static status check_edit(const attribute_edit *edit, hid_t sorted, const char *path) {
+/* The elements that no edit names must be the input's. */
+static status has_integers(const sort_plan *plan, const attribute_edit *edit, hid_t original,
+                           const attribute *found, bool *right) {
+    SCOPED_POOL(scope);
+    SCOPED_ATTRIBUTE(old);
+    TRY(attribute_open(original, edit->name, &old));
+    const size_t count = max_u64(1, old.count);
+    int64_t *wanted = pool_alloc(&scope, 2 * count, sizeof *wanted);
+    TRY_ALLOC(wanted);
+    if (old.count > 0)
+        H5_READ(H5Aread(old.id, H5T_NATIVE_INT64, wanted), edit->name);
+    const edit_list *edits = &plan->attribute_edits;
+    for (const attribute_edit *each = edits->items; each < edits->items + edits->count; each++)
+        if (each->element < count && strcmp(each->output_path, edit->output_path) == 0 &&
+            strcmp(each->name, edit->name) == 0)
+            wanted[each->element] = each->value;
+    *right = found->count == count && H5Aread(found->id, H5T_NATIVE_INT64, wanted + count) >= 0 &&
+             memcmp(wanted, wanted + count, count * sizeof *wanted) == 0;
+    return STATUS_OK;
+}
+
+static status has_floats(const attribute_edit *edit, const attribute *found, bool *right) {
+    SCOPED_POOL(scope);
+    double *values = pool_alloc(&scope, found->count + 1, sizeof *values);
+    TRY_ALLOC(values);
+    *right = found->count == max_u64(1, edit->count) && H5Aread(found->id, H5T_NATIVE_DOUBLE, values) >= 0;
+    for (size_t i = 0; i < found->count; i++)
+        *right &= values[i] == (double)edit->value;
+    return STATUS_OK;
+}
+
+static status has_texts(hid_t sorted, const char *name, const text_list *wanted, bool *right) {
+    SCOPED_POOL(scope);
+    text_list found;
+    TRY(as_fault(attribute_texts(&scope, sorted, name, &found)));
+    *right = found.count == wanted->count;
+    for (size_t i = 0; *right && i < found.count; i++)
+        *right = strcmp(found.items[i], wanted->items[i]) == 0;
+    return STATUS_OK;
+}
+
+static bool refers_to(hid_t sorted, const attribute *found, const char *path) {
+    hobj_ref_t target;
+    H5_SCOPED wanted = H5Oopen(sorted, path, H5P_DEFAULT);
+    return found->count == 1 && H5Aread(found->id, H5T_STD_REF_OBJ, &target) >= 0 &&
+           target == h5_address(wanted);
+}
+
+static status check_edit(const sort_plan *plan, const attribute_edit *edit, hid_t original, hid_t sorted) {
     SCOPED_ATTRIBUTE(found);
-    int64_t values[2];
     TRY(as_fault(attribute_open(sorted, edit->name, &found)));
-    if (found.count > 2 || edit->element >= found.count || H5Aread(found.id, H5T_NATIVE_INT64, values) < 0 ||
-        values[edit->element] != edit->value)
-        return fail(STATUS_WRONG_RESULT, "the attribute %s of %s should be %lld", edit->name, path,
-                    (long long)edit->value);
+    bool right = (found.id > 0) == (edit->kind != EDIT_REMOVAL);
+    const char *text = edit->text;
+    if (right && edit->kind == EDIT_INTEGER)
+        TRY(has_integers(plan, edit, original, &found, &right));
+    else if (right && edit->kind == EDIT_FLOATS)
+        TRY(has_floats(edit, &found, &right));
+    else if (right && edit->kind == EDIT_REFERENCE)
+        right = refers_to(sorted, &found, text);
+    else if (right && edit->kind != EDIT_REMOVAL)
+        TRY(has_texts(sorted, edit->name, edit->kind == EDIT_LIST ? &edit->texts : &(text_list){&text, 1},
+                      &right));
+    if (right)
+        return STATUS_OK;
+    SCOPED_POOL(scope);
+    return fail(STATUS_WRONG_RESULT, "the attribute %s of %s should be %s", edit->name, edit->output_path,
+                edit->kind == EDIT_REMOVAL ? "gone"
+                : edit->kind == EDIT_LIST  ? join_names(&scope, &edit->texts)
+                : text                     ? text
+                                           : format_count((uint64_t)edit->value).text);
+}
+
+status check_edits(const file_pair *files) {
+    H5_LOCKED;
+    const sort_plan *plan = files->plans;
+    const edit_list *edits = &plan->attribute_edits;
+    for (const attribute_edit *edit = edits->items; edit && edit < edits->items + edits->count; edit++) {
+        H5_SCOPED original = edit->path ? h5_open(files->original->id, edit->path) : H5I_INVALID_HID;
+        /* Release 1.0 added no attributes, and another sort of this file may have had the last word. */
+        bool is_open = plan_leaves_all(plan) && (original < 0 || H5Aexists(original, edit->name) <= 0);
+        for (size_t p = 1; original >= 0 && p < files->plan_count; p++)
+            is_open |= !specs_are_equal(&files->plans[p].spec, &plan->spec) &&
+                       is_edited_by(&files->plans[p], files, h5_address(original), edit->name);
+        if (is_open)
+            continue;
+        H5_SCOPED sorted = H5Oopen(files->sorted->id, edit->output_path, H5P_DEFAULT);
+        if (sorted < 0)
+            return as_fault(h5_fail(H5_READING, "read", edit->output_path));
+        TRY(check_edit(plan, edit, original, sorted));
+    }
+    return STATUS_OK;
+}
+
+status check_axes(const input *sorted, const char *path, const target_axis *axes) {
+    H5_LOCKED;
+    SCOPED_POOL(scope);
+    input view = input_view(sorted, &scope);
+    array found;
+    TRY(as_fault(array_open_path(&view, path, &found)));
+    for (int axis = 0; axis < found.extent.dims; axis++) {
+        const text_list *wanted = &axes[axis].scales;
+        scale_list scales;
+        TRY(array_scales(&scope, &found, axis, &scales));
+        bool right = scales.count == wanted->count;
+        for (size_t i = 0; right && i < scales.count; i++) {
+            H5_SCOPED scale = H5Oopen(sorted->id, wanted->items[i], H5P_DEFAULT);
+            right = scale >= 0 && h5_address(scale) == scales.addresses[i];
+        }
+        if (!right)
+            return fail(STATUS_WRONG_RESULT, "axis %d of %s should have the dimension %s", axis, path,
+                        wanted->count ? join_names(&scope, wanted) : "of no scale");
+    }
     return STATUS_OK;
 }
 
@@ -87,13 +191,11 @@ status compare_attributes(const file_pair *files, hid_t original, hid_t sorted, 
     const bool keeps_references = files->has_rest && !change->was_external;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        const attribute_edit *edit = find_edit(files, original, name);
-        if (may_change(change, name))
-            continue;
-        if (!edit)
+        bool changes = may_change(change, name);
+        for (size_t p = 0; !changes && p < files->plan_count; p++)
+            changes = is_edited_by(&files->plans[p], files, h5_address(original), name);
+        if (!changes)
             TRY(compare_attribute(files, original, sorted, path, name, keeps_references));
-        else if (!files->is_part) /* the plan's values are those of all the parts as one */
-            TRY(check_edit(edit, sorted, path));
     }
     return STATUS_OK;
 }

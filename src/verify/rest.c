@@ -7,7 +7,10 @@
 #include <stdlib.h>
 
 #include "base/stage.h"
+#include "plan/neighbours.h"
+#include "plan/records.h"
 #include "runtime/threads.h"
+#include "target/target.h"
 
 enum { LARGEST_SMALL_DATASET = 4 << 20 };
 
@@ -72,11 +75,23 @@ static status note_changes(file_walk *walk, const sort_plan *plan) {
     for (size_t t = 0; t < plan->target_count; t++) {
         const output_target *target = &plan->targets[t];
         TRY(note_change(walk, (target->fate == TARGET_ADDED ? &target->layout : target->origin)->place.path,
-                        (changed_object){plan, t, false}, false));
+                        (changed_object){plan, t, false, false}, false));
     }
     const bool removes_offsets = plan->spec.offsets && plan->spec.pad.count;
     return removes_offsets ? note_change(walk, plan->offsets.data.place.path, (changed_object){0}, true)
                            : STATUS_OK;
+}
+
+static status note_removals(file_walk *walk, const sort_plan *plan) {
+    for (size_t i = 0; i < plan->removed.count; i++) {
+        const location *place = &plan->removed.items[i]->place;
+        listed_object *object;
+        if (has_link(walk->files.sorted, place->link))
+            return fail(STATUS_WRONG_RESULT, "%s is stale, and should be gone", place->path);
+        TRY(find_object(walk, place->address, &object));
+        object->removed = true;
+    }
+    return STATUS_OK;
 }
 
 static bool is_localised(const file_walk *walk, const char *link) {
@@ -283,6 +298,8 @@ static status walk_files(file_walk *walk) {
     counterpart_list *objects = &walk->files.objects;
     for (size_t p = 0; p < plan_count(check); p++)
         TRY(note_changes(walk, plan_at(check, p)));
+    for (size_t p = 0; p < walk->files.plan_count; p++)
+        TRY(note_removals(walk, &walk->files.plans[p]));
     TRY(compare_user_blocks(&walk->files));
     TRY(reach_root(walk));
     for (size_t i = 0; i < walk->reached_count; i++) {
@@ -313,11 +330,11 @@ static status check_target(const file_walk *walk, size_t t) {
         TRY(compare_with_hdf5(&found));
     if (target->fate == TARGET_ADDED || (files->has_rest && !target->origin->place.external))
         return STATUS_OK;
-    return compare_headers(walk, target->origin->place.path, &(changed_object){plan, t, true}, &opens);
+    return compare_headers(walk, target->origin->place.path, &(changed_object){plan, t, true, false}, &opens);
 }
 
-/* Under --only, the output has a copy of each scale of the axes that stay. */
-static status check_kept_scale(const file_pair *files, const kept_scale *kept) {
+/* Under --only, the output has a copy of what describes the targets. */
+static status check_kept(const file_pair *files, const kept_dataset *kept) {
     SCOPED_POOL(scope);
     array found;
     TRY(as_fault(open_dataset(&scope, files->sorted, kept->path, &found)));
@@ -329,6 +346,57 @@ static status check_kept_scale(const file_pair *files, const kept_scale *kept) {
     return found.extent.dims ? beside_damage(compare_arrays(&one_thread, &kept->data, &found)) : STATUS_OK;
 }
 
+/* What the plan does beside its targets' data. Release 1.0 did less of it, and may have written the file. */
+static status check_description(const file_walk *walk) {
+    const file_pair *files = &walk->files;
+    const sort_plan *plan = files->plans;
+    const bool is_whole = !plan_leaves_all(plan);
+    bool opens;
+    for (const kept_dataset *kept = plan->kept; kept && kept < plan->kept + plan->kept_count; kept++) {
+        TRY(check_kept(files, kept));
+        if (is_whole && strcmp(kept->path, kept->data.place.path) == 0)
+            TRY(compare_headers(walk, kept->path, &(changed_object){.is_copy = true}, &opens));
+        if (kept->axes)
+            TRY(check_axes(files->sorted, kept->path, kept->axes));
+    }
+    for (size_t g = 0; g < plan->kept_groups.count; g++)
+        TRY(compare_headers(walk, plan->kept_groups.items[g]->place.path, &(changed_object){0}, &opens));
+    if (plan->kept_groups.count > 0)
+        TRY(compare_user_blocks(files));
+    /* The names of new scales depend on the sorts that came before. */
+    for (size_t t = 0; is_whole && files->plan_count == 1 && t < plan->target_count; t++)
+        if (plan->edits[t].axes)
+            TRY(check_axes(files->sorted, plan->targets[t].layout.place.path, plan->edits[t].axes));
+    return check_edits(files);
+}
+
+/* Each output of --concat was laid out by a plan of its own input. */
+static status plan_part(file_walk *walk, const sort_plan *whole, sort_plan *part) {
+    input *view = pool_alloc(walk->owner, 1, sizeof *view); /* the plan will point into it */
+    TRY_ALLOC(view);
+    *view = input_view(walk->files.original, walk->owner);
+    view->behind = (text_list){0};
+    TRY(plan_describe(&whole->spec, view, part));
+    part->records->memory = whole->records->memory;
+    return targets_add(part);
+}
+
+static status list_plans(file_walk *walk) {
+    file_pair *files = &walk->files;
+    TRY_ALLOC(files->plans = pool_alloc(walk->owner, plan_count(files->check), sizeof *files->plans));
+    for (size_t p = 0; p < plan_count(files->check); p++) {
+        sort_plan *plan = &files->plans[files->plan_count];
+        *plan = *plan_at(files->check, p);
+        const status outcome = files->is_part ? plan_part(walk, plan_at(files->check, p), plan) : STATUS_OK;
+        if (status_severity(outcome) != STATUS_BAD_INPUT)
+            TRY(outcome);
+        else if (p == 0)
+            break;
+        files->plan_count += outcome == STATUS_OK;
+    }
+    return STATUS_OK;
+}
+
 static void keep_object(void *object) {
     (void)object; /* the pool owns it */
 }
@@ -337,10 +405,11 @@ static status check_on_root(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_VERIFY);
     file_walk *walk = context;
+    TRY(list_plans(walk));
     for (size_t t = 0; t < walk->files.check->plan->target_count; t++)
         TRY(check_target(walk, t));
-    for (size_t i = 0; !walk->files.is_part && i < walk->files.check->plan->kept_scale_count; i++)
-        TRY(check_kept_scale(&walk->files, &walk->files.check->plan->kept_scales[i]));
+    if (walk->files.plan_count > 0)
+        TRY(check_description(walk));
     const status outcome = walk->files.has_rest ? walk_files(walk) : STATUS_OK;
     tdestroy(walk->by_address, keep_object);
     return outcome;

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pynwb
 import pytest
-import xarray
 from harness import messages, refused, run, sort
 from native_files import read, write
 
@@ -153,36 +152,6 @@ def test_concat_compares_categories_in_every_layout(layout):
     options = ["-o", "out.h5", "--only", "--concat", "--key", "obs/kind", "--device", "cpu"]
     assert "is not the same in a.h5 and c.h5" in refused("sort", "a.h5", "c.h5", *options)
     run("sort", "a.h5", "b.h5", *options)
-
-
-def write_projected_grid():
-    """x has no coordinate variable, so only `lat` says where its places are."""
-    xarray.Dataset(
-        {
-            "wind": (["time", "y", "x"], np.random.default_rng(0).random((4, 2, 3)), {"grid_mapping": "crs"}),
-            "y_bnds": (["y", "side"], [[0.0, 1], [1, 2]]),
-            "crs": 0,
-        },
-        {"y": ("y", [0.5, 1.5], {"bounds": "y_bnds"}), "lat": (["y", "x"], np.arange(6.0).reshape(2, 3))},
-    ).to_netcdf("in.h5", engine="netcdf4")
-
-
-@pytest.mark.parametrize("result", [[], ["--top", "2"], ["--quantiles", "0.5"]])
-def test_only_names_the_coordinates_that_it_leaves_out(result):
-    write_projected_grid()
-    said = warnings("--key", "wind", "--axis", "time", "--only", *result)
-    assert all(name in said for name in ["--only leaves out", "/lat", "/crs", "/y_bnds"])
-    with xarray.open_dataset("out.h5", engine="netcdf4") as file:
-        assert file["wind"].dims[1:] == ("y", "x") and file["y"].values.tolist() == [0.5, 1.5]
-    left = [f"--leave={name}" for name in ["lat", "crs", "y_bnds"]]
-    assert warnings("--key", "wind", "--axis", "time", "--only", *result, *left) == ""
-
-
-def test_an_auxiliary_coordinate_of_the_sorted_axis_goes_stale():
-    write_projected_grid()
-    assert "/lat will be stale" in warnings("--key", "wind", "--axis", "x")
-    assert warnings("--key", "wind", "--axis", "x", "--leave", "lat") == ""
-    assert warnings("--key", "wind", "--axis", "time") == ""
 
 
 def test_only_keeps_the_default_fill_a_gap():

@@ -49,7 +49,7 @@ def test_a_key_in_a_columns_own_group_has_its_table_named():
 def test_openpmd_vectors_move_with_their_species_and_its_counts_are_mended():
     native_files.write_species()
     said = warnings("--key", f"{SPECIES}/id", "--carry", SPECIES)
-    assert "particlePatches will be stale" in said and "will not move" not in said
+    assert "particlePatches holds patches" in said and "will not move" not in said
     assert read(f"{SPECIES}/id") == [0, 1, 2, 3, 4]
     assert native_files.species_records("out.h5") == native_files.species_records("in.h5")
     assert f"{SPECIES}/momentum/y" in warnings("--key", f"{SPECIES}/position/x")
@@ -234,16 +234,10 @@ def test_pytables_queries_stay_right(options):
 def test_attributes_that_claim_an_order_or_a_count_are_named():
     attributes = {"p": {"sorted_by": "id", "n_spikes": 3, "version": 3, "is_sorted": False}}
     write({"p/time": [0.9, 0.5, 0.1]}, attributes)
-    (warning,) = warnings().splitlines()
+    (warning,) = warnings("--leave", "/").splitlines()
     assert "sorted_by of /p claims an order" in warning
-    said = warnings("--top", "2")
+    said = warnings("--top", "2", "--leave", "/")
     assert "n_spikes of /p holds the old length" in said and "version" not in said
-
-
-def test_swifts_cells_and_gadgets_counts_are_named():
-    native_files.write_snapshot(cells=True)
-    said = warnings("--key", "PartType1/ParticleIDs", "--carry", "PartType1", "--top", "5")
-    assert "cell tables in /Cells" in said and "NumPart_ThisFile" in said and "PartType0" not in said
 
 
 def test_stored_positions_are_named():
@@ -270,7 +264,7 @@ def test_sorting_a_vectors_components_gets_a_warning():
     assert "vector's components" in warnings("--key", "velocity")
     assert warnings("--key", "scores") == ""
     native_files.write_frame()
-    assert "breaks the records up" in warnings("--key", "frame/block0_values")
+    assert "breaks the records up" in warnings("--key", "frame/block0_values", "--only")
 
 
 def test_the_advised_options_are_accepted_and_end_the_warnings():
@@ -335,12 +329,11 @@ def test_an_lh5_column_has_the_others_of_its_table_named():
     "options",
     [["--key", "obs/reads/values", "--raw"], ["--key", "obs/score", "--carry", "obs/reads/values"]],
 )
-def test_only_names_a_mask_that_it_leaves_out(options):
+def test_only_takes_a_mask_along(options):
     native_files.write_cells()
-    assert "--only leaves out /obs/reads/mask" in warnings(*options, "--only")
-    for remedy in ("--carry", "--leave"):
-        assert warnings(*options, "--only", remedy, "obs/reads/mask") == ""
-    assert warnings("--key", "obs/reads/values", "--only") == ""
+    assert warnings(*options, "--only") == ""
+    names = ["obs/_index", "obs/reads/values", "obs/reads/mask"]
+    assert native_files.rows_of("out.h5", *names) == native_files.rows_of("in.h5", *names)
 
 
 @pytest.mark.parametrize("table", ["obs", "var"])
