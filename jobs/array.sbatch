@@ -24,6 +24,10 @@ case ${2:-} in
 "" | -*) fail "array.sbatch takes an input folder, an output folder or --in-place, and then options" ;;
 *) destination=("--output=${2%/}/") ;;
 esac
+for word in "${@:3}"; do
+    [[ $word != --concat ]] ||
+        fail "each task has only some of the files, so --concat would not join them; use sort.sbatch"
+done
 [[ -d $1 ]] || fail "$1 is not a folder"
 tasks=$SLURM_ARRAY_TASK_COUNT
 ((SLURM_ARRAY_TASK_MAX - SLURM_ARRAY_TASK_MIN + 1 == tasks)) ||
@@ -32,7 +36,7 @@ tasks=$SLURM_ARRAY_TASK_COUNT
 # The tasks take the files in turn, in an order that is the same for every task.
 LC_ALL=C
 shopt -s extglob
-pattern=${ROWSORT_PATTERN:-'*.@(h5|hdf5|he5|h5ad|nc|nc4|mat)'}
+pattern=${ROWSORT_PATTERN:-'*.@(h5|hdf5|hdf|he5|h5ad|h5mu|loom|nwb|nc|nc4|mat)'}
 found=0 mine=()
 for file in "${1%/}"/*; do
     # shellcheck disable=SC2053 # it is meant as a pattern

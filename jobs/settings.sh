@@ -18,4 +18,4 @@
 # ROWSORT_MAX_REQUEUES=10
 
 # Which files of its folder array.sbatch sorts.
-# ROWSORT_PATTERN='*.@(h5|hdf5|he5|h5ad|nc|nc4|mat)'
+# ROWSORT_PATTERN='*.@(h5|hdf5|hdf|he5|h5ad|h5mu|loom|nwb|nc|nc4|mat)'

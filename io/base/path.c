@@ -34,6 +34,12 @@ status path_draw_name(uint64_t *number) {
     return STATUS_OK;
 }
 
+host_text host_name(void) {
+    host_text name = {""};
+    gethostname(name.text, sizeof name.text - 1);
+    return name;
+}
+
 status paths_are_one_file(const char *a, const char *b, bool *same) {
     struct stat first, second;
     TRY(path_stat(a, &first));

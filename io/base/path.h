@@ -2,6 +2,7 @@
 #ifndef BASE_PATH_H
 #define BASE_PATH_H
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/pool.h"
@@ -16,6 +17,11 @@ status path_exists(const char *path, bool *exists);
 status paths_are_one_file(const char *a, const char *b, bool *same);
 /* A random number, for a name that no other run will choose. */
 status path_draw_name(uint64_t *number);
+typedef struct host_text {
+    char text[HOST_NAME_MAX + 1];
+} host_text;
+/* For messages about a path that only some machines see. */
+host_text host_name(void);
 /* Succeeds when there is nothing to remove. */
 status path_remove(const char *path);
 

@@ -136,6 +136,10 @@ status raw_flush(raw_file *file) {
     return STATUS_OK;
 }
 
+void raw_forget_pages(const raw_file *file) {
+    posix_fadvise(file->descriptor, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 status raw_reserve(raw_file *file, uint64_t offset, uint64_t size) {
     const uint64_t step = LARGEST_CALL; /* tmpfs gives up on a signal, and fills memory slowly */
     for (uint64_t done = 0; done < size; done += step) {
@@ -147,44 +151,44 @@ status raw_reserve(raw_file *file, uint64_t offset, uint64_t size) {
     return STATUS_OK;
 }
 
-/* Where the next data or hole starts, or `end` if that comes first. A file that cannot tell is all data. */
-static uint64_t find_next(const raw_file *file, int kind, uint64_t offset, uint64_t end) {
-    const off_t found = lseek(file->descriptor, (off_t)offset, kind);
-    if (found >= 0)
-        return min_u64(end, (uint64_t)found);
-    return kind == SEEK_HOLE || errno == ENXIO ? end : offset;
-}
-
-bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size) {
+static bool lacks_blocks(const raw_file *file) {
     struct stat facts;
-    if (size < SMALLEST_HOLE)
-        return false;
-    /* The search can visit every page, so a file that has all its blocks is spared it. */
-    if (fstat(file->descriptor, &facts) == 0 && facts.st_blocks * S_BLKSIZE >= facts.st_size)
-        return false;
-    return find_next(file, SEEK_HOLE, offset, offset + size) < offset + size;
+    return fstat(file->descriptor, &facts) != 0 || facts.st_blocks * S_BLKSIZE < facts.st_size;
 }
 
-static status copy_step(const raw_file *from, raw_file *to, uint64_t offset, size_t size, buffer *space) {
-    off_t in = (off_t)offset, out = in;
-    const ssize_t copied = copy_file_range(from->descriptor, &in, to->descriptor, &out, size, 0);
-    /* Whatever stopped the kernel's copy, the plain way either works or names the cause. */
-    const size_t done = copied > 0 ? (size_t)copied : 0;
-    TRY(buffer_reserve(space, size - done));
-    TRY(raw_read(from, offset + done, space->data, size - done));
-    return raw_write(to, offset + done, space->data, size - done);
+/* The search can visit every page, so a file that has all its blocks is spared it. */
+bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size) {
+    if (size < SMALLEST_HOLE || !lacks_blocks(file))
+        return false;
+    const off_t hole = lseek(file->descriptor, (off_t)offset, SEEK_HOLE);
+    return hole >= 0 && (uint64_t)hole < offset + size;
+}
+
+/* SEEK_DATA would spare the reading of holes, but ZFS and GPFS have been known to report false ones. */
+static status copy_nonzero(const raw_file *from, raw_file *to, uint64_t offset, size_t size, buffer *space) {
+    TRY(buffer_reserve(space, size));
+    TRY(raw_read(from, offset, space->data, size));
+    for (size_t done = 0, length; done < size; done += length) {
+        done += measure_stretch(offset + done, space->data + done, size - done, true);
+        length = measure_stretch(offset + done, space->data + done, size - done, false);
+        TRY(raw_write(to, offset + done, space->data + done, length));
+    }
+    return STATUS_OK;
 }
 
 status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size) {
     SCOPED_BUFFER(space);
+    const bool may_have_holes = size >= SMALLEST_HOLE && lacks_blocks(from);
     for (const uint64_t end = offset + size; offset < end;) {
         TRY(stop_check());
-        offset = end - offset < SMALLEST_HOLE ? offset : find_next(from, SEEK_DATA, offset, end);
-        const uint64_t most = min_u64(end, offset + COPY_STEP);
-        const uint64_t hole = most - offset < SMALLEST_HOLE ? most : find_next(from, SEEK_HOLE, offset, most);
-        const size_t step = (hole > offset ? hole : most) - offset;
-        TRY(copy_step(from, to, offset, step, &space));
-        offset += step;
+        const size_t step = min_u64(end - offset, COPY_STEP);
+        off_t in = (off_t)offset, out = in;
+        const ssize_t copied =
+            may_have_holes ? 0 : copy_file_range(from->descriptor, &in, to->descriptor, &out, step, 0);
+        /* Whatever stopped the kernel's copy, the plain way either works or names the cause. */
+        if (copied <= 0)
+            TRY(copy_nonzero(from, to, offset, step, &space));
+        offset += copied > 0 ? (size_t)copied : step;
     }
     return STATUS_OK;
 }
@@ -206,10 +210,7 @@ status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size,
     TRY(buffer_reserve(space, min_u64(size, SPARSE_BLOCK)));
     for (const uint64_t end = offset + size; offset < end;) {
         TRY(stop_check());
-        const uint64_t data = end - offset < SMALLEST_HOLE ? offset : find_next(file, SEEK_DATA, offset, end);
-        const uint64_t block = data - data % SPARSE_BLOCK;
-        offset = max_u64(offset, block);
-        const size_t step = min_u64(end, block + SPARSE_BLOCK) - offset;
+        const size_t step = min_u64(end - offset, SPARSE_BLOCK - offset % SPARSE_BLOCK);
         TRY(raw_read(file, offset, space->data, step));
         if (!items_are_all(space->data, step, "", 1))
             *sum += XXH3_64bits_withSeed(space->data, step, offset);

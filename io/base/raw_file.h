@@ -34,16 +34,19 @@ status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size)
 status raw_sync(raw_file *file);
 /* Reports the write errors that a network file system keeps until close. */
 status raw_flush(raw_file *file);
+/* Drops this machine's cached pages of the file, but for those that wait to be written. */
+void raw_forget_pages(const raw_file *file);
 /* Claims the disk space, where the file system can. */
 status raw_reserve(raw_file *file, uint64_t offset, uint64_t size);
 /* Copies a range to the same place in a new file of the same size, leaving holes as holes. */
 status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size);
+/* Only a hint: no data may be skipped on its word. */
 bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size);
 /* Adds a range's bytes to a checksum, reading them through `space`. */
 status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
                     checksum_state *state);
-/* Adds to `sum` a checksum for each block of a range that is not all zeros. So holes need no reading, and it
- * does not matter where the file system keeps them. docs/formats.md defines the blocks. */
+/* Adds to `sum` a checksum for each block of a range that is not all zeros. So it does not matter
+ * where the file system keeps them. docs/formats.md defines the blocks. */
 status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
                            uint64_t *sum);
 /* Fails if the file's path no longer leads to it. */

@@ -10,6 +10,7 @@
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local volatile int lock_depth;
+static _Atomic uint64_t turns; /* counts each taking and each release of the lock */
 
 status h5_start(void) {
     /* HDF5's exit handler crashes on a file whose close failed, as on a full disk. */
@@ -34,7 +35,7 @@ const char *h5_version(void) {
 int h5_lock(void) {
     static _Thread_local bool silenced; /* a thread-safe HDF5 has one setting per thread */
     pthread_mutex_lock(&library_lock);
-    lock_depth++;
+    turns += lock_depth++ == 0;
     if (!silenced)
         H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     silenced = true;
@@ -43,8 +44,13 @@ int h5_lock(void) {
 
 void h5_unlock(const int *held) {
     (void)held;
-    lock_depth--;
+    turns += --lock_depth == 0;
     pthread_mutex_unlock(&library_lock);
+}
+
+uint64_t h5_turn(void) {
+    const uint64_t count = turns;
+    return count % 2 ? count : 0;
 }
 
 bool h5_is_locked_here(void) {

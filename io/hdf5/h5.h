@@ -13,8 +13,9 @@ const char *h5_version(void);
 
 int h5_lock(void);
 void h5_unlock(const int *held);
-/* Safe in a signal handler. */
+/* Both are safe in a signal handler. The second numbers the present holding of the lock, or is 0. */
 bool h5_is_locked_here(void);
+uint64_t h5_turn(void);
 /* Holds the lock, which is recursive, until the enclosing block ends. */
 #define H5_LOCKED __attribute__((cleanup(h5_unlock), unused)) const int h5_held = h5_lock()
 

@@ -9,7 +9,14 @@
 #include "base/stage.h"
 #include "store/journal.h"
 
-enum { BEAT_SECONDS = 1, WATCH_SECONDS = 10, MOST_TRIES = 100, MARKER_DIGITS = 16 };
+/* A lock that is held suggests a run whose beats are only late, so that gets longer. */
+enum {
+    BEAT_SECONDS = 1,
+    WATCH_SECONDS = 10,
+    LOCKED_WATCH_SECONDS = 20,
+    MOST_TRIES = 100,
+    MARKER_DIGITS = 16
+};
 static const char marker_prefix[] = "owner-";
 
 typedef struct heartbeat {
@@ -25,6 +32,11 @@ bool claim_owns_name(const char *name) {
            strspn(name + length, "0123456789abcdef") == MARKER_DIGITS;
 }
 
+/* A network file system calls a file stale once another node has removed it. */
+static bool is_gone(void) {
+    return errno == ENOENT || errno == ESTALE;
+}
+
 static status list_markers(pool *owner, const char *folder, text_list *markers) {
     text_list names;
     TRY(folder_list(owner, folder, &names));
@@ -35,10 +47,31 @@ static status list_markers(pool *owner, const char *folder, text_list *markers) 
     return STATUS_OK;
 }
 
-static lock_result try_lock(int descriptor, short type) {
-    if (fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = type, .l_whence = SEEK_SET}) == 0)
+/* Every run locks the first byte. Each of its ranks also locks a byte that stands for its machine's boot. */
+static struct flock byte_lock(short type, uint64_t byte) {
+    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)byte, .l_len = 1};
+}
+
+static uint64_t boot_byte(void) {
+    return 1 + boot_identity() % (INT32_MAX - 1);
+}
+
+static lock_result try_lock(int descriptor, short type, uint64_t byte) {
+    struct flock wanted = byte_lock(type, byte);
+    if (fcntl(descriptor, F_OFD_SETLK, &wanted) == 0)
         return LOCK_TAKEN;
     return errno == EAGAIN || errno == EACCES ? LOCK_BUSY : LOCK_UNSUPPORTED;
+}
+
+static void share_locks(int descriptor) {
+    try_lock(descriptor, F_RDLCK, boot_byte());
+    try_lock(descriptor, F_RDLCK, 0);
+}
+
+/* Such a holder is alive. A longer lock is an earlier release's, from any machine. */
+static bool is_locked_from_this_boot(int descriptor) {
+    struct flock found = byte_lock(F_WRLCK, boot_byte());
+    return fcntl(descriptor, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK && found.l_len == 1;
 }
 
 /* Gives a time of 0 when there is no heartbeat. NFS shows another node's writes only after an open. */
@@ -47,9 +80,10 @@ static status read_beat(const char *lock_path, heartbeat *beat) {
     raw_file file;
     *beat = (heartbeat){0};
     if (raw_open(&scope, lock_path, O_RDONLY, &file) != STATUS_OK)
-        return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
+        return is_gone() ? STATUS_OK : STATUS_FAILED;
+    raw_forget_pages(&file);
     const status outcome = raw_read(&file, 0, beat, sizeof *beat);
-    return outcome == STATUS_DAMAGED ? STATUS_OK : outcome;
+    return outcome == STATUS_DAMAGED || (outcome != STATUS_OK && is_gone()) ? STATUS_OK : outcome;
 }
 
 /* Setting the times makes a network file system send the beat, without waiting for a disk. */
@@ -76,21 +110,29 @@ static void *keep_beating(void *context) {
     return NULL;
 }
 
+/* Some file systems keep locks for each node apart, and others keep a lost node's for up to a day. So a lock
+ * only speaks for runs on this node, and the heartbeat for the rest. */
 static status owner_is_alive(int descriptor, const char *lock_path, bool *alive) {
-    const lock_result locked = try_lock(descriptor, F_WRLCK);
-    heartbeat first, now;
-    TRY(read_beat(lock_path, &first));
-    *alive = locked == LOCK_BUSY;
-    /* Some file systems keep locks for each node apart, so a lock only speaks for runs on this one. */
-    if (*alive || first.time == 0 || (locked == LOCK_TAKEN && first.boot == boot_identity()))
-        return STATUS_OK;
-    now = first;
-    for (int look = 0; look < 4 * WATCH_SECONDS && now.time == first.time; look++) {
+    enum { LOOKS_PER_SECOND = 4 };
+    lock_result locked = try_lock(descriptor, F_WRLCK, 0);
+    heartbeat last, now;
+    TRY(read_beat(lock_path, &now));
+    *alive = false;
+    for (int look = 0, beats = 0;
+         look < LOOKS_PER_SECOND * (locked == LOCK_BUSY ? LOCKED_WATCH_SECONDS : WATCH_SECONDS); look++) {
+        if (locked != LOCK_BUSY && (now.time == 0 || (locked == LOCK_TAKEN && now.boot == boot_identity())))
+            break;
+        /* A run that has just been killed may still hold its lock, and its last beat may arrive late. */
+        *alive = beats > 1 || (look >= LOOKS_PER_SECOND && is_locked_from_this_boot(descriptor));
+        if (*alive)
+            break;
         TRY(stop_check());
-        sleep_seconds(0.25);
+        sleep_seconds(1.0 / LOOKS_PER_SECOND);
+        locked = locked == LOCK_BUSY ? try_lock(descriptor, F_WRLCK, 0) : locked;
+        last = now;
         TRY(read_beat(lock_path, &now));
+        beats += now.time != last.time;
     }
-    *alive = now.time != first.time && now.time != 0;
     return STATUS_OK;
 }
 
@@ -106,7 +148,7 @@ static status place_marker(const char *folder, const char *lock_path, const text
     if (!write_beat(taken->lock_descriptor))
         return fail_errno(STATUS_FAILED, "write", lock_path);
     if (mkdirat(taken->folder_descriptor, taken->marker, 0777) != 0)
-        return errno == ENOENT ? STATUS_OK : fail_errno(STATUS_FAILED, "write in", folder);
+        return fail_errno(STATUS_FAILED, "write in", folder);
     const status listed = list_markers(&scope, folder, &markers);
     *alone = listed == STATUS_OK && markers.count == 1 && text_list_has(&markers, taken->marker);
     if (!*alone)
@@ -156,13 +198,15 @@ static status try_take(const char *folder, const char *lock_path, unsigned folde
     snprintf(taken->marker, sizeof taken->marker, "%s%016" PRIx64, marker_prefix, random);
     if (mkdir(folder, folder_mode) != 0 && errno != EEXIST)
         return fail_errno(status_of_errno(), "create", folder);
-    if (open_folder_and_lock(folder, lock_path, O_RDWR | O_CREAT, taken) != STATUS_OK)
-        return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
     bool won = false;
-    const status outcome = compete(folder, lock_path, taken, &won);
+    status outcome = open_folder_and_lock(folder, lock_path, O_RDWR | O_CREAT, taken);
+    if (outcome == STATUS_OK)
+        outcome = compete(folder, lock_path, taken, &won);
     if (won)
         return STATUS_OK;
-    close_folder_and_lock(taken);
+    outcome = outcome == STATUS_FAILED && is_gone() ? STATUS_OK : outcome;
+    if (taken->held)
+        close_folder_and_lock(taken);
     if (outcome == STATUS_OK) /* two runs that withdrew together should not return together */
         sleep_seconds((double)(random % 100) / 1000);
     return outcome;
@@ -174,7 +218,7 @@ status claim_take(const char *folder, const char *lock_path, unsigned folder_mod
         TRY(try_take(folder, lock_path, folder_mode, taken));
     if (!taken->held)
         return fail(STATUS_BAD_INPUT, "cannot lock %s: it keeps disappearing", lock_path);
-    try_lock(taken->lock_descriptor, F_RDLCK); /* the other ranks share it */
+    share_locks(taken->lock_descriptor);
     if ((errno = pthread_create(&taken->heartbeat_thread, NULL, keep_beating, taken)) != 0)
         return fail(STATUS_FAILED, "cannot start a thread: %s; try fewer --threads", strerror(errno));
     taken->beating = true;
@@ -184,10 +228,19 @@ status claim_take(const char *folder, const char *lock_path, unsigned folder_mod
 status claim_join(const char *folder, const char *lock_path, const char *marker, claim *joined) {
     *joined = (claim){0};
     snprintf(joined->marker, sizeof joined->marker, "%s", marker);
-    if (open_folder_and_lock(folder, lock_path, O_RDONLY, joined) != STATUS_OK)
-        return fail(status_of_errno(), "%s; every rank must see the output's folder", status_message());
-    try_lock(joined->lock_descriptor, F_RDLCK);
-    return STATUS_OK;
+    if (open_folder_and_lock(folder, lock_path, O_RDONLY, joined) == STATUS_OK &&
+        claim_check(joined, folder) == STATUS_OK) {
+        share_locks(joined->lock_descriptor);
+        return STATUS_OK;
+    }
+    const bool is_missing = is_gone();
+    const status outcome = status_of_errno();
+    claim_release(joined, NULL);
+    return is_missing ? fail(STATUS_BAD_INPUT,
+                             "%s does not see the folder %s that rank 0 has made; every rank must see the "
+                             "output's folder",
+                             host_name().text, folder)
+                      : outcome;
 }
 
 status claim_check(const claim *held, const char *folder) {
@@ -197,7 +250,7 @@ status claim_check(const claim *held, const char *folder) {
         close(marker);
         return STATUS_OK;
     }
-    if (errno != ENOENT && errno != ESTALE)
+    if (!is_gone())
         return fail_errno(STATUS_FAILED, "examine", folder);
     return fail(STATUS_FAILED, "%s was removed, or another rowsort took it over while this one was suspended",
                 folder);

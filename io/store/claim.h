@@ -1,8 +1,9 @@
 /* Gives a folder to one run at a time.
  *
  * The owner is the run whose marker, an empty folder named "owner-" and a random number, is there. A
- * newcomer removes that marker only once it judges its run dead. It knows that from a file lock where all
- * nodes see locks, and otherwise from a heartbeat, which the owner writes into the lock file every second.
+ * newcomer removes that marker only once it judges its run dead. It knows that from a file lock if
+ * the run was on its own node, and otherwise from a heartbeat, which the owner writes into the lock file
+ * every second.
  *
  * A run that was only suspended can be judged dead too. So a run checks its marker before it changes the
  * folder, and gives the calls that destroy or publish something a path that leads through the marker. */

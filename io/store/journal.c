@@ -160,6 +160,12 @@ status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buff
     uint64_t slots;
     if (open_named(&scope, &cursor->id, entries_prefix, O_RDONLY, &entries) != STATUS_OK)
         return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
+    if (visitor->from_afar) {
+        raw_file pieces;
+        raw_forget_pages(&entries);
+        if (open_named(&scope, &cursor->id, pieces_prefix, O_RDONLY, &pieces) == STATUS_OK)
+            raw_forget_pages(&pieces);
+    }
     TRY(raw_size(&entries, &slots));
     slots /= sizeof(slot);
     if (!visitor->trust_all)

@@ -54,6 +54,7 @@ typedef struct journal_visitor {
     uint64_t boot;     /* trust unsealed entries written under this boot */
     bool trust_all;    /* no crash can have come between writer and reader */
     bool growing;      /* wait at an entry that is not whole, rather than pass it by */
+    bool from_afar;    /* another node wrote it, so pages that were cached while it grew are dropped */
     bool reads_pieces; /* then an entry counts only if its piece is whole, and `visit` gets the piece */
 } journal_visitor;
 

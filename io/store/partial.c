@@ -77,7 +77,7 @@ static bool reuse_emptied(const partial *work, bool private) {
     return true;
 }
 
-static status check_all_ours(const partial *work) {
+static status check_all_ours(const partial *work, bool *has_spill) {
     SCOPED_POOL(scope);
     struct stat facts;
     TRY(path_lstat(work->folder, &facts));
@@ -88,6 +88,7 @@ static status check_all_ours(const partial *work) {
     text_list names;
     if (folder_list(&scope, work->folder, &names) != STATUS_OK)
         return status_of_errno();
+    *has_spill = text_list_has(&names, path_name(work->spill));
     /* Our folders have their lock file from first to last. NFS renames removed, open files to .nfs*. */
     const bool has_lock = text_list_has(&names, lock_name);
     for (size_t i = 0; i < names.count; i++) {
@@ -102,17 +103,24 @@ static status check_all_ours(const partial *work) {
     return STATUS_OK;
 }
 
-status partial_check_no_renames(const partial *work) {
+static status check_no_renames(const partial *work) {
     bool pending;
     TRY(path_exists(work->renaming, &pending));
     if (pending)
         return fail(
             STATUS_BAD_INPUT,
-            "a sort with --concat was stopped while it gave its outputs their names, and %s holds one of "
-            "them; run that command again with --resume or, if its plan.json is lost, move the output.h5 of "
-            "each such folder to its output's name, and any shards beside it",
-            work->folder);
+            "a sort with --concat was stopped while it gave its outputs their names, of which %s is one; "
+            "run that command again with --resume or, if its plan.json is lost, move the output.h5 of "
+            "each such folder as %s to its output's name, with any shards, and remove the folders",
+            work->output, work->folder);
     return STATUS_OK;
+}
+
+status path_check_no_renames(const char *path) {
+    SCOPED_POOL(scope);
+    partial work;
+    TRY(partial_name(&scope, path, NULL, &work));
+    return check_no_renames(&work);
 }
 
 status partial_take(partial *work, bool private) {
@@ -120,10 +128,15 @@ status partial_take(partial *work, bool private) {
         return STATUS_OK;
     folder_hold_release(work->hold);
     work->hold->private = private;
-    TRY(check_all_ours(work));
+    bool has_spill = false;
+    TRY(check_all_ours(work, &has_spill));
     if (!work->finishes_renames)
-        TRY(partial_check_no_renames(work));
-    return claim_take(work->folder, work->lock, private ? 0700 : 0777, &work->hold->holder);
+        TRY(check_no_renames(work));
+    TRY(claim_take(work->folder, work->lock, private ? 0700 : 0777, &work->hold->holder));
+    const status outcome = has_spill ? spill_forget_lost(work->spill) : STATUS_OK;
+    if (outcome != STATUS_OK) /* or the caller would clear a folder that it has not examined */
+        folder_hold_release(work->hold);
+    return outcome;
 }
 
 /* NFS cannot remove a file that is open. */

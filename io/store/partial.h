@@ -23,7 +23,7 @@ typedef struct partial {
     const char *folder;      /* OUTPUT.partial */
     const char *shards_name; /* OUTPUT.shards without its folder; it has that name here too */
     const char *lock, *plan, *unfinished, *repacked, *scratch, *spill, *shards, *final_shards;
-    const char *renaming;  /* exists while the output waits for its name, and others may have theirs */
+    const char *renaming;  /* exists until this output and all the others of its job have their names */
     bool finishes_renames; /* without this, partial_take refuses such a folder */
     folder_hold *hold;
     bool has_steps;  /* the folder is already taken, and its spill folder holds steps that the job needs */
@@ -46,8 +46,9 @@ status partial_remove_spill(const partial *work);
 status partial_clear(const partial *work);
 /* Leaves just a whole output, as output.h5, and its shards. It gets its name later, together with others. */
 status partial_set_aside(const partial *work);
-/* Refuses a folder whose output waits for a rename that a stopped run has to finish. */
-status partial_check_no_renames(const partial *work);
+/* Refuses a file that is one of several whose renames a stopped run has to finish. Until then some are old
+ * and some new, so that together they lack records. */
+status path_check_no_renames(const char *path);
 /* Releases a folder that is kept for --resume, or else empties it. Keeps the thread's message. */
 void partial_finish(const partial *work, bool keep);
 /* Removes what a dead process left for this output, unless it can be resumed. Keeps the thread's message. */

@@ -25,6 +25,10 @@ static status find_folder(const char *spill, char folder[PATH_MAX]) {
     return STATUS_OK;
 }
 
+static const char *scratch_beside(pool *owner, const char *spill) {
+    return pool_format(owner, "%.*sscratch", (int)(path_name(spill) - spill), spill);
+}
+
 static status link_elsewhere(const char *spill, const char *elsewhere, uint64_t run) {
     SCOPED_POOL(scope);
     char parent[PATH_MAX];
@@ -35,7 +39,7 @@ static status link_elsewhere(const char *spill, const char *elsewhere, uint64_t 
     if (symlink(folder, spill) != 0 && errno != EEXIST)
         return fail_errno(STATUS_FAILED, "create", spill);
     /* The file for staged chunks goes there too, unless an earlier attempt has made it. */
-    const char *scratch = pool_format(&scope, "%.*sscratch", (int)(path_name(spill) - spill), spill);
+    const char *scratch = scratch_beside(&scope, spill);
     TRY_ALLOC(scratch);
     if (symlink("spill/scratch", scratch) != 0 && errno != EEXIST)
         return fail_errno(STATUS_FAILED, "create", scratch);
@@ -52,6 +56,24 @@ status spill_create(const char *spill, const char *elsewhere, uint64_t run) {
                                                        : fail_errno(status_of_errno(), "create", folder);
 }
 
+status spill_forget_lost(const char *spill) {
+    SCOPED_POOL(scope);
+    struct stat link;
+    bool leads_somewhere;
+    TRY(path_lstat(spill, &link));
+    if (!S_ISLNK(link.st_mode))
+        return STATUS_OK;
+    TRY(path_exists(spill, &leads_somewhere));
+    if (leads_somewhere)
+        return STATUS_OK;
+    const char *scratch = scratch_beside(&scope, spill);
+    TRY_ALLOC(scratch);
+    TRY(path_lstat(scratch, &link));
+    if (S_ISLNK(link.st_mode))
+        TRY(path_remove(scratch));
+    return path_remove(spill);
+}
+
 status spill_check_visible(const char *spill) {
     char folder[PATH_MAX];
     TRY(find_folder(spill, folder));
@@ -59,13 +81,15 @@ status spill_check_visible(const char *spill) {
 }
 
 status scratch_check_visible(const char *folder) {
-    char host[HOST_NAME_MAX + 1] = "";
-    if (access(folder, W_OK) == 0)
+    struct stat facts;
+    if (stat(folder, &facts) == 0 && !S_ISDIR(facts.st_mode))
+        return fail(STATUS_BAD_INPUT, "cannot use %s for --scratch: it is not a folder", folder);
+    if (access(folder, W_OK | X_OK) == 0)
         return STATUS_OK;
+    const status outcome = status_of_errno();
     const char *cause = strerror(errno);
-    gethostname(host, sizeof host - 1);
-    return fail(STATUS_BAD_INPUT, "%s cannot use %s: %s; --scratch needs a folder that all ranks share", host,
-                folder, cause);
+    return fail(outcome, "%s cannot use %s: %s; --scratch needs a folder that all ranks share",
+                host_name().text, folder, cause);
 }
 
 status spill_check_space(const char *spill, uint64_t bytes) {
@@ -90,7 +114,8 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
 }
 
 status scratch_remove(const char *folder) {
-    if (nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+    if (nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT &&
+        errno != ENOTDIR)
         return fail_errno(STATUS_FAILED, "remove", folder);
     return STATUS_OK;
 }

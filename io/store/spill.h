@@ -9,6 +9,8 @@
 /* Makes the folder, in `elsewhere` unless that is NULL. One that an earlier attempt made stays where it is.
  */
 status spill_create(const char *spill, const char *elsewhere, uint64_t run);
+/* Removes a link whose folder is gone, as a batch job's own is once the job has ended. */
+status spill_forget_lost(const char *spill);
 /* Whether this process sees the folder, which may be on another node's own disk. */
 status spill_check_visible(const char *spill);
 /* Fails unless its file system has this many bytes free. */

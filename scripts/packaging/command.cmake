@@ -1,5 +1,7 @@
 # The installed command finds the HDF5 and MPI that it was built with, even when no module is loaded.
-set_target_properties(rowsort PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# The built one has that path too. CMake would otherwise pad its own with an empty entry, which means the
+# working folder.
+set_target_properties(rowsort PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS rowsort)
 
 # The jobs find the scaling tool by a relative path, so both keep their places from the source tree.

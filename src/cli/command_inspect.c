@@ -1,4 +1,5 @@
 /* inspect: builds the JSON, and prints the text from it. */
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/suggest.h"
 #include "hdf5/number.h"
@@ -76,25 +77,18 @@ static void print_datasets(const json_t *datasets) {
     }
     json_array_foreach(datasets, i, dataset) {
         const json_t *members = json_object_get(dataset, "members");
-        printf("%-*s  %-*s  %-*s  %s", (int)path_width, json_text(dataset, "path"), (int)shape_width,
-               shape_of(dataset).text, (int)type_width, json_text(dataset, "type"),
-               json_text(dataset, "storage"));
+        print("%-*s  %-*s  %-*s  %s", (int)path_width, json_text(dataset, "path"), (int)shape_width,
+              shape_of(dataset).text, (int)type_width, json_text(dataset, "type"),
+              json_text(dataset, "storage"));
         const char *why_not = json_text(dataset, "not_a_key");
-        printf("%s%s\n", *why_not ? "; not a key: " : "", why_not);
-        json_array_foreach(members, m, member)
-            printf("%s%s (%s)%s", m ? ", " : "    members: ", json_text(member, "name"),
-                   json_text(member, "type"), m + 1 == json_array_size(members) ? "\n" : "");
+        print("%s%s\n", *why_not ? "; not a key: " : "", why_not);
+        json_array_foreach(members, m, member) print(
+            "%s%s (%s)", m ? ", " : "    members: ", json_text(member, "name"), json_text(member, "type"));
+        if (json_array_size(members) > 0)
+            putchar('\n');
     }
     if (json_array_size(datasets) == 0)
         puts("There are no datasets.");
-}
-
-/* A name may hold a line break, which would end the comment. */
-static void print_comment(const char *prefix, const char *text) {
-    printf("  # %s", prefix);
-    for (; *text; text++)
-        putchar(*text == '\n' || *text == '\r' ? ' ' : *text);
-    putchar('\n');
 }
 
 static void print_suggestions(const json_t *suggestions) {
@@ -104,10 +98,10 @@ static void print_suggestions(const json_t *suggestions) {
              ? "\nTo sort it:"
              : "\nNo command is suggested, since none is sure to keep this file's records whole.");
     json_array_foreach(suggestions, i, suggestion) {
-        print_comment("", json_text(suggestion, "why"));
+        print("  # %s\n", json_text(suggestion, "why"));
         json_array_foreach(json_object_get(suggestion, "warnings"), w, warning)
-            print_comment("warning: ", json_string_value(warning));
-        printf("  %s\n", json_text(suggestion, "command"));
+            print("  # warning: %s\n", json_string_value(warning));
+        print("  %s\n", json_text(suggestion, "command"));
     }
 }
 

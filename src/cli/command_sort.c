@@ -2,6 +2,7 @@
 #include "batch/device.h"
 #include "cli/commands.h"
 #include "helper/client.h"
+#include "runtime/nodes.h"
 
 enum {
     LARGEST_SMALL_FILE = 64 << 20,
@@ -80,6 +81,26 @@ static status consider_device(void *context) {
     return STATUS_OK;
 }
 
+static status list_folders(pool *owner, const text_list *paths, text_list *folders) {
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *folder = path_folder(owner, paths->items[i]);
+        TRY_ALLOC(folder);
+        TRY(text_list_add_once(owner, folders, folder));
+    }
+    return STATUS_OK;
+}
+
+/* Or each node's own folder would get a part of the outputs. */
+static status check_folders_are_shared(const process_state *process) {
+    SCOPED_POOL(scope);
+    const rank_group *world = &process->world;
+    text_list folders = {0};
+    TOGETHER(world, world->size > 1 ? list_folders(&scope, &process->outputs, &folders) : STATUS_OK);
+    for (size_t i = ranks_min(world, folders.count); folders.items && i-- > 0;)
+        TRY(nodes_check_shared(world, folders.items[i]));
+    return STATUS_OK;
+}
+
 static status run_small_files(file_queue *queue) {
     process_state *process = queue->process;
     const command_options *options = queue->options;
@@ -96,6 +117,7 @@ static status run_small_files(file_queue *queue) {
         small_count += !queue->large[i];
     if (small_count == 0)
         return STATUS_OK;
+    TRY(check_folders_are_shared(process));
     const uint64_t per_rank = divide_up(small_count, (uint64_t)process->world.size);
     const uint64_t fitting = min_u64(MOST_HELPERS, max_u64(1, process->share.memory / SMALLEST_HELPER_SHARE));
     queue->threads = (int)min_u64(min_u64((uint64_t)process->share.threads, fitting), per_rank);

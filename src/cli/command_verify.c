@@ -1,6 +1,7 @@
 /* `rowsort verify`: all ranks check one file after another. */
 #include "cli/commands.h"
 #include "cli/recorded.h"
+#include "job/same_files.h"
 
 /* The input of the nth file, or NULL. One folder stands for the files of the same names in it. */
 static status find_input(const command_options *options, pool *owner, size_t n, const char **against) {
@@ -58,6 +59,8 @@ static status check_file(const command_options *options, file_job *job, size_t n
     recorded_specs specs = {0};
     verify_request request = {.spec = &options->spec};
     TOGETHER(job->resources.ranks, find_input(options, &scope, n, &request.against));
+    if (request.against) /* it may have been named by its folder */
+        TRY(check_same_files(&job->resources, &(text_list){&request.against, 1}));
     TOGETHER(job->resources.ranks,
              read_specs(options, &job->owner, job->input_path, request.against, &specs));
     request.recorded = specs.items;
@@ -98,6 +101,7 @@ static status check_joined(const command_options *options, file_job *job, const 
     }
     if (S_ISDIR(facts.st_mode) && against.count == 1 && request->spec->only)
         TOGETHER(job->resources.ranks, check_namesake(against.items[0]));
+    TRY(check_same_files(&job->resources, &against));
     return job_verify_joined(job, request, &against);
 }
 

@@ -10,15 +10,13 @@
 #include "cli/report.h"
 #include "helper/protocol.h"
 #include "helper/server.h"
+#include "job/same_files.h"
 #include "runtime/crash.h"
 #include "runtime/gpu_choice.h"
+#include "runtime/signals.h"
+#include "store/spill.h"
 
 enum { READ_AHEAD = 64 << 20 };
-
-static void on_stop_signal(int number) {
-    (void)number;
-    stop_request();
-}
 
 /* If stderr is closed, an output could otherwise get its descriptor, and with it our messages. */
 static void occupy_standard_descriptors(void) {
@@ -27,21 +25,16 @@ static void occupy_standard_descriptors(void) {
             open("/dev/null", O_RDONLY);
 }
 
-static void prepare_process(const command_options *options, bool is_helper) {
-    const struct sigaction stop = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
-    const struct sigaction stop_once = {.sa_handler = on_stop_signal,
-                                        .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
+static void prepare_process(const command_options *options) {
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write */
     if (options->verb != COMMAND_INSPECT) {
-        sigaction(SIGUSR1, &stop, NULL);
-        sigaction(SIGTERM, &stop, NULL);
-        sigaction(SIGINT, &stop_once, NULL);
+        signals_watch();
         signal(SIGPIPE, SIG_IGN);
     }
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    crash_watch(is_helper);
+    crash_watch();
     json_require_memory();
     occupy_standard_descriptors();
     /* HDF5 keeps every source of a virtual dataset open. */
@@ -76,11 +69,20 @@ static status prepare_command(const command_options *options, process_state *pro
     const bool writes = options->verb == COMMAND_SORT || options->verb == COMMAND_GENERATE;
     if (writes)
         TRY(outputs_name(options, &process->outputs));
+    if (options->run.scratch)
+        TRY(scratch_check_visible(options->run.scratch));
     if (!is_root(&process->world))
         return STATUS_OK;
+    if (options->verb != COMMAND_INSPECT)
+        TRY(outputs_check_no_renames(options, &process->outputs));
     if (writes)
         TRY(outputs_check(options, &process->outputs));
     return options->run.dry_run ? STATUS_OK : report_check_path(options);
+}
+
+static status check_same_inputs(const command_options *options, process_state *process) {
+    const job_resources workers = {.ranks = &process->world, .threads = process->share.threads};
+    return check_same_files(&workers, &options->run.inputs);
 }
 
 static status run_command(const command_options *options, process_state *process) {
@@ -91,6 +93,7 @@ static status run_command(const command_options *options, process_state *process
     TRY(say_once(world, ranks_agree(world, prepare_command(options, process))));
     if (options->verb == COMMAND_INSPECT)
         return command_inspect(options, process);
+    TRY(say_once(world, check_same_inputs(options, process)));
     const status outcome = options->verb == COMMAND_SORT     ? command_sort(options, process)
                            : options->verb == COMMAND_VERIFY ? command_verify(options, process)
                                                              : command_generate(options, process);
@@ -101,7 +104,7 @@ static status run_command(const command_options *options, process_state *process
 
 /* MPI starts even for bad options, so that only one rank speaks of them. */
 static status run_ranks(const command_options *options, status parsed, double began) {
-    prepare_process(options, false);
+    prepare_process(options);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
     const saved_message complaint = status_save_message();
     process_state process = {
@@ -128,7 +131,7 @@ static status run_helper(const char *descriptors, int count, const char *const *
     SCOPED_POOL(scope);
     command_options options;
     TRY(options_parse(&scope, count, arguments, &options));
-    prepare_process(&options, true);
+    prepare_process(&options);
     helper_serve(&options.spec, &options.run, descriptors);
     return STATUS_OK;
 }

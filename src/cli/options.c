@@ -61,8 +61,11 @@ static status apply(command_options *parsed, const option *entry, const char *va
     if (entry->value && strchr(entry->value, '|') && !is_among(value, entry->value))
         return fail(STATUS_BAD_INPUT, "--%s %s: it takes one of %s", entry->name, value, entry->value);
     const status outcome = entry->set(parsed, (char *)parsed + entry->field, value);
-    return outcome == STATUS_OK ? outcome
-                                : fail(outcome, "--%s %s: %s", entry->name, value, status_message());
+    if (outcome == STATUS_OK)
+        return outcome;
+    enum { LONGEST_SHOWN = 200 }; /* so that the message has room for the cause */
+    return fail(outcome, "--%s %.*s%s: %s", entry->name, LONGEST_SHOWN, value,
+                value && strlen(value) > LONGEST_SHOWN ? "..." : "", status_message());
 }
 
 /* Splits "--name=value", "-oVALUE" or "-h". The value is NULL when the word has none. */

@@ -7,6 +7,7 @@
 #include "formats/node.h"
 #include "hdf5/reach.h"
 #include "runtime/crash.h"
+#include "store/partial.h"
 
 static bool ends_in_slash(const char *path) {
     return !*path_name(path);
@@ -21,7 +22,7 @@ static status resolve(const char *path, char real[PATH_MAX]) {
 }
 
 /* --in-place replaces the file that a symbolic link leads to, and leaves the link. */
-static status add_in_place_output(pool *owner, const char *input_path, text_list *outputs) {
+static status add_link_target(pool *owner, const char *input_path, text_list *outputs) {
     char real[PATH_MAX] = "";
     struct stat facts;
     TRY(path_lstat(input_path, &facts));
@@ -34,7 +35,7 @@ static status add_output(const command_options *options, const char *input_path,
                          text_list *outputs) {
     const char *output = options->run.output;
     if (options->run.in_place)
-        return add_in_place_output(options->owner, input_path, outputs);
+        return add_link_target(options->owner, input_path, outputs);
     if (into_folder)
         output = pool_format(options->owner, "%s%s%s", output, ends_in_slash(output) ? "" : "/",
                              path_name(input_path));
@@ -243,6 +244,22 @@ static status check_reached_files(const run_settings *run, const text_list *outp
         outcome = outcome == STATUS_OK ? reach_visit(&file, check_not_replaced, &check) : outcome;
         if (outcome != STATUS_DAMAGED)
             TRY(outcome);
+    }
+    return STATUS_OK;
+}
+
+status outputs_check_no_renames(const command_options *options, const text_list *outputs) {
+    const run_settings *run = &options->run;
+    /* Such a job may be the one that finishes them, and checks its own outputs. */
+    const bool renames_together =
+        options->verb == COMMAND_SORT && options->spec.concat && outputs->items[0] != run->output;
+    for (size_t i = 0; !renames_together && i < outputs->count; i++)
+        TRY(path_check_no_renames(outputs->items[i]));
+    for (size_t i = 0; !run->in_place && i < run->inputs.count; i++) {
+        SCOPED_POOL(scope);
+        text_list real = {0};
+        TRY(add_link_target(&scope, run->inputs.items[i], &real));
+        TRY(path_check_no_renames(real.items[0]));
     }
     return STATUS_OK;
 }

@@ -10,7 +10,7 @@
 
 #include "batch/device.h"
 #include "batch/library.h"
-#include "runtime/crash.h"
+#include "runtime/signals.h"
 
 enum { MILLISECONDS_BETWEEN_STOP_CHECKS = 50 };
 
@@ -133,6 +133,8 @@ static status serve_until_result(helper_process *helper, size_t *size) {
         TRY(receive(helper, &kind, size));
         if (kind == MESSAGE_RESULT)
             return STATUS_OK;
+        if (kind == MESSAGE_CRASH)
+            return fail(STATUS_FAILED, "%s", helper->received.data);
         if (kind == MESSAGE_TOTALS) {
             add_totals(helper, (const helper_totals *)helper->received.data);
             continue;
@@ -153,7 +155,7 @@ static status take_result(helper_process *helper, file_job *job, status *outcome
         return STATUS_OK;
     *outcome = results.items->outcome;
     if (*outcome == STATUS_STOPPED && stop_check() == STATUS_OK)
-        stop_request(); /* the signal went to the helper alone */
+        signals_stop(); /* the signal went to the helper alone */
     if (results.items->route)
         helper->last_output = job->output_path;
     process_add_result(helper->process, results.items);
@@ -171,9 +173,11 @@ static status report_lost_helper(helper_process *helper, const file_job *job) {
                     "the process that was sorting it died of signal %d (%s); --resume tries it again",
                     WTERMSIG(ending), strsignal(WTERMSIG(ending)));
     const status crashed = (status)WEXITSTATUS(ending);
-    return crashed == STATUS_BAD_INPUT || crashed == STATUS_FAILED
-               ? fail(crashed, "%s", crash_message(crashed))
-               : STATUS_FAILED;
+    if (crashed == STATUS_STOPPED) {
+        say("%s: %s", job->input_path, status_message());
+        signals_stop();
+    }
+    return crashed == STATUS_BAD_INPUT || crashed == STATUS_STOPPED ? crashed : STATUS_FAILED;
 }
 
 status helper_sort(helper_process *helper, file_job *job) {

@@ -18,6 +18,7 @@ typedef enum message_kind {
     MESSAGE_SORTED,   /* to it: the batch's status, a space, and that status's message */
     MESSAGE_TOTALS,   /* from it, after each file: helper_totals */
     MESSAGE_RESULT,   /* from it, after that: the file's packed result, or nothing if the file is too large */
+    MESSAGE_CRASH,    /* from it, as it ends: why */
     MESSAGE_PEAK      /* from it, once the rank has no more to say: its peak memory */
 } message_kind;
 

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "helper/protocol.h"
+#include "runtime/crash.h"
 
 static int rank_socket;
 
@@ -16,6 +17,10 @@ static status relay_to_rank(const void *call, size_t size) {
     TRY(channel_receive(rank_socket, &kind, &answer, NULL));
     status_set_message("%s", channel_split_numbered(&answer, &outcome));
     return (status)outcome;
+}
+
+static void report_crash(const char *message) {
+    channel_send(rank_socket, MESSAGE_CRASH, message, strlen(message));
 }
 
 static status send_totals(const process_state *process) {
@@ -59,6 +64,7 @@ void helper_serve(const sort_spec *spec, const run_settings *settings, const cha
     progress_set_quiet(settings->quiet);
     char *rest = NULL;
     rank_socket = (int)strtol(descriptors, &rest, 10);
+    crash_report_to(report_crash);
     const int arena_file = (int)strtol(rest, &rest, 10);
     thread_buffers buffers = {.shares_arena = arena_file >= 0, .arena_file = arena_file};
     process_state process = {.spec = spec,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/stage.h"
+#include "runtime/threads.h"
 #include "store/shards.h"
 
 enum { BLOCK_SIZE = 16 << 20 };
@@ -121,26 +122,34 @@ status checksum_unfinished(const job_resources *workers, const partial *work, ui
     return sum_blocks(workers, &list, checksum);
 }
 
+status checksum_own_view(int threads, const char *path, uint64_t *checksum) {
+    SCOPED_POOL(scope);
+    const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1};
+    block_list list = {.owner = &scope};
+    TRY(list_file(&list, path));
+    return sum_blocks(&(job_resources){.ranks = &alone, .threads = threads}, &list, checksum);
+}
+
 static const char *stored_path(pool *owner, const char *path) {
     return pool_format(owner, "%s.checksum", path);
 }
 
-static status write_stored(const file_job *job, uint64_t checksum) {
+static status write_stored(const partial *work, uint64_t checksum, bool sync) {
     SCOPED_POOL(scope);
-    const char *path = stored_path(&scope, job->output_path);
+    const char *path = stored_path(&scope, work->output);
     const uint64_t word = htole64(checksum);
     raw_file file;
     TRY_ALLOC(path);
-    TRY(partial_check_claim(&job->partial));
+    TRY(partial_check_claim(work));
     TRY(raw_open(&scope, path, O_WRONLY | O_CREAT | O_TRUNC, &file));
     TRY(raw_write(&file, 0, &word, sizeof word));
-    return job->settings->no_sync ? raw_flush(&file) : raw_sync(&file);
+    return sync ? raw_sync(&file) : raw_flush(&file);
 }
 
-status checksum_store(const file_job *job) {
+status checksum_store(const job_resources *workers, const partial *work, bool sync) {
     uint64_t checksum;
-    TRY(checksum_unfinished(&job->resources, &job->partial, 0, &checksum));
-    ON_ROOT(job->resources.ranks, write_stored(job, checksum));
+    TRY(checksum_unfinished(workers, work, 0, &checksum));
+    ON_ROOT(workers->ranks, write_stored(work, checksum, sync));
     return STATUS_OK;
 }
 

@@ -4,14 +4,17 @@
 #ifndef JOB_CHECKSUMS_H
 #define JOB_CHECKSUMS_H
 
-#include "job/job.h"
+#include "batch/buffers.h"
+#include "store/partial.h"
 
 /* Of the output in a partial folder, with the shards of `sharded_run` unless that is 0. It is 0 if there is
  * no output. */
 status checksum_unfinished(const job_resources *workers, const partial *work, uint64_t sharded_run,
                            uint64_t *checksum);
-/* Stores the checksum of the job's whole output, beside the name that the output is about to get. */
-status checksum_store(const file_job *job);
+/* Not collective: of the file that this rank sees at the path, or 0 if it sees none. */
+status checksum_own_view(int threads, const char *path, uint64_t *checksum);
+/* Stores the checksum of a whole output, beside the name that the output is about to get. */
+status checksum_store(const job_resources *workers, const partial *work, bool sync);
 /* Whether a file is there and has its stored checksum. One that has not is removed. */
 status checksum_keep_if_intact(const job_resources *workers, const char *path, bool *intact);
 

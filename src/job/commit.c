@@ -2,10 +2,12 @@
  */
 #include "store/commit.h"
 
+#include "base/printable.h"
 #include "hdf5/outside.h"
 #include "hdf5/reach.h"
 #include "job/checksums.h"
 #include "job/stamp.h"
+#include "runtime/nodes.h"
 #include "store/shards.h"
 
 static status check_existing_output(file_job *job) {
@@ -49,7 +51,7 @@ static status check_already_in_place(file_job *job) {
 /* A kill just after the rename leaves the folder behind. One that could be resumed is another job's. */
 static status tidy_after_skip(file_job *job) {
     if (job->settings->dry_run) {
-        printf("%s is already done, and would be skipped.\n", job->output_path);
+        print("%s is already done, and would be skipped.\n", job->output_path);
         return STATUS_OK;
     }
     bool has_folder, has_plan, has_output;
@@ -171,7 +173,8 @@ static status commit_output(file_job *job) {
 /* This comes while the journal is still there, so that a stop loses no work. */
 static status take_checksum(file_job *job) {
     if (!job->part.inputs)
-        return job->is_intermediate ? checksum_store(job) : STATUS_OK;
+        return job->is_intermediate ? checksum_store(&job->resources, &job->partial, !job->settings->no_sync)
+                                    : STATUS_OK;
     const uint64_t sharded_run = job->schedule.route == &sharded_route ? job->build.run : 0;
     return checksum_unfinished(&job->resources, &job->partial, sharded_run, &job->part.checksum);
 }
@@ -184,5 +187,8 @@ status job_commit(file_job *job) {
         folder_hold_release(job->place);
     TOGETHER(job->resources.ranks, STATUS_OK);
     ON_ROOT(job->resources.ranks, commit_output(job));
+    /* What runs next on these nodes must not find the old file. The job is done even if this fails. */
+    if (!job->part.inputs)
+        nodes_await_name(job->resources.ranks, job->output_path);
     return STATUS_OK;
 }

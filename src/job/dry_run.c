@@ -1,4 +1,5 @@
 /* --dry-run: the plan in words. */
+#include "base/printable.h"
 #include "job/describe.h"
 #include "job/job.h"
 #include "plan/steps.h"
@@ -6,13 +7,13 @@
 
 static void print_meaning(const value_meaning *meaning) {
     for (size_t g = 0; g < meaning->gap_count; g++)
-        printf("%s%.20Lg", g ? ", " : "; gaps: ", meaning->gaps[g]);
+        print("%s%.20Lg", g ? ", " : "; gaps: ", meaning->gaps[g]);
     if (meaning->has_range)
-        printf("; valid from %.20Lg to %.20Lg", meaning->lowest, meaning->highest);
+        print("; valid from %.20Lg to %.20Lg", meaning->lowest, meaning->highest);
     if (meaning->mask)
-        printf("; masked by %s", meaning->mask);
+        print("; masked by %s", meaning->mask);
     if (meaning->packed)
-        printf("; unpacked as stored * %g + %g", meaning->scale, meaning->offset);
+        print("; unpacked as stored * %g + %g", meaning->scale, meaning->offset);
 }
 
 static const char *describe_sign(const selection *value) {
@@ -26,8 +27,8 @@ static const char *describe_sign(const selection *value) {
 static void print_keys(const sort_plan *plan) {
     for (size_t k = 0; k < plan->key_count; k++) {
         const key *shown = &plan->keys[k];
-        printf("  key      %s, %s%s, %s", shown->value.path, format_type(shown->value.type).text,
-               describe_sign(&shown->value), plan->spec.keys.descending[k] ? "descending" : "ascending");
+        print("  key      %s, %s%s, %s", shown->value.path, format_type(shown->value.type).text,
+              describe_sign(&shown->value), plan->spec.keys.descending[k] ? "descending" : "ascending");
         print_meaning(&shown->meaning);
         putchar('\n');
     }
@@ -38,19 +39,19 @@ static status print_targets(const sort_plan *plan) {
         const array *layout = &plan->targets[t].layout;
         const char *storage = describe_storage(plan->owner, layout);
         TRY_ALLOC(storage);
-        printf("  writes   %s, %s%s, %s, %s\n", layout->place.path,
-               plan->sources[t].may_resize && plan->spec.top ? "at most " : "",
-               format_shape(layout->extent.dims, layout->extent.count, " x ").text,
-               format_type(layout->type).text, storage);
+        print("  writes   %s, %s%s, %s, %s\n", layout->place.path,
+              plan->sources[t].may_resize && plan->spec.top ? "at most " : "",
+              format_shape(layout->extent.dims, layout->extent.count, " x ").text,
+              format_type(layout->type).text, storage);
     }
     return STATUS_OK;
 }
 
 static void print_passes(const sort_schedule *schedule) {
-    printf("  passes  ");
+    print("  passes  ");
     for (size_t p = 0; p < schedule->pass_count; p++)
         if (p == 0 || schedule->passes[p].kind != schedule->passes[p - 1].kind)
-            printf("%s %s", p ? "," : "", schedule->passes[p].kind->name);
+            print("%s %s", p ? "," : "", schedule->passes[p].kind->name);
     putchar('\n');
 }
 
@@ -59,46 +60,46 @@ static void print_steps(const sort_plan *plan, const char *folder) {
     for (size_t s = 0; s < plan->step_count; s++)
         for (size_t r = 0; r < plan->steps[s]->result_count; r++)
             bytes += array_bytes(&plan->steps[s]->results[r]->stored);
-    printf("  steps    %zu before those passes; their results take %s in %s, and their runs may take more\n",
-           plan->step_count, format_bytes((double)bytes).text, folder);
+    print("  steps    %zu before those passes; their results take %s in %s, and their runs may take more\n",
+          plan->step_count, format_bytes((double)bytes).text, folder);
 }
 
 static void print_runs(const file_job *job, const char *folder) {
     const long_row_set *set = &job->schedule.long_rows;
     const uint64_t runs = set->item_count[SPILL_SEGMENTS][0];
-    printf("  runs     %s of up to %s records a row, merged %s at a time in %d level%s\n",
-           format_count(runs).text, format_count(set->geometry.run).text,
-           format_count(set->geometry.fan_in).text, set->levels, plural((uint64_t)set->levels));
+    print("  runs     %s of up to %s records a row, merged %s at a time in %d level%s\n",
+          format_count(runs).text, format_count(set->geometry.run).text,
+          format_count(set->geometry.fan_in).text, set->levels, plural((uint64_t)set->levels));
     const uint64_t places = job->fit.runs_in_memory ? (uint64_t)job->resources.ranks->size : 1;
     const amount_text bytes = format_bytes((double)store_peak_bytes(&job->plan, set, places));
     if (job->fit.runs_in_memory)
-        printf("  scratch  none for the runs, which take %s of each rank's memory\n", bytes.text);
+        print("  scratch  none for the runs, which take %s of each rank's memory\n", bytes.text);
     else
-        printf("  scratch  %s in %s, for the runs\n", bytes.text, folder);
+        print("  scratch  %s in %s, for the runs\n", bytes.text, folder);
 }
 
 static status print_plan(file_job *job) {
     H5_LOCKED;
     const sort_plan *plan = &job->plan;
     const sort_schedule *schedule = &job->schedule;
-    printf("%s -> %s\n", job->input_path, job->output_path);
+    print("%s -> %s\n", job->input_path, job->output_path);
     if (job->joined.files)
-        printf("  joins    %s file%s along axis %d, from %s to %s\n",
-               format_count(job->joined.paths.count).text, plural(job->joined.paths.count), plan->axis,
-               job->input_path, job->joined.paths.items[job->joined.paths.count - 1]);
+        print("  joins    %s file%s along axis %d, from %s to %s\n",
+              format_count(job->joined.paths.count).text, plural(job->joined.paths.count), plan->axis,
+              job->input_path, job->joined.paths.items[job->joined.paths.count - 1]);
     print_keys(plan_as_described(plan));
     if (plan->uneven)
-        printf("  rows     %s of up to %s elements, by %s\n", format_count(plan->survey.rows).text,
-               format_count(plan->survey.longest).text, plan->offsets.path);
+        print("  rows     %s of up to %s elements, by %s\n", format_count(plan->survey.rows).text,
+              format_count(plan->survey.longest).text, plan->offsets.path);
     else
-        printf("  rows     %s of %s elements, along axis %d\n", format_count(plan->survey.rows).text,
-               format_count(plan->survey.longest).text, plan->axis);
+        print("  rows     %s of %s elements, along axis %d\n", format_count(plan->survey.rows).text,
+              format_count(plan->survey.longest).text, plan->axis);
     TRY(print_targets(plan));
-    printf("  batches  %s, for %s, up to %d at once on each rank\n",
-           format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
-           format_bytes((double)plan_bytes(plan)).text, job->fit.threads);
-    printf("  memory   %s for each batch\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
-    printf("  route    %s: %s\n", schedule->route->name, schedule->route->description);
+    print("  batches  %s, for %s, up to %d at once on each rank\n",
+          format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
+          format_bytes((double)plan_bytes(plan)).text, job->fit.threads);
+    print("  memory   %s for each batch\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
+    print("  route    %s: %s\n", schedule->route->name, schedule->route->description);
     print_passes(schedule);
     const char *folder = job->settings->scratch ? job->settings->scratch : job->partial.folder;
     if (plan->step_count > 0)
@@ -106,8 +107,8 @@ static status print_plan(file_job *job) {
     if (has_long_rows(schedule))
         print_runs(job, folder);
     if (schedule_is_staged(schedule))
-        printf("  scratch  %s in %s, since the chunks cross too many rows\n",
-               format_bytes((double)schedule->scratch_size).text, folder);
+        print("  scratch  %s in %s, since the chunks cross too many rows\n",
+              format_bytes((double)schedule->scratch_size).text, folder);
     return STATUS_OK;
 }
 

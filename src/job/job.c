@@ -2,6 +2,7 @@
 #include "job/job.h"
 
 #include "base/stage.h"
+#include "job/same_files.h"
 #include "plan/offsets.h"
 #include "plan/records.h"
 #include "target/target.h"
@@ -51,6 +52,7 @@ static status survey_records(void *context, int thread) {
 }
 
 status job_complete_plan(file_job *job) {
+    TRY(check_same_files(&job->resources, &job->input.behind));
     return job_complete_other_plan(job, &job->plan);
 }
 

@@ -166,17 +166,23 @@ static status rename_part(const manifest *record, part_folder *part) {
     commit how = part->entry->how;
     how.replace = record->replaces || settings->force;
     how.sync = !settings->no_sync;
+    if (!part->waits)
+        return STATUS_OK;
+    TRY(partial_take(&part->work, how.private));
+    if (how.shard_count > 0)
+        TRY(partial_recall_shards(&part->work, part->entry->run));
+    TRY(partial_pin_output(&part->scope, &part->work));
+    return partial_commit(&part->work, &how);
+}
+
+/* Only once all have their names, since until then the folder is what keeps other runs from each. */
+static status release_part(const manifest *record, part_folder *part) {
+    (void)record;
     bool has_folder;
     TRY(path_exists(part->work.folder, &has_folder));
     if (!has_folder)
         return STATUS_OK;
-    TRY(partial_take(&part->work, how.private));
-    if (part->waits) {
-        if (how.shard_count > 0)
-            TRY(partial_recall_shards(&part->work, part->entry->run));
-        TRY(partial_pin_output(&part->scope, &part->work));
-        TRY(partial_commit(&part->work, &how));
-    }
+    TRY(partial_take(&part->work, part->entry->how.private));
     partial_finish(&part->work, false);
     return STATUS_OK;
 }
@@ -202,7 +208,12 @@ static status for_whole_parts(const manifest *record, part_action action) {
     return STATUS_OK;
 }
 
+static status release_if_named(const manifest *record, part_folder *part) {
+    return part->waits ? STATUS_OK : release_part(record, part);
+}
+
 status manifest_cancel_renames(manifest *record) {
+    TRY(for_whole_parts(record, release_if_named));
     for (size_t i = 0; i < record->process->outputs.count; i++) {
         SCOPED_POOL(scope);
         partial work;
@@ -222,5 +233,6 @@ status manifest_rename_outputs(manifest *record) {
         TRY(manifest_store(record));
     }
     TRY(for_whole_parts(record, protect_part));
-    return for_whole_parts(record, rename_part);
+    TRY(for_whole_parts(record, rename_part));
+    return for_whole_parts(record, release_part);
 }

@@ -1,8 +1,11 @@
 /* The steps of a --concat job with an output for each input, and its work folder. */
 #include "job/parts.h"
 
+#include "base/printable.h"
 #include "job/checksums.h"
 #include "job/older_runs.h"
+#include "job/same_files.h"
+#include "runtime/nodes.h"
 #include "store/shards.h"
 #include "store/spill.h"
 #include "verify/verify.h"
@@ -54,12 +57,8 @@ static status take_folder(manifest *record) {
 }
 
 static status check_no_renames(const parts_run *run) {
-    for (size_t i = 0; i < run->outputs->count; i++) {
-        SCOPED_POOL(scope);
-        partial work;
-        TRY(partial_name(&scope, run->outputs->items[i], NULL, &work));
-        TRY(partial_check_no_renames(&work));
-    }
+    for (size_t i = 0; i < run->outputs->count; i++)
+        TRY(path_check_no_renames(run->outputs->items[i]));
     return STATUS_OK;
 }
 
@@ -185,6 +184,7 @@ static status verify_parts(parts_run *run, const verification *check) {
     SCOPED_POOL(scope);
     text_list paths = {0};
     TOGETHER(run->ranks, list_results(run, &scope, &paths));
+    TRY(check_same_files(&run->whole->resources, &paths)); /* which waits until all nodes know their times */
     ON_ROOT(run->ranks, create_spill(run)); /* what a kill leaves there goes with the next attempt */
     status outcome = job_begin_checked_steps(run->whole, run->record.folder.spill);
     if (outcome == STATUS_OK)
@@ -237,16 +237,16 @@ static status print_parts(parts_run *run) {
     uint64_t bytes = 0;
     for (size_t t = 0; t < whole->plan.target_count; t++)
         bytes += array_bytes(&whole->plan.targets[t].layout);
-    printf("That file takes %s until these outputs have been copied from it:\n",
-           format_bytes((double)bytes).text);
+    print("That file takes %s until these outputs have been copied from it:\n",
+          format_bytes((double)bytes).text);
     for (size_t i = 0; i < run->outputs->count; i++) {
         const concat_part *part = &whole->joined.parts[i];
-        printf("%s -> %s, ", whole->joined.paths.items[i], run->outputs->items[i]);
+        print("%s -> %s, ", whole->joined.paths.items[i], run->outputs->items[i]);
         if (part->has_key)
-            printf("%s places from %s%s\n", format_count(part->length).text, format_count(part->start).text,
-                   run->settled[i] ? ", already done" : "");
+            print("%s places from %s%s\n", format_count(part->length).text, format_count(part->start).text,
+                  run->settled[i] ? ", already done" : "");
         else
-            printf("as it is, since it lacks the key's group\n");
+            print("as it is, since it lacks the key's group\n");
     }
     return STATUS_OK;
 }
@@ -281,6 +281,8 @@ static status run_parts(parts_run *run) {
     }
     if (root && partial_is_held(&record->folder))
         end_record(run, outcome);
+    for (size_t i = 0; outcome == STATUS_OK && i < run->outputs->count; i++)
+        nodes_await_name(run->ranks, run->outputs->items[i]); /* see job_commit */
     return outcome;
 }
 

@@ -3,7 +3,7 @@
 
 #include "job/checksums.h"
 #include "job/parts.h"
-#include "store/spill.h"
+#include "runtime/nodes.h"
 #include "target/concat_outputs.h"
 
 #define SECONDS_BETWEEN_RECORDS 2.0
@@ -105,7 +105,7 @@ status parts_build(parts_run *run) {
         unfinished += entries[i].state == PART_UNFINISHED;
     if (unfinished == 0)
         return STATUS_OK;
-    TOGETHER(run->ranks, spill_check_visible(run->record.folder.spill));
+    TRY(nodes_check_spill(run->ranks, run->record.folder.spill));
     TRY(parts_sort_joined(run));
     SCOPED_POOL(scope);
     TOGETHER(run->ranks, input_open(&scope, run->record.sorted, &run->sorted));

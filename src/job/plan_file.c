@@ -48,6 +48,8 @@ status plan_file_store(file_job *job) {
                   identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
                   json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
                   (json_int_t)unfinished.st_size, "layout", json_hex(layout));
+    if (job->plan.described)
+        json_object_set_new(stored, "by_steps", json_true());
     const char *text;
     TRY(json_add_checksum(stored));
     TRY(json_to_text(&job->owner, stored, JSON_INDENT(1), &text));
@@ -56,8 +58,7 @@ status plan_file_store(file_job *job) {
     return STATUS_OK;
 }
 
-status plan_file_restore(file_job *job, const char *text) {
-    json_auto_t *stored = json_loads(text, 0, NULL);
+static status check_same_job(const file_job *job, json_t *stored) {
     json_auto_t *identity = identity_of(job);
     TRY_ALLOC(identity);
     if (json_integer_value(json_object_get(stored, "format")) > PLAN_FORMAT)
@@ -72,17 +73,26 @@ status plan_file_restore(file_job *job, const char *text) {
     json_object_set(identity, "input", json_object_get(earlier, "input"));
     if (!json_equal(earlier, identity))
         return fail(STATUS_BAD_INPUT, "it is from a run with other options");
-    TRY(older_check_plan(job, stored));
+    return older_check_plan(job, stored);
+}
+
+status plan_file_check(const file_job *job, const char *text, bool *by_steps) {
+    json_auto_t *stored = json_loads(text, 0, NULL);
+    *by_steps = json_is_true(json_object_get(stored, "by_steps"));
+    return check_same_job(job, stored);
+}
+
+status plan_file_restore(file_job *job, const char *text) {
+    json_auto_t *stored = json_loads(text, 0, NULL);
+    TRY(check_same_job(job, stored));
     job->build.run = json_read_hex(json_object_get(stored, "run"));
     TRY(schedule_restore(&job->plan, json_object_get(stored, "schedule"), &job->schedule));
     const json_int_t output_size = json_integer_value(json_object_get(stored, "output_size"));
-    struct stat unfinished, scratch;
+    struct stat unfinished;
     TRY(path_stat(job->partial.unfinished, &unfinished));
-    TRY(path_stat(job->partial.scratch, &scratch));
     if (!json_read_counts(json_object_get(stored, "addresses"), job->build.addresses,
                           job->plan.data_target_count, 0) ||
-        (!job->schedule.route->assemble && unfinished.st_size != output_size) ||
-        (schedule_is_staged(&job->schedule) && (uint64_t)scratch.st_size != job->schedule.scratch_size))
+        (!job->schedule.route->assemble && unfinished.st_size != output_size))
         return fail(STATUS_BAD_INPUT, "a file in it is missing or damaged");
     const uint64_t layout = json_read_hex(json_object_get(stored, "layout"));
     uint64_t found = 0;

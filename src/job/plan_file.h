@@ -5,6 +5,9 @@
 #include "job/job.h"
 
 status plan_file_store(file_job *job);
+/* STATUS_BAD_INPUT, with the reason, when it is not this job's. Either way, says whether steps did all the
+ * work of the job that stored it. */
+status plan_file_check(const file_job *job, const char *text, bool *by_steps);
 /* Restores the job's schedule, run and addresses. STATUS_BAD_INPUT, with the reason, when it is not this
  * job's. STATUS_DAMAGED when the output's layout has changed, so that the job must start afresh. */
 status plan_file_restore(file_job *job, const char *text);

@@ -3,6 +3,7 @@
 
 #include "hdf5/file_format.h"
 #include "job/job.h"
+#include "runtime/nodes.h"
 
 enum { TOLERATED_PERCENT = 7, TOLERATED_BYTES = 8 << 10 };
 
@@ -79,5 +80,5 @@ status job_repack(file_job *job) {
     bool repacked = job->partial.unfinished == job->partial.repacked;
     ranks_broadcast(job->resources.ranks, &repacked, sizeof repacked);
     job->partial.unfinished = repacked ? job->partial.repacked : job->partial.unfinished;
-    return STATUS_OK;
+    return repacked ? nodes_publish(job->resources.ranks, job->partial.unfinished) : STATUS_OK;
 }

@@ -6,6 +6,7 @@
 #include "job/stamp.h"
 #include "pass/runs.h"
 #include "route/read_back.h"
+#include "runtime/nodes.h"
 #include "store/spill.h"
 
 static status choose_or_restore(void *context, int thread) {
@@ -37,18 +38,20 @@ static status choose_or_restore(void *context, int thread) {
     return schedule_choose(&job->plan, &request, &job->schedule);
 }
 
-static status lay_out_afresh(file_job *job) {
+/* On --resume it may be gone, with the folder of --scratch. The units that wrote it are then done again. */
+static status provide_scratch_file(const file_job *job) {
     SCOPED_POOL(scope);
-    if (schedule_is_staged(&job->schedule)) {
-        raw_file scratch;
-        TRY(partial_check_claim(&job->partial));
-        if (!job->settings->scratch) /* there it is a link, to a folder with a layout of its own */
-            TRY(striping_prepare_file(job->partial.scratch, job->input_path ? &job->input.bytes : NULL));
-        TRY(raw_open(&scope, job->partial.scratch, O_WRONLY | O_CREAT, &scratch));
-        TRY(raw_resize(&scratch, job->schedule.scratch_size));
-        TRY(raw_reserve(&scratch, 0, job->schedule.scratch_size));
-    }
-    return job_keeps_journal(job) ? plan_file_store(job) : STATUS_OK;
+    raw_file scratch;
+    struct stat facts;
+    TRY(path_stat(job->partial.scratch, &facts));
+    if (facts.st_mode && (uint64_t)facts.st_size == job->schedule.scratch_size)
+        return STATUS_OK;
+    TRY(partial_check_claim(&job->partial));
+    if (!job->settings->scratch && !facts.st_mode) /* else it is a link, to a folder with its own striping */
+        TRY(striping_prepare_file(job->partial.scratch, job->input_path ? &job->input.bytes : NULL));
+    TRY(raw_open(&scope, job->partial.scratch, O_WRONLY | O_CREAT, &scratch));
+    TRY(raw_resize(&scratch, job->schedule.scratch_size));
+    return raw_reserve(&scratch, 0, job->schedule.scratch_size);
 }
 
 static status prepare_folder(void *context, int thread) {
@@ -65,8 +68,11 @@ static status prepare_folder(void *context, int thread) {
         TRY(job->schedule.route->prepare(&job->build, job->resume.resumed));
     if (!job->schedule.route->assemble)
         TRY(partial_pin_output(&job->owner, &job->partial));
-    return job->resume.resumed ? journal_next_attempt(job->partial.folder, &job->build.attempt)
-                               : lay_out_afresh(job);
+    if (schedule_is_staged(&job->schedule))
+        TRY(provide_scratch_file(job));
+    if (job->resume.resumed)
+        return journal_next_attempt(job->partial.folder, &job->build.attempt);
+    return job_keeps_journal(job) ? plan_file_store(job) : STATUS_OK;
 }
 
 static status describe_build(file_job *job) {
@@ -89,9 +95,14 @@ static status join(file_job *job, const char *marker) {
                           &job->fit));
     TRY_ALLOC(job->resume.done =
                   pool_alloc(&job->owner, divide_up(job->schedule.unit_count, 64), sizeof(uint64_t)));
-    return is_root(job->resources.ranks)
-               ? STATUS_OK
-               : claim_join(job->partial.folder, job->partial.lock, marker, &job->place->holder);
+    if (is_root(job->resources.ranks))
+        return STATUS_OK;
+    patience left = {0}; /* this node may still take the name for an earlier job's folder */
+    status outcome;
+    do
+        outcome = claim_join(job->partial.folder, job->partial.lock, marker, &job->place->holder);
+    while (outcome != STATUS_OK && nodes_look_again(job->resources.ranks, &left));
+    return outcome;
 }
 
 status job_begin(file_job *job) {
@@ -106,12 +117,17 @@ status job_begin(file_job *job) {
     TOGETHER(ranks, join(job, marker));
     TRY(threads_run_on_root(ranks, prepare_folder, job));
     if (job->settings->scratch)
-        TOGETHER(ranks, spill_check_visible(job->partial.spill));
+        TRY(nodes_check_spill(ranks, job->partial.spill));
     ranks_broadcast(ranks, &job->build.run, sizeof job->build.run);
     ranks_broadcast(ranks, &job->build.attempt, sizeof job->build.attempt);
     ranks_broadcast(ranks, job->build.addresses, job->plan.data_target_count * sizeof *job->build.addresses);
     if (!job->resume.resumed)
         return STATUS_OK;
+    /* A node may have kept pages from an earlier attempt, in which others wrote beside it. */
+    if (schedule_is_staged(&job->schedule))
+        TRY(nodes_publish(ranks, job->partial.scratch));
+    if (!job->schedule.route->assemble)
+        TRY(nodes_publish(ranks, job->partial.unfinished));
     uint64_t intact = 0;
     TRY(units_find_intact(&job->build, EARLIER_ATTEMPTS, job->fit.threads, job->resume.done, &intact));
     job->result.resumed_units += intact; /* beside those of its steps */
@@ -127,7 +143,7 @@ status job_execute(file_job *job) {
     TRY(passes_execute(&run, job_keeps_journal(job) || job->schedule.route == &sharded_route, &job->owner));
     if (job->schedule.route->assemble)
         ON_ROOT(job->resources.ranks, partial_pin_output(&job->owner, &job->partial));
-    return STATUS_OK;
+    return nodes_publish(job->resources.ranks, job->partial.unfinished);
 }
 
 status job_check_shards(file_job *job) {

@@ -11,9 +11,11 @@
 #include <xxhash.h>
 
 #include "job/checksums.h"
+#include "job/plan_file.h"
 #include "job/stamp.h"
 #include "plan/offsets.h"
 #include "plan/records.h"
+#include "runtime/nodes.h"
 #include "runtime/threads.h"
 #include "store/spill.h"
 #include "target/target.h"
@@ -200,12 +202,14 @@ status job_has_steps(file_job *job, bool *found) {
 
 static status find_earlier_choice(file_job *job, bool *by_steps) {
     uint64_t number;
-    const char *folder;
-    bool has_steps, has_plan;
+    const char *folder, *text;
+    bool has_steps, had_steps = false;
     TRY(name_folder(job, true, &number, &folder));
     TRY(path_exists(folder, &has_steps));
-    TRY(path_exists(job->partial.plan, &has_plan));
-    *by_steps = has_steps || (*by_steps && (!has_plan || job->settings->force));
+    TRY(partial_read_plan(&job->owner, &job->partial, &text));
+    if (text && plan_file_check(job, text, &had_steps) == STATUS_FAILED)
+        return STATUS_FAILED;
+    *by_steps = has_steps || had_steps || (*by_steps && (!text || job->settings->force));
     return STATUS_OK;
 }
 
@@ -220,6 +224,20 @@ typedef struct folder_choice {
     uint64_t identity;
 } folder_choice;
 
+/* The steps may be gone with the folder of --scratch. They give the same results again, so the rest holds. */
+static status keep_work_without_steps(file_job *job, bool *keeps) {
+    const char *text;
+    bool by_steps;
+    TRY(partial_read_plan(&job->owner, &job->partial, &text));
+    const status same = text ? plan_file_check(job, text, &by_steps) : STATUS_OK;
+    *keeps = text && same == STATUS_OK;
+    if (same != STATUS_BAD_INPUT)
+        return same;
+    return job->settings->force ? STATUS_OK
+                                : fail(same, "cannot resume from %s: %s; add --force to start afresh",
+                                       job->partial.folder, status_message());
+}
+
 static status take_folder(void *context, int thread) {
     (void)thread;
     folder_choice *choice = context;
@@ -230,20 +248,16 @@ static status take_folder(void *context, int thread) {
     TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
     /* A failure before the folder is examined must not discard an earlier attempt's work. */
     job->resume.resumable = job->resume.resumed = true;
-    bool has_ours, has_plan;
+    bool has_ours, keeps = false;
     TRY(path_exists(folder, &has_ours));
-    TRY(path_exists(job->partial.plan, &has_plan));
-    if (settings->resume && has_plan && !has_ours && !settings->force)
-        return fail(
-            STATUS_BAD_INPUT,
-            "cannot resume from %s: it is from another input or other options, or its scratch data is "
-            "gone; add --force to start afresh",
-            job->partial.folder);
-    job->resume.resumed = settings->resume && has_ours;
-    if (!job->resume.resumed) {
+    if (settings->resume && !has_ours)
+        TRY(keep_work_without_steps(job, &keeps));
+    job->resume.resumed = keeps || (settings->resume && has_ours);
+    if (!job->resume.resumed)
+        TRY(partial_clear(&job->partial));
+    if (!job->resume.resumed || !has_ours) {
         uint64_t random;
         TRY(path_draw_name(&random));
-        TRY(partial_clear(&job->partial));
         TRY(spill_create(job->partial.spill, settings->scratch, random));
         if (mkdir(folder, 0700) != 0)
             return fail_errno(STATUS_FAILED, "create", folder);
@@ -260,7 +274,8 @@ status job_run_steps(file_job *job) {
     TRY(threads_run_on_root(ranks, take_folder, &choice));
     ranks_broadcast(ranks, &choice.identity, sizeof choice.identity);
     const char *folder = folder_for(job, choice.identity);
-    TOGETHER(ranks, folder ? spill_check_visible(job->partial.spill) : fail(STATUS_FAILED, "out of memory"));
+    TOGETHER(ranks, folder ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
+    TRY(nodes_check_spill(ranks, job->partial.spill));
     return run_steps_in(job, folder, true);
 }
 

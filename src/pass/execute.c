@@ -4,6 +4,7 @@
 #include "batch/device.h"
 #include "pass/runs.h"
 #include "runtime/counters.h"
+#include "runtime/nodes.h"
 #include "runtime/threads.h"
 
 enum { SECONDS_BETWEEN_SEALS = 5 };
@@ -215,6 +216,8 @@ static status run_step(executor *all, const schedule_pass *first, const schedule
     ranks_sum(ranks, &done, 1);
     run->totals->units += done;
     outcome = ranks_agree(ranks, close_files(all, outcome));
+    if (outcome == STATUS_OK && schedule_is_staged(run->build->schedule))
+        outcome = nodes_publish(ranks, run->build->partial->scratch);
     if (first->kind->end)
         outcome = first->kind->end(run, first, outcome);
     if (outcome == STATUS_OK)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "runtime/nodes.h"
 #include "store/spill.h"
 
 static status open_since(pool *scope, const partial *work, int flags, raw_file *file) {
@@ -91,8 +92,7 @@ status runs_open(execution *run, run_store *store) {
     store_prepare(store);
     run->runs = store;
     ON_ROOT(build->ranks, store->in_memory ? disown_disk(run) : prepare_disk(run, takes_over));
-    return store->in_memory ? STATUS_OK
-                            : ranks_agree(build->ranks, spill_check_visible(build->partial->spill));
+    return store->in_memory ? STATUS_OK : nodes_check_spill(build->ranks, build->partial->spill);
 }
 
 status runs_recover(execution *run, status outcome) {

@@ -5,6 +5,7 @@
 
 #include "base/stage.h"
 #include "route/route.h"
+#include "runtime/nodes.h"
 
 #define POLL_SECONDS 0.005
 #define POLLS_BETWEEN_NETWORK_LOOKS 200
@@ -44,25 +45,40 @@ static status merge_earlier_attempts(merge_state *state, pool *scope) {
     return STATUS_OK;
 }
 
+static status read_journals(merge_state *state, journal_cursor *cursors) {
+    IN_STAGE(STAGE_MERGE);
+    const output_build *build = state->build;
+    for (int r = 0; r < build->ranks->size; r++) {
+        const journal_visitor visitor = {merge_entry,
+                                         state,
+                                         .trust_all = true,
+                                         .growing = true,
+                                         .from_afar = build->ranks->spans_nodes && r > 0,
+                                         .reads_pieces = true};
+        cursors[r].id = (journal_id){build->partial->folder, build->run, build->attempt, (unsigned)r};
+        TRY(journal_read(&cursors[r], &visitor, &state->packed));
+    }
+    return STATUS_OK;
+}
+
 static status follow_this_attempt(merge_state *state, pool *scope, const atomic_bool *all_written) {
     const output_build *build = state->build;
     journal_cursor *cursors = pool_alloc(scope, (size_t)build->ranks->size, sizeof *cursors);
     TRY_ALLOC(cursors);
-    journal_visitor visitor = {merge_entry, state, .trust_all = true, .growing = true, .reads_pieces = true};
-    for (unsigned poll = 0; visitor.growing; poll++) {
+    for (unsigned poll = 0; !*all_written; poll++) {
         TRY(stop_check());
-        visitor.growing = !*all_written;
-        const bool look =
-            !visitor.growing || !build->ranks->spans_nodes || poll % POLLS_BETWEEN_NETWORK_LOOKS == 0;
-        for (int r = 0; look && r < build->ranks->size; r++) {
-            IN_STAGE(STAGE_MERGE);
-            cursors[r].id = (journal_id){build->partial->folder, build->run, build->attempt, (unsigned)r};
-            TRY(journal_read(&cursors[r], &visitor, &state->packed));
-        }
+        if (!build->ranks->spans_nodes || poll % POLLS_BETWEEN_NETWORK_LOOKS == 0)
+            TRY(read_journals(state, cursors));
         if (!*all_written)
             sleep_seconds(POLL_SECONDS);
     }
-    return STATUS_OK;
+    /* The ranks have said that every unit is there, but this node may still know the journals as shorter. */
+    patience left = {0};
+    do
+        TRY(read_journals(state, cursors));
+    while (state->merged_count < count_written_units(build->schedule) &&
+           nodes_look_again(build->ranks, &left));
+    return stop_check();
 }
 
 static status merge_all(merge_state *state, const atomic_bool *all_written) {

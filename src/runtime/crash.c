@@ -1,23 +1,20 @@
 #include "runtime/crash.h"
 
+#include <limits.h>
 #include <link.h>
 #include <signal.h>
 #include <sys/uio.h>
 #include <unistd.h>
 #include <unwind.h>
 
+#include "base/printable.h"
 #include "hdf5/h5.h"
 
 static const int crash_signals[] = {SIGSEGV, SIGFPE, SIGABRT};
 static struct sigaction earlier_actions[NSIG];
-static bool is_silent;
+static void (*report_exit)(const char *message);
 static const char *_Atomic latest_input;
 static _Thread_local const char *thread_input;
-
-const char *crash_message(status code) {
-    return code == STATUS_FAILED ? "out of memory, which crashed a library"
-                                 : "HDF5 crashed on it, so it is probably damaged";
-}
 
 typedef struct address_range {
     uintptr_t inside, begin, end;
@@ -69,30 +66,52 @@ static struct iovec words(const char *text) {
     return (struct iovec){(void *)text, strlen(text)};
 }
 
-static void print_line(const char *path, const char *message) {
-    const struct iovec line[] = {words("rowsort: "), words(path), words(": "), words(message), words("\n")};
-    const ssize_t ignored = is_silent ? 0 : writev(STDERR_FILENO, line, sizeof line / sizeof *line);
+static const char *blamed_input(void) {
+    return thread_input ? thread_input : latest_input;
+}
+
+static void print_line(const char *message) {
+    char path[PATH_MAX];
+    printable_copy(path, sizeof path, blamed_input() ? blamed_input() : "");
+    const struct iovec line[] = {words("rowsort: "), words(path), words(*path ? ": " : ""), words(message),
+                                 words("\n")};
+    const ssize_t ignored = writev(STDERR_FILENO, line, sizeof line / sizeof *line);
     (void)ignored;
 }
 
-/* Nothing is cleaned up, so the files are left as after a kill. */
+void crash_exit(status code, const char *message) {
+    if (report_exit)
+        report_exit(message);
+    else
+        print_line(message);
+    _exit((int)code);
+}
+
 static void on_crash(int number, siginfo_t *origin, void *machine_state) {
     (void)machine_state;
-    const status code = errno == ENOMEM ? STATUS_FAILED : STATUS_BAD_INPUT;
-    const char *path = thread_input ? thread_input : latest_input;
+    const int cause = errno;
     const bool was_sent = origin->si_code <= 0 && origin->si_pid != getpid();
-    if (path && !was_sent && (code == STATUS_FAILED || crashed_in_hdf5())) {
-        print_line(path, crash_message(code));
-        _exit((int)code);
+    if (blamed_input() && !was_sent) {
+        if (cause == ENOMEM)
+            crash_exit(STATUS_FAILED, "out of memory, which crashed a library");
+        if (crashed_in_hdf5() && (cause == ENOSPC || cause == EDQUOT || cause == EFBIG))
+            crash_exit(STATUS_FAILED, cause == ENOSPC   ? "No space left on device, which crashed HDF5"
+                                      : cause == EDQUOT ? "Disk quota exceeded, which crashed HDF5"
+                                                        : "File too large, which crashed HDF5");
+        if (crashed_in_hdf5())
+            crash_exit(STATUS_BAD_INPUT, "HDF5 crashed on it, so it is probably damaged");
+        if (!report_exit)
+            print_line("rowsort itself crashed, which says nothing about this file");
     }
-    if (path && !was_sent)
-        print_line(path, "rowsort itself crashed, which says nothing about this file");
     sigaction(number, &earlier_actions[number], NULL);
     raise(number);
 }
 
-void crash_watch(bool silent) {
-    is_silent = silent;
+void crash_report_to(void (*report)(const char *message)) {
+    report_exit = report;
+}
+
+void crash_watch(void) {
     hdf5_code.inside = (uintptr_t)H5open;
     own_code.inside = (uintptr_t)crash_watch;
     dl_iterate_phdr(find_segment, &hdf5_code);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/box.h"
+#include "base/printable.h"
 #include "base/stage.h"
 #include "base/status.h"
 
@@ -60,8 +61,9 @@ void progress_expect_bar(void) {
 
 /* One write, so that the lines of several ranks do not mingle. */
 static void say_line(const char *format, va_list arguments) {
-    char line[2 * MESSAGE_SIZE];
-    vsnprintf(line, sizeof line, format, arguments);
+    char text[2 * MESSAGE_SIZE], line[4 * MESSAGE_SIZE];
+    vsnprintf(text, sizeof text, format, arguments);
+    printable_copy(line, sizeof line, text);
     progress_erase();
     fprintf(stderr, "rowsort: %s\n", line);
 }

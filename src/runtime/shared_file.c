@@ -3,40 +3,51 @@
  * before 4.1.7 can corrupt the data of scattered ones. */
 #include <fcntl.h>
 #include <mpi.h>
+#include <stdio.h>
 
 #include "runtime/ranks.h"
 
+/* MPI's own message seldom has the cause, so errno is cleared before each call. */
 static status check(int code, const char *action, const raw_file *file) {
     if (code == MPI_SUCCESS)
         return STATUS_OK;
     char text[MPI_MAX_ERROR_STRING];
     int length = 0;
-    MPI_Error_string(code, text, &length);
+    if (errno_is_machines(errno) || errno == EFBIG)
+        snprintf(text, sizeof text, "%s", strerror(errno));
+    else
+        MPI_Error_string(code, text, &length);
     return fail(STATUS_FAILED, "cannot %s %s through MPI-IO: %.*s", action, file->path,
                 (int)strcspn(text, "\n"), text);
 }
 
-static status write_range(raw_file *file, uint64_t offset, const char *data, size_t size) {
+static status write_some(raw_file *file, uint64_t offset, const char *data, size_t size, int *count) {
     MPI_Status written = {0};
+    errno = 0;
+    TRY(check(MPI_File_write_at(*(MPI_File *)file->writer_state, (MPI_Offset)offset, data, (int)size,
+                                MPI_BYTE, &written),
+              "write", file));
+    const int cause = errno;
+    MPI_Get_count(&written, MPI_BYTE, count);
+    /* Open MPI reports a failed write as a short one, and only a write of nothing leaves its cause. */
+    return *count > 0 ? STATUS_OK
+                      : fail(STATUS_FAILED, "cannot write %s through MPI-IO: %s", file->path,
+                             strerror(cause ? cause : EIO));
+}
+
+static status write_range(raw_file *file, uint64_t offset, const char *data, size_t size) {
+    status outcome = STATUS_OK;
     int count = 0;
     mpi_lock();
-    errno = 0;
-    const int code = MPI_File_write_at(*(MPI_File *)file->writer_state, (MPI_Offset)offset, data, (int)size,
-                                       MPI_BYTE, &written);
-    const int cause = errno;
-    const status outcome = check(code, "write", file);
-    if (outcome == STATUS_OK)
-        MPI_Get_count(&written, MPI_BYTE, &count);
+    for (size_t done = 0; outcome == STATUS_OK && done < size; done += (size_t)count)
+        outcome = write_some(file, offset + done, data + done, size - done, &count);
     mpi_unlock();
-    /* Open MPI reports a failed write as a short one. */
-    if (outcome == STATUS_OK && count != (int)size)
-        return fail(STATUS_FAILED, "cannot write %s through MPI-IO: %s", file->path,
-                    strerror(cause ? cause : EIO));
     return outcome;
 }
 
 static status sync_ranges(raw_file *file) {
     mpi_lock();
+    errno = 0;
     const status outcome = check(MPI_File_sync(*(MPI_File *)file->writer_state), "sync", file);
     mpi_unlock();
     return outcome;
@@ -56,6 +67,7 @@ status shared_file_open(const rank_group *ranks, pool *owner, const char *path, 
     TRY_ALLOC(plain_name);
     TRY_ALLOC(file->writer_state = pool_alloc(owner, 1, sizeof(MPI_File)));
     mpi_lock();
+    errno = 0;
     const status outcome =
         check(MPI_File_open(MPI_COMM_SELF, plain_name, MPI_MODE_RDWR, MPI_INFO_NULL, file->writer_state),
               "open", file);
@@ -67,9 +79,15 @@ status shared_file_open(const rank_group *ranks, pool *owner, const char *path, 
 status shared_file_close(raw_file *file) {
     if (!file->writer)
         return file->path && file->descriptor >= 0 ? raw_flush(file) : STATUS_OK;
+    const status synced = raw_sync(file); /* GlusterFS lets a close return before the data has arrived */
+    const saved_message cause = status_save_message();
     file->writer = NULL;
     mpi_lock();
+    errno = 0;
     const status outcome = check(MPI_File_close(file->writer_state), "close", file);
     mpi_unlock();
+    raw_forget_pages(file); /* their edges hold what other nodes have since written over */
+    if (synced != STATUS_OK)
+        return fail(synced, "%s", cause.text);
     return outcome;
 }

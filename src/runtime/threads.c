@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/stage.h"
+#include "runtime/signals.h"
 
 enum { TICK_NANOSECONDS = 50 * 1000 * 1000, NANOSECONDS = 1000 * 1000 * 1000 };
 
@@ -95,7 +96,7 @@ status threads_finish(const rank_group *ranks, thread_group *group) {
         news[DONE] = task->meter ? task->meter->done : 0;
         ranks_sum(ranks, news, NEWS);
         if (news[STOPPING])
-            stop_request();
+            signals_stop();
         if (news[FAILED])
             group->cancelled = true;
         if (task->meter && is_root(ranks))

@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "base/stage.h"
+#include "runtime/nodes.h"
 
 static uint64_t area_bytes(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
                            uint64_t places) {
@@ -122,12 +123,12 @@ status store_begin_pass(run_store *store) {
     return outcome;
 }
 
-/* Checksums guard the files against a crash, so they need no sync. Closing shows them to other nodes. */
+/* Checksums guard the files against a crash, so they need a sync only for other nodes to see them. */
 static status flush_files(run_store *store) {
     for (size_t area = 0; area < MAX_SPILL_AREAS; area++)
         for (uint64_t f = 0; store->areas[area].files && f < place_count(store); f++)
             if (store->areas[area].files[f].path)
-                TRY(raw_flush(&store->areas[area].files[f]));
+                TRY((store->ranks->spans_nodes ? raw_sync : raw_flush)(&store->areas[area].files[f]));
     return STATUS_OK;
 }
 
@@ -225,14 +226,27 @@ static bool unpack(const run_store *store, size_t area, const block_range *range
     return true;
 }
 
+static status read_range(const run_store *store, size_t area, const block_range *range, const raw_file *file,
+                         char **to) {
+    char *end = *to;
+    TRY(raw_read(file, address_of(store, area, range), end, block_range_size(range)));
+    if (!unpack(store, area, range, end, &end))
+        return STATUS_DAMAGED;
+    *to = end;
+    return STATUS_OK;
+}
+
 static status read_files(run_store *store, size_t area, const block_range *ranges, size_t count, char **to) {
     for (const block_range *range = ranges; range < ranges + count; range++) {
         raw_file *file;
+        patience left = {0};
+        status outcome;
         TRY(find_file(store, area, range->list.item, false, &file));
-        const status outcome = raw_read(file, address_of(store, area, range), *to, block_range_size(range));
-        if (outcome == STATUS_DAMAGED || (outcome == STATUS_OK && !unpack(store, area, range, *to, to)))
-            return note_damage(store, file->path);
-        TRY(outcome);
+        /* After a resume a file may have writers on several nodes, each with its own idea of it. */
+        while ((outcome = read_range(store, area, range, file, to)) == STATUS_DAMAGED &&
+               nodes_look_again(store->ranks, &left))
+            raw_forget_pages(file);
+        TRY(outcome == STATUS_DAMAGED ? note_damage(store, file->path) : outcome);
     }
     return STATUS_OK;
 }

@@ -42,7 +42,8 @@ static status open_target(verifier *check, size_t t) {
     TRY(compare_shapes(wanted, found));
     if (source->is_offsets && check->plan->spec.concat)
         wanted = found;
-    return is_indices ? describe_indices(check, found) : compare_types(wanted, found);
+    TRY(compare_types(wanted, found));
+    return is_indices ? describe_indices(check, found) : STATUS_OK;
 }
 
 /* HDF5 would read shards on one thread, so it gets to read only a sample of them. */

@@ -240,6 +240,7 @@ def test_one_task_of_an_array_requeues_alone(cluster):
         (("--ntasks=4", "--gpus-per-task=1", SORT, "in.h5", "-o", "out"), MPIRUN, "use --gpus-per-node"),
         (("--array=0,2", ARRAY, ".", "out"), {}, "without gaps"),
         (("--array=0", ARRAY, ".", "-o", "out"), {}, "an output folder or --in-place"),
+        (("--array=0", ARRAY, ".", "out", "--concat"), {}, "would not join them"),
         (("--array=0", ARRAY, "in.h5", "out"), {}, "not a folder"),
         (("--array=0", ARRAY, ".", "out"), {"ROWSORT_PATTERN": "*.nc"}, "no file in . matches"),
     ],

@@ -2,7 +2,7 @@ add_executable(rowsort-faulty faults.c stand_in_cluster.c stand_in_gpu.c ${PROJE
 target_link_libraries(rowsort-faulty PRIVATE rowsort_command ${CMAKE_DL_LIBS})
 set(wrapped pread pwrite fsync rename renameat2 unlink malloc calloc realloc json_set_alloc_funcs posix_spawn H5Oopen
     H5Fclose open stat lstat fstat opendir readdir mkdir ftruncate fchmod fchown flistxattr fsetxattr
-    fcntl fgetxattr getxattr setxattr posix_spawn_file_actions_adddup2 access H5Zregister
+    fcntl lseek fgetxattr getxattr setxattr posix_spawn_file_actions_adddup2 access H5Zregister
     gpu_await gpu_stream_open gpu_stream_free gpu_sort rowsort_method rowsort_sort)
 if(ROWSORT_HAS_CUDA)
     list(APPEND wrapped cudaMemcpyAsync)

@@ -2,10 +2,11 @@
  * one such behaviour:
  *
  * ROWSORT_NO_LOCKS       file locks fail, as on Lustre mounted with noflock
- * ROWSORT_LUSTRE         the attribute "lustre.lov" is kept as "user.lov", and only an empty file accepts it
- * ROWSORT_OLD_GLIBC      duplicating a descriptor onto itself does nothing, as before glibc 2.29
- * ROWSORT_PLUGIN=PATH    this plugin from the hdf5plugin package works, as one built for this HDF5 would
- * ROWSORT_GPU_FILES=013  only these /dev/nvidiaN may be opened, as in a Slurm task's cgroup */
+ * ROWSORT_FALSE_HOLES    every file is said to be one hole, as ZFS and GPFS have done; creates
+ * "fault-happened" ROWSORT_LUSTRE         the attribute "lustre.lov" is kept as "user.lov", and only an empty
+ * file accepts it ROWSORT_OLD_GLIBC      duplicating a descriptor onto itself does nothing, as before
+ * glibc 2.29 ROWSORT_PLUGIN=PATH    this plugin from the hdf5plugin package works, as one built for this HDF5
+ * would ROWSORT_GPU_FILES=013  only these /dev/nvidiaN may be opened, as in a Slurm task's cgroup */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,10 +28,19 @@ int __wrap_fcntl(int file, int command, ...) {
     va_start(rest, command);
     void *argument = va_arg(rest, void *);
     va_end(rest);
-    if (command != F_OFD_SETLK || !getenv("ROWSORT_NO_LOCKS"))
+    if ((command != F_OFD_SETLK && command != F_OFD_GETLK) || !getenv("ROWSORT_NO_LOCKS"))
         return __real_fcntl(file, command, argument);
     errno = ENOSYS;
     return -1;
+}
+
+off_t __real_lseek(int file, off_t offset, int kind);
+off_t __wrap_lseek(int file, off_t offset, int kind) {
+    if ((kind != SEEK_DATA && kind != SEEK_HOLE) || !getenv("ROWSORT_FALSE_HOLES"))
+        return __real_lseek(file, offset, kind);
+    close(creat("fault-happened", 0600));
+    errno = ENXIO;
+    return kind == SEEK_HOLE ? offset : -1;
 }
 
 ssize_t __real_fgetxattr(int file, const char *name, void *value, size_t size);

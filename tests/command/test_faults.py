@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import has_gpu, messages, run, sort
+from harness import ENVIRONMENT, command_line, has_gpu, messages, run, sort, wait_until_held
 from matrices import FIELDS, GZIP, fingerprint, read, write_fields
 from oracle import check_sorted, sort_and_check
 
@@ -222,3 +222,44 @@ def test_a_disk_that_fills_while_hdf5_writes_small_datasets(small_disk):
     with h5py.File("disk/out.h5") as file:
         assert failed_in_repack and list(file["words"]) == words
         assert {file[pointer].name for pointer in file["pointers"][::100]} == {"/keys"}
+
+
+def test_a_disk_that_fills_during_the_repack(small_disk):
+    with h5py.File("in.h5", "w") as file:
+        file["t/key"] = np.arange(20_000.0)
+        file.update({f"still{n}": np.arange(20_000.0) for n in range(4)})
+    result = sort("--key", "t/key", "--top", 5, "--leave", "/", output="disk/out.h5", status=3)
+    assert "No space left" in messages(result)[0] and (small_disk / "out.h5.partial/repacked.h5").exists()
+
+
+@pytest.mark.each_stack
+def test_a_full_disk_under_mpi_io_is_named(small_disk):
+    with h5py.File("in.h5", "w") as file:  # space is not reserved for a sparse dataset
+        file.create_dataset("keys", (8000, 100), "i4")[:4000] = 1
+    options = ["--key", "keys", "--batch-size", "64K"]
+    result = sort(*options, output="disk/out.h5", ranks=2, env={"ROWSORT_MPI_IO": "1"}, status=3)
+    assert "MPI-IO: No space left" in messages(result)[0]
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_false_hole_loses_nothing(is_sparse):
+    with h5py.File("in.h5", "w") as file:
+        file.update(keys=np.arange(30_000)[::-1].reshape(3, -1), other=np.arange(1, 200_001))
+        if is_sparse:
+            file.create_dataset("zeros", (2_000_000,), "u1")[-1] = 1
+    sort("--key", "keys", fault="none", env={"ROWSORT_FALSE_HOLES": "1"})
+    assert Path("fault-happened").exists() == is_sparse
+    check_sorted("--key", "keys")
+
+
+@pytest.mark.parametrize("inputs", [["in.h5"], ["in.h5", "copy.h5"]], ids=["rank", "helper"])
+def test_a_signal_ends_a_run_that_hdf5_never_returns_to(inputs):
+    with h5py.File("in.h5", "w") as file:
+        file["keys"] = [2, 1]
+    shutil.copy("in.h5", "copy.h5")
+    line = command_line("sort", *inputs, "-o", "out/", "--key", "keys", program="rowsort-faulty")
+    environment = ENVIRONMENT | {"ROWSORT_FAULT": "H5Oopen:1:hold"}
+    with subprocess.Popen(line, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        wait_until_held(process)
+        process.terminate()
+        assert "HDF5 did not return" in process.communicate()[1] and process.returncode == 75

@@ -105,3 +105,14 @@ def test_sort_with_verify_gives_no_name_to_a_wrong_output():
     write(keys=np.arange(1000, 0, -1).reshape(10, 100))
     line = ["sort", "in.h5", "-o", "out.h5", "--verify", "--device", "cpu"]
     assert "failed its check" in refused(*line, status=1, fault="pwrite:2:corrupt")
+
+
+@pytest.mark.parametrize("other", ["u4", "i8"])
+def test_indices_of_another_type_are_wrong(other):
+    write(keys=np.array([[2.0, 1.0]]))
+    sort("--top", 3, "--pad", 0, "--indices", "order")
+    with h5py.File("out.h5", "r+") as file:
+        file["order"] = file.pop("order")[()].astype(other)
+    assert (
+        "should be of int32" in run("verify", "out.h5", "--recorded", "--against", "in.h5", status=1).stderr
+    )
