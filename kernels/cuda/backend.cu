@@ -1,4 +1,5 @@
 /* The GPU back end: chooses the device and the operation, and turns CUDA's errors into statuses. */
+#include "current_gpu.cuh"
 #include "sort.cuh"
 
 namespace rowsort {
@@ -37,27 +38,22 @@ rowsort_status status_of(cudaError_t error) {
     }
 }
 
-/* Calls work(queue) with the job's GPU as the thread's current one, and then restores the earlier one. */
+/* Calls work(queue) with the job's GPU as the thread's current one. */
 template <class Work>
 rowsort_status with_queue(const rowsort_job &job, Queue::Mode mode, Work work) {
     const int chosen = job.gpu - ROWSORT_GPU_NUMBER(0);
-    int earlier = chosen;
-    cudaError_t error = job.gpu != 0 ? cudaGetDevice(&earlier) : cudaSuccess;
-    if (error == cudaSuccess && earlier != chosen)
-        error = cudaSetDevice(chosen);
-    if (error == cudaErrorInvalidDevice) {
+    const CurrentGpu current(chosen);
+    if (current.error == cudaErrorInvalidDevice) {
         cudaGetLastError();
         return rowsort_fail(ROWSORT_NO_GPU, "no usable GPU: there is no CUDA device %d", chosen);
     }
-    if (error != cudaSuccess)
-        return status_of(error);
+    if (current.error != cudaSuccess)
+        return status_of(current.error);
 
     Queue queue(job, mode);
     if (queue.error() == cudaSuccess)
         work(queue);
-    if (earlier != chosen)
-        error = cudaSetDevice(earlier);
-    return status_of(queue.error() != cudaSuccess ? queue.error() : error);
+    return status_of(queue.error());
 }
 
 void queue_task(Queue &queue, const sort_task &task) {

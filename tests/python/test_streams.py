@@ -1,5 +1,7 @@
 """On a GPU, a call queues on the caller's stream, does not wait, and takes the caller's memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from kinds import cupy_or_skip, torch_or_skip
@@ -116,3 +118,17 @@ def test_a_tensor_on_another_gpu():
     results = every_function(*(torch.from_numpy(one).to("cuda:1") for one in problem(0)))
     assert {one.device.index for one in results} == {1} and torch.cuda.current_device() == 0
     assert_as_on_the_cpu([one.cpu().numpy() for one in results], 0)
+
+
+def test_a_thread_that_chose_no_gpu_is_not_put_on_gpu_0():
+    cupy = cupy_or_skip()
+
+    def sort_with_a_copy():
+        return rowsort.sort(x), cupy.cuda.driver.ctxGetCurrent()
+
+    with cupy.cuda.Device(cupy.cuda.runtime.getDeviceCount() - 1), ThreadPoolExecutor(1) as new_thread:
+        x = cupy.arange(100)[::-2]
+        rowsort.sort(x)  # fills CuPy's pool, since taking new memory would choose a GPU too
+        result, context = new_thread.submit(sort_with_a_copy).result()
+        assert result.tolist() == list(range(1, 100, 2))
+    assert context == 0

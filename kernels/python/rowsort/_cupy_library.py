@@ -19,8 +19,13 @@ def _empty_strided(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
 
 
 def _call_on(device: int, function: Any, *arguments: Any) -> Any:
-    with cupy.cuda.Device(device):
+    """Leaving `with Device(...)` would start GPU 0 in a thread that has chosen no GPU."""
+    earlier = cupy.cuda.driver.ctxGetCurrent()
+    cupy.cuda.runtime.setDevice(device)
+    try:
         return function(*arguments)
+    finally:
+        cupy.cuda.driver.ctxSetCurrent(earlier)
 
 
 _ON_CURRENT_DEVICE = Allocator(_empty_strided, cupy.ndarray, cupy.cuda.alloc)
@@ -44,16 +49,13 @@ class CupyLibrary(ArrayLibrary):
         return cupy.cuda.get_current_stream(device).ptr  # type: ignore[no-any-return]
 
     def contiguous(self, x: Any) -> Any:
-        with x.device:
-            return super().contiguous(x)
+        return _call_on(x.device.id, super().contiguous, x)
 
     def dense_copy(self, x: Any) -> Any:
-        with x.device:
-            return super().dense_copy(x)
+        return _call_on(x.device.id, super().dense_copy, x)
 
     def as_int64(self, x: Any) -> Any:
-        with x.device:
-            return super().as_int64(x)
+        return _call_on(x.device.id, super().as_int64, x)
 
     def allocator(self, device: int) -> Allocator:
         if device == _current_device():
@@ -61,8 +63,7 @@ class CupyLibrary(ArrayLibrary):
         return Allocator(*(partial(_call_on, device, function) for function in _ON_CURRENT_DEVICE))
 
     def from_numpy(self, like: Any, host: Any) -> Any:
-        with like.device:
-            return cupy.asarray(host)
+        return _call_on(like.device.id, cupy.asarray, host)
 
 
 LIBRARY = CupyLibrary()

@@ -9,11 +9,14 @@ int main(int argc, char **argv) {
               stderr);
         return 2;
     }
-    if (rowsort_check_device(ROWSORT_GPU) == ROWSORT_NO_GPU) {
+    int count = 0;
+    if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess) {
         const bool skips = !getenv("ROWSORT_REQUIRE_GPU");
-        printf("%s: %s\n", skips ? "SKIPPED" : "FAIL", rowsort_last_error());
+        printf("%s: %s\n", skips ? "SKIPPED" : "FAIL", cudaGetErrorString(error));
         return skips ? 77 : EXIT_FAILURE;
     }
+    test_named_gpu();
+    puts("named GPU: passed");
     test_graph_capture();
     puts("graph capture: passed");
     test_operations();

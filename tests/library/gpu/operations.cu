@@ -144,15 +144,3 @@ void test_very_long_rows() {
     compare_with_cpu({ROWSORT_SORT, 2, LENGTH / 2 + 1}, ROWSORT_FLOAT64, true);
     compare_with_cpu({ROWSORT_RANKS, 1, LENGTH}, ROWSORT_FLOAT32, false);
 }
-
-void test_missing_gpu() {
-    int count = 0, current = -1;
-    require(cudaGetDeviceCount(&count));
-    const Buffer<int32_t> keys(2);
-    GpuJob sort(ROWSORT_INT32, keys.data(), 1, 2, nullptr);
-    sort.job.gpu = ROWSORT_GPU_NUMBER(count);
-    require(rowsort_sort(&sort.job) == ROWSORT_NO_GPU, "a job for a GPU that is not there was not refused");
-    require(cudaGetLastError());
-    require(cudaGetDevice(&current));
-    require(current == 0, "a refused job changed the current device");
-}
