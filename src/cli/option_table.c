@@ -93,6 +93,7 @@ SETTER(set_size) {
 
 SETTER(set_axis) {
     uint64_t distance;
+    all->spec.axis_given = true;
     if (!strchr("+-0123456789", *value) || value[strspn(value, "+-.0123456789")]) {
         all->spec.axis_name = value;
         return STATUS_OK;
@@ -191,7 +192,7 @@ const option option_table[] = {
     {"key-desc", "PATH", SORTS, add_descending_key, AT(spec.keys), "a key that sorts largest first", NULL},
     {"descending", NULL, SORTS, set_flag, AT(descending), "make every --key a --key-desc", NULL},
     {"shuffle", "SEED", SORTS, set_shuffle, AT(spec.shuffle),
-     "put the records along one --key's first axis in a random order", NULL},
+     "put the records in a random order; a --key may say which they are", NULL},
     {"missing", "VALUE", SORTS, add_text, AT(spec.missing), "a value of the first key that sorts last", NULL},
     {"raw", NULL, SORTS, set_flag, AT(spec.raw),
      "order the stored numbers, whatever the file's attributes say", NULL},

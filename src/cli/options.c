@@ -56,7 +56,7 @@ static status apply(command_options *parsed, const option *entry, const char *va
     *seen = true;
     if (!entry->value && value)
         return fail(STATUS_BAD_INPUT, "--%s takes no value", entry->name);
-    if (entry->value && (!value || !*value))
+    if (entry->value && (!value || (!*value && strcmp(entry->name, "missing") != 0)))
         return fail(STATUS_BAD_INPUT, "--%s needs a value: %s", entry->name, entry->value);
     if (entry->value && strchr(entry->value, '|') && !is_among(value, entry->value))
         return fail(STATUS_BAD_INPUT, "--%s %s: it takes one of %s", entry->name, value, entry->value);

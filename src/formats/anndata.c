@@ -71,8 +71,6 @@ static object_role role(node *item) {
     if (node_is_named(item, "__categories") ||
         (node_is_named(item, "categories") && is_categorical(item->parent)))
         return ROLE_PRIVATE;
-    if (node_says(item, "encoding-type", "awkward-array"))
-        return ROLE_OPAQUE;
     if (!item->parent || !node_same(find_anndata(item), item->parent))
         return ROLE_DATA;
     if (node_is_named(item, "uns"))
@@ -81,7 +79,6 @@ static object_role role(node *item) {
                                                                                          : ROLE_DATA;
 }
 
-/* MuData's modalities usually have the same observations, but each may have its own order. */
 static dimension find_dimension(node *item, int axis) {
     node *home = find_anndata(item);
     if (!home)
@@ -101,36 +98,42 @@ static dimension find_dimension(node *item, int axis) {
     if (axis >= axes)
         return (dimension){0};
     if (name_is_one_of(slot, "X layers"))
-        return dimension_in(home, axis == 0 ? "observations" : variables);
+        return mudata_dimension(home, axis == 0 ? "observations" : variables);
     if (name_is_one_of(slot, "obs obsm obsp obsmap"))
-        return dimension_in(home, "observations");
-    return name_is_one_of(slot, "var varm varp varmap") ? dimension_in(home, variables) : (dimension){0};
+        return mudata_dimension(home, "observations");
+    return name_is_one_of(slot, "var varm varp varmap") ? mudata_dimension(home, variables) : (dimension){0};
 }
 
-/* MuData's obsmap/NAME has each observation's place in the modality NAME, counted from 1. */
-static bool points_into(node *dataset, dimension along) {
-    const node *maps = dataset->parent;
-    const bool of_observations = node_is_named(maps, "obsmap");
-    if (!of_observations && !node_is_named(maps, "varmap"))
-        return false;
-    node *modality = node_child(node_sibling(maps, "mod"), dataset->name);
-    return dimension_same(along, dimension_in(modality, of_observations ? "observations" : "variables"));
+/* The cell at which scanpy's pseudotime begins. */
+static dimension positions(node *dataset) {
+    node *home = node_is_named(dataset, "iroot") && node_is_named(dataset->parent, "uns")
+                     ? find_anndata(dataset)
+                     : NULL;
+    return home && !home->tree->older_rules ? mudata_dimension(home, "observations") : (dimension){0};
+}
+
+static node *find_index(node *table) {
+    node *names = node_is_group(table) ? node_child(table, node_text(table, "_index")) : table;
+    names = node_is_group(names) ? node_child(names, node_child(names, "codes") ? "codes" : "values") : names;
+    return node_is_dataset(names) ? names : NULL;
+}
+
+node *anndata_names_of_cells(node *group) {
+    node *table = node_child(group, "obs");
+    return table && node_same(find_anndata(table), group) ? find_index(table) : NULL;
 }
 
 node *anndata_names(dimension variables) {
     if (!variables.home || !name_has_word(variables.name, "variables"))
         return NULL;
     const bool raw = name_has_word(variables.name, "raw");
-    node *table = node_child(variables.home, raw ? "raw/var" : "var");
-    node *names = node_is_group(table) ? node_child(table, node_text(table, "_index")) : table;
-    names = node_is_group(names) ? node_child(names, "values") : names;
-    return node_is_dataset(names) ? names : NULL;
+    return find_index(node_child(variables.home, raw ? "raw/var" : "var"));
 }
 
 const format_rules anndata_format = {.read_values = read_values,
                                      .role = role,
                                      .is_column = is_column,
                                      .dimension = find_dimension,
-                                     .points_into = points_into,
+                                     .positions = positions,
                                      .mask = find_mask,
                                      .find_labels = find_labels};

@@ -39,10 +39,12 @@ typedef struct dimension {
     haddr_t id;       /* tells apart those of one name */
     node *home;       /* the group that holds all such axes, or NULL */
     bool exhaustive;  /* the format names every such axis, so that a like shape proves nothing */
+    bool is_guess;    /* axes with this dimension may still run over different things */
+    int64_t first;    /* for positions along it: 0 or 1, where they count from */
 } dimension;
 
 static inline dimension dimension_in(node *home, const char *name) {
-    return home ? (dimension){name, home->place.address, home, true} : (dimension){0};
+    return home ? (dimension){name, home->place.address, home, .exhaustive = true} : (dimension){0};
 }
 static inline bool dimension_same(dimension a, dimension b) {
     return a.name && b.name && a.id == b.id && strcmp(a.name, b.name) == 0;
@@ -92,8 +94,9 @@ typedef struct format_rules {
     dimension (*dimension)(node *item, int axis);
     /* The dimension along which a dataset's values are positions. */
     dimension (*positions)(node *dataset);
-    /* Whether a dataset holds positions along this dimension in a form that --remap cannot update. */
-    bool (*points_into)(node *dataset, dimension along);
+    /* Why a dataset or a group needs this dimension in its present order, if no option can mend it; or NULL.
+     */
+    const char *(*depends_on)(node *item, dimension along);
     /* The dataset that says which of a dataset's values are gaps, or NULL. */
     node *(*mask)(const node *dataset);
     /* Adds the datasets that say what a dataset's values stand for: categories, or the names of columns. */
@@ -105,9 +108,9 @@ typedef struct format_rules {
     status (*find_stale)(stale_query *query);
 } format_rules;
 
-extern const format_rules netcdf_format, sparse_format, anndata_format, nwb_format, pandas_format,
-    pytables_format, loom_format, tenx_format, openpmd_format, gadget_format, physics_format, matlab_format,
-    odim_format;
+extern const format_rules netcdf_format, ugrid_format, sparse_format, awkward_format, anndata_format,
+    mudata_format, nwb_format, pandas_format, pytables_format, loom_format, tenx_format, openpmd_format,
+    gadget_format, physics_format, matlab_format, odim_format;
 
 /* These ask every format. */
 status formats_read_values(value_query *query);
@@ -115,12 +118,14 @@ object_role formats_role(node *item);
 bool formats_is_column(node *group);
 dimension formats_dimension(node *item, int axis);
 dimension formats_positions(node *dataset);
-bool formats_points_into(node *dataset, dimension along);
+const char *formats_depends_on(node *item, dimension along);
 node *formats_mask(node *dataset);
 node_list formats_labels(node *dataset);
 bool formats_explains_values(node *dataset, const char *attribute);
 /* Whether the last axis holds a vector's components, by the format or by the look of it. */
 bool formats_holds_vectors(node *dataset);
+/* The same, but not by its shape alone. */
+bool formats_is_named_vectors(node *dataset);
 /* Of offsets that a format declares; `dataset` is NULL for anything else. offsets.h finds the others. */
 row_offsets formats_offsets(node *dataset);
 status formats_find_stale(stale_query *query);
@@ -134,6 +139,14 @@ node *netcdf_find_variable(const node *from, const char *name);
 void netcdf_find_named(const node *variable, const char *attribute, node_list *named);
 /* The dataset that names AnnData's variables; NULL for any other dimension. */
 node *anndata_names(dimension variables);
+/* The dataset that names the observations of an AnnData or MuData group; NULL for any other group. */
+node *anndata_names_of_cells(node *group);
+/* An AnnData's observations or variables, which may be those of the MuData around it. */
+dimension mudata_dimension(node *anndata, const char *name);
+/* The text that stands for a missing string in this member of a pandas table, or NULL. */
+const char *pandas_missing_text(const node *table, const char *member);
+/* PyTables, like NumPy, ends a string only at its trailing NULs. */
+bool pytables_wrote(const node *dataset);
 /* Whether one of a dataset's first few region references selects in a wanted dataset. */
 bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *context, haddr_t address),
                        const void *context);

@@ -4,9 +4,9 @@
 /* Where formats disagree, the earlier one wins. netCDF comes first because _Unsigned decides how every other
  * value is read. */
 static const format_rules *const formats[] = {
-    &netcdf_format,   &sparse_format, &anndata_format, &nwb_format,     &pandas_format,
-    &pytables_format, &loom_format,   &tenx_format,    &openpmd_format, &gadget_format,
-    &physics_format,  &matlab_format, &odim_format};
+    &netcdf_format, &ugrid_format,   &sparse_format,   &awkward_format, &anndata_format, &mudata_format,
+    &nwb_format,    &pandas_format,  &pytables_format, &loom_format,    &tenx_format,    &openpmd_format,
+    &gadget_format, &physics_format, &matlab_format,   &odim_format};
 enum { FORMAT_COUNT = sizeof formats / sizeof(format_rules *) };
 
 status formats_read_values(value_query *query) {
@@ -48,14 +48,15 @@ dimension formats_positions(node *dataset) {
     for (size_t f = 0; node_is_dataset(dataset) && dataset->is_integer && !found.name && f < FORMAT_COUNT;
          f++)
         found = formats[f]->positions ? formats[f]->positions(node_resolved(dataset)) : found;
-    return found;
+    return found.name ? found : (dimension){0};
 }
 
-bool formats_points_into(node *dataset, dimension along) {
-    for (size_t f = 0; node_is_dataset(dataset) && along.name && f < FORMAT_COUNT; f++)
-        if (formats[f]->points_into && formats[f]->points_into(node_resolved(dataset), along))
-            return true;
-    return false;
+const char *formats_depends_on(node *item, dimension along) {
+    const char *reason = NULL;
+    for (size_t f = 0; item && item->parent && !item->unreadable && along.name && !reason && f < FORMAT_COUNT;
+         f++)
+        reason = formats[f]->depends_on ? formats[f]->depends_on(node_resolved(item), along) : NULL;
+    return reason;
 }
 
 node *formats_mask(node *dataset) {

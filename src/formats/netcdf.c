@@ -71,6 +71,16 @@ static dimension positions(node *dataset) {
     return instances.name ? instances : named_dimension(dataset, "compress");
 }
 
+/* A list that gathers several dimensions counts through all of them. */
+static const char *depends_on(node *item, dimension along) {
+    node_list gathered = {0};
+    netcdf_find_named(item, "compress", &gathered);
+    for (size_t i = 0; gathered.count > 1 && i < gathered.count; i++)
+        if (dimension_same(along, formats_dimension(gathered.items[i], 0)))
+            return "it holds positions that count through several dimensions";
+    return NULL;
+}
+
 /* CF's contiguous ragged arrays. */
 static bool describe_offsets(row_offsets *found) {
     found->elements = named_dimension(found->dataset, "sample_dimension");
@@ -101,4 +111,5 @@ const format_rules netcdf_format = {.find_stale = find_stale,
                                     .role = role,
                                     .dimension = find_dimension,
                                     .positions = positions,
+                                    .depends_on = depends_on,
                                     .describe_offsets = describe_offsets};

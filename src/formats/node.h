@@ -52,6 +52,7 @@ typedef struct node {
     size_t attribute_count;
     const char *unreadable_attributes; /* why they are unknown, or NULL */
 
+    const void *format_notes; /* what its format has worked out about it */
     bool listed, gathered;
     node_list children, nearby; /* once it is listed, and gathered */
 

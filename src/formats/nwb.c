@@ -51,18 +51,37 @@ static object_role role(node *item) {
     return !item->parent && node_find_attribute(item, "nwb_version") ? ROLE_FIXED : ROLE_DATA;
 }
 
+/* A series may link to the timestamps or the data of another, and then has that one's times. */
+static dimension times_of(node *series) {
+    enum { MOST_LINKS = 8 };
+    if (series->tree->older_rules)
+        return dimension_in(series, "times");
+    node *owner = series, *timestamps = NULL;
+    for (int link = 0; link < MOST_LINKS; link++) {
+        node *data = node_resolved(node_child(owner, "data"));
+        timestamps = node_resolved(node_child(owner, "timestamps"));
+        node *next = timestamps && timestamps->parent != owner ? timestamps->parent : data->parent;
+        if (next == owner || !is_time_series(next))
+            break;
+        owner = next;
+    }
+    dimension times = dimension_in(owner, "times");
+    times.id = timestamps && !timestamps->place.external ? timestamps->place.address : times.id;
+    return times;
+}
+
 static dimension find_dimension(node *item, int axis) {
     node *group = item->parent;
     if (axis == 0 && is_table(group) && !node_is_group(item)) {
         if (!has_index(item))
             return dimension_in(outermost_table(group), "rows");
         /* Uneven columns often have equal offsets, but only those can tell. */
-        return (dimension){"elements of uneven rows", group->place.address, group, false};
+        return (dimension){"elements of uneven rows", group->place.address, group, .is_guess = true};
     }
     if (!is_time_series(group))
         return (dimension){0};
     if (axis == 0 && name_is_one_of(item->name, "data timestamps control"))
-        return dimension_in(group, "times");
+        return times_of(group);
     const char *with_channels =
         axis == 0 ? "electrodes channel_conversion rois source_channels features feature_units" : "data";
     return dimension_in(axis < 2 && name_is_one_of(item->name, with_channels) ? group : NULL, "channels");
@@ -77,9 +96,39 @@ static dimension positions(node *dataset) {
 }
 
 /* Each element of a TimeSeriesReferenceVectorData is a stretch of some series' times. */
-static bool points_into(node *dataset, dimension along) {
-    return node_find_member(dataset, "idx_start") && node_find_member(dataset, "timeseries") &&
-           strcmp(along.name, "times") == 0 && references_lead_to(dataset, "timeseries", along.id);
+static bool refers_to_times(node *item, dimension along) {
+    if (!node_find_member(item, "idx_start") || !node_find_member(item, "timeseries") ||
+        strcmp(along.name, "times") != 0)
+        return false;
+    const node_list all = node_descendants(node_root(item));
+    for (size_t i = 0; i < all.count; i++)
+        if (is_time_series(all.items[i]) && dimension_same(along, times_of(all.items[i])) &&
+            references_lead_to(item, "timeseries", all.items[i]->place.address))
+            return true;
+    return false;
+}
+
+static const char *depends_on(node *item, dimension along) {
+    if (refers_to_times(item, along))
+        return "it refers to stretches of the series by their positions";
+    if (!is_time_series(item))
+        return NULL;
+    /* Its links lead to two series, and only one has the sorted times. */
+    const bool has_times = dimension_same(along, formats_dimension(node_child(item, "timestamps"), 0));
+    if (node_child(item, "timestamps") &&
+        has_times != dimension_same(along, formats_dimension(node_child(item, "data"), 0)))
+        return "it shares its data with one series and its timestamps with another";
+    return NULL;
+}
+
+/* The reader shows data * conversion + offset. The attributes stay, so only the direction matters. */
+static status read_values(value_query *query) {
+    const node *data = query->dataset;
+    long double conversion;
+    if (node_is_named(data, "data") && is_time_series(data->parent) && !data->tree->older_rules &&
+        node_number(data, "conversion", &conversion) && conversion < 0)
+        query->meaning.scale = -1;
+    return STATUS_OK;
 }
 
 static void find_labels(const node *column, node_list *labels) {
@@ -106,6 +155,7 @@ const format_rules nwb_format = {.find_stale = find_stale,
                                  .role = role,
                                  .dimension = find_dimension,
                                  .positions = positions,
-                                 .points_into = points_into,
+                                 .read_values = read_values,
+                                 .depends_on = depends_on,
                                  .find_labels = find_labels,
                                  .describe_offsets = describe_offsets};

@@ -76,12 +76,16 @@ static node *find_namesake(const node *dataset, uint64_t end) {
     return NULL;
 }
 
+bool name_is_of_starts(const char *name) {
+    return name_has_word(name, "start starts first begin beg offset offsets");
+}
+
 /* A sorted column of ids or codes also rises to the length of some dataset, but in steps of one at most. */
 static bool is_plausible(row_offsets *found, int64_t first) {
     const char *name = found->member ? found->member->name : found->dataset->name;
     const uint64_t count = found->dataset->sides[0];
     if (first < 0 || count / MOST_ROWS_PER_ELEMENT > found->end ||
-        name_has_word(name, "shape dims start starts"))
+        name_has_word(name, "shape dims start starts first begin beg"))
         return false;
     if (found->target ? name_has_word(name, "index idx ptr offset offsets ends stops splits")
                       : name_has_word(name, "offsets indptr cumulative splits"))

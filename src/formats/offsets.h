@@ -20,6 +20,8 @@ offsets_list offsets_of(node *dataset);
 offsets_list offsets_all_of(node *dataset);
 /* What this dataset cuts, or NULL if it holds no offsets. */
 const row_offsets *offsets_in(node *dataset);
+/* Whether a name says that its integers are where rows begin. */
+bool name_is_of_starts(const char *name);
 /* The path that --offsets or --counts takes. */
 const char *offsets_path(const row_offsets *offsets);
 

@@ -30,6 +30,13 @@ static status read_values(value_query *query) {
     return STATUS_OK;
 }
 
+const char *pandas_missing_text(const node *table, const char *member) {
+    const node_attribute *text = node_find_attribute(table->parent, "nan_rep");
+    if (!is_in_store(table) || !member || strcmp(member, "index") == 0 || table->tree->older_rules)
+        return NULL;
+    return text && text->text && strcmp(text->text, "N.") != 0 ? text->text : "nan"; /* the pickle of None */
+}
+
 static bool is_fixed_frame(const node *group) {
     return name_is_one_of(node_text(group, "pandas_type"), "frame series");
 }

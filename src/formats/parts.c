@@ -24,6 +24,10 @@ static uint32_t named_axes(const key_places *places, node *dataset) {
     return axes;
 }
 
+static bool declares(const key_places *places, node *dataset) {
+    return !sorted_dimension(places).is_guess && named_axes(places, dataset);
+}
+
 static bool has_other_dimensions(const key_places *places, node *dataset) {
     for (int axis = 0; axis < places->dims; axis++)
         if (!may_be_same(formats_dimension(places->key, axis), formats_dimension(dataset, axis)))
@@ -52,10 +56,31 @@ uint32_t parts_axes(const key_places *places, node *dataset) {
     return has_other_dimensions(places, dataset) ? 0 : own;
 }
 
+uint32_t parts_likely_axes(const key_places *places, node *dataset) {
+    const uint64_t length = places->key->sides[0];
+    uint32_t axes = 0;
+    for (int axis = 0; places->dims == 1 && length > 1 && dataset && axis < dataset->dims; axis++)
+        if (dataset->sides[axis] == length && !formats_dimension(dataset, axis).name &&
+            !(axis > 0 && axis == dataset->dims - 1 && formats_is_named_vectors(dataset)))
+            axes |= 1U << axis;
+    if (!axes || node_same(dataset, places->key) || formats_offsets(dataset).dataset)
+        return 0;
+    /* Notes and bookkeeping have any shape. */
+    const object_role role = formats_role(dataset);
+    if (role == ROLE_PRIVATE || (role == ROLE_FIXED && !formats_dimension(dataset, 0).name))
+        return 0;
+    return axes & ~parts_axes(places, dataset);
+}
+
+bool parts_labels_axis(const key_places *places, node *dataset) {
+    return node_is_dataset(dataset) && !is_excluded(places, dataset) && named_axes(places, dataset) &&
+           parts_axes(places, dataset) != 1U << places->axis && !parts_obstacle(places, dataset);
+}
+
 static bool has_row_for_each_place(const key_places *places, const row_offsets *offsets) {
     const uint64_t count = offsets->dataset->sides[0], length = places->key->sides[0];
     return ((count == length && !offsets->needs_zero) || (count == length + 1 && !offsets->are_counts)) &&
-           !node_same(offsets->dataset, places->key) &&
+           (!node_same(offsets->dataset, places->key) || (offsets->are_counts && offsets->declared)) &&
            may_be_same(sorted_dimension(places), formats_dimension(offsets->dataset, 0));
 }
 
@@ -69,10 +94,15 @@ static bool find_offsets(const key_places *places, node *dataset, int depth, rec
             !has_row_for_each_place(places, offsets) &&
             !(i == 0 && !offsets->declared && find_offsets(places, offsets->dataset, depth + 1, part)))
             continue;
-        if (offsets->are_counts || offsets->member)
+        const bool is_outermost = part->offsets.count == 0;
+        if (offsets->member || (offsets->are_counts && !is_outermost) || part->by_counts)
             part->obstacle =
                 tree_format(dataset->tree, "its rows are given by %s, which is no dataset of offsets",
                             offsets_path(offsets));
+        part->by_counts |= offsets->are_counts;
+        if (is_outermost)
+            part->is_declared = declares(places, offsets->dataset);
+        part->is_declared &= offsets->declared;
         node_list_add(&part->offsets, offsets->dataset);
         return true;
     }
@@ -110,11 +140,13 @@ const char *parts_obstacle(const key_places *places, node *dataset) {
 /* False if the dataset has nothing to do with the places. */
 static bool describe_part(const key_places *places, node *dataset, record_part *part) {
     *part = (record_part){.dataset = dataset};
-    if (!dataset || node_is_group(dataset) || is_excluded(places, dataset))
-        return false;
-    if (node_is_dataset(dataset) && places->dims == 1 && serves_as_offsets(places, dataset))
+    if (!dataset || node_is_group(dataset))
         return false;
     part->holds_positions = dimension_same(sorted_dimension(places), formats_positions(dataset));
+    if (is_excluded(places, dataset))
+        return part->is_declared = part->holds_positions;
+    if (node_is_dataset(dataset) && places->dims == 1 && serves_as_offsets(places, dataset))
+        return false;
     part->axes = parts_axes(places, dataset);
     /* Uneven rows may happen to have as many elements as there are places. */
     if (places->dims == 1 && !node_same(dataset, places->key) && formats_role(dataset) != ROLE_OPAQUE &&
@@ -123,6 +155,9 @@ static bool describe_part(const key_places *places, node *dataset, record_part *
         part->axes = 0;
     if (!part->axes && !part->offsets.count)
         part->obstacle = parts_obstacle(places, dataset);
+    if (!part->offsets.count)
+        part->is_declared =
+            part->axes || part->obstacle ? declares(places, dataset) : !sorted_dimension(places).is_guess;
     return part->axes || part->offsets.count || part->holds_positions || part->obstacle;
 }
 

@@ -26,6 +26,8 @@ typedef struct record_part {
     node *dataset;
     uint32_t axes;        /* a bit for each of its axes that runs along the sorted one */
     node_list offsets;    /* if each place owns one uneven row of it: the offsets, outermost first */
+    bool by_counts;       /* the first of those has the rows' lengths instead, and is a column too */
+    bool is_declared;     /* a format says all this, and not just a shape or some values */
     bool holds_positions; /* its values are positions along the sorted axis */
     const char *obstacle; /* why it cannot move, such as "it cannot be opened: ..."; else NULL */
 } record_part;
@@ -43,6 +45,10 @@ static inline bool part_is_column(const key_places *places, const record_part *p
 /* The axes of a dataset that run along the sorted one, as bits; 0 if it does not belong to the places in that
  * way. This reads no data. */
 uint32_t parts_axes(const key_places *places, node *dataset);
+/* For a table: a dataset's axes that have the table's length, and that no format assigns to anything. */
+uint32_t parts_likely_axes(const key_places *places, node *dataset);
+/* Whether a dataset has the sorted dimension, but cannot follow because it lacks the key's other axes. */
+bool parts_labels_axis(const key_places *places, node *dataset);
 /* For a dataset with no such axes: why it cannot move, if it belongs all the same; else NULL. */
 const char *parts_obstacle(const key_places *places, node *dataset);
 /* All that belongs, at any depth below a group. That includes the key and any coordinates. A dataset with

@@ -49,10 +49,13 @@ static bool is_in_slot(node *item, const char *slot) {
 static dimension find_dimension(node *item, int axis) {
     node *table = item->parent->parent;
     if (axis == 0 && table && node_is_named(item, "flattened_data") && is_lh5_column(item->parent))
-        return (dimension){"elements of uneven rows", table->place.address, table, false};
+        return (dimension){"elements of uneven rows", table->place.address, table, .is_guess = true};
     if (axis != 1 || !is_in_slot(item, "INPUTS"))
         return (dimension){0};
-    return (dimension){.name = "jets", .id = node_root(item)->place.address};
+    node *root = node_root(item);
+    return (dimension){.name = "jets",
+                       .id = root->place.address,
+                       .is_guess = role(node_child(root, "INPUTS")) == ROLE_FIXED};
 }
 
 static dimension positions(node *dataset) {

@@ -1,6 +1,11 @@
 /* PyTables. A table is a compound dataset NAME, and the group _i_NAME has indexes of some of its members. */
 #include "formats/format.h"
 
+bool pytables_wrote(const node *dataset) {
+    return name_is_one_of(node_text(dataset, "CLASS"), "TABLE ARRAY CARRAY EARRAY") &&
+           node_find_attribute(node_root(dataset), "PYTABLES_FORMAT_VERSION") && !dataset->tree->older_rules;
+}
+
 static object_role role(node *item) {
     return name_is_one_of(node_text(item, "CLASS"), "TINDEX INDEX") ||
                    (node_is_group(item) && name_starts_with(item->name, "_i_"))

@@ -11,6 +11,16 @@ static object_role role(node *item) {
                                                                                       : ROLE_DATA;
 }
 
+/* A column that a tool has added goes by its length, unless both axes have that. */
+static dimension dimension_of_extra(node *item) {
+    node *group = item->parent;
+    const bool of_barcodes = node_fits(item, node_child(group, "barcodes"), 1);
+    const bool of_features = node_fits(item, node_child(group, "features/id"), 1) ||
+                             node_fits(item, node_child(group, "genes"), 1);
+    return dimension_in(of_barcodes != of_features && !item->tree->older_rules ? group : NULL,
+                        of_barcodes ? "barcodes" : "features");
+}
+
 static dimension find_dimension(node *item, int axis) {
     node *group = item->parent;
     if (node_is_group(item))
@@ -19,7 +29,15 @@ static dimension find_dimension(node *item, int axis) {
         return dimension_in(group->parent, "features");
     if (axis == 0 && name_is_one_of(item->name, "barcodes genes gene_names") && is_matrix(group))
         return dimension_in(group, node_is_named(item, "barcodes") ? "barcodes" : "features");
-    return (dimension){0};
+    return axis == 0 && is_matrix(group) ? dimension_of_extra(item) : (dimension){0};
 }
 
-const format_rules tenx_format = {.role = role, .dimension = find_dimension};
+/* Each of features/target_sets lists the features of one panel. */
+static dimension positions(node *dataset) {
+    const node *sets = dataset->parent;
+    const bool is_set = node_is_named(sets, "target_sets") && node_is_named(sets->parent, "features") &&
+                        is_matrix(sets->parent->parent) && !sets->tree->older_rules;
+    return dimension_in(is_set ? sets->parent->parent : NULL, "features");
+}
+
+const format_rules tenx_format = {.role = role, .dimension = find_dimension, .positions = positions};

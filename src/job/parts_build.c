@@ -11,6 +11,7 @@
 status parts_sort_joined(parts_run *run) {
     const process_state *outer = run->whole->process;
     sort_spec spec = *outer->spec;
+    spec.for_whole_files = !spec.only;
     spec.only = spec.intermediate = true;
     spec.shards = false;
     spec.compress = (compression){.changed = true};

@@ -1,6 +1,7 @@
 /* A message advises an option only after planning the job with it. */
 #include "plan/neighbours.h"
 #include "plan/records.h"
+#include "runtime/shell.h"
 
 static status try_spec(const sort_plan *plan, const sort_spec *spec, pool *scope) {
     input view = input_view(plan->input, scope);
@@ -23,11 +24,18 @@ static status extend(pool *scope, text_list *list, const text_list *more) {
     return STATUS_OK;
 }
 
+const char *plan_option(const sort_plan *plan, const char *option, const char *path) {
+    const char *word = shell_word(plan->owner, path);
+    tree_note(plan->tree, word ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
+    return tree_format(plan->tree, "%s %s", option, word ? word : "");
+}
+
 bool plan_would_take(const sort_plan *plan, advised_option option, const text_list *values) {
     KEEPING_MESSAGE;
     SCOPED_POOL(scope);
     sort_spec spec = plan->spec;
-    text_list *const lists[] = {[ADVISE_CARRY_ALL] = &spec.carry_all,
+    text_list *const lists[] = {[ADVISE_CARRY] = &spec.carry,
+                                [ADVISE_CARRY_ALL] = &spec.carry_all,
                                 [ADVISE_CARRY_UNEVEN] = &spec.carry_uneven,
                                 [ADVISE_REMAP] = &spec.remap};
     spec.only |= option == ADVISE_ONLY;
@@ -44,7 +52,7 @@ const char *plan_advise_carry_all(const sort_plan *plan, const node *item) {
     if (!path || text_list_has(&plan->spec.carry_all, path) ||
         !plan_would_take(plan, ADVISE_CARRY_ALL, &(text_list){&path, 1}))
         return NULL;
-    return tree_format(plan->tree, "--carry-all %s", path);
+    return plan_option(plan, "--carry-all", path);
 }
 
 /* The plan does not know of --in-place, which refuses --only, as it does --top. */

@@ -73,6 +73,19 @@ static status check_axes(const carrier *state, node *dataset) {
                 all ? all : "");
 }
 
+/* One that has the records only along one later axis moves along that. */
+static status carry_named(const carrier *state, node *dataset) {
+    const uint32_t likely = parts_likely_axes(&state->places, dataset);
+    const sort_plan *plan = state->plan;
+    if (parts_axes(&state->places, dataset) & ~(1U << plan->axis) && plan_is_table(plan) &&
+        spec_keeps_all(&plan->spec) && !plan_leaves(plan, dataset, NULL))
+        return STATUS_OK; /* it moves by itself, as its format says */
+    TRY(check_axes(state, dataset));
+    if (__builtin_popcount(likely) == 1 && !node_fits(dataset, state->places.key, 1))
+        return plan_add_other_axes(state->plan, dataset, likely);
+    return plan_carry_dataset(state->plan, dataset);
+}
+
 /* Without --only, it is named with all else that is left behind. */
 static status warn_if_partly_written(carrier *state, node *dataset) {
     if (!state->plan->spec.only || !dataset->scales || parts_axes(&state->places, dataset) ||
@@ -142,10 +155,11 @@ status plan_carry(sort_plan *plan) {
         if (named->place.kind == OBJECT_GROUP) {
             TRY(carry_group(&state, named));
         } else {
-            TRY(check_axes(&state, named));
-            TRY(plan_carry_dataset(plan, named));
+            TRY(carry_named(&state, named));
         }
     }
     TRY(plan_remap(plan));
+    TRY(plan_carry_declared(plan));
+    TRY(plan_find_starts(plan));
     return tree_status(plan->tree);
 }

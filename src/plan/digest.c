@@ -29,7 +29,8 @@ uint64_t plan_digest(const sort_plan *plan) {
         digest = add_path(digest, &plan->columns[c].data);
     for (size_t d = 0; d < plan->records->dataset_count; d++) {
         const record_dataset *dataset = plan->records->datasets[d];
-        const double ways[] = {dataset->moves, dataset->other_axes};
+        const double ways[] = {dataset->moves, dataset->other_axes, dataset->starts_of != NULL,
+                               (double)dataset->first_position};
         digest = add_numbers(add_path(digest, &dataset->data), ways, sizeof ways / sizeof *ways);
         if (dataset->level)
             digest = add_path(digest, &dataset->level->offsets.data);

@@ -60,6 +60,16 @@ status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
     return STATUS_OK;
 }
 
+status plan_read_text_meaning(sort_plan *plan, selection *text, text_list *gaps) {
+    const node *dataset = node_resolved(tree_find(plan->tree, text->data.place.path));
+    const char *member;
+    TRY(tree_status(plan->tree));
+    TRY(find_member(plan->owner, text, &member));
+    text->has_inner_nuls = pytables_wrote(dataset);
+    const char *gap = plan->spec.raw ? NULL : pandas_missing_text(dataset, member);
+    return gap ? text_list_add(plan->owner, gaps, gap) : STATUS_OK;
+}
+
 status plan_add_mask(sort_plan *plan, key *chosen) {
     chosen->mask_column = chosen->column;
     if (!chosen->meaning.mask)

@@ -8,6 +8,11 @@ bool plan_leaves(const sort_plan *plan, const node *item, const node *mover) {
     return false;
 }
 
+bool plan_leaves_target(const sort_plan *plan, node *dataset, const node *mover) {
+    const node *home = formats_positions(dataset).home;
+    return home && !node_is_within(plan_places(plan).key, home) && plan_leaves(plan, home, mover);
+}
+
 bool plan_leaves_all(const sort_plan *plan) {
     return plan->left.count > 0 && plan_leaves(plan, node_root(plan->left.items[0]), NULL);
 }

@@ -1,32 +1,31 @@
-/* What belongs to the key's places, but is neither moved nor left on purpose. */
-#include "formats/integers.h"
-#include "plan/neighbours.h"
+/* Refuses a sort that would leave behind what may belong to the key's places, or may point at them. What a
+ * format declares has moved by now, so these are guesses, and things that no option can move. */
+#include "plan/guesses.h"
 #include "plan/records.h"
-
-enum { POSITIONS_SAMPLED = 4096 };
 
 /* Each kind has its own remedy. */
 typedef enum forgotten_kind {
     FORGOTTEN_COLUMN,
     FORGOTTEN_UNEVEN,
-    FORGOTTEN_OTHER_AXIS,
+    FORGOTTEN_LATER_AXIS,
     FORGOTTEN_POSITIONS,
-    FORGOTTEN_LIKELY_POSITIONS,
-    FORGOTTEN_FIXED_POSITIONS,
-    FORGOTTEN_REGIONS,
-    FORGOTTEN_IMMOVABLE,
-    FORGOTTEN_UNREADABLE,
+    FORGOTTEN_STARTED_ROWS,
+    FORGOTTEN_FIXED,
     FORGOTTEN_KINDS
 } forgotten_kind;
+
+typedef struct forgotten {
+    node_list items;
+    text_list names;    /* of those, or of their members */
+    const char *reason; /* for the first, where there is one */
+    node *around;       /* the nearest group that holds them all */
+} forgotten;
 
 typedef struct search {
     sort_plan *plan;
     key_places places;
-    node_list groups; /* where to look, at any depth; one within another is replaced by NULL */
-    text_list names[FORGOTTEN_KINDS];
-    const char *reason[FORGOTTEN_KINDS];    /* for the first name, where there is one */
-    const node *outermost[FORGOTTEN_KINDS]; /* the nearest group that holds them all */
-    bool is_error[FORGOTTEN_KINDS];
+    node_list groups; /* the key's table and the carried groups; one within another is replaced by NULL */
+    forgotten found[FORGOTTEN_KINDS];
 } search;
 
 static void add_group(search *state, node *group) {
@@ -54,29 +53,21 @@ static void choose_groups(search *state) {
     }
 }
 
-/* Where rows are uneven or get shorter, a reader can no longer even pair up what was forgotten. */
-static bool is_error(const search *state, const node *dataset) {
-    const sort_plan *plan = state->plan;
-    for (size_t k = 0; (plan->uneven || plan->spec.top) && k < plan->key_count; k++) {
-        const node *key_node = plan_find(plan, &plan->keys[k].value.data.place);
-        if (key_node && key_node->parent == dataset->parent && node_fits(dataset, key_node, plan->shape.dims))
-            return true;
-    }
-    const dimension sorted = formats_dimension(state->places.key, plan->axis);
-    return plan->spec.top && plan_resizes_axis(plan) && sorted.home && sorted.exhaustive &&
-           !dataset->unreadable;
+static status note_as(search *state, forgotten_kind kind, node *item, const char *name, const char *reason) {
+    forgotten *found = &state->found[kind];
+    if (plan_leaves(state->plan, item, NULL))
+        return STATUS_OK;
+    if (!found->reason && reason)
+        TRY_ALLOC(found->reason = pool_format(state->plan->owner, "%s", reason));
+    found->around = found->around ? found->around : item->parent;
+    while (!node_is_within(item, found->around))
+        found->around = found->around->parent;
+    node_list_add(&found->items, item);
+    return text_list_add(state->plan->owner, &found->names, name);
 }
 
-static status note(search *state, forgotten_kind kind, const node *dataset, const char *reason) {
-    if (!state->reason[kind] && reason)
-        TRY_ALLOC(state->reason[kind] = pool_format(state->plan->owner, "%s", reason));
-    const node **group = &state->outermost[kind];
-    *group = *group ? *group : dataset->parent;
-    while (!node_is_within(dataset, *group))
-        *group = (*group)->parent;
-    state->is_error[kind] |= kind != FORGOTTEN_LIKELY_POSITIONS && kind != FORGOTTEN_FIXED_POSITIONS &&
-                             kind != FORGOTTEN_REGIONS && is_error(state, dataset);
-    return text_list_add(state->plan->owner, &state->names[kind], dataset->place.path);
+static status note(search *state, forgotten_kind kind, node *item, const char *reason) {
+    return note_as(state, kind, item, item->place.path, reason);
 }
 
 /* Advice to carry a dataset is only given once that has been tried. */
@@ -95,14 +86,14 @@ static status try_to_carry(const sort_plan *plan, const node *dataset) {
     return plan_add_carried(&trial, &data);
 }
 
-static status note_column(search *state, const node *dataset) {
+static status note_column(search *state, node *dataset) {
     const status tried = try_to_carry(state->plan, dataset);
     if (tried == STATUS_OK)
         return note(state, FORGOTTEN_COLUMN, dataset, NULL);
     if (tried == STATUS_FAILED || tried == STATUS_STOPPED)
         return tried;
     *strchrnul(status_message(), ';') = '\0'; /* that message's own advice */
-    return note(state, FORGOTTEN_IMMOVABLE, dataset, status_message());
+    return note(state, FORGOTTEN_FIXED, dataset, status_message());
 }
 
 static bool is_settled(const sort_plan *plan, const node *dataset) {
@@ -111,60 +102,91 @@ static bool is_settled(const sort_plan *plan, const node *dataset) {
 }
 
 static status note_part(search *state, const record_part *part) {
-    const node *dataset = part->dataset;
-    /* Dimension scales have a warning of their own. */
+    node *dataset = part->dataset;
+    /* A dimension scale describes only what it is attached to. */
     if (is_settled(state->plan, dataset) || node_says(dataset, "CLASS", "DIMENSION_SCALE"))
         return STATUS_OK;
-    if (dataset->unreadable)
-        return note(state, FORGOTTEN_UNREADABLE, dataset, dataset->unreadable);
     if (part->obstacle)
-        return note(state, FORGOTTEN_IMMOVABLE, dataset,
-                    tree_format(dataset->tree, "%s cannot move: %s", dataset->place.path, part->obstacle));
+        return note(state, FORGOTTEN_FIXED, dataset, part->obstacle);
     if (part->offsets.count > 0)
         return note(state, FORGOTTEN_UNEVEN, dataset, NULL);
     if (part_is_column(&state->places, part))
         return note_column(state, dataset);
-    return part->axes ? note(state, FORGOTTEN_OTHER_AXIS, dataset, NULL) : STATUS_OK;
+    return part->axes ? note(state, FORGOTTEN_LATER_AXIS, dataset, NULL) : STATUS_OK;
 }
 
-static status sample_positions(const node *dataset, uint64_t length, bool *plausible) {
-    SCOPED_INTEGER_READER(reader);
-    TRY(integer_reader_open(dataset, NULL, &reader));
-    int64_t highest = 0;
-    *plausible = true;
-    for (uint64_t i = 0; *plausible && i < min_u64(POSITIONS_SAMPLED, box_volume(&reader.data.extent)); i++) {
-        int64_t value;
-        TRY(integer_reader_get(&reader, i, &value));
-        *plausible = value < 0 || (uint64_t)value < length;
-        highest = value > highest ? value : highest;
+static bool is_in_groups(const node_list *groups, const node *item) {
+    for (size_t g = 0; g < groups->count; g++)
+        if (node_is_within(item, groups->items[g]))
+            return true;
+    return false;
+}
+
+/* A table of no known format may have columns anywhere in the file, but a short length is shared by chance.
+ */
+static status find_far_columns(search *state) {
+    enum { TELLING_LENGTH = 1000 };
+    const key_places *places = &state->places;
+    if (!plan_is_table(state->plan) || places->key->sides[0] < TELLING_LENGTH ||
+        formats_dimension(places->key, 0).exhaustive)
+        return STATUS_OK;
+    const node_list all = node_descendants(node_root(places->key));
+    for (size_t i = 0; i < all.count; i++) {
+        node *dataset = all.items[i];
+        if (node_fits(dataset, places->key, 1) && !is_in_groups(&state->groups, dataset) &&
+            formats_role(dataset) != ROLE_FIXED && !guess_other_table(places->key, dataset))
+            TRY(note_part(state, &(record_part){.dataset = dataset, .axes = parts_axes(places, dataset)}));
     }
-    *plausible &= highest > 0;
     return STATUS_OK;
 }
 
-/* By its name, its shape and its first values. A moved "index" is more likely to label the records. */
-static bool looks_like_positions(const search *state, node *dataset) {
-    static const char links[] =
-        "parent parents mother mothers daughter daughters child children neighbor "
-        "neighbors neighbour neighbours progenitor descendant connectivity faces triangles";
-    static const char indices[] = "index indices indexes idx argmax argmin argsort";
-    const sort_plan *plan = state->plan;
-    const bool is_labelled = name_has_word(dataset->name, links) ||
-                             (name_has_word(dataset->name, indices) && !plan_moves(plan, &dataset->place));
-    if (!dataset->is_integer || !is_labelled || name_has_word(dataset->name, "id ids n num count") ||
-        formats_role(dataset) == ROLE_PRIVATE || formats_positions(dataset).name || offsets_in(dataset))
-        return false;
-    for (int axis = 0, at = 0; axis < plan->shape.dims; axis++)
-        if (axis != plan->axis && (at >= dataset->dims || dataset->sides[at++] != plan->shape.count[axis]))
-            return false;
-    bool plausible = false;
-    return tree_note(plan->tree, sample_positions(dataset, plan->shape.count[plan->axis], &plausible)) &&
-           plausible;
+static status find_parts(search *state) {
+    for (size_t g = 0; g < state->groups.count; g++) {
+        const part_list parts =
+            state->groups.items[g] ? parts_below(&state->places, state->groups.items[g]) : (part_list){0};
+        for (size_t i = 0; i < parts.count; i++)
+            TRY(note_part(state, &parts.items[i]));
+    }
+    return find_far_columns(state);
 }
 
-static bool is_remapped_or_left(const sort_plan *plan, const node *dataset) {
-    const record_dataset *found = records_find(plan, &dataset->place);
-    return (found && found->remapped_count > 0) || plan_leaves(plan, dataset, NULL);
+static node_list find_all(const sort_plan *plan, const text_list *paths) {
+    node_list found = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        node_list_add(&found, tree_find(plan->tree, paths->items[i]));
+    return found;
+}
+
+/* Axes of the table's length that no format explains. A dataset that --carry names moves as the user said. */
+static status find_likely_axes(search *state) {
+    const sort_plan *plan = state->plan;
+    const node_list named = find_all(plan, &plan->spec.carry);
+    node_list groups = find_all(plan, &plan->spec.carry_all);
+    node *root = node_root(state->places.key);
+    node_list_add(&groups, plan->shuffles_file ? root : formats_dimension(state->places.key, 0).home);
+    const node_list all = node_descendants(plan_is_table(plan) ? root : NULL);
+    for (size_t i = 0; i < all.count; i++) {
+        node *dataset = all.items[i];
+        const uint32_t axes = parts_likely_axes(&state->places, dataset);
+        const record_dataset *moved = axes ? records_find(plan, &dataset->place) : NULL;
+        if (!axes || node_list_has(&named, dataset) || (moved && moved->level) || plan_cuts_by(plan, dataset))
+            continue;
+        const bool moves = plan_moves(plan, &dataset->place);
+        if (moves ? axes > 1 : !plan->spec.only && is_in_groups(&groups, dataset))
+            TRY(note(state, axes == 1 ? FORGOTTEN_COLUMN : FORGOTTEN_LATER_AXIS, dataset, NULL));
+    }
+    return STATUS_OK;
+}
+
+static status find_dependents(search *state, node *anchor) {
+    const dimension sorted = formats_dimension(anchor, state->plan->axis);
+    const node_list all = node_descendants(sorted.name ? node_root(anchor) : NULL);
+    for (size_t i = 0; i < all.count; i++) {
+        const char *reason = formats_depends_on(all.items[i], sorted);
+        if (reason)
+            TRY(note(state, FORGOTTEN_FIXED, all.items[i], reason));
+    }
+    return STATUS_OK;
 }
 
 static bool moves_address(const void *plan, haddr_t address) {
@@ -173,102 +195,130 @@ static bool moves_address(const void *plan, haddr_t address) {
 
 static status find_positions(search *state) {
     const sort_plan *plan = state->plan;
-    node *key_node = state->places.key;
-    const dimension sorted = formats_dimension(key_node, plan->axis);
-    const node_list all = sorted.name ? node_descendants(node_root(key_node)) : (node_list){0};
-    for (size_t i = 0; i < all.count; i++)
-        if (dimension_same(sorted, formats_positions(all.items[i])) &&
-            !is_remapped_or_left(plan, all.items[i]))
-            TRY(note(state, FORGOTTEN_POSITIONS, all.items[i], NULL));
-        else if (formats_points_into(all.items[i], sorted) && !plan_leaves(plan, all.items[i], NULL))
-            TRY(note(state, FORGOTTEN_FIXED_POSITIONS, all.items[i], NULL));
-    const node_list nearby =
-        node_datasets_near(key_node->parent->parent ? key_node->parent->parent : key_node->parent);
+    node *group = state->places.key->parent, *home = formats_dimension(state->places.key, plan->axis).home;
+    const node_list nearby = node_datasets_near(home ? home : group->parent ? group->parent : group);
     for (size_t i = 0; i < nearby.count; i++) {
         node *other = nearby.items[i];
-        if (is_remapped_or_left(plan, other) || plan_cuts_by(plan, other) || other == key_node)
+        if (plan_leaves(plan, other, NULL) || plan_cuts_by(plan, other))
             continue;
-        if (regions_select_in(other, moves_address, plan))
-            TRY(note(state, FORGOTTEN_REGIONS, other, NULL));
-        /* A format that names all its axes has told us already. */
-        else if (!sorted.home && looks_like_positions(state, other))
-            TRY(note(state, FORGOTTEN_LIKELY_POSITIONS, other, NULL));
+        const char *positions = guess_positions(plan, other);
+        node *rows = plan_moves(plan, &other->place) ? guess_started_rows(plan, other) : NULL;
+        if (positions)
+            TRY(note_as(state, FORGOTTEN_POSITIONS, other, positions, NULL));
+        if (rows)
+            TRY(note(state, FORGOTTEN_STARTED_ROWS, rows, other->place.path));
     }
+    const node_list all = node_descendants(node_root(group));
+    for (size_t i = 0; i < all.count; i++)
+        if (regions_select_in(all.items[i], moves_address, plan))
+            TRY(note(state, FORGOTTEN_FIXED, all.items[i], "it has region references into what moves"));
     return STATUS_OK;
 }
 
 static const char *describe(const search *state, forgotten_kind kind) {
     node_tree *tree = state->plan->tree;
-    const bool one = state->names[kind].count == 1;
-    const char *names = join_names(state->plan->owner, &state->names[kind]), *has = one ? "has" : "have";
+    const forgotten *found = &state->found[kind];
+    const char *names = join_names(state->plan->owner, &found->names);
+    const char *has = found->names.count == 1 ? "has" : "have";
     switch (kind) {
     case FORGOTTEN_COLUMN:
-        return tree_format(tree, "%s %s the key's shape but will not move with it", names, has);
+        return tree_format(tree, "%s %s the key's shape but would not move with it", names, has);
     case FORGOTTEN_UNEVEN:
-        return tree_format(tree, "%s %s an uneven row for each %s, but will not move", names, has,
+        return tree_format(tree, "%s %s an uneven row for each %s, but would not move", names, has,
                            state->plan->uneven ? "of the key's elements" : "record");
-    case FORGOTTEN_OTHER_AXIS:
-        return tree_format(tree, "%s %s the sorted dimension on another axis, and will not move", names, has);
+    case FORGOTTEN_LATER_AXIS:
+        return tree_format(tree, "%s may have the records along a later axis, which would keep its order",
+                           names);
     case FORGOTTEN_POSITIONS:
-    case FORGOTTEN_FIXED_POSITIONS:
-        return tree_format(tree, "%s hold%s positions along the sorted axis, which will be stale", names,
-                           one ? "s" : "");
-    case FORGOTTEN_LIKELY_POSITIONS:
         return tree_format(tree, "%s may hold positions along the sorted axis, which would be stale", names);
-    case FORGOTTEN_REGIONS:
-        return tree_format(tree, "%s %s region references into what moves, which will be stale", names, has);
-    case FORGOTTEN_IMMOVABLE:
-        return tree_format(tree, "%s belong%s to the key's places, but will not move (%s)", names,
-                           one ? "s" : "", state->reason[kind]);
+    case FORGOTTEN_STARTED_ROWS:
+        return tree_format(tree,
+                           "%s may have a row for each record, starting where %s says, but has no counts",
+                           names, found->reason);
     default:
-        return tree_format(tree, "%s may belong to the key's places, but will not move (%s)", names,
-                           state->reason[kind]);
+        return tree_format(tree, "%s would no longer fit the key's places (%s)", names, found->reason);
     }
 }
 
-/* The option that takes the names themselves, if one would be accepted. */
-static const char *own_option(const search *state, forgotten_kind kind) {
-    const text_list *names = &state->names[kind];
-    if (kind == FORGOTTEN_COLUMN)
-        return "--carry or ";
-    if (kind == FORGOTTEN_UNEVEN && plan_would_take(state->plan, ADVISE_CARRY_UNEVEN, names))
-        return "--carry-uneven or ";
-    if ((kind == FORGOTTEN_POSITIONS || kind == FORGOTTEN_LIKELY_POSITIONS) &&
-        plan_would_take(state->plan, ADVISE_REMAP, names))
-        return "--remap or ";
-    return "";
+enum { MOST_ADVISED = 8 };
+
+/* The option once for each of the first few. */
+static const char *for_each(const sort_plan *plan, const char *option, const text_list *paths) {
+    const char *joined = "";
+    for (size_t i = 0; i < paths->count && i < MOST_ADVISED; i++)
+        joined = tree_format(plan->tree, "%s%s%s", joined, i ? " " : "",
+                             plan_option(plan, option, paths->items[i]));
+    return paths->count > MOST_ADVISED ? tree_format(plan->tree, "%s and so on", joined) : joined;
 }
 
-static status report(const search *state, forgotten_kind kind) {
-    sort_plan *plan = state->plan;
-    const bool is_scattered = kind == FORGOTTEN_COLUMN && state->outermost[kind] != state->places.key->parent;
-    const char *all = is_scattered || kind == FORGOTTEN_UNEVEN || kind == FORGOTTEN_OTHER_AXIS ||
-                              kind == FORGOTTEN_POSITIONS
-                          ? plan_advise_carry_all(plan, state->outermost[kind])
+/* The options that move them, if they would be accepted; else NULL. */
+static const char *advise_moving(const search *state, forgotten_kind kind) {
+    const sort_plan *plan = state->plan;
+    const forgotten *found = &state->found[kind];
+    const text_list *names = &found->names;
+    const char *all = kind == FORGOTTEN_UNEVEN || (kind == FORGOTTEN_COLUMN && names->count > 2)
+                          ? plan_advise_carry_all(plan, found->around)
                           : NULL;
-    const char *message = tree_format(plan->tree, "%s; name %s with %s--leave%s%s", describe(state, kind),
-                                      state->names[kind].count == 1 ? "it" : "them", own_option(state, kind),
-                                      all ? ", or add " : "", all ? all : "");
-    const char *only = state->is_error[kind] ? plan_advise_only(plan) : "";
+    if (all || kind > FORGOTTEN_POSITIONS)
+        return all;
+    static const struct {
+        advised_option option;
+        const char *name;
+    } own[] = {[FORGOTTEN_COLUMN] = {ADVISE_CARRY, "--carry"},
+               [FORGOTTEN_UNEVEN] = {ADVISE_CARRY_UNEVEN, "--carry-uneven"},
+               [FORGOTTEN_LATER_AXIS] = {ADVISE_CARRY, "--carry"},
+               [FORGOTTEN_POSITIONS] = {ADVISE_REMAP, "--remap"}};
+    return kind == FORGOTTEN_COLUMN || plan_would_take(plan, own[kind].option, names)
+               ? for_each(plan, own[kind].name, names)
+               : NULL;
+}
+
+static const char *advise_leaving(const search *state, forgotten_kind kind) {
+    const sort_plan *plan = state->plan;
+    const forgotten *found = &state->found[kind];
+    text_list left = {0}, carried = {0};
+    for (size_t i = 0; i < found->items.count; i++) {
+        const location *place = &found->items.items[i]->place;
+        tree_note(plan->tree, text_list_add(plan->owner, &left, place->path));
+        /* On a tie it still moves, with its values as they are. */
+        if (kind == FORGOTTEN_POSITIONS && plan_moves(plan, place))
+            tree_note(plan->tree, text_list_add(plan->owner, &carried, place->path));
+    }
+    if (left.count > 2 && !carried.count && !plan->moves_unnamed && kind == FORGOTTEN_COLUMN)
+        return plan_option(plan, "--leave", found->around->place.path);
+    return tree_format(plan->tree, "%s%s%s", for_each(plan, "--carry", &carried), carried.count ? " " : "",
+                       for_each(plan, "--leave", &left));
+}
+
+static status report(const search *state) {
+    sort_plan *plan = state->plan;
+    const char *message = "";
+    for (forgotten_kind kind = 0; kind < FORGOTTEN_KINDS; kind++) {
+        if (state->found[kind].names.count == 0)
+            continue;
+        const char *moving = advise_moving(state, kind);
+        message = tree_format(plan->tree, "%s%s%s; add %s%s%s if that is meant", message,
+                              *message ? ". " : "", describe(state, kind), moving ? moving : "",
+                              moving ? ", or " : "", advise_leaving(state, kind));
+    }
+    const char *only = *message && !plan->spec.only ? plan_advise_only(plan) : "";
     TRY(tree_status(plan->tree));
-    return state->is_error[kind] ? fail(STATUS_BAD_INPUT, "%s%s", message, only)
-                                 : plan_warn_of_breaking(plan, "%s", message);
+    return *message ? fail(STATUS_BAD_INPUT, "%s%s", message, only) : STATUS_OK;
 }
 
 status plan_check_left_behind(sort_plan *plan) {
     search state = {.plan = plan, .places = plan_places(plan)};
     TRY(tree_status(plan->tree));
+    if (plan_leaves_all(plan))
+        return STATUS_OK;
+    TRY(find_likely_axes(&state));
+    if (plan->spec.only)
+        return report(&state);
     choose_groups(&state);
-    for (size_t g = 0; g < state.groups.count; g++) {
-        const part_list parts =
-            state.groups.items[g] ? parts_below(&state.places, state.groups.items[g]) : (part_list){0};
-        for (size_t i = 0; i < parts.count; i++)
-            TRY(note_part(&state, &parts.items[i]));
-    }
+    TRY(find_parts(&state));
+    const node_list anchors = plan_anchors(plan);
+    for (size_t a = 0; a < anchors.count; a++)
+        TRY(find_dependents(&state, anchors.items[a]));
     TRY(find_positions(&state));
-    TRY(tree_status(plan->tree));
-    for (forgotten_kind kind = 0; kind < FORGOTTEN_KINDS; kind++)
-        if (state.names[kind].count > 0)
-            TRY(report(&state, kind));
-    return STATUS_OK;
+    return report(&state);
 }

@@ -16,6 +16,9 @@ status plan_find_named(sort_plan *plan, const char *path, node **named);
 /* Whether --leave names the item, or a group that it is in. `mover` is NULL, or a group that an option moves:
  * then only a deeper --leave counts. */
 bool plan_leaves(const sort_plan *plan, const node *item, const node *mover);
+/* Whether the format's positions in this dataset point into a table that is left, though it might have moved.
+ */
+bool plan_leaves_target(const sort_plan *plan, node *dataset, const node *mover);
 /* --leave / */
 bool plan_leaves_all(const sort_plan *plan);
 /* Whether the attribute is left, by --leave PATH@NAME or with its holder; and whether by the former. */
@@ -23,12 +26,15 @@ bool plan_leaves_attribute(const sort_plan *plan, const node *holder, const char
 bool plan_names_attribute(const sort_plan *plan, const node *holder, const char *name);
 
 typedef enum advised_option {
+    ADVISE_CARRY,
     ADVISE_CARRY_ALL,
     ADVISE_CARRY_UNEVEN,
     ADVISE_REMAP,
     ADVISE_ONLY
 } advised_option;
 
+/* An option with its path, quoted for a shell if need be. */
+const char *plan_option(const sort_plan *plan, const char *option, const char *path);
 /* Whether the job would be accepted with this option given once for each value. */
 bool plan_would_take(const sort_plan *plan, advised_option option, const text_list *values);
 /* The option that takes this item along, such as "--carry-all /units"; or NULL. */
@@ -38,7 +44,11 @@ const char *plan_advise_only(const sort_plan *plan);
 
 #define plan_warn_of_breaking(plan, ...) ((plan)->breaks_records = true, plan_warn(plan, __VA_ARGS__))
 
-/* Warns of, or refuses, what belongs to the key's places but does not move. */
+/* The key, and a carried dataset for each other dimension that a format gives the sorted axis. */
+node_list plan_anchors(const sort_plan *plan);
+/* Refuses to sort within vectors or records, unless the user has named the axis. */
+status plan_check_vectors(sort_plan *plan);
+/* Refuses to leave behind what may belong to the key's places. */
 status plan_check_left_behind(sort_plan *plan);
 /* Needs out_shape. A query about the key's own axis, with no dataset. */
 stale_query plan_stale_query(sort_plan *plan);

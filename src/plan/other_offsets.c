@@ -10,6 +10,19 @@ static bool shortens(const sort_plan *plan) {
     return plan->row_width || plan->survey.longest > plan->top;
 }
 
+/* `holder` would be wrong after the sort. If it moves, it is carried as well as left to move as it is. */
+static status refuse_unless_left(const sort_plan *plan, const node *holder, const char *message) {
+    if (plan_leaves(plan, holder, NULL))
+        return STATUS_OK;
+    const char *path = holder->place.path;
+    const bool moves = plan_moves(plan, &holder->place);
+    return fail(STATUS_BAD_INPUT, "%s%s%s%s if that is meant", message,
+                moves ? plan_option(plan, "--carry", path) : "", moves ? " " : "",
+                plan_option(plan, "--leave", path));
+}
+#define REFUSE_UNLESS_LEFT(plan, holder, ...)                                                                \
+    refuse_unless_left(plan, holder, tree_format((plan)->tree, __VA_ARGS__))
+
 static status cuts_between_rows(const sort_plan *plan, const row_offsets *offsets, bool *between) {
     SCOPED_INTEGER_READER(reader);
     SCOPED_ROW_CURSOR(rows, plan);
@@ -59,7 +72,7 @@ static const node *find_other_user(const sort_plan *plan, const row_offsets *off
     return NULL;
 }
 
-static status warn_of_crossing(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
+static status refuse_crossing(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
     const sort_spec *spec = &plan->spec;
     const bool could_name = plan_is_table(plan) && !spec->shuffle.given && !spec->concat &&
                             !plan_has_records(plan) && !plan_moves(plan, &offsets->dataset->place);
@@ -68,12 +81,12 @@ static status warn_of_crossing(sort_plan *plan, const row_offsets *offsets, cons
         tree_format(plan->tree, "%s %s %s into rows, but the sort moves elements between those rows%s", path,
                     offsets->declared ? "cuts" : "seems to cut", dataset->place.path,
                     sparse_is_matrix(dataset->parent) ? ", which scrambles a sparse matrix" : "");
-    const char *question =
-        could_name ? tree_format(plan->tree, "; did you mean to add %s %s?", option, path) : "";
+    const char *naming =
+        could_name ? tree_format(plan->tree, "%s, or ", plan_option(plan, option, path)) : "";
     if (!shortens(plan) || plan_moves(plan, &offsets->dataset->place))
-        return plan_warn_of_breaking(plan, "%s%s", message, question);
-    return fail(STATUS_BAD_INPUT, "%s, so --top cannot rewrite it; name %s with --leave%s%s", message,
-                offsets->dataset->place.path, plan_advise_only(plan), question);
+        return REFUSE_UNLESS_LEFT(plan, offsets->dataset, "%s; add %s", message, naming);
+    return fail(STATUS_BAD_INPUT, "%s, so --top cannot rewrite it; add %s%s%s", message, naming,
+                plan_option(plan, "--leave", offsets->dataset->place.path), plan_advise_only(plan));
 }
 
 static status check_offsets(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
@@ -87,7 +100,7 @@ static status check_offsets(sort_plan *plan, const row_offsets *offsets, const n
     if (read == STATUS_FAILED || read == STATUS_STOPPED)
         return read;
     if (read != STATUS_OK || !between || plan_moves(plan, &holder->place))
-        return warn_of_crossing(plan, offsets, dataset);
+        return refuse_crossing(plan, offsets, dataset);
     if (!shortens(plan))
         return STATUS_OK;
     const node *user = find_other_user(plan, offsets);
@@ -119,7 +132,7 @@ static status compare_with_rows(const sort_plan *plan, const row_offsets *list, 
     return STATUS_OK;
 }
 
-/* Lengths may be a measurement in their own right, so they are only named. */
+/* Lengths may be a measurement in their own right, so they are not rewritten. */
 static status check_row_list(sort_plan *plan, const row_offsets *list) {
     const char *path = offsets_path(list);
     bool starts = false, lengths = false;
@@ -130,8 +143,8 @@ static status check_row_list(sort_plan *plan, const row_offsets *list) {
         !(plan->spec.counts && plan_cuts_by(plan, list->dataset)))
         return add_rewritten(plan, list);
     if (lengths || (starts && plan->survey.rows > 1))
-        return plan_warn_of_breaking(plan, "%s holds the rows' old %s, and will be stale", path,
-                                     lengths ? "lengths" : "starts");
+        return REFUSE_UNLESS_LEFT(plan, list->dataset, "%s holds the rows' %s, which would be stale; add ",
+                                  path, lengths ? "lengths" : "starts");
     return STATUS_OK;
 }
 
@@ -152,44 +165,36 @@ static status check_row_lists(sort_plan *plan, node *group) {
     return STATUS_OK;
 }
 
+static bool is_level(const sort_plan *plan, const node *dataset) {
+    for (size_t l = 0; l < plan->records->level_count; l++)
+        if (location_same(&plan->records->levels[l]->offsets.data.place, &dataset->place))
+            return true;
+    return false;
+}
+
 static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
-    /* Columns without offsets of their own share all the others. One warning is enough. */
+    /* Columns without offsets of their own share all the others. */
     const offsets_list some = offsets_of(dataset);
     const bool is_new =
         some.count > 0 && (some.items[0]->target || !node_list_has(checked, some.items[0]->dataset));
     const offsets_list all = is_new ? offsets_all_of(dataset) : (offsets_list){0};
-    const size_t warnings = plan->warnings.count;
-    for (size_t i = 0; i < all.count && (shortens(plan) || plan->warnings.count == warnings); i++) {
+    for (size_t i = 0; i < all.count && (shortens(plan) || !plan_leaves_all(plan)); i++) {
         if (node_list_has(checked, all.items[i]->dataset))
             continue;
         node_list_add(checked, all.items[i]->dataset);
         TRY(check_offsets(plan, all.items[i], dataset));
     }
-    const row_offsets *held = offsets_in(dataset);
+    const record_dataset *rewritten = records_find(plan, &dataset->place);
+    const row_offsets *held =
+        (rewritten && rewritten->starts_of) || is_level(plan, dataset) ? NULL : offsets_in(dataset);
     held = held && held->are_counts && !held->declared ? NULL : held; /* what they count has been named */
     if (!held || (held->target && plan_moves(plan, &held->target->place)) ||
         (!held->declared && !held->target))
         return STATUS_OK;
-    return plan_warn_of_breaking(
-        plan, "%s holds the %s of another dataset's rows, which will be wrong once it has moved",
+    return REFUSE_UNLESS_LEFT(
+        plan, dataset,
+        "%s holds the %s of another dataset's rows, which would be wrong once it has moved; add ",
         offsets_path(held), held->are_counts ? "counts" : "offsets");
-}
-
-static status holds_starts(const node *dataset, const uneven_level *level, bool *starts) {
-    SCOPED_INTEGER_READER(reader);
-    SCOPED_INTEGER_READER(ends);
-    TRY(integer_reader_open(dataset, NULL, &reader));
-    const node *offsets = tree_find(dataset->tree, level->offsets.path);
-    TRY(tree_status(dataset->tree));
-    TRY(integer_reader_open(offsets, NULL, &ends));
-    int64_t value = 0, start = 0;
-    for (uint64_t row = 0; value == start && row < level->rows; row++) {
-        TRY(integer_reader_get(&reader, row, &value));
-        if (row > 0)
-            TRY(integer_reader_get(&ends, row - 1 + level->leading_zero, &start));
-    }
-    *starts = value == start && start > 0;
-    return STATUS_OK;
 }
 
 /* Uneven rows that move with their records get new offsets, but only in the one dataset that cuts them. */
@@ -197,8 +202,11 @@ static status check_level(sort_plan *plan, const record_dataset *moved, node_lis
     const offsets_list all = offsets_of(plan_find(plan, &moved->data.place));
     for (size_t i = 0; i < all.count; i++) {
         const node *holder = all.items[i]->dataset;
-        if (node_list_has(checked, holder) || plan_moves(plan, &holder->place) ||
-            node_list_has(&plan->left, holder) ||
+        /* Counts that move stay true, unless they tell of other rows. */
+        if (node_list_has(checked, holder) || node_list_has(&plan->left, holder) ||
+            (plan_moves(plan, &holder->place) &&
+             (!all.items[i]->are_counts || moved->level->parent || is_level(plan, holder) ||
+              plan_leaves_all(plan) || level_has_lengths(moved->level, holder))) ||
             (node_is_dataset(all.items[i]->target) && !plan_moves(plan, &all.items[i]->target->place)))
             continue;
         node_list_add(checked, all.items[i]->dataset);
@@ -206,8 +214,8 @@ static status check_level(sort_plan *plan, const record_dataset *moved, node_lis
             return fail(STATUS_BAD_INPUT,
                         "--top cannot rewrite %s, which cuts %s into rows too; name it with --leave%s",
                         holder->place.path, moved->data.place.path, plan_advise_only(plan));
-        TRY(plan_warn_of_breaking(plan, "%s cuts %s into rows too, and will be stale", holder->place.path,
-                                  moved->data.place.path));
+        TRY(REFUSE_UNLESS_LEFT(plan, holder, "%s cuts %s into rows too, and would be stale; add ",
+                               holder->place.path, moved->data.place.path));
     }
     return STATUS_OK;
 }
@@ -218,17 +226,6 @@ static status check_levels(sort_plan *plan) {
     for (size_t d = 0; d < records->dataset_count; d++)
         if (records->datasets[d]->level)
             TRY(check_level(plan, records->datasets[d], &checked));
-    for (size_t l = 0; l < records->level_count; l++)
-        for (size_t c = 0; !records->levels[l]->parent && c < plan->column_count; c++) {
-            const node *dataset =
-                plan->columns[c].internal ? NULL : plan_find(plan, &plan->columns[c].data.place);
-            bool starts = false;
-            if (dataset && dataset->is_integer && dataset->dims == 1 &&
-                name_has_word(dataset->name, "start starts first begin offset offsets") &&
-                tree_note(plan->tree, holds_starts(dataset, records->levels[l], &starts)) && starts)
-                TRY(plan_warn_of_breaking(plan, "%s holds the rows' old starts, and will be stale",
-                                          dataset->place.path));
-        }
     return STATUS_OK;
 }
 

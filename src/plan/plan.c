@@ -1,7 +1,6 @@
 /* The keys, their rows, and the columns that move. */
 #include "plan/plan.h"
 
-#include "hdf5/scale.h"
 #include "hdf5/variable.h"
 
 enum { NAMES_SHOWN = 20 };
@@ -90,60 +89,6 @@ status plan_add_carried(sort_plan *plan, const array *data) {
                                         : plan_add_column(plan, data, &index);
 }
 
-static status is_candidate(input *file, const char *path, bool *candidate, bool *is_scale) {
-    SCOPED_POOL(scope);
-    input view = input_view(file, &scope);
-    array data;
-    number_format format;
-    const status outcome = array_open_path(&view, path, &data);
-    *candidate = outcome == STATUS_OK && data.extent.dims > 0 && !number_describe(data.type, &format);
-    *is_scale = *candidate && array_is_scale(&data);
-    return outcome == STATUS_FAILED ? outcome : STATUS_OK;
-}
-
-/* The datasets that the options give another part to, as they appear in an input or in its result. */
-static status list_other_parts(sort_plan *plan, text_list *paths) {
-    const sort_spec *spec = &plan->spec;
-    const char *const named[] = {spec->indices, spec->offsets,       spec->counts,
-                                 spec->mask,    spec->write_offsets, spec->write_ranks};
-    for (size_t i = 0; i < sizeof named / sizeof *named; i++)
-        if (named[i])
-            TRY(text_list_add(plan->owner, paths, normal_path(plan->owner, named[i])));
-    for (size_t g = 0; g < plan->group_by_count; g++)
-        TRY(text_list_add(plan->owner, paths, plan->group_by[g].value.path));
-    return STATUS_OK;
-}
-
-/* A dimension scale is the key only if there is nothing else. */
-static status find_only_key(sort_plan *plan, const char **path) {
-    text_list datasets, others = {0}, candidates = {0}, scales = {0};
-    TRY(list_other_parts(plan, &others));
-    TRY(input_list_datasets(plan->input, &datasets));
-    for (size_t i = 0; i < datasets.count; i++) {
-        const char *name = datasets.items[i];
-        bool candidate, is_scale;
-        TRY(is_candidate(plan->input, name, &candidate, &is_scale));
-        if (candidate && !text_list_has(&others, name))
-            TRY(text_list_add(plan->owner, is_scale ? &scales : &candidates, name));
-    }
-    if (candidates.count == 0)
-        candidates = scales;
-    if (candidates.count == 0)
-        return fail(STATUS_BAD_INPUT,
-                    "there is no numeric dataset to sort; `rowsort inspect` lists what there is");
-    if (candidates.count > 1 && plan->spec.shuffle.given)
-        return fail(STATUS_BAD_INPUT,
-                    "--shuffle needs a --key to say what the records are: any one dataset that has an entry "
-                    "for each along its first axis; `rowsort inspect` lists the datasets");
-    if (candidates.count > 1)
-        return fail(STATUS_BAD_INPUT,
-                    "--key is needed, since there are several numeric datasets: %s; `rowsort inspect` "
-                    "suggests commands",
-                    join_names(plan->owner, &candidates));
-    *path = candidates.items[0];
-    return STATUS_OK;
-}
-
 static status add_key(sort_plan *plan, const char *path, bool descending) {
     key *added = &plan->keys[plan->key_count];
     const selection *value = &added->value;
@@ -191,7 +136,7 @@ static status describe_parts(const sort_spec *spec, input *file, sort_plan *plan
     TRY(plan_select_rows(plan));
     key_list keys = spec->keys;
     if (keys.count == 0)
-        TRY(find_only_key(plan, &keys.paths[keys.count++]));
+        TRY(plan_find_default_key(plan, &keys.paths[keys.count++]));
     for (size_t k = 0; k < keys.count; k++)
         TRY(plan_resolve_key(plan, keys.paths[k], &keys.paths[k]));
     for (size_t k = 0; k < keys.count; k++)

@@ -28,6 +28,7 @@ typedef struct selection {
     size_t offset; /* in an item */
     hid_t type;
     number_format format;
+    bool has_inner_nuls; /* a string that goes on after a NUL, whatever its type says */
 } selection;
 
 typedef struct key {
@@ -99,7 +100,8 @@ typedef struct sort_plan {
     bool uneven;
     selection offsets; /* with --counts or --group-by, a computed array of int64 with a leading 0 */
     selection counts;
-    key *group_by; /* only their values and meanings are set; they may be strings */
+    gap_test missing_counts; /* they count as 0 */
+    key *group_by;           /* only their values and meanings are set; they may be strings */
     size_t group_by_count;
     uint64_t *row_index;
     row_survey survey;
@@ -127,7 +129,8 @@ typedef struct sort_plan {
     char index_padding[sizeof(int64_t)];
     number_format result_format; /* of quantiles or ranks; else of size 0 */
 
-    bool moves_unnamed;           /* something moves, or is remapped, only because its format says so */
+    bool shuffles_file; /* --shuffle has no key and no format to go by, so the whole file is the table */
+    bool moves_unnamed; /* something moves, or is remapped, only because its format says so */
     struct record_parts *records; /* see plan/records.h; NULL in a step and when generating */
     struct plan_step **steps;     /* see plan/steps.h */
     size_t step_count;
@@ -206,6 +209,7 @@ status plan_add_internal_column(sort_plan *plan, const array *data, size_t *inde
 /* Checks a dataset's shape and the limit, and carries it unless it moves already. */
 status plan_carry_dataset(sort_plan *plan, const node *dataset);
 bool plan_moves(const sort_plan *plan, const location *place);
+status plan_find_default_key(sort_plan *plan, const char **path);
 status plan_find_left(sort_plan *plan);
 status plan_carry(sort_plan *plan);
 status plan_carry_companions(sort_plan *plan);
@@ -213,6 +217,8 @@ status plan_carry_companions(sort_plan *plan);
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);
 /* The path of a nullable column's mask, or NULL. */
 const char *plan_string_mask(const sort_plan *plan, const selection *text);
+/* Reads how a string's format ends it, and adds the text that the format takes for a gap. */
+status plan_read_text_meaning(sort_plan *plan, selection *text, text_list *gaps);
 /* Completes a key whose value is a string. */
 status plan_add_string_key(sort_plan *plan, key *added);
 /* Call records_begin before the keys are added, and records_finish once all that moves is known. */

@@ -117,6 +117,10 @@ status records_finish(sort_plan *plan) {
                         dataset->data.place.path);
         for (size_t c = 0; c < plan->column_count; c++)
             dataset->moves |= location_same(&plan->columns[c].data.place, &dataset->data.place);
+        if (dataset->is_variable && !dataset->moves)
+            return fail(STATUS_BAD_INPUT,
+                        "--remap can change %s, which has variable-length data, only if it is carried too",
+                        dataset->data.place.path);
         TRY(check_cut(plan, dataset));
     }
     TRY(plan_check_uneven_neighbours(plan));
@@ -179,7 +183,6 @@ static status survey_block(void *context, uint64_t first, uint64_t count, const 
 }
 
 static status survey_level(const record_parts *records, const uneven_level *level) {
-    SCOPED_OFFSETS_READER(reader);
     level_survey state = {.level = level, .path = level->offsets.path, .memory = records->memory};
     for (size_t d = records->dataset_count; d-- > 0;) {
         const array *data = &records->datasets[d]->data;
@@ -188,7 +191,12 @@ static status survey_level(const record_parts *records, const uneven_level *leve
         state.path = data->place.path;
         state.element_bytes += product(data->extent.count, 1, data->extent.dims) * data->element_size;
     }
-    return offsets_scan(&level->offsets, &reader, survey_block, &state);
+    TRY(level_scan_ends(level, survey_block, &state));
+    if (level->are_counts && (uint64_t)state.end != level->length)
+        return fail(STATUS_BAD_INPUT,
+                    "the counts %s miss the end: they add up to %" PRId64 ", but %s has %" PRIu64 " elements",
+                    level->offsets.path, state.end, state.path, level->length);
+    return STATUS_OK;
 }
 
 status records_survey(const sort_plan *plan) {

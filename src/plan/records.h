@@ -5,7 +5,7 @@
 #define PLAN_RECORDS_H
 
 #include "hdf5/variable.h"
-#include "plan/plan.h"
+#include "plan/offsets.h"
 
 /* One dataset of offsets, which gives each record of the table one uneven row. If it is nested, it gives one
  * to each element of its parent's rows.
@@ -16,6 +16,9 @@ typedef struct uneven_level {
     struct uneven_level *parent; /* NULL below the table */
     selection offsets;
     bool leading_zero;
+    bool are_counts; /* `offsets` is a column with the rows' lengths instead, which moves as any other */
+    gap_test gaps;   /* among those, which count as 0 */
+    bool needs_new_bounds; /* a column is computed from them, so a check needs them too */
     uint64_t rows, length;
 
     /* The rest is set with the steps. Bounds are int64, with a leading 0. */
@@ -33,7 +36,9 @@ typedef struct record_dataset {
     uint32_t other_axes; /* a bit for each later axis that runs along the table too */
     key *remapped;       /* the dataset, or those of its members, that hold positions */
     size_t remapped_count;
-    const char *padding; /* as in a column */
+    const uneven_level *starts_of; /* it is a column that says where each of that level's rows starts */
+    int64_t first_position;        /* 0 or 1: where its positions or starts count from */
+    const char *padding;           /* as in a column */
 
     /* Set with the steps: its contents with new positions and with its other axes in order, and then those
      * with its uneven rows moved as well. */
@@ -45,6 +50,7 @@ typedef struct record_dataset {
 typedef struct string_key {
     size_t key;
     selection text;
+    text_list gaps;
     array ranks; /* set with the steps */
 } string_key;
 
@@ -92,6 +98,9 @@ uint64_t records_held_bytes(const sort_plan *plan);
 /* The memory in which the root rank sorts variable-length data. */
 uint64_t records_sorter_bytes(const sort_plan *plan);
 
+/* Visits the ends of a level's rows, as offsets_scan does. */
+status level_scan_ends(const uneven_level *level, offsets_visitor visit, void *context);
+
 /* For the files that build the plan. */
 record_dataset *records_find(const sort_plan *plan, const location *place);
 /* Finds the dataset, or adds it as one that stays as it is. */
@@ -103,9 +112,17 @@ status records_locate(sort_plan *plan, const char *path, node **found);
 status plan_carry_uneven(sort_plan *plan);
 /* Finds or adds the level of these offsets. */
 status plan_add_level(sort_plan *plan, const char *offsets, uneven_level *parent, uneven_level **level);
+/* The same for a column of counts, which must add up to `length`. */
+status plan_add_counted_level(sort_plan *plan, const node *counts, uint64_t length, uneven_level **level);
+/* Whether a column holds the lengths of the level's rows. */
+bool level_has_lengths(const uneven_level *level, const node *list);
+/* Finds the columns that hold the starts of a level's rows, so that they are rewritten. */
+status plan_find_starts(sort_plan *plan);
 status plan_add_uneven(sort_plan *plan, const node *dataset, uneven_level *level);
 status plan_check_uneven_neighbours(sort_plan *plan);
+status plan_add_other_axes(sort_plan *plan, const node *dataset, uint32_t axes);
 status plan_carry_all(sort_plan *plan);
+status plan_carry_declared(sort_plan *plan);
 status plan_remap(sort_plan *plan);
 status plan_add_remapped(sort_plan *plan, const char *path);
 /* Checks the shape of a dataset that holds positions, once the survey is set. */

@@ -12,7 +12,7 @@ status plan_add_remapped(sort_plan *plan, const char *path) {
     if (H5Tget_class(value->type) != H5T_INTEGER || number_describe(value->type, &value->format))
         return fail(STATUS_BAD_INPUT, "--remap needs integers, but %s is of %s", value->path,
                     format_type(value->type).text);
-    if (value->dims != data->extent.dims || type_is_variable(data->type))
+    if (value->dims != data->extent.dims)
         return fail(STATUS_BAD_INPUT, "--remap cannot change %s apart from the rest of %s", value->path,
                     data->place.path);
     for (size_t k = 0; k < plan->key_count; k++)
@@ -29,6 +29,7 @@ status plan_add_remapped(sort_plan *plan, const char *path) {
         if (dataset->remapped[r].value.offset == value->offset)
             return STATUS_OK;
     TRY(plan_read_meaning(plan, &added, false));
+    dataset->first_position = formats_positions(plan_find(plan, &data->place)).first;
     TRY(POOL_EXTEND(plan->owner, dataset->remapped, dataset->remapped_count));
     dataset->remapped[dataset->remapped_count++] = added;
     return STATUS_OK;

@@ -4,6 +4,7 @@
  * then doubles as often as it must. The offsets between those that are kept are found again in the file. */
 #include <inttypes.h>
 
+#include "plan/neighbours.h"
 #include "plan/offsets.h"
 #include "plan/row_scan.h"
 
@@ -99,9 +100,12 @@ static status report_unordered_groups(sort_plan *plan, uint64_t element) {
                        "), so equal values that lie apart stay apart, in rows of their own; to join them, "
                        "first run `rowsort sort` with %sand --carry the other columns",
                        names, element, keys);
-    if (spec->top || spec->quantiles.count)
-        return fail(STATUS_BAD_INPUT, "%s; %s needs whole groups", status_message(),
-                    spec->top ? "--top" : "--quantiles");
+    const char *option = spec->top                                     ? "--top"
+                         : spec->quantiles.count                       ? "--quantiles"
+                         : spec->write_ranks && !plan_leaves_all(plan) ? "--write-ranks"
+                                                                       : NULL;
+    if (option)
+        return fail(STATUS_BAD_INPUT, "%s; %s needs whole groups", status_message(), option);
     return plan_warn(plan, "%s", status_message());
 }
 

@@ -27,6 +27,8 @@ status scan_counts(const sort_plan *plan, row_scan *scan) {
         int64_t *length = (int64_t *)reader.ends.data;
         TRY(offsets_read(counts, row, count, length, &reader.stored, scan->chunks));
         for (const int64_t *after = length + count; length < after; length++, row++) {
+            if (gap_test_matches(&plan->missing_counts, *length))
+                *length = 0;
             if (*length < 0)
                 return fail(STATUS_BAD_INPUT, "the counts %s are negative at row %" PRIu64 ": %" PRId64,
                             counts->path, row, *length);

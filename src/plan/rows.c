@@ -17,6 +17,15 @@ static status select_list(sort_plan *plan, const char *what, const char *path, s
     return array_check_readable(plan->input, &list->data);
 }
 
+static status select_counts(sort_plan *plan) {
+    key read = {0};
+    TRY(select_list(plan, "counts", plan->spec.counts, &read.value));
+    plan->counts = read.value;
+    TRY(plan_read_meaning(plan, &read, false));
+    plan->missing_counts = gap_test_for(&read.meaning, &read.value.format);
+    return STATUS_OK;
+}
+
 static status append_group_column(sort_plan *plan, const key *by) {
     TRY(POOL_EXTEND(plan->owner, plan->group_by, plan->group_by_count));
     key *added = &plan->group_by[plan->group_by_count++];
@@ -35,6 +44,7 @@ static status select_group_column(sort_plan *plan, const char *path) {
     TRY(select_value(plan->input, path, &by.value));
     if (H5Tget_class(by.value.type) == H5T_STRING) {
         by.meaning.mask = plan_string_mask(plan, &by.value);
+        TRY(plan_read_text_meaning(plan, &by.value, &(text_list){0}));
     } else {
         TRY(select_as_number(plan->owner, &by.value));
         TRY(plan_read_meaning(plan, &by, false));
@@ -52,7 +62,7 @@ status plan_select_rows(sort_plan *plan) {
     if (spec->offsets)
         return select_list(plan, "offsets", spec->offsets, &plan->offsets);
     if (spec->counts)
-        TRY(select_list(plan, "counts", spec->counts, &plan->counts));
+        TRY(select_counts(plan));
     for (size_t g = 0; g < spec->group_by.count; g++)
         TRY(select_group_column(plan, spec->group_by.items[g]));
     return plan->uneven ? row_index_begin(plan) : STATUS_OK;

@@ -41,6 +41,7 @@ typedef struct sort_spec {
 
     bool concat;
     int axis;
+    bool axis_given;       /* it only lifts a refusal, so it is not stored */
     const char *axis_name; /* given instead of a number; the plan looks it up */
     const char *offsets, *counts;
     text_list group_by;
@@ -62,6 +63,7 @@ typedef struct sort_spec {
     bool describes_result;
     /* The output is only read by a later job of the same run, so it is stored plainly and in one piece. */
     bool intermediate;
+    bool for_whole_files; /* that later job keeps all of its inputs, though this one has `only` */
 } sort_spec;
 
 /* The random matrix that `rowsort generate` writes. */
@@ -69,6 +71,11 @@ typedef struct generate_spec {
     uint64_t rows, cols, fields, seed, chunk_rows;
     const char *type, *distribution;
 } generate_spec;
+
+/* Whether the user's output has all of the input, so that what belongs to the keys must move. */
+static inline bool spec_keeps_all(const sort_spec *spec) {
+    return !spec->only || spec->for_whole_files;
+}
 
 /* Refuses options that have no meaning together. */
 status spec_check(const sort_spec *spec);

@@ -12,10 +12,6 @@ static status check_scales(sort_plan *plan, const array *data, bool relabels, te
                       data->place.path));
     if (relabels || plan_resizes_axis(plan)) /* the axis gets a new scale */
         return STATUS_OK;
-    if (array_is_scale(data))
-        TRY(plan_warn(plan,
-                      "%s is a dimension scale, so it will be stale for any dataset that is not carried",
-                      data->place.path));
     /* A netCDF dimension without coordinates has no values to go stale. */
     for (size_t i = 0; i < scales.count; i++)
         if (!plan_moves(plan, &(location){.link = scales.names[i], .address = scales.addresses[i]}) &&
@@ -42,24 +38,6 @@ static status check_coordinates(sort_plan *plan) {
             TRY(plan_warn(plan, "the coordinate %s will be stale: the sorted axis no longer follows it",
                           coordinate->place.path));
     }
-    return STATUS_OK;
-}
-
-/* The key's last axis is one of its own, so its rows of values come apart. */
-static status check_vectors(sort_plan *plan) {
-    node *key_node = plan_places(plan).key;
-    if (!key_node || key_node->dims < 2 || key_node->dims != plan->shape.dims || key_node->member_count > 0)
-        return STATUS_OK;
-    const char *path = key_node->place.path;
-    if (formats_holds_vectors(key_node))
-        return plan_warn_of_breaking(
-            plan,
-            "the last axis of %s looks like a vector's components, which this sort %s; the key "
-            "'%s[0]' moves whole vectors by their first component",
-            path, plan->axis == key_node->dims - 1 ? "mixes up" : "takes apart", path);
-    if (formats_role(key_node) == ROLE_BLOCK)
-        return plan_warn_of_breaking(plan, "%s has a record in each row, and this sort breaks the records up",
-                                     path);
     return STATUS_OK;
 }
 
@@ -100,8 +78,7 @@ status plan_check_stale(sort_plan *plan) {
     text_list stale = {0};
     const bool relabels = plan_relabels_axis(plan);
     TRY(plan_check_labels(plan));
-    if (plan_sorts(plan))
-        TRY(check_vectors(plan));
+    TRY(plan_check_vectors(plan));
     if (spec->concat && !spec->write_ranks)
         TRY(concat_warn(plan));
     for (const column *moved = plan->columns;
@@ -118,9 +95,10 @@ status plan_check_stale(sort_plan *plan) {
                       stale.count == 1 ? "it" : "them"));
     if (plan_sorts(plan) && spec->only)
         TRY(check_masks(plan));
-    if (!plan_sorts(plan) || spec->only)
+    /* All that stays keeps the old dimension of an axis that gets a new one. */
+    if (!plan_sorts(plan) || relabels)
         return tree_status(plan->tree);
-    if (!relabels && !plan_resizes_axis(plan))
+    if (!spec->only && !plan_resizes_axis(plan))
         TRY(check_coordinates(plan));
     return plan_check_left_behind(plan);
 }

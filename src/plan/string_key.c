@@ -36,12 +36,14 @@ status plan_add_string_key(sort_plan *plan, key *added) {
         TRY(plan_add_carried(plan, &value->data));
     string_key *strings = &records->strings[records->string_count++];
     *strings = (string_key){.key = plan->key_count, .text = *value};
+    TRY(plan_read_text_meaning(plan, &strings->text, &strings->gaps));
+    for (size_t i = 0; plan->key_count == 0 && i < plan->spec.missing.count; i++)
+        TRY(text_list_add(plan->owner, &strings->gaps, plan->spec.missing.items[i]));
     number_named("int64", &value->format);
     value->type = H5T_NATIVE_INT64;
     value->offset = sizeof(int64_t);
-    added->meaning = (value_meaning){.gaps = {-1},
-                                     .gap_count = plan->key_count == 0 && plan->spec.missing.count > 0,
-                                     .mask = plan_string_mask(plan, &strings->text)};
+    added->meaning = (value_meaning){
+        .gaps = {-1}, .gap_count = strings->gaps.count > 0, .mask = plan_string_mask(plan, &strings->text)};
     array ranks;
     TRY(computed_numbers(plan->owner, value->path, "int64", &(box){2, {0}, {plan->shape.count[0], 2}},
                          array_forward, &strings->ranks, &ranks));

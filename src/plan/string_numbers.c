@@ -8,7 +8,7 @@ bool string_numbers_begin(const selection *text, string_numbers *reader) {
         return false;
     *reader = (string_numbers){.text = text,
                                .is_variable = H5Tis_variable_str(text->type) > 0,
-                               .padding = H5Tget_strpad(text->type),
+                               .padding = text->has_inner_nuls ? H5T_STR_NULLPAD : H5Tget_strpad(text->type),
                                .size = H5Tget_size(text->type)};
     return true;
 }

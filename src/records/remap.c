@@ -3,6 +3,7 @@
 
 #include "base/stage.h"
 #include "records/arrays.h"
+#include "records/destinations.h"
 #include "records/integers.h"
 
 typedef struct remapping {
@@ -88,21 +89,22 @@ static status remap_run(remapper *state, const key *holder, uint64_t first, uint
     const bool native = number_name(format) && !number_is_swapped(format) && format->kind == NUMBER_SIGNED &&
                         format->size >= sizeof(int32_t);
     const entry_row *row = &state->row;
+    const int64_t base = state->dataset->first_position;
     data += value->offset;
     for (uint64_t entry = first; entry < first + count; entry++, data += value->data.element_size) {
         const ordinal old = native ? integer_at(data, format->size, 0) : number_ordinal(format, data);
-        if (old < 0 || gap_test_matches(&gaps, old))
+        if (old < base || gap_test_matches(&gaps, old))
             continue;
         if (entry < row->begin || entry >= row->end)
             TRY(find_row(state, entry));
-        if (old >= row->length)
+        if (old - base >= row->length)
             return fail(STATUS_BAD_INPUT,
                         "%s[%s] is %" PRIu64 ", which is no position in its row: that has %" PRIu64
                         " elements",
                         value->path, format_entry(&value->data, entry).text, (uint64_t)old, row->length);
         uint64_t position;
-        TRY(new_position(state, row->first + (uint64_t)old * row->step, &position));
-        const int64_t wide = position < state->plan->top ? (int64_t)position : -1;
+        TRY(new_position(state, row->first + (uint64_t)(old - base) * row->step, &position));
+        const int64_t wide = position < state->plan->top ? (int64_t)position + base : -1;
         const int32_t narrow = (int32_t)wide;
         long double number = (long double)wide;
         const bool fits =
@@ -156,4 +158,34 @@ status remapped_array(const sort_plan *plan, const record_dataset *dataset, arra
     made->compute = compute_remapped;
     made->compute_context = context;
     return STATUS_OK;
+}
+
+typedef struct remapping_scan {
+    remapper state;
+    buffer element;
+    variable_visitor visit;
+    void *context;
+} remapping_scan;
+
+static status remap_element(void *context, uint64_t entry, const char *value) {
+    remapping_scan *scan = context;
+    const record_dataset *dataset = scan->state.dataset;
+    TRY(buffer_reserve(&scan->element, dataset->data.element_size));
+    memcpy(scan->element.data, value, dataset->data.element_size);
+    for (size_t r = 0; r < dataset->remapped_count; r++)
+        TRY(remap_run(&scan->state, &dataset->remapped[r], entry, 1, scan->element.data));
+    return scan->visit(scan->context, entry, scan->element.data);
+}
+
+status remapped_scan(const sort_plan *plan, const record_dataset *dataset, variable_visitor visit,
+                     void *context) {
+    const uint64_t item_elements = record_item_elements(plan, dataset);
+    if (dataset->remapped_count == 0)
+        return record_scan(plan, &dataset->data, item_elements, visit, context);
+    SCOPED_INTEGER_CACHE(bounds, &plan->records->row_bounds);
+    SCOPED_INTEGER_CACHE(positions, &plan->records->new_positions);
+    remapping_scan scan = {{plan, dataset, &bounds, &positions, {0}}, .visit = visit, .context = context};
+    const status outcome = record_scan(plan, &dataset->data, item_elements, remap_element, &scan);
+    buffer_free(&scan.element);
+    return outcome;
 }

@@ -14,11 +14,6 @@ typedef struct level_mover {
     plan_step *sort; /* NULL if its rows are gathered */
 } level_mover;
 
-typedef struct bounds_source {
-    const selection *offsets;
-    bool leading_zero;
-} bounds_source;
-
 static status copy_ends(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
     (void)first;
     for (uint64_t i = 0; i < count; i++)
@@ -27,12 +22,11 @@ static status copy_ends(void *context, uint64_t first, uint64_t count, const int
 }
 
 static status write_bounds(const sort_plan *step, size_t target, const array *to) {
-    const bounds_source *source = step->sources[target].context;
-    SCOPED_OFFSETS_READER(reader);
+    const uneven_level *level = step->sources[target].context;
     integer_writer writer = {.to = to};
-    if (!source->leading_zero)
+    if (!level->leading_zero)
         TRY(integer_write(&writer, 0));
-    TRY(offsets_scan(source->offsets, &reader, copy_ends, &writer));
+    TRY(level_scan_ends(level, copy_ends, &writer));
     return integer_flush(&writer);
 }
 
@@ -61,12 +55,10 @@ static status add_bounds_result(plan_step *step, const char *path, uint64_t rows
                            (target_source){.kind = kind, .timing = AT_LAYOUT, .context = context}, result);
 }
 
-static status add_bounds(plan_step *step, const selection *offsets, bool leading_zero, array *bounds) {
-    bounds_source *source = pool_alloc(step->plan.owner, 1, sizeof *source);
-    TRY_ALLOC(source);
-    *source = (bounds_source){offsets, leading_zero};
-    return add_bounds_result(step, offsets->path, offsets->data.extent.count[0] - leading_zero, &plain_bounds,
-                             source, bounds);
+static status add_bounds(plan_step *step, const uneven_level *level, array *bounds) {
+    return add_bounds_result(step, level->offsets.path,
+                             level->offsets.data.extent.count[0] - level->leading_zero, &plain_bounds, level,
+                             bounds);
 }
 
 status levels_add_bounds(sort_plan *plan) {
@@ -77,10 +69,15 @@ status levels_add_bounds(sort_plan *plan) {
     TRY(step_add_table(plan, "bounds", 0, NULL, &step));
     for (size_t l = 0; l < records->level_count; l++) {
         uneven_level *level = records->levels[l];
-        TRY(add_bounds(step, &level->offsets, level->leading_zero, &level->bounds));
+        TRY(add_bounds(step, level, &level->bounds));
     }
+    if (!plan->uneven)
+        return STATUS_OK;
     /* As everywhere, the leading 0 of the key's own offsets ends an empty row. */
-    return plan->uneven ? add_bounds(step, &plan->offsets, false, &records->row_bounds) : STATUS_OK;
+    uneven_level *own = pool_alloc(plan->owner, 1, sizeof *own);
+    TRY_ALLOC(own);
+    own->offsets = plan->offsets;
+    return add_bounds(step, own, &records->row_bounds);
 }
 
 uint64_t level_offsets_length(const sort_plan *plan, const uneven_level *level) {
@@ -146,7 +143,7 @@ static status add_level(level_mover *mover, size_t number, const level_mover *ou
     TRY(step_add_table(plan, pool_format(plan->owner, "ends-%zu", number), 0, NULL, &ends));
     TRY(add_bounds_result(ends, level->offsets.path, level->kept_rows, &new_bounds, level,
                           &level->new_bounds));
-    ends->only_for_writing = true;
+    ends->only_for_writing = !level->are_counts && !level->needs_new_bounds;
     ends->context = mover;
     ends->finish = plan->top < plan->shape.count[0] ? shorten_level : NULL;
     if (gathers(plan, level))

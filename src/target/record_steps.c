@@ -57,6 +57,8 @@ static status describe_changes(sort_plan *plan, size_t number) {
     dataset->changed = dataset->data;
     if (dataset->remapped_count > 0)
         TRY(remapped_array(plan, dataset, &dataset->changed));
+    if (dataset->starts_of)
+        TRY(new_starts_array(plan, dataset, &dataset->changed));
     for (int axis = 1; axis < dataset->data.extent.dims; axis++)
         if (dataset->other_axes >> axis & 1)
             TRY(add_axis_step(plan, pool_format(plan->owner, "axis-%zu-%d", number, axis), axis,

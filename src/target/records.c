@@ -48,6 +48,8 @@ static status add_offsets(sort_plan *plan) {
     const record_parts *records = plan->records;
     for (size_t l = 0; records && !plan->spec.describes_result && l < records->level_count; l++) {
         const uneven_level *level = records->levels[l];
+        if (level->are_counts)
+            continue;
         const array *origin = &level->offsets.data;
         output_target target = {*origin, TARGET_RECREATED, origin, false};
         array *offsets = pool_alloc(plan->owner, 1, sizeof *offsets);

@@ -81,7 +81,7 @@ static status rank_strings(const sort_plan *plan, ranker *state) {
         H5_LOCKED;
         const hid_t type = state->text->type;
         state->size = H5Tis_variable_str(type) > 0 ? 0 : H5Tget_size(type);
-        state->padding = H5Tget_strpad(type);
+        state->padding = state->text->has_inner_nuls ? H5T_STR_NULLPAD : H5Tget_strpad(type);
     }
     const char *padding = find_padding(plan, &state->text->data.place);
     state->added = padding ? find_text(state, padding, &state->added_size) : NULL;
@@ -96,7 +96,7 @@ static status write_whole(const sort_plan *step, size_t target, const array *to)
     const sort_plan *plan = ranking->plan;
     ranker state = {
         .text = &ranking->strings->text,
-        .missing = ranking->strings->key == 0 ? &plan->spec.missing : &(text_list){0},
+        .missing = &ranking->strings->gaps,
         .sorter = {.by_bytes = true, .memory = plan->records->memory / 2, .folder = step->steps_folder},
         .writer.to = to};
     const status outcome = rank_strings(plan, &state);

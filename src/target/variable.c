@@ -1,5 +1,6 @@
 /* Datasets of variable-length data or references. Only HDF5 can write those, so the root rank does it while
  * it lays out the output: it reads the elements in order, and sorts them by their destinations. */
+#include "records/arrays.h"
 #include "records/destinations.h"
 #include "records/sorter.h"
 #include "target/target.h"
@@ -85,7 +86,7 @@ static status move_elements(const sort_plan *plan, variable_mover *mover) {
     SCOPED_POOL(scope);
     const array *to = mover->writer.to;
     TRY(variable_describe(&scope, to, &mover->type));
-    TRY(record_scan(plan, &mover->dataset->data, mover->item_elements, take_element, mover));
+    TRY(remapped_scan(plan, mover->dataset, take_element, mover));
     TRY(sorter_drain(&mover->sorter, write_element, mover));
     TRY(pad_until(mover, box_volume(&to->extent)));
     TRY(variable_flush(&mover->writer));

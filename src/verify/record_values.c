@@ -1,5 +1,6 @@
 /* Hashes variable-length data and references, on the root rank. */
 #include "base/xxh3.h"
+#include "records/arrays.h"
 #include "records/destinations.h"
 #include "verify/records.h"
 
@@ -70,7 +71,8 @@ static status hash_side(pool *owner, value_side *side, const array *data, const 
     TRY(chain_open(owner, dataset->level, sorted, &side->chain));
     side->bounds.chain = &side->chain;
     side->destinations = destinations_begin(side->plan, NULL);
-    TRY(record_scan(side->plan, data, side->item_elements, add_value, side));
+    TRY(sorted ? record_scan(side->plan, data, side->item_elements, add_value, side)
+               : remapped_scan(side->plan, dataset, add_value, side));
     if (!sorted || !dataset->level)
         return STATUS_OK;
     TRY(chain_start(&side->bounds, side->digest.places, &end));

@@ -31,7 +31,12 @@ status chain_open(pool *owner, const uneven_level *level, const input *sorted, o
     TRY(POOL_EXTEND(owner, chain->links, chain->depth));
     struct chain_link *link = &chain->links[chain->depth++];
     *link = (struct chain_link){level->offsets, level->leading_zero};
-    if (!sorted)
+    if (level->are_counts) { /* they are checked as a column, so their sums are those that the steps found */
+        *link = (struct chain_link){
+            {.path = level->offsets.path, .data = sorted ? level->new_bounds : level->bounds}, true};
+        number_named("int64", &link->offsets.format);
+    }
+    if (!sorted || level->are_counts)
         return STATUS_OK;
     input *view = pool_alloc(owner, 1, sizeof *view); /* the array will point into it */
     TRY_ALLOC(view);

@@ -27,7 +27,7 @@ def test_inspect_calls_strings_no_key_only_if_sort_refuses_them():
     found["/table/name"] = found["/table"]["members"][0]
     for path in ("/fixed", "/variable", "/table/name"):
         assert found[path]["not_a_key"] is None
-        sort("--key", path, "--force")
+        sort("--key", path, "--force", "--leave", "/")
     assert "one axis" in found["/grid"]["not_a_key"]
     assert "one axis" in refused("sort", "in.h5", "-o", "grid.h5", "--key", "grid")
 
@@ -58,14 +58,14 @@ def test_one_output_of_several_inputs():
 
 
 def test_a_shuffle_says_what_its_key_is_for():
-    write_tables()
-    assert "any one dataset" in refused("sort", "a.h5", "-o", "out.h5", "--shuffle", "1", "--carry", "/")
+    write(id=awkward(30), edges=awkward(31))
+    assert "any one that has an entry" in refused("sort", "in.h5", "-o", "out.h5", "--shuffle", "1")
 
 
 def test_verify_takes_the_options_that_it_ignores_but_does_not_offer_them():
     write_tables()
     ignored = ["--force", "--no-sync", "--verify", "--resume"]
-    sort("--key", "id", source="a.h5")
+    sort("--key", "id", "--leave", "mass", source="a.h5")
     run("verify", "out.h5", "--key", "id", *ignored)
     sort_help, verify_help = (run(command, "--help").stdout for command in ("sort", "verify"))
     assert all(f"  {option} " in sort_help and f"  {option} " not in verify_help for option in ignored)

@@ -173,7 +173,7 @@ def test_no_file_that_an_input_reaches_is_replaced(kind, line):
     assert "far/data.h5 holds data of /other" in refused("sort", *line.split(), "--key", "keys", env=env)
     assert before == (fingerprint("far/data.h5"), fingerprint("in.h5"))
     write("unrelated.h5", keys=awkward((3, 4)))
-    run("sort", "in.h5", "-o", "unrelated.h5", "--force", "--key", "keys", env=env)
+    run("sort", "in.h5", "-o", "unrelated.h5", "--force", "--key", "keys", "--leave", "other", env=env)
 
 
 @pytest.mark.parametrize("still_used", [False, True])
@@ -189,7 +189,8 @@ def test_in_place_removes_the_shards_that_the_file_no_longer_reads(still_used):
         "order",
         "--carry",
         "keys",
-        *([] if still_used else ["--carry", "tag"]),
+        "--leave" if still_used else "--carry",
+        "tag",
     )
     assert os.path.exists("out.h5.shards") == still_used
     assert np.array_equal(read("out.h5", "tag"), tags if still_used else read("in.h5", "tag"))

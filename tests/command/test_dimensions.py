@@ -151,7 +151,7 @@ def test_an_unknown_axis_gets_the_known_ones(weather):
 def test_a_scale_is_the_default_key_only_if_it_is_alone():
     xr.Dataset({"t": ("x", [2, 1])}, {"x": [9, 8]}).to_netcdf("in.h5", engine="netcdf4")
     sort()
-    assert read("out.h5", "t").tolist() == [1, 2] and read("out.h5", "x").tolist() == [9, 8]
+    assert read("out.h5", "t").tolist() == [1, 2] and read("out.h5", "x").tolist() == [8, 9]
     xr.Dataset(coords={"x": [9, 8]}).to_netcdf("in.h5", engine="netcdf4")
     sort("--force")
     assert opened().x.values.tolist() == [8, 9]

@@ -56,9 +56,9 @@ def test_the_report_covers_the_helpers_work(inputs, hardware):
 def test_a_helpers_errors_and_warnings_are_said_once(inputs):
     Path(NAMES[2]).write_text("no")
     with h5py.File(NAMES[3], "a") as file:
-        file["forgotten"] = file["tag"][...]
+        file["keys"].attrs["NoData"] = 7
     said = run(*ON_CPU, status=2).stderr
-    assert said.count(NAMES[2]) == 1 and said.count("/forgotten") == 1
+    assert said.count(NAMES[2]) == 1 and said.count("NoData") == 1
     assert statuses() == [0, 0, 2, 0, 0, 0]
 
 

@@ -1,5 +1,7 @@
-"""What belongs to the key's places moves, or a message names it. What goes stale is mended or named."""
+"""What belongs to the key's places moves, or the job is refused. What goes stale is mended."""
 
+import re
+import shlex
 from datetime import UTC, datetime
 
 import h5py
@@ -8,7 +10,7 @@ import netCDF4
 import numpy as np
 import pytest
 import tables
-from harness import messages, refused, sort
+from harness import messages, refused, run, sort
 from native_files import SPECIES, read, write
 
 
@@ -20,39 +22,46 @@ def refusal(*options):
     return refused("sort", "in.h5", "-o", "refused.h5", *options)
 
 
-def test_datasets_in_subgroups_are_named_until_carried_or_left():
-    write({"e/id": [3, 1, 2], "e/beam/position/x": [0.3, 0.1, 0.2], "e/beam/few": [1.0], "f/x": [1.0, 2, 3]})
-    said = warnings("--key", "e/id", "--carry", "e")
-    assert "/e/beam/position/x has the key's shape" in said and "few" not in said and "/f/" not in said
-    assert warnings("--key", "e/id", "--leave", "e/beam") == ""
-    assert warnings("--key", "e/id", "--leave", "/", "--carry", "e/beam/position") == ""
-    assert read("e/beam/position/x") == [0.1, 0.2, 0.3]
+def follow_advice(*options, choice=0):
+    """Runs a refused job again, with the first or the last options that its message gives."""
+    advised = re.findall(r"; add (.*?) if that is meant", refusal(*options))
+    added = [word for advice in advised for word in shlex.split(advice.split(", or ")[choice])]
+    assert added
+    return warnings(*options, *added, "--verify")
 
 
-def test_a_key_in_a_columns_own_group_has_its_table_named():
+def test_datasets_in_subgroups_are_refused_until_carried_or_left():
+    write({"e/id": [3, 1, 2], "e/it's/position/x": [0.3, 0.1, 0.2], "e/it's/few": [1.0], "f/x": [1.0, 2, 3]})
+    options = ["--key", "e/id", "--carry", "e"]
+    said = refusal(*options)
+    assert "/e/it's/position/x has the key's shape" in said and "few" not in said and "/f/" not in said
+    assert follow_advice(*options) == "" and read("e/it's/position/x") == [0.1, 0.2, 0.3]
+    assert follow_advice(*options, choice=-1) == "" and read("e/it's/position/x") == [0.3, 0.1, 0.2]
+
+
+def test_a_long_tables_columns_are_found_anywhere_but_in_a_table_like_it():
+    values = np.arange(1000)[::-1]
+    write({"train/in/x": values, "train/out/y": values, "test/in/x": values, "test/out/y": values})
+    said = refusal("--key", "train/in/x")
+    assert "/train/out/y has the key's shape" in said and "/test" not in said
+
+
+@pytest.mark.parametrize("key", ["obs/kind/codes", "var/mean"])
+def test_a_key_takes_all_that_its_format_declares(key):
     native_files.write_cells()
-    said = warnings("--key", "obs/kind/codes")
-    for name in [
-        "/obs/score",
-        "/obs/batch/codes",
-        "/obs/reads/mask",
-        "/obs/_index",
-        "/X",
-        "/obsm/pca",
-        "/obsp/distances",
-    ]:
-        assert name in said
-    assert "categories" not in said and "/var" not in said and "/uns" not in said
-    assert "/X" in refusal("--key", "obs/score", "--carry", "obs", "--leave", "obs/_index", "--top", "2")
+    assert warnings("--key", key, "--verify") == ""
+    assert native_files.cell_records("out.h5") == native_files.cell_records("in.h5")
+    assert read("X") != read("X", "in.h5")
 
 
 def test_openpmd_vectors_move_with_their_species_and_its_counts_are_mended():
     native_files.write_species()
     said = warnings("--key", f"{SPECIES}/id", "--carry", SPECIES)
-    assert "particlePatches holds patches" in said and "will not move" not in said
+    assert "particlePatches holds patches" in said
     assert read(f"{SPECIES}/id") == [0, 1, 2, 3, 4]
     assert native_files.species_records("out.h5") == native_files.species_records("in.h5")
-    assert f"{SPECIES}/momentum/y" in warnings("--key", f"{SPECIES}/position/x")
+    sort("--key", f"{SPECIES}/position/x", "--force")
+    assert native_files.species_records("out.h5") == native_files.species_records("in.h5")
     sort("--key", f"{SPECIES}/id", "--carry", SPECIES, "--top", "2", "--force")
     with h5py.File("out.h5") as file:
         assert file[f"{SPECIES}/mass"].attrs["shape"].tolist() == [2]
@@ -67,13 +76,21 @@ def test_a_square_frames_labels_stay():
 
 def test_square_matrices_do_not_move_along_the_wrong_axis():
     native_files.write_cells()
-    assert "axis 1" in refusal("--key", "var/mean", "--carry", "X")
-    assert "axis 1 too" in refusal("--key", "obs/score", "--carry", "obsp/distances")
+    assert "axis 1" in refusal("--key", "var/mean", "--carry", "X", "--only")
+    assert "axis 1 too" in refusal("--key", "obs/score", "--carry", "obsp/distances", "--leave", "/")
     write({"matrix": [[1, 2], [3, 4]], "col_attrs/total": [9, 5], "row_attrs/id": [0, 1]})
-    assert "cells" in refusal("--key", "col_attrs/total", "--carry", "matrix")
-    assert "/matrix has the sorted dimension on another axis" in warnings("--key", "col_attrs/total")
+    assert warnings("--key", "col_attrs/total", "--carry", "matrix") == ""
+    assert read("matrix") == [[2, 1], [4, 3]]
     write({"id": [2, 1], "d": [[0.0, 1], [2, 0]]})
-    assert "/d is square" in warnings("--key", "id", "--carry", "d")
+    assert "/d may have the records along a later axis" in refusal("--key", "id", "--carry", "/")
+    assert "/d is square" in follow_advice("--key", "id", "--carry-all", "/")
+    assert read("d") == [[2, 0], [0, 1]]
+
+
+def test_a_later_axis_of_the_tables_length_is_refused_until_it_is_carried():
+    write({"id": [3, 1, 2], "flags": [[30, 10, 20], [3, 1, 2]]})
+    assert follow_advice("--key", "id", "--carry-all", "/") == ""
+    assert read("flags") == [[10, 20, 30], [1, 2, 3]]
 
 
 def test_netcdf_dimensions_decide_what_a_group_carries():
@@ -82,16 +99,25 @@ def test_netcdf_dimensions_decide_what_a_group_carries():
             file.createDimension(name, 2)
         for name, axes in {"key": "x", "same": "xy", "turned": "yx", "other": "z"}.items():
             file.createVariable(name, "f4", list(axes))[:] = [2, 1] if len(axes) == 1 else [[1, 2], [3, 4]]
-    said = warnings("--key", "key", "--carry", "/")
-    assert "/turned has the sorted dimension on another axis" in said and "/other has" in said
-    assert (read("same"), read("turned"), read("other")) == ([[3, 4], [1, 2]], [[1, 2], [3, 4]], [2, 1])
+    assert "/other has the key's shape but other dimensions" in warnings("--key", "key", "--carry", "/")
+    assert (read("same"), read("turned"), read("other")) == ([[3, 4], [1, 2]], [[2, 1], [4, 3]], [2, 1])
+
+
+def test_a_carried_variable_of_another_dimension_takes_its_own_along():
+    with netCDF4.Dataset("in.h5", "w") as file:
+        for name in "xy":
+            file.createDimension(name, 2)
+        for name, axis in {"key": "x", "carried": "y", "beside": "y"}.items():
+            file.createVariable(name, "f4", [axis])[:] = [2, 1]
+    sort("--key", "key", "--carry", "carried")
+    assert read("beside") == [1, 2]
 
 
 def test_carrying_is_not_advised_for_what_cannot_be_read():
     write({"key": [2, 1]})
     with h5py.File("in.h5", "a") as file:
         file.create_dataset("packed", (2,), "i4", compression=31999, allow_unknown_filter=True)
-    said = warnings("--key", "key")
+    said = refusal("--key", "key")
     assert "/packed" in said and "31999" in said and "--carry" not in said
     assert warnings("--key", "key", "--leave", "packed") == ""
 
@@ -104,11 +130,12 @@ def test_only_is_not_advised_where_it_would_be_refused():
 
 def test_a_tables_offsets_do_not_move_as_a_column():
     native_files.write_units()
-    said = warnings("--key", "units/id", "--carry", "units")
-    assert "/units/spike_times" in said and "uneven row" in said
+    sort("--key", "units/id", "--carry", "units", "--leave", "/")
     assert read("units/spike_times_index") == read("units/spike_times_index", "in.h5")
-    assert "holds the offsets" in warnings("--key", "units/id", "--carry", "units/spike_times_index")
-    assert "--offsets /units/spike_times_index" in warnings("--key", "units/spike_times")
+    assert "holds offsets" in refusal("--key", "units/id", "--carry", "units/spike_times_index")
+    assert "--offsets /units/spike_times_index" in refusal(
+        "--key", "units/spike_times", "--leave", "units/amplitudes"
+    )
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -156,7 +183,8 @@ def test_top_rewrites_offsets_of_every_form_and_names_lengths():
         "hits/counts": [5, 0, 7, 8],
     }
     write(HITS | others)
-    assert "/hits/m holds the rows' old lengths" in warnings(*TOP)
+    assert "/hits/m holds the rows' lengths" in refusal(*TOP)
+    assert follow_advice(*TOP) == ""
     expected = {
         "hits/a": [0, 3, 3, 6, 9],
         "hits/b": [3, 3, 6, 9],
@@ -240,76 +268,96 @@ def test_attributes_that_claim_an_order_or_a_count_are_named():
     assert "n_spikes of /p holds the old length" in said and "version" not in said
 
 
-def test_stored_positions_are_named():
+def test_positions_are_remapped_if_declared_and_refused_if_guessed():
     write({"INPUTS/jets/pt": [[1.0, 3, 2], [6, 5, 4]], "TARGETS/top/b": [2, -1]})
-    assert "/TARGETS/top/b holds positions" in warnings("--key", "INPUTS/jets/pt")
-    assert warnings("--key", "INPUTS/jets/pt", "--leave", "TARGETS") == ""
+    assert warnings("--key", "INPUTS/jets/pt") == "" and read("TARGETS/top/b") == [1, -1]
+    assert warnings("--key", "INPUTS/jets/pt", "--leave", "TARGETS") == "" and read("TARGETS/top/b") == [
+        2,
+        -1,
+    ]
     write(
         {"h/mass": [3.0, 1, 2], "h/parent": [-1, 0, 1], "g/halo_index": [2, 2, 0, 1], "g/bin_index": [70, 80]}
     )
-    said = warnings("--key", "h/mass", "--carry", "h")
-    assert (
-        "/h/parent" in said
-        and "/g/halo_index" in said
-        and "may hold positions" in said
-        and "bin_index" not in said
-    )
+    options = ["--key", "h/mass", "--carry", "h"]
+    assert "bin_index" not in refusal(*options)
+    assert follow_advice(*options) == ""
+    assert (read("h/parent"), read("g/halo_index")) == ([2, 0, -1], [1, 1, 2, 0])
+    assert follow_advice(*options, choice=-1) == "" and read("h/parent") == [0, 1, -1]
 
 
-def test_sorting_a_vectors_components_gets_a_warning():
+def test_a_member_that_may_hold_positions_is_refused():
+    write({"t": np.array([(2.0, 1), (1.0, -1)], [("mass", "f8"), ("mother", "i4")])})
+    assert follow_advice("--key", "t/mass") == "" and read("t") == [(1, -1), (2, 0)]
+
+
+def test_a_sort_within_vectors_or_records_needs_its_axis():
     native_files.write_snapshot()
-    assert "vector's components" in warnings("--key", "PartType1/Coordinates", "--only")
-    assert warnings("--key", "PartType1/Coordinates[0]", "--carry", "PartType1") == ""
-    write({"velocity": np.ones((5, 2)), "scores": np.ones((4, 2))})
-    assert "vector's components" in warnings("--key", "velocity")
+    assert "vector's components" in refusal("--key", "PartType1/Coordinates", "--only")
+    assert warnings("--key", "PartType1/Coordinates[0]") == ""
+    write({"velocity": [[2, 1]] * 5, "scores": np.ones((4, 2))})
+    assert "vector's components" in refusal("--key", "velocity")
+    assert warnings("--key", "velocity", "--axis", "-1") == "" and read("velocity") == [[1, 2]] * 5
     assert warnings("--key", "scores") == ""
     native_files.write_frame()
-    assert "breaks the records up" in warnings("--key", "frame/block0_values", "--only")
+    assert "a record's values" in refusal("--key", "frame/block0_values", "--only")
 
 
-def test_the_advised_options_are_accepted_and_end_the_warnings():
-    native_files.write_units()
-    table = ["--key", "units/id", "--carry", "units"]
-    assert "with --carry-uneven or --leave, or add --carry-all /units" in warnings(*table)
-    for advised in [
-        ["--carry-all=/units"],
-        ["--carry-uneven=units/spike_times", "--carry-uneven=units/amplitudes"],
-    ]:
-        assert warnings(*table, *advised) == ""
-        assert native_files.read_units() == sorted(native_files.read_units("in.h5"))
-    native_files.write_cells()
-    assert "add --carry-all /" in refusal("--key", "var/mean", "--carry", "X")
-    assert warnings("--key", "var/mean", "--carry", "X", "--carry-all", "/") == ""
-    assert native_files.cell_records("out.h5") == native_files.cell_records("in.h5")
-    write({"INPUTS/jets/pt": [[1.0, 3, 2], [6, 5, 4]], "TARGETS/top/b": [2, -1]})
-    assert "with --remap or --leave" in warnings("--key", "INPUTS/jets/pt")
-    assert warnings("--key", "INPUTS/jets/pt", "--remap", "TARGETS/top/b") == ""
+def test_the_advised_options_move_uneven_rows_and_many_columns():
+    columns = {f"t/{name}": [30, 10, 20] for name in "abc"}
+    write({"t/id": [3, 1, 2], "t/hit_offsets": [0, 1, 3, 7], "t/hits/x": np.arange(7.0), **columns})
+    assert follow_advice("--key", "t/id") == ""
+    assert read("t/c") == [10, 20, 30] and read("t/hits/x") == [1, 2, 3, 4, 5, 6, 0]
 
 
 def test_options_that_would_be_refused_are_not_advised():
-    native_files.write_cells()
-    said = refusal("--key", "obs/score", "--carry", "obs", "--top", "2")  # --top cannot cut /obsp
-    assert "/X" in said and "--carry-all" not in said
     write({"run": [1, 1, 2], "time": [2.0, 1, 3], "hits/x": np.arange(7.0), "hits/ends": [2, 3, 7]})
-    said = warnings("--key", "time", "--group-by", "run")
+    said = refusal("--key", "time", "--group-by", "run")
     assert "/hits/x has an uneven row" in said and "--carry" not in said
 
 
-def test_rows_given_by_counts_or_by_starts_are_named():
-    write({"id": [3, 1, 2], "nJet": [2, 1, 4], "Jet_pt": np.arange(7.0)})
-    assert "/Jet_pt belongs to the key's places" in warnings("--key", "id", "--carry", "/")
-    assert "--counts /nJet" in warnings("--key", "Jet_pt")
-    write({"id": [3, 1, 2], "starts": [0, 2, 3], "stops": [2, 3, 7], "x": np.arange(7.0)})
-    assert "/starts holds the rows' old starts" in warnings("--key", "id", "--carry-all", "/")
+@pytest.mark.parametrize(("top", "ranks"), [(4, 1), (2, 2)])
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"nJet": [2, 0, 4, 1]}, {"nJet": [0, 1, 4, 2]}),
+        ({"count": [2, 0, 4, 1], "first": [0, 2, 2, 6]}, {"first": [0, 0, 1, 5]}),
+        ({"count": [2, 0, 4, 1], "where": [1, 0, 3, 7]}, {"where": [0, 1, 2, 6]}),
+        ({"stops": [2, 2, 6, 7], "starts": [0, 2, 2, 6]}, {"starts": [0, 0, 1, 5], "stops": [0, 1, 5, 7]}),
+    ],
+)
+def test_rows_may_be_given_by_counts_and_starts(given, expected, top, ranks):
+    write({"id": [4, 1, 3, 2], "x": np.arange(7.0), **given})
+    assert warnings("--key", "id", "--carry-all", "/", "--top", top, "--verify", ranks=ranks) == ""
+    assert read("x") == ([6, 2, 3, 4, 5, 0, 1] if top == 4 else [6])
+    assert {name: read(name) for name in expected} == {name: new[:top] for name, new in expected.items()}
+    check = ["verify", "out.h5", "--against", "in.h5", "--recorded"]
+    run(*check)
+    with h5py.File("out.h5", "a") as file:
+        file["x"][0] = 9
+    assert "/x is wrong" in refused(*check, status=1)
 
 
-def test_region_references_are_named():
+@pytest.mark.parametrize(
+    ("given", "options", "cause"),
+    [
+        ({"nJet": [2, 1, 4]}, "--key x", "--counts /nJet"),
+        ({"nJet": [2, 1, 4]}, "--key id --carry /", "/x has an uneven row"),
+        ({"start": [0, 2, 4]}, "--key id --carry-all /", "starting where /start says"),
+        ({"count": [2, 4, 1], "at": [1, 3, 7]}, "--key id --carry-all /", "/count cuts /x into rows too"),
+    ],
+)
+def test_rows_that_cannot_be_followed_are_refused(given, options, cause):
+    write({"id": [3, 1, 2], "x": np.arange(7.0), **given})
+    assert cause in refusal(*options.split())
+
+
+def test_region_references_are_refused():
     write({"signal": [3.0, 1, 2], "other": [1.0, 2]})
     with h5py.File("in.h5", "a") as file:
         for name in ["signal", "other"]:
             file.create_dataset(f"marks/of_{name}", (5,), h5py.regionref_dtype)[1] = file[name].regionref[:2]
-    said = warnings("--key", "signal")
-    assert "/marks/of_signal has region references" in said and "of_other" not in said
+    said = refusal("--key", "signal")
+    assert "/marks/of_signal" in said and "region references" in said and "of_other" not in said
 
 
 def test_an_lh5_column_has_the_others_of_its_table_named():
@@ -321,7 +369,7 @@ def test_an_lh5_column_has_the_others_of_its_table_named():
         }
     )
     options = ["--key", "t/a/flattened_data", "--offsets", "t/a/cumulative_length", "--top", "1"]
-    assert "/t/b/flattened_data" in warnings(*options) and read("t/b/cumulative_length") == [2, 3]
+    assert "/t/b/flattened_data" in refusal(*options)
     assert warnings(*options, "--carry", "t/b") == "" and read("t/b/cumulative_length") == [1, 2]
 
 
@@ -336,23 +384,7 @@ def test_only_takes_a_mask_along(options):
     assert native_files.rows_of("out.h5", *names) == native_files.rows_of("in.h5", *names)
 
 
-@pytest.mark.parametrize("table", ["obs", "var"])
-def test_mudatas_map_into_a_sorted_modality_is_named(table):
-    with h5py.File("in.h5", "w") as file:
-        file.attrs["encoding-type"] = "MuData"
-        file[f"{table}/score"] = [3.0, 1, 2]
-        for name in ("rna", "atac"):
-            file[f"mod/{name}/{table}/score"] = [3.0, 1, 2]
-            file[f"mod/{name}"].attrs["encoding-type"] = "anndata"
-            file[f"{table}map/{name}"] = np.array([1, 2, 3], "u4")
-    options = ["--key", f"mod/rna/{table}/score", "--carry-all", "/"]
-    said = warnings(*options)
-    assert f"/{table}map/rna holds positions" in said and "atac" not in said and "--remap" not in said
-    assert warnings(*options, "--leave", f"{table}map") == ""
-    assert warnings("--key", f"{table}/score", "--carry-all", "/") == ""
-
-
-def test_nwb_stretches_of_a_sorted_time_series_are_named():
+def test_nwb_stretches_of_a_sorted_time_series_are_refused():
     pynwb = pytest.importorskip("pynwb")
     file = pynwb.NWBFile("trials", "test", datetime(2020, 1, 1, tzinfo=UTC))
     for name in "ab":
@@ -363,6 +395,6 @@ def test_nwb_stretches_of_a_sorted_time_series_are_named():
     with pynwb.NWBHDF5IO("in.h5", "w") as io:
         io.write(file)
     options = ["--key-desc", "acquisition/a/data", "--carry-all", "/"]
-    assert "/intervals/trials/timeseries holds positions" in warnings(*options)
+    assert "--leave /intervals/trials/timeseries" in refusal(*options)
     assert warnings(*options, "--leave", "intervals") == ""
     assert warnings("--key-desc", "acquisition/b/data", "--carry-all", "/") == ""

@@ -7,7 +7,7 @@ import netCDF4
 import numpy as np
 import pytest
 import scipy.io
-from harness import messages, refused, run, sort
+from harness import refused, run, sort
 from native_files import read, write
 
 pytestmark = pytest.mark.each_stack
@@ -59,11 +59,8 @@ def test_an_older_hdf5_names_the_cause_and_the_cure():
         said = refused("sort", "in.h5", "-o", "out.h5", "--key", key)
         assert "newer HDF5" in said and "scripts/build-hdf5-2" in said and key.removesuffix("/f0") in said
         assert "damaged" not in said and "the attribute " not in said
-    (warning,) = messages(sort("--key", "key", "--quiet"))
-    assert (
-        all(name in warning for name in ["/flag", "/pair", "/packed", "newer HDF5"])
-        and "--carry" not in warning
-    )
+    said = refused("sort", "in.h5", "-o", "out.h5", "--key", "key")
+    assert all(name in said for name in ["/flag", "/pair", "/packed", "newer HDF5"]) and "--carry" not in said
     sort("--key", "h/many", "--force")
     assert read("h/many") == [1, 2, 3, 0]
 

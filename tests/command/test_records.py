@@ -226,9 +226,9 @@ def test_offsets_that_do_not_match(ends, cause):
         ("--carry-uneven rows --offsets one", "--carry-uneven does not go with --offsets"),
         ("--carry-all keys", "needs a group"),
         ("--remap keys", "both --key and --remap"),
-        ("--remap rows/a", "/rows/a[3] is 3, which is no position in its row"),
+        ("--remap rows/a --leave rows", "/rows/a[3] is 3, which is no position in its row"),
         ("--remap rows/b", "needs integers"),
-        ("--remap links/small --top 1", "/links/small[0] would become -1"),
+        ("--leave rows --remap links/small --top 1", "/links/small[0] would become -1"),
         ("--remap links --write-ranks r", "--write-ranks does not go with --remap"),
     ],
 )

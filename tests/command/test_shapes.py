@@ -86,16 +86,14 @@ def test_a_group_carries_what_fits_and_each_dataset_once():
     with h5py.File("in.h5", "a") as file:
         file["g/other"], file["g/again"], file["g/sub/deep"] = np.arange(5), file["g/a"], awkward((8, 8))
         file["g/scale"].make_scale()
-    result = sort_and_check(
-        "--key", "g/key", "--carry", "g", "--carry", "g/a", "--leave", "g/left", "--quiet"
-    )
-    assert len(messages(result)) == 1 and "/g/sub/deep has the key" in result.stderr
+    options = ["--key", "g/key", "--carry", "g", "--carry", "g/a", "--leave", "g/left", "--quiet"]
+    assert "/g/sub/deep has the key" in sort(*options, status=2).stderr
+    assert not messages(sort_and_check(*options, "--leave", "g/sub"))
 
 
-def test_forgotten_neighbours_get_a_warning_despite_quiet():
+def test_forgotten_neighbours_are_refused():
     write_fields()
-    (warning,) = messages(sort("--key", "keys", "--quiet"))
-    assert "warning" in warning and "/tag" in warning
+    assert "add --carry /tag, or --leave /tag" in sort("--key", "keys", status=2).stderr
 
 
 def test_a_pytables_index_gets_a_warning():
@@ -113,8 +111,8 @@ def test_only_writes_just_what_was_sorted():
         assert set(file["keys"].attrs) == {"unit", "rowsort"}
 
 
-def test_a_sparse_matrix_without_its_offsets_gets_a_warning():
+def test_a_sparse_matrix_without_its_offsets_is_refused():
     write(indices=[1, 0, 2, 0], data=[1.0, 2, 3, 4], indptr=[0, 2, 4])
     options = ["--key", "indices", "--carry", "data", "--force", "--quiet"]
-    assert "--offsets /indptr" in sort(*options).stderr
+    assert "--offsets /indptr" in sort(*options, status=2).stderr
     assert sort(*options, "--offsets", "indptr").stderr == ""

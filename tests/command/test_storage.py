@@ -107,7 +107,7 @@ def test_unwritten_data_behind_a_user_block():
         file.write(b"a header")
     sort_and_check(*FIELDS, "--carry", "plain")
     assert Path("out.h5").read_bytes()[:512] == Path("in.h5").read_bytes()[:512]
-    sort_and_check("--key", "plain", "--carry", "tag", "--indices", "order", "--force")
+    sort_and_check("--key", "plain", "--carry", "tag", "--leave", "keys", "--indices", "order", "--force")
 
 
 def test_a_dataset_extended_later_shows_its_fill_value():

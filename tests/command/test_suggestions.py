@@ -51,10 +51,14 @@ LAYOUTS = {
     ),
     "counts": (
         {"id": [3, 1, 2], "nJet": [2, 1, 2], "Jet_pt": [1.0, 2, 3, 4, 5]},
-        lambda path: (
-            rows_of(path, "id", "nJet"),
-            [sorted(row) for row in np.split(read("Jet_pt", path), [2, 3])],
-        ),
+        lambda path: {
+            event: sorted(row)
+            for event, row in zip(
+                read("id", path),
+                np.split(read("Jet_pt", path), np.cumsum(read("nJet", path))[:-1]),
+                strict=True,
+            )
+        },
         "--key-desc /Jet_pt --counts /nJet",
     ),
     "features with labels": (

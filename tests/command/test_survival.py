@@ -165,7 +165,7 @@ def test_shards_that_the_input_reads_are_never_removed():
     write_fields()
     sort(*FIELDS, "--shards")
     shutil.copy("out.h5", "copy.h5")
-    sort_and_check("--key", "tag", "--carry", "keys", "--force", source="copy.h5")
+    sort_and_check("--key", "tag", "--carry", "keys", "--leave", "order", "--force", source="copy.h5")
     run("verify", "copy.h5", "--against", "in.h5", *FIELDS)
 
 

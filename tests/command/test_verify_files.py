@@ -268,7 +268,7 @@ def test_joined_files_name_what_the_options_leave_out(output, compares):
     run("sort", *paths, "-o", *output, *SNAPSHOT, *CPU)
     outputs = output if "--only" in output else [f"sorted/{path}" for path in paths]
     line = ["verify", *outputs, *(f"--against={path}" for path in paths if compares), "--quiet"]
-    (said,) = messages(run(*line, "--concat", "--key", "PartType1/ParticleIDs", ranks=2))
+    (said,) = messages(run(*line, "--concat", "--key", "PartType1/ParticleIDs", "--leave", "/", ranks=2))
     assert "/PartType1/Coordinates" in said and "not checked" in said
     assert not messages(run(*line, *SNAPSHOT))
 

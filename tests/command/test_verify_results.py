@@ -23,7 +23,7 @@ def edit(name, where, value):
         file[name][where] = value
 
 
-PAD = "--offsets rows/ends --top 3 --pad 7 --mask real --indices order --carry tag"
+PAD = "--offsets rows/ends --top 3 --leave other --pad 7 --mask real --indices order --carry tag"
 GROUPS = "--group-by other/group --quantiles 0.5,0.1 --only"
 
 

@@ -1,0 +1,89 @@
+/* The key of a job that names none. */
+#include "hdf5/scale.h"
+#include "plan/neighbours.h"
+
+static status is_candidate(input *file, const char *path, bool *candidate, bool *is_scale) {
+    SCOPED_POOL(scope);
+    input view = input_view(file, &scope);
+    array data;
+    number_format format;
+    const status outcome = array_open_path(&view, path, &data);
+    *candidate = outcome == STATUS_OK && data.extent.dims > 0 && !number_describe(data.type, &format);
+    *is_scale = *candidate && array_is_scale(&data);
+    return outcome == STATUS_FAILED ? outcome : STATUS_OK;
+}
+
+/* The datasets that the options give another part to, as they appear in an input or in its result. */
+static status list_other_parts(sort_plan *plan, text_list *paths) {
+    const sort_spec *spec = &plan->spec;
+    const char *const named[] = {spec->indices, spec->offsets,       spec->counts,
+                                 spec->mask,    spec->write_offsets, spec->write_ranks};
+    for (size_t i = 0; i < sizeof named / sizeof *named; i++)
+        if (named[i])
+            TRY(text_list_add(plan->owner, paths, normal_path(plan->owner, named[i])));
+    for (size_t g = 0; g < plan->group_by_count; g++)
+        TRY(text_list_add(plan->owner, paths, plan->group_by[g].value.path));
+    return STATUS_OK;
+}
+
+/* Any dataset will do, if all but scalars and those that are left have one length. */
+static node *find_any_column(const sort_plan *plan, const text_list *others) {
+    const node_list all = node_descendants(tree_find(plan->tree, "/"));
+    node *first = NULL;
+    for (size_t i = 0; i < all.count; i++) {
+        node *dataset = all.items[i];
+        if (!node_is_dataset(dataset) || dataset->dims == 0 || text_list_has(others, dataset->place.path) ||
+            formats_role(dataset) == ROLE_PRIVATE || plan_leaves(plan, dataset, node_root(dataset)))
+            continue;
+        if (first && dataset->sides[0] != first->sides[0])
+            return NULL;
+        first = first ? first : dataset;
+    }
+    return first;
+}
+
+static node *find_shuffled(sort_plan *plan, const text_list *others) {
+    node *found = anndata_names_of_cells(tree_find(plan->tree, "/"));
+    if (found)
+        return found;
+    found = find_any_column(plan, others);
+    plan->shuffles_file = found != NULL;
+    return found;
+}
+
+/* A dimension scale is the key only if there is nothing else. */
+status plan_find_default_key(sort_plan *plan, const char **path) {
+    text_list datasets, others = {0}, candidates = {0}, scales = {0};
+    TRY(list_other_parts(plan, &others));
+    const node *shuffled =
+        plan->spec.shuffle.given && !plan->spec.older ? find_shuffled(plan, &others) : NULL;
+    TRY(tree_status(plan->tree));
+    if (shuffled) {
+        *path = shuffled->place.path;
+        return STATUS_OK;
+    }
+    TRY(input_list_datasets(plan->input, &datasets));
+    for (size_t i = 0; i < datasets.count; i++) {
+        const char *name = datasets.items[i];
+        bool candidate, is_scale;
+        TRY(is_candidate(plan->input, name, &candidate, &is_scale));
+        if (candidate && !text_list_has(&others, name))
+            TRY(text_list_add(plan->owner, is_scale ? &scales : &candidates, name));
+    }
+    if (candidates.count == 0)
+        candidates = scales;
+    if (candidates.count == 0)
+        return fail(STATUS_BAD_INPUT,
+                    "there is no numeric dataset to sort; `rowsort inspect` lists what there is");
+    if (candidates.count > 1 && plan->spec.shuffle.given)
+        return fail(STATUS_BAD_INPUT,
+                    "the datasets differ in length, so --shuffle needs a --key to say what the records are: "
+                    "any one that has an entry for each along its first axis; `rowsort inspect` lists them");
+    if (candidates.count > 1)
+        return fail(STATUS_BAD_INPUT,
+                    "--key is needed, since there are several numeric datasets: %s; `rowsort inspect` "
+                    "suggests commands",
+                    join_names(plan->owner, &candidates));
+    *path = candidates.items[0];
+    return STATUS_OK;
+}

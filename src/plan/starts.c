@@ -1,0 +1,131 @@
+/* Uneven rows that a table gives by their lengths, and the columns that say where each row starts. */
+#include "formats/integers.h"
+#include "plan/neighbours.h"
+#include "plan/offsets.h"
+#include "plan/records.h"
+
+status plan_add_counted_level(sort_plan *plan, const node *counts, uint64_t length, uneven_level **level) {
+    record_parts *records = plan->records;
+    for (size_t l = 0; l < records->level_count; l++)
+        if (location_same(&(*level = records->levels[l])->offsets.data.place, &counts->place))
+            return STATUS_OK;
+    if (plan->spec.concat || plan->spec.pad.count)
+        return fail(STATUS_BAD_INPUT, "%s needs offsets, and its rows are given by the counts %s",
+                    plan->spec.concat ? "--concat" : "--pad", counts->place.path);
+    key read = {0};
+    TRY(select_number(plan->input, counts->place.path, &read.value));
+    TRY(array_check_readable(plan->input, &read.value.data));
+    TRY(plan_read_meaning(plan, &read, false));
+    TRY(plan_carry_dataset(plan, counts));
+    TRY_ALLOC(*level = pool_alloc(plan->owner, 1, sizeof **level));
+    **level = (uneven_level){.offsets = read.value,
+                             .are_counts = true,
+                             .gaps = gap_test_for(&read.meaning, &read.value.format),
+                             .rows = plan->shape.count[0],
+                             .length = length};
+    TRY(pool_extend(plan->owner, &records->levels, records->level_count, sizeof(uneven_level *)));
+    records->levels[records->level_count++] = *level;
+    return STATUS_OK;
+}
+
+typedef struct ends_scan {
+    const uneven_level *level;
+    offsets_visitor visit;
+    void *context;
+    int64_t end;
+} ends_scan;
+
+/* A negative count gives an end that decreases, which the survey refuses. */
+static status add_up(void *context, uint64_t first, uint64_t count, const int64_t *counts) {
+    ends_scan *scan = context;
+    for (uint64_t i = 0; i < count; i++) {
+        if (!gap_test_matches(&scan->level->gaps, counts[i]) &&
+            __builtin_add_overflow(scan->end, counts[i], &scan->end))
+            scan->end = INT64_MAX;
+        TRY(scan->visit(scan->context, first + i, 1, &scan->end));
+    }
+    return STATUS_OK;
+}
+
+status level_scan_ends(const uneven_level *level, offsets_visitor visit, void *context) {
+    SCOPED_OFFSETS_READER(reader);
+    return level->are_counts
+               ? offsets_scan(&level->offsets, &reader, add_up, &(ends_scan){level, visit, context, 0})
+               : offsets_scan(&level->offsets, &reader, visit, context);
+}
+
+typedef struct row_comparison {
+    const uneven_level *level;
+    integer_reader *column;
+    int64_t start, base; /* the base is -1 until a row has elements */
+    bool starts, lengths;
+} row_comparison;
+
+/* An empty row may start anywhere. It ends the scan with STATUS_BAD_INPUT once nothing matches. */
+static status compare_rows(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
+    row_comparison *state = context;
+    const uint64_t zero = state->level->leading_zero;
+    for (uint64_t i = first < zero; i < count; state->start = ends[i++]) {
+        int64_t value;
+        TRY(integer_reader_get(state->column, first + i - zero, &value));
+        state->lengths &= (value < 0 ? 0 : value) == ends[i] - state->start;
+        if (ends[i] > state->start && state->base < 0)
+            state->base = value == 1;
+        state->starts &= ends[i] <= state->start || value - state->base == state->start;
+        if (!state->starts && !state->lengths)
+            return STATUS_BAD_INPUT;
+    }
+    return STATUS_OK;
+}
+
+static status compare_column(const node *list, const uneven_level *level, row_comparison *found) {
+    SCOPED_INTEGER_READER(reader);
+    TRY(integer_reader_open(list, NULL, &reader));
+    *found = (row_comparison){level, &reader, .base = -1, .starts = true, .lengths = true};
+    const status outcome = level_scan_ends(level, compare_rows, found);
+    found->column = NULL;
+    return outcome;
+}
+
+bool level_has_lengths(const uneven_level *level, const node *list) {
+    row_comparison found;
+    return list->dims == 1 && list->sides[0] == level->rows &&
+           tree_note(list->tree, compare_column(list, level, &found)) && found.lengths;
+}
+
+static status add_if_starts(sort_plan *plan, const column *moved, uneven_level *level) {
+    const node *dataset = moved->internal ? NULL : plan_find(plan, &moved->data.place);
+    row_comparison found;
+    /* Where every row has one element, any column that counts the records would pass. */
+    if (!dataset || !dataset->is_integer || dataset->dims != 1 ||
+        location_same(&dataset->place, &level->offsets.data.place) ||
+        !(name_is_of_starts(dataset->name) || (level->length > level->rows && level->rows > 3)) ||
+        node_list_has(&plan->left, dataset) || (!level->are_counts && plan_leaves_all(plan)) ||
+        !tree_note(plan->tree, compare_column(dataset, level, &found)) || !found.starts || found.base < 0)
+        return STATUS_OK;
+    bool is_key = false;
+    for (size_t k = 0; k < plan->key_count; k++)
+        is_key |= &plan->columns[plan->keys[k].column] == moved;
+    if (is_key || plan->spec.concat)
+        return fail(STATUS_BAD_INPUT,
+                    "%s holds the starts of the rows that move, but %s cannot rewrite it; add %s %s to move "
+                    "it as it is",
+                    dataset->place.path, is_key ? "a sort by it" : "--concat",
+                    plan_option(plan, "--carry", dataset->place.path),
+                    plan_option(plan, "--leave", dataset->place.path));
+    record_dataset *added;
+    TRY(records_add(plan, &moved->data, &added));
+    added->starts_of = level;
+    added->first_position = found.base;
+    level->needs_new_bounds = true;
+    return STATUS_OK;
+}
+
+status plan_find_starts(sort_plan *plan) {
+    const record_parts *records = plan->records;
+    for (size_t l = 0; !plan->spec.describes_result && l < records->level_count; l++)
+        for (size_t c = 0; !records->levels[l]->parent && c < plan->column_count; c++)
+            if (!records_find(plan, &plan->columns[c].data.place))
+                TRY(add_if_starts(plan, &plan->columns[c], records->levels[l]));
+    return tree_status(plan->tree);
+}
