@@ -13,7 +13,8 @@ function(add_method method vector_bits)
     foreach(word_bits 32 64)
         set(variant rowsort_cpu_${method}_${word_bits})
         add_library(${variant} OBJECT routines.c lone.c stable.c ties.c candidates.c quantiles.c encode.c
-                                      quicksort.c network.c transpose.c)
+                                      monotone.c first.c runs.c merge.c quicksort.c network.c
+                                      transpose.c)
         target_compile_definitions(${variant} PRIVATE METHOD=${method} VECTOR_BITS=${vector_bits}
                                                       WORD_BITS=${word_bits})
         # The encoding loops rely on -O3 to be vectorised, and distributions build with -O2.
@@ -21,6 +22,7 @@ function(add_method method vector_bits)
                                $<IF:$<BOOL:${ROWSORT_SANITIZE}>,-O1,$<$<NOT:$<CONFIG:Debug>>:-O3>>)
         list(APPEND objects $<TARGET_OBJECTS:${variant}>)
     endforeach()
+    target_sources(rowsort_cpu_${method}_32 PRIVATE counting.c)
     set(objects ${objects} PARENT_SCOPE)
 endfunction()
 

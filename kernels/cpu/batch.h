@@ -64,6 +64,9 @@ typedef struct row_order {
     uint64_t mask;
 } row_order;
 
+/* The mask of an order that a shortcut found, whose 32-bit words hold nothing else. */
+#define BARE_INDICES INT32_MAX
+
 static inline size_t index_in_order(row_order order, size_t place) {
     return order.mask & (order.word_size == sizeof(uint32_t) ? ((const uint32_t *)order.words)[place]
                                                              : ((const uint64_t *)order.words)[place]);

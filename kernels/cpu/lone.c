@@ -4,6 +4,8 @@
 /* The rule is a copy, so that the compiler knows that the loop's stores leave it alone. */
 #define DEFINE_CONVERSIONS(bits)                                                                             \
     static void encode##bits(key_rule rule, const uint##bits##_t *keys, word *words, size_t count) {         \
+        if (rule.negative_flip == 0) /* as constants, an integer's zeros cost nothing */                     \
+            rule = (key_rule){.flip = rule.flip};                                                            \
         ELEMENTWISE for (size_t i = 0; i < count; i++) {                                                     \
             words[i] = word_of_code(key_exact_code##bits(&rule, keys[i]));                                   \
         }                                                                                                    \
@@ -30,11 +32,10 @@ void VARIANT(lone)(const row_batch *batch) {
     const bool keys_are_words = key->width == sizeof(word) && key->rule.negative_flip == 0 &&
                                 key->rule.flip == (unsigned_word)SMALLEST_WORD;
 
-    if (!keys_are_words)
+    /* As a copy, this beats memcpy, which on AMD's Zen 3 is 8 times slower at some pairs of addresses. */
+    if (!keys_are_words || input != output)
         FOR_WIDTH(encode, key->width, key->rule, input, words, batch->count);
-    else if (input != output)
-        memcpy(words, input, batch->count * sizeof(word));
-    sort_rows(batch, words);
+    sort_rows(batch, words, word_of_code((unsigned_word)last_code_of(key)));
     if (!keys_are_words)
         FOR_WIDTH(decode, key->width, key->rule, words, output, batch->count);
 }
@@ -45,7 +46,7 @@ void VARIANT(lone_top_k)(const row_batch *batch) {
     const void *input = (const char *)key->input + batch->first * key->width;
     word *words = batch->words;
     FOR_WIDTH(encode, key->width, key->rule, input, words, batch->count);
-    sort_rows(batch, words);
+    sort_rows(batch, words, word_of_code((unsigned_word)last_code_of(key)));
     size_t count = 0;
     for (size_t row = batch->first_row; row < batch->end_row; row++) {
         const word *sorted = words + (row_start(job, row) - batch->first);

@@ -50,3 +50,19 @@ rowsort_status rowsort_cpu_choose_method(const cpu_method **method) {
     return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "ROWSORT_CPU is '%s'; it takes avx512, avx2 or portable",
                         cap);
 }
+
+/* The routines whose words hold the first key's leading bits and an index. */
+static const word_routines *routines_for_order(const cpu_method *method, const row_batch *batch) {
+    const size_t width = batch->task->keys[0].width;
+    const size_t limit = width == sizeof(int64_t) ? LONGEST_NARROW_ROW_OF_64_BIT_KEYS : LONGEST_NARROW_ROW;
+    const bool fits_whole = batch->task->job.key_count == 1 && 8 * width + index_bits_of(batch) <= 32;
+    return batch->longest <= limit || fits_whole ? method->narrow : method->wide;
+}
+
+row_order rowsort_cpu_order(const cpu_method *method, const row_batch *batch) {
+    if (batch->task->job.key_count == 1 && batch->count <= INT32_MAX &&
+        (routines_for_codes(method, batch)->order_monotone(batch) ||
+         method->narrow->order_by_counting(batch)))
+        return (row_order){batch->words, sizeof(int32_t), BARE_INDICES};
+    return routines_for_order(method, batch)->order(batch);
+}

@@ -15,12 +15,8 @@ static inline const word_routines *routines_for_codes(const cpu_method *method, 
     return batch->task->keys[0].width == sizeof(int64_t) ? method->wide : method->narrow;
 }
 
-/* The routines whose words hold the first key's leading bits and an index. */
-static inline const word_routines *routines_for_order(const cpu_method *method, const row_batch *batch) {
-    const bool wide_key = batch->task->keys[0].width == sizeof(int64_t);
-    const size_t limit = wide_key ? LONGEST_NARROW_ROW_OF_64_BIT_KEYS : LONGEST_NARROW_ROW;
-    return batch->longest <= limit ? method->narrow : method->wide;
-}
+/* Finds the stable order of a batch that is not empty. */
+row_order rowsort_cpu_order(const cpu_method *method, const row_batch *batch);
 
 /* The fastest method that this processor has and the environment variable ROWSORT_CPU allows. */
 rowsort_status rowsort_cpu_choose_method(const cpu_method **method);

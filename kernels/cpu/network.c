@@ -46,21 +46,11 @@ ALWAYS_INLINE void fetch_ahead(lookahead *upcoming) {
     *upcoming = (lookahead){upcoming->next + STEP, upcoming->size - STEP};
 }
 
-/* One level of a bitonic merge. */
-ALWAYS_INLINE void order_at_distance(vector *v, size_t count, size_t distance) {
-    UNROLLED for (size_t i = 0; i < count; i++) {
-        if ((i & distance) == 0 && i + distance < count)
-            order_lanes(&v[i], &v[i + distance]);
-    }
-}
-
 /* The last levels of a merge, whose comparators stay within a block or half of one. */
 ALWAYS_INLINE void merge_within(vector *block, size_t size) {
     vector v[BLOCK];
     copy_vectors(v, block, size);
-    UNROLLED for (size_t level = 1; level <= 4; level++) {
-        order_at_distance(v, size, BLOCK >> level);
-    }
+    merge_vectors(v, size);
     copy_vectors(block, v, size);
 }
 

@@ -1,6 +1,6 @@
 /* Cuts a long segment, in place, into pieces that the sorting networks can take. */
 #include "parallel.h"
-#include "word_sort.h"
+#include "runs.h"
 
 enum { STRIDE = PARTITION_UNROLL * LANES };
 _Static_assert(2 * STRIDE <= NETWORK_LIMIT, "a partition first sets aside a stride at each end");
@@ -91,14 +91,8 @@ static bool is_wanted(const piece *part) {
 }
 
 /* Catches sorted rows and runs of one value. On other words the first vector nearly always settles it. */
-static bool needs_cutting(const piece *whole) {
-    if (whole->lowest == whole->highest)
-        return false;
-    const word *last = whole->start + whole->length - LANES - 1;
-    for (const word *words = whole->start; words < last; words += LANES)
-        if (greater_lanes(load(words), load(words + 1)) != 0)
-            return true;
-    return greater_lanes(load(last), load(last + 1)) != 0;
+static bool needs_sorting(const piece *whole) {
+    return whole->lowest != whole->highest && rising_length(whole->start, whole->length) != whole->length;
 }
 
 /* Halving the range can happen only once for each bit of a word, which bounds the time on any input. */
@@ -124,6 +118,38 @@ static void cut(const piece *whole, piece sides[2]) {
     sides[0].lopsided_cuts = 0;
 }
 
+/* Counting pays for many copies of many close values. Neighbours that are often equal show that few of the
+ * range's values occur, and then a few more cuts are quicker. */
+static bool is_worth_counting(const piece *whole) {
+    const uint64_t span = code_of_word(whole->highest) - code_of_word(whole->lowest);
+    if (span >= WIDEST_COUNTED_RANGE || whole->length < COPIES_PER_COUNTED_VALUE * span ||
+        whole->wanted != NULL)
+        return false;
+    word equal = 0;
+    for (size_t i = 0; i < NETWORK_LIMIT / 4; i++)
+        equal += whole->start[i] == whole->start[i + 1];
+    return equal <= 1;
+}
+
+static void sort_by_counting(const piece *whole) {
+    const word lowest = whole->lowest;
+    const size_t value_count = (size_t)(whole->highest - lowest) + 1;
+    size_t counts[WIDEST_COUNTED_RANGE];
+    memset(counts, 0, value_count * sizeof *counts);
+    word *words = whole->start, *const end = words + whole->length;
+    for (const word *next = words; next < end; next++)
+        counts[*next - lowest]++;
+    for (size_t value = 0; value < value_count; value++) {
+        word *const stop = words + counts[value];
+        /* Whole vectors run into the next value, which then overwrites them. */
+        for (; words < stop && end - words >= LANES; words += LANES)
+            store(words, broadcast(lowest + (word)value));
+        for (; words < stop; words++)
+            *words = lowest + (word)value;
+        words = stop;
+    }
+}
+
 typedef struct shared_piece {
     piece words;
     size_t threads;
@@ -133,9 +159,15 @@ static void sort_shared_piece(void *pieces, size_t index);
 
 /* Recursing only into the shorter side keeps the stack shallow. */
 static void queue_piece(segment_queue *queue, piece rest, size_t threads) {
-    while (rest.length > NETWORK_LIMIT) {
-        if (!needs_cutting(&rest))
+    while (needs_sorting(&rest)) {
+        if (rest.length <= NETWORK_LIMIT) {
+            queue_segment(queue, rest.start, rest.length);
             return;
+        }
+        if (threads == 1 && is_worth_counting(&rest)) {
+            sort_by_counting(&rest);
+            return;
+        }
         piece sides[2];
         cut(&rest, sides);
         if (!is_wanted(&sides[0]) || !is_wanted(&sides[1])) {
@@ -152,7 +184,6 @@ static void queue_piece(segment_queue *queue, piece rest, size_t threads) {
         queue_piece(queue, sides[0], 1);
         rest = sides[1];
     }
-    queue_segment(queue, rest.start, rest.length);
 }
 
 static void sort_shared_piece(void *pieces, size_t index) {
@@ -164,5 +195,7 @@ static void sort_shared_piece(void *pieces, size_t index) {
 }
 
 void queue_long_segment(segment_queue *queue, word *start, size_t length, const wanted_places *wanted) {
-    queue_piece(queue, (piece){start, length, SMALLEST_WORD, LARGEST_WORD, 0, wanted}, queue->threads);
+    if (wanted == NULL && sort_by_runs(queue, start, length))
+        return;
+    queue_piece(queue, (piece){start, length, SMALLEST_WORD, queue->highest, 0, wanted}, queue->threads);
 }

@@ -5,8 +5,13 @@ const word_routines VARIANT(routines) = {
     .lone = VARIANT(lone),
     .lone_top_k = VARIANT(lone_top_k),
     .quantiles = VARIANT(quantiles),
-    .stable = VARIANT(stable),
     .order = VARIANT(order),
+    .order_monotone = VARIANT(order_monotone),
+#if WORD_BITS == 32
+    .order_by_counting = VARIANT(order_by_counting),
+#endif
+    .apply_order = VARIANT(apply_order),
+    .find_firsts = VARIANT(find_firsts),
     .find_candidates = VARIANT(find_candidates),
     .order_candidates = VARIANT(order_candidates),
     .transpose_tile = VARIANT(transpose_tile),

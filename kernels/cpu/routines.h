@@ -22,10 +22,18 @@ typedef struct word_routines {
      * lone_top_k leaves no room between output rows for padding. */
     batch_routine *lone, *lone_top_k, *quantiles;
 
-    /* Sorts the rows stably, and writes the job's outputs. */
-    batch_routine *stable;
-    /* Only finds that order. */
+    /* Finds the rows' stable order. */
     row_order (*order)(const row_batch *batch);
+    /* Shortcuts to it, for one key and at most INT32_MAX elements. They fill the batch's words, as 32-bit
+     * ones, with bare indices, or else return false. The first needs a word that holds a whole code, and only
+     * narrow words have the second. */
+    bool (*order_monotone)(const row_batch *batch), (*order_by_counting)(const row_batch *batch);
+    /* Writes the outputs of a sort, from an order in words of this size. */
+    void (*apply_order)(const row_batch *batch, row_order order);
+
+    /* For one key with no gap values, whose code a word holds. Fills the batch's words, as 64-bit ones, with
+     * the index of the first element in the order of each row that is not empty. */
+    batch_routine *find_firsts;
 
     /* For at most FILTERED_ROWS rows, and a word that holds a whole code. Fills the batch's words, as 64-bit
      * ones, with each row's candidates: rising indices that include those of its first k elements. */

@@ -126,6 +126,11 @@ static void assign_workspace(const shared_work *work, size_t share, size_t long_
         batch->row_starts = (uint16_t *)(area + capacity * (layout->word_size + layout->scratch_size));
 }
 
+static void sort_stably(const cpu_method *method, const row_batch *batch) {
+    const row_order order = rowsort_cpu_order(method, batch);
+    (order.word_size == sizeof(int32_t) ? method->narrow : method->wide)->apply_order(batch, order);
+}
+
 /* Quantiles and padding are written even for a batch of empty rows. */
 static void run_batch(const cpu_method *method, const row_batch *batch) {
     const rowsort_operation operation = batch->task->job.operation;
@@ -136,11 +141,11 @@ static void run_batch(const cpu_method *method, const row_batch *batch) {
     else if (batch->count == 0)
         return;
     else if (operation == ROWSORT_RANKS)
-        rowsort_cpu_write_ranks(batch, routines_for_order(method, batch)->order(batch));
+        rowsort_cpu_write_ranks(batch, rowsort_cpu_order(method, batch));
     else if (batch->task->lone_key)
         routines_for_codes(method, batch)->lone(batch);
     else
-        routines_for_order(method, batch)->stable(batch);
+        sort_stably(method, batch);
 }
 
 static void sort_share(void *context, size_t share) {

@@ -21,33 +21,31 @@ static void fill_row_starts(const row_batch *batch) {
 
 /* For one key width, defines pack_keys, which fills the batch's words from its first key. */
 #define DEFINE_PACK_KEYS(bits, packed_bits)                                                                  \
-    ALWAYS_INLINE void encode##bits(key_rule rule, uint32_t gap_count, const uint##bits##_t *keys,           \
-                                    uint##bits##_t *codes, size_t count) {                                   \
+    ALWAYS_INLINE packing encode##bits(const row_batch *batch, key_rule rule, uint32_t gap_count,            \
+                                       uint##bits##_t *codes) {                                              \
+        const uint##bits##_t *keys = (const uint##bits##_t *)batch->task->keys[0].input + batch->first;      \
+        uint##bits##_t lowest = UINT##bits##_MAX, ceiling = 0;                                               \
         rule.gap_count = gap_count; /* as a constant, it lets the loop be vectorised */                      \
-        for (size_t i = 0; i < count; i++)                                                                   \
-            codes[i] = key_stable_code##bits(&rule, keys[i]);                                                \
-    }                                                                                                        \
-    static packing pack_keys##bits(const row_batch *batch, unsigned index_bits) {                            \
-        const sort_key *key = &batch->task->keys[0];                                                         \
-        const uint##bits##_t *keys = (const uint##bits##_t *)key->input + batch->first;                      \
-        const size_t count = batch->count;                                                                   \
-        uint##bits##_t *codes = batch->scratch, lowest = UINT##bits##_MAX, ceiling = 0;                      \
-        if (key->rule.gap_count == 0)                                                                        \
-            encode##bits(key->rule, 0, keys, codes, count);                                                  \
-        else if (key->rule.gap_count == 1)                                                                   \
-            encode##bits(key->rule, 1, keys, codes, count);                                                  \
-        else                                                                                                 \
-            encode##bits(key->rule, key->rule.gap_count, keys, codes, count);                                \
-        for (size_t i = 0; i < count; i++) {                                                                 \
-            const uint##bits##_t above = (uint##bits##_t)(codes[i] + 1);                                     \
-            lowest = codes[i] < lowest ? codes[i] : lowest;                                                  \
+        for (size_t i = 0, count = batch->count; i < count; i++) {                                           \
+            const uint##bits##_t code = key_stable_code##bits(&rule, keys[i]),                               \
+                                 above = (uint##bits##_t)(code + 1);                                         \
+            codes[i] = code;                                                                                 \
+            lowest = code < lowest ? code : lowest;                                                          \
             ceiling = above > ceiling ? above : ceiling;                                                     \
         }                                                                                                    \
-        const packing plan = plan_packing(lowest, ceiling, index_bits);                                      \
-        const uint16_t *starts = batch->row_starts;                                                          \
+        return plan_packing(lowest, ceiling, index_bits_of(batch));                                          \
+    }                                                                                                        \
+    static packing pack_keys##bits(const row_batch *batch) {                                                 \
+        const key_rule *rule = &batch->task->keys[0].rule;                                                   \
         word *words = batch->words;                                                                          \
-        for (size_t i = 0; i < count; i++)                                                                   \
+        uint##bits##_t *codes = (bits) == WORD_BITS ? batch->words : batch->scratch;                         \
+        const packing plan = rule->gap_count == 0   ? encode##bits(batch, *rule, 0, codes)                   \
+                             : rule->gap_count == 1 ? encode##bits(batch, *rule, 1, codes)                   \
+                                                    : encode##bits(batch, *rule, rule->gap_count, codes);    \
+        const uint16_t *starts = batch->row_starts;                                                          \
+        ELEMENTWISE for (size_t i = 0, count = batch->count; i < count; i++) {                               \
             words[i] = pack_word##packed_bits(plan, codes[i], (unsigned_word)i - (starts ? starts[i] : 0));  \
+        }                                                                                                    \
         return plan;                                                                                         \
     }
 
@@ -57,16 +55,15 @@ DEFINE_PACK_KEYS(32, 32)
 DEFINE_PACK_KEYS(64, 64)
 
 static packing pack_keys(const row_batch *batch) {
-    const unsigned index_bits = index_bits_of(batch);
     switch (batch->task->keys[0].width) {
     case 1:
-        return pack_keys8(batch, index_bits);
+        return pack_keys8(batch);
     case 2:
-        return pack_keys16(batch, index_bits);
+        return pack_keys16(batch);
     case 4:
-        return pack_keys32(batch, index_bits);
+        return pack_keys32(batch);
     default:
-        return pack_keys64(batch, index_bits);
+        return pack_keys64(batch);
     }
 }
 
@@ -106,15 +103,26 @@ row_order VARIANT(order)(const row_batch *batch) {
     if (batch->row_starts != NULL)
         fill_row_starts(batch);
     const packing plan = pack_keys(batch);
-    sort_rows(batch, batch->words);
+    sort_rows(batch, batch->words, LARGEST_WORD);
     settle_ties(batch, plan);
     return (row_order){batch->words, sizeof(word), (uint64_t)index_mask(plan.index_bits)};
 }
 
-void VARIANT(stable)(const row_batch *batch) {
-    const word mask = (word)VARIANT(order)(batch).mask;
+static bool moves_columns(const sort_task *task) {
+    bool found = false;
+    for (size_t c = 0; c < column_count(task); c++)
+        found |= rowsort_task_column(task, c).output != NULL;
+    return found;
+}
+
+void VARIANT(apply_order)(const row_batch *batch, row_order order) {
     if (batch->task->job.indices != NULL)
-        write_indices(batch, mask);
-    unpack_sources(batch, mask);
+        write_indices(batch, (word)order.mask);
+    if (!moves_columns(batch->task))
+        return;
+    /* The shortcuts have no use for the row starts. */
+    if (order.mask == BARE_INDICES && batch->row_starts != NULL)
+        fill_row_starts(batch);
+    unpack_sources(batch, (word)order.mask);
     rowsort_cpu_move_columns(batch, sizeof(word), batch->first, batch->count);
 }

@@ -9,6 +9,7 @@ typedef struct word_run {
     size_t length;
     size_t row_start; /* the element that its indices count from */
     size_t key;       /* the first that may tell its ties apart */
+    bool is_coarse;   /* its words hold only the leading bits of that key */
 } word_run;
 
 /* Runs are sorted many at a time, to fill the networks' lanes. */
@@ -44,6 +45,7 @@ ALWAYS_INLINE bool repack_by_width(const tie_round *round, word_run *run, size_t
         run->words[i] = pack_word64(plan, code_at(key, width, run->row_start + index), (unsigned_word)index);
     }
     run->key = unsettled_key(plan, run->key);
+    run->is_coarse = plan.dropped_bits != 0;
     return true;
 }
 
@@ -90,14 +92,28 @@ ALWAYS_INLINE size_t find_neighbours(const word_run *run, size_t first, word mas
     return last;
 }
 
+static unsigned_word leading_bits(const tie_round *round, word packed) {
+    return code_of_word(packed) >> round->index_bits;
+}
+
 /* The run must be sorted. */
 ALWAYS_INLINE void add_ties_within(tie_round *round, word_run run) {
     const word mask = index_mask(round->index_bits);
     for (size_t end = 0; end + 1 < run.length;) {
         const size_t first = find_neighbours(&run, end, mask, true);
         end = find_neighbours(&run, first, mask, false) + 1;
-        if (end - first > 1)
-            add_tie(round, (word_run){run.words + first, end - first, run.row_start, run.key});
+        if (end - first < 2)
+            continue;
+        /* Where ties are dense, as among close keys with an outlier, one run for each would be slow. */
+        if (run.is_coarse && end - first < JOINED_TIES) {
+            const size_t limit = smaller(first + JOINED_TIES, run.length);
+            while (end < limit &&
+                   leading_bits(round, run.words[end]) - leading_bits(round, run.words[first]) < JOINED_TIES)
+                end++;
+            if (end == limit)
+                end = find_neighbours(&run, end - 1, mask, false) + 1;
+        }
+        add_tie(round, (word_run){run.words + first, end - first, run.row_start, run.key, false});
     }
 }
 
@@ -114,18 +130,48 @@ static void finish_round(tie_round *round) {
     round->count = 0;
 }
 
+static bool has_dense_ties(const word *words, size_t count, word mask) {
+    const size_t sample = smaller(count, TIE_SAMPLE);
+    word tied = 0;
+    for (size_t i = 1; i < sample; i++)
+        tied += (words[i] | mask) == (words[i - 1] | mask);
+    return (size_t)tied > sample / WORDS_PER_DENSE_TIE;
+}
+
+/* Whether all the row's ties are between keys of the same bits. This takes no branch for each run of them. */
+ALWAYS_INLINE bool ties_are_repeats(const word_run *row, const sort_key *key, word mask, size_t width) {
+    const char *keys = (const char *)key->input + row->row_start * width;
+    uint64_t previous = 0;
+    for (size_t i = 0; i < row->length; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, keys + (size_t)(row->words[i] & mask) * width, width);
+        const uint64_t is_tie = i != 0 && (row->words[i] | mask) == (row->words[i - 1] | mask);
+        if (((bits ^ previous) & (0 - is_tie)) != 0)
+            return false;
+        previous = bits;
+    }
+    return true;
+}
+
 void settle_ties(const row_batch *batch, packing plan) {
     const rowsort_job *job = &batch->task->job;
-    word_run row_run = {batch->words, 0, batch->first, unsettled_key(plan, 0)};
+    word_run row_run = {batch->words, 0, batch->first, unsettled_key(plan, 0), plan.dropped_bits != 0};
     if (row_run.key == job->key_count)
         return;
     segment_queue queue;
     start_queue(&queue, batch->threads);
     word_run runs[ROUND_CAPACITY];
     tie_round round = {batch->task, &queue, plan.index_bits, 0, runs};
+    /* Only keys of 4 and 8 bytes lose bits in packing. */
+    const sort_key *key = &batch->task->keys[0];
+    const word mask = index_mask(plan.index_bits);
+    bool expects_repeats = job->key_count == 1 && has_dense_ties(batch->words, batch->count, mask);
     for (size_t row = batch->first_row; row < batch->end_row; row++) {
         row_run.length = row_length(job, row);
-        add_ties_within(&round, row_run);
+        expects_repeats = expects_repeats && (key->width == 4 ? ties_are_repeats(&row_run, key, mask, 4)
+                                                              : ties_are_repeats(&row_run, key, mask, 8));
+        if (!expects_repeats)
+            add_ties_within(&round, row_run);
         row_run.words += row_run.length;
         row_run.row_start += row_run.length;
     }
@@ -141,7 +187,7 @@ void VARIANT(order_candidates)(const row_batch *batch, const size_t *counts) {
     for (size_t row = batch->first_row; row < batch->end_row; row++) {
         const size_t count = counts[row - batch->first_row];
         if (count > 1)
-            add_tie(&round, (word_run){words, count, row_start(&batch->task->job, row), 0});
+            add_tie(&round, (word_run){words, count, row_start(&batch->task->job, row), 0, false});
         words += count;
     }
     finish_round(&round);

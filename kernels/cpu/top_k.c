@@ -43,8 +43,8 @@ static void store_index(const rowsort_job *job, size_t place, size_t index) {
 }
 
 /* Writes the batch's output rows with no room between them. The order holds `counts` words of each row, or
- * with no counts (NULL) all of them. */
-static void write_packed(const row_batch *batch, row_order order, const size_t *counts) {
+ * with no counts (NULL) all of them up to `most`. */
+static void write_packed(const row_batch *batch, row_order order, const size_t *counts, size_t most) {
     const rowsort_job job = batch->task->job;
     const size_t first_output = output_start(&job, batch->first_row);
     size_t first_word = 0, written = 0;
@@ -59,7 +59,7 @@ static void write_packed(const row_batch *batch, row_order order, const size_t *
             else
                 ((uint64_t *)order.words)[written] = start + index;
         }
-        first_word += counts != NULL ? counts[row - batch->first_row] : row_length(&job, row);
+        first_word += counts != NULL ? counts[row - batch->first_row] : smaller(row_length(&job, row), most);
     }
     rowsort_cpu_move_columns(batch, order.word_size, first_output, written);
 }
@@ -107,19 +107,25 @@ static void sort_candidates(const cpu_method *method, const row_batch *batch) {
         routines_for_codes(method, &part)->find_candidates(&part, counts);
         method->wide->order_candidates(&part, counts);
         const uint64_t mask = (UINT64_C(1) << index_bits_of(&part)) - 1;
-        write_packed(&part, (row_order){part.words, sizeof(uint64_t), mask}, counts);
+        write_packed(&part, (row_order){part.words, sizeof(uint64_t), mask}, counts, 0);
         pad_outputs(&part);
     }
 }
 
 void rowsort_cpu_top_k(const cpu_method *method, const row_batch *batch) {
-    if (is_worth_filtering(batch->count, batch->end_row - batch->first_row, batch->task->job.k)) {
+    const sort_task *task = batch->task;
+    const size_t row_count = batch->end_row - batch->first_row;
+    if (task->job.k == 1 && task->job.key_count == 1 && task->keys[0].rule.gap_count == 0 &&
+        batch->count / row_count >= SHORTEST_SEARCHED_ROW) {
+        routines_for_codes(method, batch)->find_firsts(batch);
+        write_packed(batch, (row_order){batch->words, sizeof(uint64_t), UINT64_MAX}, NULL, 1);
+    } else if (is_worth_filtering(batch->count, row_count, task->job.k)) {
         sort_candidates(method, batch);
         return;
-    }
-    if (batch->count != 0 && batch->task->lone_key)
+    } else if (batch->count != 0 && task->lone_key) {
         routines_for_codes(method, batch)->lone_top_k(batch);
-    else if (batch->count != 0)
-        write_packed(batch, routines_for_order(method, batch)->order(batch), NULL);
+    } else if (batch->count != 0) {
+        write_packed(batch, rowsort_cpu_order(method, batch), NULL, SIZE_MAX);
+    }
     pad_outputs(batch);
 }

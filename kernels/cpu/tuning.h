@@ -13,6 +13,39 @@ enum {
     LONGEST_NARROW_ROW = 2048,
     LONGEST_NARROW_ROW_OF_64_BIT_KEYS = 512,
 
+    /* Rows of at least this length are checked for being sorted or reversed. */
+    SHORTEST_MONOTONE_ROW = 32,
+    /* The keys that are encoded at a time where their codes are needed only once. */
+    ENCODED_CHUNK = 256,
+
+    /* Values are counted in rows of at least this length. */
+    SHORTEST_COUNTED_ROW = 512,
+    /* A batch may have this many different values, and one more for each so many elements. */
+    FEWEST_COUNTED_VALUES = 16,
+    ELEMENTS_PER_COUNTED_VALUE = 256,
+    /* Up to this many values, and half as many as a vector has lanes, are collected in a pass each. */
+    MOST_COLLECTED_DIGITS = 4,
+
+    /* A run is merged with the rest of its segment if it holds at least one word in this many. */
+    SEGMENT_PER_RUN = 3,
+    /* If there is none at the start, one is sought after at least this part of the segment. */
+    SEGMENT_PER_HEAD = 16,
+    /* A run has on average at most one pair of strays in this many vectors, and so many pairs in a row. */
+    STRAY_COST_IN_VECTORS = 8,
+    MOST_STRAYS_IN_A_ROW = 16,
+    /* A merge inserts a run into one that is so many times longer, this many words at a time. */
+    RUN_PER_INSERTED = 16,
+    MOST_INSERTED = 2048,
+
+    /* Ties are dense if the first so many words of a batch have more than one in this many. */
+    TIE_SAMPLE = 128,
+    WORDS_PER_DENSE_TIE = 16,
+    /* Short runs of ties are joined up to this length, while their leading bits differ by less than it. */
+    JOINED_TIES = 32,
+
+    /* Top 1 searches rows of at least this length, and notes the least key of this many bytes at a time. */
+    SHORTEST_SEARCHED_ROW = 48,
+    FIRST_BLOCK_BYTES = 4096,
     /* Top-k looks for candidates in rows of at least this many elements, and this many for each one kept. */
     SHORTEST_FILTERED_ROW = 64,
     FILTERED_ROW_PER_KEPT = 8,
@@ -43,6 +76,10 @@ enum {
     LOPSIDED_RATIO = 16,
     /* After this many, the next pivot is not sampled but halves the range of values. */
     LOPSIDED_CUTS_BEFORE_HALVING = 2,
+    /* A piece is sorted by counting if its range is narrower than this, and it has so many words for each
+       value. */
+    WIDEST_COUNTED_RANGE = 256,
+    COPIES_PER_COUNTED_VALUE = 12,
     /* Vectors that a partition reads between two choices of the end to read from. */
     PARTITION_UNROLL = 8,
     /* How far ahead it fetches at each end. */

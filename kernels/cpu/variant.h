@@ -16,8 +16,10 @@
 #define FOR_WIDTH(function, width, ...) function##64(__VA_ARGS__)
 #endif
 
-batch_routine VARIANT(lone), VARIANT(lone_top_k), VARIANT(stable), VARIANT(quantiles);
+batch_routine VARIANT(lone), VARIANT(lone_top_k), VARIANT(quantiles), VARIANT(find_firsts);
 row_order VARIANT(order)(const row_batch *batch);
+bool VARIANT(order_monotone)(const row_batch *batch), VARIANT(order_by_counting)(const row_batch *batch);
+void VARIANT(apply_order)(const row_batch *batch, row_order order);
 void VARIANT(find_candidates)(const row_batch *batch, size_t *counts);
 void VARIANT(order_candidates)(const row_batch *batch, const size_t *counts);
 bool VARIANT(transpose_tile)(const tile_copy *copy);

@@ -102,4 +102,19 @@ ALWAYS_INLINE void transpose(vector v[LANES]) {
     transpose_halves(v + HALF);
 }
 
+/* One level of a bitonic merge in each lane. */
+ALWAYS_INLINE void order_at_distance(vector *v, size_t count, size_t distance) {
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        if ((i & distance) == 0 && i + distance < count)
+            order_lanes(&v[i], &v[i + distance]);
+    }
+}
+
+/* All its levels, for up to 16 vectors. */
+ALWAYS_INLINE void merge_vectors(vector *v, size_t count) {
+    UNROLLED for (size_t level = 1; level <= 4; level++) {
+        order_at_distance(v, count, 16 >> level);
+    }
+}
+
 #endif

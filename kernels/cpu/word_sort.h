@@ -40,6 +40,7 @@ typedef struct wanted_places {
 typedef struct segment_queue {
     segment_group classes[CLASS_COUNT];
     size_t threads; /* for one long segment */
+    word highest;   /* no word is above it */
     lookahead upcoming;
 } segment_queue;
 
@@ -59,6 +60,7 @@ static inline void empty_group(segment_group *group) {
 
 static inline void start_queue(segment_queue *queue, size_t threads) {
     queue->threads = threads;
+    queue->highest = LARGEST_WORD;
     queue->upcoming = (lookahead){NULL, 0};
     for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
         empty_group(&queue->classes[size_class]);
@@ -100,12 +102,57 @@ static inline void start_batch_queue(segment_queue *queue, const row_batch *batc
                         smaller(batch->count, batch->task->job.element_count - end) * key->width};
 }
 
-/* Sorts each of the batch's rows, given a word for each of its elements. */
-static inline void sort_rows(const row_batch *batch, word *words) {
+/* How many words come before the first that is less than the one before it, or with `falling` greater. */
+ALWAYS_INLINE size_t monotone_length(const word *words, size_t length, bool falling) {
+    size_t i = 0;
+    if (length <= LANES) {
+        while (i + 1 < length && words[i + falling] <= words[i + !falling])
+            i++;
+        return smaller(i + 1, length);
+    }
+    /* The last vector overlaps the one before it. */
+    const size_t last = length - LANES - 1;
+    while (i < last && greater_lanes(load(words + i + falling), load(words + i + !falling)) == 0)
+        i += LANES;
+    i = smaller(i, last);
+    const unsigned turns = greater_lanes(load(words + i + falling), load(words + i + !falling));
+    return turns != 0 ? i + (size_t)__builtin_ctz(turns) + 1 : length;
+}
+
+ALWAYS_INLINE size_t rising_length(const word *words, size_t length) {
+    return monotone_length(words, length, false);
+}
+
+static inline void reverse_words(word *words, size_t length) {
+    ELEMENTWISE for (size_t i = 0; i < length / 2; i++) {
+        const word front = words[i];
+        words[i] = words[length - 1 - i];
+        words[length - 1 - i] = front;
+    }
+}
+
+/* Returns false, and does nothing, unless the words are sorted or reversed. */
+static inline bool sort_if_monotone(word *words, size_t length) {
+    if (rising_length(words, length) == length)
+        return true;
+    if (monotone_length(words, length, true) != length)
+        return false;
+    reverse_words(words, length);
+    return true;
+}
+
+/* Sorts each of the batch's rows, given a word for each of its elements and a bound on them. */
+static inline void sort_rows(const row_batch *batch, word *words, word highest) {
     const rowsort_job job = batch->task->job;
     segment_queue queue;
     start_batch_queue(&queue, batch);
-    for (size_t row = batch->first_row; row < batch->end_row; row++) {
+    queue.highest = highest;
+    size_t row = batch->first_row;
+    /* Short rows are sorted so quickly that a check of each would show. So the first that fails ends them. */
+    if (batch->longest >= SHORTEST_MONOTONE_ROW && batch->longest <= NETWORK_LIMIT)
+        for (; row < batch->end_row && sort_if_monotone(words, row_length(&job, row)); row++)
+            words += row_length(&job, row);
+    for (; row < batch->end_row; row++) {
         const size_t length = row_length(&job, row);
         queue_segment(&queue, words, length);
         words += length;

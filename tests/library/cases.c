@@ -59,6 +59,22 @@ static void add_patterns(case_list *list) {
             }
 }
 
+/* The CPU has shortcuts for these patterns, by the key's size and the row's length. The longer rows reach
+ * two digits, threads, and runs too long to insert at once. */
+static void add_shortcuts(case_list *list) {
+    static const rowsort_type types[] = {ROWSORT_INT8, ROWSORT_FLOAT16, ROWSORT_FLOAT32, ROWSORT_INT64};
+    static const size_t lengths[] = {60, 700, 5000, 70001, 150001};
+    for (key_pattern pattern = KEYS_MONOTONE_ROWS; pattern <= KEYS_SOME_VALUES; pattern++)
+        for (size_t i = 0; i < COUNT_OF(lengths); i++)
+            for (size_t variant = 0; variant < 4 * COUNT_OF(types); variant++) {
+                test_case sort =
+                    even_case(variant % 2 ? JOB_STABLE_32 : JOB_LONE_32, lengths[i], &list->random);
+                sort.keys[0].type = types[variant / 4];
+                sort.keys[0].pattern = pattern;
+                add_case(list, sort);
+            }
+}
+
 /* Several keys, many fields, large fields, and gathers, on even and uneven rows. */
 static void add_columns(case_list *list, size_t length, row_pattern rows) {
     static const size_t large_sizes[] = {31, 32, 33, 48, 100, 259};
@@ -120,6 +136,7 @@ test_case *list_cases(test_effort effort, size_t *count) {
     add_size_classes(&list);
     add_types(&list);
     add_patterns(&list);
+    add_shortcuts(&list);
     for (size_t i = 0; i < COUNT_OF(typical_lengths); i++) {
         add_columns(&list, typical_lengths[i], ROWS_EVEN);
         add_columns(&list, typical_lengths[i], ROWS_UNIFORM);

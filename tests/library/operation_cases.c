@@ -104,6 +104,23 @@ static void add_k_boundaries(case_list *list) {
         add_k(list, 300 + random_below(&list->random, 6000), k);
 }
 
+/* Top 1 finds the first of equal keys, which may be zeros or NaNs of either sign, in any thread's part. */
+static void add_top_1(case_list *list) {
+    static const key_pattern patterns[] = {KEYS_RANDOM, KEYS_SPRINKLED, KEYS_SOME_VALUES, KEYS_MOSTLY_GAPS};
+    static const size_t lengths[] = {50, 365, 5000, 70001};
+    for (rowsort_type type = 0; (int)type < TYPE_COUNT; type++)
+        for (size_t i = 0; i < COUNT_OF(patterns) * COUNT_OF(lengths); i++) {
+            const size_t length = lengths[i % COUNT_OF(lengths)];
+            const row_pattern rows = one_in(&list->random, 3) ? ROWS_UNIFORM : ROWS_EVEN;
+            test_case sort = any_case(ROWSORT_TOP_K, rows, length > 5000 ? 1 : 9, length, &list->random);
+            sort.keys[0].type = type;
+            sort.keys[0].pattern = patterns[i / COUNT_OF(lengths)];
+            sort.k = 1;
+            sort.threads = 2;
+            add_case(list, sort);
+        }
+}
+
 /* These give ties across the k-th place, rows of only gaps, and rising or constant rows that defeat a
  * threshold. */
 static void add_patterns(case_list *list, rowsort_operation operation) {
@@ -240,6 +257,7 @@ static void add_nan_as_only_gap(case_list *list, rowsort_operation operation, si
 
 void add_operation_cases(case_list *list) {
     add_k_boundaries(list);
+    add_top_1(list);
     for (rowsort_operation operation = 0; (int)operation < OPERATION_COUNT; operation++) {
         add_types(list, operation);
         add_middle_axes(list, operation);

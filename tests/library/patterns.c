@@ -5,7 +5,8 @@
 const char *const key_pattern_names[KEY_PATTERN_COUNT] = {
     "random",     "extremes",      "sprinkled",  "sorted",         "nearly-sorted", "reversed",
     "constant",   "all-padding",   "few-values", "small",          "clustered",     "shared-prefix",
-    "near-twins", "any-magnitude", "organ-pipe", "binary-counter", "mostly-gaps"};
+    "near-twins", "any-magnitude", "organ-pipe", "binary-counter", "mostly-gaps",   "monotone-rows",
+    "runs",       "strays",        "jitter",     "some-values"};
 
 const char *const row_pattern_names[ROW_PATTERN_COUNT] = {
     "even", "equal", "uniform", "mostly-empty", "heavy-tail", "any-magnitude", "near-powers-of-two"};
@@ -23,7 +24,34 @@ static uint64_t ramp(const type_facts *type, size_t position, size_t count) {
     return top >= count ? position * (top / count) : position * top / count;
 }
 
-void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pattern, uint64_t *random) {
+/* The patterns that follow the rows. */
+static void fill_ordered_row(void *keys, size_t length, const type_facts *type, key_pattern pattern,
+                             uint64_t *random) {
+    const size_t stray_odds = (size_t)32 << random_below(random, 6), jitter = 2 + random_below(random, 15);
+    for (size_t first = 0, end = length; first < length; first = end, end = length) {
+        if (pattern == KEYS_RUNS && !one_in(random, 3)) {
+            const size_t part = random_below(random, (length - first) >> random_below(random, 6));
+            end = one_in(random, 2) ? first + 1 + part : length - part;
+        }
+        const bool falls = one_in(random, 2), is_random = pattern == KEYS_RUNS && one_in(random, 5);
+        for (size_t i = first; i < end; i++) {
+            size_t position = falls ? end - 1 - i : i - first;
+            if (is_random || (pattern == KEYS_STRAYS && one_in(random, stray_odds)))
+                position = random_below(random, end - first);
+            position += pattern == KEYS_JITTER ? random_below(random, jitter) : 0;
+            store_bits(keys, type->size, i, ramp(type, position, end - first + jitter));
+        }
+    }
+}
+
+void fill_keys(void *keys, size_t count, size_t row_length, const type_facts *type, key_pattern pattern,
+               uint64_t *random) {
+    if (pattern >= KEYS_MONOTONE_ROWS && pattern <= KEYS_JITTER && row_length != 0) {
+        for (size_t first = 0; first < count; first += row_length)
+            fill_ordered_row((char *)keys + first * type->size,
+                             count - first < row_length ? count - first : row_length, type, pattern, random);
+        return;
+    }
     const size_t bit_count = 8 * type->size;
     uint64_t favourites[5];
     for (size_t i = 0; i < COUNT_OF(favourites); i++)
@@ -31,6 +59,7 @@ void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pat
     const uint64_t padding = extreme_value(type, random);
     const size_t spread = (size_t)2 << random_below(random, bit_count / 2);
     const size_t outlier_odds = (size_t)16 << random_below(random, 12);
+    const size_t value_count = 2 + random_below(random, 510 >> random_below(random, 9));
 
     uint64_t key = 0;
     bool in_gaps = true;
@@ -86,6 +115,11 @@ void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pat
             in_gaps ^= one_in(random, in_gaps ? 4 * outlier_odds : spread % 61 + 1);
             key = in_gaps ? usual_gap(type) : bits;
             break;
+        case KEYS_SOME_VALUES: {
+            uint64_t seed = favourites[0] + bits % value_count;
+            key = one_in(&seed, 3) ? extreme_value(type, &seed) : random_bits(&seed);
+            break;
+        }
         default:
             key = bits;
         }

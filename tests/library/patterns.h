@@ -22,6 +22,11 @@ typedef enum key_pattern {
     KEYS_ORGAN_PIPE,
     KEYS_BINARY_COUNTER, /* rows of 16 count up in binary: 2^16 of them prove a sorting network right */
     KEYS_MOSTLY_GAPS,    /* long stretches of NaNs or of one integer, which a case then lists as a gap */
+    KEYS_MONOTONE_ROWS,  /* each even row rises or falls */
+    KEYS_RUNS,           /* a few stretches in each even row, of any length, that rise, fall or are random */
+    KEYS_STRAYS,         /* even rows rise or fall, but for keys from anywhere */
+    KEYS_JITTER,         /* even rows rise or fall, but each key is a few places off */
+    KEYS_SOME_VALUES,    /* from 2 to 511 of them, some extreme */
     KEY_PATTERN_COUNT
 } key_pattern;
 
@@ -46,7 +51,8 @@ static inline uint64_t usual_gap(const type_facts *type) {
     return type->infinity + 7;
 }
 
-void fill_keys(void *keys, size_t count, const type_facts *type, key_pattern pattern, uint64_t *random);
+void fill_keys(void *keys, size_t count, size_t row_length, const type_facts *type, key_pattern pattern,
+               uint64_t *random);
 
 /* Writes row_count + 1 offsets from `first` on. One row has the longest length, and none is longer. */
 void fill_offsets(int64_t *offsets, size_t row_count, size_t first, size_t longest, row_pattern pattern,

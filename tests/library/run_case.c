@@ -55,7 +55,8 @@ static void create_key(trial *run, size_t k) {
     const type_facts *type = &facts_of[wanted->type];
     column *key = &run->columns[k];
     *key = create_column(run, type->size, type->size, wanted->place);
-    fill_keys(key->input.host, run->element_count, type, wanted->pattern, &run->random);
+    fill_keys(key->input.host, run->element_count, run->sort->row_length, type, wanted->pattern,
+              &run->random);
     for (size_t i = 0; i < wanted->gap_count; i++) {
         uint64_t gap = extreme_value(type, &run->random);
         if (run->element_count != 0 && one_in(&run->random, 2))
