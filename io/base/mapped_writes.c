@@ -198,7 +198,8 @@ static bool write_in_small_pages(int descriptor, window *view, uint64_t offset, 
 }
 
 bool mapped_writes_try_small(mapped_writes *file, uint64_t offset, const void *data, size_t size) {
-    if (size < SMALLEST_WRITE || size > LARGEST_WRITE || offset % WINDOW_SIZE + size > WINDOW_SIZE)
+    if (size < SMALLEST_WRITE || size > LARGEST_WRITE || offset + size > file->size ||
+        offset % WINDOW_SIZE + size > WINDOW_SIZE)
         return false;
     for (window *view = file->small; view < file->small + file->small_count; view++) {
         if (atomic_exchange(&view->busy, true))

@@ -6,11 +6,13 @@
 
 #include "base/box.h"
 #include "base/stage.h"
+#include "base/traffic.h"
 #include "base/xxh3.h"
 
 enum {
     LARGEST_CALL = 1 << 30,
     COPY_STEP = 16 << 20,
+    COPY_BUFFER = 1 << 20,
     CHECKSUM_STEP = 256 << 10, /* stays in the processor's cache */
     SPARSE_BLOCK = 256 << 10,  /* part of a stored format */
     SMALLEST_LARGE_WRITE = 256 << 10,
@@ -43,6 +45,7 @@ status raw_resize(raw_file *file, uint64_t size) {
 }
 
 status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size) {
+    traffic_add(TRAFFIC_READ, size);
     for (size_t done = 0; done < size;) {
         const ssize_t count = pread(file->descriptor, (char *)data + done, min_u64(size - done, LARGEST_CALL),
                                     (off_t)(offset + done));
@@ -70,6 +73,7 @@ static status write_part(raw_file *file, uint64_t offset, const char *data, size
     static atomic_int plain_writers;
     if (file->writer)
         return file->writer->write(file, offset, data, size);
+    traffic_add(TRAFFIC_WRITTEN, size);
     if (file->mapped && !file->keeps_holes && mapped_writes_try_huge(file->mapped, offset, data, size))
         return STATUS_OK;
     if (file->mapped && plain_writers > 0 && mapped_writes_try_small(file->mapped, offset, data, size))
@@ -165,30 +169,38 @@ bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size) {
 }
 
 /* SEEK_DATA would spare the reading of holes, but ZFS and GPFS have been known to report false ones. */
-static status copy_nonzero(const raw_file *from, raw_file *to, uint64_t offset, size_t size, buffer *space) {
-    TRY(buffer_reserve(space, size));
-    TRY(raw_read(from, offset, space->data, size));
+static status write_nonzero(raw_file *to, uint64_t offset, const char *data, size_t size) {
     for (size_t done = 0, length; done < size; done += length) {
-        done += measure_stretch(offset + done, space->data + done, size - done, true);
-        length = measure_stretch(offset + done, space->data + done, size - done, false);
-        TRY(raw_write(to, offset + done, space->data + done, length));
+        length = measure_stretch(offset + done, data + done, size - done, true);
+        if (length >= SMALLEST_HOLE)
+            continue;
+        length += measure_stretch(offset + done + length, data + done + length, size - done - length, false);
+        TRY(raw_write(to, offset + done, data + done, length));
     }
     return STATUS_OK;
 }
 
-status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size) {
+status raw_copy(const raw_file *from, uint64_t offset, raw_file *to, uint64_t address, uint64_t size) {
     SCOPED_BUFFER(space);
     const bool may_have_holes = size >= SMALLEST_HOLE && lacks_blocks(from);
-    for (const uint64_t end = offset + size; offset < end;) {
+    for (uint64_t done = 0, step; done < size; done += step) {
         TRY(stop_check());
-        const size_t step = min_u64(end - offset, COPY_STEP);
-        off_t in = (off_t)offset, out = in;
-        const ssize_t copied =
-            may_have_holes ? 0 : copy_file_range(from->descriptor, &in, to->descriptor, &out, step, 0);
+        step = min_u64(size - done, COPY_STEP);
+        off_t in = (off_t)(offset + done), out = (off_t)(address + done);
+        const ssize_t copied = may_have_holes || to->writer
+                                   ? 0
+                                   : copy_file_range(from->descriptor, &in, to->descriptor, &out, step, 0);
         /* Whatever stopped the kernel's copy, the plain way either works or names the cause. */
-        if (copied <= 0)
-            TRY(copy_nonzero(from, to, offset, step, &space));
-        offset += copied > 0 ? (size_t)copied : step;
+        step = copied > 0 ? (uint64_t)copied : min_u64(step, COPY_BUFFER);
+        if (copied > 0) {
+            traffic_add(TRAFFIC_READ, step);
+            traffic_add(TRAFFIC_WRITTEN, step);
+            continue;
+        }
+        TRY(buffer_reserve(&space, step));
+        TRY(raw_read(from, offset + done, space.data, step));
+        TRY(may_have_holes ? write_nonzero(to, address + done, space.data, step)
+                           : raw_write(to, address + done, space.data, step));
     }
     return STATUS_OK;
 }

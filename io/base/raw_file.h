@@ -38,8 +38,8 @@ status raw_flush(raw_file *file);
 void raw_forget_pages(const raw_file *file);
 /* Claims the disk space, where the file system can. */
 status raw_reserve(raw_file *file, uint64_t offset, uint64_t size);
-/* Copies a range to the same place in a new file of the same size, leaving holes as holes. */
-status raw_copy(const raw_file *from, raw_file *to, uint64_t offset, uint64_t size);
+/* Copies a range to where another file has never been written, leaving holes as holes. */
+status raw_copy(const raw_file *from, uint64_t offset, raw_file *to, uint64_t address, uint64_t size);
 /* Only a hint: no data may be skipped on its word. */
 bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size);
 /* Adds a range's bytes to a checksum, reading them through `space`. */

@@ -72,7 +72,8 @@ typedef struct array_block {
     box part;
     const box *frame;
     const char *data;
-    size_t size; /* of a chunk */
+    size_t size;      /* of a chunk */
+    uint64_t address; /* of a chunk that is in its file already, and has no `data`; else 0 */
 } array_block;
 
 typedef status (*block_sink)(void *context, const array_block *item);

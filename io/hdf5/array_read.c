@@ -1,4 +1,5 @@
 #include "base/stage.h"
+#include "base/traffic.h"
 #include "hdf5/array.h"
 
 static status read_bytes(const array *from, const box *part, const box *frame, char *data) {
@@ -45,6 +46,7 @@ static status fetch_chunk(const array *from, const box *chunk, buffer *stored, s
     TRY(buffer_reserve(stored, codec_bound(array_chunk_bytes(from))));
     if (H5Dread_chunk(from->dataset, H5P_DEFAULT, corner, skipped, stored->data) >= 0)
         *size = stored_size;
+    traffic_add(TRAFFIC_READ, *size);
     return STATUS_OK;
 }
 

@@ -84,7 +84,7 @@ status dimension_copy(const array *scale, hid_t file, const char *path) {
     H5_SCOPED naming = h5_link_creation(path);
     if (scale->storage == STORAGE_VIRTUAL || scale->storage == STORAGE_EXTERNAL) {
         TRY(copy_values(scale, file, path, naming));
-    } else if (repack_needs_elementwise_copy(scale) && !h5_type_holds(scale->type, H5T_REFERENCE)) {
+    } else if (type_is_variable(scale->type) && !h5_type_holds(scale->type, H5T_REFERENCE)) {
         H5_SCOPED type = h5_copy_type(scale->type);
         H5_SCOPED made = H5I_INVALID_HID;
         TRY(repack_create_dataset(scale, file, type, &made));

@@ -16,21 +16,18 @@ typedef struct builder {
 } builder;
 
 /* A copy of the bytes keeps references, links, creation order and the user block, as H5Ocopy does not. */
-static status copy_original(const output_design *design, output *file) {
-    const uint64_t size = (uint64_t)design->original->facts.st_size;
-    byte_range *skipped = pool_alloc(&file->handles, design->target_count + 1, sizeof *skipped);
-    TRY_ALLOC(skipped);
+static status begin_draft(const output_design *design, const char *path, output *file) {
+    byte_range *replaced = pool_alloc(&file->handles, design->target_count, sizeof *replaced);
+    TRY_ALLOC(replaced);
     size_t count = 0;
     for (size_t t = 0; t < design->target_count; t++) {
         const array *origin = design->targets[t].origin;
         if (design->targets[t].fate != TARGET_ADDED && origin->address != NO_ADDRESS)
-            skipped[count++] = (byte_range){origin->address, origin->address + array_bytes(origin)};
+            replaced[count++] = (byte_range){origin->address, origin->address + array_bytes(origin)};
     }
-    const size_t gaps = byte_ranges_invert(skipped, count, size);
-    TRY(raw_resize(&file->bytes, size));
-    for (const byte_range *gap = skipped; gap < skipped + gaps; gap++)
-        TRY(raw_copy(&design->original->bytes, &file->bytes, gap->begin, gap->end - gap->begin));
-    return STATUS_OK;
+    TRY(draft_create(design->draft_owner, design->original, path, design->edited));
+    file->bytes = design->edited->bytes;
+    return draft_leave_out(design->edited, replaced, count);
 }
 
 /* HDF5 writes "none" and "unlimited" as lengths of all ones, and misreads them if they are under 8 bytes. */
@@ -55,11 +52,9 @@ static status check_narrow_lengths(const output_design *design) {
 
 static status open_copy(const output_design *design, const char *path, output *file) {
     TRY(check_narrow_lengths(design));
-    TRY(raw_open(&file->handles, path, O_RDWR | O_CREAT, &file->bytes));
-    TRY(copy_original(design, file));
-    TRY(raw_check_named(&file->bytes));
+    TRY(begin_draft(design, path, file));
     H5_LOCKED;
-    H5_SCOPED access = h5_output_access();
+    H5_SCOPED access = driver_access(&design->edited->driver);
     H5_WRITE(file->id = H5Fopen(path, H5F_ACC_RDWR, access), path);
     return STATUS_OK;
 }
@@ -81,7 +76,7 @@ static status create_empty(const output_design *design, const char *path, output
     }
     H5_WRITE(file->id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
     TRY(raw_open(&file->handles, path, O_RDWR, &file->bytes));
-    return block_size ? raw_copy(&design->user_block_of->bytes, &file->bytes, 0, block_size) : STATUS_OK;
+    return block_size ? raw_copy(&design->user_block_of->bytes, 0, &file->bytes, 0, block_size) : STATUS_OK;
 }
 
 /* Whether the target is its origin's replacement, or the first member of it. */
@@ -134,23 +129,28 @@ static status choose_types_and_remove(builder *build) {
     return relink_remove(&build->links);
 }
 
-/* Writing a chunk over one of the same size would keep the old filter mask, and a chunk that is left out
- * would show the old data. */
+/* The new chunks get new places. */
 static bool drops_old_chunks(const array *layout) {
-    return (layout->filters.count > 0 || (layout->sparse && layout->storage == STORAGE_CHUNKED)) &&
-           box_volume(&layout->extent) > 0;
+    return layout->storage == STORAGE_CHUNKED && box_volume(&layout->extent) > 0;
 }
 
 status output_can_keep(const output_target *target, bool *can_keep) {
     const array *origin = target->origin;
-    file_format format = {0};
-    if (drops_old_chunks(&target->layout))
-        TRY(file_format_read(origin->dataset, origin->place.path, &format));
-    *can_keep = !format.shares_messages; /* HDF5 1.10 damages a shared dataspace whose extent changes twice */
+    file_format format;
+    H5D_alloc_time_t allocation;
+    *can_keep = !drops_old_chunks(&target->layout);
+    if (*can_keep || origin->compute)
+        return STATUS_OK;
+    H5_SCOPED creation = H5Dget_create_plist(origin->dataset);
+    H5_READ(H5Pget_alloc_time(creation, &allocation), origin->place.path);
+    TRY(file_format_read(origin->dataset, origin->place.path, &format));
+    /* HDF5 1.10 damages a shared dataspace whose extent changes twice. A dataset that is allocated at once
+     * would get back all its chunks. */
+    *can_keep = !format.shares_messages && allocation == H5D_ALLOC_TIME_INCR;
     return STATUS_OK;
 }
 
-/* Shrinking a dataset to nothing frees its chunks. HDF5 reuses their space while the file stays open. */
+/* Shrinking a dataset to nothing frees its chunks. */
 static status open_kept(builder *build, const array *layout, hid_t *dataset) {
     const char *path = layout->place.path;
     H5_WRITE(*dataset = H5Dopen2(build->file->id, layout->place.link, H5P_DEFAULT), path);
@@ -305,9 +305,8 @@ status output_close(output *file, bool sync) {
     raw_file bytes;
     TRY(raw_open(&scope, file->bytes.path, O_RDWR, &bytes));
     TRY(raw_check_named(&file->bytes));
-    TRY(raw_flush(&file->bytes));
     TRY(close_hdf5(file, bytes.path));
-    return sync ? raw_sync(&bytes) : STATUS_OK;
+    return sync ? raw_sync(&bytes) : raw_flush(&bytes);
 }
 
 void output_abandon(output *file) {

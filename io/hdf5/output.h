@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "hdf5/array.h"
+#include "hdf5/draft.h"
 #include "hdf5/references.h"
 
 #define STAMP_ATTRIBUTE "rowsort"
@@ -49,7 +50,9 @@ typedef struct shard_source {
 } shard_source;
 
 typedef struct output_design {
-    const input *original;        /* copied whole; NULL starts from an empty file */
+    const input *original; /* of which the output starts as a draft; NULL starts from an empty file */
+    output_draft *edited;  /* that draft, which the caller completes */
+    pool *draft_owner;
     const input *user_block_of;   /* optional, for a start from an empty file */
     const raw_file *striped_like; /* optional: a file whose Lustre striping the output takes */
     const output_target *targets;

@@ -19,6 +19,14 @@ typedef struct copied_object {
 } copied_object;
 
 typedef struct repacker {
+    file_driver driver; /* of the new file */
+    raw_file bytes;
+    output_draft *edited;
+    copy_list *copies;
+    bool shares_messages;
+    status written; /* H5Ocopy can crash on a failed write, so it is told of none */
+    saved_message failure;
+
     pool owner;
     hid_t from, to;
     copied_object *first, *last; /* in the order in which they were found */
@@ -106,8 +114,9 @@ static status copy_group(repacker *repack, hid_t group, const new_link *link) {
 }
 
 /* H5Ocopy moves chunks without decoding them. It uses a committed type of ours only if a path leads there. */
-static status copy_stored_bytes(repacker *repack, hid_t dataset, hid_t type, const new_link *link) {
+static status copy_stored_bytes(repacker *repack, const array *from, hid_t type, const new_link *link) {
     const bool committed = H5Tcommitted(type) > 0;
+    output_draft *edited = repack->edited;
     H5_SCOPED copying = H5Pcreate(H5P_OBJECT_COPY);
     const unsigned flags = H5O_COPY_WITHOUT_ATTR_FLAG | (committed ? H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG : 0);
     H5_WRITE(H5Pset_copy_object(copying, flags), link->path);
@@ -115,8 +124,17 @@ static status copy_stored_bytes(repacker *repack, hid_t dataset, hid_t type, con
         H5_WRITE(H5Olink(type, repack->to, repack->spare_name, H5P_DEFAULT, H5P_DEFAULT), link->path);
         H5_WRITE(H5Padd_merge_committed_dtype_path(copying, repack->spare_name), link->path);
     }
-    H5_TRY(H5_READING, H5Ocopy(dataset, ".", link->group, link->name, copying, link->creation), "copy",
-           link->path);
+    /* The data is only listed, unless HDF5 may also read heaps, which a driver cannot tell from chunks. */
+    if (from->address != NO_ADDRESS)
+        edited->defers = (byte_range){from->address, from->address + array_bytes(from)};
+    else if (from->storage == STORAGE_CHUNKED && !committed && !repack->shares_messages)
+        edited->defers = (byte_range){0, UINT64_MAX};
+    const herr_t copied = H5Ocopy(from->dataset, ".", link->group, link->name, copying, link->creation);
+    edited->defers = (byte_range){0};
+    H5_TRY(H5_READING, copied, "copy", link->path);
+    if (edited->deferred_buffer)
+        return fail(STATUS_BAD_INPUT, "HDF5 did not copy %s byte for byte", link->path);
+    TRY(repack->written);
     if (committed)
         H5_WRITE(H5Ldelete(repack->to, repack->spare_name, H5P_DEFAULT), link->path);
     return STATUS_OK;
@@ -127,14 +145,14 @@ static status copy_dataset(repacker *repack, hid_t dataset, const new_link *link
     array from = {.place.path = link->path, .dataset = dataset};
     H5_SCOPED type = H5I_INVALID_HID;
     H5_SCOPED copy = H5I_INVALID_HID;
-    TRY(array_describe(&scope, NULL, &from));
+    TRY(array_describe(&scope, &repack->edited->bytes, &from));
     TRY(translate_type(repack, from.type, link->path, &type));
-    const bool elementwise = repack_needs_elementwise_copy(&from);
+    const bool elementwise = type_is_variable(from.type); /* H5Ocopy would keep the old file's addresses */
     if (elementwise) {
         TRY(repack_create_dataset(&from, repack->to, type, &copy));
         TRY(link_to(link, copy));
     } else {
-        TRY(copy_stored_bytes(repack, dataset, type, link));
+        TRY(copy_stored_bytes(repack, &from, type, link));
         H5_WRITE(copy = H5Oopen(link->group, link->name, H5P_DEFAULT), link->path);
     }
     TRY(note_copy(repack, dataset, copy, link->path, H5O_TYPE_DATASET));
@@ -199,6 +217,7 @@ static status copy_contents(repacker *repack, const copied_object *object) {
     H5_SCOPED to = H5Oopen_by_addr(repack->to, object->to);
     H5_WRITE(to, object->path);
     TRY(stop_check());
+    TRY(repack->written);
     TRY(attribute_names(&scope, from, &names));
     for (size_t i = 0; i < names.count; i++)
         TRY(copy_attribute(repack, from, to, names.items[i]));
@@ -226,21 +245,48 @@ static status copy_objects(repacker *repack) {
     return STATUS_OK;
 }
 
+static status read_new(file_driver *self, bool is_data, uint64_t offset, void *data, size_t size) {
+    (void)is_data;
+    memset(data, 0, size); /* past the last write, HDF5 may read space that it has only taken */
+    const status outcome = raw_read(&((repacker *)self)->bytes, offset, data, size);
+    return outcome == STATUS_DAMAGED ? STATUS_OK : outcome;
+}
+
+static status write_new(file_driver *self, bool is_data, uint64_t offset, const void *data, size_t size) {
+    repacker *repack = (repacker *)self;
+    byte_range range;
+    status outcome = is_data ? stop_check() : STATUS_OK;
+    if (!is_data || !draft_take_deferred(repack->edited, data, size, &range))
+        outcome = outcome == STATUS_OK ? raw_write(&repack->bytes, offset, data, size) : outcome;
+    else if (outcome == STATUS_OK && repack->written == STATUS_OK)
+        outcome = draft_copy_range(repack->edited, range, &repack->bytes, offset, repack->copies);
+    if (outcome != STATUS_OK && repack->written == STATUS_OK) {
+        repack->written = outcome == STATUS_DAMAGED ? STATUS_FAILED : outcome;
+        repack->failure = status_save_message();
+    }
+    return STATUS_OK;
+}
+
+static status resize_new(file_driver *self, uint64_t size) {
+    return raw_resize(&((repacker *)self)->bytes, size);
+}
+
 /* Asks for no newer format than the old file has, so that the same readers can open the new one. */
-static status create_file(const input *from, const char *path, hid_t *file, hsize_t *user_block_size) {
+static status create_file(repacker *repack, const input *from, hsize_t *user_block_size) {
+    const char *path = repack->bytes.path;
     file_format format;
     TRY(file_format_read(from->id, from->path, &format));
+    repack->shares_messages = format.shares_messages;
     const H5F_libver_t oldest = format.superblock_version >= 3   ? H5F_LIBVER_V110
                                 : format.superblock_version == 2 ? H5F_LIBVER_V18
                                                                  : H5F_LIBVER_EARLIEST;
-    H5_SCOPED access = h5_output_access();
+    H5_SCOPED access = driver_access(&repack->driver);
     H5_SCOPED creation = H5Fget_create_plist(from->id);
     H5_SCOPED root = H5Gopen2(from->id, "/", H5P_DEFAULT);
     H5_WRITE(H5Pset_libver_bounds(access, oldest, H5F_LIBVER_LATEST), path);
     H5_READ(H5Pget_userblock(creation, user_block_size), from->path);
     TRY(copy_group_settings(root, creation, "/"));
-    TRY(striping_prepare_file(path, &from->bytes));
-    H5_WRITE(*file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
+    H5_WRITE(repack->to = H5Fcreate(path, H5F_ACC_TRUNC, creation, access), path);
     return STATUS_OK;
 }
 
@@ -248,22 +294,24 @@ static void keep_node(void *node) {
     (void)node;
 }
 
-status repack_file(const input *from, const char *to_path) {
+status repack_file(output_draft *edited, const input *from, const char *to_path, copy_list *copies) {
     SCOPED_POOL(scope);
     H5_LOCKED;
-    repacker repack = {.from = from->id};
+    repacker repack = {
+        .driver = {read_new, write_new, resize_new}, .edited = edited, .copies = copies, .from = from->id};
     hsize_t user_block_size = 0;
-    raw_file bytes;
-    TRY(create_file(from, to_path, &repack.to, &user_block_size));
-    status outcome = raw_open(&scope, to_path, O_RDWR, &bytes);
-    if (outcome == STATUS_OK)
-        outcome = copy_objects(&repack);
+    TRY(striping_prepare_file(to_path, &from->bytes));
+    TRY(raw_open(&scope, to_path, O_RDWR | O_CREAT, &repack.bytes));
+    TRY(create_file(&repack, from, &user_block_size));
+    status outcome = copy_objects(&repack);
     tdestroy(repack.by_address, keep_node);
     pool_free(&repack.owner);
     if (H5Fclose(repack.to) < 0 && outcome == STATUS_OK)
         outcome = h5_fail(H5_WRITING, "write", to_path);
+    if (repack.written != STATUS_OK)
+        return fail(repack.written, "%s", repack.failure.text);
     TRY(outcome);
-    TRY(raw_copy(&from->bytes, &bytes, 0, user_block_size));
-    TRY(raw_check_named(&bytes));
-    return raw_flush(&bytes);
+    TRY(draft_copy_range(edited, (byte_range){0, user_block_size}, &repack.bytes, 0, copies));
+    TRY(raw_check_named(&repack.bytes));
+    return raw_flush(&repack.bytes);
 }

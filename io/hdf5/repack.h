@@ -6,7 +6,7 @@
 #ifndef HDF5_REPACK_H
 #define HDF5_REPACK_H
 
-#include "hdf5/input.h"
+#include "hdf5/draft.h"
 
 typedef struct file_space {
     uint64_t unaccounted; /* bytes that no object's header, index or data takes */
@@ -15,8 +15,9 @@ typedef struct file_space {
 
 status repack_measure(const input *file, file_space *space);
 
-/* Replaces any file at the path. STATUS_BAD_INPUT or STATUS_DAMAGED means that the file holds something
- * that cannot be copied faithfully, such as an object that this HDF5 cannot read. */
-status repack_file(const input *from, const char *to_path);
+/* Repacks an open draft into a new file, but for the data that `copies` then lists. STATUS_BAD_INPUT or
+ * STATUS_DAMAGED means that the file holds something that cannot be copied faithfully, such as an object that
+ * this HDF5 cannot read. */
+status repack_file(output_draft *edited, const input *from, const char *to_path, copy_list *copies);
 
 #endif

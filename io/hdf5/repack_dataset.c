@@ -1,13 +1,6 @@
 #include "hdf5/repack_dataset.h"
 
-enum { TILE_BYTES = 256 << 10, ADDRESSED_ELEMENTS_AT_ONCE = 1 << 12 };
-
-/* H5Ocopy leaves the old file's addresses in nested references and variable-length fill values. On large
- * contiguous data it would fill the holes, and not answer a signal. */
-bool repack_needs_elementwise_copy(const array *from) {
-    return type_is_variable(from->type) ||
-           (from->storage == STORAGE_CONTIGUOUS && array_bytes(from) > TILE_BYTES);
-}
+enum { ELEMENTS_AT_ONCE = 1 << 12 };
 
 status repack_copy_fill_value(const array *from, hid_t old, hid_t creation) {
     const char *path = from->place.path;
@@ -69,7 +62,7 @@ status repack_create_dataset(const array *from, hid_t file, hid_t type, hid_t *d
     return STATUS_OK;
 }
 
-static status copy_part(const array *from, const box *part, bool skips_zeros, buffer *values, hid_t dataset,
+static status copy_part(const array *from, const box *part, buffer *values, hid_t dataset,
                         reference_map *references) {
     const size_t count = box_volume(part), size = count * from->element_size;
     TRY(buffer_reserve(values, size));
@@ -78,8 +71,6 @@ static status copy_part(const array *from, const box *part, bool skips_zeros, bu
     H5_SCOPED in_memory = part->dims ? h5_select(part, part) : H5Screate(H5S_SCALAR);
     H5_READ(H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, values->data),
             from->place.path);
-    if (skips_zeros && items_are_all(values->data, size, "", 1))
-        return STATUS_OK;
     status outcome =
         references ? references_translate(references, from->type, values->data, count) : STATUS_OK;
     if (outcome == STATUS_OK &&
@@ -106,14 +97,11 @@ status repack_copy_elements(const array *from, hid_t dataset, reference_map *ref
     H5_SCOPED space = H5Dget_space(from->dataset);
     if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED || H5Sget_simple_extent_npoints(space) == 0)
         return STATUS_OK;
-    const bool plain = !type_is_variable(from->type);
     uint64_t tile[MAX_DIMS];
     for (int d = 0; d < from->extent.dims; d++)
         tile[d] = max_u64(1, from->chunk[d]);
     if (from->storage != STORAGE_CHUNKED)
-        tile_grow(tile, &from->extent, plain ? TILE_BYTES / from->element_size : ADDRESSED_ELEMENTS_AT_ONCE);
-    /* After the first write has allocated the dataset, the rest of it is a hole or its fill value. */
-    const bool keeps_holes = plain && (!from->fill || items_are_all(from->fill, from->element_size, "", 1));
+        tile_grow(tile, &from->extent, ELEMENTS_AT_ONCE);
     const box tiles = box_tiles(&from->extent, tile);
     for (uint64_t n = 0; n < box_volume(&tiles); n++) {
         const box whole = box_tile(&tiles, tile, n), part = box_intersect(&whole, &from->extent);
@@ -121,7 +109,7 @@ status repack_copy_elements(const array *from, hid_t dataset, reference_map *ref
         TRY(stop_check());
         TRY(is_written(from, &whole, &written));
         if (written)
-            TRY(copy_part(from, &part, keeps_holes && n > 0, &values, dataset, references));
+            TRY(copy_part(from, &part, &values, dataset, references));
     }
     return STATUS_OK;
 }

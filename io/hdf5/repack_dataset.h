@@ -1,12 +1,10 @@
-/* Copies one dataset to another file, without its attributes. */
+/* Copies one dataset to another file element by element, without its attributes. */
 #ifndef HDF5_REPACK_DATASET_H
 #define HDF5_REPACK_DATASET_H
 
 #include "hdf5/array.h"
 #include "hdf5/references.h"
 
-/* Whether to copy it with the two functions below, rather than with H5Ocopy. */
-bool repack_needs_elementwise_copy(const array *from);
 /* Creates an empty dataset, with no link, that is stored like `from`. */
 status repack_create_dataset(const array *from, hid_t file, hid_t type, hid_t *dataset);
 /* Gives a creation property list the fill value of the old one, which is `from`'s, whatever its type. */

@@ -138,33 +138,40 @@ static status count_trusted(const raw_file *entries, uint64_t run, uint64_t slot
     return STATUS_OK;
 }
 
+static status open_pieces(pool *scope, const journal_id *id, raw_file *pieces, uint64_t *size) {
+    *size = 0;
+    if (open_named(scope, id, pieces_prefix, O_RDONLY, pieces) != STATUS_OK)
+        return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
+    return raw_size(pieces, size);
+}
+
+static status read_piece(const raw_file *pieces, uint64_t size, const journal_entry *entry, buffer *piece) {
+    if (entry->size > size || entry->offset > size - entry->size)
+        return STATUS_DAMAGED;
+    TRY(buffer_reserve(piece, entry->size));
+    TRY(raw_read(pieces, entry->offset, piece->data, entry->size));
+    return XXH3_64bits(piece->data, entry->size) == entry->checksum ? STATUS_OK : STATUS_DAMAGED;
+}
+
 status journal_read_piece(const journal_id *id, const journal_entry *entry, buffer *piece) {
     SCOPED_POOL(scope);
     raw_file pieces;
     uint64_t size;
-    const char *path = file_path(&scope, id, pieces_prefix);
-    TRY_ALLOC(path);
-    if (raw_open(&scope, path, O_RDONLY, &pieces) != STATUS_OK)
-        return errno == ENOENT ? STATUS_DAMAGED : STATUS_FAILED;
-    TRY(raw_size(&pieces, &size));
-    if (entry->size > size || entry->offset > size - entry->size)
-        return STATUS_DAMAGED;
-    TRY(buffer_reserve(piece, entry->size));
-    TRY(raw_read(&pieces, entry->offset, piece->data, entry->size));
-    return XXH3_64bits(piece->data, entry->size) == entry->checksum ? STATUS_OK : STATUS_DAMAGED;
+    TRY(open_pieces(&scope, id, &pieces, &size));
+    return read_piece(&pieces, size, entry, piece);
 }
 
 status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buffer *piece) {
     SCOPED_POOL(scope);
-    raw_file entries;
-    uint64_t slots;
+    raw_file entries, pieces = {.descriptor = -1};
+    uint64_t slots, pieces_size = 0;
     if (open_named(&scope, &cursor->id, entries_prefix, O_RDONLY, &entries) != STATUS_OK)
         return errno == ENOENT ? STATUS_OK : STATUS_FAILED;
+    if (visitor->reads_pieces)
+        TRY(open_pieces(&scope, &cursor->id, &pieces, &pieces_size));
     if (visitor->from_afar) {
-        raw_file pieces;
         raw_forget_pages(&entries);
-        if (open_named(&scope, &cursor->id, pieces_prefix, O_RDONLY, &pieces) == STATUS_OK)
-            raw_forget_pages(&pieces);
+        raw_forget_pages(&pieces);
     }
     TRY(raw_size(&entries, &slots));
     slots /= sizeof(slot);
@@ -177,7 +184,7 @@ status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buff
         status whole = item.kind ? STATUS_OK : STATUS_DAMAGED;
         const journal_entry entry = {item.value, item.offset, item.size, item.checksum};
         if (item.kind == SLOT_UNIT && visitor->reads_pieces && item.size)
-            whole = journal_read_piece(&cursor->id, &entry, piece);
+            whole = read_piece(&pieces, pieces_size, &entry, piece);
         if (whole == STATUS_FAILED)
             return whole;
         if (whole != STATUS_OK && visitor->growing)
@@ -186,6 +193,12 @@ status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buff
             TRY(visitor->visit(visitor->context, &entry, piece->data));
     }
     return STATUS_OK;
+}
+
+static int latest_first(const void *a, const void *b) {
+    const unsigned left = ((const journal_cursor *)a)->id.attempt,
+                   right = ((const journal_cursor *)b)->id.attempt;
+    return (left < right) - (left > right);
 }
 
 status journal_find(pool *owner, const char *folder, uint64_t run, journal_cursor **cursors, size_t *count) {
@@ -198,6 +211,7 @@ status journal_find(pool *owner, const char *folder, uint64_t run, journal_curso
         if (parse_name(names.items[i], entries_prefix, &id))
             (*cursors)[(*count)++].id = id;
     }
+    qsort(*cursors, *count, sizeof **cursors, latest_first);
     return STATUS_OK;
 }
 

@@ -15,7 +15,7 @@
 
 #include "base/raw_file.h"
 
-/* Release 1.0 wrote a piece only on the merged route. Its other entries have a checksum of 0, and a `size`
+/* Release 1.0 wrote a piece only for a chunked output. Its other entries have a checksum of 0, and a `size`
  * that is their shard's, or 0. */
 typedef struct journal_entry {
     uint64_t unit;
@@ -62,7 +62,7 @@ typedef struct journal_visitor {
 status journal_read(journal_cursor *cursor, const journal_visitor *visitor, buffer *piece);
 /* STATUS_DAMAGED when the piece is not whole. */
 status journal_read_piece(const journal_id *id, const journal_entry *entry, buffer *piece);
-/* A cursor for every journal in the folder. */
+/* A cursor for every journal in the folder, the latest attempt's first. */
 status journal_find(pool *owner, const char *folder, uint64_t run, journal_cursor **cursors, size_t *count);
 /* The number after that of the last attempt that has a journal in the folder. */
 status journal_next_attempt(const char *folder, unsigned *attempt);

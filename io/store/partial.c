@@ -16,7 +16,7 @@ static const char lock_name[] = "lock", new_plan_name[] = "plan.new", shards_suf
 
 /* Patterns for the files in the folder, apart from the claim and the journals. */
 static const char *const work_files[] = {
-    "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch", "spill", "renaming",
+    "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch", "spill", "renaming", "leased", "undo",
     /* MPI-IO keeps these beside a file that it has open, and a kill leaves them there. */
     "*.locktest.[0-9]*", "output.h5-*.lock", "scratch-*.lock", ".*.shfp.*"};
 
@@ -29,6 +29,8 @@ status partial_name(pool *owner, const char *output_path, folder_hold *hold, par
     TRY_ALLOC(work->plan = pool_format(owner, "%s/plan.json", work->folder));
     TRY_ALLOC(work->unfinished = pool_format(owner, "%s/output.h5", work->folder));
     TRY_ALLOC(work->repacked = pool_format(owner, "%s/repacked.h5", work->folder));
+    TRY_ALLOC(work->leased = pool_format(owner, "%s/leased", work->folder));
+    TRY_ALLOC(work->undo = pool_format(owner, "%s/undo", work->folder));
     TRY_ALLOC(work->scratch = pool_format(owner, "%s/scratch", work->folder));
     TRY_ALLOC(work->spill = pool_format(owner, "%s/spill", work->folder));
     TRY_ALLOC(work->renaming = pool_format(owner, "%s/renaming", work->folder));
@@ -185,19 +187,30 @@ static status clear(const partial *work, bool with_spill) {
     return partial_check_claim(work);
 }
 
+status partial_replace_output(const partial *work) {
+    SCOPED_POOL(scope);
+    const char *path =
+        claim_fenced_path(&scope, &work->hold->holder, work->folder, path_name(work->unfinished));
+    TRY_ALLOC(path);
+    TRY(remove_entry(work, path_name(path))); /* ext4 would write the new file out if it replaced one */
+    return rename(work->repacked, path) == 0 ? STATUS_OK
+                                             : fail_errno(STATUS_FAILED, "rename", work->repacked);
+}
+
+status partial_discard_layout(const partial *work) {
+    TRY(remove_entry(work, path_name(work->repacked)));
+    return remove_entry(work, path_name(work->unfinished));
+}
+
 status partial_set_aside(const partial *work) {
     SCOPED_POOL(scope);
     text_list names;
-    const char *path = claim_fenced_path(&scope, &work->hold->holder, work->folder, "output.h5");
-    TRY_ALLOC(path);
     TRY(raw_check_named(&work->pinned));
     TRY(remove_entry(work, path_name(work->plan)));
     TRY(partial_remove_spill(work));
-    if (work->unfinished == work->repacked && rename(work->repacked, path) != 0)
-        return fail_errno(STATUS_FAILED, "rename", work->repacked);
     TRY(folder_list(&scope, work->folder, &names));
     for (size_t i = 0; i < names.count; i++)
-        if (strcmp(names.items[i], path_name(path)) != 0 && !is_shards_folder(names.items[i]))
+        if (strcmp(names.items[i], path_name(work->unfinished)) != 0 && !is_shards_folder(names.items[i]))
             TRY(remove_entry(work, names.items[i]));
     return partial_check_claim(work);
 }

@@ -22,7 +22,7 @@ typedef struct partial {
     const char *output;      /* the final name */
     const char *folder;      /* OUTPUT.partial */
     const char *shards_name; /* OUTPUT.shards without its folder; it has that name here too */
-    const char *lock, *plan, *unfinished, *repacked, *scratch, *spill, *shards, *final_shards;
+    const char *lock, *plan, *unfinished, *repacked, *leased, *undo, *scratch, *spill, *shards, *final_shards;
     const char *renaming;  /* exists until this output and all the others of its job have their names */
     bool finishes_renames; /* without this, partial_take refuses such a folder */
     folder_hold *hold;
@@ -40,6 +40,10 @@ bool partial_is_held(const partial *work);
 status partial_check_claim(const partial *work);
 /* Opens the unfinished output, so that the commit can prove that it renames this very file. */
 status partial_pin_output(pool *owner, partial *work);
+/* Makes the repacked file the unfinished output. */
+status partial_replace_output(const partial *work);
+/* Removes both, for an output that is laid out again. */
+status partial_discard_layout(const partial *work);
 /* Removes the spill folder, unless another run has taken the partial folder over. */
 status partial_remove_spill(const partial *work);
 /* Removes everything but the claim and any steps. */

@@ -2,6 +2,8 @@
  *
  * Data:     the target; the size of an encoded chunk, or 0 for plain elements; a start and a count for each
  *           axis. The data follows.
+ * Address:  2^62 - 1; where the chunks of the following chunk records lie, one after the other.
+ * Chunk:    as for data, but with 2^62 added to the target, and no data.
  * Checksum: 2^63 plus the file; the number of axes; the address; the element size; the checksum; the array's
  *           length, a start and a count for each axis. */
 #include "store/piece.h"
@@ -11,47 +13,67 @@
 #include "base/stage.h"
 
 enum { FIXED_WORDS = 2, MOST_WORDS = FIXED_WORDS + 2 * MAX_DIMS, FIXED_CHECKSUM_WORDS = 5 };
+#define CHUNK_RECORD ((uint64_t)1 << 62)
+#define ADDRESS_RECORD (CHUNK_RECORD - 1)
 #define CHECKSUM_RECORD ((uint64_t)1 << 63)
 
 typedef struct packer {
     piece *packed;
     size_t target, element_size;
+    bool sets_aside;
 } packer;
 
 static size_t header_size(int dims) {
     return (FIXED_WORDS + 2 * (size_t)dims) * sizeof(uint64_t);
 }
 
-static status make_room(piece *packed, size_t end) {
-    return end > packed->bytes.capacity ? buffer_reserve(&packed->bytes, end + end / 2) : STATUS_OK;
+static status make_room(buffer *space, size_t end) {
+    return end > space->capacity ? buffer_reserve(space, end + end / 2) : STATUS_OK;
+}
+
+static status append(buffer *space, size_t *used, const void *data, size_t size) {
+    TRY(make_room(space, *used + size));
+    memcpy(space->data + *used, data, size);
+    *used += size;
+    return STATUS_OK;
+}
+
+status piece_begin_chunks(piece *packed) {
+    const uint64_t words[FIXED_WORDS] = {htole64(ADDRESS_RECORD)};
+    return append(&packed->bytes, &packed->size, words, sizeof words);
+}
+
+void piece_place_chunks(piece *packed, uint64_t address) {
+    memcpy(packed->bytes.data + sizeof address, &(uint64_t){htole64(address)}, sizeof address);
 }
 
 static status pack_block(void *context, const array_block *item) {
     const packer *to = context;
     piece *packed = to->packed;
-    uint64_t words[MOST_WORDS] = {htole64(to->target), htole64(item->is_chunk ? item->size : 0)};
+    const bool set_aside = to->sets_aside && item->is_chunk;
+    uint64_t words[MOST_WORDS] = {htole64(to->target + (set_aside ? CHUNK_RECORD : 0)),
+                                  htole64(item->is_chunk ? item->size : 0)};
     for (int d = 0; d < item->part.dims; d++) {
         words[FIXED_WORDS + 2 * d] = htole64(item->part.start[d]);
         words[FIXED_WORDS + 2 * d + 1] = htole64(item->part.count[d]);
     }
-    const size_t header = header_size(item->part.dims);
-    const size_t size = item->is_chunk ? item->size : box_volume(&item->part) * to->element_size;
-    const size_t end = packed->size + header + size;
-    TRY(make_room(packed, end));
-    char *data = mempcpy(packed->bytes.data + packed->size, words, header);
+    TRY(append(&packed->bytes, &packed->size, words, header_size(item->part.dims)));
     if (item->is_chunk)
-        memcpy(data, item->data, size);
-    else
-        box_copy(&item->part, to->element_size, data, &item->part, item->data, item->frame);
+        return set_aside ? append(&packed->chunks, &packed->chunks_size, item->data, item->size)
+                         : append(&packed->bytes, &packed->size, item->data, item->size);
+    const size_t end = packed->size + box_volume(&item->part) * to->element_size;
+    TRY(make_room(&packed->bytes, end));
+    box_copy(&item->part, to->element_size, packed->bytes.data + packed->size, &item->part, item->data,
+             item->frame);
     packed->size = end;
     return STATUS_OK;
 }
 
 status piece_add(piece *packed, size_t target, const array *layout, const box *part, const box *frame,
-                 const char *data, chunk_space *space) {
+                 const char *data, bool sets_aside, chunk_space *space) {
     IN_STAGE(STAGE_WRITE);
     return array_encode(layout, part, frame, data, space, pack_block,
-                        &(packer){packed, target, layout->element_size});
+                        &(packer){packed, target, layout->element_size, sets_aside});
 }
 
 status piece_add_checksum(piece *packed, const written_block *block) {
@@ -66,10 +88,7 @@ status piece_add_checksum(piece *packed, const written_block *block) {
     }
     for (size_t i = 0; i < count; i++)
         words[i] = htole64(words[i]);
-    TRY(make_room(packed, packed->size + count * sizeof *words));
-    memcpy(packed->bytes.data + packed->size, words, count * sizeof *words);
-    packed->size += count * sizeof *words;
-    return STATUS_OK;
+    return append(&packed->bytes, &packed->size, words, count * sizeof *words);
 }
 
 static uint64_t word_at(const char *bytes, size_t n) {
@@ -96,7 +115,7 @@ static bool parse_block(const char *bytes, size_t size, const array *to, array_b
     }
     item->frame = &item->part;
     item->size = item->is_chunk ? word_at(bytes, 1) : box_volume(&item->part) * to->element_size;
-    return item->size <= size - header;
+    return word_at(bytes, 0) >= CHUNK_RECORD ? item->is_chunk : item->size <= size - header;
 }
 
 /* Returns the record's size, or 0 if it is malformed. */
@@ -123,20 +142,28 @@ static size_t parse_checksum(const char *bytes, size_t size, written_block *bloc
 
 /* Each callback is optional. */
 typedef struct record_visitor {
-    status (*store)(const array *to, const array_block *item);
+    status (*store)(void *context, const array *to, const array_block *item);
     status (*check)(void *context, const written_block *block);
     void *context;
 } record_visitor;
 
 static status visit_records(const char *bytes, size_t size, const array *targets, size_t target_count,
                             const record_visitor *visitor) {
+    uint64_t address = 0;
     for (size_t done = 0, length; done < size; done += length) {
         array_block item;
         written_block block;
-        const uint64_t target = size - done < sizeof target ? UINT64_MAX : word_at(bytes + done, 0);
-        if (target < target_count && parse_block(bytes + done, size - done, &targets[target], &item)) {
-            length = (size_t)(item.data - bytes) + item.size - done;
-            TRY(visitor->store ? visitor->store(&targets[target], &item) : STATUS_OK);
+        const uint64_t first = size - done < header_size(0) ? UINT64_MAX : word_at(bytes + done, 0);
+        const bool is_placed = address && first >= CHUNK_RECORD;
+        const uint64_t target = first - (is_placed ? CHUNK_RECORD : 0);
+        if (first == ADDRESS_RECORD) {
+            address = word_at(bytes + done, 1);
+            length = header_size(0);
+        } else if (target < target_count && parse_block(bytes + done, size - done, &targets[target], &item)) {
+            length = (size_t)(item.data - bytes) + (is_placed ? 0 : item.size) - done;
+            item.address = is_placed ? address : 0;
+            address += is_placed ? item.size : 0;
+            TRY(visitor->store ? visitor->store(visitor->context, &targets[target], &item) : STATUS_OK);
         } else if ((length = parse_checksum(bytes + done, size - done, &block)) > 0) {
             TRY(visitor->check ? visitor->check(visitor->context, &block) : STATUS_OK);
         } else {
@@ -147,8 +174,9 @@ static status visit_records(const char *bytes, size_t size, const array *targets
 }
 
 status piece_unpack(const char *bytes, size_t size, const array *targets, size_t target_count,
-                    status (*store)(const array *to, const array_block *item)) {
-    return visit_records(bytes, size, targets, target_count, &(record_visitor){.store = store});
+                    status (*store)(void *context, const array *to, const array_block *item), void *context) {
+    return visit_records(bytes, size, targets, target_count,
+                         &(record_visitor){.store = store, .context = context});
 }
 
 status piece_visit_checksums(const char *bytes, size_t size, const array *targets, size_t target_count,

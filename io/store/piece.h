@@ -1,5 +1,6 @@
 /* A piece: the records that one unit leaves in the journal, packed into bytes. A data record is a block that
- * waits to be merged into the output. A checksum record describes a block that the unit wrote itself. */
+ * waits for HDF5 to store it, and a chunk record one that it only has to index. A checksum record describes a
+ * block that the unit wrote itself. */
 #ifndef STORE_PIECE_H
 #define STORE_PIECE_H
 
@@ -8,6 +9,8 @@
 typedef struct piece {
     buffer bytes;
     size_t size;
+    buffer chunks; /* those of the chunk records, one after the other, until the unit writes them */
+    size_t chunks_size;
 } piece;
 
 /* The numbers are stored. */
@@ -21,14 +24,18 @@ typedef struct written_block {
     uint64_t checksum; /* XXH3-64 of the part's elements, in row-major order */
 } written_block;
 
-/* Encodes a part of a frame for a target, as array_encode does, and appends the data records. */
+/* An empty piece that is to get chunk records needs the first. The second says where their chunks went. */
+status piece_begin_chunks(piece *packed);
+void piece_place_chunks(piece *packed, uint64_t address);
+/* Encodes a part of a frame for a target, as array_encode does, and appends the records. With `sets_aside`,
+ * an encoded chunk gets a chunk record. */
 status piece_add(piece *packed, size_t target, const array *layout, const box *part, const box *frame,
-                 const char *data, chunk_space *space);
+                 const char *data, bool sets_aside, chunk_space *space);
 status piece_add_checksum(piece *packed, const written_block *block);
 
-/* Calls `store` for each data record, having checked that it fits its target. */
+/* Calls `store` for each data or chunk record, having checked that it fits its target. */
 status piece_unpack(const char *bytes, size_t size, const array *targets, size_t target_count,
-                    status (*store)(const array *to, const array_block *item));
+                    status (*store)(void *context, const array *to, const array_block *item), void *context);
 /* Calls `visit` for each checksum record. Of the targets, it needs only the layouts. */
 status piece_visit_checksums(const char *bytes, size_t size, const array *targets, size_t target_count,
                              status (*visit)(void *context, const written_block *block), void *context);

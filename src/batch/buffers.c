@@ -60,6 +60,7 @@ void buffers_free(thread_buffers *buffers) {
     buffer_free(&buffers->workspace);
     buffer_free(&buffers->library_call);
     buffer_free(&buffers->packed.bytes);
+    buffer_free(&buffers->packed.chunks);
     chunk_space_free(&buffers->chunks);
 }
 

@@ -66,6 +66,8 @@ static json_t *describe_rank(const rank_result *rank) {
     set_count(object, "memory_budget_bytes", rank->memory_budget);
     set_count(object, "peak_memory_bytes", rank->peak_memory);
     set_count(object, "mapped_bytes", rank->mapped_bytes);
+    set_count(object, "bytes_read", rank->traffic[TRAFFIC_READ]);
+    set_count(object, "bytes_written", rank->traffic[TRAFFIC_WRITTEN]);
     set_count(object, "small_files", counters[COUNTER_SMALL_FILES]);
     set_count(object, "batches", counters[COUNTER_CPU_BATCHES] + counters[COUNTER_GPU_BATCHES]);
     set_count(object, "gpu_batches", counters[COUNTER_GPU_BATCHES]);

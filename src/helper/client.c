@@ -120,6 +120,8 @@ static status receive(helper_process *helper, message_kind *kind, size_t *size) 
 static void add_totals(helper_process *helper, const helper_totals *totals) {
     for (stage s = 0; s < STAGE_COUNT; s++)
         stage_add(s, totals->stage_seconds[s] - helper->counted.stage_seconds[s]);
+    for (traffic_kind k = 0; k < TRAFFIC_KINDS; k++)
+        traffic_add(k, totals->traffic[k] - helper->counted.traffic[k]);
     counter_add(COUNTER_CPU_BATCHES, totals->batches - helper->counted.batches);
     if (*totals->method && !helper->buffers->used_gpu)
         buffers_note_method(helper->buffers, totals->method);

@@ -3,6 +3,7 @@
 #define HELPER_PROTOCOL_H
 
 #include "base/stage.h"
+#include "base/traffic.h"
 #include "batch/buffers.h"
 
 /* A helper's arguments: this name, HELPER_SETTINGS, and then the rank's own. */
@@ -24,7 +25,7 @@ typedef enum message_kind {
 
 typedef struct helper_totals {
     double stage_seconds[STAGE_COUNT];
-    uint64_t batches;
+    uint64_t batches, traffic[TRAFFIC_KINDS];
     char method[METHOD_SIZE];
 } helper_totals;
 

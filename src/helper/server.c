@@ -27,6 +27,8 @@ static status send_totals(const process_state *process) {
     helper_totals totals = {.batches = counter_value(COUNTER_CPU_BATCHES)};
     for (stage s = 0; s < STAGE_COUNT; s++)
         totals.stage_seconds[s] = stage_seconds(s);
+    for (traffic_kind k = 0; k < TRAFFIC_KINDS; k++)
+        totals.traffic[k] = traffic_total(k);
     memcpy(totals.method, process->buffers->method, sizeof totals.method);
     return channel_send(rank_socket, MESSAGE_TOTALS, &totals, sizeof totals);
 }

@@ -139,8 +139,6 @@ status job_end_checked_steps(file_job *job, status outcome);
 status job_begin(file_job *job);
 /* Does every unit that is not done, and leaves the unfinished output whole. */
 status job_execute(file_job *job);
-/* Rewrites the whole output without its unused space, if that is much. `partial.unfinished` then changes. */
-status job_repack(file_job *job);
 /* Reads back the shards that this attempt wrote, and compares their checksums. */
 status job_check_shards(file_job *job);
 /* Not collective. STATUS_BAD_INPUT if an input has changed since it was described. */

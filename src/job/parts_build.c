@@ -46,17 +46,30 @@ static status copy_from_sorted(parts_run *run, file_job *job) {
     return concat_copy_targets(&job->plan, sorted, &job->part.inputs->parts[job->part.number]);
 }
 
+static status create_empty(const file_job *job) {
+    SCOPED_OUTPUT(file);
+    TRY(output_create(&(output_design){0}, job->partial.unfinished, &file));
+    return output_close(&file, false);
+}
+
+static status copy_input(const file_job *job) {
+    SCOPED_POOL(scope);
+    raw_file copy;
+    const uint64_t size = (uint64_t)job->input.facts.st_size;
+    TRY(raw_open(&scope, job->partial.unfinished, O_WRONLY | O_CREAT, &copy));
+    TRY(raw_resize(&copy, size));
+    TRY(raw_copy(&job->input.bytes, 0, &copy, 0, size));
+    return raw_flush(&copy);
+}
+
 static status write_keyless_output(void *context, int thread) {
     (void)thread;
     file_job *job = context;
-    SCOPED_OUTPUT(file);
     TRY(partial_name(&job->owner, job->output_path, job->place, &job->partial));
     TRY(input_open(&job->owner, job->input_path, &job->input));
     TRY(partial_take(&job->partial, job_is_private(job)));
     TRY(partial_clear(&job->partial));
-    const output_design design = {.original = job->process->spec->only ? NULL : &job->input};
-    TRY(output_create(&design, job->partial.unfinished, &file));
-    TRY(output_close(&file, false));
+    TRY(job->process->spec->only ? create_empty(job) : copy_input(job));
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, job->input.facts.st_mtim};
     if (utimensat(AT_FDCWD, job->partial.unfinished, times, 0) != 0)
         return fail_errno(STATUS_FAILED, "set the time of", job->partial.unfinished);

@@ -4,8 +4,9 @@
 
 #include "job/older.h"
 #include "job/stamp.h"
+#include "store/undo.h"
 
-enum { PLAN_FORMAT = 2 };
+enum { PLAN_FORMAT = 3 };
 
 /* A shard's name holds the output's, so that is part of a sharded job. */
 static json_t *identity_of(const file_job *job) {
@@ -19,14 +20,9 @@ static json_t *identity_of(const file_job *job) {
 static status checksum_layout(const file_job *job, uint64_t size, uint64_t *value) {
     SCOPED_POOL(scope);
     SCOPED_BUFFER(space);
-    byte_range *arrays = pool_alloc(&scope, job->plan.data_target_count + 1, sizeof *arrays);
-    TRY_ALLOC(arrays);
-    size_t count = 0;
-    for (size_t t = 0; t < job->plan.data_target_count; t++) {
-        const uint64_t address = job->build.addresses[t];
-        if (address)
-            arrays[count++] = (byte_range){address, address + array_bytes(&job->plan.targets[t].layout)};
-    }
+    byte_range *arrays;
+    size_t count;
+    TRY(output_build_list_arrays(&job->build, &scope, &arrays, &count));
     const size_t gaps = byte_ranges_invert(arrays, count, size);
     raw_file file;
     TRY(raw_open(&scope, job->partial.unfinished, O_RDONLY, &file));
@@ -37,17 +33,14 @@ static status checksum_layout(const file_job *job, uint64_t size, uint64_t *valu
 }
 
 status plan_file_store(file_job *job) {
-    struct stat unfinished = {0};
-    uint64_t layout = 0;
-    if (!job->schedule.route->assemble) {
-        TRY(path_stat(job->partial.unfinished, &unfinished));
-        TRY(checksum_layout(job, (uint64_t)unfinished.st_size, &layout));
-    }
+    uint64_t layout;
+    TRY(job->build.durable ? sync_path(job->partial.unfinished) : STATUS_OK);
+    TRY(checksum_layout(job, job->build.layout_size, &layout));
     json_auto_t *stored =
         json_pack("{si so so so so sI so}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
                   identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
                   json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
-                  (json_int_t)unfinished.st_size, "layout", json_hex(layout));
+                  (json_int_t)job->build.layout_size, "layout", json_hex(layout));
     if (job->plan.described)
         json_object_set_new(stored, "by_steps", json_true());
     const char *text;
@@ -87,16 +80,22 @@ status plan_file_restore(file_job *job, const char *text) {
     TRY(check_same_job(job, stored));
     job->build.run = json_read_hex(json_object_get(stored, "run"));
     TRY(schedule_restore(&job->plan, json_object_get(stored, "schedule"), &job->schedule));
-    const json_int_t output_size = json_integer_value(json_object_get(stored, "output_size"));
+    const uint64_t size = job->build.layout_size =
+        (uint64_t)json_integer_value(json_object_get(stored, "output_size"));
+    const bool grows = job->schedule.route->finish != NULL;
+    if (size == 0 && grows) /* up to format 2, such an output was made anew from the pieces in each attempt */
+        return STATUS_OK;
     struct stat unfinished;
     TRY(path_stat(job->partial.unfinished, &unfinished));
     if (!json_read_counts(json_object_get(stored, "addresses"), job->build.addresses,
                           job->plan.data_target_count, 0) ||
-        (!job->schedule.route->assemble && unfinished.st_size != output_size))
+        (grows ? (uint64_t)unfinished.st_size < size : (uint64_t)unfinished.st_size != size))
         return fail(STATUS_BAD_INPUT, "a file in it is missing or damaged");
+    if (grows)
+        TRY(undo_revert(job->partial.undo, job->partial.unfinished));
     const uint64_t layout = json_read_hex(json_object_get(stored, "layout"));
     uint64_t found = 0;
-    if (layout) /* format 1 has none, nor has an output that is assembled at the end */
-        TRY(checksum_layout(job, (uint64_t)output_size, &found));
+    if (layout) /* format 1 has none */
+        TRY(checksum_layout(job, size, &found));
     return found == layout ? STATUS_OK : STATUS_DAMAGED;
 }

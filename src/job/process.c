@@ -28,6 +28,8 @@ rank_result process_describe(const process_state *process) {
     for (int t = 0; t < process->share.threads; t++)
         if (*process->buffers[t].method && (!*rank.method || process->buffers[t].used_gpu))
             memcpy(rank.method, process->buffers[t].method, sizeof rank.method);
+    for (traffic_kind k = 0; k < TRAFFIC_KINDS; k++)
+        rank.traffic[k] = traffic_total(k);
     for (counter c = 0; c < COUNTER_KINDS; c++)
         rank.counters[c] = counter_value(c);
     for (stage s = 0; s < STAGE_COUNT; s++)

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "base/stage.h"
+#include "base/traffic.h"
 #include "pass/pass.h"
 #include "runtime/counters.h"
 
@@ -33,7 +34,7 @@ typedef struct rank_result {
     bool gpu_started;
     gpu_facts gpu;
     char visible_device[64]; /* its entry of CUDA_VISIBLE_DEVICES, or empty */
-    uint64_t memory_budget, peak_memory, mapped_bytes, counters[COUNTER_KINDS];
+    uint64_t memory_budget, peak_memory, mapped_bytes, traffic[TRAFFIC_KINDS], counters[COUNTER_KINDS];
     double stage_seconds[STAGE_COUNT];
 } rank_result;
 

@@ -30,6 +30,8 @@ static status choose_or_restore(void *context, int thread) {
         job->schedule.route == &sharded_route) /* so that they are cleared too */
         TRY(partial_recall_shards(&job->partial, job->build.run));
     job->resume.resumed = false;
+    job->build.layout_size = 0;
+    memset(job->build.addresses, 0, job->plan.data_target_count * sizeof *job->build.addresses);
     job->resume.resumable = job->partial.has_steps;
     TRY(path_draw_name(&job->build.run));
     job->build.run |= 1; /* 0 means none */
@@ -60,19 +62,32 @@ static status prepare_folder(void *context, int thread) {
     file_job *job = context;
     if (job->settings->scratch)
         TRY(spill_create(job->partial.spill, job->settings->scratch, job->build.run));
-    if (job->resume.resumed)
-        TRY(runs_first_attempt(&job->partial, &job->build.runs_since));
     if (job->input_path)
         TRY(stamp_text(job, &job->owner, &job->build.stamp));
-    if (job->schedule.route->prepare)
-        TRY(job->schedule.route->prepare(&job->build, job->resume.resumed));
-    if (!job->schedule.route->assemble)
-        TRY(partial_pin_output(&job->owner, &job->partial));
+    if (job->schedule.route == &sharded_route)
+        TRY(partial_recall_shards(&job->partial, job->build.run));
     if (schedule_is_staged(&job->schedule))
         TRY(provide_scratch_file(job));
-    if (job->resume.resumed)
-        return journal_next_attempt(job->partial.folder, &job->build.attempt);
+    if (!job->resume.resumed)
+        return STATUS_OK;
+    if (job->build.layout_size == 0)
+        TRY(partial_discard_layout(&job->partial));
+    TRY(runs_first_attempt(&job->partial, &job->build.runs_since));
+    return journal_next_attempt(job->partial.folder, &job->build.attempt);
+}
+
+static status record_layout(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_LAYOUT);
+    file_job *job = context;
     return job_keeps_journal(job) ? plan_file_store(job) : STATUS_OK;
+}
+
+static status take_output(file_job *job) {
+    TRY(partial_pin_output(&job->owner, &job->partial));
+    return job->schedule.route->finish
+               ? leases_begin(job->build.leases, job->build.layout_size, job->resume.resumed)
+               : STATUS_OK;
 }
 
 static status describe_build(file_job *job) {
@@ -82,8 +97,8 @@ static status describe_build(file_job *job) {
                                 .schedule = &job->schedule,
                                 .ranks = ranks,
                                 .partial = &job->partial,
-                                .sync = !job->settings->no_sync,
                                 .durable = !job->settings->no_sync || ranks->spans_nodes};
+    TRY_ALLOC(job->build.leases = pool_alloc(&job->owner, 1, sizeof *job->build.leases));
     TRY_ALLOC(job->build.addresses =
                   pool_alloc(&job->owner, job->plan.data_target_count, sizeof *job->build.addresses));
     return STATUS_OK;
@@ -93,6 +108,9 @@ static status join(file_job *job, const char *marker) {
     TRY(passes_fit_memory(&job->plan, &job->schedule, &job->resources,
                           job->resume.resumed ? "a batch of the stopped run" : "one row with its fields",
                           &job->fit));
+    *job->build.leases = (lease_table){.ranks = job->resources.ranks,
+                                       .partial = &job->partial,
+                                       .record = job_keeps_journal(job) ? job->partial.leased : NULL};
     TRY_ALLOC(job->resume.done =
                   pool_alloc(&job->owner, divide_up(job->schedule.unit_count, 64), sizeof(uint64_t)));
     if (is_root(job->resources.ranks))
@@ -120,14 +138,19 @@ status job_begin(file_job *job) {
         TRY(nodes_check_spill(ranks, job->partial.spill));
     ranks_broadcast(ranks, &job->build.run, sizeof job->build.run);
     ranks_broadcast(ranks, &job->build.attempt, sizeof job->build.attempt);
+    ranks_broadcast(ranks, &job->build.layout_size, sizeof job->build.layout_size);
+    if (job->build.layout_size == 0) {
+        TRY(output_build_lay_out(&job->build, job->resources.threads, &job->plan.warnings));
+        TRY(threads_run_on_root(ranks, record_layout, job));
+    }
+    ON_ROOT(ranks, take_output(job));
     ranks_broadcast(ranks, job->build.addresses, job->plan.data_target_count * sizeof *job->build.addresses);
     if (!job->resume.resumed)
         return STATUS_OK;
     /* A node may have kept pages from an earlier attempt, in which others wrote beside it. */
     if (schedule_is_staged(&job->schedule))
         TRY(nodes_publish(ranks, job->partial.scratch));
-    if (!job->schedule.route->assemble)
-        TRY(nodes_publish(ranks, job->partial.unfinished));
+    TRY(nodes_publish(ranks, job->partial.unfinished));
     uint64_t intact = 0;
     TRY(units_find_intact(&job->build, EARLIER_ATTEMPTS, job->fit.threads, job->resume.done, &intact));
     job->result.resumed_units += intact; /* beside those of its steps */
@@ -141,8 +164,6 @@ status job_execute(file_job *job) {
                      .done = job->resume.done,
                      .totals = &job->result.passes};
     TRY(passes_execute(&run, job_keeps_journal(job) || job->schedule.route == &sharded_route, &job->owner));
-    if (job->schedule.route->assemble)
-        ON_ROOT(job->resources.ranks, partial_pin_output(&job->owner, &job->partial));
     return nodes_publish(job->resources.ranks, job->partial.unfinished);
 }
 

@@ -31,7 +31,6 @@ static status build_and_commit(file_job *job) {
     TRY(job_begin(job));
     TRY(job_execute(job));
     TOGETHER(job->resources.ranks, device_require());
-    TRY(job_repack(job));
     TRY(verifies ? verify_unfinished(job, &check) : job_check_shards(job));
     return job_commit(job);
 }

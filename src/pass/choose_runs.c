@@ -81,9 +81,9 @@ static status estimate_memory(chooser *state) {
     if (route->need_memory)
         route->need_memory(plan, 0, &needs);
     state->fixed_bytes = memory_per_thread(&needs) + WRITE_SPACE;
-    /* The run itself, a slab's records with their surplus, and on the merged route its piece. */
+    /* The run itself, a slab's records with their surplus, and on the chunked route its chunks. */
     state->bytes_per_element =
-        divide_up(order.end + workspace, SAMPLE_LENGTH) + (route->assemble ? 3 : 2) * element_weight(plan);
+        divide_up(order.end + workspace, SAMPLE_LENGTH) + (route->finish ? 3 : 2) * element_weight(plan);
     return STATUS_OK;
 }
 

@@ -13,8 +13,6 @@ typedef struct executor {
     execution *run;
     journal log;
     double sealed_at;
-    thread_group assembling;
-    atomic_bool all_written;
 
     /* Of the step that is running. */
     progress meter;
@@ -98,9 +96,7 @@ static status sync_data(void *context) {
         TRY(raw_sync(&run->files.output));
     if (run->scratch.path)
         TRY(raw_sync(&run->scratch));
-    /* Pieces that are merged have checksums, and are not worth a second trip to the disk on one node. */
-    const bool merged = run->build->schedule->route->assemble != NULL;
-    return !merged || run->resources.ranks->spans_nodes ? raw_sync(&all->log.pieces) : STATUS_OK;
+    return raw_sync(&all->log.pieces);
 }
 
 static status seal(executor *all) {
@@ -113,8 +109,6 @@ static status seal(executor *all) {
 static status tick(void *context) {
     executor *all = context;
     device_consider(&all->trial, all->meter.done);
-    if (all->assembling.threads)
-        TRY(threads_outcome(&all->assembling));
     if (clock_seconds() - all->sealed_at < SECONDS_BETWEEN_SEALS)
         return STATUS_OK;
     TRY(partial_check_claim(all->run->build->partial));
@@ -208,10 +202,14 @@ static status run_step(executor *all, const schedule_pass *first, const schedule
     all->meter = progress_begin(first->kind->activity, units, units - pending, bytes);
     all->trial = device_trial_begin(mine, bytes / units * mine, threads);
     status outcome = ranks_agree(ranks, prepare_step(all, threads, &scope));
-    if (outcome == STATUS_OK && first->kind->begin)
-        outcome = first->kind->begin(run, first);
+    exchange_server server = {.regions = run->runs && run->runs->in_memory ? run->runs->regions : NULL};
+    if (run->files.leases_space && is_root(ranks))
+        server.service = lease_service(run->build->leases);
+    if (outcome == STATUS_OK)
+        outcome = exchange_start(ranks, &server);
     if (outcome == STATUS_OK)
         outcome = threads_run(ranks, &(thread_task){run_units, tick, all, threads, &all->meter});
+    exchange_stop(&server);
     uint64_t done = all->meter.done;
     ranks_sum(ranks, &done, 1);
     run->totals->units += done;
@@ -238,7 +236,7 @@ static status run_steps(executor *all, pool *owner) {
 
 static status open_journal(executor *all, bool journaled, pool *owner) {
     const output_build *build = all->run->build;
-    if (!build->schedule->route->assemble && !journaled)
+    if (!build->schedule->route->finish && !journaled)
         return STATUS_OK;
     const journal_id id = {build->partial->folder, build->run, build->attempt, (unsigned)build->ranks->rank};
     /* With several nodes, no one page cache holds all that is unsynced. */
@@ -247,20 +245,19 @@ static status open_journal(executor *all, bool journaled, pool *owner) {
     return STATUS_OK;
 }
 
-static status assemble(void *context, int thread) {
+static status finish_on_root(void *context, int thread) {
     (void)thread;
-    const executor *all = context;
-    return all->run->build->schedule->route->assemble(all->run->build, &all->all_written);
+    const output_build *build = context;
+    return build->schedule->route->finish(build);
 }
 
 status passes_execute(execution *run, bool journaled, pool *owner) {
     const rank_group *ranks = run->resources.ranks;
     executor all = {.run = run, .sealed_at = clock_seconds(), .lock = PTHREAD_MUTEX_INITIALIZER};
-    const bool assembles = run->build->schedule->route->assemble != NULL;
     TOGETHER(ranks, open_journal(&all, journaled, owner));
-    if (assembles && !ranks->one_thread)
-        threads_start(&(thread_task){.run = assemble, .context = &all, .thread_count = is_root(ranks)},
-                      &all.assembling);
+    for (uint64_t unit = 0; unit < run->build->schedule->unit_count; unit++)
+        run->build->fresh_units +=
+            !bit_is_set(run->done, unit) && schedule_pass_of_unit(run->build->schedule, unit)->writes_output;
     run_store runs;
     status outcome = runs_open(run, &runs);
     if (outcome == STATUS_OK)
@@ -272,11 +269,12 @@ status passes_execute(execution *run, bool journaled, pool *owner) {
         outcome = run_steps(&all, owner);
     }
     runs_close(run);
-    if (outcome == STATUS_OK && assembles) {
-        all.all_written = true;
-        outcome = ranks->one_thread ? assemble(&all, 0) : threads_finish(ranks, &all.assembling);
-    }
-    threads_join(&all.assembling);
     run->log = NULL;
+    if (!run->build->schedule->route->finish)
+        return outcome;
+    if (outcome == STATUS_OK)
+        outcome = threads_run_on_root(ranks, finish_on_root, run->build);
+    if (outcome != STATUS_OK && is_root(ranks))
+        leases_end(run->build->leases);
     return outcome;
 }

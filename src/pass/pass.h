@@ -30,7 +30,7 @@ typedef struct pass_totals {
 
 /* One rank's state while it runs a schedule. */
 typedef struct execution {
-    const output_build *build;
+    output_build *build;
     job_resources resources;
     memory_fit fit;
     uint8_t *done; /* a bit for each unit that an earlier attempt finished */
@@ -66,8 +66,7 @@ typedef struct pass_kind {
     status (*need_memory)(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
                           int batch_threads, memory_needs *needs);
     status (*run_tile)(unit_state *state, const box *tile);
-    /* Optional and collective: they bracket a step that has work to do. The second passes a failure on. */
-    status (*begin)(execution *run, const schedule_pass *pass);
+    /* Optional and collective: follows a step that had work to do, and passes a failure on. */
     status (*end)(execution *run, const schedule_pass *pass, status outcome);
 } pass_kind;
 

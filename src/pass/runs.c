@@ -126,11 +126,6 @@ void runs_close(execution *run) {
     run->runs = NULL;
 }
 
-status runs_begin_pass(execution *run, const schedule_pass *pass) {
-    (void)pass;
-    return run->runs ? store_begin_pass(run->runs) : STATUS_OK;
-}
-
 status runs_end_pass(execution *run, const schedule_pass *pass, status outcome) {
     (void)pass;
     return run->runs ? store_end_pass(run->runs, outcome) : outcome;

@@ -23,7 +23,6 @@ status runs_recover(execution *run, status outcome);
 void runs_close(execution *run);
 
 /* For pass_kind. */
-status runs_begin_pass(execution *run, const schedule_pass *pass);
 status runs_end_pass(execution *run, const schedule_pass *pass, status outcome);
 
 #endif

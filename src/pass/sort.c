@@ -61,4 +61,4 @@ static status end(execution *run, const schedule_pass *pass, status outcome) {
                      : STATUS_OK;
 }
 
-const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile, runs_begin_pass, end};
+const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile, end};

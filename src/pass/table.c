@@ -62,9 +62,6 @@ static status end_merging(execution *run, const schedule_pass *pass, status outc
     return store_discard_level(run->runs, (int)pass->subject - 1, run->resources.threads);
 }
 
-const pass_kind runs_pass = {"runs",   "sorting runs",  add,          NULL, need_memory,
-                             make_run, runs_begin_pass, runs_end_pass};
-const pass_kind split_pass = {"split",   "splitting runs", NULL,         NULL, need_memory,
-                              make_cuts, runs_begin_pass,  runs_end_pass};
-const pass_kind merge_pass = {"merge",     "merging runs",  NULL,       NULL, need_memory,
-                              make_merged, runs_begin_pass, end_merging};
+const pass_kind runs_pass = {"runs", "sorting runs", add, NULL, need_memory, make_run, runs_end_pass};
+const pass_kind split_pass = {"split", "splitting runs", NULL, NULL, need_memory, make_cuts, runs_end_pass};
+const pass_kind merge_pass = {"merge", "merging runs", NULL, NULL, need_memory, make_merged, end_merging};

@@ -1,11 +1,8 @@
 /* What all routes do to the unfinished output. */
-#include <fcntl.h>
-
 #include "base/stage.h"
 #include "route/route.h"
 #include "runtime/resources.h"
 #include "runtime/threads.h"
-#include "target/target.h"
 
 enum { FEWEST_THREADS_FOR_MAPPING = 6 };
 
@@ -59,57 +56,15 @@ status unit_writer_write(unit_writer *writer, written_file file, const array *to
                              &shared);
 }
 
-static bool describe_shard(const void *context, size_t target, uint64_t n, shard_source *source) {
-    const output_build *build = context;
-    const schedule_pass *pass = &build->schedule->passes[build->schedule->pass_of_target[target]];
-    if (n >= box_volume(&pass->units))
-        return false;
-    const box tiles = pass_unit_tiles(pass, pass->first_unit + n);
-    const box owned = schedule_owned(build->schedule, pass, &tiles);
-    source->part = owned_part(&build->plan->targets[target].layout, &owned);
-    partial_shard_name(build->partial, build->run, pass->first_unit + n, source->name);
-    return true;
-}
-
-status output_build_create(const output_build *build, output *file) {
-    IN_STAGE(STAGE_LAYOUT);
+status output_build_list_arrays(const output_build *build, pool *owner, byte_range **arrays, size_t *count) {
     const sort_plan *plan = build->plan;
-    const output_design design = {.original = plan->spec.only ? NULL : plan->input,
-                                  .user_block_of = plan->kept_groups.count ? plan->input : NULL,
-                                  .striped_like = plan->input ? &plan->input->bytes : NULL,
-                                  .targets = plan->targets,
-                                  .target_count = plan->target_count,
-                                  .edits = plan->edits,
-                                  .kept = plan->kept,
-                                  .kept_count = plan->kept_count,
-                                  .stamp = build->stamp,
-                                  .stamped_target = plan->stamped_target,
-                                  .shard = describe_shard,
-                                  .context = build};
-    TRY(partial_check_claim(build->partial));
-    TRY(output_create(&design, build->partial->unfinished, file));
-    return targets_lay_out(plan, file);
-}
-
-/* HDF5 closes the file before any rank writes into it, and never opens it for writing again. */
-status output_build_lay_out(output_build *build, bool with_addresses) {
-    SCOPED_POOL(scope);
-    SCOPED_OUTPUT(file);
-    const sort_plan *plan = build->plan;
-    const bool several_units = build->schedule->unit_count > 1;
-    TRY(output_build_create(build, &file));
-    for (size_t t = 0; with_addresses && t < plan->data_target_count; t++) {
-        build->addresses[t] = array_bytes(&plan->targets[t].layout) > 0 ? file.arrays[t].address : 0;
-        if (build->addresses[t] == NO_ADDRESS)
-            return fail(STATUS_FAILED, "HDF5 gave %s no place in the file",
-                        plan->targets[t].layout.place.path);
+    TRY_ALLOC(*arrays = pool_alloc(owner, plan->data_target_count + 1, sizeof **arrays));
+    *count = 0;
+    for (size_t t = 0; t < plan->data_target_count; t++) {
+        const uint64_t address = build->addresses[t];
+        if (address)
+            (*arrays)[(*count)++] = (byte_range){address, address + array_bytes(&plan->targets[t].layout)};
     }
-    TRY(output_close(&file, build->durable && several_units));
-    raw_file bytes;
-    TRY(raw_open(&scope, build->partial->unfinished, O_WRONLY, &bytes));
-    for (size_t t = 0; t < plan->data_target_count; t++)
-        if (build->addresses[t] && several_units && !plan->targets[t].layout.sparse)
-            TRY(raw_reserve(&bytes, build->addresses[t], array_bytes(&plan->targets[t].layout)));
     return STATUS_OK;
 }
 

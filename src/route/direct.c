@@ -2,10 +2,6 @@
  * writes its own ranges of bytes. */
 #include "route/route.h"
 
-static status prepare(output_build *build, bool resumed) {
-    return resumed ? STATUS_OK : output_build_lay_out(build, true);
-}
-
 static status open_files(const output_build *build, int threads, pool *scope, route_files *files) {
     const sort_plan *plan = build->plan;
     TRY(output_build_open_shared(build, threads, scope, build->partial->unfinished, &files->output));
@@ -25,6 +21,5 @@ static status write_part(unit_writer *writer, size_t target, const box *part, co
 
 const route_kind direct_route = {.name = "direct",
                                  .description = "every rank writes straight into the output",
-                                 .prepare = prepare,
                                  .open = open_files,
                                  .write = write_part};

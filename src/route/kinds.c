@@ -7,7 +7,7 @@ const route_kind *route_for(const sort_plan *plan) {
         if (target->sharded)
             return &sharded_route;
         if (target->layout.storage != STORAGE_CONTIGUOUS && box_volume(&target->layout.extent) > 0)
-            route = &merged_route;
+            route = &chunked_route;
     }
     return route;
 }

@@ -18,7 +18,8 @@ typedef struct read_back {
     const journal_id *listing; /* the journal that is being listed */
     listed_entry *entries;
     uint64_t entry_count;
-    array *layouts; /* of the targets */
+    uint8_t *listed; /* a bit for each unit */
+    array *layouts;  /* of the targets */
     progress meter;
 
     pthread_mutex_t lock;
@@ -43,6 +44,9 @@ static status list_entry(void *context, const journal_entry *entry, const char *
     if (all->choice == EARLIER_ATTEMPTS && all->listing->attempt < all->build->runs_since &&
         schedule_pass_of_unit(all->build->schedule, entry->unit)->spills)
         return STATUS_OK;
+    if (bit_is_set(all->listed, entry->unit)) /* only the latest counts, as it will when chunks are indexed */
+        return STATUS_OK;
+    set_bit(all->listed, entry->unit);
     TRY(POOL_EXTEND(all->scope, all->entries, all->entry_count));
     all->entries[all->entry_count++] = (listed_entry){*entry, all->listing->attempt, all->listing->rank};
     return STATUS_OK;
@@ -105,8 +109,6 @@ static status check_entry(const read_back *all, const listed_entry *listed, buff
                                  check_block, &check);
 }
 
-/* A unit that was redone has several entries. One rank takes them all, so that the ranks' bits are disjoint.
- */
 static const listed_entry *take_entry(read_back *all) {
     const rank_group *ranks = all->build->ranks;
     const listed_entry *taken = NULL;
@@ -140,6 +142,7 @@ static status check_entries(void *context, int thread) {
 static status allocate(read_back *all, uint64_t words) {
     const sort_plan *plan = all->build->plan;
     TRY_ALLOC(all->found = pool_alloc(all->scope, words, sizeof(uint64_t)));
+    TRY_ALLOC(all->listed = pool_alloc(all->scope, words, sizeof(uint64_t)));
     TRY_ALLOC(all->layouts = pool_alloc(all->scope, plan->data_target_count, sizeof *all->layouts));
     for (size_t t = 0; t < plan->data_target_count; t++)
         all->layouts[t] = plan->targets[t].layout;

@@ -5,6 +5,7 @@
 
 #include "batch/buffers.h"
 #include "hdf5/output.h"
+#include "route/lease.h"
 #include "schedule/memory.h"
 #include "store/journal.h"
 #include "store/partial.h"
@@ -15,19 +16,22 @@ typedef struct output_build {
     const sort_schedule *schedule;
     const rank_group *ranks;
     const partial *partial;
-    const char *stamp;   /* the `rowsort` attribute, on the root rank; NULL for none */
-    uint64_t run;        /* a random number that names this schedule's journal and shards */
-    unsigned attempt;    /* counts the earlier processes that have worked on it */
-    unsigned runs_since; /* on the root rank: the first attempt whose sorted runs are on the disk */
-    uint64_t *addresses; /* of each target in the output, on the direct route */
-    bool sync;           /* the output is synced before it gets its name */
-    bool durable;        /* finished work is synced before it is relied on */
+    const char *stamp;    /* the `rowsort` attribute, on the root rank; NULL for none */
+    uint64_t run;         /* a random number that names this schedule's journal and shards */
+    unsigned attempt;     /* counts the earlier processes that have worked on it */
+    unsigned runs_since;  /* on the root rank: the first attempt whose sorted runs are on the disk */
+    uint64_t *addresses;  /* of each contiguous target in the output, else 0 */
+    uint64_t layout_size; /* on the root rank; chunks lie past it */
+    lease_table *leases;
+    uint64_t fresh_units; /* that write the output in this attempt */
+    bool durable;         /* finished work is synced before it is relied on */
 } output_build;
 
 /* What a rank has open while a pass runs. */
 typedef struct route_files {
     raw_file output;
     array *targets;
+    bool leases_space; /* units write their chunks themselves */
 } route_files;
 
 /* What one unit is writing. */
@@ -57,8 +61,6 @@ typedef struct route_kind {
 
     /* Optional: adds the memory for units whose tiles have up to this many bytes. */
     void (*need_memory)(const sort_plan *plan, uint64_t tile_bytes, memory_needs *needs);
-    /* Optional: the root rank calls it before the passes, in each attempt. */
-    status (*prepare)(output_build *build, bool resumed);
     /* Optional: every rank calls it before each pass that `threads` of its threads will write in. */
     status (*open)(const output_build *build, int threads, pool *scope, route_files *files);
 
@@ -67,19 +69,21 @@ typedef struct route_kind {
     status (*write)(unit_writer *writer, size_t target, const box *part, const box *frame, const char *data);
     status (*end_unit)(unit_writer *writer); /* optional */
 
-    /* Optional: builds the output from the journal's pieces, on a thread of the root rank beside the passes.
-     * The flag is set once every rank has finished them. */
-    status (*assemble)(const output_build *build, const atomic_bool *all_written);
+    /* Optional: completes the output from the journal's pieces, on the root rank, once all units are done. */
+    status (*finish)(const output_build *build);
 } route_kind;
 
-extern const route_kind direct_route, merged_route, sharded_route;
+extern const route_kind direct_route, chunked_route, sharded_route;
 
 const route_kind *route_for(const sort_plan *plan);
 
-/* Creates the unfinished output: all but the data of the targets that passes write. */
-status output_build_create(const output_build *build, output *file);
-/* Creates it, notes the addresses of contiguous targets if asked, and closes it for good. */
-status output_build_lay_out(output_build *build, bool with_addresses);
+/* Collective. Creates the unfinished output, with all but the data that passes write, and notes its size and
+ * addresses on the root rank. HDF5 has closed it by then. */
+status output_build_lay_out(output_build *build, int threads, text_list *warnings);
+/* Where the contiguous targets lie. The list has room for one more. */
+status output_build_list_arrays(const output_build *build, pool *owner, byte_range **arrays, size_t *count);
+/* The path by which the output holds a target. */
+const char *target_link(const sort_plan *plan, size_t target);
 /* Opens a file that all ranks write with this many threads each. */
 status output_build_open_shared(const output_build *build, int threads, pool *scope, const char *path,
                                 raw_file *file);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/stage.h"
+#include "base/traffic.h"
 #include "route/route.h"
 
 /* What HDF5 and we hold for an open shard, and for each dataset in it. */
@@ -11,11 +12,6 @@ enum { SHARD_BYTES = 1 << 20, DATASET_BYTES = 32 << 10 };
 static void need_memory(const sort_plan *plan, uint64_t tile_bytes, memory_needs *needs) {
     (void)tile_bytes;
     needs->route = SHARD_BYTES + plan->data_target_count * DATASET_BYTES;
-}
-
-static status prepare(output_build *build, bool resumed) {
-    TRY(partial_recall_shards(build->partial, build->run));
-    return resumed ? STATUS_OK : output_build_lay_out(build, false);
 }
 
 static status begin_unit(unit_writer *writer) {
@@ -61,6 +57,7 @@ static status add_range_checksum(unit_writer *writer, const raw_file *shard, byt
     checksum_state *checksum;
     TRY(checksum_start(&scope, &checksum));
     TRY(raw_checksum(shard, range.begin, range.end - range.begin, space, checksum));
+    traffic_add(TRAFFIC_WRITTEN, range.end - range.begin);
     const box bytes = {.dims = 1, .count = {range.end - range.begin}};
     return piece_add_checksum(&writer->buffers->packed, &(written_block){WRITTEN_SHARD, range.begin, 1, bytes,
                                                                          bytes, checksum_value(checksum)});
@@ -96,7 +93,6 @@ const route_kind sharded_route = {.name = "sharded",
                                   .description = "every thread writes shards of its own",
                                   .groups_tiles = true,
                                   .need_memory = need_memory,
-                                  .prepare = prepare,
                                   .begin_unit = begin_unit,
                                   .write = write_part,
                                   .end_unit = end_unit};

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/box.h"
@@ -9,7 +10,8 @@
 
 enum {
     REQUEST_TAG = 1,
-    FIRST_REPLY_TAG = 2,
+    QUESTION_TAG = 2,
+    FIRST_REPLY_TAG = 3,
     REPLY_TAGS = 30000, /* MPI promises 32,767 */
     RANGES_PER_REQUEST = 256,
     MOST_PENDING = 16 /* the requests that a thread has open, and the replies that the server has */
@@ -23,6 +25,38 @@ typedef struct request {
         uint64_t offset, size;
     } ranges[RANGES_PER_REQUEST];
 } request;
+
+typedef struct service_reply {
+    uint64_t answer;
+    status outcome;
+    char message[512];
+} service_reply;
+
+static int next_reply_tag(void) {
+    static atomic_uint next_tag;
+    return FIRST_REPLY_TAG + (int)(next_tag++ % REPLY_TAGS);
+}
+
+/* Returns whether a question was waiting. Its asker is ready for the reply, so the sending cannot block. */
+static bool answer_question(const exchange_service *service) {
+    int waiting = 0;
+    MPI_Status sender;
+    uint64_t asked[2];
+    mpi_lock();
+    MPI_Iprobe(MPI_ANY_SOURCE, QUESTION_TAG, MPI_COMM_WORLD, &waiting, &sender);
+    if (waiting)
+        MPI_Recv(asked, 2, MPI_UINT64_T, sender.MPI_SOURCE, QUESTION_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    mpi_unlock();
+    if (!waiting)
+        return false;
+    service_reply reply = {0};
+    reply.outcome = service->answer(service->context, asked[0], &reply.answer);
+    snprintf(reply.message, sizeof reply.message, "%.511s", reply.outcome ? status_message() : "");
+    mpi_lock();
+    MPI_Send(&reply, sizeof reply, MPI_BYTE, sender.MPI_SOURCE, (int)asked[1], MPI_COMM_WORLD);
+    mpi_unlock();
+    return true;
+}
 
 /* Lets MPI copy straight between the ranges on both sides. Call it with MPI locked. */
 static MPI_Datatype describe_ranges(const request *wanted, const MPI_Aint *addresses) {
@@ -61,10 +95,11 @@ static status serve(void *context, int thread) {
     MPI_Request replies[MOST_PENDING];
     int pending = 0;
     for (double last_work = clock_seconds(); pending > 0 || !server->thread.cancelled;) {
+        const bool answered = server->service.answer && answer_question(&server->service);
         mpi_lock();
-        while (pending < MOST_PENDING && answer(server, &replies[pending]))
+        while (server->regions && pending < MOST_PENDING && answer(server, &replies[pending]))
             pending++;
-        const bool busy = pending > 0;
+        const bool busy = pending > 0 || answered;
         for (int r = pending - 1, done; r >= 0; r--) {
             MPI_Test(&replies[r], &done, MPI_STATUS_IGNORE);
             if (done)
@@ -82,10 +117,9 @@ static status serve(void *context, int thread) {
     return STATUS_OK;
 }
 
-status exchange_start(const rank_group *ranks, char *const *regions, exchange_server *server) {
-    server->regions = regions;
-    threads_start(&(thread_task){.run = serve, .context = server, .thread_count = ranks->size > 1},
-                  &server->thread);
+status exchange_start(const rank_group *ranks, exchange_server *server) {
+    const bool serves = ranks->size > 1 && (server->regions || (server->service.answer && is_root(ranks)));
+    threads_start(&(thread_task){.run = serve, .context = server, .thread_count = serves}, &server->thread);
     return ranks_agree(ranks, threads_outcome(&server->thread));
 }
 
@@ -96,8 +130,7 @@ void exchange_stop(exchange_server *server) {
 /* Asks for the first ranges, as far as they are one rank's, and returns how many that is. */
 static size_t ask(size_t region, const remote_range *ranges, size_t count, request *wanted,
                   MPI_Request pending[2]) {
-    static atomic_uint next_tag;
-    const int tag = FIRST_REPLY_TAG + (int)(next_tag++ % REPLY_TAGS);
+    const int tag = next_reply_tag();
     MPI_Aint addresses[RANGES_PER_REQUEST];
     size_t taken = 0;
     mpi_lock();
@@ -120,10 +153,17 @@ static size_t ask(size_t region, const remote_range *ranges, size_t count, reque
 
 static void await_all(MPI_Request *pending, int count) {
     MPI_Status outcomes[2 * MOST_PENDING];
-    for (int done = 0; !done; sched_yield()) {
+    const double began = clock_seconds();
+    for (int done = 0;;) {
         mpi_lock();
         MPI_Testall(count, pending, &done, outcomes);
         mpi_unlock();
+        if (done)
+            return;
+        if (clock_seconds() - began < 10 * LONGEST_SLEEP)
+            sched_yield();
+        else
+            sleep_seconds(LONGEST_SLEEP);
     }
 }
 
@@ -145,4 +185,18 @@ status exchange_fetch(size_t region, remote_range *ranges, size_t count) {
         await_all(pending, 2 * (int)asked);
     }
     return STATUS_OK;
+}
+
+status exchange_ask_root(uint64_t question, uint64_t *answer) {
+    IN_STAGE(STAGE_EXCHANGE);
+    const uint64_t asked[] = {question, (uint64_t)next_reply_tag()};
+    service_reply reply;
+    MPI_Request pending[2];
+    mpi_lock();
+    MPI_Irecv(&reply, sizeof reply, MPI_BYTE, 0, (int)asked[1], MPI_COMM_WORLD, &pending[0]);
+    MPI_Isend(asked, 2, MPI_UINT64_T, 0, QUESTION_TAG, MPI_COMM_WORLD, &pending[1]);
+    mpi_unlock();
+    await_all(pending, 2);
+    *answer = reply.answer;
+    return reply.outcome == STATUS_OK ? STATUS_OK : fail(reply.outcome, "%s", reply.message);
 }

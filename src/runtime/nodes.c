@@ -68,12 +68,10 @@ status nodes_publish(const rank_group *ranks, const char *path) {
     return ranks_agree(ranks, leads_node ? sync_path(path) : STATUS_OK); /* the answer has the final time */
 }
 
+/* No cache can say that a new, random name is not there. */
 static status look_for_token(const rank_group *ranks, const char *folder, const char *token) {
-    patience left = {0};
     bool seen;
-    do
-        TRY(path_exists(token, &seen));
-    while (!seen && nodes_look_again(ranks, &left));
+    TRY(path_exists(token, &seen));
     return seen ? STATUS_OK
                 : fail(STATUS_BAD_INPUT,
                        "rank %d on %s does not see the folder %s that rank 0 sees; all ranks must share it",

@@ -5,6 +5,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
+#include "base/traffic.h"
 #include "runtime/ranks.h"
 
 /* MPI's own message seldom has the cause, so errno is cleared before each call. */
@@ -38,6 +39,7 @@ static status write_some(raw_file *file, uint64_t offset, const char *data, size
 static status write_range(raw_file *file, uint64_t offset, const char *data, size_t size) {
     status outcome = STATUS_OK;
     int count = 0;
+    traffic_add(TRAFFIC_WRITTEN, size);
     mpi_lock();
     for (size_t done = 0; outcome == STATUS_OK && done < size; done += (size_t)count)
         outcome = write_some(file, offset + done, data + done, size - done, &count);

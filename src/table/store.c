@@ -115,14 +115,6 @@ static status find_region(run_store *store, size_t area, char **region) {
                           format_bytes((double)size).text);
 }
 
-status store_begin_pass(run_store *store) {
-    const status outcome =
-        store->in_memory ? exchange_start(store->ranks, store->regions, &store->server) : STATUS_OK;
-    if (outcome != STATUS_OK)
-        exchange_stop(&store->server);
-    return outcome;
-}
-
 /* Checksums guard the files against a crash, so they need a sync only for other nodes to see them. */
 static status flush_files(run_store *store) {
     for (size_t area = 0; area < MAX_SPILL_AREAS; area++)
@@ -133,7 +125,6 @@ static status flush_files(run_store *store) {
 }
 
 status store_end_pass(run_store *store, status outcome) {
-    exchange_stop(&store->server);
     if (outcome == STATUS_OK)
         outcome = flush_files(store);
     pool_free(&store->open_files);

@@ -31,7 +31,6 @@ typedef struct run_store {
 
     spill_area areas[MAX_SPILL_AREAS];
     char *regions[MAX_SPILL_AREAS];
-    exchange_server server;
     pool open_files;
     pthread_mutex_t lock;
 
@@ -50,9 +49,7 @@ uint64_t store_peak_bytes(const sort_plan *plan, const long_row_set *set, uint64
 void store_prepare(run_store *store);
 void store_free(run_store *store);
 
-/* These bracket each pass that uses the store. Both are collective, and the second keeps a failure's message.
- */
-status store_begin_pass(run_store *store);
+/* Collective, after each pass that uses the store. It keeps a failure's message. */
 status store_end_pass(run_store *store, status outcome);
 /* Collective. Frees a level's segments and cuts, on this many threads, since that takes a while. */
 status store_discard_level(run_store *store, int level, int threads);

@@ -99,7 +99,7 @@ def test_the_ranks_do_not_each_ask_for_all_cores_as_slurm_23_11_would_have_them(
     assert Path("seen").read_text().split() == [kept, "unset"]
 
 
-@pytest.mark.parametrize("options", [(), ("--shards",)], ids=["merged", "shards"])
+@pytest.mark.parametrize("options", [(), ("--shards",)], ids=["chunked", "shards"])
 def test_awkward_names_and_compressed_data_on_two_nodes(cluster, options):
     expected = write_input(AWKWARD, chunks=(50, 100), compression="gzip")
     jobs = shutil.copytree(JOBS, "copy of $jobs")

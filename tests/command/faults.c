@@ -4,8 +4,8 @@
  * Each process counts its own calls, and a helper has its rank's number.
  * The actions: fail, kill, usr1, term, segv (a crash inside HDF5), bug (a crash outside it), corrupt (flips a
  * written bit), suspend (stops the process), and hold (creates the file "held", and waits until it is
- * removed). A fault that strikes creates the file "fault-happened". ROWSORT_SLOW=MICROSECONDS delays every
- * write. */
+ * removed). A fault that strikes creates the file "fault-happened". The writes that HDF5 causes count apart,
+ * as "hdf5-pwrite". ROWSORT_SLOW=MICROSECONDS delays every write. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <hdf5.h>
+#include "hdf5/h5.h"
 
 /* Our own calls must not count. NOLINTNEXTLINE(bugprone-reserved-identifier) */
 int __real_open(const char *path, int flags, ...);
@@ -144,7 +144,8 @@ int __wrap_open(const char *path, int flags, ...) {
 
 ssize_t __real_pwrite(int file, const void *data, size_t size, off_t offset);
 ssize_t __wrap_pwrite(int file, const void *data, size_t size, off_t offset) {
-    const char *action = action_for("pwrite"), *slow = getenv("ROWSORT_SLOW");
+    const char *action = action_for(h5_is_locked_here() ? "hdf5-pwrite" : "pwrite"),
+               *slow = getenv("ROWSORT_SLOW");
     if (slow)
         usleep((useconds_t)strtol(slow, NULL, 10));
     if (strcmp(action, "fail") == 0) {

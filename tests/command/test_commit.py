@@ -55,7 +55,7 @@ def test_a_shard_that_is_damaged_during_the_run_is_noticed(storage, place):
     check_sorted(*FIELDS)
 
 
-@pytest.mark.parametrize("storage", [None, GZIP], ids=["direct", "merged"])
+@pytest.mark.parametrize("storage", [None, GZIP], ids=["direct", "chunked"])
 @pytest.mark.parametrize("moment", ["pwrite:20", "renameat2:1"], ids=["midway", "at the rename"])
 @pytest.mark.parametrize("newcomer", [[], ["--resume"]], ids=["afresh", "resuming"])
 def test_a_run_that_lost_its_claim_neither_commits_nor_harms_its_successor(storage, moment, newcomer):
@@ -123,7 +123,7 @@ def test_of_two_runs_that_both_found_the_folder_free_one_wins():
     check_sorted(*FIELDS)
 
 
-@pytest.mark.parametrize("storage", [None, GZIP], ids=["direct", "merged"])
+@pytest.mark.parametrize("storage", [None, GZIP], ids=["direct", "chunked"])
 def test_an_unfinished_output_that_was_swapped_does_not_get_the_name(storage):
     write_fields(storage=storage)
     with started("sort", "in.h5", "-o", "out.h5", *SMALL, fault="pwrite:20:hold") as process:

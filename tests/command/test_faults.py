@@ -214,9 +214,7 @@ def test_a_disk_that_fills_while_hdf5_writes_small_datasets(small_disk):
         if result.returncode == 0:
             break
         assert result.returncode == 3 and "No space left" in result.stderr, result.stderr
-        failed_in_repack |= (
-            small_disk / "out.h5.partial/repacked.h5"
-        ).exists() or "repacked" in result.stderr
+        failed_in_repack |= "repacked" in result.stderr
         shutil.rmtree(small_disk / "out.h5.partial", ignore_errors=True)
     check_sorted(*options, output="disk/out.h5")
     with h5py.File("disk/out.h5") as file:
@@ -226,10 +224,10 @@ def test_a_disk_that_fills_while_hdf5_writes_small_datasets(small_disk):
 
 def test_a_disk_that_fills_during_the_repack(small_disk):
     with h5py.File("in.h5", "w") as file:
-        file["t/key"] = np.arange(20_000.0)
-        file.update({f"still{n}": np.arange(20_000.0) for n in range(4)})
+        file["t/key"] = np.arange(200_000.0)
+        file.update({f"still{n}": np.arange(10.0) for n in range(4000)})
     result = sort("--key", "t/key", "--top", 5, "--leave", "/", output="disk/out.h5", status=3)
-    assert "No space left" in messages(result)[0] and (small_disk / "out.h5.partial/repacked.h5").exists()
+    assert "repacked.h5: No space left" in messages(result)[0] and not os.listdir(small_disk)
 
 
 @pytest.mark.each_stack

@@ -15,12 +15,12 @@ pytestmark = pytest.mark.skipif(not RELEASE, reason=".ci/release-1.0 runs these"
 # How the input is stored, the options, and the report's `route` and `used_scratch`.
 ROUTES = {
     "direct": (None, [], "direct", False),
-    "merged": (GZIP, [], "merged", False),
+    "chunked": (GZIP, [], "chunked", False),
     "sharded": (None, ["--shards"], "sharded", False),
     "sharded gzip": (GZIP, ["--shards"], "sharded", False),
-    "scratch copy": ({"chunks": (300, 1)}, ["--memory", "20K"], "merged", True),
+    "scratch copy": ({"chunks": (300, 1)}, ["--memory", "20K"], "chunked", True),
     "uneven": (None, ["--offsets", "ends"], "direct", False),
-    "uneven gzip": ({"chunks": (100,), "compression": "gzip"}, ["--offsets", "ends"], "merged", False),
+    "uneven gzip": ({"chunks": (100,), "compression": "gzip"}, ["--offsets", "ends"], "chunked", False),
 }
 
 

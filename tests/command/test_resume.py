@@ -75,8 +75,9 @@ def test_resume_redoes_only_what_is_unfinished(route, how, device):
 @each_route
 def test_repeated_kills_at_seeded_moments(route):
     options, draw = prepare(route), random.Random(route)
+    calls = ["pwrite", "pread"] if route in ("contiguous", "shards") else ["pwrite"]  # HDF5 reads chunks
     for _ in range(6):  # so early in each attempt that the six together cannot finish the job
-        fault = f"{draw.choice(['pwrite', 'pread'])}:{draw.randint(2, 12)}:kill"
+        fault = f"{draw.choice(calls)}:{draw.randint(2, 12)}:kill"
         sort(*options, "--resume", fault=fault, status=-9, env={"ROWSORT_SLOW": "5000"})
     sort_and_check(*options, "--resume")
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.threads
 BUSY = [*FIELDS, "--threads", "6", "--batch-size", "4K", "--verify", "--resume", "--report", "report.json"]
 ROUTES = {
     "direct": (None, []),
-    "merged": (GZIP, []),
+    "chunked": (GZIP, []),
     "sharded": (GZIP, ["--shards"]),
     "scratch": ({"chunks": (300, 1)}, ["--memory", "40K"]),
 }

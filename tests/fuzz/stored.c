@@ -59,10 +59,11 @@ void fuzz_schedule(pool *scope, char *text, size_t size) {
     }
 }
 
-static status touch_record(const array *to, const array_block *item) {
+static status touch_record(void *context, const array *to, const array_block *item) {
+    (void)context;
     const box inside = box_intersect(&item->part, &to->extent);
     REQUIRE(box_volume(&inside) == box_volume(&item->part));
-    volatile char last = item->data[item->size - 1];
+    volatile char last = item->address ? 0 : item->data[item->size - 1];
     (void)last;
     return STATUS_OK;
 }
@@ -75,7 +76,7 @@ static status check_block(void *context, const written_block *block) {
 
 void fuzz_piece(pool *scope, char *text, size_t size) {
     (void)scope;
-    piece_unpack(text, size, &sample_plan.targets[0].layout, 1, touch_record);
+    piece_unpack(text, size, &sample_plan.targets[0].layout, 1, touch_record, NULL);
     piece_visit_checksums(text, size, &sample_plan.targets[0].layout, 1, check_block, NULL);
 }
 

@@ -1,0 +1,263 @@
+/* Lays out the unfinished output: all of it but the data of the targets that passes write. The root rank
+ * edits a draft of the input, and repacks that if it has much unused space. All ranks then copy what does not
+ * move. */
+#include <fcntl.h>
+
+#include "base/stage.h"
+#include "hdf5/file_format.h"
+#include "hdf5/repack.h"
+#include "route/route.h"
+#include "runtime/nodes.h"
+#include "runtime/threads.h"
+#include "target/target.h"
+
+enum { TOLERATED_PERCENT = 7, TOLERATED_BYTES = 8 << 10, COPIED_AT_ONCE = 16 << 20 };
+
+typedef struct layout_state {
+    output_build *build;
+    pool *owner;
+    text_list *warnings;
+    output_draft edited;
+    copy_list copies;
+
+    raw_file output;
+    progress meter;
+    pthread_mutex_t lock;
+    uint64_t next_copy, next_offset, turn;
+} layout_state;
+
+const char *target_link(const sort_plan *plan, size_t target) {
+    const location *place = &plan->targets[target].layout.place;
+    return plan->input && !plan->spec.only ? place->link : place->path;
+}
+
+static bool describe_shard(const void *context, size_t target, uint64_t n, shard_source *source) {
+    const output_build *build = context;
+    const schedule_pass *pass = &build->schedule->passes[build->schedule->pass_of_target[target]];
+    if (n >= box_volume(&pass->units))
+        return false;
+    const box tiles = pass_unit_tiles(pass, pass->first_unit + n);
+    const box owned = schedule_owned(build->schedule, pass, &tiles);
+    source->part = owned_part(&build->plan->targets[target].layout, &owned);
+    partial_shard_name(build->partial, build->run, pass->first_unit + n, source->name);
+    return true;
+}
+
+static bool has_address(const sort_plan *plan, size_t t) {
+    const output_target *target = &plan->targets[t];
+    return !target->sharded && target->layout.storage == STORAGE_CONTIGUOUS &&
+           array_bytes(&target->layout) > 0;
+}
+
+static status note_address(output_build *build, size_t t, const array *made) {
+    build->addresses[t] = made->address;
+    return made->address == NO_ADDRESS
+               ? fail(STATUS_FAILED, "HDF5 gave %s no place in the file", made->place.path)
+               : STATUS_OK;
+}
+
+static status create(layout_state *state) {
+    SCOPED_OUTPUT(file);
+    output_build *build = state->build;
+    const sort_plan *plan = build->plan;
+    const output_design design = {.original = plan->spec.only ? NULL : plan->input,
+                                  .edited = &state->edited,
+                                  .draft_owner = state->owner,
+                                  .user_block_of = plan->kept_groups.count ? plan->input : NULL,
+                                  .striped_like = plan->input ? &plan->input->bytes : NULL,
+                                  .targets = plan->targets,
+                                  .target_count = plan->target_count,
+                                  .edits = plan->edits,
+                                  .kept = plan->kept,
+                                  .kept_count = plan->kept_count,
+                                  .stamp = build->stamp,
+                                  .stamped_target = plan->stamped_target,
+                                  .shard = describe_shard,
+                                  .context = build};
+    TRY(partial_check_claim(build->partial));
+    TRY(output_create(&design, build->partial->unfinished, &file));
+    TRY(targets_lay_out(plan, &file));
+    for (size_t t = 0; t < plan->data_target_count; t++)
+        if (has_address(plan, t))
+            TRY(note_address(build, t, &file.arrays[t]));
+    return output_close(&file, false);
+}
+
+/* A contiguous dataset that keeps its place frees nothing, and neither does a new one. */
+static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
+    bool frees = false;
+    *frees_heap = false;
+    for (const output_target *target = plan->targets; target < plan->targets + plan->target_count; target++) {
+        if (target->fate == TARGET_ADDED)
+            continue;
+        frees |= target->fate != TARGET_KEPT || target->layout.storage == STORAGE_CHUNKED;
+        H5_LOCKED;
+        *frees_heap |= h5_type_holds(target->layout.type, H5T_VLEN) && target->origin &&
+                       box_volume(&target->layout.extent) < box_volume(&target->origin->extent);
+    }
+    return frees;
+}
+
+static status wastes_space(const sort_plan *plan, const input *edited, bool frees_heap, bool *wastes) {
+    file_space now, before = {0};
+    TRY(repack_measure(edited, &now));
+    /* The variable-length data is taken to be what could not be accounted for in the input either. */
+    if (now.has_heap_data && !frees_heap)
+        TRY(repack_measure(plan->input, &before));
+    const uint64_t unused = now.unaccounted - min_u64(now.unaccounted, before.unaccounted);
+    const uint64_t used = (uint64_t)edited->facts.st_size - unused;
+    *wastes = unused > TOLERATED_BYTES && unused > used / 100 * TOLERATED_PERCENT;
+    return STATUS_OK;
+}
+
+static status adopt_repacked(layout_state *state) {
+    SCOPED_POOL(scope);
+    output_build *build = state->build;
+    input file;
+    TRY(raw_check_named(&state->edited.stored));
+    TRY(partial_replace_output(build->partial));
+    TRY(input_open(&scope, build->partial->unfinished, &file));
+    for (size_t t = 0; t < build->plan->data_target_count; t++) {
+        array made;
+        if (!has_address(build->plan, t))
+            continue;
+        TRY(array_open_path(&file, target_link(build->plan, t), &made));
+        TRY(note_address(build, t, &made));
+    }
+    return STATUS_OK;
+}
+
+static status warn_of_size(layout_state *state) {
+    const sort_plan *plan = state->build->plan;
+    const char *warning = pool_format(
+        plan->owner, "the output keeps unused space, since it cannot be repacked: %s", status_message());
+    TRY(text_list_add(plan->owner, state->warnings, warning));
+    say("warning: %s: %s", plan->input->path, warning);
+    return path_remove(state->build->partial->repacked);
+}
+
+static status repack_if_needed(layout_state *state, bool *repacked) {
+    SCOPED_POOL(scope);
+    const sort_plan *plan = state->build->plan;
+    file_format format;
+    input edited;
+    bool frees_heap;
+    TRY(file_format_read(plan->input->id, plan->input->path, &format));
+    /* When HDF5 edits a header that has shared messages, it can leave flags in it that newer versions reject.
+     * A repacked file's headers were never edited. */
+    bool needed = format.shares_messages;
+    if (!may_free_space(plan, &frees_heap) && !needed)
+        return STATUS_OK;
+    TRY(draft_open(&scope, &state->edited, &edited));
+    const status measured = needed ? STATUS_OK : wastes_space(plan, &edited, frees_heap, &needed);
+    if (!needed) /* a file that cannot be measured holds something that could not be copied either */
+        return measured == STATUS_DAMAGED ? STATUS_OK : measured;
+    TRY(partial_check_claim(state->build->partial));
+    const status outcome =
+        repack_file(&state->edited, &edited, state->build->partial->repacked, &state->copies);
+    *repacked = outcome == STATUS_OK;
+    if (status_severity(outcome) != STATUS_BAD_INPUT)
+        return outcome;
+    if (!format.shares_messages)
+        return warn_of_size(state);
+    return fail(
+        STATUS_BAD_INPUT,
+        "HDF5 %s cannot safely write this file, which has shared object header messages: %s; add --only",
+        h5_version(), status_message());
+}
+
+static status finish_draft(layout_state *state) {
+    const output_build *build = state->build;
+    bool repacked = false;
+    byte_range *arrays;
+    size_t count;
+    TRY(output_build_list_arrays(build, state->owner, &arrays, &count));
+    TRY(draft_leave_out(&state->edited, arrays, count));
+    TRY(repack_if_needed(state, &repacked));
+    if (repacked)
+        return adopt_repacked(state);
+    state->copies = (copy_list){0};
+    return draft_list_missing(&state->edited, &state->copies);
+}
+
+static status reserve_arrays(output_build *build) {
+    SCOPED_POOL(scope);
+    const sort_plan *plan = build->plan;
+    raw_file bytes;
+    TRY(raw_open(&scope, build->partial->unfinished, O_WRONLY, &bytes));
+    TRY(raw_size(&bytes, &build->layout_size));
+    for (size_t t = 0; build->schedule->unit_count > 1 && t < plan->data_target_count; t++)
+        if (build->addresses[t] && !plan->targets[t].layout.sparse)
+            TRY(raw_reserve(&bytes, build->addresses[t], array_bytes(&plan->targets[t].layout)));
+    return build->ranks->spans_nodes ? raw_sync(&bytes) : STATUS_OK;
+}
+
+static status lay_out_on_root(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_LAYOUT);
+    layout_state *state = context;
+    TRY(create(state));
+    if (state->edited.original)
+        TRY(finish_draft(state));
+    return reserve_arrays(state->build);
+}
+
+/* The ranks take turns of about COPIED_AT_ONCE bytes. */
+static bool take_copy(layout_state *state, copied_range *taken) {
+    const rank_group *ranks = state->build->ranks;
+    bool mine = false;
+    pthread_mutex_lock(&state->lock);
+    while (!mine && state->next_copy < state->copies.count) {
+        const copied_range *whole = &state->copies.items[state->next_copy];
+        const uint64_t done = state->next_offset, size = min_u64(whole->size - done, COPIED_AT_ONCE);
+        *taken = (copied_range){whole->from + done, whole->to + done, size};
+        mine = state->turn / COPIED_AT_ONCE % (uint64_t)ranks->size == (uint64_t)ranks->rank;
+        state->turn += size;
+        state->next_offset = done + size < whole->size ? done + size : 0;
+        state->next_copy += state->next_offset == 0;
+    }
+    pthread_mutex_unlock(&state->lock);
+    return mine;
+}
+
+static status copy_ranges(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_LAYOUT);
+    layout_state *state = context;
+    for (copied_range range; take_copy(state, &range); state->meter.done += range.size)
+        TRY(raw_copy(&state->build->plan->input->bytes, range.from, &state->output, range.to, range.size));
+    return STATUS_OK;
+}
+
+static status copy_the_rest(layout_state *state, int threads) {
+    const output_build *build = state->build;
+    const rank_group *ranks = build->ranks;
+    void *items = state->copies.items;
+    uint64_t size = state->copies.count * sizeof *state->copies.items, bytes = 0;
+    TRY(ranks_share(ranks, state->owner, &items, &size));
+    state->copies = (copy_list){items, size / sizeof *state->copies.items};
+    for (size_t i = 0; i < state->copies.count; i++)
+        bytes += state->copies.items[i].size;
+    /* A rank without a turn need not open the file. */
+    const uint64_t turns = divide_up(bytes, COPIED_AT_ONCE);
+    threads = (uint64_t)ranks->rank < turns ? (int)min_u64((uint64_t)threads, turns) : 0;
+    TOGETHER(ranks, threads ? output_build_open_shared(build, 1, state->owner, build->partial->unfinished,
+                                                       &state->output)
+                            : STATUS_OK);
+    state->meter = progress_begin("copying", bytes, 0, bytes);
+    status outcome = threads_run(ranks, &(thread_task){copy_ranges, NULL, state, threads, &state->meter});
+    const saved_message first = status_save_message();
+    const status closed = shared_file_close(&state->output);
+    TOGETHER(ranks, outcome == STATUS_OK ? closed : fail(outcome, "%s", first.text));
+    return turns > 1 ? nodes_publish(ranks, build->partial->unfinished) : STATUS_OK;
+}
+
+status output_build_lay_out(output_build *build, int threads, text_list *warnings) {
+    SCOPED_POOL(scope);
+    const rank_group *ranks = build->ranks;
+    layout_state state = {build, &scope, warnings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(threads_run_on_root(ranks, lay_out_on_root, &state));
+    if (build->attempt > 0) /* the nodes may remember an earlier file of that name */
+        TRY(nodes_await_name(ranks, build->partial->unfinished));
+    return copy_the_rest(&state, threads);
+}
