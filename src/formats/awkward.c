@@ -20,7 +20,7 @@ static node *note_buffer(node *group, const json_t *form, const char *part, dime
     notes->along = along;
     if (cuts)
         notes->elements = (dimension){"items of lists", found->place.address, group, .exhaustive = true};
-    found->format_notes = notes;
+    node_set_notes(found, &awkward_format, notes);
     return found;
 }
 
@@ -35,7 +35,8 @@ static bool note_form(node *group, json_t *form, dimension along) {
                note_buffer(group, form, "data", along, false);
     if (strcmp(kind, "ListOffsetArray") == 0) {
         const node *offsets = note_buffer(group, form, "offsets", along, true);
-        return offsets && note_form(group, content, ((const buffer_notes *)offsets->format_notes)->elements);
+        return offsets && note_form(group, content,
+                                    ((const buffer_notes *)node_notes(offsets, &awkward_format))->elements);
     }
     if (strcmp(kind, "RecordArray") == 0) {
         bool known = json_is_array(contents);
@@ -64,15 +65,16 @@ static bool can_move(node *group) {
     if (!is_awkward(group) || !group->parent || !name_is_one_of(group->parent->name, "obsm varm") ||
         group->tree->older_rules)
         return false;
-    if (!group->format_notes) {
+    if (!node_notes(group, &awkward_format)) {
         json_auto_t *form = json_loads(node_text(group, "form"), 0, NULL);
-        group->format_notes = &answers[note_form(group, form, formats_dimension(group, 0))];
+        node_set_notes(group, &awkward_format, &answers[note_form(group, form, formats_dimension(group, 0))]);
     }
-    return *(const bool *)group->format_notes;
+    return *(const bool *)node_notes(group, &awkward_format);
 }
 
 static const buffer_notes *notes_of(const node *dataset) {
-    return node_is_dataset(dataset) && can_move(dataset->parent) ? dataset->format_notes : NULL;
+    return node_is_dataset(dataset) && can_move(dataset->parent) ? node_notes(dataset, &awkward_format)
+                                                                 : NULL;
 }
 
 static object_role role(node *item) {

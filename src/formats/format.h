@@ -147,7 +147,7 @@ dimension mudata_dimension(node *anndata, const char *name);
 const char *pandas_missing_text(const node *table, const char *member);
 /* PyTables, like NumPy, ends a string only at its trailing NULs. */
 bool pytables_wrote(const node *dataset);
-/* Whether one of a dataset's first few region references selects in a wanted dataset. */
+/* Whether one of a dataset's region references may select in a wanted dataset. */
 bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *context, haddr_t address),
                        const void *context);
 /* Whether any element of a compound dataset has a reference to this object in that member. */
@@ -190,8 +190,9 @@ void values_imply_gap(value_query *query, long double value);
 void values_imply_not_a_time(value_query *query);
 void values_set_packing(value_query *query, const node *holder, const char *scale, const char *offset);
 
-/* Warns of attributes that look like gap markers, but that no format or option has made a gap. */
-status values_warn_of_markers(const value_query *query, bool takes_missing);
+/* Visits the attributes that look like gap markers, each with a value that is no gap yet. */
+typedef status (*marker_visitor)(void *context, const node *holder, const char *name, const char *value);
+status values_visit_markers(const value_query *query, marker_visitor visit, void *context);
 
 #define format_warn(query, item, ...)                                                                        \
     text_list_add_once((item)->tree->file.owner, (query)->warnings, tree_format((item)->tree, __VA_ARGS__))

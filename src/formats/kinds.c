@@ -43,15 +43,20 @@ dimension formats_dimension(node *item, int axis) {
     return found;
 }
 
-dimension formats_positions(node *dataset) {
+static dimension find_positions(node *dataset) {
     dimension found = {0};
-    for (size_t f = 0; node_is_dataset(dataset) && dataset->is_integer && !found.name && f < FORMAT_COUNT;
-         f++)
+    for (size_t f = 0; !found.name && f < FORMAT_COUNT; f++)
         found = formats[f]->positions ? formats[f]->positions(node_resolved(dataset)) : found;
     return found.name ? found : (dimension){0};
 }
 
+dimension formats_positions(node *dataset) {
+    return node_is_dataset(dataset) && dataset->is_integer ? find_positions(dataset) : (dimension){0};
+}
+
 const char *formats_depends_on(node *item, dimension along) {
+    if (node_is_dataset(item) && item->is_float && dimension_same(along, find_positions(item)))
+        return "it holds positions, but not as integers";
     const char *reason = NULL;
     for (size_t f = 0; item && item->parent && !item->unreadable && along.name && !reason && f < FORMAT_COUNT;
          f++)

@@ -34,7 +34,7 @@ static bool find_new_value(const value_query *query, const node_attribute *marke
     return false;
 }
 
-static status warn_of(const value_query *query, const node *holder, bool takes_missing) {
+static status visit_in(const value_query *query, const node *holder, marker_visitor visit, void *context) {
     for (size_t i = 0; holder && i < holder->attribute_count; i++) {
         const node_attribute *marker = &holder->attributes[i];
         long double value;
@@ -42,21 +42,17 @@ static status warn_of(const value_query *query, const node *holder, bool takes_m
             continue;
         const char *text =
             tree_format(holder->tree, "%.*Lg", query->read.kind == NUMBER_FLOAT ? 17 : 20, value);
-        TRY(format_warn(query, holder,
-                        "the attribute %s of %s looks like a gap marker, but %s sorts as a value of %s; %s",
-                        marker->name, holder->place.path, text, query->path,
-                        takes_missing ? tree_format(holder->tree, "--missing=%s puts it last", text)
-                                      : "--missing serves only the first key"));
+        TRY(visit(context, holder, marker->name, text));
     }
     return STATUS_OK;
 }
 
-status values_warn_of_markers(const value_query *query, bool takes_missing) {
-    TRY(warn_of(query, query->dataset, takes_missing));
+status values_visit_markers(const value_query *query, marker_visitor visit, void *context) {
+    TRY(visit_in(query, query->dataset, visit, context));
     for (const node *holder = query->dataset->parent; holder; holder = holder->parent)
-        TRY(warn_of(query, holder, takes_missing));
+        TRY(visit_in(query, holder, visit, context));
     /* Weather radars keep a dataset's attributes in a group beside it. */
-    TRY(warn_of(query, node_sibling(query->dataset, "what"), takes_missing));
-    TRY(warn_of(query, node_sibling(query->dataset->parent, "what"), takes_missing));
+    TRY(visit_in(query, node_sibling(query->dataset, "what"), visit, context));
+    TRY(visit_in(query, node_sibling(query->dataset->parent, "what"), visit, context));
     return tree_status(query->dataset->tree);
 }

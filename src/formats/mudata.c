@@ -34,11 +34,11 @@ static status read_whether_in_order(const node *map, bool *in_order) {
 static bool is_in_order(node *map) {
     static const bool answers[] = {false, true};
     bool in_order = false;
-    if (!map->format_notes) {
+    if (!node_notes(map, &mudata_format)) {
         tree_note(map->tree, read_whether_in_order(map, &in_order));
-        map->format_notes = &answers[in_order];
+        node_set_notes(map, &mudata_format, &answers[in_order]);
     }
-    return *(const bool *)map->format_notes;
+    return *(const bool *)node_notes(map, &mudata_format);
 }
 
 dimension mudata_dimension(node *anndata, const char *name) {

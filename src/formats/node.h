@@ -52,11 +52,11 @@ typedef struct node {
     size_t attribute_count;
     const char *unreadable_attributes; /* why they are unknown, or NULL */
 
-    const void *format_notes; /* what its format has worked out about it */
     bool listed, gathered;
     node_list children, nearby; /* once it is listed, and gathered */
 
     const char *copy; /* its path in an output of --only, once that is planned; NULL if it is not there */
+    const void *notes_format, *notes;    /* what a format has worked out about it; see node_notes */
     struct offsets_notes *offsets_notes; /* what offsets.c has found out about it */
 } node;
 
@@ -94,6 +94,15 @@ node_list node_children(node *group);
 node_list node_descendants(node *group);
 /* The datasets within two steps below a group, but for scalars, by the length of their first axis. */
 node_list node_datasets_near(node *group);
+
+/* What this format has noted about the object, or NULL. Another format's notes replace those. */
+static inline const void *node_notes(const node *item, const void *format) {
+    return item->notes_format == format ? item->notes : NULL;
+}
+static inline void node_set_notes(node *item, const void *format, const void *notes) {
+    item->notes_format = format;
+    item->notes = notes;
+}
 
 bool node_is_hard_link(const node *item);
 bool node_is_group(const node *item);

@@ -2,27 +2,28 @@
  * update. */
 #include "formats/format.h"
 
-enum { REFERENCES_SAMPLED = 64, REFERENCES_AT_ONCE = 1024 };
+enum { REGIONS_EXAMINED = 4096, REFERENCES_AT_ONCE = 1024 };
 
-static status read_targets(const node *dataset, haddr_t *targets, size_t *count) {
+/* Following a reference is slow, so a longer list is taken to have a wanted one. */
+static status find_region(const node *dataset, bool (*is_wanted)(const void *context, haddr_t address),
+                          const void *context, bool *found) {
     SCOPED_POOL(scope);
     input view = input_view(&dataset->tree->file, &scope);
     array data;
-    hdset_reg_ref_t references[REFERENCES_SAMPLED];
     TRY(array_open(&view, &dataset->place, &data));
-    if (H5Tequal(data.type, H5T_STD_REF_DSETREG) <= 0 || data.extent.dims != 1 || data.extent.count[0] == 0)
+    const uint64_t count = box_volume(&data.extent);
+    if (H5Tequal(data.type, H5T_STD_REF_DSETREG) <= 0 || count == 0 || (*found = count > REGIONS_EXAMINED))
         return STATUS_OK;
-    const box first = {1, {0}, {min_u64(data.extent.count[0], REFERENCES_SAMPLED)}};
-    H5_SCOPED in_file = h5_select(&data.extent, &first);
-    H5_SCOPED in_memory = h5_select(&first, &first);
-    H5_READ(H5Dread(data.dataset, H5T_STD_REF_DSETREG, in_memory, in_file, H5P_DEFAULT, references),
+    hdset_reg_ref_t *references = pool_alloc(&scope, count, sizeof *references);
+    TRY_ALLOC(references);
+    H5_READ(H5Dread(data.dataset, H5T_STD_REF_DSETREG, H5S_ALL, H5S_ALL, H5P_DEFAULT, references),
             dataset->place.path);
-    for (uint64_t i = 0; i < first.count[0]; i++) {
+    for (uint64_t i = 0; !*found && i < count; i++) {
         H5_SCOPED target = H5Rdereference2(data.dataset, H5P_DEFAULT, H5R_DATASET_REGION, &references[i]);
         if (target < 0) /* a null reference */
             TRY(h5_tolerate_failure(dataset->place.path));
         else
-            targets[(*count)++] = h5_address(target);
+            *found = is_wanted(context, h5_address(target));
     }
     return STATUS_OK;
 }
@@ -30,13 +31,10 @@ static status read_targets(const node *dataset, haddr_t *targets, size_t *count)
 bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *context, haddr_t address),
                        const void *context) {
     H5_LOCKED;
-    haddr_t targets[REFERENCES_SAMPLED];
-    size_t count = 0;
-    if (dataset->type_class == H5T_REFERENCE && !dataset->place.external)
-        tree_note(dataset->tree, read_targets(dataset, targets, &count));
-    while (count > 0 && !is_wanted(context, targets[count - 1]))
-        count--;
-    return count > 0;
+    bool found = false;
+    if (node_is_dataset(dataset) && dataset->type_class == H5T_REFERENCE && !dataset->place.external)
+        tree_note(dataset->tree, find_region(dataset, is_wanted, context, &found));
+    return found;
 }
 
 static status find_reference(const node *dataset, const char *member, haddr_t address, bool *found) {

@@ -19,18 +19,34 @@ static dimension dimension_of(const node *mesh, const char *kind) {
     return (dimension){0};
 }
 
+static node_list meshes_in(node *group) {
+    const node_list *known = node_notes(group, &ugrid_format);
+    if (known)
+        return *known;
+    node_list *meshes = pool_alloc(group->tree->file.owner, 1, sizeof *meshes);
+    if (!meshes) {
+        group->tree->failure = "out of memory";
+        return (node_list){0};
+    }
+    const node_list children = node_children(group);
+    for (size_t i = 0; i < children.count; i++)
+        if (node_says(children.items[i], "cf_role", "mesh_topology"))
+            node_list_add(meshes, children.items[i]);
+    node_set_notes(group, &ugrid_format, meshes);
+    return *meshes;
+}
+
 /* Where the variable's values point, as in "node" for face_node_connectivity; or NULL. */
 static const char *find_location(const node *variable, const node **mesh) {
     if (node_says(variable, "cf_role", "location_index_set")) {
         *mesh = first_named(variable, "mesh");
         return *mesh ? node_text(variable, "location") : NULL;
     }
-    const bool may_connect = variable->is_integer && variable->dims == 2 && variable->scales;
-    const node_list siblings = may_connect ? node_children(variable->parent) : (node_list){0};
-    for (size_t s = 0; s < siblings.count; s++) {
-        *mesh = siblings.items[s];
-        const size_t count = node_says(*mesh, "cf_role", "mesh_topology") ? (*mesh)->attribute_count : 0;
-        for (size_t a = 0; a < count; a++) {
+    const bool may_connect = variable->is_number && variable->dims == 2 && variable->scales;
+    const node_list meshes = may_connect ? meshes_in(variable->parent) : (node_list){0};
+    for (size_t m = 0; m < meshes.count; m++) {
+        *mesh = meshes.items[m];
+        for (size_t a = 0; a < (*mesh)->attribute_count; a++) {
             const char *name = (*mesh)->attributes[a].name, *second = strchrnul(name, '_') + 1;
             if (name_ends_with(name, "_connectivity") && node_says(*mesh, name, variable->name))
                 return tree_format(variable->tree, "%.*s", (int)strcspn(second, "_"), second);

@@ -116,7 +116,7 @@ static size_t count_changes(const sort_plan *plan) {
 }
 
 status plan_carry_declared(sort_plan *plan) {
-    if (!plan_sorts(plan) || !spec_keeps_all(&plan->spec) || plan_leaves_all(plan))
+    if (!plan_sorts(plan) || !(spec_keeps_all(&plan->spec) || plan->shuffles_file) || plan_leaves_all(plan))
         return STATUS_OK;
     const size_t before = count_changes(plan);
     const node_list anchors = plan_anchors(plan);

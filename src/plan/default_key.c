@@ -55,8 +55,10 @@ static node *find_shuffled(sort_plan *plan, const text_list *others) {
 status plan_find_default_key(sort_plan *plan, const char **path) {
     text_list datasets, others = {0}, candidates = {0}, scales = {0};
     TRY(list_other_parts(plan, &others));
-    const node *shuffled =
-        plan->spec.shuffle.given && !plan->spec.older ? find_shuffled(plan, &others) : NULL;
+    /* Under --leave /, the key would be all that moves, so it must be the only one. */
+    const bool takes_records =
+        !plan_leaves_all(plan) || (plan->spec.carry_all.count > 0 && !plan->spec.older);
+    const node *shuffled = plan->spec.shuffle.given && takes_records ? find_shuffled(plan, &others) : NULL;
     TRY(tree_status(plan->tree));
     if (shuffled) {
         *path = shuffled->place.path;
@@ -77,7 +79,7 @@ status plan_find_default_key(sort_plan *plan, const char **path) {
                     "there is no numeric dataset to sort; `rowsort inspect` lists what there is");
     if (candidates.count > 1 && plan->spec.shuffle.given)
         return fail(STATUS_BAD_INPUT,
-                    "the datasets differ in length, so --shuffle needs a --key to say what the records are: "
+                    "--shuffle needs a --key here, to say what the records are: "
                     "any one that has an entry for each along its first axis; `rowsort inspect` lists them");
     if (candidates.count > 1)
         return fail(STATUS_BAD_INPUT,

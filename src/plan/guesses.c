@@ -69,9 +69,11 @@ const char *guess_positions(const sort_plan *plan, node *dataset) {
             is_remapped(plan, dataset, member) || formats_role(dataset) == ROLE_PRIVATE ||
             formats_positions(dataset).name || (!member && offsets_in(dataset)))
             continue;
-        if (tree_note(plan->tree,
-                      sample_positions(dataset, member, plan->shape.count[plan->axis], &plausible)) &&
-            plausible)
+        /* A member beside variable-length data goes by its name alone. */
+        if (dataset->is_variable ||
+            (tree_note(plan->tree,
+                       sample_positions(dataset, member, plan->shape.count[plan->axis], &plausible)) &&
+             plausible))
             return offsets_path(&(row_offsets){.dataset = dataset, .member = member});
     }
     return NULL;

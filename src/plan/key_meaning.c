@@ -1,5 +1,5 @@
 /* Gives each key the meaning that its format and the options give it. */
-#include "plan/plan.h"
+#include "plan/neighbours.h"
 
 /* The name of the compound's outermost member that holds the key. */
 static status find_member(pool *owner, const selection *value, const char **member) {
@@ -40,6 +40,30 @@ static status add_missing_values(const sort_plan *plan, const key *chosen, value
     return STATUS_OK;
 }
 
+typedef struct marked_key {
+    sort_plan *plan;
+    const char *path;
+    bool is_first;
+} marked_key;
+
+/* A sort keeps such a value for what it is, but a quantile or a rank would hide it among the real ones. */
+static status check_marker(void *context, const node *holder, const char *name, const char *value) {
+    const marked_key *marked = context;
+    sort_plan *plan = marked->plan;
+    if (plan_names_attribute(plan, holder, name))
+        return STATUS_OK;
+    const char *message = tree_format(
+        plan->tree, "the attribute %s of %s looks like a gap marker, but %s sorts as a value of %s; %s", name,
+        holder->place.path, value, marked->path,
+        marked->is_first ? tree_format(plan->tree, "--missing=%s puts it last", value)
+                         : "--missing serves only the first key");
+    if (plan_sorts(plan) || !marked->is_first || plan->spec.describes_result ||
+        plan_leaves(plan, holder, NULL))
+        return text_list_add_once(plan->owner, &plan->warnings, message);
+    return fail(STATUS_BAD_INPUT, "%s, or add %s if it is a real value", message,
+                plan_option(plan, "--leave", tree_format(plan->tree, "%s@%s", holder->place.path, name)));
+}
+
 status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
     selection *value = &chosen->value;
     value_query query = {.path = value->path,
@@ -53,7 +77,7 @@ status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
     if (first)
         TRY(add_missing_values(plan, chosen, &query));
     if (!plan->spec.raw)
-        TRY(values_warn_of_markers(&query, first));
+        TRY(values_visit_markers(&query, check_marker, &(marked_key){plan, value->path, first}));
     value->format = query.read;
     chosen->meaning = query.meaning;
     chosen->descending ^= query.meaning.scale < 0;

@@ -185,6 +185,11 @@ static status find_dependents(search *state, node *anchor) {
         const char *reason = formats_depends_on(all.items[i], sorted);
         if (reason)
             TRY(note(state, FORGOTTEN_FIXED, all.items[i], reason));
+        if (!dimension_same(sorted, formats_positions(all.items[i])))
+            continue;
+        const record_dataset *changed = records_find(state->plan, &all.items[i]->place);
+        if (!(changed && changed->remapped_count) && !plan_leaves_target(state->plan, all.items[i], NULL))
+            TRY(note(state, FORGOTTEN_POSITIONS, all.items[i], NULL));
     }
     return STATUS_OK;
 }
@@ -211,7 +216,7 @@ static status find_positions(search *state) {
     const node_list all = node_descendants(node_root(group));
     for (size_t i = 0; i < all.count; i++)
         if (regions_select_in(all.items[i], moves_address, plan))
-            TRY(note(state, FORGOTTEN_FIXED, all.items[i], "it has region references into what moves"));
+            TRY(note(state, FORGOTTEN_FIXED, all.items[i], "its region references may lead into what moves"));
     return STATUS_OK;
 }
 
@@ -284,7 +289,9 @@ static const char *advise_leaving(const search *state, forgotten_kind kind) {
         if (kind == FORGOTTEN_POSITIONS && plan_moves(plan, place))
             tree_note(plan->tree, text_list_add(plan->owner, &carried, place->path));
     }
-    if (left.count > 2 && !carried.count && !plan->moves_unnamed && kind == FORGOTTEN_COLUMN)
+    /* A group would also hold back what moves by itself, and / would end all these checks. */
+    if (left.count > (found->around->parent ? 2 : MOST_ADVISED) && !plan->moves_unnamed &&
+        kind == FORGOTTEN_COLUMN)
         return plan_option(plan, "--leave", found->around->place.path);
     return tree_format(plan->tree, "%s%s%s", for_each(plan, "--carry", &carried), carried.count ? " " : "",
                        for_each(plan, "--leave", &left));

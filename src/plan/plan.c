@@ -114,6 +114,11 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
     TRY(plan_read_meaning(plan, added, plan->key_count == 0));
     added->unpacked = plan->spec.quantiles.count && added->meaning.packed;
     added->descending &= !added->unpacked;
+    if (plan->spec.quantiles.count && added->descending)
+        return fail(STATUS_BAD_INPUT,
+                    "%s has a negative conversion, so its reader would show the quantiles reversed; --raw "
+                    "takes those of the stored numbers",
+                    value->path);
     TRY(plan_add_column(plan, &value->data, &added->column));
     if (!plan->columns[added->column].internal)
         added->value.data = plan->columns[added->column].data;

@@ -34,13 +34,27 @@ def test_each_job_gives_numpys_answer(job, ranks, extra, device):
         pytest.importorskip("hdf5plugin")
     before = {path: fingerprint(path) for path in FOLDER.iterdir()}
     sort_and_check(
-        *job["options"].split(), *extra, "--verify", source=FOLDER / job["file"], ranks=ranks, device=device
+        *job["options"].split(),
+        *extra,
+        "--leave=/",
+        "--verify",
+        source=FOLDER / job["file"],
+        ranks=ranks,
+        device=device,
     )
     assert before == {path: fingerprint(path) for path in FOLDER.iterdir()}
 
 
 def test_jets_sort_with_their_whole_group(device):
-    options = ["--key", "INPUTS/Momenta/eta", "--descending", "--carry", "INPUTS/Momenta"]
+    options = [
+        "--key",
+        "INPUTS/Momenta/eta",
+        "--descending",
+        "--carry",
+        "INPUTS/Momenta",
+        "--leave",
+        "TARGETS",
+    ]
     sort_and_check(*options, source=FOLDER / "spanet-jets.h5", ranks=4, device=device)
 
 

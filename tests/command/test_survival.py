@@ -182,7 +182,10 @@ def test_files_behind_unsorted_data_are_protected_and_warned_of(kind):
         else:
             file.create_dataset("view", (5,), "u1", external=[("side.h5", 0, 5)])
     assert "/view" in refused("sort", "data/in.h5", "--key", "keys", "-o", "data/side.h5", "--force")
-    assert "/view cannot reach" in sort("--key", "keys", source="data/in.h5").stderr
+    assert (
+        "/view cannot reach"
+        in sort("--key", "keys", source="data/in.h5", status=2 * (kind == "virtual")).stderr
+    )
     assert "warning" not in sort("--key", "keys", source="data/in.h5", output="data/out.h5").stderr
 
 
