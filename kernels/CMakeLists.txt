@@ -5,7 +5,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 # Quantiles have the same bits on every processor; see statistics.h.
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-ffp-contract=off>)
 
-add_library(rowsort_host OBJECT rowsort.c task.c operation.c buffers.c key_rule.c error.c)
+add_library(rowsort_host OBJECT rowsort.c task.c operation.c groups.c buffers.c key_rule.c error.c)
 target_include_directories(rowsort_host PRIVATE . include)
 add_subdirectory(cpu)
 set(objects $<TARGET_OBJECTS:rowsort_host> ${rowsort_cpu_objects})

@@ -24,8 +24,8 @@ typedef struct sort_key {
  * Quantiles of empty rows, padding and output_offsets are written even with no elements, and
  * output_offsets also with a k or row_count of 0. */
 typedef struct sort_task {
-    /* element_count is set for even rows too. threads and inner are at least 1. With output_offsets, k is
-     * at most element_count. */
+    /* element_count is set for even rows too. threads and inner are at least 1, and with groups so is window.
+     * With output_offsets, k is at most element_count. */
     rowsort_job job;
     sort_key keys[ROWSORT_MAX_KEYS];
     /* One key with an output, and no gaps, fields or indices: sort its exact codes. A key that lists only
@@ -56,6 +56,11 @@ static inline size_t column_count(const sort_task *task) {
 }
 
 rowsort_field rowsort_task_column(const sort_task *task, size_t column);
+
+/* The most elements that one place of a group brings. */
+static inline size_t widest_window(const rowsort_job *job) {
+    return job->window < job->row_length ? job->window : job->row_length;
+}
 
 /* Sets this thread's message and returns the status. */
 rowsort_status rowsort_fail(rowsort_status status, const char *format, ...)

@@ -19,6 +19,8 @@ typedef struct buffer {
 /* After these come an input and an output for each key, then for each field. */
 enum {
     OFFSETS_BUFFER,
+    GROUP_OFFSETS_BUFFER,
+    GROUP_PLACES_BUFFER,
     INDICES_BUFFER,
     OUTPUT_OFFSETS_BUFFER,
     RESULTS_BUFFER,
@@ -55,6 +57,16 @@ static buffer buffer_at(const sort_task *task, task_kind kind, size_t index) {
     if (index == OFFSETS_BUFFER) {
         const size_t size = job->offsets ? (job->row_count + 1) * sizeof(int64_t) : 0;
         return (buffer){"offsets", NO_NUMBER, (uintptr_t)job->offsets, size, sizeof(int64_t), false};
+    }
+    if (index == GROUP_OFFSETS_BUFFER) {
+        const size_t size = job->group_count != 0 ? (job->group_count + 1) * sizeof(int64_t) : 0;
+        return (buffer){"group_offsets", NO_NUMBER, (uintptr_t)job->group_offsets, size,
+                        sizeof(int64_t), false};
+    }
+    if (index == GROUP_PLACES_BUFFER) {
+        const size_t size = job->group_count != 0 ? job->row_length * sizeof(int64_t) : 0;
+        return (buffer){"group_places", NO_NUMBER,       (uintptr_t)job->group_places,
+                        size,           sizeof(int64_t), false};
     }
     if (index == INDICES_BUFFER) {
         const size_t width = job->indices ? rowsort_type_size(job->index_type) : 1;

@@ -26,6 +26,8 @@ static rowsort_status check_unused_members(const sort_task *task) {
         {"quantile_method", job->quantile_method != ROWSORT_QUANTILE_LINEAR, quantiles},
         {"quantiles_are_float32", job->quantiles_are_float32 != 0, quantiles},
         {"propagate_gaps", job->propagate_gaps != 0, quantiles},
+        {"group_count", job->group_count != 0, has_results},
+        {"window", job->window != 0, quantiles},
         {"ties", job->ties != ROWSORT_TIES_AVERAGE, job->operation == ROWSORT_RANKS},
         {"results", job->results != NULL, has_results},
         {"a key's output", has_key_output, !has_results},
@@ -88,7 +90,8 @@ static rowsort_status read_quantiles(sort_task *task) {
     if (job->quantile_count != 0 && job->quantiles == NULL)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
                             "the job has a quantile_count, but its quantiles are NULL");
-    RETURN_IF_FAILED(set_output_length(task, job->quantile_count));
+    RETURN_IF_FAILED(
+        set_output_length(task, job->quantile_count * (job->group_count != 0 ? job->group_count : 1)));
     for (size_t i = 0; i < job->quantile_count; i++)
         if (!(job->quantiles[i] >= 0 && job->quantiles[i] <= 1))
             return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "quantile %zu is %g; it must be from 0 to 1", i,
@@ -107,6 +110,7 @@ rowsort_status rowsort_read_operation(sort_task *task) {
     if ((unsigned)job->operation > ROWSORT_RANKS)
         return rowsort_fail(ROWSORT_INVALID_ARGUMENT, "the operation %d is unknown", (int)job->operation);
     RETURN_IF_FAILED(check_unused_members(task));
+    RETURN_IF_FAILED(rowsort_read_groups(&task->job));
     task->output_length = job->row_length;
     task->output_count = job->element_count;
     switch (job->operation) {

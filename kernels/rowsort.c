@@ -38,6 +38,8 @@ static rowsort_status read_job_and_buffers(const rowsort_job *job, task_kind kin
     RETURN_IF_FAILED(read_job(job, kind, task));
     if (!task_is_empty(task))
         RETURN_IF_FAILED(rowsort_check_buffers(task, kind));
+    if (task->job.device == ROWSORT_CPU && task->job.group_count != 0 && !task_is_empty(task))
+        return rowsort_check_groups(&task->job);
     if (task->job.device == ROWSORT_CPU && task->job.offsets != NULL && task->job.row_count != 0)
         return rowsort_check_offsets(&task->job);
     return ROWSORT_OK;

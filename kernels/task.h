@@ -23,6 +23,9 @@ rowsort_status rowsort_build_task(const rowsort_job *job, task_kind kind, sort_t
 /* Checks the members that belong to operations, and sets the output's shape. The keys must have been read. */
 rowsort_status rowsort_read_operation(sort_task *task);
 
+/* Checks the members about groups, and narrows a window that is wider than it can matter. */
+rowsort_status rowsort_read_groups(rowsort_job *job);
+
 /* An empty task has nothing to write, and no back end may see it. */
 static inline bool task_is_empty(const sort_task *task) {
     return task->output_count == 0 && task->job.output_offsets == NULL;
@@ -33,5 +36,8 @@ rowsort_status rowsort_check_buffers(const sort_task *task, task_kind kind);
 
 /* Checks offsets in host memory, and that the indices can count the longest row. */
 rowsort_status rowsort_check_offsets(const rowsort_job *job);
+
+/* Checks groups in host memory. */
+rowsort_status rowsort_check_groups(const rowsort_job *job);
 
 #endif

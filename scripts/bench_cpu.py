@@ -92,6 +92,11 @@ class Job(ctypes.Structure):
         ("result_type", INT),
         ("quantiles_are_float32", INT),
         ("propagate_gaps", INT),
+        ("group_count", SIZE),
+        ("group_offsets", POINTER),
+        ("group_places", POINTER),
+        ("longest_group", SIZE),
+        ("window", SIZE),
     ]
 
 

@@ -6,7 +6,7 @@ check_symbol_exists(__x86_64__ "" ROWSORT_X86_METHODS)
 # Clang warns when a sanitizer keeps it from following a loop's pragma.
 add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 
-add_library(rowsort_cpu OBJECT backend.c method.c move.c parallel.c ranks.c shares.c tiles.c top_k.c)
+add_library(rowsort_cpu OBJECT backend.c groups.c method.c move.c parallel.c ranks.c shares.c tiles.c top_k.c)
 set(objects $<TARGET_OBJECTS:rowsort_cpu>)
 
 function(add_method method vector_bits)
@@ -14,7 +14,7 @@ function(add_method method vector_bits)
         set(variant rowsort_cpu_${method}_${word_bits})
         add_library(${variant} OBJECT routines.c lone.c stable.c ties.c candidates.c quantiles.c encode.c
                                       monotone.c first.c runs.c merge.c quicksort.c network.c
-                                      transpose.c)
+                                      transpose.c windows.c)
         target_compile_definitions(${variant} PRIVATE METHOD=${method} VECTOR_BITS=${vector_bits}
                                                       WORD_BITS=${word_bits})
         # The encoding loops rely on -O3 to be vectorised, and distributions build with -O2.

@@ -1,4 +1,5 @@
 /* The CPU back end's entry points. */
+#include "groups.h"
 #include "shares.h"
 #include "tiles.h"
 #include "top_k.h"
@@ -9,7 +10,7 @@ static rowsort_status check_device(void) {
 }
 
 static rowsort_status workspace_size(const sort_task *task, size_t *size) {
-    *size = task->job.inner == 1 ? rowsort_cpu_shares_workspace(task) : rowsort_cpu_tiles_workspace(task);
+    *size = task->job.inner == 1 ? rowsort_cpu_rows_workspace(task) : rowsort_cpu_tiles_workspace(task);
     return ROWSORT_OK;
 }
 
@@ -33,7 +34,7 @@ static rowsort_status sort(const sort_task *given) {
     if (task.output_count == 0)
         return ROWSORT_OK;
     if (task.job.inner == 1)
-        rowsort_cpu_run_shares(method, &task);
+        rowsort_cpu_run_rows(method, &task);
     else
         rowsort_cpu_run_tiles(method, &task);
     return ROWSORT_OK;

@@ -1,23 +1,5 @@
 /* Finds quantiles: encodes the keys, sorts only the places that the quantiles need, and decodes those. */
-#include "statistics.h"
-#include "word_sort.h"
-
-static size_t count_words(const word *words, size_t length, word wanted) {
-    size_t total = 0;
-    /* Counting in the width of a word keeps every lane busy, so it goes in steps that cannot overflow. */
-    for (size_t first = 0; first < length; first += BATCH_CAPACITY) {
-        word count = 0;
-        for (size_t i = first, end = smaller(first + BATCH_CAPACITY, length); i < end; i++)
-            count += words[i] == wanted;
-        total += (size_t)count;
-    }
-    return total;
-}
-
-static size_t count_gaps(const sort_key *key, const word *words, size_t length) {
-    return can_have_gaps(key) ? count_words(words, length, word_of_code((unsigned_word)last_code_of(key)))
-                              : 0;
-}
+#include "quantiles.h"
 
 static void queue_row(segment_queue *queue, const sort_task *task, const quantile_rule *rule, word *words,
                       size_t length, bool has_gaps) {
@@ -37,10 +19,6 @@ static void queue_row(segment_queue *queue, const sort_task *task, const quantil
         wanted.places[wanted.count++] = words + place.high;
     }
     queue_selection(queue, words, length, &wanted);
-}
-
-ALWAYS_INLINE uint64_t bits_of_word(const sort_key *key, word value) {
-    return FOR_WIDTH(key_stable_bits, key->width, &key->rule, code_of_word(value));
 }
 
 static void write_row(const sort_task *task, const quantile_rule *given, size_t row, const word *words,

@@ -14,5 +14,6 @@ const word_routines VARIANT(routines) = {
     .find_firsts = VARIANT(find_firsts),
     .find_candidates = VARIANT(find_candidates),
     .order_candidates = VARIANT(order_candidates),
+    .slide_windows = VARIANT(slide_windows),
     .transpose_tile = VARIANT(transpose_tile),
 };

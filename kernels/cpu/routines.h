@@ -3,6 +3,7 @@
 #define ROWSORT_CPU_ROUTINES_H
 
 #include "batch.h"
+#include "streak.h"
 #include "tuning.h"
 
 /* A copy between neighbouring rows of an array, whose elements lie a step apart, and a tile that holds the
@@ -40,6 +41,9 @@ typedef struct word_routines {
     void (*find_candidates)(const row_batch *batch, size_t *counts);
     /* Puts each row's candidates in their stable order. The indices keep index_bits_of(batch) bits. */
     void (*order_candidates)(const row_batch *batch, const size_t *counts);
+
+    /* Writes the quantiles of these groups. Needs a word that holds a whole code. */
+    void (*slide_windows)(const group_streak *streak);
 
     /* For elements of the size of a word. Does nothing, and returns false, if the tile is too small. */
     bool (*transpose_tile)(const tile_copy *copy);

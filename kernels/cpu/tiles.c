@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "groups.h"
 #include "parallel.h"
-#include "shares.h"
 
 /* Each worker takes a range of the tiles, and has an area of the workspace for one tile at a time. */
 typedef struct tiling {
@@ -93,7 +93,7 @@ static tiling plan_tiles(const sort_task *task) {
 
     area_cursor cursor = {NULL, 0};
     const sort_task tile = tile_task(&plan, &cursor);
-    plan.area_size = cursor.used + round_up(rowsort_cpu_shares_workspace(&tile), SORT_WORKSPACE_ALIGNMENT);
+    plan.area_size = cursor.used + round_up(rowsort_cpu_rows_workspace(&tile), SORT_WORKSPACE_ALIGNMENT);
     return plan;
 }
 
@@ -186,7 +186,7 @@ static void run_tile(const tiling *plan, const sort_task *tile, size_t first_row
         const rowsort_field column = rowsort_task_column(task, c);
         copy_buffer(rows, column.input, rowsort_task_column(tile, c).input, column.element_size, false);
     }
-    rowsort_cpu_run_shares(plan->method, tile);
+    rowsort_cpu_run_rows(plan->method, tile);
     for (size_t c = 0; c < column_count(task); c++) {
         const rowsort_field column = rowsort_task_column(task, c);
         copy_buffer(rows, column.output, rowsort_task_column(tile, c).output, column.element_size, true);

@@ -22,6 +22,7 @@ bool VARIANT(order_monotone)(const row_batch *batch), VARIANT(order_by_counting)
 void VARIANT(apply_order)(const row_batch *batch, row_order order);
 void VARIANT(find_candidates)(const row_batch *batch, size_t *counts);
 void VARIANT(order_candidates)(const row_batch *batch, const size_t *counts);
+void VARIANT(slide_windows)(const group_streak *streak);
 bool VARIANT(transpose_tile)(const tile_copy *copy);
 
 /* Writes the stable codes of `count` of the key's elements, from `first` on, as words. */

@@ -1,5 +1,6 @@
 /* The GPU back end: chooses the device and the operation, and turns CUDA's errors into statuses. */
 #include "current_gpu.cuh"
+#include "groups.cuh"
 #include "sort.cuh"
 
 namespace rowsort {
@@ -57,7 +58,9 @@ rowsort_status with_queue(const rowsort_job &job, Queue::Mode mode, Work work) {
 }
 
 void queue_task(Queue &queue, const sort_task &task) {
-    if (task.job.inner == 1)
+    if (suits_short_groups(task))
+        queue_short_groups(queue, task);
+    else if (task.job.inner == 1)
         queue_operation(queue, task);
     else
         queue_along_middle_axis(queue, task);
@@ -77,6 +80,10 @@ rowsort_status workspace_size(const sort_task *task, size_t *size) {
             "on the GPU, only a lone key may have more than %zu elements in one row, or in all "
             "of its uneven rows",
             MAX_INDEXED_LENGTH);
+    if (job.row_length * widest_window(&job) > MAX_INDEXED_LENGTH)
+        return rowsort_fail(ROWSORT_INVALID_ARGUMENT,
+                            "on the GPU, the windows of one row may hold %zu elements in all",
+                            MAX_INDEXED_LENGTH);
     return with_queue(job, Queue::Mode::MEASURE, [&](Queue &queue) {
         queue_task(queue, *task);
         *size = queue.most_taken();
@@ -100,6 +107,8 @@ rowsort_status gather_fields(const sort_task *task) {
 } // namespace
 
 void queue_operation(Queue &queue, const sort_task &task) {
+    if (task.job.group_count != 0)
+        return queue_groups(queue, task);
     switch (task.job.operation) {
     case ROWSORT_TOP_K:
         return queue_top_k(queue, task);

@@ -113,7 +113,8 @@ bool suits_short_rows(const sort_task &task) {
     const bool fits = job.operation == ROWSORT_SORT
                           ? task.lone_key
                           : job.operation == ROWSORT_QUANTILES && job.quantile_count <= Quantiles::MOST;
-    return fits && width >= 4 && job.row_length != 0 && job.row_length * width <= 4096;
+    return fits && job.group_count == 0 && width >= 4 && job.row_length != 0 &&
+           job.row_length * width <= 4096;
 }
 
 void queue_short_rows(Queue &queue, const sort_task &task) {

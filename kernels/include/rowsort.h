@@ -190,6 +190,20 @@ typedef struct rowsort_job {
     int quantiles_are_float32;
     /* ROWSORT_QUANTILES: a row with a gap gives NaN, as in NumPy's quantile rather than its nanquantile. */
     int propagate_gaps;
+
+    /* Optional, for the quantiles or ranks of rows of one length: parts the places of every row into the same
+     * groups. Group g has group_places[group_offsets[g]] to group_places[group_offsets[g + 1] - 1]. An output
+     * row then holds each group's quantiles in turn, or each element's rank within its group.
+     *
+     * The group_count + 1 offsets run from 0 to row_length, and group_places holds each place once. Both lie
+     * on the job's device, and are checked as `offsets` are. */
+    size_t group_count;
+    const int64_t *group_offsets;
+    const int64_t *group_places;
+    size_t longest_group; /* no group has more places */
+    /* ROWSORT_QUANTILES of groups: each place brings this odd number of nearest places, itself in the middle,
+     * cut off at the row's ends. A value counts as often as it is brought. 0 means 1. */
+    size_t window;
 } rowsort_job;
 
 /* The workspace that rowsort_sort needs for this job, which may be none. Reads no buffer, but notes

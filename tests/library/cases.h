@@ -45,6 +45,8 @@ typedef struct test_case {
     size_t quantile_count;
     rowsort_quantile_method quantile_method;
     bool quantiles_are_float32, propagate_gaps;
+    size_t group_count, window;
+    bool groups_recur; /* as the days of the year do; otherwise each place gets any group */
     rowsort_ties ties;
     rowsort_type result_type;
     bool keeps_integers; /* quantiles of 64-bit integers have their type instead */

@@ -12,7 +12,7 @@ enum { ROWS = 2, LENGTH = 3, ELEMENTS = ROWS * LENGTH };
 
 /* All of a small job's buffers, side by side, so that one comparison shows any stray write. */
 typedef struct buffers {
-    int64_t offsets[ROWS + 1];
+    int64_t offsets[ROWS + 1], places[LENGTH];
     int32_t keys[ELEMENTS], sorted_keys[ELEMENTS];
     int32_t values[ELEMENTS], sorted_values[ELEMENTS];
     int32_t indices[ELEMENTS];
@@ -204,6 +204,36 @@ static void test_bad_operations(fixture *f) {
                    f->job.indices = at->indices);
 }
 
+static void use_groups(fixture *f, int64_t middle, int64_t last, int64_t last_place) {
+    use_results(f, ROWSORT_QUANTILES);
+    memcpy(f->host->offsets, (int64_t[]){0, middle, last}, sizeof f->host->offsets);
+    memcpy(f->host->places, (int64_t[]){0, 2, last_place}, sizeof f->host->places);
+    f->job.group_count = f->job.longest_group = 2;
+    f->job.group_offsets = f->on_device->offsets;
+    f->job.group_places = f->on_device->places;
+    mirror_upload(f->device, &f->memory);
+}
+
+static void test_bad_groups(fixture *f) {
+    EXPECT_REFUSAL(rowsort_sort, "group_count is set", f->job.group_count = 1);
+    EXPECT_REFUSAL(rowsort_sort, "need a group_count", use_results(f, ROWSORT_QUANTILES), f->job.window = 3);
+    EXPECT_REFUSAL(rowsort_sort, "must be odd", use_groups(f, 2, 3, 1), f->job.window = 2);
+    EXPECT_REFUSAL(rowsort_sort, "window is set", use_groups(f, 2, 3, 1), use_results(f, ROWSORT_RANKS),
+                   f->job.window = 3);
+    EXPECT_REFUSAL(rowsort_sort, "not offsets", use_groups(f, 2, 3, 1), use_offsets(f, 0, 3, 6));
+    EXPECT_REFUSAL(rowsort_sort, "longest_group", use_groups(f, 2, 3, 1), f->job.longest_group = 0);
+    EXPECT_REFUSAL(rowsort_sort, "too large", use_groups(f, 2, 3, 1), f->job.group_count = SIZE_MAX / 2 + 1);
+    EXPECT_REFUSAL(rowsort_sort, "group_places is NULL", use_groups(f, 2, 3, 1), f->job.group_places = NULL);
+    EXPECT_REFUSAL(rowsort_sort, "overlap", use_groups(f, 2, 3, 1), f->job.results = f->on_device->places);
+    if (f->device->kind != ROWSORT_CPU)
+        return;
+    EXPECT_REFUSAL(rowsort_sort, "not from 0 to row_length", use_groups(f, 2, 4, 1));
+    EXPECT_REFUSAL(rowsort_sort, "decrease", use_groups(f, -1, 3, 1));
+    EXPECT_REFUSAL(rowsort_sort, "more places", use_groups(f, 3, 3, 1));
+    EXPECT_REFUSAL(rowsort_sort, "outside", use_groups(f, 2, 3, -1));
+    EXPECT_REFUSAL(rowsort_sort, "twice", use_groups(f, 2, 3, 2));
+}
+
 static void test_bad_offsets_on_cpu(fixture *f) {
     EXPECT_REFUSAL(rowsort_sort, "below 0", use_offsets(f, -1, 3, 6));
     EXPECT_REFUSAL(rowsort_sort, "row 1", use_offsets(f, 0, 4, 3));
@@ -337,6 +367,7 @@ size_t test_contract(const test_device *device) {
     test_bad_jobs(f);
     test_bad_buffers(f);
     test_bad_operations(f);
+    test_bad_groups(f);
     test_struct_sizes(f);
     test_empty_jobs(f);
     test_many_fields(f);

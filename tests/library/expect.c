@@ -20,7 +20,7 @@ static row_span input_row(const trial *run, size_t row) {
 static row_span output_row(const trial *run, size_t row) {
     const test_case *sort = run->sort;
     if (sort->operation == ROWSORT_QUANTILES)
-        return even_row(sort, row, sort->quantile_count);
+        return even_row(sort, row, quantiles_per_row(sort));
     if (sort->operation != ROWSORT_TOP_K)
         return input_row(run, row);
     if (!sort->is_packed)
@@ -65,6 +65,50 @@ static void expect_statistics(const trial *run, const rowsort_job *on_host, row_
     free(ranks);
 }
 
+/* Copies what one group of a row brings, and takes that copy for a row. */
+static void expect_group(const trial *run, const rowsort_job *on_host, row_span input, row_span output,
+                         size_t group) {
+    const int64_t *offsets = (const int64_t *)run->group_offsets.host,
+                  *places = (const int64_t *)run->group_places.host;
+    const size_t reach = on_host->window / 2, count = (size_t)(offsets[group + 1] - offsets[group]);
+    const size_t most = count * (reach < input.length ? 2 * reach + 1 : input.length);
+    size_t *brought = allocate(most, sizeof *brought), length = 0;
+    for (int64_t i = offsets[group]; i < offsets[group + 1]; i++) {
+        const size_t middle = (size_t)places[i];
+        for (size_t place = middle > reach ? middle - reach : 0;
+             place < input.length && place <= middle + reach; place++)
+            brought[length++] = place;
+    }
+    rowsort_job job = *on_host;
+    rowsort_key keys[ROWSORT_MAX_KEYS];
+    job.keys = keys;
+    for (size_t k = 0; k < run->sort->key_count; k++) {
+        const size_t size = facts_of[on_host->keys[k].type].size;
+        void *copy = allocate(length, size);
+        for (size_t i = 0; i < length; i++)
+            store_bits(copy, size, i, load_bits(on_host->keys[k].input, size, element_of(input, brought[i])));
+        keys[k] = on_host->keys[k];
+        keys[k].input = copy;
+    }
+    const row_span row = {0, 1, length};
+    uint32_t *order = allocate(length, sizeof *order);
+    double *ranks = allocate(length, sizeof *ranks);
+    reference_order(keys, job.key_count, false, row, order);
+    if (job.operation == ROWSORT_QUANTILES) {
+        output.start = element_of(output, group * job.quantile_count);
+        reference_quantiles(&job, row, order, run->results.host, output);
+    } else {
+        reference_ranks(&job, row, order, ranks);
+        for (size_t i = 0; i < length; i++)
+            reference_store(&job, run->results.host, element_of(output, brought[i]), ranks[i]);
+    }
+    for (size_t k = 0; k < run->sort->key_count; k++)
+        free((void *)keys[k].input);
+    free(ranks);
+    free(order);
+    free(brought);
+}
+
 void expect_result(trial *run) {
     const test_case *sort = run->sort;
     const bool has_results = sort->operation == ROWSORT_QUANTILES || sort->operation == ROWSORT_RANKS;
@@ -83,6 +127,10 @@ void expect_result(trial *run) {
     uint32_t *order = allocate(sort->row_length, sizeof *order);
     for (size_t row = 0; row < sort->row_count; row++) {
         const row_span input = input_row(run, row), output = output_row(run, row);
+        for (size_t group = 0; group < sort->group_count; group++)
+            expect_group(run, &on_host, input, output, group);
+        if (sort->group_count != 0)
+            continue;
         reference_order(keys, sort->key_count, lone, input, order);
         if (has_results)
             expect_statistics(run, &on_host, input, output, order);

@@ -1,4 +1,4 @@
-/* The cases of top-k, quantiles, ranks, middle axes and nan_is_largest. */
+/* The cases of top-k, quantiles, ranks, groups, middle axes and nan_is_largest. */
 #include "case_list.h"
 
 enum { OPERATION_COUNT = ROWSORT_RANKS + 1 };
@@ -255,6 +255,44 @@ static void add_nan_as_only_gap(case_list *list, rowsort_operation operation, si
         }
 }
 
+static void add_groups(case_list *list, rowsort_operation operation) {
+    /* The rows' length, their groups, and the window. */
+    static const size_t shapes[][3] = {
+        {0, 3, 3},      {1, 1, 1},       {5, 9, 3},    {7, 2, 99},      {24, 12, 0},     {200, 200, 71},
+        {90, 30, 5},    {300, 10, 5},    {400, 20, 9}, {700, 23, 31},   {1100, 366, 31}, {900, 12, 1},
+        {2000, 70, 15}, {1200, 100, 81}, {3000, 2, 3}, {9000, 3000, 3}, {40000, 2, 1},   {24000, 800, 7}};
+    uint64_t *random = &list->random;
+    for (size_t i = 0; i < 12 * COUNT_OF(shapes); i++) {
+        const size_t *shape = shapes[i % COUNT_OF(shapes)],
+                     window = operation == ROWSORT_RANKS ? 0 : shape[2];
+        const size_t most_rows = smaller(1 + 100000 / (1 + shape[0] * (window + 1)), 300);
+        const size_t inner = 1 + random_below(random, most_rows) * one_in(random, 2);
+        const size_t row_count = inner * (1 + random_below(random, most_rows / inner));
+        test_case sort = any_case(operation, ROWS_EVEN, row_count, shape[0], random);
+        sort.inner = inner;
+        sort.group_count = shape[1];
+        sort.window = window;
+        sort.groups_recur = !one_in(random, 4);
+        sort.quantile_count = smaller(sort.quantile_count, one_in(random, 8) ? 70 : 3);
+        sort.threads = 1 + (int)random_below(random, 4);
+        add_case(list, sort);
+    }
+}
+
+/* Enough rows for a block of every size class. */
+static void add_groups_of_many_rows(case_list *list) {
+    for (size_t length = 1; length <= 400; length += 1 + length / 5)
+        for (job_kind kind = JOB_STABLE_32; kind <= JOB_STABLE_64; kind++) {
+            test_case sort = with_operation(random_case(kind, ROWS_EVEN, 42, 2 * length, &list->random),
+                                            ROWSORT_QUANTILES, &list->random);
+            sort.inner = one_in(&list->random, 2) ? 21 : 1;
+            sort.group_count = 2 + one_in(&list->random, 2);
+            sort.window = 3;
+            sort.groups_recur = true;
+            add_case(list, sort);
+        }
+}
+
 void add_operation_cases(case_list *list) {
     add_k_boundaries(list);
     add_top_1(list);
@@ -274,4 +312,7 @@ void add_operation_cases(case_list *list) {
     add_nan_as_only_gap(list, ROWSORT_SORT, 100);
     add_nan_as_only_gap(list, ROWSORT_TOP_K, 100);
     add_nan_as_only_gap(list, ROWSORT_TOP_K, 2000);
+    add_groups(list, ROWSORT_QUANTILES);
+    add_groups(list, ROWSORT_RANKS);
+    add_groups_of_many_rows(list);
 }

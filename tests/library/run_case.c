@@ -35,7 +35,8 @@ static size_t count_outputs(const trial *run) {
     const size_t padded = sort->row_count * sort->k;
     if (sort->operation == ROWSORT_TOP_K)
         return sort->is_packed && run->element_count < padded ? run->element_count : padded;
-    return sort->operation == ROWSORT_QUANTILES ? sort->row_count * sort->quantile_count : run->element_count;
+    return sort->operation == ROWSORT_QUANTILES ? sort->row_count * quantiles_per_row(sort)
+                                                : run->element_count;
 }
 
 static column create_column(trial *run, size_t element_size, size_t alignment, output_place place) {
@@ -99,6 +100,34 @@ static void create_quantiles(trial *run) {
     }
 }
 
+/* Recurring groups start anywhere in their cycle, and now and then a cycle lacks its last. Returns the
+ * longest. */
+static size_t create_groups(trial *run) {
+    const size_t count = run->sort->group_count, length = run->sort->row_length;
+    run->group_offsets = create_buffer(run, (count + 1) * sizeof(int64_t), sizeof(int64_t));
+    run->group_places = create_buffer(run, length * sizeof(int64_t), sizeof(int64_t));
+    int64_t *offsets = (int64_t *)run->group_offsets.host, *places = (int64_t *)run->group_places.host;
+    size_t *labels = allocate(length, sizeof *labels), longest = 0;
+    memset(offsets, 0, (count + 1) * sizeof *offsets);
+    for (size_t place = 0, label = 0; place < length; place++) {
+        if (place == 0 || !run->sort->groups_recur)
+            label = random_below(&run->random, count) >> random_below(&run->random, 3);
+        else
+            label = (label + 1 + (label + 2 == count && one_in(&run->random, 2))) % count;
+        labels[place] = label;
+        offsets[label]++;
+        longest = (size_t)offsets[label] > longest ? (size_t)offsets[label] : longest;
+    }
+    for (size_t group = 0; group < count; group++)
+        offsets[group + 1] += offsets[group];
+    for (size_t place = length; place-- > 0;)
+        places[--offsets[labels[place]]] = (int64_t)place;
+    free(labels);
+    mirror_upload(run->device, &run->group_offsets);
+    mirror_upload(run->device, &run->group_places);
+    return longest;
+}
+
 static void create_job(trial *run) {
     const test_case *sort = run->sort;
     const bool even = sort->rows == ROWS_EVEN;
@@ -120,6 +149,7 @@ static void create_job(trial *run) {
         const size_t size = facts_of[result_type_of(sort)].size;
         run->results = create_output(run, run->output_count, size, size);
     }
+    const size_t longest_group = sort->group_count != 0 ? create_groups(run) : 0;
     run->job = (rowsort_job){.struct_size = sizeof run->job,
                              .device = run->device->kind,
                              .threads = sort->threads,
@@ -143,6 +173,11 @@ static void create_job(trial *run) {
                              .quantile_method = sort->quantile_method,
                              .quantiles_are_float32 = sort->quantiles_are_float32,
                              .propagate_gaps = sort->propagate_gaps,
+                             .group_count = sort->group_count,
+                             .group_offsets = (const int64_t *)run->group_offsets.device,
+                             .group_places = (const int64_t *)run->group_places.device,
+                             .longest_group = longest_group,
+                             .window = sort->window,
                              .ties = sort->ties,
                              .results = run->results.device,
                              .result_type = result_type_of(sort)};
@@ -176,6 +211,9 @@ static void print_failure(const trial *run, const char *fault) {
            sort->threads, sort->has_indices ? facts_of[sort->index_type].name : "none");
     if (sort->inner != 0)
         printf(", inner %zu", sort->inner);
+    if (sort->group_count != 0)
+        printf(", %zu %s groups, window %zu", sort->group_count, sort->groups_recur ? "recurring" : "random",
+               sort->window);
     if (sort->operation == ROWSORT_TOP_K)
         printf(", k %zu%s", sort->k, sort->is_packed ? " packed" : "");
     if (sort->operation == ROWSORT_QUANTILES)
@@ -254,6 +292,8 @@ bool run_case(const test_device *device, const test_case *sort) {
         mirror_destroy(device, &run.columns[c].output);
     }
     mirror_destroy(device, &run.offsets);
+    mirror_destroy(device, &run.group_offsets);
+    mirror_destroy(device, &run.group_places);
     mirror_destroy(device, &run.output_offsets);
     mirror_destroy(device, &run.indices);
     mirror_destroy(device, &run.results);

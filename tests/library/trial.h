@@ -19,6 +19,7 @@ typedef struct trial {
     bool aligned; /* as allocated, and unguarded, so that a sanitizer sees even a stray read */
     size_t element_count, output_count;
     mirror offsets; /* also for even rows, where the library does not get it */
+    mirror group_offsets, group_places;
     mirror output_offsets;
     mirror indices;
     mirror results;
@@ -37,6 +38,10 @@ static inline size_t column_count(const trial *run) {
 
 static inline size_t row_start(const trial *run, size_t row) {
     return load_bits(run->offsets.host, sizeof(int64_t), row);
+}
+
+static inline size_t quantiles_per_row(const test_case *sort) {
+    return sort->quantile_count * (sort->group_count != 0 ? sort->group_count : 1);
 }
 
 /* Turns the host's side of every buffer into what the device's side should become. */

@@ -68,6 +68,35 @@ void sort_with_fault(rowsort_type type, Fault fault, bool with_more) {
     statistic.sort();
 }
 
+/* The same for groups, by the kernel for short ones and by copies. */
+void group_with_fault(Fault fault, rowsort_operation operation, size_t longest_group) {
+    constexpr size_t ROW_COUNT = 20;
+    uint64_t random = fault;
+    std::vector<int64_t> bounds(ROWS + 1), places(ELEMENTS);
+    for (size_t group = 0; group <= ROWS; group++)
+        bounds[group] = draw_offset(fault, group, &random);
+    for (int64_t &place : places)
+        place = draw_offset(fault, random_below(&random, ROWS + 1), &random);
+    const Buffer<int64_t> group_offsets(bounds), group_places(places);
+    const Buffer<float> keys(std::vector<float>(ROW_COUNT * ELEMENTS, 1));
+    const bool has_ranks = operation == ROWSORT_RANKS;
+    const Buffer<float> results(ROW_COUNT * (has_ranks ? ELEMENTS : ROWS));
+    const double median = 0.5;
+    GpuJob run(ROWSORT_FLOAT32, keys.data(), ROW_COUNT, ROW_COUNT * ELEMENTS, nullptr);
+    run.key.output = nullptr;
+    run.job.operation = operation;
+    run.job.quantiles = has_ranks ? nullptr : &median;
+    run.job.quantile_count = !has_ranks;
+    run.job.results = results.data();
+    run.job.result_type = ROWSORT_FLOAT32;
+    run.job.group_count = ROWS;
+    run.job.group_offsets = group_offsets.data();
+    run.job.group_places = group_places.data();
+    run.job.longest_group = longest_group;
+    run.job.window = has_ranks ? 0 : 3;
+    run.sort();
+}
+
 } // namespace
 
 void test_bad_offsets() {
@@ -75,5 +104,7 @@ void test_bad_offsets() {
         for (bool with_more : {false, true}) {
             sort_with_fault<uint32_t>(ROWSORT_FLOAT32, Fault(fault), with_more);
             sort_with_fault<uint64_t>(ROWSORT_INT64, Fault(fault), with_more);
+            group_with_fault(Fault(fault), ROWSORT_QUANTILES, with_more ? ELEMENTS : 10);
+            group_with_fault(Fault(fault), ROWSORT_RANKS, with_more ? ELEMENTS : 10);
         }
 }
