@@ -3,10 +3,12 @@
 
 gpu and cpu give each job's time and peak memory, and check every contender's result against rowsort's.
 overhead gives the time that a call adds to the C library's, which it calls in a build of the same source.
+windows gives the speed of quantiles by day of year, and torch the calls in which rowsort.torch does worst.
 """
 
 import argparse
 import ctypes
+import itertools
 import re
 import statistics
 import sys
@@ -287,9 +289,69 @@ def print_overheads(library: Library) -> None:
     print(f"| The array library's `empty_like` | {' | '.join(f'{one:.1f}' for one in times)} |", flush=True)
 
 
+def print_windows() -> None:
+    """Two quantiles by day of year over 30 years of a seasonal cycle with noise, on one core and a GPU."""
+    days = np.arange("1991", "2021", dtype="M8[D]")
+    labels = (days - days.astype("M8[Y]")).astype(int)
+    cycle = torch.from_numpy(280 + 10 * np.cos(2 * np.pi * labels / 365.25)).float()[:, None]
+    sizes = {"cpu": 1024} | ({"cuda": 64_800} if torch.cuda.is_available() else {})
+    print(f"| Window | {' | '.join(sizes)} |\n" + "|---" * (1 + len(sizes)) + "|")
+    arrays = [
+        cycle.to(device) + 3 * torch.randn(len(days), size, device=device) for device, size in sizes.items()
+    ]
+    for window in (1, 5, 31, 91):
+        options: Any = {"q": [0.1, 0.9], "axis": 0, "method": "median_unbiased"}
+        function, cells = partial(rowsort.nanquantile, groups=labels, window=window, **options), []
+        for x in arrays:
+            result, host = to_host(function(x))[..., -64:], to_host(x[:, -64:]).astype(np.float64)
+            for day in range(366):
+                places = (np.flatnonzero(labels == day)[:, None] + np.arange(window) - window // 2).ravel()
+                expected = np.quantile(host[places[(places >= 0) & (places < len(days))]], **options)
+                if not np.array_equal(result[:, day], expected.astype(np.float32)):
+                    sys.exit(f"window {window}: day {day} differs from NumPy's")
+            seconds = median_seconds(partial(with_one_thread, function, x), x.is_cuda, 5)
+            cells.append(f"{seconds / x.numel() * 1e9:.3g}")
+        print(f"| {window} | {' | '.join(cells)} |", flush=True)
+
+
+def print_worst_torch_calls() -> None:
+    """Each figure is that of a burst of calls, which waits only at its end, as a model does."""
+    device, ratios = "cuda" if torch.cuda.is_available() else "cpu", []
+    shapes = [(rows, length) for rows in (1, 32, 1024) for length in (8, 64, 256, 1024, 4096, 50_257)]
+    calls: dict[str, Callable[[Any, Any], Any]] = {
+        "sort": lambda module, x: module.sort(x).values,
+        "argsort": lambda module, x: module.argsort(x, stable=True),
+        "topk, k = 1": lambda module, x: module.topk(x, 1).values,
+        "topk, k = 8": lambda module, x: module.topk(x, 8).values,
+        "topk, k = 8, with a gradient": lambda module, x: module.topk(x, 8).values,
+        "quantile": lambda module, x: module.quantile(x, 0.9, -1),
+    }
+
+    def burst(call: Callable[[], Any], count: int) -> None:
+        for _ in range(count):
+            call()
+
+    for (name, call), shape in itertools.product(calls.items(), shapes):
+        if device == "cpu" and shape[0] * shape[1] > 2**21:
+            continue
+        x = torch.randn(shape, device=device, requires_grad="gradient" in name)
+        torch.testing.assert_close(call(rowsort.torch, x), call(torch, x))
+        count = max(2, min(50, 2**20 // x.numel()))
+        ours, theirs = (
+            median_seconds(partial(burst, partial(call, module, x), count), x.is_cuda, 9) / count * 1e6
+            for module in (rowsort.torch, torch)
+        )
+        ratios.append(
+            (ours / theirs, f"| {name} | {shape[0]:,} x {shape[1]:,} | {ours:.1f} | {theirs:.1f} |")
+        )
+    slower = [line for ratio, line in sorted(ratios, reverse=True) if ratio > 1.1]
+    print(f"On {device}, {len(slower)} of {len(ratios)} calls take over 1.1 times PyTorch's time.\n")
+    print("| Call | Shape | rowsort, µs | PyTorch, µs |", "|---|---|---|---|", *slower, sep="\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", choices=["gpu", "cpu", "overhead"])
+    parser.add_argument("tables", nargs="+", choices=["gpu", "cpu", "overhead", "windows", "torch"])
     parser.add_argument("--library", type=Path, default=Path(__file__).parent.parent / "build/librowsort.so")
     options = parser.parse_args()
     tables = options.tables
@@ -302,6 +364,11 @@ def main() -> None:
         if table == "overhead":
             print("\nMicroseconds added to the library's call\n")
             print_overheads(Library(options.library))
+        elif table == "windows":
+            print("\nNanoseconds for each element of the input\n")
+            print_windows()
+        elif table == "torch":
+            print_worst_torch_calls()
         else:
             print(f"\nMilliseconds (peak MB) on the {table.upper()}\n")
             compare(table)

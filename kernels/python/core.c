@@ -133,14 +133,17 @@ static bool read_rows_and_key(PyObject *tuple, array_rows *rows, rowsort_key *ke
 }
 
 /* The library puts the quantiles in the place of the rows' axis. NumPy puts q's axes first, and the strides
- * give that shape without moving anything. */
-static void lay_out_quantiles(const array_rows *rows, array_layout *layout) {
+ * give that shape without moving anything. Any groups stay in that place. */
+static void lay_out_quantiles(const array_rows *rows, bool has_groups, array_layout *layout) {
     array_layout stored;
-    const size_t rows_axis = resize_rows(rows, rows->job.quantile_count, &stored);
+    const size_t count = rows->job.quantile_count, group_count = rows->job.group_count;
+    const size_t rows_axis = resize_rows(rows, has_groups ? group_count * count : count, &stored);
     for (size_t axis = 0; axis < layout->axis_count; axis++)
         layout->strides[axis] *= stored.strides[rows_axis];
+    stored.lengths[rows_axis] = group_count;
+    stored.strides[rows_axis] *= count;
     for (size_t axis = 0; axis < stored.axis_count; axis++) {
-        if (axis == rows_axis)
+        if (axis == rows_axis && !has_groups)
             continue;
         layout->lengths[layout->axis_count] = stored.lengths[axis];
         layout->strides[layout->axis_count++] = stored.strides[axis];
@@ -149,40 +152,50 @@ static void lay_out_quantiles(const array_rows *rows, array_layout *layout) {
 
 static PyObject *quantiles(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *tuple, *bytes, *shape, *method;
+    PyObject *tuple, *bytes, *shape, *are_float32, *method, *propagates, *dtype, *groups;
     array_rows rows;
     rowsort_key key;
     array_layout layout;
-    if (!PyArg_UnpackTuple(arguments, "quantiles", 4, 4, &tuple, &bytes, &shape, &method) ||
-        !read_rows_and_key(tuple, &rows, &key) || !read_shape(shape, &layout))
+    if (!PyArg_UnpackTuple(arguments, "quantiles", 8, 8, &tuple, &bytes, &shape, &are_float32, &method,
+                           &propagates, &dtype, &groups) ||
+        !read_rows_and_key(tuple, &rows, &key) || !read_shape(shape, &layout) ||
+        (groups != Py_None && !read_groups(&rows, groups)))
         return NULL;
-    if (key.gap_count != 0)
-        return PyErr_Format(PyExc_TypeError, "quantiles are floats, so x must hold numbers, not times");
     rowsort_job *job = &rows.job;
     job->operation = ROWSORT_QUANTILES;
     job->quantiles = (const double *)PyBytes_AsString(bytes);
     job->quantile_count = (size_t)PyBytes_Size(bytes) / sizeof(double);
+    job->quantiles_are_float32 = are_float32 == Py_True;
     job->quantile_method = (rowsort_quantile_method)PyLong_AsLong(method);
+    job->propagate_gaps = propagates == Py_True;
+    lay_out_quantiles(&rows, groups != Py_None, &layout);
+    if (groups != Py_None && job->group_count == 0) /* the library would take that for no groups */
+        job->quantile_count = 0;
+    if (dtype != Py_None) {
+        job->result_type = key.type;
+        return finish(&rows, allocate(&rows, &layout, dtype, &job->results));
+    }
     const bool is_short_float =
         key.type == ROWSORT_FLOAT16 || key.type == ROWSORT_BFLOAT16 || key.type == ROWSORT_FLOAT32;
     job->result_type = is_short_float ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
-    lay_out_quantiles(&rows, &layout);
     return finish(&rows, allocate_of_type(&rows, &layout, job->result_type, &job->results));
 }
 
 static PyObject *ranks(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *tuple, *descending, *ties;
+    PyObject *tuple, *descending, *ties, *type;
     array_rows rows;
     rowsort_key key;
-    if (!PyArg_UnpackTuple(arguments, "ranks", 3, 3, &tuple, &descending, &ties) ||
+    if (!PyArg_UnpackTuple(arguments, "ranks", 4, 4, &tuple, &descending, &ties, &type) ||
         !read_rows_and_key(tuple, &rows, &key))
         return NULL;
     key.descending = descending == Py_True;
     rowsort_job *job = &rows.job;
     job->operation = ROWSORT_RANKS;
     job->ties = (rowsort_ties)PyLong_AsLong(ties);
-    job->result_type = rows.longest <= LONGEST_ROW_FOR_FLOAT32 ? ROWSORT_FLOAT32 : ROWSORT_FLOAT64;
+    job->result_type = type != Py_None                           ? (rowsort_type)PyLong_AsLong(type)
+                       : rows.longest <= LONGEST_ROW_FOR_FLOAT32 ? ROWSORT_FLOAT32
+                                                                 : ROWSORT_FLOAT64;
     return finish(&rows, allocate_of_type(&rows, &rows.layout, job->result_type, &job->results));
 }
 
@@ -201,7 +214,15 @@ static PyMethodDef functions[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "rowsort._core", .m_methods = functions};
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED /* calls share nothing but the interned names */
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "rowsort._core", .m_methods = functions,
+                                 .m_slots = slots};
 
 /* Python finds the module by this name. */
 PyMODINIT_FUNC PyInit__core(void) {

@@ -183,6 +183,24 @@ bool read_rows(PyObject *tuple, array_rows *rows) {
     return describe_device(rows);
 }
 
+bool read_groups(array_rows *rows, PyObject *tuple) {
+    rowsort_job *job = &rows->job;
+    PyObject *array;
+    Py_ssize_t count, longest, window;
+    if (!PyArg_ParseTuple(tuple, "Onnn", &array, &count, &longest, &window))
+        return false;
+    if (count == 0)
+        return true;
+    job->group_count = (size_t)count;
+    job->longest_group = (size_t)longest;
+    job->window = (size_t)window;
+    job->group_offsets = address_of(rows, array, false);
+    if (PyErr_Occurred())
+        return false;
+    job->group_places = job->group_offsets + count + 1;
+    return true;
+}
+
 PyObject *read_key(const array_rows *rows, PyObject *array, rowsort_key *key) {
     static const int64_t not_a_time = INT64_MIN;
     PyObject *dtype = PyObject_GetAttr(array, names[DTYPE]);

@@ -5,7 +5,10 @@
 #ifndef ROWSORT_PYTHON_ROWS_H
 #define ROWSORT_PYTHON_ROWS_H
 
+#include <pyconfig.h>
+#ifndef Py_GIL_DISABLED /* free-threaded Python has no stable ABI */
 #define Py_LIMITED_API 0x030b0000
+#endif
 #include <Python.h>
 
 #include <rowsort.h>
@@ -35,6 +38,9 @@ bool intern_names(void);
 
 /* Fills in the rows, and their job's shape, device, stream and threads. */
 bool read_rows(PyObject *tuple, array_rows *rows);
+
+/* Fills in the job's groups and window, from the tuple that _groups.py makes. */
+bool read_groups(array_rows *rows, PyObject *tuple);
 
 /* Fills in a key's input, type and gaps. Returns a new reference to the array's dtype. */
 PyObject *read_key(const array_rows *rows, PyObject *array, rowsort_key *key);

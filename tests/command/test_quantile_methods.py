@@ -81,7 +81,7 @@ def test_a_row_of_masked_integers_has_no_exact_quantile():
     with h5py.File("in.h5", "a") as file:
         file["n"].attrs["encoding-type"] = "nullable-integer"
     options = ["--key", "n/values", "--only", *LOWER_MEDIAN]
-    assert "has no values" in refused("sort", "in.h5", "-o", "out.h5", *options, "--offsets", "ends")
+    assert "has no values" in sort(*options, "--offsets", "ends", status=2).stderr
     sort(*options, "--verify")
     assert read("out.h5", "n/values").tolist() == [2**60 + 1]
 

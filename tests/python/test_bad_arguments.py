@@ -22,9 +22,16 @@ REFUSALS = [
     (ValueError, "from 0 to 1", lambda m, v: rowsort.nanquantile(m, [0.5, 50])),
     (ValueError, "from 0 to 1", lambda m, v: rowsort.nanquantile(m, np.nan)),
     (TypeError, "q must be", lambda m, v: rowsort.nanquantile(m, "median")),
-    (ValueError, "method must be one of", lambda m, v: rowsort.nanquantile(m, 0.5, method="hazen")),
+    (ValueError, "method must be one of", lambda m, v: rowsort.nanquantile(m, 0.5, method="mean")),
     (ValueError, "twice", lambda m, v: rowsort.nanquantile(m, 0.5, axis=(1, -1))),
     (ValueError, "keepdims", lambda m, v: rowsort.nanquantile(v, 0.5, offsets=[0, 5], keepdims=True)),
+    (ValueError, "needs groups", lambda m, v: rowsort.quantile(v, 0.5, window=3)),
+    (ValueError, "must be odd", lambda m, v: rowsort.quantile(v, 0.5, groups=range(5), window=2)),
+    (ValueError, "need one axis", lambda m, v: rowsort.quantile(m, 0.5, groups=range(12))),
+    (ValueError, "4 labels for an axis of 3", lambda m, v: rowsort.quantile(m, 0.5, axis=0, groups=range(4))),
+    (TypeError, "groups must be integers", lambda m, v: rowsort.quantile(v, 0.5, groups=v)),
+    (ValueError, "with offsets", lambda m, v: rowsort.quantile(v, 0.5, groups=range(5), offsets=[0, 5])),
+    (ValueError, "dtype must be float32 or float64", lambda m, v: rowsort.rank(m, dtype="int64")),
     (ValueError, "ties must be one of", lambda m, v: rowsort.rank(m, ties="first")),
     (ValueError, "1-D array", lambda m, v: rowsort.sort(m, offsets=[0, 3])),
     (ValueError, "from 0 to the length", lambda m, v: rowsort.sort(v, offsets=[2, 5])),
@@ -52,7 +59,7 @@ def test_refusal(kind, error, words, call):
 @pytest.mark.parametrize(
     ("x", "words"),
     [
-        ([2, 1], "not list"),
+        ({2, 1}, "object"),
         (np.array([2, None]), "object"),
         (np.array(["b", "a"]), "cannot order"),
         (np.ones(2, np.longdouble), "cannot order"),
@@ -67,8 +74,8 @@ def test_arrays_that_cannot_be_sorted(x, words):
 def test_other_refusals():
     with pytest.raises(TypeError, match="object"):
         rowsort.sort_by(np.ones(2), np.array([2, None]))
-    with pytest.raises(TypeError, match="numbers"):
-        rowsort.nanquantile(np.zeros(2, "M8[s]"), 0.5)
+    with pytest.raises(TypeError, match="not float16"):
+        rowsort.nanquantile(np.zeros(2), np.float16(0.1))
     with pytest.raises(ValueError, match="at least 1"):
         rowsort.set_num_threads(0)
 
@@ -100,6 +107,7 @@ def test_odd_arguments_give_a_result_or_one_of_the_two_errors():
         rowsort.sort_by,
         rowsort.top_k,
         rowsort.nanquantile,
+        rowsort.median,
         rowsort.rank,
     ]
     random, outcomes = np.random.default_rng(0), set()

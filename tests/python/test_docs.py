@@ -20,7 +20,8 @@ def test_docstrings(name):
 
 
 def test_manual():
-    pytest.importorskip("torch")
+    for module in ("torch", "xarray", "dask"):
+        pytest.importorskip(module)
     # A closing fence would be read as part of the expected output.
     text = (Path(__file__).parents[2] / "docs/python.md").read_text().replace("```", "\n")
     results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0))

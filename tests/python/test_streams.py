@@ -71,9 +71,10 @@ def test_a_cuda_graph_replays_on_new_values():
     import rowsort.torch as ours
 
     x, offsets = (torch.from_numpy(one).cuda() for one in problem(0))
-    graph = torch.cuda.CUDAGraph()
+    graph, q = torch.cuda.CUDAGraph(), x.new_tensor([0.2, 0.9])
     with torch.cuda.graph(graph):
         results, ordered, top = every_function(x, offsets), ours.sort(x, descending=True), ours.topk(x, 9)
+        quantiles = ours.quantile(x, 0.2, 1), ours.quantile(x, q, 1)
     for seed in (1, 2):
         x.copy_(torch.from_numpy(problem(seed)[0]))
         graph.replay()
@@ -81,6 +82,7 @@ def test_a_cuda_graph_replays_on_new_values():
         expected = torch.sort(x, descending=True, stable=True)
         assert torch.equal(ordered.indices, expected.indices)
         assert torch.equal(top.values, expected.values[:, :9])
+        torch.testing.assert_close(quantiles, (x.quantile(0.2, 1), x.quantile(q, 1)))
 
 
 def test_compiled_cuda_graphs():

@@ -8,13 +8,25 @@ not wait. The order is stable, and NaNs go last in both directions.
 array([[1, 2, 3],
        [7, 8, 9]])
 
-`rowsort.torch` has replacements for `torch.sort`, `torch.argsort` and `torch.topk`.
+`rowsort.torch` has replacements for PyTorch's `sort`, `argsort`, `topk`, `quantile` and `nanquantile`.
 """
 
 from . import _core
 from ._order import argsort, sort, sort_by, top_k
-from ._statistics import nanquantile, rank
+from ._statistics import median, nanmedian, nanquantile, quantile, rank
 from ._threads import get_num_threads, set_num_threads
 
-__all__ = ["argsort", "get_num_threads", "nanquantile", "rank", "set_num_threads", "sort", "sort_by", "top_k"]
+__all__ = [
+    "argsort",
+    "get_num_threads",
+    "median",
+    "nanmedian",
+    "nanquantile",
+    "quantile",
+    "rank",
+    "set_num_threads",
+    "sort",
+    "sort_by",
+    "top_k",
+]
 __version__: str = _core.version()

@@ -41,11 +41,15 @@ def axis_number(axis: Any, ndim: int) -> int:
     return number % count
 
 
-def index_type(dtype: Any) -> int:
+def type_among(dtype: Any, argument: str, types: Mapping[str, int]) -> int:
     """Takes a name, or a type or dtype of NumPy, CuPy or PyTorch."""
     name = dtype
     if type(dtype) is not str:
         name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype).removeprefix("torch.")
-    if name not in INDEX_TYPES:
-        raise ValueError(f"index_dtype must be int32 or int64, not {dtype!r}")
-    return INDEX_TYPES[name]
+    if name not in types:
+        raise ValueError(f"{argument} must be {' or '.join(types)}, not {dtype!r}")
+    return types[name]
+
+
+def index_type(dtype: Any) -> int:
+    return type_among(dtype, "index_dtype", INDEX_TYPES)

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ._groups import Groups
 from ._rows import Rows
 
 def order(
@@ -21,8 +22,12 @@ def quantiles(
     rows: Rows,
     q: bytes,  # float64 values in C order
     q_shape: tuple[int, ...],
+    q_is_float32: bool,
     method: int,
+    propagates_gaps: bool,
+    dtype: Any,  # that of 64-bit integers or times, for results that keep it; otherwise None
+    groups: Groups | None,
     /,
 ) -> Any: ...
-def ranks(rows: Rows, descending: bool, ties: int, /) -> Any: ...
+def ranks(rows: Rows, descending: bool, ties: int, result_type: int | None, /) -> Any: ...
 def version() -> str: ...

@@ -32,8 +32,6 @@ def offsets_for(library: ArrayLibrary, x: Any, offsets: Any) -> Any:
     """Returns contiguous int64 offsets beside x. Checking the values of those on a GPU would mean waiting."""
     if x.ndim != 1:
         raise ValueError(f"offsets cut a 1-D array into rows, but this one has {x.ndim} axes")
-    if isinstance(offsets, list | tuple | range):
-        offsets = np.array(offsets)
     theirs = library_of(offsets)
     offsets = theirs.prepare(offsets)
     _check_form(theirs.type_name(offsets.dtype), offsets.shape)

@@ -66,8 +66,8 @@ def argsort(
 
 def top_k(
     x: Array,
-    k: SupportsIndex,
     /,
+    k: SupportsIndex,
     *,
     axis: SupportsIndex | None = -1,
     mode: Literal["largest", "smallest"] = "largest",

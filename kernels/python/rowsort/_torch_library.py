@@ -8,6 +8,9 @@ from torch.autograd import forward_ad
 
 from ._library import CPU, Allocator, ArrayLibrary
 
+if torch.__version__ < "2.6":  # it compares as a version
+    raise ImportError(f"rowsort needs PyTorch 2.6 or later, not {torch.__version__}")
+
 # A call should add only a few microseconds, and PyTorch's public functions for these jobs take that long
 # each. The code that torch.compile generates uses the same ones.
 _ON_CPU = Allocator(torch._C._dynamo.guards._empty_strided_cpu)
@@ -34,7 +37,7 @@ class TorchLibrary(ArrayLibrary):
 
     def prepare(self, x: Any) -> Any:
         if type(x) not in _PLAIN_CLASSES:
-            if torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python):
+            if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
                 raise TypeError(f"rowsort cannot read the memory of a {type(x).__name__}")
             x = x.as_subclass(torch.Tensor)
         if not (x.is_cuda or x.is_cpu):

@@ -8,32 +8,49 @@ from torch import Tensor
 
 from . import _core
 from ._arguments import axis_number
-from ._constants import TYPES
+from ._constants import KEY_TYPES, TYPES
 from ._rows import rows_of
 from ._torch_library import LIBRARY
 
 _INT64 = TYPES["int64"]
 
 
+def _order(x: Tensor, k: int | None, dim: int, descending: bool, wants_values: bool) -> tuple[Tensor, Tensor]:
+    """Raises the errors that PyTorch does. That of a bad dimension is an IndexError already."""
+    try:
+        rows = rows_of(LIBRARY, LIBRARY.prepare(x), dim, None)
+        return _core.order(rows, k, descending, True, wants_values, _INT64)
+    except TypeError as error:
+        raise NotImplementedError(*error.args) from None
+    except IndexError:
+        raise
+    except ValueError as error:
+        raise RuntimeError(*error.args) from None
+
+
 def sort(x: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
-    return _core.order(rows_of(LIBRARY, LIBRARY.prepare(x), dim, None), None, descending, True, True, _INT64)
+    return _order(x, None, dim, descending, True)
 
 
 def argsort(x: Tensor, dim: int, descending: bool) -> Tensor:
-    rows = rows_of(LIBRARY, LIBRARY.prepare(x), dim, None)
-    return _core.order(rows, None, descending, True, False, _INT64)[1]
+    return _order(x, None, dim, descending, False)[1]
 
 
 def topk(x: Tensor, k: int, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    rows = rows_of(LIBRARY, LIBRARY.prepare(x), dim, None)
-    values, indices = _core.order(rows, k, largest, True, True, _INT64)
+    results = _order(x, k, dim, largest, True)
     # As in PyTorch, a sort's results keep the input's strides, but these are contiguous.
-    return (values, indices) if x.is_contiguous() else (values.contiguous(), indices.contiguous())
+    return results if x.is_contiguous() else (results[0].contiguous(), results[1].contiguous())
+
+
+def _checked_dim(x: Tensor, dim: int) -> int:
+    """Refuses what the kernel would."""
+    if LIBRARY.type_name(x.dtype) not in KEY_TYPES:
+        raise NotImplementedError(f"rowsort cannot order values of type {x.dtype}")
+    return axis_number(dim, x.ndim)
 
 
 def _fake_argsort(x: Tensor, dim: int, descending: bool) -> Tensor:
-    LIBRARY.key_types[x.dtype]  # refuses the dtypes that the kernel would
-    axis_number(dim, x.ndim)
+    _checked_dim(x, dim)
     return torch.empty_like(x, dtype=torch.int64)
 
 
@@ -42,10 +59,9 @@ def _fake_sort(x: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
 
 
 def _fake_topk(x: Tensor, k: int, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    LIBRARY.key_types[x.dtype]  # refuses the dtypes that the kernel would
-    dim, shape = axis_number(dim, x.ndim), list(x.shape) or [1]
-    torch._check_value(k >= 0, lambda: f"k is {k}, which is negative")
-    torch._check_value(k <= shape[dim], lambda: f"k is {k}, but the rows have {shape[dim]} elements")
+    dim, shape = _checked_dim(x, dim), list(x.shape) or [1]
+    torch._check(k >= 0, lambda: f"k is {k}, which is negative")
+    torch._check(k <= shape[dim], lambda: f"k is {k}, but the rows have {shape[dim]} elements")
     shape[dim] = k
     result_shape = [] if x.ndim == 0 and k == 1 else shape
     return x.new_empty(result_shape), x.new_empty(result_shape, dtype=torch.int64)
@@ -60,6 +76,23 @@ def _save_indices(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tenso
 def _scatter_gradient(ctx: Any, gradient: Tensor, _: Any) -> tuple[Tensor | None, ...]:
     (indices,) = ctx.saved_tensors
     return gradient.new_zeros(ctx.shape).scatter(ctx.dim, indices, gradient), *[None] * ctx.other_count
+
+
+class _WithGradient(torch.autograd.Function):  # type: ignore[misc]
+    """Calls `sort` or `topk`, given last, in a quarter of the time that their operators take."""
+
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        results = arguments[-1](*arguments[:-1])
+        _save_indices(ctx, arguments[:-1], results)
+        ctx.other_count += 1
+        return results
+
+    backward = staticmethod(_scatter_gradient)
+
+
+# The public `apply` first spends 3 microseconds on torch.func, which the caller has ruled out.
+with_gradient = super(torch.autograd.Function, _WithGradient).apply
 
 
 def _batched(operator: Any) -> Callable[..., Any]:
