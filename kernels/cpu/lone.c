@@ -4,8 +4,12 @@
 /* The rule is a copy, so that the compiler knows that the loop's stores leave it alone. */
 #define DEFINE_CONVERSIONS(bits)                                                                             \
     static void encode##bits(key_rule rule, const uint##bits##_t *keys, word *words, size_t count) {         \
-        if (rule.negative_flip == 0) /* as constants, an integer's zeros cost nothing */                     \
-            rule = (key_rule){.flip = rule.flip};                                                            \
+        if (rule.negative_flip == 0) { /* an integer needs only the flip */                                  \
+            ELEMENTWISE for (size_t i = 0; i < count; i++) {                                                 \
+                words[i] = word_of_code(keys[i] ^ (uint##bits##_t)rule.flip);                                \
+            }                                                                                                \
+            return;                                                                                          \
+        }                                                                                                    \
         ELEMENTWISE for (size_t i = 0; i < count; i++) {                                                     \
             words[i] = word_of_code(key_exact_code##bits(&rule, keys[i]));                                   \
         }                                                                                                    \
@@ -32,7 +36,7 @@ void VARIANT(lone)(const row_batch *batch) {
     const bool keys_are_words = key->width == sizeof(word) && key->rule.negative_flip == 0 &&
                                 key->rule.flip == (unsigned_word)SMALLEST_WORD;
 
-    /* As a copy, this beats memcpy, which on AMD's Zen 3 is 8 times slower at some pairs of addresses. */
+    /* As a copy, this beats memcpy, which on AMD's Zen 3 is 5 times slower at some pairs of addresses. */
     if (!keys_are_words || input != output)
         FOR_WIDTH(encode, key->width, key->rule, input, words, batch->count);
     sort_rows(batch, words, word_of_code((unsigned_word)last_code_of(key)));

@@ -4,16 +4,15 @@
 /* Reversing would put equal keys in the wrong order, so falling ones must all differ. */
 static bool is_monotone(const sort_key *key, size_t first, size_t length, bool falls) {
     word words[ENCODED_CHUNK];
-    /* Chunks share a key with the next. They go backwards, as it is at their end that sorted rows grow. */
-    for (size_t end = length; end > 1;) {
-        const size_t count = smaller(end, ENCODED_CHUNK);
-        VARIANT(encode_stable)(key, first + end - count, count, words);
+    /* A chunk shares a key with the next. */
+    for (size_t start = 0; start + 1 < length; start += ENCODED_CHUNK - 1) {
+        const size_t count = smaller(length - start, ENCODED_CHUNK);
+        VARIANT(encode_stable)(key, first + start, count, words);
         word fall_count = 0;
         for (size_t i = 0; i + 1 < count; i++)
             fall_count += words[i] > words[i + 1];
         if ((size_t)fall_count != (falls ? count - 1 : 0))
             return false;
-        end -= count - 1;
     }
     return true;
 }
@@ -29,9 +28,9 @@ bool VARIANT(order_monotone)(const row_batch *batch) {
         const uint32_t length = (uint32_t)row_length(job, row);
         const bool falls =
             length > 1 && code_at(key, key->width, first) > code_at(key, key->width, first + 1);
-        /* A glance at the first row turns most batches away. */
-        if (row == batch->first_row &&
-            !is_monotone(key, first, smaller(length, SHORTEST_MONOTONE_ROW), falls))
+        /* A glance at the first row's end, where sorted rows grow, turns most batches away. */
+        const size_t glance = smaller(length, SHORTEST_MONOTONE_ROW);
+        if (row == batch->first_row && !is_monotone(key, first + length - glance, glance, falls))
             return false;
         if (!is_monotone(key, first, length, falls))
             return false;

@@ -195,7 +195,10 @@ static void sort_shared_piece(void *pieces, size_t index) {
 }
 
 void queue_long_segment(segment_queue *queue, word *start, size_t length, const wanted_places *wanted) {
-    if (wanted == NULL && sort_by_runs(queue, start, length))
-        return;
+    if (wanted == NULL && queue->expects_runs) {
+        queue->expects_runs = sort_by_runs(queue, start, length);
+        if (queue->expects_runs)
+            return;
+    }
     queue_piece(queue, (piece){start, length, SMALLEST_WORD, queue->highest, 0, wanted}, queue->threads);
 }

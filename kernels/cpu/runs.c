@@ -12,7 +12,7 @@ enum {
 
 /* A probe compares this many words with their neighbours, or with those a stride further on. */
 enum { PROBE = 32, STRIDE = 16, PROBE_SPAN = PROBE + STRIDE + 1, FEW = PROBE / 8 };
-enum { JITTER_PROBES = 6, JITTER_BLOCK = 2 * STRIDE };
+enum { JITTER_PROBES = 6, JITTER_BLOCK = 2 * STRIDE, FEWEST_JITTER_BLOCKS = 4 * LANES };
 
 ALWAYS_INLINE size_t count_greater(const word *a, const word *b) {
     vector counts = {0};
@@ -26,6 +26,9 @@ ALWAYS_INLINE size_t count_greater(const word *a, const word *b) {
 }
 
 static void sort_now(segment_queue *queue, word *words, size_t length) {
+    if (rising_length(words, length) == length)
+        return;
+    queue->expects_runs = true;
     queue_segment(queue, words, length);
     finish_queue(queue);
 }
@@ -65,6 +68,12 @@ typedef struct rising_run {
     size_t kept, length;
 } rising_run;
 
+/* Whether most of the next words lie below the last ones kept, so that another run has begun. */
+static bool steps_down(const word *words, rising_run run, size_t length) {
+    return run.kept >= PROBE && run.length + PROBE <= length &&
+           count_greater(words + run.kept - PROBE, words + run.length) > PROBE / 2;
+}
+
 /* One of two neighbours that fall is out of place, so both become strays. The run ends where they cost more
  * than the words before them have saved. */
 static rising_run take_rising(word *words, size_t length) {
@@ -76,7 +85,7 @@ static rising_run take_rising(word *words, size_t length) {
                 pass_strays(words + run.kept, run.length - run.kept, count);
             run = (rising_run){run.kept + count, run.length + count};
             credit = smaller(credit + count, MOST_CREDIT);
-        } else if (credit >= STRAY_COST) {
+        } else if (credit >= STRAY_COST && !steps_down(words, run, length)) {
             run = (rising_run){run.kept - 1, run.length + 1};
             credit -= STRAY_COST;
         } else {
@@ -108,29 +117,45 @@ static void sort_blocks(segment_queue *queue, word *words, size_t length) {
     }
 }
 
-/* One probe turns random words away. */
-static rising_run take_run(segment_queue *queue, word *words, size_t length) {
+/* One probe turns random words away. A falling run that is too short is only measured. */
+static rising_run take_run(segment_queue *queue, word *words, size_t length, size_t shortest) {
     if (length / 2 < PROBE_SPAN)
         return (rising_run){0, 0};
     const size_t falls = count_greater(words, words + STRIDE);
     if (falls > FEW && falls < PROBE - FEW)
         return (rising_run){0, 0};
-    if (falls > FEW)
-        reverse_words(words, falling_length(words, length));
-    if (has_jitter(words, length))
+    if (falls > FEW) {
+        const size_t falling = falling_length(words, length);
+        if (falling < shortest)
+            return (rising_run){0, falling};
+        reverse_words(words, falling);
+    }
+    if (length / JITTER_BLOCK >= FEWEST_JITTER_BLOCKS && has_jitter(words, length))
         sort_blocks(queue, words, length);
     return take_rising(words, length);
 }
 
+/* What sorting these words on their own would cost, counted in words. Few would leave most lanes idle. */
+static size_t cost_of_lanes(word *words, size_t length) {
+    return sort_if_monotone(words, length) ? 0 : smaller(length, NETWORK_LIMIT) * LANES;
+}
+
 bool sort_by_runs(segment_queue *queue, word *words, size_t length) {
+    /* This suggests few values, which quicksort sets apart faster than a merge could join them. */
+    if (words[0] == words[length / SEGMENT_PER_HEAD])
+        return false;
     /* The second try finds a run that follows a short head. */
     for (size_t start = 0, tries = 0; tries < 2; tries++) {
-        const rising_run run = take_run(queue, words + start, length - start);
+        const rising_run run = take_run(queue, words + start, length - start, length / SEGMENT_PER_RUN);
         const size_t kept_end = start + run.kept, end = start + run.length;
         if (run.kept < length / SEGMENT_PER_RUN) {
             start = larger(end, length / SEGMENT_PER_HEAD);
             continue;
         }
+        if (cost_of_lanes(words, start) + cost_of_lanes(words + kept_end, end - kept_end) +
+                cost_of_lanes(words + end, length - end) >
+            run.kept / 3)
+            return false;
         sort_now(queue, words + kept_end, end - kept_end);
         merge_runs(words + start, run.kept, run.length, queue->threads);
         sort_now(queue, words, start);

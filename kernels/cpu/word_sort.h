@@ -39,8 +39,9 @@ typedef struct wanted_places {
 /* Class 0 fits half a block, and class c fits c blocks. */
 typedef struct segment_queue {
     segment_group classes[CLASS_COUNT];
-    size_t threads; /* for one long segment */
-    word highest;   /* no word is above it */
+    size_t threads;    /* for one long segment */
+    word highest;      /* no word is above it */
+    bool expects_runs; /* until a long segment has none, which bounds the time lost in looking */
     lookahead upcoming;
 } segment_queue;
 
@@ -61,6 +62,7 @@ static inline void empty_group(segment_group *group) {
 static inline void start_queue(segment_queue *queue, size_t threads) {
     queue->threads = threads;
     queue->highest = LARGEST_WORD;
+    queue->expects_runs = true;
     queue->upcoming = (lookahead){NULL, 0};
     for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
         empty_group(&queue->classes[size_class]);
