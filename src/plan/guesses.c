@@ -101,7 +101,8 @@ node *guess_started_rows(const sort_plan *plan, node *starts) {
     if (!plan_is_table(plan) || !starts->is_integer || starts->dims != 1 ||
         !name_is_of_starts(starts->name) || is_remapped(plan, starts, NULL) ||
         (offsets_in(starts) && !offsets_in(starts)->are_counts) ||
-        !tree_note(plan->tree, read_last_start(starts, &last)) || last < starts->sides[0])
+        !tree_note(plan->tree, read_last_start(starts, &last)) || last < starts->sides[0] ||
+        starts->sides[0] == 0)
         return NULL;
     const node_list nearby =
         node_datasets_near(starts->parent->parent ? starts->parent->parent : starts->parent);

@@ -88,14 +88,14 @@ static status compare_column(const node *list, const uneven_level *level, row_co
 }
 
 bool level_has_lengths(const uneven_level *level, const node *list) {
-    row_comparison found;
+    row_comparison found = {0};
     return list->dims == 1 && list->sides[0] == level->rows &&
            tree_note(list->tree, compare_column(list, level, &found)) && found.lengths;
 }
 
 static status add_if_starts(sort_plan *plan, const column *moved, uneven_level *level) {
     const node *dataset = moved->internal ? NULL : plan_find(plan, &moved->data.place);
-    row_comparison found;
+    row_comparison found = {0};
     /* Where every row has one element, any column that counts the records would pass. */
     if (!dataset || !dataset->is_integer || dataset->dims != 1 ||
         location_same(&dataset->place, &level->offsets.data.place) ||
