@@ -127,8 +127,10 @@ static status examine_values(row_offsets *found) {
 }
 
 /* Summing reads the whole list, so counts must be called so. */
-static bool is_named_as_counts(const char *name) {
-    return name_has_word(name, "n num count counts len lens length lengths size sizes multiplicity") &&
+static bool is_named_as_counts(const node *dataset) {
+    const char *name = dataset->name;
+    return (name_has_word(name, "n num count counts len lens length lengths size sizes multiplicity") ||
+            (name_has_word(name, "cnt") && !dataset->tree->older_rules)) &&
            !name_has_word(name, "class bin hist histogram shape dims");
 }
 
@@ -172,7 +174,7 @@ static row_offsets find_by_values(node *dataset) {
             return found;
     }
     row_offsets counts = {.dataset = dataset};
-    const bool may_count = dataset->is_integer && is_named_as_counts(dataset->name);
+    const bool may_count = dataset->is_integer && is_named_as_counts(dataset);
     return may_count && tree_note(dataset->tree, examine_counts(&counts)) && counts.home ? counts
                                                                                          : (row_offsets){0};
 }

@@ -80,7 +80,8 @@ bool parts_labels_axis(const key_places *places, node *dataset) {
 static bool has_row_for_each_place(const key_places *places, const row_offsets *offsets) {
     const uint64_t count = offsets->dataset->sides[0], length = places->key->sides[0];
     return ((count == length && !offsets->needs_zero) || (count == length + 1 && !offsets->are_counts)) &&
-           (!node_same(offsets->dataset, places->key) || (offsets->are_counts && offsets->declared)) &&
+           (!node_same(offsets->dataset, places->key) ||
+            (offsets->are_counts && !places->key->tree->older_rules)) &&
            may_be_same(sorted_dimension(places), formats_dimension(offsets->dataset, 0));
 }
 

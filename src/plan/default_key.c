@@ -48,6 +48,10 @@ static node *find_shuffled(sort_plan *plan, const text_list *others) {
         return found;
     found = find_any_column(plan, others);
     plan->shuffles_file = found != NULL;
+    /* A result may have lost its format. */
+    const node_list all = node_descendants(plan->spec.describes_result ? tree_find(plan->tree, "/") : NULL);
+    for (size_t i = 0; !found && i < all.count; i++)
+        found = node_find_attribute(all.items[i], STAMP_ATTRIBUTE) ? all.items[i] : NULL;
     return found;
 }
 

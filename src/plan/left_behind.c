@@ -238,7 +238,7 @@ static const char *describe(const search *state, forgotten_kind kind) {
         return tree_format(tree, "%s may hold positions along the sorted axis, which would be stale", names);
     case FORGOTTEN_STARTED_ROWS:
         return tree_format(tree,
-                           "%s may have a row for each record, starting where %s says, but has no counts",
+                           "%s may have a row for each record, starting where %s says, and cannot follow",
                            names, found->reason);
     default:
         return tree_format(tree, "%s would no longer fit the key's places (%s)", names, found->reason);

@@ -59,6 +59,7 @@ typedef struct row_comparison {
     integer_reader *column;
     int64_t start, base; /* the base is -1 until a row has elements */
     bool starts, lengths;
+    bool uneven; /* so that a column that rises in equal steps cannot pass for their starts */
 } row_comparison;
 
 /* An empty row may start anywhere. It ends the scan with STATUS_BAD_INPUT once nothing matches. */
@@ -72,6 +73,8 @@ static status compare_rows(void *context, uint64_t first, uint64_t count, const 
         if (ends[i] > state->start && state->base < 0)
             state->base = value == 1;
         state->starts &= ends[i] <= state->start || value - state->base == state->start;
+        state->uneven |= first + i - zero + 1 < state->level->rows &&
+                         ends[i] != (int64_t)(first + i - zero + 1) * (ends[i] - state->start);
         if (!state->starts && !state->lengths)
             return STATUS_BAD_INPUT;
     }
@@ -96,13 +99,23 @@ bool level_has_lengths(const uneven_level *level, const node *list) {
 static status add_if_starts(sort_plan *plan, const column *moved, uneven_level *level) {
     const node *dataset = moved->internal ? NULL : plan_find(plan, &moved->data.place);
     row_comparison found = {0};
-    /* Where every row has one element, any column that counts the records would pass. */
     if (!dataset || !dataset->is_integer || dataset->dims != 1 ||
-        location_same(&dataset->place, &level->offsets.data.place) ||
-        !(name_is_of_starts(dataset->name) || (level->length > level->rows && level->rows > 3)) ||
-        node_list_has(&plan->left, dataset) || (!level->are_counts && plan_leaves_all(plan)) ||
+        location_same(&dataset->place, &level->offsets.data.place) || node_list_has(&plan->left, dataset) ||
+        (!level->are_counts && plan_leaves_all(plan)) ||
         !tree_note(plan->tree, compare_column(dataset, level, &found)) || !found.starts || found.base < 0)
         return STATUS_OK;
+    /* Without a telling name, the values must be proof enough. */
+    if (!name_is_of_starts(dataset->name) &&
+        !(found.uneven && level->rows > 3 && level->length > level->rows))
+        return STATUS_OK;
+    const bool is_asked_for = plan->spec.carry_all.count + plan->spec.carry_uneven.count > 0;
+    if (!found.uneven && !is_asked_for)
+        return fail(STATUS_BAD_INPUT,
+                    "%s may hold the starts of the rows of %s; add --carry-all / to rewrite it, or %s %s to "
+                    "move it as it is",
+                    dataset->place.path, level->offsets.path,
+                    plan_option(plan, "--carry", dataset->place.path),
+                    plan_option(plan, "--leave", dataset->place.path));
     bool is_key = false;
     for (size_t k = 0; k < plan->key_count; k++)
         is_key |= &plan->columns[plan->keys[k].column] == moved;
@@ -121,11 +134,45 @@ static status add_if_starts(sort_plan *plan, const column *moved, uneven_level *
     return STATUS_OK;
 }
 
-status plan_find_starts(sort_plan *plan) {
+static status lies_within(const node *list, uint64_t length, bool *within) {
+    SCOPED_INTEGER_READER(reader);
+    TRY(integer_reader_open(list, NULL, &reader));
+    int64_t value = 0, highest = 0;
+    for (uint64_t i = 0; value <= (int64_t)length && i < list->sides[0]; i++) {
+        TRY(integer_reader_get(&reader, i, &value));
+        highest = value > highest ? value : highest;
+    }
+    *within = highest > 1 && highest <= (int64_t)length;
+    return STATUS_OK;
+}
+
+/* Counts that merely add up do not prove that the rows follow each other. */
+static status check_no_other_starts(sort_plan *plan, const column *moved, uneven_level *level) {
+    const node *dataset = plan_find(plan, &moved->data.place);
+    bool within = false;
+    if (!level->are_counts || !dataset || !dataset->is_integer || dataset->dims != 1 ||
+        !name_is_of_starts(dataset->name) || node_list_has(&plan->left, dataset) ||
+        formats_offsets(plan_find(plan, &level->offsets.data.place)).dataset ||
+        !tree_note(plan->tree, lies_within(dataset, level->length, &within)) || !within)
+        return STATUS_OK;
+    return fail(STATUS_BAD_INPUT,
+                "%s may say where the rows of %s start, and then they do not follow each other; --leave "
+                "their data, or add %s %s if it does not",
+                dataset->place.path, level->offsets.path, plan_option(plan, "--carry", dataset->place.path),
+                plan_option(plan, "--leave", dataset->place.path));
+}
+
+static status for_other_columns(sort_plan *plan,
+                                status (*visit)(sort_plan *, const column *, uneven_level *)) {
     const record_parts *records = plan->records;
     for (size_t l = 0; !plan->spec.describes_result && l < records->level_count; l++)
         for (size_t c = 0; !records->levels[l]->parent && c < plan->column_count; c++)
             if (!records_find(plan, &plan->columns[c].data.place))
-                TRY(add_if_starts(plan, &plan->columns[c], records->levels[l]));
+                TRY(visit(plan, &plan->columns[c], records->levels[l]));
     return tree_status(plan->tree);
+}
+
+status plan_find_starts(sort_plan *plan) {
+    TRY(for_other_columns(plan, add_if_starts));
+    return for_other_columns(plan, check_no_other_starts);
 }

@@ -96,6 +96,10 @@ static bool has_rows(const node *offsets, uint64_t rows) {
     return offsets->dims > 0 && (offsets->sides[0] == rows || offsets->sides[0] == rows + 1);
 }
 
+static bool are_counts_of_records(const sort_plan *plan, const row_offsets *found) {
+    return found && found->are_counts && !found->declared && found->dataset->sides[0] == plan->shape.count[0];
+}
+
 /* Offsets that the format or their name ties to this very dataset. */
 static node *own_offsets(node *dataset) {
     const offsets_list all = offsets_of(dataset);
@@ -145,6 +149,9 @@ static status guess_offsets(sort_plan *plan, node *dataset, node **offsets) {
         fitting = nearby;
     if (fitting.count == 0)
         TRY(list_fitting(plan, node_descendants(node_root(dataset)), dataset, records, &fitting));
+    if (fitting.count == 0 && likely.count > 0 && are_counts_of_records(plan, likely.items[0]) &&
+        !plan->spec.older)
+        node_list_add(&fitting, likely.items[0]->dataset);
     *offsets = fitting.count ? fitting.items[0] : NULL;
     if (fitting.count > 1)
         return fail(STATUS_BAD_INPUT,
@@ -197,6 +204,9 @@ static status add_levels(const uneven_planner *planner, node *offsets, int depth
     if (depth == DEEPEST_NESTING)
         return fail(STATUS_BAD_INPUT, "the offsets %s are nested in themselves, or over %d deep",
                     offsets->place.path, DEEPEST_NESTING);
+    const row_offsets *held = offsets_in(offsets);
+    if (are_counts_of_records(planner->plan, held))
+        return plan_add_counted_level(planner->plan, offsets, held->end, level);
     TRY(find_outer(planner, offsets, &outer));
     if (outer)
         TRY(add_levels(planner, outer, depth + 1, &parent));

@@ -210,3 +210,17 @@ def test_a_view_of_some_places_is_refused():
     assert "--leave /train" in refusal("--key", "t/v")
     sort("--key", "t/v", "--leave", "train")
     assert read("train") == [1, 2]
+
+
+def test_a_column_in_equal_steps_is_not_taken_for_the_starts_of_equal_rows():
+    def write_steps(name):
+        steps = {name: ("station", [0, 2, 4, 6], {}), "reading": ("obs", range(8), {})}
+        write_netcdf(
+            sizes=("station", [2] * 4, {"sample_dimension": "obs"}), **steps, id=("station", [4, 3, 2, 1], {})
+        )
+
+    write_steps("hour")
+    sort("--key", "id")
+    assert read("hour") == [6, 4, 2, 0]
+    write_steps("start")
+    assert "may hold the starts" in refusal("--key", "id")

@@ -342,6 +342,8 @@ def test_rows_may_be_given_by_counts_and_starts(given, expected, top, ranks):
     [
         ({"nJet": [2, 1, 4]}, "--key x", "--counts /nJet"),
         ({"nJet": [2, 1, 4]}, "--key id --carry /", "/x has an uneven row"),
+        ({"nJet": [2, 1, 4]}, "--key nJet --carry id", "/x has an uneven row"),
+        ({"count": [2, 1, 4], "start": [5, 0, 1]}, "--key id --carry-all /", "do not follow each other"),
         ({"start": [0, 2, 4]}, "--key id --carry-all /", "starting where /start says"),
         ({"count": [2, 4, 1], "at": [1, 3, 7]}, "--key id --carry-all /", "/count cuts /x into rows too"),
     ],
@@ -349,6 +351,13 @@ def test_rows_may_be_given_by_counts_and_starts(given, expected, top, ranks):
 def test_rows_that_cannot_be_followed_are_refused(given, options, cause):
     write({"id": [3, 1, 2], "x": np.arange(7.0), **given})
     assert cause in refusal(*options.split())
+
+
+@pytest.mark.parametrize("rows", ["x", "x=hit_cnt"])
+def test_counts_may_be_the_key_and_stand_for_offsets(rows):
+    write({"hit_cnt": [2, 1, 4], "x": np.arange(7.0)})
+    sort("--key", "hit_cnt", "--carry-uneven", rows, "--verify")
+    assert read("x") == [2, 0, 1, 3, 4, 5, 6]
 
 
 def test_region_references_are_refused():
