@@ -8,7 +8,8 @@ foreach(bits 64 32 16 8)
 endforeach()
 
 add_library(rowsort_cuda OBJECT ${key_sorts} backend.cu binning.cu copy_first.cu gather.cu groups.cu
-                                middle_axis.cu quantiles.cu radix_select.cu radix_sort.cu ranks.cu scan.cu
-                                select.cu short_groups.cu short_rows.cu small_k.cu sort.cu threshold.cu top_k.cu)
+                                middle_axis.cu quantiles.cu radix_select.cu radix_sort.cu ranks.cu
+                                ranks_by_search.cu scan.cu select.cu short_groups.cu short_rows.cu small_k.cu
+                                sort.cu threshold.cu top_k.cu)
 target_include_directories(rowsort_cuda PRIVATE . .. ../include)
 set_target_properties(rowsort_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON CUDA_VISIBILITY_PRESET hidden)

@@ -1,16 +1,20 @@
 #include "binning.cuh"
 
+#include <algorithm>
+
 namespace rowsort {
 namespace {
 
 constexpr int THREADS = 256, ROWS_PER_THREAD = 8, ROWS_PER_BLOCK = THREADS * ROWS_PER_THREAD;
 constexpr int NO_CLASS = -1;
 
-__device__ void list_tiles(const TileList &list, Span row, size_t tile_count) {
+__device__ void list_tiles(const TileList &list, Span row, size_t row_number, size_t tile_count) {
     const size_t first = atomicAdd(list.count, static_cast<unsigned long long>(tile_count));
     for (size_t number = 0; number < tile_count && first + number < list.capacity; number++) {
         list.rows[first + number] = row;
         list.numbers[first + number] = uint32_t(number);
+        if (list.row_numbers != nullptr)
+            list.row_numbers[first + number] = row_number;
     }
 }
 
@@ -41,8 +45,9 @@ __global__ void __launch_bounds__(THREADS) fill_bins(const Rows rows, const __gr
             if (length > bins.bounds[bins.class_count]) {
                 if (bins.sort_tiles.capacity == 0)
                     continue;
-                list_tiles(bins.sort_tiles, spans[i], bins.tiles.for_sorting(length));
-                list_tiles(bins.merge_tiles, spans[i], bins.tiles.for_merging(length));
+                const size_t row = first + i * THREADS + thread;
+                list_tiles(bins.sort_tiles, spans[i], row, bins.tiles.for_sorting(length));
+                list_tiles(bins.merge_tiles, spans[i], row, bins.tiles.for_merging(length));
             } else if (length > bins.bounds[0]) {
                 for (classes[i] = 0; length > bins.bounds[classes[i] + 1];)
                     classes[i]++;
@@ -70,27 +75,34 @@ __global__ void __launch_bounds__(THREADS) fill_bins(const Rows rows, const __gr
     }
 }
 
+/* A kernel costs some microseconds even for an empty list. So a class joins the next larger one, if its rows
+ * cannot take longer than that there. */
+void join_small_classes(const Rows &rows, Bins &bins) {
+    constexpr size_t CHEAP_SLOTS = 1 << 25;
+    for (int c = bins.class_count - 1; c > 0; c--)
+        if (rows.most_longer_than(bins.bounds[c - 1]) <= CHEAP_SLOTS / bins.bounds[c + 1]) {
+            std::copy(bins.bounds + c + 1, bins.bounds + bins.class_count + 1, bins.bounds + c);
+            bins.class_count--;
+        }
+}
+
 } // namespace
 
 void bin_rows(Queue &queue, const Rows &rows, Bins &bins) {
+    join_small_classes(rows, bins);
     const size_t list_count = bins.class_count + 2;
     unsigned long long *const counts = queue.take<unsigned long long>(list_count);
     unsigned long long *next_count = counts;
     const auto make_list = [&](size_t capacity, bool numbered) {
         return TileList{queue.take<Span>(capacity), numbered ? queue.take<uint32_t>(capacity) : nullptr,
-                        next_count++, capacity};
-    };
-    const auto most_rows_above = [&](size_t bound) {
-        return smaller(rows.count, rows.element_count / (bound + 1));
+                        next_count++, capacity,
+                        bins.with_row_numbers ? queue.take<size_t>(capacity) : nullptr};
     };
 
-    for (int c = 0; c < bins.class_count; c++) {
-        bins.classes[c] = make_list(most_rows_above(bins.bounds[c]), false);
-        if (bins.with_row_numbers)
-            bins.classes[c].row_numbers = queue.take<size_t>(bins.classes[c].capacity);
-    }
+    for (int c = 0; c < bins.class_count; c++)
+        bins.classes[c] = make_list(rows.most_longer_than(bins.bounds[c]), false);
     /* Cutting the elements into rows adds at most one tile per row. */
-    if (const size_t long_rows = most_rows_above(bins.bounds[bins.class_count]);
+    if (const size_t long_rows = rows.most_longer_than(bins.bounds[bins.class_count]);
         long_rows != 0 && bins.tiles.run_length != 0) {
         bins.sort_tiles = make_list(bins.tiles.for_sorting(rows.element_count) + long_rows, true);
         bins.merge_tiles = make_list(bins.tiles.for_merging(rows.element_count) + long_rows, true);

@@ -21,7 +21,7 @@ struct LongRowTiles {
 };
 
 struct Bins {
-    static constexpr int MAX_CLASSES = 24;
+    static constexpr int MAX_CLASSES = 32;
 
     /* Class c has the rows longer than bounds[c] and no longer than bounds[c + 1]. */
     int class_count;
@@ -39,7 +39,7 @@ struct Bins {
 };
 
 /* Given the bounds and `tiles`, takes the lists from the workspace and fills them. A list that no row could
- * belong to gets no capacity. */
+ * belong to gets no capacity. A small job ends up with fewer classes. */
 void bin_rows(Queue &queue, const Rows &rows, Bins &bins);
 
 } // namespace rowsort

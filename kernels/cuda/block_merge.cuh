@@ -35,24 +35,36 @@ DEVICE_INLINE void stage_line(T *slots, const T (&items)[COUNT], int line, RunPa
  * of the first run comes before that share unless its rival, a fixed distance on, is smaller. */
 template <int COUNT, class T>
 DEVICE_INLINE unsigned find_split(const T *slots, RunPair pair) {
-    const int lines_left = pair.end - int(threadIdx.x);
-    const T *rivals = slots + lines_left * (COUNT + 1) + pair.skew;
-    const unsigned last_line = min(pair.middle, int(threadIdx.x));
-    unsigned line = max(pair.first, pair.middle - lines_left);
-    for (unsigned high = last_line; line < high;) {
-        const unsigned probe = (line + high) / 2, slot = probe * (COUNT + 1) + COUNT - 1;
-        if (precedes(rivals[slot], slots[slot]))
-            high = probe;
-        else
-            line = probe + 1;
-    }
-    unsigned slot = line * (COUNT + 1);
-    if (line < last_line) {
+    constexpr unsigned SIZE = sizeof(T), LINE = (COUNT + 1) * SIZE;
+    const int lines_left = pair.end - int(threadIdx.x), line = max(pair.first, pair.middle - lines_left);
+    const int lines = min(pair.middle, int(threadIdx.x)) - line;
+    const unsigned to_rival = lines_left * LINE + pair.skew * SIZE;
+    const auto is_before = [&](unsigned address, int slot) {
+        return !precedes(at_shared_address<T>(address + to_rival)[slot], at_shared_address<T>(address)[slot]);
+    };
+    unsigned address = shared_address(slots) + line * LINE;
+    if (lines > 0) {
+        /* The first step leaves a power of two of lines to choose from. */
+        const unsigned end = address + lines * LINE;
+        unsigned span = LINE << (31 - __clz(lines)), probe = end + LINE - span;
+#pragma unroll 1
+        do {
+            address = is_before(probe, -2) ? probe : address;
+            span /= 2;
+            probe = address + span;
+        } while (span >= LINE);
+        if (address < end) {
 #pragma unroll
-        for (int step = COUNT / 2; step > 0; step /= 2)
-            slot += precedes((rivals + slot)[step - 1], (slots + slot)[step - 1]) ? 0 : step;
+            for (int level = 0; (COUNT - 1) >> level > 0; level++) {
+                const int step = (((COUNT - 1) >> level) + 1) / 2;
+                if (is_before(address, step - 1))
+                    address += step * SIZE;
+                forget(address);
+            }
+        }
     }
-    return slot - line;
+    const unsigned slot = (address - shared_address(slots)) / SIZE;
+    return slot - slot / (COUNT + 1);
 }
 
 /* Reads `from_first` items of the first run from the split on, and the rest `run_distance` slots further. */
@@ -83,8 +95,7 @@ DEVICE_INLINE void read_columns(T (&items)[COUNT], const T *slots, unsigned spli
  * after staging the runs, and may write to the slots again at once. */
 template <int MAX_THREADS, class T, int COUNT>
 DEVICE_INLINE void merge_pair(T (&items)[COUNT], const T *slots, RunPair pair, bool active) {
-    static_assert(COUNT <= 32 && (COUNT & (COUNT - 1)) == 0 &&
-                  MAX_THREADS * (COUNT + 1) * T::WORDS < 1 << 16);
+    static_assert(COUNT <= 32 && MAX_THREADS * (COUNT + 1) * T::WORDS < 1 << 16);
     __shared__ unsigned splits[MAX_THREADS];
     slots += pair.shift;
     __syncthreads();
@@ -118,12 +129,14 @@ struct WarpShare {
     }
     template <class Codec>
     DEVICE_INLINE void store_output(const Codec &codec, T (&items)[COUNT]) const {
-        store_sorted<COUNT, WARP * COUNT>(codec, slots, items, place, [&](int) { return span; });
+        store_sorted<BANK_PERIOD<T, COUNT>, WARP * COUNT>(codec, slots, items, place,
+                                                          [&](int) { return span; });
     }
     template <class RunItem>
     DEVICE_INLINE void store_run(RunItem *run, const RunItem (&items)[COUNT]) const {
         const auto span_of = [&](int) { return span; };
-        Striped<COUNT, WARP * COUNT, RunItem, COUNT, decltype(span_of)>(items, place, slots, span_of)
+        Striped<BANK_PERIOD<T, COUNT>, WARP * COUNT, RunItem, COUNT, decltype(span_of)>(items, place, slots,
+                                                                                        span_of)
             .store(run, [](RunItem item) { return item; });
     }
 };

@@ -57,6 +57,9 @@ struct KeySort {
 /* Leaves room for a tied NaN's index in every float type; see Codec::tie. */
 constexpr size_t MAX_INDEXED_LENGTH = 4'000'000'000;
 
+/* The same for a TileItem. */
+constexpr size_t MAX_TILE_ITEM_LENGTH = 1 << 19;
+
 template <class Key_, bool INDEXED_>
 struct Codec {
     using Key = Key_;
@@ -73,13 +76,19 @@ struct Codec {
     Key first_nan;       /* for floats, NaNs have the highest codes or the lowest, starting with this one */
     Key last_nan_offset; /* from first_nan */
     int nan_bits;        /* that tell NaNs apart */
+    Key direction, encoding_offset, decoding_offset; /* see flip */
 
     explicit Codec(const KeySort &key_sort)
         : sort(key_sort), padding(exact_bits(sort.rule, Key(~Key(0)))),
           first_zero(Key(Key(~Key(0)) / 2 - sort.rule.nan_shift)),
           first_nan(Key(0 - sort.rule.nan_count - sort.rule.nan_shift)),
           last_nan_offset(Key(2 * sort.rule.nan_count - 1)),
-          nan_bits(__builtin_popcountll(sort.rule.nan_count) + 1) {}
+          nan_bits(__builtin_popcountll(sort.rule.nan_count) + 1),
+          direction(sort.rule.flip % 2 == 1 ? Key(~Key(0)) : !WIDE) {
+        const Key flipped_zero = WIDE ? direction : 0;
+        encoding_offset = Key(sort.rule.flip - sort.rule.nan_shift - flipped_zero);
+        decoding_offset = Key((sort.rule.nan_shift ^ sort.rule.flip) - flipped_zero);
+    }
 
     /* The zeros are equal keys with different codes, and so are the NaNs. Tying an item trades the places of
      * its index and of the code's bits that tell such keys apart. That gives the stable order and, unlike
@@ -110,9 +119,10 @@ struct Codec {
             for (int i = 0; i < COUNT; i++)
                 keys[i] = i * STRIDE < length - first ? source[i * STRIDE] : padding;
         }
+        encode(keys);
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
-            items[i] = TileItem::make(exact_code(sort.rule, keys[i]), first + i * STRIDE);
+            items[i] = TileItem::make(keys[i], first + i * STRIDE);
         tie(items, (length - first + STRIDE - 1) / STRIDE);
     }
 
@@ -131,12 +141,51 @@ struct Codec {
     template <class T, int COUNT>
     DEVICE_INLINE void decode(RunItem (&decoded)[COUNT], T (&items)[COUNT]) const {
         untie(items);
+        Key keys[COUNT];
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
-            decoded[i] = RunItem::make(exact_bits(sort.rule, Key(items[i].code())), items[i].index());
+            keys[i] = COUNT <= FEW_KEYS ? exact_bits(sort.rule, Key(items[i].code()))
+                                        : flip(Key(items[i].code()), decoding_offset);
+        if (COUNT > FEW_KEYS)
+            flip_negative_floats(keys);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            decoded[i] = RunItem::make(keys[i], items[i].index());
+    }
+
+    /* Gives each key's exact_code, in fewer instructions. */
+    template <int COUNT>
+    DEVICE_INLINE void encode(Key (&keys)[COUNT]) const {
+        if (COUNT > FEW_KEYS)
+            flip_negative_floats(keys);
+#pragma unroll
+        for (Key &key : keys)
+            key = COUNT <= FEW_KEYS ? exact_code(sort.rule, key) : flip(key, encoding_offset);
     }
 
   private:
+    /* So few keys do not earn back a branch on their type. */
+    static constexpr int FEW_KEYS = 4;
+
+    /* A rule flips all of a key's lower bits or none, so flipping and shifting is one multiply-add. */
+    DEVICE_INLINE Key flip(Key key, Key offset) const {
+        return WIDE ? Key((key ^ direction) + offset) : Key(key * uint32_t(direction) + offset);
+    }
+
+    template <int COUNT>
+    DEVICE_INLINE void flip_negative_floats(Key (&keys)[COUNT]) const {
+        constexpr Key MAGNITUDE = Key(~Key(0)) >> 1;
+        if (sort.rule.negative_flip == 0)
+            return;
+        /* The networks for lone keys would lose 6% if they shared their factor, in an ordinary register. */
+        const uint32_t minus_one = 2 * uint32_t(sort.rule.negative_flip) + 1;
+#pragma unroll
+        for (Key &key : keys)
+            if (key > MAGNITUDE)
+                key =
+                    WIDE ? key ^ MAGNITUDE : Key(key * (INDEXED ? hidden_minus_one : minus_one) + MAGNITUDE);
+    }
+
     DEVICE_INLINE bool is_zero(Key code) const {
         return Key(code | 1) == Key(first_zero + 1);
     }
@@ -160,14 +209,14 @@ struct Codec {
         if (any_zero) {
 #pragma unroll
             for (T &item : items) {
-                forget(item.words[T::WORDS - 1]);
+                forget(item.parts[T::PARTS - 1]);
                 item = is_zero(Key(item.code())) ? trade_zero_bit<UNDO>(item) : item;
             }
         }
         if (any_nan) {
 #pragma unroll
             for (T &item : items) {
-                forget(item.words[T::WORDS - 1]);
+                forget(item.parts[T::PARTS - 1]);
                 item = is_nan(Key(item.code())) ? trade_nan_bits<UNDO>(item) : item;
             }
         }

@@ -10,7 +10,8 @@ namespace rowsort {
 
 /* A tile's place in the group of runs that it helps to merge. */
 struct MergeTile {
-    Span group; /* empty if the tile has nothing to do in this pass */
+    Span group;  /* empty if the tile has nothing to do in this pass */
+    Span target; /* of the tile's merged items; empty if none of them are kept */
     size_t rank;
     int run_count;
     int passes_left;
@@ -20,6 +21,7 @@ struct MergePass {
     Work work;
     Runs runs;
     size_t tile_length;
+    Kept kept;
     /* What cut_runs finds: each tile's place, and for each of its runs how many items come before it. */
     MergeTile *tiles;
     size_t *cuts;
@@ -37,7 +39,10 @@ struct MergePass {
         const int passes_left = runs.passes_left(tile.row.length);
         if (passes_left == 0 || rank >= group.length)
             return {};
-        return {group, rank, int(divide_up(group.length, runs.length)), passes_left};
+        const size_t row_index = work.is_listed() ? index : index / work.tiles_per_row;
+        const Span merged = passes_left == 1 ? kept.target(work, row_index, group) : group;
+        return {group, merged.part(rank, tile_length), rank, int(divide_up(group.length, runs.length)),
+                passes_left};
     }
     DEVICE_INLINE Span run(const MergeTile &tile, int way) const {
         return tile.group.part(way * runs.length, runs.length);

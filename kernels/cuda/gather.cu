@@ -26,6 +26,7 @@ struct StableCode {
 template <class Unit, class Convert>
 struct Gather {
     Rows rows;
+    size_t left_out; /* of each even row of the input, which is that much longer */
     Indices order;
     const Unit *input;
     Unit *output;
@@ -51,13 +52,15 @@ struct Gather {
         const size_t element = element_of(unit);
         if (element >= rows.element_count)
             return NOWHERE;
-        const Span row = rows.at(rows.offsets != nullptr ? rows.find(element, first_row, last_row)
-                                                         : element / rows.length);
+        const size_t number =
+            rows.offsets != nullptr ? rows.find(element, first_row, last_row) : element / rows.length;
+        const Span row = rows.at(number);
         const size_t column = element - row.begin;
         if (column >= row.length)
             return NOWHERE;
         const size_t index = order.data != nullptr ? given_index : column;
-        return index < row.length ? unit + (index - column) * units_per_element : NOWHERE;
+        return index < row.length + left_out ? unit + (number * left_out + index - column) * units_per_element
+                                             : NOWHERE;
     }
 };
 
@@ -100,8 +103,9 @@ __global__ void __launch_bounds__(THREADS)
 
 template <class Unit, class Convert>
 void launch_gather(Queue &queue, const Rows &rows, Indices order, const void *input, void *output,
-                   size_t element_size, const Convert &convert) {
+                   size_t element_size, const Convert &convert, size_t left_out = 0) {
     const Gather<Unit, Convert> gather = {rows,
+                                          left_out,
                                           order,
                                           static_cast<const Unit *>(input),
                                           static_cast<Unit *>(output),
@@ -115,14 +119,14 @@ void launch_gather(Queue &queue, const Rows &rows, Indices order, const void *in
 } // namespace
 
 void gather(Queue &queue, const Rows &rows, Indices order, const void *input, void *output,
-            size_t element_size) {
+            size_t element_size, size_t left_out) {
     if (order.data == nullptr && rows.offsets == nullptr)
         return queue.copy(output, input, rows.element_count * element_size);
     const uintptr_t bits = reinterpret_cast<uintptr_t>(input) | reinterpret_cast<uintptr_t>(output) |
                            element_size | sizeof(uint64_t);
     const size_t widest_aligned_unit = bits & (0 - bits);
     with_word(widest_aligned_unit, [&](auto unit) {
-        launch_gather<decltype(unit)>(queue, rows, order, input, output, element_size, Unchanged());
+        launch_gather<decltype(unit)>(queue, rows, order, input, output, element_size, Unchanged(), left_out);
     });
 }
 

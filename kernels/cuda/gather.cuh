@@ -7,8 +7,9 @@
 
 namespace rowsort {
 
+/* Even rows of the input may be longer than `rows`, by `left_out` elements each. */
 void gather(Queue &queue, const Rows &rows, Indices order, const void *input, void *output,
-            size_t element_size);
+            size_t element_size, size_t left_out = 0);
 
 /* Writes the key's stable codes in place of its values. */
 void gather_codes(Queue &queue, const Rows &rows, Indices order, const sort_key &key, void *codes);

@@ -105,10 +105,9 @@ class Pieces {
     int end_line;
 };
 
-template <class Codec, class Tune = MergeTuning<Codec::RunItem::WORDS>>
+template <class Codec, class T, class Tune = MergeTuning<T::WORDS>>
 __global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS_PER_SM)
     merge_runs(const Codec codec, const MergePass pass) {
-    using T = typename Codec::RunItem;
     constexpr int COUNT = Tune::COUNT;
     T *slots = shared_items<T>();
 
@@ -118,7 +117,7 @@ __global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS_PER_SM)
         const MergeTile tile = pass.tiles[index];
         const Pieces<COUNT> pieces(pass, tile, index);
         const int lines = pieces.first_line(WARP), way = pieces.way_of(line);
-        if (lines == 0 || lines > int(blockDim.x))
+        if (tile.target.length == 0 || lines == 0 || lines > int(blockDim.x))
             continue;
 
         pieces.load(slots, pass.runs.buffer<T>(tile.passes_left), tile.run_count);
@@ -131,7 +130,7 @@ __global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS_PER_SM)
             merge_pair<Tune::THREADS>(items, slots, pair, line < lines);
         }
 
-        const WarpShare<T, COUNT> share(slots, tile.group.part(tile.rank, pass.tile_length), line);
+        const WarpShare<T, COUNT> share(slots, tile.target, line);
         if (tile.passes_left == 1)
             share.store_output(codec, items);
         else

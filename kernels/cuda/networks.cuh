@@ -20,24 +20,25 @@ struct Network {
     }
 
     /* Batcher's odd-even merge sort, for any count. */
-    constexpr void sort(int first, int count) {
+    constexpr void sort(int first, int count, int stride = 1) {
         for (int run = 1; run < count; run *= 2)
             for (int gap = run; gap > 0; gap /= 2)
                 for (int start = gap % run; start + gap < count; start += 2 * gap)
                     for (int i = start; i < start + gap && i + gap < count; i++)
                         if (i / (2 * run) == (i + gap) / (2 * run))
-                            compare(first + i, first + i + gap);
+                            compare(first + i * stride, first + (i + gap) * stride);
     }
 
-    /* Sorts any rotation of a sequence that rises and then falls. */
+    /* Sorts any rotation of a sequence that rises and then falls. Laid out in two or three lines, sorting
+     * its columns leaves such a sequence in each line, and the lines in order. */
     constexpr void merge_bitonic(int count) {
-        int part = count;
-        for (; part % 2 == 0; part /= 2)
+        for (int part = count; part > 1;) {
+            const int lines = part % 2 == 0 ? 2 : part % 3 == 0 ? 3 : part;
+            part /= lines;
             for (int i = 0; i < count; i++)
-                if (i % part < part / 2)
-                    compare(i, i + part / 2);
-        for (int first = 0; first < count; first += part)
-            sort(first, part);
+                if (i / part % lines == 0)
+                    sort(i, lines, part);
+        }
     }
 };
 
@@ -55,15 +56,14 @@ constexpr Network make_network(Input input, int count) {
 template <Input INPUT, int COUNT>
 constexpr Network NETWORK = make_network(INPUT, COUNT);
 
-template <int TURN, int LOW, int HIGH, class T, int COUNT>
+template <int NUMBER, int LOW, int HIGH, class T, int COUNT>
 DEVICE_INLINE void apply_comparator(T (&items)[COUNT]) {
-    order_pair<TURN>(items[LOW], items[HIGH]);
+    order_pair<NUMBER>(items[LOW], items[HIGH]);
 }
 
-template <Input INPUT, class T, int COUNT, int... TURN>
-DEVICE_INLINE void apply_network(T (&items)[COUNT], std::integer_sequence<int, TURN...>) {
-    (apply_comparator<TURN % PIPE_TURNS, NETWORK<INPUT, COUNT>.low[TURN], NETWORK<INPUT, COUNT>.high[TURN]>(
-         items),
+template <Input INPUT, class T, int COUNT, int... NUMBER>
+DEVICE_INLINE void apply_network(T (&items)[COUNT], std::integer_sequence<int, NUMBER...>) {
+    (apply_comparator<NUMBER, NETWORK<INPUT, COUNT>.low[NUMBER], NETWORK<INPUT, COUNT>.high[NUMBER]>(items),
      ...);
 }
 
@@ -93,7 +93,7 @@ DEVICE_INLINE int sort_lanes(T (&items)[COUNT]) {
     static_assert(COUNT % 2 == 0);
     sort_registers<Input::ANY>(items);
     int place = 0;
-    constexpr int UNROLL = LANES * COUNT * T::WORDS <= MAX_UNROLLED_WORDS ? WARP : 1;
+    constexpr int UNROLL = UNROLLS_LANES<LANES, COUNT, T::WORDS> ? WARP : 1;
 #pragma unroll UNROLL
     for (int run = 1; run < LANES; run *= 2) {
         place = lane_id() & run ? 2 * (run - 1 - place) + 1 : 2 * place;
@@ -114,6 +114,11 @@ DEVICE_INLINE int sort_lanes(T (&items)[COUNT]) {
             items[i] = shuffle_xor(items[i], mask);
         sort_registers<Input::BITONIC>(items);
     }
+    /* Otherwise the compiler keeps the halves of each double apart for their later uses, and moves them
+     * together for every comparison above. */
+    if constexpr (T::IS_DOUBLE)
+        for (T &item : items)
+            item.parts[0] += 0.0;
     return lane_id() / LANES * LANES + place;
 }
 

@@ -15,7 +15,7 @@ constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS;
 template <class T>
 DEVICE_INLINE uint32_t digit_of(T item, int pass) {
     if constexpr (T::WORDS == 3)
-        return __byte_perm(item.words[1], item.words[2], pass) & (DIGITS - 1);
+        return __byte_perm(item.parts[1], item.parts[2], pass) & (DIGITS - 1);
     else
         return __byte_perm(uint32_t(item.code()), 0, 0x4440 + pass);
 }
@@ -44,9 +44,10 @@ DEVICE_INLINE void load_input(T (&items)[COUNT], const Codec &codec, size_t begi
     for_each_present<STRIDE, COUNT>(length - first, [&](int i, bool is_present) {
         keys[i] = is_present ? source[i * STRIDE] : codec.padding;
     });
+    codec.encode(keys);
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
-        items[i] = T::make(exact_code(codec.sort.rule, keys[i]), first + i * STRIDE);
+        items[i] = T::make(keys[i], first + i * STRIDE);
     if (Codec::INDEXED) {
         codec.tie(items);
         for_each_present<STRIDE, COUNT>(
@@ -179,14 +180,18 @@ DEVICE_INLINE uint32_t sum_of_earlier_digits(uint32_t value) {
     return before + reduce_lanes<Reduction::SUM>(is_earlier ? of_warp[lane_id()] : 0);
 }
 
-/* Long tiles give long runs to store. A multiprocessor holds two blocks, or one of twice the threads where an
- * item has three words. */
+/* Long tiles give long runs to store. A multiprocessor holds three blocks, or fewer and larger ones where an
+ * item has more words. */
+HOST_DEVICE_INLINE constexpr int blocks_per_sm(size_t item_size) {
+    return 4 - int(item_size / sizeof(uint32_t));
+}
+
 HOST_DEVICE_INLINE constexpr int block_threads(size_t item_size) {
-    return item_size == sizeof(Pair96) ? 768 : 384;
+    return 768 / blocks_per_sm(item_size);
 }
 
 HOST_DEVICE_INLINE constexpr int tile_length(size_t item_size) {
-    return block_threads(item_size) * (item_size == sizeof(Code32) ? 32 : int(192 / item_size));
+    return block_threads(item_size) * int(192 / item_size);
 }
 
 /* The spare slots keep keys that rise evenly on different banks. */
@@ -200,11 +205,14 @@ constexpr int THREADS_FOR = block_threads(sizeof(typename Codec::RunItem));
 
 /* Stores a tile, which is in order of digit. A slot's place in the row is its digit's distance further on. */
 template <class Codec, class T>
-DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const T *slots, int length,
+DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, uint32_t row, const T *slots, int length,
                               const uint32_t *distances) {
     constexpr int THREADS = THREADS_FOR<Codec>, BATCH = 8;
     static_assert(tile_length(sizeof(T)) % (BATCH * THREADS) == 0, "whole batches of slots are read");
     const KeySort &sort = pass.codec.sort;
+    /* The places of the padding lie past the row's end. */
+    const uint32_t kept = pass.target == nullptr && sort.kept.count != 0 ? sort.kept.count : pass.row_length;
+    const size_t begin = size_t(row) * kept;
 #pragma unroll 1
     for (int slot = threadIdx.x; slot < length; slot += BATCH * THREADS) {
         T items[BATCH], decoded[BATCH];
@@ -220,7 +228,7 @@ DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const 
             __builtin_assume(__isGlobal(target));
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
-                if (i * THREADS < length - slot)
+                if (places[i] < kept)
                     target[places[i]] = value_at(i);
         };
         if (pass.target != nullptr) {
@@ -235,7 +243,7 @@ DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const 
         pass.codec.decode(decoded, items);
 #pragma unroll
         for (T &item : decoded)
-            forget(item.words[T::WORDS - 1]); /* keeps the decoding out of the conditional stores */
+            forget(item.parts[T::PARTS - 1]); /* keeps the decoding out of the conditional stores */
         if (sort.output != nullptr)
             store(static_cast<typename Codec::Key *>(sort.output), [&](int i) { return decoded[i].code(); });
         if (Codec::INDEXED)
@@ -246,28 +254,95 @@ DEVICE_INLINE void store_tile(const RadixPass<Codec> &pass, size_t begin, const 
     }
 }
 
+/* Puts each warp's items in their slots, given its next slot for each digit. The whole block must call it. */
+template <class T, int COUNT>
+DEVICE_INLINE void place_by_ballots(T *slots, const T (&items)[COUNT], uint32_t *next_slots, int pass) {
+    __syncthreads(); /* without which ptxas runs out of predicates */
+    const uint32_t earlier_lanes = (1u << lane_id()) - 1, later_lanes = ~1u << lane_id();
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        const uint32_t digit = digit_of(items[i], pass), alike = lanes_like(digit);
+        const uint32_t slot = next_slots[digit] + __popc(alike & earlier_lanes);
+        __syncwarp();
+        if ((alike & later_lanes) == 0)
+            next_slots[digit] = slot + 1;
+        __syncwarp();
+        slots[padded<WARP>(slot)] = items[i];
+    }
+}
+
+/* Does the same for a full tile of lone keys, in far fewer instructions if few lanes share a digit. It is
+ * stable only where those lanes get their turns in order, which CUDA does not promise. So the block checks
+ * that the tile is sorted by all digits so far, and otherwise restores next_slots and returns false. */
+template <int COUNT>
+DEVICE_INLINE bool place_by_atomics(Code32 *slots, Code32 (&items)[COUNT], uint32_t *next_slots, int pass) {
+    constexpr int BATCH = 8;
+#pragma unroll
+    for (int done = 0; done < COUNT; done += BATCH) {
+        uint32_t taken[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            taken[i] = atomicAdd(&next_slots[digit_of(items[done + i], pass)], 1u);
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            slots[padded<WARP>(taken[i])] = items[done + i];
+    }
+    if (pass == 0)
+        return true;
+    __syncthreads();
+
+    const auto digits_so_far = [&](unsigned slot) {
+        return slots[padded<WARP>(slot)].parts[0] << (32 - (pass + 1) * DIGIT_BITS);
+    };
+    /* Each thread takes lines of slots that have no spare one within them. */
+    bool is_wrong = false;
+#pragma unroll 1
+    for (unsigned line = threadIdx.x; line < tile_length(sizeof(Code32)) / WARP; line += blockDim.x) {
+        uint32_t earlier = line > 0 ? digits_so_far(line * WARP - 1) : 0;
+#pragma unroll
+        for (int i = 0; i < WARP; i++) {
+            const uint32_t digits = digits_so_far(line * WARP + i);
+            is_wrong |= digits < earlier;
+            earlier = digits;
+        }
+    }
+    if (!__syncthreads_or(is_wrong))
+        return true;
+#pragma unroll
+    for (Code32 &item : items) {
+        forget(item.parts[0]);
+        atomicSub(&next_slots[digit_of(item, pass)], 1u);
+    }
+    return false;
+}
+
 /* One block for each tile. It orders the tile in shared memory, so that it stores runs of neighbours. */
 template <class Codec>
-__global__ void __launch_bounds__(THREADS_FOR<Codec>, Codec::WIDE ? 1 : 2)
+__global__ void __launch_bounds__(THREADS_FOR<Codec>, blocks_per_sm(sizeof(typename Codec::RunItem)))
     move_items(const __grid_constant__ RadixPass<Codec> pass) {
     using T = typename Codec::RunItem;
     using Code = std::conditional_t<Codec::WIDE, uint64_t, uint32_t>;
     constexpr int THREADS = THREADS_FOR<Codec>, WARPS = THREADS / WARP;
     constexpr int TILE = tile_length(sizeof(T)), COUNT = TILE / THREADS, PASSES = sizeof(typename Codec::Key);
     __shared__ uint32_t tile, distances[DIGITS];
+    __shared__ bool is_crowded; /* some warp has far more than its share of a digit */
     uint32_t *const counts = shared_items<uint32_t>();
     uint32_t *const own_counts = counts + threadIdx.x / WARP * DIGITS;
     T *const slots = reinterpret_cast<T *>(counts + WARPS * DIGITS);
 
     /* Blocks may start in any order, and a block must never wait for one that has not started. */
-    if (threadIdx.x == 0)
+    if (threadIdx.x == 0) {
         tile = atomicAdd(&pass.started_tiles[pass.number], 1);
+        is_crowded = false;
+    }
     for (int digit = lane_id(); digit < DIGITS; digit += WARP)
         own_counts[digit] = 0;
     __syncthreads();
     const uint32_t row = tile / pass.tiles_per_row, earlier_tiles = tile % pass.tiles_per_row;
     const size_t begin = size_t(row) * pass.row_length;
     const int first = earlier_tiles * TILE + threadIdx.x / WARP * WARP * COUNT + lane_id();
+
+    const int length = min(pass.row_length - int(earlier_tiles * TILE), TILE);
 
     T items[COUNT];
     if (pass.source == nullptr) {
@@ -310,27 +385,23 @@ __global__ void __launch_bounds__(THREADS_FOR<Codec>, Codec::WIDE ? 1 : 2)
     }
     const uint32_t first_slot = sum_of_earlier_digits(count);
     if (has_digit) {
-        uint32_t slot = first_slot;
+        uint32_t slot = first_slot, most = 0;
 #pragma unroll
         for (int warp = 0; warp < WARPS; warp++) {
             const uint32_t of_warp = counts[warp * DIGITS + threadIdx.x];
             counts[warp * DIGITS + threadIdx.x] = slot;
             slot += of_warp;
+            most = max(most, of_warp);
         }
+        if (!Codec::INDEXED && most > COUNT / 4 + 8)
+            is_crowded = true;
     }
     __syncthreads();
-
-    const uint32_t earlier_lanes = (1u << lane_id()) - 1, later_lanes = ~1u << lane_id();
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        const uint32_t digit = digit_of(items[i], pass.number), alike = lanes_like(digit);
-        const uint32_t slot = own_counts[digit] + __popc(alike & earlier_lanes);
-        __syncwarp();
-        if ((alike & later_lanes) == 0)
-            own_counts[digit] = slot + 1;
-        __syncwarp();
-        slots[padded<WARP>(slot)] = items[i];
-    }
+    bool is_placed = false;
+    if constexpr (!Codec::INDEXED) /* with indices, memory is the limit */
+        is_placed = !is_crowded && length == TILE && place_by_atomics(slots, items, own_counts, pass.number);
+    if (!is_placed)
+        place_by_ballots(slots, items, own_counts, pass.number);
     if (has_digit) {
         if (earlier_tiles != 0) {
             start = reports.find_start(earlier_tiles);
@@ -339,7 +410,7 @@ __global__ void __launch_bounds__(THREADS_FOR<Codec>, Codec::WIDE ? 1 : 2)
         distances[threadIdx.x] = start - first_slot;
     }
     __syncthreads();
-    store_tile(pass, begin, slots, min(pass.row_length - int(earlier_tiles * TILE), TILE), distances);
+    store_tile(pass, row, slots, length, distances);
 }
 
 template <class Codec>
@@ -360,8 +431,8 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
         sort.input = copy;
     }
     if (PASSES > 2)
-        buffers[1] =
-            Codec::INDEXED ? queue.take<Stored>(rows.element_count) : static_cast<Stored *>(sort.output);
+        buffers[1] = Codec::INDEXED || sort.kept.count != 0 ? queue.take<Stored>(rows.element_count)
+                                                            : static_cast<Stored *>(sort.output);
     uint32_t *index_buffers[2] = {};
     if (Codec::WIDE)
         for (uint32_t *&buffer : index_buffers)
@@ -399,17 +470,18 @@ size_t least_length(const Rows &rows, size_t width, bool indexed) {
         return indexed ? (1 << 24) + 1 : SIZE_MAX;
     if (width < 4)
         return width == 2 && !indexed ? 32769 : 16385;
-    return rows.count <= 4 ? 1 << 18 : indexed ? 1 << 20 : 1 << 21;
+    return rows.count <= 4 || indexed ? 1 << 18 : (1 << 19) + 1;
 }
 
 } // namespace
 
 bool suits_radix_sort(const Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {
+    constexpr size_t LEAST_SHARED_BYTES = 64 << 10; /* which leaves sm_75 to merging */
     const bool indexed = key_sort.indices.data != nullptr;
     const size_t item_size = (width == 8 ? 8 : 4) + (indexed ? 4 : 0);
-    return key_sort.kept.count == 0 && rows.length >= least_length(rows, width, indexed) &&
+    return rows.length >= least_length(rows, width, indexed) &&
            rows.length + tile_length(item_size) < 1 << Reports::VALUE_BITS &&
-           move_shared_bytes(item_size) <= queue.dynamic_shared_limit();
+           std::max(move_shared_bytes(item_size), LEAST_SHARED_BYTES) <= queue.dynamic_shared_limit();
 }
 
 void radix_sort(Queue &queue, const Rows &rows, size_t width, const KeySort &key_sort) {

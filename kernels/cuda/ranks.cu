@@ -3,6 +3,7 @@
 #include "coder.cuh"
 #include "collectives.cuh"
 #include "gather.cuh"
+#include "ranks_by_search.cuh"
 #include "scan.cuh"
 #include "sort.cuh"
 #include "statistics.h"
@@ -106,6 +107,8 @@ __global__ void __launch_bounds__(THREADS)
 } // namespace
 
 void queue_ranks(Queue &queue, const sort_task &task) {
+    if (suits_ranks_by_search(queue, task))
+        return queue_ranks_by_search(queue, task);
     const rowsort_job &job = task.job;
     const Rows rows = rows_of(job);
     const size_t word_count = rows.element_count / WARP + 1;

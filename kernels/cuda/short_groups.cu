@@ -120,7 +120,7 @@ bool suits_short_groups(const sort_task &task) {
     const size_t width = task.keys[0].width;
     return job.group_count != 0 && job.operation == ROWSORT_QUANTILES &&
            job.quantile_count <= Quantiles::MOST && width >= 4 &&
-           job.longest_group * job.window * width <= 4096 && job.row_count >= FEWEST_ROWS &&
+           job.longest_group * job.window <= lone_warp_capacity(width) && job.row_count >= FEWEST_ROWS &&
            job.inner <= UINT32_MAX;
 }
 

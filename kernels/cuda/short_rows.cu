@@ -114,7 +114,7 @@ bool suits_short_rows(const sort_task &task) {
                           ? task.lone_key
                           : job.operation == ROWSORT_QUANTILES && job.quantile_count <= Quantiles::MOST;
     return fits && job.group_count == 0 && width >= 4 && job.row_length != 0 &&
-           job.row_length * width <= 4096;
+           job.row_length <= lone_warp_capacity(width);
 }
 
 void queue_short_rows(Queue &queue, const sort_task &task) {

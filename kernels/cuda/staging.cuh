@@ -15,6 +15,16 @@ DEVICE_INLINE T *shared_items() {
     return reinterpret_cast<T *>(shared_memory);
 }
 
+/* A search that keeps such addresses, and not indices or pointers, has none to compute for its loads. */
+DEVICE_INLINE unsigned shared_address(const void *pointer) {
+    return unsigned(__cvta_generic_to_shared(pointer));
+}
+
+template <class T>
+DEVICE_INLINE const T *at_shared_address(unsigned address) {
+    return static_cast<const T *>(__cvta_shared_to_generic(address));
+}
+
 template <int PERIOD>
 HOST_DEVICE_INLINE constexpr unsigned padded(unsigned slot) {
     return slot + slot / PERIOD;
@@ -56,6 +66,12 @@ struct Striped {
     template <class Value, class Part>
     DEVICE_INLINE void store(Value *output, Part part) const {
         const int lane = lane_id();
+        if (CAPACITY == WARP * COUNT && span_of(0).length == CAPACITY) {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                (output + span_of(0).begin + lane)[i * WARP] = Value(part(items[i]));
+            return;
+        }
         Value *target = nullptr;
         int length_from_lane = 0;
 #pragma unroll

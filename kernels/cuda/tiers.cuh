@@ -16,13 +16,10 @@ class Tiers {
     using TileItem = typename Codec::TileItem;
     using RunItem = typename Codec::RunItem;
     using Tune = Tuning<TileItem>;
+    using Block = typename Tune::Block;
+    using LightBlock = typename Tune::LightBlock;
     using MergeTune = MergeTuning<RunItem::WORDS>;
-    static constexpr size_t WARP_SHARE = WARP * Tune::BLOCK_COUNT;
-
-    template <class... Classes>
-    static constexpr size_t largest_capacity(Shapes<Classes...>) {
-        return std::max({Classes::CAPACITY...});
-    }
+    static constexpr size_t WARP_SHARE = WARP * Block::COUNT;
 
     template <class T>
     static int threads_that_fit(const Queue &queue, int threads, int count) {
@@ -32,12 +29,11 @@ class Tiers {
     }
 
   public:
-    static constexpr size_t WARP_CAPACITY = largest_capacity(typename Tune::WarpShapes());
+    static constexpr size_t WARP_CAPACITY = Tune::WarpShapes::CAPACITY;
 
     /* The longest row that one block can sort on this device: a power of two. */
     static size_t block_capacity(const Queue &queue) {
-        return size_t(threads_that_fit<TileItem>(queue, Tune::BLOCK_THREADS, Tune::BLOCK_COUNT)) *
-               Tune::BLOCK_COUNT;
+        return size_t(threads_that_fit<TileItem>(queue, Block::THREADS, Block::COUNT)) * Block::COUNT;
     }
 
     Tiers(Queue &queue, const Rows &rows, const KeySort &key_sort)
@@ -50,23 +46,22 @@ class Tiers {
             return sort_class({rows, 1, {}}, rows.length);
 
         const Runs runs = plan_runs(rows.length);
-        sort_in_blocks({rows, uint32_t(divide_up(rows.length, runs.length)), {}}, runs);
-        merge(runs, rows.length, {});
+        sort_in_blocks<Block>({rows, uint32_t(divide_up(rows.length, runs.length)), {}}, runs);
+        if (runs.has_tile_items)
+            merge<TileItem>(runs, rows.length, {});
+        else
+            merge<RunItem>(runs, rows.length, {});
     }
 
     /* The longest rows go first. */
     void sort_uneven() {
-        Bins bins = {};
-        bins.bounds[0] = UnlistedShape::CAPACITY;
-        add_warp_classes(bins, typename Tune::WarpShapes());
-        for (size_t warps = 2; warps * WARP_SHARE <= block_capacity(queue); warps *= 2) {
-            if (warps > 2)
-                bins.add_class(warps * 3 / 4 * WARP_SHARE);
-            bins.add_class(warps * WARP_SHARE);
-        }
+        const Kept &kept = codec.sort.kept;
         Runs runs = {block_capacity(queue) / 2, MergeTune::LEVELS, {}};
-        if (const Kept &kept = codec.sort.kept; kept.count != 0) {
-            bins.with_row_numbers = true;
+        /* A small job of few rows needs the fewest kernels if all its rows are taken for long ones. */
+        const bool has_classes = kept.longest != 0 || rows.count > 1024 || rows.element_count > 1 << 21;
+        Bins bins = has_classes ? size_classes() : Bins{};
+        bins.with_row_numbers = kept.count != 0;
+        if (kept.longest != 0) {
             while (bins.bounds[bins.class_count] > kept.longest)
                 bins.class_count--;
         } else {
@@ -76,27 +71,37 @@ class Tiers {
 
         if (bins.sort_tiles.capacity != 0) {
             take_buffers(runs, rows.element_count);
-            sort_in_blocks({rows, 1, bins.sort_tiles}, runs);
-            merge(runs, rows.element_count, bins.merge_tiles);
+            sort_in_blocks<Block>({rows, 1, bins.sort_tiles}, runs);
+            merge<RunItem>(runs, rows.element_count, bins.merge_tiles);
         }
         for (int c = bins.class_count - 1; c >= 0; c--)
             if (bins.classes[c].capacity != 0)
                 sort_class({rows, 1, bins.classes[c]}, bins.bounds[c + 1]);
-        sort_in_warps<UnlistedShape>({rows, 1, {}});
+        if (has_classes)
+            sort_in_warps<UnlistedShape>({rows, 1, {}});
     }
 
     /* Sorts rows of at most this length, which fits a block. */
     void sort_class(const Work &work, size_t length) {
         if (length <= WARP_CAPACITY)
             sort_in_first_shape(work, length, typename Tune::WarpShapes());
+        else if (suits_light_block(length))
+            sort_in_blocks<LightBlock>(work, {length, 1, {}});
         else
-            sort_in_blocks(work, {length, 1, {}});
+            sort_in_blocks<Block>(work, {length, 1, {}});
     }
 
   private:
     Queue &queue;
     const Rows &rows;
     const Codec codec;
+
+    /* Its threads do less for each search and barrier, so it must save a twelfth of the slots. */
+    static bool suits_light_block(size_t length) {
+        const size_t threads = divide_up(length, WARP * LightBlock::COUNT) * WARP;
+        return threads <= LightBlock::THREADS &&
+               12 * threads * LightBlock::COUNT <= 11 * divide_up(length, WARP_SHARE) * WARP_SHARE;
+    }
 
     void copy_single_elements() {
         const KeySort &sort = codec.sort;
@@ -106,10 +111,21 @@ class Tiers {
             queue.zero(sort.indices.data, rows.count * sort.indices.width);
     }
 
+    Bins size_classes() const {
+        Bins bins = {};
+        bins.bounds[0] = UnlistedShape::CAPACITY;
+        add_warp_classes(bins, typename Tune::WarpShapes());
+        for (size_t warps = 2; warps * WARP_SHARE <= block_capacity(queue); warps *= 2) {
+            bins.add_class(warps * WARP_SHARE * 3 / 4);
+            bins.add_class(warps * WARP_SHARE);
+        }
+        return bins;
+    }
+
     template <class... Classes>
     static void add_warp_classes(Bins &bins, Shapes<Classes...>) {
-        /* Blocks of up to 32 warps add at most nine classes. */
-        static_assert(sizeof...(Classes) + 9 <= Bins::MAX_CLASSES);
+        /* Blocks of up to 32 warps add at most ten classes. */
+        static_assert(sizeof...(Classes) + 10 <= Bins::MAX_CLASSES);
         for (size_t capacity : {Classes::CAPACITY...})
             if (capacity > bins.bounds[0])
                 bins.add_class(capacity);
@@ -129,10 +145,11 @@ class Tiers {
                      WARP_TIER_THREADS, 0, codec, work);
     }
 
+    template <class Class>
     void sort_in_blocks(const Work &work, const Runs &runs) {
-        const int threads = int(divide_up(runs.length, WARP_SHARE)) * WARP;
-        queue.launch(block_sort<Codec>, queue.blocks_for(work, 1, threads), threads,
-                     merge_shared_bytes<TileItem>(threads, Tune::BLOCK_COUNT), codec, work, runs);
+        const int threads = int(divide_up(runs.length, WARP * Class::COUNT)) * WARP;
+        queue.launch(block_sort<Codec, Class>, queue.blocks_for(work, 1, threads), threads,
+                     merge_shared_bytes<TileItem>(threads, Class::COUNT), codec, work, runs);
     }
 
     /* The fewest passes, then the shortest runs, since a pass waits for memory and has time to spare. */
@@ -142,17 +159,18 @@ class Tiers {
         const auto suffices = [&](size_t length, int levels) {
             return Runs{length, levels, {}}.passes_left(row_length) == passes;
         };
-        while (runs.length > Tune::RUN_THREADS * Tune::BLOCK_COUNT && suffices(runs.length / 2, runs.levels))
+        while (runs.length > Tune::RUN_THREADS * Block::COUNT && suffices(runs.length / 2, runs.levels))
             runs.length /= 2;
         while (runs.levels > 1 && suffices(runs.length, runs.levels - 1))
             runs.levels--;
+        runs.has_tile_items = row_length <= MAX_TILE_ITEM_LENGTH;
         take_buffers(runs, row_length);
         return runs;
     }
 
     void take_buffers(Runs &runs, size_t longest_row) {
         runs.buffers[0] = queue.take<RunItem>(rows.element_count);
-        if (sizeof(RunItem) == sizeof(typename Codec::Key) && !Codec::INDEXED)
+        if (sizeof(RunItem) == sizeof(typename Codec::Key) && !Codec::INDEXED && codec.sort.kept.count == 0)
             runs.buffers[1] = codec.sort.output;
         else if (runs.passes_left(longest_row) > 1)
             runs.buffers[1] = queue.take<RunItem>(rows.element_count);
@@ -166,12 +184,13 @@ class Tiers {
         return merge_tile_length<MergeTune::COUNT>(merge_threads(), runs.levels);
     }
 
+    template <class T>
     void merge(Runs runs, size_t longest_row, const TileList &list) {
         static_assert((1 << MergeTune::LEVELS) / 2 * WARP <= MAX_SKEWS);
         const size_t ways = size_t(1) << runs.levels;
         const int threads = merge_threads();
         for (; runs.length < longest_row; runs.length *= ways) {
-            MergePass pass = {{rows, 1, list}, runs, tile_length(runs), nullptr, nullptr};
+            MergePass pass = {{rows, 1, list}, runs, tile_length(runs), codec.sort.kept, nullptr, nullptr};
             pass.work.tiles_per_row =
                 uint32_t(rows.length / pass.group_length() * pass.tiles_per_group() +
                          divide_up(rows.length % pass.group_length(), pass.tile_length));
@@ -180,9 +199,9 @@ class Tiers {
             /* A tile reads the next one's cuts, and bad offsets can end a full list in mid-row. */
             pass.cuts = queue.take<size_t>((pass.work.most_tiles() + 1) * ways);
             const bool is_small = pass.group_length() <= size_t(1) << 30;
-            queue.launch(is_small ? cut_runs<RunItem, int32_t> : cut_runs<RunItem, int64_t>,
+            queue.launch(is_small ? cut_runs<T, int32_t> : cut_runs<RunItem, int64_t>,
                          queue.blocks_for(pass.work, CUT_THREADS / ways, CUT_THREADS), CUT_THREADS, 0, pass);
-            queue.launch(merge_runs<Codec>, queue.blocks_for(pass.work, 1, threads), threads,
+            queue.launch(merge_runs<Codec, T>, queue.blocks_for(pass.work, 1, threads), threads,
                          merge_shared_bytes<RunItem>(threads, MergeTune::COUNT), codec, pass);
             queue.taken = taken;
         }

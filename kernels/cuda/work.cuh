@@ -29,6 +29,9 @@ struct Rows {
     const int64_t *offsets; /* null if even */
     size_t element_count;
 
+    size_t most_longer_than(size_t bound) const {
+        return smaller(count, element_count / (bound + 1));
+    }
     /* Bad offsets give an empty row, so that nothing outside the buffers is touched. */
     DEVICE_INLINE Span at(size_t row) const {
         if (offsets == nullptr)
@@ -100,14 +103,14 @@ struct Work {
     }
 };
 
-/* Makes a sort write only the first elements of each row. It then sorts only rows that fit a block. */
+/* Makes a sort write only the first elements of each row. */
 struct Kept {
-    uint32_t count = 0;               /* 0 for whole rows, which stay where they are */
-    uint32_t longest = 0;             /* a power of two; longer uneven rows are left out */
+    size_t count = 0;     /* 0 for whole rows, which stay where they are */
+    uint32_t longest = 0; /* if not 0, a power of two that fits a block; longer uneven rows are left out */
     const int64_t *offsets = nullptr; /* of the output's rows; null if each has `count` places */
     size_t room = 0;                  /* in the outputs, which bad offsets must not pass */
 
-    /* Where the row with this index in the work belongs in the outputs. An empty row stays as it is. */
+    /* Where a row belongs in the outputs, by its index in the work's list or rows. An empty one stays. */
     DEVICE_INLINE Span target(const Work &work, size_t index, Span row) const {
         if (count == 0 || row.length == 0)
             return row;
@@ -122,7 +125,8 @@ struct Kept {
 struct Runs {
     size_t length; /* before the next pass */
     int levels;
-    void *buffers[2]; /* the first is the last pass's source, so the second may be the output */
+    void *buffers[2];            /* the first is the last pass's source, so the second may be the output */
+    bool has_tile_items = false; /* which compare faster, in rows that their indices can count */
 
     HOST_DEVICE_INLINE int passes_left(size_t row_length) const {
         int passes = 0;

@@ -142,7 +142,7 @@ static void add_large_k(case_list *list) {
     for (key_pattern pattern = 0; pattern < KEY_PATTERN_COUNT; pattern++)
         for (size_t row_count = 1; row_count < 10; row_count *= 3) {
             test_case sort =
-                any_case(ROWSORT_TOP_K, ROWS_EVEN, row_count, 1100001 / row_count, &list->random);
+                any_case(ROWSORT_TOP_K, ROWS_EVEN, row_count, 4200001 / row_count, &list->random);
             sort.keys[0].pattern = pattern;
             sort.k = 8193 + random_below(&list->random, 30000);
             add_case(list, sort);

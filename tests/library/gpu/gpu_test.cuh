@@ -120,6 +120,7 @@ inline cudaGraphExec_t capture(rowsort_job &job) {
 
 void test_graph_capture();
 void test_operations();
+void test_operations_that_fill_the_gpu();
 void test_very_long_rows();
 void test_named_gpu();
 void test_missing_gpu();

@@ -28,6 +28,8 @@ int main(int argc, char **argv) {
     /* Sanitizers would report the CUDA error that this one provokes. */
     test_missing_gpu();
     puts("missing GPU: passed");
+    test_operations_that_fill_the_gpu();
+    puts("operations that fill the GPU: passed");
     test_very_long_rows();
     puts("very long rows: passed");
     test_large_jobs();

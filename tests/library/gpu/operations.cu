@@ -101,6 +101,12 @@ void compare_with_cpu(const Case &shape, rowsort_type type, bool with_indices) {
     });
 }
 
+void compare_each_width(const Case &shape) {
+    for (rowsort_type type : {ROWSORT_INT8, ROWSORT_BFLOAT16, ROWSORT_FLOAT32, ROWSORT_FLOAT64})
+        for (bool with_indices : {false, true})
+            compare_with_cpu(shape, type, with_indices);
+}
+
 } // namespace
 
 void test_operations() {
@@ -108,16 +114,15 @@ void test_operations() {
                           {ROWSORT_TOP_K, 37, 200, 16},
                           {ROWSORT_TOP_K, 70, 15, 2},
                           {ROWSORT_TOP_K, 19, 255, 20},
-                          {ROWSORT_TOP_K, 9, 500, 50},
-                          {ROWSORT_TOP_K, 5, 1001, 100},
-                          {ROWSORT_TOP_K, 5, 1500, 1},
-                          {ROWSORT_TOP_K, 3, 4001, 20},
+                          {ROWSORT_TOP_K, 3, 9001, 20},
+                          {ROWSORT_TOP_K, 2, 30001, 4000},
                           {ROWSORT_TOP_K, 2, 40001, 5000},
                           {ROWSORT_TOP_K, 1, 150001, 70},
                           {ROWSORT_TOP_K, 2, 3000, 2500},
                           {ROWSORT_TOP_K, 3, 350001, 9000},
                           {ROWSORT_TOP_K, 2000, 9, 3, 1, true},
                           {ROWSORT_TOP_K, 30, 2001, 20, 1, true},
+                          {ROWSORT_TOP_K, 5, 30001, 20000, 1, true},
                           {ROWSORT_TOP_K, 30, 333, 20, 15},
                           {ROWSORT_QUANTILES, 70, 50, 3},
                           {ROWSORT_QUANTILES, 40, 365, 3, 20},
@@ -125,15 +130,29 @@ void test_operations() {
                           {ROWSORT_QUANTILES, 1, 70001, 4},
                           {ROWSORT_QUANTILES, 20, 200, 6, 1, true},
                           {ROWSORT_RANKS, 20, 201},
+                          {ROWSORT_RANKS, 2, 8001},
                           {ROWSORT_RANKS, 20, 200, 0, 1, true},
                           {ROWSORT_SORT, 70, 51, 0, 35},
                           {ROWSORT_SORT, 6, 1100, 0, 3},
+                          {ROWSORT_SORT, 9, 513},
+                          {ROWSORT_SORT, 3, 2049},
+                          {ROWSORT_SORT, 3, 4500},
                           {ROWSORT_SORT, 2, 40001},
                           {ROWSORT_SORT, 1, 270001}};
     for (const Case &shape : cases)
-        for (rowsort_type type : {ROWSORT_INT8, ROWSORT_BFLOAT16, ROWSORT_FLOAT32, ROWSORT_FLOAT64})
-            for (bool with_indices : {false, true})
-                compare_with_cpu(shape, type, with_indices);
+        compare_each_width(shape);
+}
+
+/* Smaller jobs skip most selections and size classes, which would not earn back their kernels. */
+void test_operations_that_fill_the_gpu() {
+    const Case cases[] = {{ROWSORT_TOP_K, 9001, 255, 20},         {ROWSORT_TOP_K, 2201, 500, 50},
+                          {ROWSORT_TOP_K, 1101, 1001, 100},       {ROWSORT_TOP_K, 1101, 1001, 10},
+                          {ROWSORT_TOP_K, 401, 1500, 1},          {ROWSORT_TOP_K, 141, 4001, 20},
+                          {ROWSORT_TOP_K, 55, 40001, 8000},       {ROWSORT_TOP_K, 13, 350001, 9000},
+                          {ROWSORT_TOP_K, 2, 2200001, 1000000},   {ROWSORT_TOP_K, 20001, 1000, 100, 1, true},
+                          {ROWSORT_SORT, 40001, 1000, 0, 1, true}};
+    for (const Case &shape : cases)
+        compare_each_width(shape);
 }
 
 /* Thousands of the radix sort's tiles wait for each other here. */
