@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Runs the kernel benchmark, adds PyTorch and NumPy, and plots the speed of sorting and of top-k.
+"""Runs the kernel benchmark, adds its peers, and plots the speed of sorting and of top-k.
 
-PyTorch takes part if it is installed and the benchmark ran on a GPU. Every result is checked.
+On a GPU, PyTorch and FlashInfer take part if they are installed. Every result is checked.
 """
 
 import argparse
@@ -19,7 +19,7 @@ matplotlib.use("Agg")
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from kernel_peers import Result, time_numpy, time_torch, work_of
+from kernel_peers import Result, suits_flashinfer, time_numpy, time_torch, work_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -36,6 +36,7 @@ TOP_K_BARS = {
     "rowsort": ("#d55e00", "rowsort"),
     "whole sort": ("0.7", "rowsort's whole sort"),
     "torch.topk": ("#009e73", "torch.topk"),
+    "FlashInfer": ("#0072b2", "FlashInfer"),
 }
 
 
@@ -54,15 +55,17 @@ def measure(bench: Path, bench_options: list[str], path: Path) -> None:
         sys.exit(status)
     report = json.loads(path.read_text())
     with_torch = report["device"] == "gpu" and importlib.util.find_spec("torch") is not None
+    with_flashinfer = with_torch and importlib.util.find_spec("flashinfer") is not None
     print("\nThe peers, in Gkeys/s" + ("" if with_torch else "; PyTorch needs a GPU and must be installed"))
     for model in [result for result in report["results"] if result["contestant"] == "rowsort"]:
         if (work := work_of(model)) is None:
             continue
         # torch.sort always gives indices, so it is no peer of the same sort without them.
         suits_torch = with_torch and (model["indices"] or ":" in model["shape"])
-        for result in filter(
-            None, [time_torch(model, work) if suits_torch else None, time_numpy(model, work)]
-        ):
+        peers = [time_torch(model, work) if suits_torch else None, time_numpy(model, work)]
+        if with_flashinfer and suits_flashinfer(model, work):
+            peers.append(time_torch(model, work, by_flashinfer=True))
+        for result in filter(None, peers):
             report["results"].append(result)
             label = f"{model['shape']} {model['type']}" + (" with indices" if model["indices"] else "")
             print(f"{label:44} {result['contestant']:15} {result['gkeys_per_second']:8.3f}")
@@ -92,13 +95,13 @@ def plot_top_k(axes: Axes, results: list[Result]) -> None:
     for place, (contestant, (color, label)) in enumerate(TOP_K_BARS.items()):
         bars = [result for result in results if result["contestant"] == contestant]
         if bars:
-            lefts = [shapes.index(result["shape"]) + 0.28 * (place - 1) for result in bars]
-            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.28, color=color, label=label)
+            lefts = [shapes.index(result["shape"]) + 0.21 * (place - 1.5) for result in bars]
+            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.21, color=color, label=label)
     axes.set_xticks(range(len(shapes)), [shape.replace(":top-", "\nk = ") for shape in shapes])
     axes.set_title("the k largest of normal float32, with their indices")
     axes.set_xlabel("row length")
     axes.set_ylabel("billion keys per second")
-    axes.legend(loc="upper left", ncols=3, frameon=False)
+    axes.legend(loc="upper left", ncols=4, frameon=False)
     axes.margins(y=0.15)
 
 
