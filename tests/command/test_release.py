@@ -1,16 +1,21 @@
-"""What release 1.0 left is taken over. .ci/release-1.0 builds it, and sets ROWSORT_RELEASE_BUILD."""
+"""What releases 1.0 and 1.1 left is taken over. .ci/releases builds them, in $ROWSORT_RELEASES."""
 
 import os
+import shutil
 import struct
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 from harness import report, run, sort
 from matrices import FIELDS, GZIP, awkward, fingerprint, read, write, write_fields
 from oracle import check_sorted, sort_and_check
+from whole_records import TEXT, random_offsets
 
-RELEASE = os.environ.get("ROWSORT_RELEASE_BUILD")
-pytestmark = pytest.mark.skipif(not RELEASE, reason=".ci/release-1.0 runs these")
+RELEASES = os.environ.get("ROWSORT_RELEASES")
+pytestmark = pytest.mark.skipif(not RELEASES, reason=".ci/releases runs these")
+each_release = pytest.mark.parametrize("release", ["1.0", "1.1"])
 
 # How the input is stored, the options, and the report's `route` and `used_scratch`.
 ROUTES = {
@@ -34,15 +39,15 @@ def prepare(route):
     return [*FIELDS, *options, "--batch-size", "2K", "--threads", "2", "--resume", "--report", "report.json"]
 
 
-def sort_with_release(*options, **how):
-    return sort(*options, build=Path(RELEASE), **{"fault": "none"} | how)
+def sort_with(release, *options, **how):
+    return sort(*options, build=Path(RELEASES, release, "build"), **{"fault": "none"} | how)
 
 
-def finished_units():
+def finished_units(folder="out.h5.partial"):
     """Read from the journals as docs/formats.md describes them."""
     slots = [
         slot
-        for journal in Path("out.h5.partial").glob("done-*")
+        for journal in Path(folder).glob("done-*")
         for slot in struct.iter_unpack("<6Q", journal.read_bytes())
     ]
     return len({unit for kind, unit, *_ in slots if kind == 2})
@@ -59,29 +64,32 @@ def check_resumes(route, options, ranks):
     assert not os.path.exists("out.h5.partial")
 
 
+@each_release
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize(("how", "ranks_before", "ranks_after"), [("usr1", 2, 1), ("kill", 1, 3)])
-def test_its_stopped_run_is_resumed_without_redoing_any_unit(route, how, ranks_before, ranks_after):
+def test_a_stopped_run_is_resumed_without_redoing_any_unit(release, route, how, ranks_before, ranks_after):
     options = prepare(route)
     fault = f"pwrite:{400 if route == 'scratch copy' else 18}:{how}"
-    sort_with_release(*options, ranks=ranks_before, fault=fault, status=75 if how == "usr1" else -9)
+    sort_with(release, *options, ranks=ranks_before, fault=fault, status=75 if how == "usr1" else -9)
     check_resumes(route, options, ranks_after)
 
 
+@each_release
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_folder_that_both_builds_worked_in_is_resumed(route):
+def test_a_folder_that_both_builds_worked_in_is_resumed(release, route):
     options = prepare(route)
-    sort_with_release(*options, fault="pwrite:18:usr1", status=75)
+    sort_with(release, *options, fault="pwrite:18:usr1", status=75)
     first = finished_units()
     sort(*options, fault="pwrite:18:usr1", status=75)
     assert 0 < first < finished_units()
     check_resumes(route, options, ranks=1)
 
 
+@each_release
 @pytest.mark.parametrize("route", ROUTES)
-def test_its_finished_output_is_skipped_verified_and_replaced(route):
+def test_a_finished_output_is_skipped_verified_and_replaced(release, route):
     options = prepare(route)
-    sort_with_release(*options)
+    sort_with(release, *options)
     before, old_shards = fingerprint("out.h5"), set(Path().glob("out.h5.shards/*"))
     sort(*options)
     assert report()["files"][0]["skipped"] and fingerprint("out.h5") == before
@@ -92,11 +100,104 @@ def test_its_finished_output_is_skipped_verified_and_replaced(route):
     assert not old_shards & set(Path().glob("out.h5.shards/*"))
 
 
-def test_its_stopped_run_is_not_finished_in_a_corrected_order():
+def test_a_stopped_run_of_the_first_is_not_finished_in_a_corrected_order():
     values = awkward((300, 40), "i4")
     write(keys=values, attributes={"scale_factor": -1.0})
     options = ["--batch-size", "2K", "--threads", "1", "--resume"]
-    sort_with_release(*options, fault="pwrite:18:usr1", status=75)
+    sort_with("1.0", *options, fault="pwrite:18:usr1", status=75)
     assert "release 1.0" in sort(*options, status=2).stderr
     sort(*options, "--force")
     assert read("out.h5").tolist() == [sorted(row, reverse=True) for row in values.tolist()]
+
+
+def write_records(path, seed, compression):
+    rng = np.random.default_rng(seed)
+    count = 12_000
+    short, long = random_offsets(rng, count, 3), random_offsets(rng, 300, 100)
+    datasets = {
+        "t/k": rng.integers(0, count, count),
+        "t/x": rng.random((count, 2)),
+        "t/name": np.array([b"n%d" % n for n in rng.integers(0, count, count)], TEXT),
+        "rows/short": short,
+        "hits/e": rng.random(short[-1]),
+        "links": rng.integers(0, count, 5000),
+        "few/k": rng.random(300),
+        "rows/long": long,
+    }
+    with h5py.File(path, "w") as file:
+        for name, values in datasets.items():
+            chunks = compression and (300, *values.shape[1:])
+            file.create_dataset(name, data=values, compression=compression, chunks=chunks)
+        file.create_dataset("waves/v", data=rng.random((long[-1], 3)), chunks=(5000, 1))
+        file.create_dataset("grid", data=rng.integers(0, 999, (60, 500)), chunks=(1, 500))
+
+
+TABLE = "--key t/k --carry t/x"
+# What only release 1.1 can do: the arguments, and the input's compression.
+JOBS = {
+    "runs on disk": (f"a.h5 {TABLE} --memory 300K", None),
+    "runs on disk, chunked": (f"a.h5 {TABLE} --memory 300K", "gzip"),
+    "runs on disk, sharded": (f"a.h5 {TABLE} --memory 300K --shards", None),
+    "runs in several levels": (f"a.h5 {TABLE} --memory 40K", None),
+    "staged in cells": ("a.h5 --key grid --axis 0 --memory 200K", None),
+    "ranks by steps": ("a.h5 --key t/k --write-ranks r --memory 120K", None),
+    "strings": ("a.h5 --key t/name --carry t --batch-size 16K", None),
+    "strings, chunked": ("a.h5 --key t/name --carry t --batch-size 16K", "gzip"),
+    "remapped, sharded": ("a.h5 --key t/k --remap links --batch-size 16K --shards", None),
+    "short uneven rows": ("a.h5 --key t/k --carry-uneven hits=rows/short --batch-size 16K", "gzip"),
+    "long uneven rows": (
+        "a.h5 --key few/k --carry-uneven waves=rows/long --memory 1M --batch-size 16K",
+        None,
+    ),
+    "concat": (f"a.h5 b.h5 --concat {TABLE} --memory 600K", None),
+    "concat, chunked": (f"a.h5 b.h5 --concat {TABLE} --memory 600K", "gzip"),
+    "concat, sharded": (f"a.h5 b.h5 --concat {TABLE} --memory 600K --shards", None),
+    "concat with steps": ("a.h5 b.h5 --concat --key t/name --carry t --carry-uneven hits=rows/short", None),
+    "concat into one file": (f"a.h5 b.h5 --concat {TABLE} --memory 600K --only -o out/all.h5", "gzip"),
+}
+
+
+def take_outputs():
+    found = {}
+    for path in Path("out").glob("*.h5"):
+        with h5py.File(path) as file:
+            names = []
+            file.visit(names.append)
+            datasets = [file[name] for name in names if isinstance(file[name], h5py.Dataset)]
+            found |= {(path.name, each.name): (each.dtype, each[...].tolist()) for each in datasets}
+    assert found and not list(Path("out").glob("*.partial"))
+    shutil.rmtree("out")
+    return found
+
+
+def finished_work():
+    """A finished step counts as one unit."""
+    units = sum(finished_units(plan.parent) for plan in Path("out").rglob("plan.json"))
+    return units + len(list(Path("out").rglob("steps-*/*.h5")))
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_job_of_several_stages_goes_on_wherever_it_was_stopped(job):
+    arguments, compression = JOBS[job]
+    for seed, path in enumerate(["a.h5", "b.h5"]):
+        write_records(path, seed, compression)
+    line = ["sort", *arguments.split(), *([] if " -o " in arguments else ["-o", "out/"]), "--resume"]
+    line += ["--device", "cpu", "--threads", 1, "--no-sync"]
+    writes, results = 5, []
+    while True:
+        os.mkdir("out")
+        how = "kill" if len(results) % 2 else "usr1"
+        ended = run(*line, build=Path(RELEASES, "1.1", "build"), fault=f"pwrite:{writes}:{how}", status=None)
+        if ended.returncode == 0:
+            break
+        assert ended.returncode == (-9 if how == "kill" else 75), ended.stderr
+        finished = finished_work()
+        run(*line, "--verify", "--report", "report.json", ranks=2 if len(results) == 2 else 1)
+        (file,) = report()["files"]
+        assert file["resumed_units"] == finished
+        results.append(take_outputs())
+        writes = writes * 3 // 2 if writes < 100 else writes * 3
+    expected = take_outputs()
+    assert len(results) >= 2 and all(result == expected for result in results)
+    # The last stop was late. Once --concat has sorted all, only its copying remains.
+    assert finished > 0 or "sort" not in [each["name"] for each in file["passes"]]
