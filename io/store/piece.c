@@ -40,11 +40,14 @@ static status append(buffer *space, size_t *used, const void *data, size_t size)
 
 status piece_begin_chunks(piece *packed) {
     const uint64_t words[FIXED_WORDS] = {htole64(ADDRESS_RECORD)};
+    packed->address_record = packed->size;
+    packed->chunks_size = 0;
     return append(&packed->bytes, &packed->size, words, sizeof words);
 }
 
 void piece_place_chunks(piece *packed, uint64_t address) {
-    memcpy(packed->bytes.data + sizeof address, &(uint64_t){htole64(address)}, sizeof address);
+    memcpy(packed->bytes.data + packed->address_record + sizeof address, &(uint64_t){htole64(address)},
+           sizeof address);
 }
 
 static status pack_block(void *context, const array_block *item) {

@@ -11,6 +11,7 @@ typedef struct piece {
     size_t size;
     buffer chunks; /* those of the chunk records, one after the other, until the unit writes them */
     size_t chunks_size;
+    size_t address_record; /* where the last one is in `bytes` */
 } piece;
 
 /* The numbers are stored. */
@@ -24,7 +25,7 @@ typedef struct written_block {
     uint64_t checksum; /* XXH3-64 of the part's elements, in row-major order */
 } written_block;
 
-/* An empty piece that is to get chunk records needs the first. The second says where their chunks went. */
+/* The first comes before some chunk records, and the second says where their chunks went. */
 status piece_begin_chunks(piece *packed);
 void piece_place_chunks(piece *packed, uint64_t address);
 /* Encodes a part of a frame for a target, as array_encode does, and appends the records. With `sets_aside`,

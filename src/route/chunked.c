@@ -10,6 +10,9 @@
 #include "runtime/nodes.h"
 #include "store/undo.h"
 
+/* A unit writes its chunks early once they take this much, as those far larger than their datasets do. */
+enum { ENOUGH_CHUNKS = 16 << 20 };
+
 static status open_files(const output_build *build, int threads, pool *scope, route_files *files) {
     files->leases_space = true;
     if (build->plan->input && !build->plan->spec.only)
@@ -22,17 +25,7 @@ static status begin_unit(unit_writer *writer) {
     return writer->files->leases_space ? piece_begin_chunks(&writer->buffers->packed) : STATUS_OK;
 }
 
-static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
-                         const char *data) {
-    thread_buffers *buffers = writer->buffers;
-    const array *layout = &writer->build->plan->targets[target].layout;
-    if (layout->storage == STORAGE_CONTIGUOUS)
-        return direct_route.write(writer, target, part, frame, data);
-    return piece_add(&buffers->packed, target, layout, part, frame, data, writer->files->leases_space,
-                     &buffers->chunks);
-}
-
-static status end_unit(unit_writer *writer) {
+static status write_chunks(unit_writer *writer) {
     piece *packed = &writer->buffers->packed;
     uint64_t address;
     if (packed->chunks_size == 0)
@@ -43,6 +36,20 @@ static status end_unit(unit_writer *writer) {
     const array like = {.element_size = 1, .extent = bytes};
     const array leased = array_as_bytes(&like, (raw_file *)&writer->files->output, address);
     return unit_writer_write(writer, WRITTEN_OUTPUT, &leased, &bytes, &bytes, packed->chunks.data);
+}
+
+static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
+                         const char *data) {
+    thread_buffers *buffers = writer->buffers;
+    const array *layout = &writer->build->plan->targets[target].layout;
+    if (layout->storage == STORAGE_CONTIGUOUS)
+        return direct_route.write(writer, target, part, frame, data);
+    TRY(piece_add(&buffers->packed, target, layout, part, frame, data, writer->files->leases_space,
+                  &buffers->chunks));
+    if (buffers->packed.chunks_size < ENOUGH_CHUNKS)
+        return STATUS_OK;
+    TRY(write_chunks(writer));
+    return piece_begin_chunks(&buffers->packed);
 }
 
 typedef struct indexer {
@@ -166,5 +173,5 @@ const route_kind chunked_route = {.name = "chunked",
                                   .open = open_files,
                                   .begin_unit = begin_unit,
                                   .write = write_part,
-                                  .end_unit = end_unit,
+                                  .end_unit = write_chunks,
                                   .finish = finish};
