@@ -3,6 +3,7 @@
 #include "records/arrays.h"
 #include "records/integers.h"
 #include "target/record_steps.h"
+#include "target/strips.h"
 
 /* Rows of this many bytes are worth a read each, if the page cache is likely to hold them and if not. */
 enum { CACHED_ROW = 256, UNCACHED_ROW = 256 << 10 };
@@ -156,7 +157,9 @@ static status add_level(level_mover *mover, size_t number, const level_mover *ou
 
 static status move_dataset(const level_mover *mover, record_dataset *dataset, plan_step **unpack) {
     sort_plan *plan = mover->plan;
-    const array *source = &dataset->changed;
+    array *source = pool_alloc(plan->owner, 1, sizeof *source);
+    TRY_ALLOC(source);
+    *source = dataset->result;
     if (mover->sort || (source->address != NO_ADDRESS && !source->compute))
         return move_rows(mover, source, &dataset->result);
     array *plain = pool_alloc(plan->owner, 1, sizeof *plain);
@@ -186,8 +189,22 @@ status levels_add_steps(sort_plan *plan, plan_step *order) {
     }
     for (size_t d = 0; d < records->dataset_count; d++) {
         record_dataset *dataset = records->datasets[d];
+        const bool is_gathered = dataset->level && !find_mover(movers, dataset->level)->sort;
+        if (is_gathered && !dataset->is_variable && has_tall_chunks(plan, &dataset->result))
+            TRY(strips_add_step(plan, pool_format(plan->owner, "old-strips-%zu", d), &dataset->data,
+                                &dataset->result));
+    }
+    for (size_t d = 0; d < records->dataset_count; d++) {
+        record_dataset *dataset = records->datasets[d];
         if (dataset->level && !dataset->is_variable)
             TRY(move_dataset(find_mover(movers, dataset->level), dataset, &unpack));
+    }
+    for (size_t d = 0; d < records->dataset_count; d++) {
+        record_dataset *dataset = records->datasets[d];
+        if ((dataset->level || (dataset->other_axes && !dataset->moves)) && !dataset->is_variable &&
+            has_tall_chunks(plan, &dataset->data))
+            TRY(strips_add_step(plan, pool_format(plan->owner, "new-strips-%zu", d), &dataset->data,
+                                &dataset->result));
     }
     return STATUS_OK;
 }
