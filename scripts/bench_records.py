@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times sorts of whole records: an .h5ad beside anndata, and how uneven rows and strings scale.
+"""Times sorts of whole records: an .h5ad beside anndata, how uneven rows and strings scale, and extremes.
 
 rowsort's time is the whole process's. anndata's is that of reading, indexing and writing, without Python's
 start and its imports. Neither syncs. Every output is checked.
@@ -22,6 +22,15 @@ import scipy.sparse
 
 GENES, GENES_PER_CELL, CELL_TYPES = 20_000, 1_000, 30
 CONSTITUENTS_PER_JET = 20
+EXTREMES = [
+    "long strings",
+    "groups of long strings",
+    "long strings that stay",
+    "4,000 columns",
+    "uneven rows in tall chunks",
+    "offsets in one chunk",
+    "chunks far larger than their datasets",
+]
 
 
 @dataclass
@@ -139,8 +148,47 @@ def bench_growth(
     )
 
 
+def write_extremes(file: h5py.File, case: str) -> str:
+    """Gives the options that sort it."""
+    rng, text = np.random.default_rng(0), h5py.string_dtype()
+    if case in ("long strings", "groups of long strings"):
+        file["key"] = rng.random(1500)
+        file["text"] = np.array([b"%06d" % n + b"x" * 100_000 for n in range(1500)], text)
+        return "--key key " + ("--carry text" if case == "long strings" else "--group-by text --only")
+    if case == "long strings that stay":
+        file["key"], file["notes/text"] = (
+            rng.random(10),
+            np.array([b"a"] * 50_000 + [b"x" * 500_000] * 200, text),
+        )
+        return "--key key"
+    if case == "4,000 columns":
+        file.update({f"c{n}": rng.random(200) for n in range(4000)})
+        return "--key c0 --carry /"
+    if case == "uneven rows in tall chunks":
+        file["t/key"], file["t/offsets"] = rng.random(20_000), np.arange(20_001) * 100
+        file.create_dataset("hits/x", data=rng.random((2_000_000, 10), np.float32), chunks=(1_000_000, 1))
+        return "--key t/key --carry-uneven hits=t/offsets"
+    if case == "offsets in one chunk":
+        ends = np.cumsum(rng.poisson(1, 5_000_000))
+        file["key"] = rng.random(ends[-1], np.float32)
+        file.create_dataset("rows/ends", data=ends, chunks=ends.shape, compression=1)
+        return "--key key --offsets rows/ends"
+    for n in range(5):
+        file.create_dataset(f"c{n}", data=rng.random(1000), chunks=(10**7,), maxshape=(None,), compression=1)
+    return "--key c0 --carry / --compress none"
+
+
+def bench_extremes(bench: Bench) -> None:
+    source = bench.folder / "extreme.h5"
+    for case in EXTREMES:
+        with h5py.File(source, "w") as file:
+            options = write_extremes(file, case)
+        _, seconds, peak = bench.sort(source, *options.split(), "--verify")
+        print(f"{case}, with --verify: {seconds:.2f} s in {peak:.0f} MB", flush=True)
+
+
 def main() -> None:
-    cases = ["cells", "cells-gzip", "jets", "strings"]
+    cases = ["cells", "cells-gzip", "jets", "strings", "extremes"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", action="append", choices=cases, help="repeatable (default: all)")
     parser.add_argument("--program", type=Path, default=Path("build/rowsort"))
@@ -157,6 +205,8 @@ def main() -> None:
                 bench_growth(bench, case, bench_jets, options.jets)
             elif case == "strings":
                 bench_growth(bench, case, bench_strings, options.strings)
+            elif case == "extremes":
+                bench_extremes(bench)
             else:
                 bench_cells(bench, "gzip" if case == "cells-gzip" else None)
 

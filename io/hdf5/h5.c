@@ -196,6 +196,8 @@ hid_t h5_open(hid_t where, const char *path) {
 
 hid_t h5_select(const box *frame, const box *part) {
     hsize_t sides[MAX_DIMS], start[MAX_DIMS], count[MAX_DIMS];
+    if (frame->dims == 0)
+        return H5Screate(H5S_SCALAR);
     for (int d = 0; d < frame->dims; d++) {
         sides[d] = frame->count[d];
         start[d] = part->start[d] - frame->start[d];

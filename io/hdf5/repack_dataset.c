@@ -1,5 +1,7 @@
 #include "hdf5/repack_dataset.h"
 
+#include "hdf5/variable.h"
+
 enum { ELEMENTS_AT_ONCE = 1 << 12 };
 
 status repack_copy_fill_value(const array *from, hid_t old, hid_t creation) {
@@ -62,23 +64,19 @@ status repack_create_dataset(const array *from, hid_t file, hid_t type, hid_t *d
     return STATUS_OK;
 }
 
-static status copy_part(const array *from, const box *part, buffer *values, hid_t dataset,
-                        reference_map *references) {
-    const size_t count = box_volume(part), size = count * from->element_size;
-    TRY(buffer_reserve(values, size));
-    memset(values->data, 0, size);
-    H5_SCOPED in_file = part->dims ? h5_select(&from->extent, part) : H5Screate(H5S_SCALAR);
-    H5_SCOPED in_memory = part->dims ? h5_select(part, part) : H5Screate(H5S_SCALAR);
-    H5_READ(H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, values->data),
-            from->place.path);
-    status outcome =
-        references ? references_translate(references, from->type, values->data, count) : STATUS_OK;
-    if (outcome == STATUS_OK &&
-        H5Dwrite(dataset, from->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
-        outcome = h5_fail(H5_WRITING, "copy", from->place.path);
-    if (h5_type_holds(from->type, H5T_VLEN))
-        H5Dvlen_reclaim(from->type, in_memory, H5P_DEFAULT, values->data);
-    return outcome;
+static status copy_part(variable_reader *reader, const box *part, hid_t dataset, reference_map *references) {
+    const array *from = reader->data;
+    for (uint64_t done = 0; done < box_volume(part); done += box_volume(&reader->part)) {
+        TRY(variable_read(reader, part, done));
+        if (references)
+            TRY(references_translate(references, from->type, reader->values.data, box_volume(&reader->part)));
+        H5_SCOPED in_file = h5_select(&from->extent, &reader->part);
+        H5_SCOPED in_memory = h5_select(&reader->part, &reader->part);
+        H5_TRY(H5_WRITING,
+               H5Dwrite(dataset, from->type, in_memory, in_file, H5P_DEFAULT, reader->values.data), "copy",
+               from->place.path);
+    }
+    return STATUS_OK;
 }
 
 static status is_written(const array *from, const box *tile, bool *written) {
@@ -91,7 +89,7 @@ static status is_written(const array *from, const box *tile, bool *written) {
 }
 
 status repack_copy_elements(const array *from, hid_t dataset, reference_map *references) {
-    SCOPED_BUFFER(values);
+    SCOPED_VARIABLE_READER(reader, from);
     H5D_space_status_t allocation;
     H5_READ(H5Dget_space_status(from->dataset, &allocation), from->place.path);
     H5_SCOPED space = H5Dget_space(from->dataset);
@@ -109,7 +107,7 @@ status repack_copy_elements(const array *from, hid_t dataset, reference_map *ref
         TRY(stop_check());
         TRY(is_written(from, &whole, &written));
         if (written)
-            TRY(copy_part(from, &part, &values, dataset, references));
+            TRY(copy_part(&reader, &part, dataset, references));
     }
     return STATUS_OK;
 }

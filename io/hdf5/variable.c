@@ -5,7 +5,7 @@
 #include "base/stage.h"
 #include "hdf5/joined.h"
 
-enum { USUAL_BLOCK = 1 << 14 };
+enum { USUAL_BLOCK = 1 << 14, FIRST_ARENA = 1 << 20, USUAL_ARENA = 4 << 20 };
 
 /* A block is whole chunks if it can be, since each call decodes or encodes every chunk that it touches. */
 static uint64_t block_elements(const array *data, uint64_t memory) {
@@ -15,15 +15,8 @@ static uint64_t block_elements(const array *data, uint64_t memory) {
     return min_u64(fitting, round_up(USUAL_BLOCK, max_u64(1, slab)));
 }
 
-/* HDF5 takes the memory for a block's strings and sequences from here. */
-typedef struct arena {
-    buffer space;
-    size_t used;
-    bool full;
-} arena;
-
 static void *arena_take(size_t size, void *context) {
-    arena *from = context;
+    variable_arena *from = context;
     from->full |= size > from->space.capacity - from->used;
     if (from->full)
         return NULL;
@@ -36,14 +29,16 @@ static void arena_ignore(void *memory, void *context) {
     (void)memory, (void)context;
 }
 
-static void arena_free(arena *owned) {
-    buffer_free(&owned->space);
+static hid_t arena_transfer(variable_arena *space) {
+    const hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
+    H5Pset_vlen_mem_manager(transfer, arena_take, space, arena_ignore, NULL);
+    return transfer;
 }
 
 /* Leaves space->full set if the block did not fit. */
-static status read_part(arena *space, const array *data, const box *part, const box *frame, char *values) {
-    H5_SCOPED transfer = H5Pcreate(H5P_DATASET_XFER);
-    H5_READ(H5Pset_vlen_mem_manager(transfer, arena_take, space, arena_ignore, NULL), data->place.path);
+static status read_part(variable_arena *space, const array *data, const box *part, const box *frame,
+                        char *values) {
+    H5_SCOPED transfer = arena_transfer(space);
     H5_SCOPED in_file = h5_select(&data->extent, part);
     H5_SCOPED in_memory = h5_select(frame, part);
     if (H5Dread(data->dataset, data->type, in_memory, in_file, transfer, values) < 0 && !space->full)
@@ -54,7 +49,7 @@ static status read_part(arena *space, const array *data, const box *part, const 
 static char *unpack_items(const variable_type *type, char *items, size_t count);
 
 /* Copies the dataset's fill value into the arena. It gives NULL if that is full. */
-static status load_fill_value(arena *space, const array *data, hid_t creation, char **fill) {
+static status load_fill_value(variable_arena *space, const array *data, hid_t creation, char **fill) {
     SCOPED_POOL(scope);
     SCOPED_BUFFER(packed);
     variable_type type;
@@ -91,11 +86,12 @@ static bool is_written(const array *data, const box *chunk) {
 static status read_dataset(void *context, const array *data, const box *part, const box *frame,
                            char *values) {
     H5_LOCKED;
-    arena *space = context;
+    variable_arena *space = context;
     H5D_fill_value_t kind;
     H5_SCOPED creation = H5Dget_create_plist(data->dataset);
     H5_READ(H5Pfill_value_defined(creation, &kind), data->place.path);
-    if (data->storage != STORAGE_CHUNKED || kind != H5D_FILL_VALUE_USER_DEFINED)
+    if (data->storage != STORAGE_CHUNKED || kind != H5D_FILL_VALUE_USER_DEFINED ||
+        !h5_type_holds(data->type, H5T_VLEN))
         return read_part(space, data, part, frame, values);
     const box tiles = box_tiles(part, data->chunk);
     char *fill = NULL;
@@ -116,47 +112,65 @@ static status read_dataset(void *context, const array *data, const box *part, co
     return STATUS_OK;
 }
 
-static status read_block(const array *data, const box *part, char *values, arena *space) {
-    IN_STAGE(STAGE_READ);
-    space->used = 0;
-    space->full = false;
-    memset(values, 0, box_volume(part) * data->element_size);
-    return array_read_datasets(data, part, values, read_dataset, space);
+/* The references that HDF5 1.12 added own memory outside the arena. */
+static void release_block(variable_reader *reader) {
+    H5_LOCKED;
+    if (!reader->values.data || !h5_type_holds(reader->data->type, H5T_REFERENCE))
+        return;
+    H5_SCOPED transfer = arena_transfer(&reader->heap);
+    H5_SCOPED in_memory = h5_select(&reader->part, &reader->part);
+    H5Dvlen_reclaim(reader->data->type, in_memory, transfer, reader->values.data);
 }
 
-status variable_scan(const array *data, uint64_t memory, variable_visitor visit, void *context,
-                     uint64_t *too_large) {
-    enum { FIRST_ARENA = 1 << 20 };
-    SCOPED_BUFFER(values);
-    __attribute__((cleanup(arena_free))) arena space = {0};
-    __attribute__((cleanup(chunk_space_free))) chunk_space chunks = {0};
-    const bool variable = type_is_variable(data->type);
-    const uint64_t total = box_volume(&data->extent), most = block_elements(data, memory);
-    TRY(buffer_reserve(&values, min_u64(total, most) * data->element_size));
-    TRY(buffer_reserve(&space.space, min_u64(memory, FIRST_ARENA)));
-    for (uint64_t first = 0, block = most; first < total;) {
-        TRY(stop_check());
-        const box part = box_of_range(&data->extent, first, min_u64(block, total - first));
-        const uint64_t count = box_volume(&part);
-        TRY(variable ? read_block(data, &part, values.data, &space)
-                     : array_read(data, &part, values.data, &chunks));
-        if (space.full && space.space.capacity < memory) {
-            const uint64_t larger = min_u64(memory, 8 * space.space.capacity);
-            buffer_free(&space.space);
-            TRY(buffer_reserve(&space.space, larger));
-        } else if (space.full && count > 1) {
-            block = count / 2;
-        } else if (space.full) {
-            *too_large = first;
-            return fail(STATUS_BAD_INPUT, "an element of %s is too large", data->place.path);
+static status read_block(variable_reader *reader, const box *part) {
+    IN_STAGE(STAGE_READ);
+    const array *data = reader->data;
+    const size_t bytes = box_volume(part) * data->element_size;
+    TRY(stop_check());
+    release_block(reader);
+    if (bytes > reader->values.capacity)
+        buffer_free(&reader->values);
+    TRY(buffer_reserve(&reader->values, bytes));
+    reader->part = *part;
+    reader->heap.used = 0;
+    reader->heap.full = false;
+    if (!type_is_variable(data->type) && part->dims > 0)
+        return array_read(data, part, reader->values.data, &reader->chunks);
+    memset(reader->values.data, 0, bytes);
+    return array_read_datasets(data, part, reader->values.data, read_dataset, &reader->heap);
+}
+
+status variable_read(variable_reader *reader, const box *within, uint64_t first) {
+    variable_arena *heap = &reader->heap;
+    /* Each block decodes its chunks anew, so it must hold much more than their bytes. */
+    const uint64_t memory =
+        reader->memory ? reader->memory : max_u64(USUAL_ARENA, 8 * array_chunk_bytes(reader->data));
+    const uint64_t most = block_elements(reader->data, memory);
+    TRY(buffer_reserve(&heap->space, min_u64(memory, FIRST_ARENA)));
+    for (uint64_t block = reader->block ? reader->block : most;;) {
+        const box part = box_of_range(within, first, min_u64(block, box_volume(within) - first));
+        const status outcome = read_block(reader, &part);
+        reader->block = heap->used < memory / 4 ? min_u64(most, 2 * block) : block;
+        if (outcome != STATUS_OK || !heap->full)
+            return outcome;
+        const uint64_t capacity = heap->space.capacity;
+        if (capacity >= memory && box_volume(&part) > 1) {
+            block = box_volume(&part) / 2;
+        } else if (capacity >= memory && reader->memory) {
+            return fail(STATUS_BAD_INPUT, "an element of %s is too large", reader->data->place.path);
         } else {
-            for (uint64_t i = 0; i < count; i++)
-                TRY(visit(context, first + i, values.data + i * data->element_size));
-            first += count;
-            block = space.used < memory / 4 ? min_u64(most, 2 * block) : block;
+            buffer_free(&heap->space);
+            TRY(buffer_reserve(&heap->space,
+                               capacity < memory ? min_u64(memory, 8 * capacity) : 2 * capacity));
         }
     }
-    return STATUS_OK;
+}
+
+void variable_reader_free(variable_reader *reader) {
+    release_block(reader);
+    buffer_free(&reader->values);
+    buffer_free(&reader->heap.space);
+    chunk_space_free(&reader->chunks);
 }
 
 static status append(buffer *packed, size_t *size, const void *bytes, size_t count) {

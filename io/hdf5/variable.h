@@ -28,12 +28,35 @@ status variable_describe(pool *owner, const array *data, variable_type *type);
 /* The same dataset, read without its variable members. The others keep their offsets. */
 status variable_leave_out(pool *owner, const array *data, array *fixed);
 
-/* Visits every element in row-major order, in the form that HDF5 gives it. Blocks shrink until their data
- * fits `memory`. If one element does not, this fails with STATUS_BAD_INPUT and sets `too_large` to its
- * number. It also reads datasets of other types. */
+/* HDF5 takes the memory for a block's strings and sequences from here. */
+typedef struct variable_arena {
+    buffer space;
+    size_t used;
+    bool full;
+} variable_arena;
+
+/* Reads a dataset of any type in the form that HDF5 gives it. An element's size is unknown until it is read,
+ * so a block that outgrows the memory is given up, and read again with fewer elements. */
+typedef struct variable_reader {
+    const array *data;
+    /* If set, an element that does not fit this is STATUS_BAD_INPUT, and leaves heap.full set. Otherwise a
+     * block is a few megabytes or one element. */
+    uint64_t memory;
+
+    box part; /* the last block */
+    buffer values;
+    variable_arena heap;
+    uint64_t block; /* the elements to try next */
+    chunk_space chunks;
+} variable_reader;
+
+/* Reads some elements of `within` in row-major order, from its `first` on. */
+status variable_read(variable_reader *reader, const box *within, uint64_t first);
+void variable_reader_free(variable_reader *reader);
+#define SCOPED_VARIABLE_READER(name, of)                                                                     \
+    __attribute__((cleanup(variable_reader_free))) variable_reader name = {.data = (of)}
+
 typedef status (*variable_visitor)(void *context, uint64_t element, const char *value);
-status variable_scan(const array *data, uint64_t memory, variable_visitor visit, void *context,
-                     uint64_t *too_large);
 
 /* Appends the packed element to the first `size` bytes of `packed`. Equal elements give equal bytes. A
  * reference to an object in `moves` points to its replacement. */

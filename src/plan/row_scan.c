@@ -129,7 +129,7 @@ static status read_block(group_column *in, uint64_t first, uint64_t count, uint6
     TRY(buffer_reserve(in->items, (count + 1) * in->item_size));
     memmove(in->items->data, in->items->data + count_before * in->item_size, in->item_size);
     if (in->strings)
-        return string_numbers_read(in->strings, &part, (int64_t *)in->items->data + 1, chunks);
+        return string_numbers_read(in->strings, &part, (int64_t *)in->items->data + 1);
     return array_read(data, &part, in->items->data + in->item_size, chunks);
 }
 

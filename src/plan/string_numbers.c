@@ -1,7 +1,5 @@
 #include "plan/string_numbers.h"
 
-#include "hdf5/joined.h"
-
 bool string_numbers_begin(const selection *text, string_numbers *reader) {
     H5_LOCKED;
     if (H5Tget_class(text->type) != H5T_STRING)
@@ -9,12 +7,13 @@ bool string_numbers_begin(const selection *text, string_numbers *reader) {
     *reader = (string_numbers){.text = text,
                                .is_variable = H5Tis_variable_str(text->type) > 0,
                                .padding = text->has_inner_nuls ? H5T_STR_NULLPAD : H5Tget_strpad(text->type),
-                               .size = H5Tget_size(text->type)};
+                               .size = H5Tget_size(text->type),
+                               .items.data = &text->data};
     return true;
 }
 
 void string_numbers_free(string_numbers *reader) {
-    buffer_free(&reader->items);
+    variable_reader_free(&reader->items);
     buffer_free(&reader->last);
 }
 
@@ -43,38 +42,25 @@ static status take_string(string_numbers *reader, const char *stored) {
     return STATUS_OK;
 }
 
-static status number_items(string_numbers *reader, const box *part, int64_t *numbers) {
-    const size_t item_size = product(part->count, 1, part->dims) * reader->text->data.element_size;
-    for (uint64_t i = 0; i < part->count[0]; i++) {
-        TRY(take_string(reader, reader->items.data + i * item_size + reader->text->offset));
-        numbers[i] = reader->number;
-    }
-    return STATUS_OK;
-}
-
-static status read_dataset(void *context, const array *data, const box *part, const box *frame, char *items) {
-    (void)context;
-    H5_LOCKED;
-    H5_SCOPED in_file = h5_select(&data->extent, part);
-    H5_SCOPED in_memory = h5_select(frame, part);
-    H5_READ(H5Dread(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, items), data->place.path);
-    return STATUS_OK;
-}
-
-status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers, chunk_space *chunks) {
+/* `values` holds `count` elements of the part that is being read, from its `first` on. */
+static status number_items(string_numbers *reader, const char *values, uint64_t first, uint64_t count,
+                           int64_t *numbers) {
     const array *data = &reader->text->data;
-    const size_t bytes = box_volume(part) * data->element_size;
-    TRY(buffer_reserve(&reader->items, bytes));
-    if (!reader->is_variable) {
-        TRY(array_read(data, part, reader->items.data, chunks));
-        return number_items(reader, part, numbers);
+    const size_t item_size = product(data->extent.count, 1, data->extent.dims) * data->element_size;
+    const uint64_t begin = first * data->element_size, end = begin + count * data->element_size;
+    uint64_t i = divide_up(begin - min_u64(begin, reader->text->offset), item_size);
+    for (uint64_t at = i * item_size + reader->text->offset; at < end; at += item_size) {
+        TRY(take_string(reader, values + (at - begin)));
+        numbers[i++] = reader->number;
     }
-    memset(reader->items.data, 0, bytes);
-    status outcome = array_read_datasets(data, part, reader->items.data, read_dataset, NULL);
-    if (outcome == STATUS_OK)
-        outcome = number_items(reader, part, numbers);
-    H5_LOCKED;
-    H5_SCOPED in_memory = h5_select(part, part);
-    H5Dvlen_reclaim(data->type, in_memory, H5P_DEFAULT, reader->items.data);
-    return outcome;
+    return STATUS_OK;
+}
+
+status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers) {
+    variable_reader *items = &reader->items;
+    for (uint64_t first = 0; first < box_volume(part); first += box_volume(&items->part)) {
+        TRY(variable_read(items, part, first));
+        TRY(number_items(reader, items->values.data, first, box_volume(&items->part), numbers));
+    }
+    return STATUS_OK;
 }

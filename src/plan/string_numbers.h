@@ -3,6 +3,7 @@
 #ifndef PLAN_STRING_NUMBERS_H
 #define PLAN_STRING_NUMBERS_H
 
+#include "hdf5/variable.h"
 #include "plan/plan.h"
 
 typedef struct string_numbers {
@@ -10,7 +11,8 @@ typedef struct string_numbers {
     bool is_variable;
     H5T_str_t padding;
     size_t size; /* of a string of fixed length */
-    buffer items, last;
+    variable_reader items;
+    buffer last;
     size_t last_length;
     int64_t number;
 } string_numbers;
@@ -18,7 +20,7 @@ typedef struct string_numbers {
 /* False if the selection holds no strings. */
 bool string_numbers_begin(const selection *text, string_numbers *reader);
 /* Each part of the dataset must follow the one before. */
-status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers, chunk_space *chunks);
+status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers);
 void string_numbers_free(string_numbers *reader);
 
 #endif

@@ -53,12 +53,18 @@ uint64_t record_item_elements(const sort_plan *plan, const record_dataset *datas
 status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, variable_visitor visit,
                    void *context) {
     const uint64_t memory = plan->records->memory;
-    uint64_t too_large = UINT64_MAX;
-    const status outcome = variable_scan(data, memory / MEMORY_PER_RECORD, visit, context, &too_large);
-    if (too_large == UINT64_MAX)
-        return outcome;
-    return fail(STATUS_BAD_INPUT,
-                "record %" PRIu64 " of %s is too large: one record must fit a sixth of one rank's memory, "
-                "which is %s; raise --memory",
-                too_large / item_elements, data->place.path, format_option_size(memory).text);
+    SCOPED_VARIABLE_READER(reader, data);
+    reader.memory = max_u64(1, memory / MEMORY_PER_RECORD);
+    for (uint64_t element = 0, total = box_volume(&data->extent); element < total;) {
+        const status outcome = variable_read(&reader, &data->extent, element);
+        if (outcome == STATUS_BAD_INPUT && reader.heap.full)
+            return fail(outcome,
+                        "record %" PRIu64 " of %s is too large: one record must fit a sixth of one rank's "
+                        "memory, which is %s; raise --memory",
+                        element / item_elements, data->place.path, format_option_size(memory).text);
+        TRY(outcome);
+        for (uint64_t i = 0, count = box_volume(&reader.part); i < count; i++)
+            TRY(visit(context, element++, reader.values.data + i * data->element_size));
+    }
+    return STATUS_OK;
 }

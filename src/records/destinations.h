@@ -23,8 +23,8 @@ status destination_of(destination_reader *reader, uint64_t place, uint64_t *dest
 
 /* The elements of a dataset that share one place, or one element of its level. */
 uint64_t record_item_elements(const sort_plan *plan, const record_dataset *dataset);
-/* A variable_scan within the limit for one record, whose failure names the record. `item_elements` is as
- * above. */
+/* Visits every element in row-major order, in the form that HDF5 gives it, within the limit for one record.
+ * `item_elements` is as above. */
 status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, variable_visitor visit,
                    void *context);
 

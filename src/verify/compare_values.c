@@ -1,21 +1,21 @@
 /* Comparing values that HDF5 must read for us: those of variable length, and references. */
 #include <stdlib.h>
 
+#include "hdf5/variable.h"
 #include "verify/compare.h"
 
-enum { BLOCK_BYTES = 1 << 20, CHUNK_CACHE_BYTES = 8 << 20 };
+enum { TILE_ELEMENTS = 1 << 14 };
 
 static int compare_addresses(const void *address, const void *item) {
     const haddr_t a = *(const haddr_t *)address, b = ((const counterpart *)item)->original;
     return (a > b) - (a < b);
 }
 
-/* Where two runs of values lie, and how many bytes outside them have been compared. */
+/* Where two runs of values lie. */
 typedef struct value_pair {
     const char *wanted, *found;
     size_t count, stride;
     const counterpart_list *objects;
-    uint64_t *heap_bytes;
 } value_pair;
 
 static value_pair shifted(value_pair pair, size_t offset) {
@@ -33,7 +33,6 @@ static bool strings_match(value_pair pair) {
         memcpy(&found, pair.found, sizeof found);
         if (strcmp(wanted ? wanted : "", found ? found : "") != 0)
             return false;
-        *pair.heap_bytes += wanted ? strlen(wanted) : 0;
     }
     return true;
 }
@@ -46,8 +45,7 @@ static bool sequences_match(hid_t type, value_pair pair) {
         hvl_t wanted, found;
         memcpy(&wanted, pair.wanted, sizeof wanted);
         memcpy(&found, pair.found, sizeof found);
-        *pair.heap_bytes += wanted.len * size;
-        const value_pair inner = {wanted.p, found.p, wanted.len, size, pair.objects, pair.heap_bytes};
+        const value_pair inner = {wanted.p, found.p, wanted.len, size, pair.objects};
         if (wanted.len != found.len ||
             (wanted.len > 0 &&
              !(plain ? memcmp(wanted.p, found.p, wanted.len * size) == 0 : pair_matches(base, inner))))
@@ -104,49 +102,25 @@ static bool pair_matches(hid_t type, value_pair pair) {
 bool values_match(hid_t type, const char *wanted, const char *found, size_t count,
                   const counterpart_list *objects) {
     H5_LOCKED;
-    uint64_t heap_bytes = 0;
-    return pair_matches(type, (value_pair){wanted, found, count, H5Tget_size(type), objects, &heap_bytes});
+    return pair_matches(type, (value_pair){wanted, found, count, H5Tget_size(type), objects});
 }
 
-typedef struct read_block {
-    const array *from;
-    hid_t space;
-    buffer values;
-} read_block;
-
-static void free_block(read_block *block) {
-    if (block->space > 0)
-        H5Dvlen_reclaim(block->from->type, block->space, H5P_DEFAULT, block->values.data);
-    h5_release(block->space);
-    buffer_free(&block->values);
-}
-#define SCOPED_BLOCK(name, of) __attribute__((cleanup(free_block))) read_block name = {.from = (of)}
-
-static status read_values(const box *part, read_block *block) {
-    const array *from = block->from;
-    const uint64_t bytes = box_volume(part) * from->element_size;
-    TRY(buffer_reserve(&block->values, bytes));
-    memset(block->values.data, 0, bytes);
-    H5_SCOPED in_file = part->dims ? h5_select(&from->extent, part) : H5Screate(H5S_SCALAR);
-    H5_READ(block->space = part->dims ? h5_select(part, part) : H5Screate(H5S_SCALAR), from->place.path);
-    H5_READ(H5Dread(from->dataset, from->type, block->space, in_file, H5P_DEFAULT, block->values.data),
-            from->place.path);
+/* Where the input gives up, this sets `unreadable`. */
+static status compare_tile(variable_reader *wanted, variable_reader *found, const box *tile,
+                           const counterpart_list *objects, bool *unreadable) {
+    const size_t size = wanted->data->element_size;
+    for (uint64_t done = 0; done < box_volume(tile); done += box_volume(&wanted->part)) {
+        const status readable = variable_read(wanted, tile, done);
+        *unreadable = readable == STATUS_DAMAGED;
+        TRY(readable);
+        for (uint64_t at = 0; at < box_volume(&wanted->part); at += box_volume(&found->part)) {
+            TRY(as_fault(variable_read(found, &wanted->part, at)));
+            if (!values_match(wanted->data->type, wanted->values.data + at * size, found->values.data,
+                              box_volume(&found->part), objects))
+                return fail(STATUS_WRONG_RESULT, "%s differs from the input's", found->data->place.path);
+        }
+    }
     return STATUS_OK;
-}
-
-/* Blocks may be smaller than chunks, so this reader needs HDF5's chunk cache. */
-static status open_cached(pool *owner, const input *file, const char *path, array *data) {
-    TRY(open_dataset(owner, file, path, data));
-    if (data->storage == STORAGE_EXTERNAL)
-        return STATUS_OK;
-    H5_SCOPED access = H5Pcreate(H5P_DATASET_ACCESS);
-    /* An element takes up to twice as much in the file as in memory. */
-    H5_READ(H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT,
-                               max_u64(CHUNK_CACHE_BYTES, 2 * array_chunk_bytes(data)), 1),
-            path);
-    pool_release(owner, data->dataset);
-    H5_READ(data->dataset = H5Dopen2(file->id, path, access), path);
-    return pool_adopt(owner, h5_release, data->dataset);
 }
 
 status compare_through_hdf5(const input *original, const char *original_path, const input *sorted,
@@ -154,29 +128,23 @@ status compare_through_hdf5(const input *original, const char *original_path, co
     H5_LOCKED;
     SCOPED_POOL(scope);
     array wanted, found;
-    TRY(open_cached(&scope, original, original_path, &wanted));
-    TRY(as_fault(open_cached(&scope, sorted, path, &found)));
-    H5_SCOPED space = H5Dget_space(wanted.dataset);
-    const bool unwritten =
-        H5Dget_storage_size(wanted.dataset) == 0 && H5Dget_storage_size(found.dataset) == 0;
-    const uint64_t total = unwritten ? 0 : (uint64_t)H5Sget_simple_extent_npoints(space);
-    /* An element's size is unknown until it is read, so a block follows from the one before. */
-    for (uint64_t done = 0, count = 1; done < total;) {
-        const box part = box_of_range(&wanted.extent, done, count);
-        const uint64_t taken = box_volume(&part);
-        uint64_t bytes = taken * wanted.element_size;
-        SCOPED_BLOCK(before, &wanted);
-        SCOPED_BLOCK(after, &found);
-        TRY(stop_check());
-        const status readable = read_values(&part, &before);
-        if (readable != STATUS_OK) /* what the input cannot give, the output cannot have lost */
-            return readable == STATUS_DAMAGED ? STATUS_OK : readable;
-        TRY(as_fault(read_values(&part, &after)));
-        if (!pair_matches(wanted.type, (value_pair){before.values.data, after.values.data, taken,
-                                                    wanted.element_size, objects, &bytes}))
-            return fail(STATUS_WRONG_RESULT, "%s differs from the input's", path);
-        done += taken;
-        count = max_u64(1, min_u64(4 * count, taken * BLOCK_BYTES / max_u64(1, bytes)));
+    TRY(open_dataset(&scope, original, original_path, &wanted));
+    TRY(as_fault(open_dataset(&scope, sorted, path, &found)));
+    if (H5Dget_storage_size(wanted.dataset) == 0 && H5Dget_storage_size(found.dataset) == 0)
+        return STATUS_OK;
+    SCOPED_VARIABLE_READER(before, &wanted);
+    SCOPED_VARIABLE_READER(after, &found);
+    uint64_t sides[MAX_DIMS];
+    for (int d = 0; d < wanted.extent.dims; d++)
+        sides[d] = max_u64(1, wanted.chunk[d]);
+    tile_grow(sides, &wanted.extent, TILE_ELEMENTS);
+    const box tiles = box_tiles(&wanted.extent, sides);
+    for (uint64_t n = 0; n < box_volume(&tiles); n++) {
+        const box whole = box_tile(&tiles, sides, n), tile = box_intersect(&whole, &wanted.extent);
+        bool unreadable = false; /* what the input cannot give, the output cannot have lost */
+        const status outcome = compare_tile(&before, &after, &tile, objects, &unreadable);
+        if (outcome != STATUS_OK)
+            return unreadable ? STATUS_OK : outcome;
     }
     return STATUS_OK;
 }
