@@ -6,14 +6,15 @@
 
 /* For one key width, defines:
  *   least_key   Without gap values, the least exact code is that of a least key, and it is cheaper than the
- *               stable code. Flipping its top bit makes it signed, as AVX2 wants.
+ *               stable code. Flipping its top bit makes it signed, as AVX2 wants. An integer's rule
+ *               comes with constant zeros, which cost nothing.
  *   place_of    The first place of a key that is there.
  *   find_first  Equal keys have equal bits, unless they are zeros or NaNs. */
 #define DEFINE_FIND_FIRST(bits)                                                                              \
     ALWAYS_INLINE uint##bits##_t least_key##bits(key_rule rule, const uint##bits##_t *keys, size_t count) {  \
         rule.nan_shift ^= (uint##bits##_t)INT##bits##_MIN;                                                   \
         int##bits##_t least = INT##bits##_MAX;                                                               \
-        for (size_t i = 0; i < count; i++) {                                                                 \
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {                                         \
             const int##bits##_t code = (int##bits##_t)key_exact_code##bits(&rule, keys[i]);                  \
             least = code < least ? code : least;                                                             \
         }                                                                                                    \
@@ -22,7 +23,7 @@
     ALWAYS_INLINE size_t place_of##bits(uint##bits##_t wanted, const uint##bits##_t *keys, size_t count) {   \
         uint##bits##_t v __attribute__((vector_size(sizeof(vector))));                                       \
         size_t i = 0;                                                                                        \
-        for (; i + sizeof v / sizeof *keys <= count; i += sizeof v / sizeof *keys) {                         \
+        _Pragma("GCC unroll 4") for (; i + sizeof v / sizeof *keys <= count; i += sizeof v / sizeof *keys) { \
             memcpy(&v, keys + i, sizeof v);                                                                  \
             const unsigned found = greater_lanes((vector)((v == wanted) & 1), broadcast(0));                 \
             if (found != 0) {                                                                                \
@@ -41,8 +42,11 @@
         uint##bits##_t best_key = 0, best_code = 0;                                                          \
         size_t best = 0;                                                                                     \
         for (size_t start = 0; start < length; start += BLOCK) {                                             \
+            const size_t count = smaller(length - start, BLOCK);                                             \
             const uint##bits##_t least =                                                                     \
-                least_key##bits(*rule, keys + start, smaller(length - start, BLOCK));                        \
+                rule->negative_flip != 0                                                                     \
+                    ? least_key##bits(*rule, keys + start, count)                                            \
+                    : least_key##bits((key_rule){.flip = rule->flip}, keys + start, count);                  \
             const uint##bits##_t code = key_stable_code##bits(rule, least);                                  \
             if (start == 0 || code < best_code)                                                              \
                 best = start, best_key = least, best_code = code;                                            \
