@@ -7,6 +7,7 @@
 #include "cli/options.h"
 #include "cli/suggestion.h"
 #include "plan/offsets.h"
+#include "plan/outline.h"
 #include "plan/records.h"
 #include "runtime/shell.h"
 #include "target/target.h"
@@ -16,8 +17,7 @@ enum {
     MOST_SUGGESTIONS = 5,
     MOST_OF_ONE_LAYOUT = 3,
     MOST_DRAFTS_OF_ONE_LAYOUT = 8,
-    MOST_FILES_SPELLED_OUT = 4,
-    MOST_NAMES = 6
+    MOST_FILES_SPELLED_OUT = 4
 };
 
 typedef struct adviser {
@@ -58,28 +58,16 @@ static status try_plan(const adviser *advice, const text_list *words, trial *fou
     TRY(plan_describe(&parsed.spec, &view, &plan));
     TRY(plan_check_stale(&plan));
     TRY(complete_plan(&plan));
-    if (plan.breaks_records || plan.survey.longest < 2)
+    if (plan.breaks_records || plan.format_lost || plan.survey.longest < 2)
         return STATUS_BAD_INPUT;
-    for (size_t c = 0; c < plan.column_count; c++)
-        if (!plan.columns[c].internal && c != plan.keys[0].column)
-            TRY(copy_text(advice->owner, &found->moved, plan.columns[c].data.place.path));
-    for (size_t d = 0; d < plan.records->dataset_count; d++) {
-        const record_dataset *dataset = plan.records->datasets[d];
-        if (dataset->remapped_count > 0)
-            TRY(copy_text(advice->owner, &found->remapped, dataset->data.place.path));
-        if (!record_is_column(dataset) && (dataset->moves || dataset->other_axes))
-            TRY(copy_text(advice->owner, &found->moved, dataset->data.place.path));
-    }
+    text_list moved = {0};
+    TRY(plan_list_moves(advice->owner, &plan, &moved, &found->remapped));
+    for (size_t i = 0; i < moved.count; i++)
+        if (strcmp(moved.items[i], plan.keys[0].value.data.place.path) != 0)
+            TRY(text_list_add(advice->owner, &found->moved, moved.items[i]));
     for (size_t i = 0; i < plan.warnings.count; i++)
         TRY(copy_text(advice->owner, &found->warnings, plan.warnings.items[i]));
     return STATUS_OK;
-}
-
-static const char *list_some(pool *owner, const text_list *names) {
-    const size_t shown = names->count > MOST_NAMES ? MOST_NAMES - 1 : names->count;
-    const char *joined = join_names(owner, &(text_list){names->items, shown});
-    return shown < names->count ? pool_format(owner, "%s and %zu more", joined, names->count - shown)
-                                : joined;
 }
 
 static const char *describe_moves(pool *owner, const trial *found) {
@@ -164,30 +152,55 @@ static status suggest_concat(adviser *advice, const key_candidate *chosen, const
     return add_suggestion(advice, what, &words, command_line, found);
 }
 
-static status suggest(adviser *advice, const key_candidate *chosen, const draft *made) {
+/* Leaves `words` empty if the command would be refused. */
+static status try_options(adviser *advice, const char *prefix, const text_list *options, text_list *words,
+                          trial *found) {
     const char *const start[] = {"sort", input_word(advice), "-o",
-                                 pool_format(advice->owner, "sorted-%s", path_name(advice->file->path))};
-    const char *command_line = "rowsort";
-    text_list words = {0};
-    trial found = {0};
-    TRY(add_words(advice->owner, &words, start, sizeof start / sizeof *start));
-    TRY(add_words(advice->owner, &words, made->options.items, made->options.count));
-    const status planned = try_plan(advice, &words, &found);
+                                 pool_format(advice->owner, "%s-%s", prefix, path_name(advice->file->path))};
+    TRY(add_words(advice->owner, words, start, sizeof start / sizeof *start));
+    TRY(add_words(advice->owner, words, options->items, options->count));
+    const status planned = try_plan(advice, words, found);
     if (planned != STATUS_OK)
-        return planned == STATUS_FAILED || planned == STATUS_STOPPED ? planned : STATUS_OK;
-    TRY(quote_words(advice->owner, words.items, words.count, &command_line));
-    TRY(add_suggestion(advice, made->what, &words, command_line, &found));
-    return json_array_size(advice->suggestions) < MOST_SUGGESTIONS
+        *words = (text_list){0};
+    return planned == STATUS_FAILED || planned == STATUS_STOPPED ? planned : STATUS_OK;
+}
+
+static status offer(adviser *advice, const char *what, const text_list *words, const trial *found) {
+    const char *command_line = "rowsort";
+    if (words->count == 0 || json_array_size(advice->suggestions) == MOST_SUGGESTIONS)
+        return STATUS_OK;
+    TRY(quote_words(advice->owner, words->items, words->count, &command_line));
+    return add_suggestion(advice, what, words, command_line, found);
+}
+
+/* What moves along is named only if it would not all move by itself. */
+static status suggest(adviser *advice, const key_candidate *chosen, draft *made) {
+    text_list words = {0}, short_words = {0}, named = {0};
+    trial found = {0}, unnamed = {0};
+    TRY(add_words(advice->owner, &named, made->options.items, made->options.count));
+    TRY(add_words(advice->owner, &named, made->moves.items, made->moves.count));
+    TRY(try_options(advice, "sorted", &named, &words, &found));
+    if (made->moves.count > 0)
+        TRY(try_options(advice, "sorted", &made->options, &short_words, &unnamed));
+    if (short_words.count > 0 && words.count > 0 && unnamed.moved.count >= found.moved.count &&
+        unnamed.remapped.count >= found.remapped.count) {
+        words = short_words;
+        found = unnamed;
+    } else {
+        made->options = named;
+    }
+    TRY(offer(advice, made->what, &words, &found));
+    return words.count > 0 && json_array_size(advice->suggestions) < MOST_SUGGESTIONS
                ? suggest_concat(advice, chosen, made, &found)
                : STATUS_OK;
 }
 
-static int compare_nodes(const void *a, const void *b) {
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-static void keep_node(void *item) {
-    (void)item;
+static status suggest_summary(adviser *advice, const draft *made) {
+    text_list words = {0};
+    trial found = {0};
+    const char *prefix = text_list_has(&made->summary_options, "--top") ? "top" : "quantiles";
+    TRY(try_options(advice, prefix, &made->summary_options, &words, &found));
+    return offer(advice, made->summary, &words, &found);
 }
 
 static status try_candidates(adviser *advice, const candidate_list *keys) {
@@ -212,6 +225,8 @@ static status try_candidates(adviser *advice, const candidate_list *keys) {
                 TRY_ALLOC(tsearch(made.covered.items[i], &advice->covered, compare_nodes));
         if (made.what)
             TRY(suggest(advice, next, &made));
+        if (made.summary)
+            TRY(suggest_summary(advice, &made));
     }
     return STATUS_OK;
 }

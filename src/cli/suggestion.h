@@ -34,8 +34,16 @@ typedef struct candidate_list {
 typedef struct draft {
     const char *what; /* such as "sorts each row of /x" */
     text_list options;
+    text_list moves;   /* the options that name what must move along, if that does not move by itself */
     node_list covered; /* datasets that need no suggestion of their own after this one, even if it fails */
+    /* Another result from the same key, such as its quantiles, and all its options; or NULL. */
+    const char *summary;
+    text_list summary_options;
 } draft;
+
+/* For sets of nodes, with tsearch and tdestroy. */
+int compare_nodes(const void *a, const void *b);
+void keep_node(void *item);
 
 /* The best come first. This reads little data, and takes time in proportion to the file's objects. */
 status suggestion_find_keys(node_tree *tree, candidate_list *found);

@@ -1,7 +1,7 @@
 /* The options for sorting by a key so that all that belongs to it moves too. */
 #include "cli/suggestion.h"
 
-enum { MOST_CARRY_OPTIONS = 4, SHORTEST_ROW = 5 };
+enum { MOST_CARRY_OPTIONS = 4, SHORTEST_ROW = 5, SHORTEST_WIDE_ROW = 128 };
 
 typedef struct drafter {
     const key_candidate *key;
@@ -14,6 +14,11 @@ typedef struct drafter {
 static status add_option(drafter *state, const char *option, const char *value) {
     TRY(text_list_add(state->tree->file.owner, &state->made->options, option));
     return value ? text_list_add(state->tree->file.owner, &state->made->options, value) : STATUS_OK;
+}
+
+static status add_move(drafter *state, const char *option, const node *item) {
+    TRY(text_list_add(state->tree->file.owner, &state->made->moves, option));
+    return text_list_add(state->tree->file.owner, &state->made->moves, item->place.path);
 }
 
 static void add_once(node_list *list, node *item) {
@@ -60,9 +65,9 @@ static status add_remaps(drafter *state, node_list remapped) {
     for (size_t i = 0; i < below.count; i++)
         integers += below.items[i]->is_integer;
     if (group && integers == remapped.count)
-        return add_option(state, "--remap", group->place.path);
+        return add_move(state, "--remap", group);
     for (size_t i = 0; i < remapped.count; i++)
-        TRY(add_option(state, "--remap", remapped.items[i]->place.path));
+        TRY(add_move(state, "--remap", remapped.items[i]));
     return STATUS_OK;
 }
 
@@ -90,9 +95,9 @@ static status add_moves(drafter *state, bool is_table, bool *possible) {
     const bool names_groups = plain && carried.count <= MOST_CARRY_OPTIONS;
     *possible &= names_groups || is_table;
     if (!names_groups)
-        TRY(add_option(state, "--carry-all", scope->place.path));
+        TRY(add_move(state, "--carry-all", scope));
     for (size_t i = 0; names_groups && i < carried.count; i++)
-        TRY(add_option(state, "--carry", carried.items[i]->place.path));
+        TRY(add_move(state, "--carry", carried.items[i]));
     return add_remaps(state, remapped);
 }
 
@@ -125,7 +130,7 @@ static status draft_sparse(drafter *state) {
     const node *data = node_sibling(indices, "data"), *offsets = node_sibling(indices, "indptr");
     if (!node_is_dataset(data) || !node_is_dataset(offsets))
         return STATUS_OK;
-    TRY(add_option(state, "--carry", data->place.path));
+    TRY(add_move(state, "--carry", data));
     state->made->what = tree_format(
         state->tree, "puts the entries of the sparse matrix %s in order, which leaves its values as they are",
         indices->parent->place.path);
@@ -153,7 +158,7 @@ static status draft_table(drafter *state) {
     const char *things = formats_dimension(state->key->dataset, 0).home
                              ? formats_dimension(state->key->dataset, 0).name
                              : "records";
-    const text_list *options = &state->made->options;
+    const text_list *options = &state->made->moves;
     const char *grouping = text_list_has(options, "--carry-all") || text_list_has(options, "--remap")
                                ? NULL
                                : suggestion_find_grouping(state->key);
@@ -182,42 +187,71 @@ static bool may_hold_records(const drafter *state) {
     return name_has_word(key->name, "features image images embedding embeddings");
 }
 
-static int find_time_axis(const node *key) {
+static const node *find_time(const node *key, int *axis) {
     const node_list all = key->scales ? node_descendants(node_root(key)) : (node_list){0};
     for (size_t i = 0; i < all.count; i++)
-        for (int axis = 0; axis < key->dims; axis++)
-            if (all.items[i]->place.address == key->scales[axis] && key->sides[axis] > 1 &&
+        for (int at = 0; at < key->dims; at++)
+            if (all.items[i]->place.address == key->scales[at] && key->sides[at] > 1 &&
                 (name_has_word(all.items[i]->name, "time") ||
                  strstr(node_text(all.items[i], "units"), " since ")))
-                return axis;
-    return -1;
+                return *axis = at, all.items[i];
+    return NULL;
+}
+
+/* `words` ends with NULL. */
+static status offer_summary(drafter *state, const char *what, const char *const *words) {
+    state->made->summary = what;
+    for (; *words; words++)
+        TRY(text_list_add(state->tree->file.owner, &state->made->summary_options, *words));
+    return STATUS_OK;
+}
+
+static status offer_top(drafter *state) {
+    const char *path = state->path;
+    const bool smallest = name_has_word(path, "distance distances dist cost costs loss error errors");
+    return offer_summary(
+        state,
+        tree_format(state->tree, "keeps just the 10 %s of each row of %s, with their columns",
+                    smallest ? "smallest" : "largest", path),
+        (const char *[]){smallest ? "--key" : "--key-desc", path, "--top", "10", "--indices",
+                         tree_format(state->tree, "%s_column", state->key->dataset->place.path), "--only",
+                         NULL});
 }
 
 static status draft_matrix(drafter *state) {
     node *key = state->key->dataset;
-    const int time_axis = find_time_axis(key);
     const bool is_matlab = matlab_wrote(key), is_list = is_matlab && key->sides[0] == 1;
-    const int axis = state->places.axis = time_axis >= 0          ? time_axis
-                                          : is_matlab && !is_list ? 0
-                                                                  : key->dims - 1;
-    const bool is_known = time_axis >= 0 || state->key->layout == LAYOUT_JETS || state->key->member;
+    int axis = is_matlab && !is_list ? 0 : key->dims - 1;
+    const node *time = find_time(key, &axis);
+    state->places.axis = axis;
+    if (time && !state->key->member)
+        TRY(offer_summary(
+            state, tree_format(state->tree, "takes quantiles of %s over time, in each cell", state->path),
+            (const char *[]){"--key", state->path, "--axis", time->name, "--quantiles", "0.1,0.5,0.9",
+                             "--only", NULL}));
+    else if (key->dims == 2 && axis == 1 && key->sides[1] >= SHORTEST_WIDE_ROW && !state->key->member &&
+             state->key->layout != LAYOUT_JETS && !node_find_attribute(key, "grid_mapping") &&
+             !name_has_word(key->name, "features image images embedding embeddings"))
+        TRY(offer_top(state));
+    const bool is_known = time || state->key->layout == LAYOUT_JETS || state->key->member;
+    /* Such an axis becomes `rank`, and the other variables keep it. */
+    const bool has_scale = key->scales && key->scales[axis] != HADDR_UNDEF;
     bool possible;
     TRY(add_moves(state, false, &possible));
+    if (has_scale && state->key->layout != LAYOUT_JETS)
+        state->made->moves = (text_list){0};
     if (!possible || (!is_known && (key->sides[axis] < SHORTEST_ROW || may_hold_records(state))) ||
         has_doubtful_neighbour(state))
         return STATUS_OK;
-    if (axis != key->dims - 1)
-        TRY(add_option(state, "--axis", tree_format(state->tree, "%d", axis)));
-    /* The axis's coordinates would no longer be true, and with --only it gets others. */
-    const bool has_scale = key->scales && key->scales[axis] != HADDR_UNDEF;
     state->made->what =
-        tree_format(state->tree, "sorts %s of %s%s%s",
-                    time_axis >= 0 ? "the time series in each cell"
-                    : is_list      ? "the elements"
-                                   : "each row",
-                    state->path, is_matlab && !is_list ? ", as sort(A, 2) does in MATLAB" : "",
-                    has_scale ? ", into a file with nothing but what moves" : "");
-    return has_scale ? add_option(state, "--only", NULL) : STATUS_OK;
+        tree_format(state->tree, "sorts %s of %s%s",
+                    time      ? "the time series in each cell"
+                    : is_list ? "the elements"
+                              : "each row",
+                    state->path, is_matlab && !is_list ? ", as sort(A, 2) does in MATLAB" : "");
+    return axis == key->dims - 1
+               ? STATUS_OK
+               : add_option(state, "--axis", time ? time->name : tree_format(state->tree, "%d", axis));
 }
 
 status suggestion_draft(const key_candidate *key, draft *made) {

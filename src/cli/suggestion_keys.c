@@ -1,7 +1,9 @@
 /* Which datasets would make sense as keys, and in which order to try them. */
+#include <search.h>
 #include <stdlib.h>
 
 #include "cli/suggestion.h"
+#include "formats/companions.h"
 #include "formats/integers.h"
 
 enum { VALUES_SAMPLED = 4096 };
@@ -54,19 +56,31 @@ static int merit_of(node *dataset, const node_member *member) {
     return is_float ? MERIT_FLOAT : MERIT_NUMBER;
 }
 
-static bool may_be_key(node *dataset) {
+/* Connectivity and maps, by their format or by their names. */
+static bool holds_positions(node *dataset) {
+    return formats_positions(dataset).name ||
+           name_ends_with(node_text(dataset, "cf_role"), "_connectivity") ||
+           name_is_one_of(dataset->parent->name, "obsmap varmap") ||
+           (dataset->is_integer &&
+            name_has_word(dataset->name,
+                          "connectivity connect faces triangles tetrahedra elements topology map "
+                          "neighbors neighbours adjacency"));
+}
+
+static bool may_be_key(node *dataset, bool is_coordinate) {
     if (!node_is_dataset(dataset) || dataset->dims == 0 || product(dataset->sides, 0, dataset->dims) < 2 ||
         dataset->unreadable_attributes || node_says(dataset, "CLASS", "DIMENSION_SCALE") ||
         node_says(dataset, "CLASS", "IMAGE") || node_find_attribute(dataset, "flag_meanings") ||
-        name_has_word(dataset->name, "bounds bnds edges shape dims") || offsets_in(dataset))
+        name_has_word(dataset->name, "bounds bnds edges shape dims") || offsets_in(dataset) ||
+        holds_positions(dataset))
         return false;
-    const object_role role = formats_role(dataset);
+    const object_role role = is_coordinate ? ROLE_COORDINATE : formats_role(dataset);
     if (dataset->dims > 1)
         return role == ROLE_DATA && !formats_holds_vectors(dataset) &&
-               !name_has_word(dataset->name, "lat lon latitude longitude");
+               !name_has_word(dataset->name, "lat lon latitude longitude coordinates coords");
     if (role == ROLE_COORDINATE) /* the time of each observation in a table */
         return name_has_word(dataset->name, "time");
-    return (role == ROLE_DATA || role == ROLE_BLOCK) && !formats_positions(dataset).name;
+    return role == ROLE_DATA || role == ROLE_BLOCK;
 }
 
 static layout_kind layout_of(const key_candidate *key) {
@@ -77,14 +91,14 @@ static layout_kind layout_of(const key_candidate *key) {
     return key->merit >= MERIT_CATEGORY || key->member ? LAYOUT_KEYED_TABLE : LAYOUT_TABLE;
 }
 
-static key_candidate consider(node *dataset) {
+static key_candidate consider(node *dataset, bool is_coordinate) {
     key_candidate best = {.dataset = dataset};
     if (sparse_is_matrix(dataset->parent) && name_is_one_of(dataset->name, "data indices")) {
         best.merit = node_is_named(dataset, "indices") && formats_role(dataset) != ROLE_FIXED;
         best.layout = LAYOUT_SPARSE;
         return best;
     }
-    if (!may_be_key(dataset))
+    if (!may_be_key(dataset, is_coordinate))
         return best;
     best.merit = merit_of(dataset, NULL);
     for (const node_member *member = dataset->members;
@@ -115,14 +129,36 @@ static int compare_candidates(const void *a, const void *b) {
     return (left->number > right->number) - (left->number < right->number);
 }
 
-status suggestion_find_keys(node_tree *tree, candidate_list *found) {
+int compare_nodes(const void *a, const void *b) {
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+void keep_node(void *item) {
+    (void)item;
+}
+
+/* The variables that CF's and UGRID's attributes name as describing the places of others. */
+static status find_coordinates(node_list all, void **coordinates) {
+    for (size_t i = 0; i < all.count; i++) {
+        node_list named = node_is_dataset(all.items[i]) ? companions_named(all.items[i]) : (node_list){0};
+        for (size_t a = 0; a < all.items[i]->attribute_count; a++)
+            if (name_ends_with(all.items[i]->attributes[a].name, "_coordinates"))
+                netcdf_find_named(all.items[i], all.items[i]->attributes[a].name, &named);
+        for (size_t n = 0; n < named.count; n++)
+            TRY_ALLOC(tsearch(named.items[n], coordinates, compare_nodes));
+    }
+    return STATUS_OK;
+}
+
+static status list_candidates(node_tree *tree, void **coordinates, candidate_list *found) {
     const node_list all = node_descendants(tree_find(tree, "/"));
+    TRY(find_coordinates(all, coordinates));
     *found = (candidate_list){0};
     for (size_t i = 0; i < all.count; i++) {
         node *dataset = all.items[i];
         if (!node_is_dataset(dataset) || (!node_is_hard_link(dataset) && !dataset->place.external))
             continue;
-        key_candidate candidate = consider(dataset);
+        key_candidate candidate = consider(dataset, tfind(dataset, coordinates, compare_nodes) != NULL);
         candidate.number = i;
         if (candidate.merit == 0)
             continue;
@@ -134,7 +170,16 @@ status suggestion_find_keys(node_tree *tree, candidate_list *found) {
     return tree_status(tree);
 }
 
+status suggestion_find_keys(node_tree *tree, candidate_list *found) {
+    void *coordinates = NULL;
+    const status outcome = list_candidates(tree, &coordinates, found);
+    tdestroy(coordinates, keep_node);
+    return outcome;
+}
+
 const char *suggestion_key_path(const key_candidate *key) {
+    if (name_is_one_of(key->dataset->name, "codes values") && formats_is_column(key->dataset->parent))
+        return key->dataset->parent->place.path;
     return offsets_path(&(row_offsets){.dataset = key->dataset, .member = key->member});
 }
 

@@ -75,6 +75,21 @@ static void warn_of_unusable_gpu(const run_report *report) {
     }
 }
 
+/* Files may differ in what moves, and the first then stands for all. */
+static const char *describe_moves(pool *scope, const run_report *report) {
+    const file_result *first = NULL;
+    bool alike = true;
+    for (const file_result *file = report->files.items; file < report->files.items + report->files.count;
+         file++) {
+        first = first || !file->outline ? first : file;
+        alike &= !file->outline || strcmp(file->outline, first->outline) == 0;
+    }
+    if (!first || report->options->verb != COMMAND_SORT)
+        return "";
+    return alike ? pool_format(scope, "; %s", first->outline)
+                 : pool_format(scope, "; in %s, %s", first->input, first->outline);
+}
+
 void print_summary(const run_report *report) {
     SCOPED_POOL(scope);
     const command_options *options = report->options;
@@ -111,11 +126,12 @@ void print_summary(const run_report *report) {
                              ? pool_format(&scope, " of %s record%s", format_count(report->elements).text,
                                            plural(report->elements))
                              : "";
+    const char *moves = describe_moves(&scope, report);
     const double bytes = (double)report->bytes;
-    remark("%s %s row%s%s%s, %s, in %.2f s (%s/s) with %s; slowest stage: %s", verb,
+    remark("%s %s row%s%s%s, %s, in %.2f s (%s/s) with %s%s; slowest stage: %s", verb,
            format_count(report->rows).text, plural(report->rows), length ? length : "", files ? files : "",
            format_bytes(bytes).text, report->seconds, format_bytes(bytes / report->seconds).text, devices,
-           stage_name(report->limiting_stage));
+           moves ? moves : "", stage_name(report->limiting_stage));
 }
 
 void print_ranks(const run_report *report) {

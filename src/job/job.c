@@ -4,6 +4,7 @@
 #include "base/stage.h"
 #include "job/same_files.h"
 #include "plan/offsets.h"
+#include "plan/outline.h"
 #include "plan/records.h"
 #include "target/target.h"
 
@@ -82,6 +83,7 @@ static void add_result(file_job *job, status outcome) {
     result->used_scratch |= schedule_is_staged(&job->schedule) || result->passes.runs_on_disk;
     result->units += job->step_units + job->schedule.unit_count;
     if (!result->skipped) {
+        result->outline = outcome == STATUS_OK ? plan_outline(&job->owner, plan_as_described(plan)) : NULL;
         result->rows = plan->survey.rows;
         result->elements = plan->shape.dims ? box_volume(&plan->shape) : 0;
         result->bytes = plan_bytes(plan_as_described(plan));

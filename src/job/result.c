@@ -19,7 +19,8 @@ static status put_text(packed_results *packed, const char *text) {
 status result_pack(const file_result *result, packed_results *packed) {
     TRY(put(packed, result, sizeof *result));
     TRY(put(packed, result->passes.times, result->passes.time_count * sizeof(pass_time)));
-    const char *const texts[] = {result->input, result->output, result->message, result->route};
+    const char *const texts[] = {result->input, result->output, result->message, result->route,
+                                 result->outline};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         TRY(put_text(packed, texts[i]));
     for (size_t i = 0; i < result->warnings.count; i++)
@@ -41,7 +42,8 @@ static status take_result(pool *owner, const char **bytes, file_result *result) 
     memcpy(result->passes.times, *bytes, time_count * sizeof(pass_time));
     *bytes += time_count * sizeof(pass_time);
     /* The sender's pointers still tell which texts there are. */
-    const char **const texts[] = {&result->input, &result->output, &result->message, &result->route};
+    const char **const texts[] = {&result->input, &result->output, &result->message, &result->route,
+                                  &result->outline};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         if (*texts[i])
             TRY(take_text(owner, bytes, texts[i]));

@@ -19,7 +19,7 @@ typedef struct file_result {
     double seconds;
     pass_totals passes;
 
-    const char *input, *output, *message, *route; /* each may be NULL */
+    const char *input, *output, *message, *route, *outline; /* each may be NULL */
     text_list warnings;
 } file_result;
 

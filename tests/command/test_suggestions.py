@@ -7,24 +7,21 @@ from functools import partial
 import native_files as files
 import numpy as np
 import pytest
+import xarray
 from harness import ENVIRONMENT, run
 from native_files import read, rows_of, uneven_rows_of, write
 from suggestions import check_suggestions, suggestions_for
 
 rng = np.random.default_rng(0)
 
-# How to write the file, what must stay the same, and a part of one of the commands.
+# How to write the file, what must stay the same, and the end of one of the commands.
 FORMATS = {
-    "anndata": (files.write_cells, files.cell_records, "--carry-all /"),
-    "sparse anndata": (partial(files.write_cells, genes=4, sparse=True), files.cell_records, "--carry-all /"),
+    "anndata": (files.write_cells, files.cell_records, "--key /obs/batch"),
+    "sparse anndata": (partial(files.write_cells, genes=4, sparse=True), files.cell_records, "/X/indptr"),
     "nwb": (files.write_units, files.unit_records, "--offsets /units/spike_times_index"),
-    "gadget": (
-        files.write_snapshot,
-        files.particle_records,
-        "--key /PartType1/ParticleIDs --carry /PartType1",
-    ),
-    "swift": (partial(files.write_snapshot, cells=True), files.particle_records, "--carry /PartType0"),
-    "openpmd": (files.write_species, files.species_records, f"--carry /{files.SPECIES}"),
+    "gadget": (files.write_snapshot, files.particle_records, "--key /PartType1/ParticleIDs"),
+    "swift": (partial(files.write_snapshot, cells=True), files.particle_records, "/PartType0/ParticleIDs"),
+    "openpmd": (files.write_species, files.species_records, f"--key /{files.SPECIES}/id"),
     "pandas": (files.write_frame, files.frame_records, "--key /frame/axis1"),
     "pandas table": (
         partial(files.write_frame, form="table"),
@@ -32,7 +29,7 @@ FORMATS = {
         "--key /frame/table/index",
     ),
     "cf stations": (files.write_stations, files.station_records, "--counts /row_size"),
-    "cf grid": (files.write_grid, files.grid_records, "--key /wind --axis 0 --only"),
+    "cf grid": (files.write_grid, files.grid_records, "--key /wind --axis time"),
 }
 
 # The same for layouts with no format, whose datasets are given.
@@ -93,7 +90,7 @@ DOUBTFUL = {
 def test_formats(name):
     write_file, records, expected = FORMATS[name]
     write_file()
-    assert any(expected in command for command in check_suggestions("in.h5", records))
+    assert any(command.endswith(expected) for command in check_suggestions("in.h5", records))
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -108,6 +105,31 @@ def test_nothing_is_suggested_in_doubt(name):
     write(DOUBTFUL[name])
     assert suggestions_for("in.h5") == []
     assert "No command is suggested" in run("inspect", "in.h5").stdout
+
+
+def test_a_wide_matrix_is_offered_its_top():
+    values = rng.random((3, 200))
+    write({"distance": values})
+    run(*suggestions_for("in.h5")[-1]["arguments"])
+    assert read("distance_column", "top-in.h5") == np.argsort(values)[:, :10].tolist()
+
+
+def test_a_time_axis_is_offered_its_quantiles():
+    files.write_grid()
+    run(*suggestions_for("in.h5")[-1]["arguments"])
+    given, found = (xarray.load_dataset(path, engine="netcdf4") for path in ["in.h5", "quantiles-in.h5"])
+    xarray.testing.assert_allclose(found.wind.variable, given.wind.quantile([0.1, 0.5, 0.9], "time").variable)
+
+
+def test_connectivity_coordinates_and_maps_are_no_keys():
+    mesh = {"cf_role": "mesh_topology", "node_coordinates": "x y", "face_node_connectivity": "corners"}
+    variables = {name: ("node", rng.random(7)) for name in "xy"} | {"mesh": ((), 0, mesh)}
+    variables |= {"corners": (("face", "side"), rng.integers(0, 7, (9, 6)))}
+    variables |= {"neighbors": (("face", "side"), rng.integers(7, 9, (9, 6)))}
+    xarray.Dataset(variables, {"depth": ("node", rng.random(7))}).assign(
+        heat=("node", rng.random(7))
+    ).to_netcdf("in.h5", engine="netcdf4")
+    assert [found["arguments"][4:] for found in suggestions_for("in.h5")] == [["--key", "/heat"]]
 
 
 def test_a_pytables_index_is_skipped_and_named():
