@@ -21,6 +21,7 @@ typedef struct attribute_edit {
     size_t element, count;
     const char *text;
     text_list texts;
+    haddr_t address; /* of the object at `path`; undefined if that is in another file */
 } attribute_edit;
 
 typedef struct edit_list {

@@ -130,7 +130,20 @@ node *anndata_names(dimension variables) {
     return find_index(node_child(variables.home, raw ? "raw/var" : "var"));
 }
 
-const format_rules anndata_format = {.read_values = read_values,
+/* Version 0.7 gave raw a shape of its own. */
+static status find_stale(stale_query *query) {
+    node *raw = node_below(find_anndata(query->dataset), query->dataset);
+    const node_attribute *shape = node_is_named(raw, "raw") ? node_find_attribute(raw, "shape") : NULL;
+    if (!shape || shape->count != 2 || query->as_named || query->new_length == query->length ||
+        query->new_length == UNKNOWN_LENGTH || !query->sorted.name ||
+        !name_has_word(query->sorted.name, "observations variables"))
+        return STATUS_OK;
+    return stale_set_integer(query, raw, "shape", name_has_word(query->sorted.name, "variables"),
+                             query->new_length);
+}
+
+const format_rules anndata_format = {.find_stale = find_stale,
+                                     .read_values = read_values,
                                      .role = role,
                                      .is_column = is_column,
                                      .dimension = find_dimension,

@@ -45,6 +45,19 @@ node_list companions_of_places(node *dataset) {
     return found;
 }
 
+node_list companions_of_entries(node *dataset) {
+    static const char *const matrix[] = {"data", "indices", "indptr"}, *const graph[] = {"a", "b", "w"};
+    const bool in_matrix = node_is_named(dataset, "indices") && sparse_is_matrix(dataset->parent);
+    const bool in_graph = name_is_one_of(dataset->name, "a b") && node_sibling(dataset, "a") &&
+                          node_sibling(dataset, "b") && formats_positions(dataset).name &&
+                          formats_positions(dataset).home == node_root(dataset) &&
+                          node_child(node_root(dataset), "col_attrs");
+    node_list found = {0};
+    for (size_t i = 0; (in_matrix || in_graph) && i < sizeof matrix / sizeof *matrix; i++)
+        node_list_add(&found, node_sibling(dataset, in_matrix ? matrix[i] : graph[i]));
+    return found;
+}
+
 node_list companions_named(node *dataset) {
     node_list found = {0};
     for (const char *const *name = naming_attributes; *name; name++)

@@ -9,6 +9,9 @@ extern const char *const naming_attributes[];
 
 /* Those that have an entry for each of the dataset's places, such as a mask or a frame's index. */
 node_list companions_of_places(node *dataset);
+/* All the parts of the sparse matrix or the graph whose positions the dataset holds, with any offsets last.
+ */
+node_list companions_of_entries(node *dataset);
 /* The datasets of a frame's index. */
 node_list companions_index(node *frame);
 /* The variables that its naming_attributes name. */

@@ -69,6 +69,7 @@ typedef struct row_offsets {
 typedef struct stale_query {
     node *dataset;
     int key_dims, axis;
+    dimension sorted;
     uint64_t length, new_length; /* of that axis; only the sort finds the new one of uneven rows */
     bool only;                   /* the output holds just the nodes that have a `copy` */
     bool as_named;               /* --leave /: only what a reader cannot do without is mended */

@@ -67,4 +67,11 @@ static const char *depends_on(node *item, dimension along) {
                        along.name);
 }
 
-const format_rules mudata_format = {.positions = positions, .depends_on = depends_on};
+static status read_values(value_query *query) {
+    if (positions(query->dataset).name)
+        values_imply_gap(query, 0);
+    return STATUS_OK;
+}
+
+const format_rules mudata_format = {
+    .read_values = read_values, .positions = positions, .depends_on = depends_on};

@@ -21,8 +21,14 @@ static object_role role(node *item) {
 static dimension find_dimension(node *item, int axis) {
     if (axis == 0 && is_part(item, "data indices"))
         return dimension_in(item->parent, "entries");
-    return is_part(item, "indptr") ? formats_dimension(item->parent, sparse_major_axis(item->parent))
-                                   : (dimension){0};
+    if (!is_part(item, "indptr"))
+        return (dimension){0};
+    const int major = sparse_major_axis(item->parent);
+    const dimension rows = formats_dimension(item->parent, major);
+    /* A format that names only the other axis, as AnnData does in obsm, must not lend it to this one. */
+    return rows.name || item->tree->older_rules || !formats_dimension(item->parent, 1 - major).name
+               ? rows
+               : dimension_in(item->parent, "columns");
 }
 
 static dimension positions(node *dataset) {

@@ -27,6 +27,7 @@ status stale_edit(stale_query *query, const node *holder, attribute_edit edit) {
     if (stale_is_settled(query, holder, edit.name) && !is_next_element)
         return STATUS_OK;
     edit.path = holder->place.path;
+    edit.address = holder->place.address;
     edit.output_path = query->only ? holder->copy : edit.path;
     TRY(POOL_EXTEND(holder->tree->file.owner, edits->items, edits->count));
     edits->items[edits->count++] = edit;

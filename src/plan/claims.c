@@ -13,6 +13,7 @@ stale_query plan_stale_query(sort_plan *plan) {
     const input *file = plan->input;
     return (stale_query){.key_dims = plan->shape.dims,
                          .axis = plan->axis,
+                         .sorted = formats_dimension(plan_places(plan).key, plan->axis),
                          .length = file->substitutes ? file->stored_length : plan->shape.count[plan->axis],
                          .new_length = plan->out_shape.count[plan->uneven ? 0 : plan->axis],
                          .only = plan->spec.only,
@@ -32,6 +33,13 @@ static status ask(const sort_plan *plan, stale_query query, const array *data) {
 }
 
 static status ask_about_part(const sort_plan *plan, stale_query query, const record_dataset *moved) {
+    node *dataset = node_resolved(plan_find(plan, &moved->data.place));
+    if (moved->remapped_count > 0 && node_is_named(dataset, "indices") && sparse_is_matrix(dataset->parent)) {
+        stale_query minor = query;
+        minor.dataset = node_sibling(dataset, "indptr");
+        minor.axis = 1;
+        TRY(formats_find_stale(&minor));
+    }
     if (moved->level) {
         query.length = moved->level->length;
         query.new_length = records_may_resize(plan) ? UNKNOWN_LENGTH : query.length;

@@ -1,5 +1,7 @@
-/* When each row gets an order of its own, the labels of the sorted axis no longer fit any of them. */
+/* When each row gets an order of its own, the labels of the sorted axis no longer fit any of them. Nor does
+ * what is left fit an axis that --top resizes. */
 #include "plan/neighbours.h"
+#include "plan/records.h"
 
 static bool mixes_axis(const sort_plan *plan) {
     return plan->shape.dims > 1 && plan_sorts(plan) && !plan->spec.only && !plan_leaves_all(plan);
@@ -14,16 +16,53 @@ static bool stays_along(const sort_plan *plan, node *dataset, dimension sorted) 
            !(formats_role(dataset) == ROLE_PRIVATE && node_says(dataset, "CLASS", "DIMENSION_SCALE"));
 }
 
-bool plan_relabels_axis(const sort_plan *plan) {
-    node *key_node = mixes_axis(plan) ? plan_places(plan).key : NULL;
-    const dimension sorted = formats_dimension(key_node, plan->axis);
-    const node_list all = key_node && key_node->scales && key_node->scales[plan->axis] != HADDR_UNDEF
-                              ? node_descendants(node_root(key_node))
-                              : (node_list){0};
+static bool is_used_by_what_stays(const sort_plan *plan, node *moved) {
+    const dimension sorted = formats_dimension(moved, plan->axis);
+    const node_list all = node_descendants(node_root(moved));
     for (size_t i = 0; i < all.count; i++)
         if (stays_along(plan, all.items[i], sorted))
             return true;
     return false;
+}
+
+bool plan_relabels_axis(const sort_plan *plan) {
+    haddr_t checked = HADDR_UNDEF;
+    for (size_t c = 0; mixes_axis(plan) && c < plan->column_count; c++) {
+        node *moved = plan_find(plan, &plan->columns[c].data.place);
+        const haddr_t scale = moved && moved->scales ? moved->scales[plan->axis] : HADDR_UNDEF;
+        if (scale == HADDR_UNDEF || scale == checked)
+            continue;
+        if (is_used_by_what_stays(plan, moved))
+            return true;
+        checked = scale;
+    }
+    return false;
+}
+
+/* A reader takes no table whose parts differ in length. Simulation codes read each dataset by itself. */
+static status check_left_lengths(sort_plan *plan) {
+    const dimension sorted = formats_dimension(plan_places(plan).key, plan->axis);
+    const bool resizes =
+        plan->spec.top && plan_resizes_axis(plan) && !plan->spec.only && !plan_leaves_all(plan);
+    const node_list all =
+        node_descendants(resizes && sorted.exhaustive && plan->left.count > 0 ? sorted.home : NULL);
+    for (size_t i = 0; i < all.count && strcmp(sorted.name, "particles") != 0; i++) {
+        node *item = all.items[i];
+        const bool is_matrix = sparse_is_matrix(item);
+        const node *part = is_matrix ? node_child(item, "indices") : item;
+        if (!plan_leaves(plan, part, NULL) || plan_moves(plan, &part->place) ||
+            records_find(plan, &part->place) || formats_role(item) == ROLE_PRIVATE ||
+            formats_offsets(item).dataset || node_is_named(node_below(sorted.home, item), "uns"))
+            continue;
+        for (int axis = 0; axis < (is_matrix ? 2 : item->dims); axis++)
+            if (dimension_same(sorted, formats_dimension(item, axis)))
+                return fail(
+                    STATUS_BAD_INPUT,
+                    "%s is left, so it would keep the old number of %s, and the format's reader takes no "
+                    "such file; --only writes the result without it",
+                    item->place.path, sorted.name);
+    }
+    return STATUS_OK;
 }
 
 status plan_check_labels(sort_plan *plan) {
@@ -41,5 +80,6 @@ status plan_check_labels(sort_plan *plan) {
                 "sorted rows without those labels",
                 places.key->place.path, sorted.name, label->place.path);
     }
+    TRY(check_left_lengths(plan));
     return tree_status(plan->tree);
 }

@@ -52,7 +52,8 @@ status plan_check_vectors(sort_plan *plan);
 status plan_check_left_behind(sort_plan *plan);
 /* Needs out_shape. A query about the key's own axis, with no dataset. */
 stale_query plan_stale_query(sort_plan *plan);
-/* Refuses to give each row its own order along an axis whose labels the format cannot drop. */
+/* Refuses to give each row its own order along an axis whose labels the format cannot drop, and to
+ * resize an axis but for some of the datasets that the format ties to it. */
 status plan_check_labels(sort_plan *plan);
 /* Needs the survey. Checks the other offsets of what moves, and lists those that --top must rewrite. */
 status plan_check_other_offsets(sort_plan *plan);

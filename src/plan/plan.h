@@ -122,7 +122,8 @@ typedef struct sort_plan {
     target_edits *edits;
     kept_dataset *kept;
     size_t kept_count;
-    node_list kept_groups; /* under --only: those whose attributes the output has, parents first */
+    const char *new_dimension; /* the path of the scale that the sorted axis gets, or NULL */
+    node_list kept_groups;     /* under --only: those whose attributes the output has, parents first */
     size_t data_target_count, target_count;
     size_t stamped_target;
     number_format index_format; /* of size 0 without indices */

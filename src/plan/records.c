@@ -95,16 +95,11 @@ static status keep_stable(sort_plan *plan) {
     return plan_add_internal_column(plan, &zeros, &index);
 }
 
-static status check_cut(const sort_plan *plan, const record_dataset *dataset) {
-    const char *path = dataset->data.place.path;
-    const node *item = node_resolved(tree_find(plan->tree, path));
-    const bool is_sparse = dataset->remapped_count > 0 && item && sparse_is_matrix(item->parent);
-    if (plan->spec.top && (is_sparse || (dataset->other_axes && (dataset->moves || plan->row_width))))
+static status check_padded(const sort_plan *plan, const record_dataset *dataset) {
+    if (dataset->other_axes && plan->row_width > plan->shape.count[plan->axis])
         return fail(STATUS_BAD_INPUT,
-                    "--top cannot cut %s, which has the records along another axis than its first; remove it "
-                    "from the input, or name it with --leave, but then it keeps its old size and the "
-                    "format's reader may refuse the output",
-                    is_sparse ? item->parent->place.path : path);
+                    "--pad cannot lengthen %s, which has the records along another axis than its first",
+                    dataset->data.place.path);
     return STATUS_OK;
 }
 
@@ -121,9 +116,10 @@ status records_finish(sort_plan *plan) {
             return fail(STATUS_BAD_INPUT,
                         "--remap can change %s, which has variable-length data, only if it is carried too",
                         dataset->data.place.path);
-        TRY(check_cut(plan, dataset));
+        TRY(check_padded(plan, dataset));
     }
     TRY(plan_check_uneven_neighbours(plan));
+    TRY(plan_find_pruned(plan));
     return records->dataset_count > 0 ? keep_stable(plan) : STATUS_OK;
 }
 

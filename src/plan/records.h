@@ -19,6 +19,7 @@ typedef struct uneven_level {
     bool are_counts; /* `offsets` is a column with the rows' lengths instead, which moves as any other */
     gap_test gaps;   /* among those, which count as 0 */
     bool needs_new_bounds; /* a column is computed from them, so a check needs them too */
+    bool is_pruned;        /* see plan/pruning.h */
     uint64_t rows, length;
 
     /* The rest is set with the steps. Bounds are int64, with a leading 0. */
@@ -36,9 +37,11 @@ typedef struct record_dataset {
     uint32_t other_axes; /* a bit for each later axis that runs along the table too */
     key *remapped;       /* the dataset, or those of its members, that hold positions */
     size_t remapped_count;
-    const uneven_level *starts_of; /* it is a column that says where each of that level's rows starts */
-    int64_t first_position;        /* 0 or 1: where its positions or starts count from */
-    const char *padding;           /* as in a column */
+    bool is_named;                    /* by --remap */
+    const struct pruned_list *pruned; /* that it is a part of, or NULL */
+    const uneven_level *starts_of;    /* it is a column that says where each of that level's rows starts */
+    int64_t first_position;           /* 0 or 1: where its positions or starts count from */
+    const char *padding;              /* as in a column */
 
     /* Set with the steps: its contents with new positions and with its other axes in order, and then those
      * with its uneven rows moved as well. */
@@ -59,6 +62,8 @@ typedef struct record_parts {
     size_t dataset_count;
     uneven_level **levels; /* parents first */
     size_t level_count;
+    struct pruned_list **pruned;
+    size_t pruned_count;
     string_key strings[ROWSORT_MAX_KEYS];
     size_t string_count;
 
@@ -123,6 +128,8 @@ status plan_check_uneven_neighbours(sort_plan *plan);
 status plan_add_other_axes(sort_plan *plan, const node *dataset, uint32_t axes);
 status plan_carry_all(sort_plan *plan);
 status plan_carry_declared(sort_plan *plan);
+/* Finds the lists of plan/pruning.h, once all that moves is known. */
+status plan_find_pruned(sort_plan *plan);
 status plan_remap(sort_plan *plan);
 status plan_add_remapped(sort_plan *plan, const char *path);
 /* Checks the shape of a dataset that holds positions, once the survey is set. */

@@ -35,6 +35,15 @@ status plan_add_remapped(sort_plan *plan, const char *path) {
     return STATUS_OK;
 }
 
+static status add_named(sort_plan *plan, const char *path) {
+    array data;
+    const char *member;
+    TRY(plan_add_remapped(plan, path));
+    TRY(select_dataset(plan->input, path, &data, &member));
+    records_find(plan, &data.place)->is_named = true;
+    return STATUS_OK;
+}
+
 static status remap_group(sort_plan *plan, node *group) {
     const node_list below = node_descendants(group);
     bool any = false;
@@ -42,7 +51,7 @@ static status remap_group(sort_plan *plan, node *group) {
         const node *item = below.items[i];
         any |= item->is_integer;
         if (item->is_integer && !plan_leaves(plan, item, group))
-            TRY(plan_add_remapped(plan, item->place.path));
+            TRY(add_named(plan, item->place.path));
     }
     TRY(tree_status(plan->tree));
     return any ? STATUS_OK
@@ -54,7 +63,7 @@ status plan_remap(sort_plan *plan) {
     for (size_t i = 0; i < plan->spec.remap.count; i++) {
         const char *path = plan->spec.remap.items[i];
         node *named = tree_find(plan->tree, path);
-        TRY(node_is_group(named) ? remap_group(plan, named) : plan_add_remapped(plan, path));
+        TRY(node_is_group(named) ? remap_group(plan, named) : add_named(plan, path));
     }
     return STATUS_OK;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/stage.h"
+#include "plan/neighbours.h"
 #include "records/arrays.h"
 #include "records/destinations.h"
 #include "records/integers.h"
@@ -9,6 +10,7 @@
 typedef struct remapping {
     const sort_plan *plan;
     const record_dataset *dataset;
+    bool as_named;
 } remapping;
 
 /* The row whose positions an entry holds. Position p is the key's place first + p * step. */
@@ -20,7 +22,8 @@ typedef struct entry_row {
 typedef struct remapper {
     const sort_plan *plan;
     const record_dataset *dataset;
-    integer_cache *bounds, *positions;
+    integer_cache *bounds, *positions, *owners;
+    bool as_named; /* --leave / */
     entry_row row;
 } remapper;
 
@@ -68,18 +71,54 @@ static shape_text format_entry(const array *data, uint64_t entry) {
     return format_shape(data->extent.dims, point, ", ");
 }
 
-/* An entry that --top drops with its own record need not fit. */
-static status store_unfit(const remapper *state, const selection *value, uint64_t entry, long double wanted) {
+/* An entry that --top drops with its own record may hold anything. */
+static status is_dropped(const remapper *state, uint64_t entry, bool *dropped) {
     const sort_plan *plan = state->plan;
+    const record_dataset *dataset = state->dataset;
+    const uint64_t entries = box_volume(&dataset->data.extent);
     uint64_t own = 0;
-    if (record_is_column(state->dataset))
-        TRY(new_position(state, entry / (box_volume(&value->data.extent) / box_volume(&plan->shape)), &own));
-    if (own >= plan->top)
+    if (dataset->level)
+        TRY(integer_cache_get(state->owners, entry / (entries / dataset->level->length), &own));
+    else if (dataset->moves)
+        TRY(new_position(state, entry / (entries / box_volume(&plan->shape)), &own));
+    *dropped = own >= plan->top;
+    return STATUS_OK;
+}
+
+static status store_unfit(const remapper *state, const selection *value, uint64_t entry, long double wanted) {
+    bool dropped;
+    TRY(is_dropped(state, entry, &dropped));
+    if (dropped)
         return STATUS_OK;
     return fail(STATUS_BAD_INPUT, "%s[%s] would become %.0Lf%s, but %s", value->path,
                 format_entry(&value->data, entry).text, wanted,
                 wanted < 0 ? ", since --top cuts the element that it points to" : "",
                 "its type cannot hold that, or it is a gap");
+}
+
+/* For a position whose element --top cuts. */
+static status store_cut(const remapper *state, const key *holder, uint64_t entry, char *data) {
+    const record_dataset *dataset = state->dataset;
+    const selection *value = &holder->value;
+    const bool has_gap = holder->meaning.gap_count > 0 && !state->as_named;
+    long double number = dataset->pruned ? (long double)state->plan->top
+                         : has_gap       ? holder->meaning.gaps[0]
+                                         : -1;
+    bool dropped;
+    if (!dataset->pruned && !has_gap && !dataset->is_named && !state->as_named) {
+        TRY(is_dropped(state, entry, &dropped));
+        return dropped
+                   ? STATUS_OK
+                   : fail(STATUS_BAD_INPUT,
+                          "--top cuts the element that %s[%s] points to, and that dataset has no gap value; "
+                          "--remap, with it or a group around it, stores -1, which a reader may take for the "
+                          "last element",
+                          value->path, format_entry(&value->data, entry).text);
+    }
+    if (!number_fit(&value->format, &number))
+        return store_unfit(state, value, entry, number);
+    number_store(&value->format, number, data);
+    return STATUS_OK;
 }
 
 static status remap_run(remapper *state, const key *holder, uint64_t first, uint64_t count, char *data) {
@@ -104,12 +143,16 @@ static status remap_run(remapper *state, const key *holder, uint64_t first, uint
                         value->path, format_entry(&value->data, entry).text, (uint64_t)old, row->length);
         uint64_t position;
         TRY(new_position(state, row->first + (uint64_t)(old - base) * row->step, &position));
-        const int64_t wide = position < state->plan->top ? (int64_t)position + base : -1;
+        if (position >= state->plan->top) {
+            TRY(store_cut(state, holder, entry, data));
+            continue;
+        }
+        const int64_t wide = (int64_t)position + base;
         const int32_t narrow = (int32_t)wide;
         long double number = (long double)wide;
         const bool fits =
             native ? format->size == sizeof wide || narrow == wide : number_fit(format, &number);
-        if (!fits || (wide >= 0 && gap_test_matches(&gaps, wide)))
+        if (!fits || gap_test_matches(&gaps, wide))
             TRY(store_unfit(state, value, entry, number));
         else if (!native)
             number_store(format, number, data);
@@ -133,7 +176,8 @@ static status compute_remapped(const array *self, const box *part, char *data, c
     const record_dataset *dataset = context->dataset;
     SCOPED_INTEGER_CACHE(bounds, &context->plan->records->row_bounds);
     SCOPED_INTEGER_CACHE(positions, &context->plan->records->new_positions);
-    remapper state = {context->plan, dataset, &bounds, &positions, {0}};
+    SCOPED_INTEGER_CACHE(owners, dataset->level ? &dataset->level->owners : NULL);
+    remapper state = {context->plan, dataset, &bounds, &positions, &owners, context->as_named, {0}};
     TRY(dataset->data.extent.dims ? array_read(&dataset->data, part, data, space)
                                   : read_scalar(&dataset->data, data));
     IN_STAGE(STAGE_ARRANGE);
@@ -151,7 +195,7 @@ static status compute_remapped(const array *self, const box *part, char *data, c
 status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made) {
     remapping *context = pool_alloc(plan->owner, 1, sizeof *context);
     TRY_ALLOC(context);
-    *context = (remapping){plan, dataset};
+    *context = (remapping){plan, dataset, plan_leaves_all(plan)};
     *made = dataset->data;
     if (made->extent.dims == 0)
         made->extent = (box){1, {0}, {1}};
@@ -184,7 +228,10 @@ status remapped_scan(const sort_plan *plan, const record_dataset *dataset, varia
         return record_scan(plan, &dataset->data, item_elements, visit, context);
     SCOPED_INTEGER_CACHE(bounds, &plan->records->row_bounds);
     SCOPED_INTEGER_CACHE(positions, &plan->records->new_positions);
-    remapping_scan scan = {{plan, dataset, &bounds, &positions, {0}}, .visit = visit, .context = context};
+    SCOPED_INTEGER_CACHE(owners, dataset->level ? &dataset->level->owners : NULL);
+    remapping_scan scan = {{plan, dataset, &bounds, &positions, &owners, plan_leaves_all(plan), {0}},
+                           .visit = visit,
+                           .context = context};
     const status outcome = record_scan(plan, &dataset->data, item_elements, remap_element, &scan);
     buffer_free(&scan.element);
     return outcome;

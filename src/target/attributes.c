@@ -2,6 +2,7 @@
  * the other objects that they name. */
 #include "formats/companions.h"
 #include "plan/neighbours.h"
+#include "plan/records.h"
 #include "target/target.h"
 
 typedef struct editor {
@@ -74,6 +75,29 @@ static node_list list_datasets(const sort_plan *plan) {
     return found;
 }
 
+/* Updated positions count along the new dimension, and a mesh lies along it. */
+static status rename_dimension(editor *state) {
+    const sort_plan *plan = state->plan;
+    const bool renames = plan->new_dimension && plan_is_table(plan) && plan_sorts(plan);
+    const node_list all = node_descendants(renames ? tree_find(plan->tree, "/") : NULL);
+    const dimension sorted = formats_dimension(plan_places(plan).key, 0);
+    for (size_t i = 0; i < all.count; i++) {
+        const node *holder = all.items[i];
+        const record_dataset *part = records_find(plan, &holder->place);
+        for (size_t a = 0;
+             (part ? part->remapped_count > 0 : holder->dims == 0) && a < holder->attribute_count; a++) {
+            const char *name = holder->attributes[a].name;
+            if ((name_ends_with(name, "_dimension") || strcmp(name, "compress") == 0) &&
+                dimension_same(sorted,
+                               formats_dimension(netcdf_find_variable(holder, node_text(holder, name)), 0)))
+                TRY(stale_edit(
+                    &state->query, holder,
+                    (attribute_edit){EDIT_TEXT, .name = name, .text = path_name(plan->new_dimension)}));
+        }
+    }
+    return STATUS_OK;
+}
+
 static status mend_links(sort_plan *plan) {
     editor state = {plan, plan_stale_query(plan), {0}};
     if (!plan->spec.write_ranks && (plan_resizes_axis(plan) || plan_relabels_axis(plan)))
@@ -91,7 +115,7 @@ static status mend_links(sort_plan *plan) {
         if (children.count > 0)
             TRY(mend_names(&state, children.items[0], plan->kept_groups.items[g]));
     }
-    return STATUS_OK;
+    return rename_dimension(&state);
 }
 
 status plan_lose_format(sort_plan *plan, const char *reason, const char *advice) {
@@ -104,6 +128,15 @@ status plan_lose_format(sort_plan *plan, const char *reason, const char *advice)
 }
 
 static status check_format(sort_plan *plan) {
+    node *key_node = plan_places(plan).key;
+    const dimension first = formats_dimension(key_node, 0);
+    if (plan->shape.dims == 2 && !plan->spec.write_ranks && plan->spec.only && first.home &&
+        dimension_same(first, formats_dimension(key_node, 1)))
+        TRY(plan_lose_format(plan,
+                             tree_format(plan->tree,
+                                         "its format's reader expects the %s along both axes of %s",
+                                         first.name, key_node->place.path),
+                             ""));
     for (size_t g = 0; g < plan->kept_groups.count; g++) {
         const char *lacking = companions_lacking(plan->kept_groups.items[g]);
         if (lacking)

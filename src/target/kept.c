@@ -21,6 +21,10 @@ static status note_copy(sort_plan *plan, node *dataset, const char *path) {
     return keep_group(plan, dataset->parent);
 }
 
+static node *find_origin(const sort_plan *plan, size_t t) {
+    return plan->targets[t].origin ? plan_find(plan, &plan->targets[t].origin->place) : NULL;
+}
+
 /* Whether it still describes the places of the output, which have another order along the sorted axis. */
 static bool stays_true(const sort_plan *plan, node *dataset) {
     const dimension sorted = formats_dimension(plan_places(plan).key, plan->axis);
@@ -37,6 +41,12 @@ static bool stays_true(const sort_plan *plan, node *dataset) {
         if (own.name ? dimension_same(own, sorted) : !sorted.exhaustive && dataset->sides[axis] == length)
             return false;
     }
+    for (size_t t = 0; t < plan->target_count; t++) /* uneven rows have moved along it */
+        for (int axis = 0; plan->sources[t].level && !plan->sources[t].is_offsets && dataset->scales &&
+                           axis < dataset->dims;
+             axis++)
+            if (dimension_same(formats_dimension(dataset, axis), formats_dimension(find_origin(plan, t), 0)))
+                return false;
     return !dimension_same(sorted, formats_positions(dataset));
 }
 
@@ -68,10 +78,6 @@ static status keep_whole(sort_plan *plan, node_list items) {
             TRY(keep_one(plan, below.items[b]));
     }
     return STATUS_OK;
-}
-
-static node *find_origin(const sort_plan *plan, size_t t) {
-    return plan->targets[t].origin ? plan_find(plan, &plan->targets[t].origin->place) : NULL;
 }
 
 static status note_target(sort_plan *plan, size_t t) {
@@ -156,6 +162,8 @@ static status add(sort_plan *plan) {
     for (size_t t = 0; t < plan->target_count; t++) {
         node *origin = find_origin(plan, t);
         TRY(keep_whole(plan, companions_named(origin)));
+        if (origin && !plan_moves(plan, &origin->place)) /* it is remapped */
+            TRY(keep_whole(plan, companions_of_entries(node_resolved(origin))));
         if (origin && plan->sources[t].kind != &quantile_targets && plan->targets[t].fate != TARGET_ADDED)
             TRY(keep_whole(plan, companions_labels(origin)));
     }

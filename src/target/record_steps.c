@@ -52,6 +52,18 @@ static status add_axis_step(sort_plan *plan, const char *name, int axis, array *
     return step_add_column(step, &unsorted, contents);
 }
 
+/* Those axes are in order already, so the records that --top keeps come first along them. */
+static void cut_other_axes(sort_plan *plan, column *moved, uint32_t axes) {
+    const box *shape = &moved->data.extent;
+    const size_t whole = moved->item_size;
+    for (int axis = 1; axis < shape->dims; axis++)
+        if (axes >> axis & 1 && plan->top < shape->count[axis])
+            array_resize(&moved->data, axis, plan->top);
+    moved->item_size = product(shape->count, plan->shape.dims, shape->dims) * moved->data.element_size;
+    for (column *later = moved + 1; later < plan->columns + plan->column_count; later++)
+        later->bytes_before -= whole - moved->item_size;
+}
+
 static status describe_changes(sort_plan *plan, size_t number) {
     record_dataset *dataset = plan->records->datasets[number];
     dataset->changed = dataset->data;
@@ -69,6 +81,7 @@ static status describe_changes(sort_plan *plan, size_t number) {
         if (record_is_column(dataset) && location_same(&moved->data.place, &dataset->data.place)) {
             moved->data.compute = array_forward;
             moved->data.compute_context = &dataset->changed;
+            cut_other_axes(plan, moved, dataset->other_axes);
         }
     return STATUS_OK;
 }

@@ -6,7 +6,8 @@
  * - `axis` puts another axis of one dataset in order.
  * - For each level of uneven rows, `ends` adds up the lengths in their new order. Then `rows` sorts the
  *   level's elements by their owners' new positions, unless the rows are long enough to be read one by one.
- * - `unpack` copies the datasets that are read in that way out of their chunks. */
+ * - `unpack` copies the datasets that are read in that way out of their chunks.
+ * - `prune` counts the entries that --top keeps of one sparse matrix or graph. */
 #ifndef TARGET_RECORD_STEPS_H
 #define TARGET_RECORD_STEPS_H
 

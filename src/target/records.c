@@ -38,8 +38,8 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
 static status add_datasets(sort_plan *plan) {
     const record_parts *records = plan->records;
     for (size_t d = 0; records && !plan->spec.describes_result && d < records->dataset_count; d++)
-        if (!record_is_column(records->datasets[d]) && !records->datasets[d]->is_variable &&
-            records->datasets[d]->data.extent.dims > 0)
+        if (!record_is_column(records->datasets[d]) && !records->datasets[d]->pruned &&
+            !records->datasets[d]->is_variable && records->datasets[d]->data.extent.dims > 0)
             TRY(add_dataset(plan, records->datasets[d]));
     return STATUS_OK;
 }
@@ -48,7 +48,7 @@ static status add_offsets(sort_plan *plan) {
     const record_parts *records = plan->records;
     for (size_t l = 0; records && !plan->spec.describes_result && l < records->level_count; l++) {
         const uneven_level *level = records->levels[l];
-        if (level->are_counts)
+        if (level->are_counts || level->is_pruned)
             continue;
         const array *origin = &level->offsets.data;
         output_target target = {*origin, TARGET_RECREATED, origin, false};

@@ -70,12 +70,22 @@ static bool is_closed(const new_dataset *added) {
            node_find_attribute(group, "pandas_type");
 }
 
+static const char *matlab_class(const array *layout) {
+    number_format format;
+    number_describe(layout->type, &format);
+    return format.kind != NUMBER_FLOAT    ? number_name(&format)
+           : format.size == sizeof(float) ? "single"
+                                          : "double";
+}
+
 static status describe_for_format(const new_dataset *added) {
     const node *group = added->group;
     if (is_in_anndata(group)) {
         TRY(add_text(added, "encoding-type", "array"));
         return add_text(added, "encoding-version", "0.2.0");
     }
+    if (matlab_wrote(plan_places(added->plan).key))
+        return add_text(added, "MATLAB_class", matlab_class(added->layout));
     if (node_find_attribute(group, "colnames")) {
         TRY(add_text(added, node_find_attribute(group, "data_type") ? "data_type" : "neurodata_type",
                      "VectorData"));

@@ -1,6 +1,7 @@
 /* What an output says of its uneven rows beside their own offsets: the counts, and --write-offsets. It also
  * removes the offsets that --pad leaves without a use. */
 #include "hdf5/scale.h"
+#include "plan/neighbours.h"
 #include "plan/offsets.h"
 #include "target/target.h"
 
@@ -11,14 +12,28 @@ typedef struct rewriter {
     int64_t end, kept_end;
 } rewriter;
 
+/* Without --only, the rows' starts are found by their values. */
+static status check_other_members(sort_plan *plan) {
+    const node *list = plan->spec.top ? plan_find(plan, &plan->counts.data.place) : NULL;
+    for (size_t m = 0; list && plan->spec.only && !plan_leaves(plan, list, NULL) && m < list->member_count;
+         m++)
+        if (name_has_word(list->members[m].name, "start first begin end stop last offset index idx"))
+            return fail(
+                STATUS_BAD_INPUT,
+                "--top rewrites %s, and the member %s beside it would be false; %s keeps that as it is",
+                plan->counts.path, list->members[m].name, plan_option(plan, "--leave", list->place.path));
+    return list && list->member_count > 0
+               ? plan_warn(plan, "--top rewrites %s, but not the other members of its dataset",
+                           plan->counts.path)
+               : STATUS_OK;
+}
+
 static status add_counts(sort_plan *plan) {
     const sort_spec *spec = &plan->spec;
     const array *counts = &plan->counts.data;
     if (!spec->counts || spec->quantiles.count || !(spec->only || spec->top))
         return STATUS_OK;
-    if (spec->top && H5Tget_class(counts->type) == H5T_COMPOUND)
-        TRY(plan_warn(plan, "--top rewrites %s, but not the other members of its dataset",
-                      plan->counts.path));
+    TRY(check_other_members(plan));
     return plan_add_target(plan, &(output_target){*counts, TARGET_RECREATED, counts, false},
                            (target_source){.kind = &count_targets, .timing = AT_LAYOUT}, false);
 }

@@ -3,7 +3,7 @@
 #include "hdf5/attribute.h"
 #include "hdf5/dimension.h"
 #include "plan/neighbours.h"
-#include "plan/offsets.h"
+#include "plan/records.h"
 #include "target/target.h"
 
 typedef struct scale_planner {
@@ -171,12 +171,21 @@ static bool reshapes(const sort_plan *plan) {
     return plan->row_width && (plan->uneven || plan->spec.quantiles.count);
 }
 
-static status design_sorted_axis(scale_planner *planner, const array *origin, const char *old,
-                                 target_axis *axis) {
+/* NULL if the axis has none. */
+static status find_old_scale(sort_plan *plan, const array *origin, int axis, const char **path) {
+    scale_list old;
+    TRY(list_scales(plan, origin, axis, &old));
+    *path = old.count == 0 ? NULL : *old.names[0] ? old.names[0] : "/";
+    return STATUS_OK;
+}
+
+static status design_sorted_axis(scale_planner *planner, const array *origin, int at, target_axis *axis) {
     sort_plan *plan = planner->plan;
-    TRY(dimension_label(plan->owner, origin, plan->axis, &axis->label));
+    const char *old;
+    TRY(find_old_scale(plan, origin, at, &old));
+    TRY(dimension_label(plan->owner, origin, at, &axis->label));
     if (!reshapes(plan))
-        TRY(keep_axis(plan, origin, plan->axis, true, axis));
+        TRY(keep_axis(plan, origin, at, true, axis));
     if (!old || axis->scales.count > 0)
         return STATUS_OK;
     const bool quantiles = plan->spec.quantiles.count;
@@ -188,9 +197,11 @@ static status design_sorted_axis(scale_planner *planner, const array *origin, co
 }
 
 /* netCDF needs a scale on every axis if there is one on any. The counts' own scale names the rows best. */
-static status design_row_axis(scale_planner *planner, const char *old, target_axis *axis) {
+static status design_row_axis(scale_planner *planner, const array *origin, target_axis *axis) {
     sort_plan *plan = planner->plan;
     const array *lengths = plan->spec.counts ? &plan->counts.data : &plan->offsets.data;
+    const char *old;
+    TRY(find_old_scale(plan, origin, plan->axis, &old));
     axis->label = "";
     if (!old)
         return STATUS_OK;
@@ -251,8 +262,11 @@ static status design_axes(scale_planner *planner, size_t t) {
     const bool is_values = plan->sources[t].kind == &group_value_targets;
     const bool follows_key =
         (plan->sources[t].timing == FROM_BATCHES || plan->sources[t].follows_key) && !plan->spec.write_ranks;
+    const record_dataset *part =
+        origin && target.fate != TARGET_ADDED ? records_find(plan, &origin->place) : NULL;
+    const uint32_t later_axes = part && !plan_leaves_all(plan) ? part->other_axes : 0;
     if (!origin || origin->dataset <= 0 ||
-        !(plan->spec.only || is_values || (follows_key && planner->replaces_scale)))
+        !(plan->spec.only || is_values || ((follows_key || later_axes) && planner->replaces_scale)))
         return STATUS_OK;
     const char *class;
     TRY(attribute_text(plan->owner, origin->dataset, "CLASS", &class));
@@ -269,18 +283,16 @@ static status design_axes(scale_planner *planner, size_t t) {
     else if (is_scale)
         return STATUS_OK;
 
-    scale_list old = {0};
-    if (follows_key || is_values)
-        TRY(list_scales(plan, origin, plan->axis, &old));
-    const char *old_path = old.count == 0 ? NULL : *old.names[0] ? old.names[0] : "/";
     const int dims = target.layout.extent.dims, added = follows_key ? plan_out_axis(plan) - plan->axis : 0;
     target_axis *axes = pool_alloc(plan->owner, (size_t)dims, sizeof *axes);
     TRY_ALLOC(axes);
     for (int d = 0; d < dims; d++) {
         if (d == 0 && (added || is_values))
-            TRY(design_row_axis(planner, old_path, &axes[d]));
+            TRY(design_row_axis(planner, origin, &axes[d]));
         else if (follows_key && d == plan_out_axis(plan))
-            TRY(design_sorted_axis(planner, origin, old_path, &axes[d]));
+            TRY(design_sorted_axis(planner, origin, plan->axis, &axes[d]));
+        else if (later_axes >> d & 1)
+            TRY(design_sorted_axis(planner, origin, d, &axes[d]));
         else
             TRY(keep_axis(plan, origin, d - added, false, &axes[d]));
     }
@@ -295,6 +307,7 @@ static status add(sort_plan *plan) {
                              .replaces_scale = plan_resizes_axis(plan) || plan_relabels_axis(plan)};
     for (size_t t = 0, count = plan->target_count; !plan->spec.describes_result && t < count; t++)
         TRY(design_axes(&planner, t));
+    plan->new_dimension = planner.sorted_axis;
     return STATUS_OK;
 }
 

@@ -1,7 +1,7 @@
 /* Datasets of a number or two, which are written whole: a scalar that holds a position, since a pass needs an
  * axis to cut, and the shape that 10x Genomics stores beside a sparse matrix. */
 #include "plan/neighbours.h"
-#include "plan/records.h"
+#include "plan/pruning.h"
 #include "target/target.h"
 
 static status add_target(sort_plan *plan, const array *origin, const array *from) {
@@ -11,19 +11,21 @@ static status add_target(sort_plan *plan, const array *origin, const array *from
 
 typedef struct matrix_shape {
     selection stored;
-    uint64_t barcodes;
+    size_t axis;
+    uint64_t length;
     array mended;
 } matrix_shape;
 
 static status mend_shape(const array *self, const box *part, char *data, chunk_space *space) {
     const matrix_shape *shape = self->compute_context;
     TRY(array_read(&shape->stored.data, part, data, space));
-    number_store(&shape->stored.format, (long double)shape->barcodes, data + self->element_size);
+    number_store(&shape->stored.format, (long double)shape->length, data + shape->axis * self->element_size);
     return STATUS_OK;
 }
 
-static status add_shape(sort_plan *plan, const uneven_level *level) {
-    const node *offsets = node_resolved(plan_find(plan, &level->offsets.data.place));
+/* It has the number of features, and then that of barcodes. */
+static status add_shape(sort_plan *plan, const selection *indptr, size_t axis) {
+    const node *offsets = node_resolved(plan_find(plan, &indptr->data.place));
     const node *stored = node_sibling(offsets, "shape");
     if (!stored || !stored->is_integer || stored->dims != 1 || stored->sides[0] != 2 ||
         !node_sibling(offsets, "barcodes") || !sparse_is_matrix(offsets->parent) ||
@@ -32,7 +34,8 @@ static status add_shape(sort_plan *plan, const uneven_level *level) {
     matrix_shape *shape = pool_alloc(plan->owner, 1, sizeof *shape);
     TRY_ALLOC(shape);
     TRY(select_number(plan->input, stored->place.path, &shape->stored));
-    shape->barcodes = plan->out_shape.count[0];
+    shape->axis = axis;
+    shape->length = plan->out_shape.count[0];
     shape->mended = shape->stored.data;
     shape->mended.compute = mend_shape;
     shape->mended.compute_context = shape;
@@ -47,7 +50,10 @@ static status add(sort_plan *plan) {
         if (records->datasets[d]->data.extent.dims == 0)
             TRY(add_target(plan, &records->datasets[d]->data, &records->datasets[d]->result));
     for (size_t l = 0; plan_resizes_axis(plan) && l < records->level_count; l++)
-        TRY(add_shape(plan, records->levels[l]));
+        TRY(add_shape(plan, &records->levels[l]->offsets, 1));
+    for (size_t l = 0; l < records->pruned_count; l++)
+        if (records->pruned[l]->offsets.path && !records->pruned[l]->level)
+            TRY(add_shape(plan, &records->pruned[l]->offsets, 0));
     return STATUS_OK;
 }
 

@@ -22,8 +22,10 @@ typedef struct target_kind {
 
 extern const target_kind column_targets, index_targets, offsets_targets;
 extern const target_kind mask_targets, quantile_targets, rank_targets, group_value_targets;
-extern const target_kind record_targets, level_offsets_targets, variable_targets, small_targets;
+extern const target_kind record_targets, level_offsets_targets, pruned_targets, variable_targets,
+    small_targets;
 extern const target_kind count_targets, new_offsets_targets, kept_targets, attribute_targets;
+extern const target_kind level_dimension_targets;
 extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, quantile_scale_targets;
 
 /* Completes a plan whose survey is set with all the datasets that get written. */

@@ -58,8 +58,9 @@ static bool is_edited_by(const sort_plan *plan, const file_pair *files, haddr_t 
     for (const attribute_edit *edit = edits->items; edit && edit < edits->items + edits->count; edit++) {
         if (!edit->path || strcmp(edit->name, name) != 0)
             continue;
-        H5_SCOPED holder = h5_open(files->original->id, edit->path);
-        if (holder >= 0 && h5_address(holder) == object)
+        H5_SCOPED elsewhere =
+            edit->address == HADDR_UNDEF ? h5_open(files->original->id, edit->path) : H5I_INVALID_HID;
+        if ((elsewhere < 0 ? edit->address : h5_address(elsewhere)) == object)
             return true;
     }
     return false;

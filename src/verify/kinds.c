@@ -9,6 +9,16 @@ static status check_copy(verifier *check, size_t target) {
     return compare_arrays(&check->job->resources, check->plan->sources[target].from, &check->targets[target]);
 }
 
+/* It has no values, but must be as long as a variable that uses it. */
+static status check_dimension(verifier *check, size_t target) {
+    const array *found = &check->targets[target],
+                *user = &check->targets[check->plan->sources[target].column];
+    if (found->extent.count[0] != user->extent.count[0])
+        return fail(STATUS_WRONG_RESULT, "the dimension %s is not as long as %s", found->place.path,
+                    user->place.path);
+    return STATUS_OK;
+}
+
 static const target_check checks[] = {
     {&column_targets, .rows = &sort_check},
     {&index_targets, .rows = &sort_check},
@@ -18,6 +28,8 @@ static const target_check checks[] = {
     {&group_value_targets, .alone = check_copy},
     {&record_targets, .alone = check_record_target},
     {&level_offsets_targets, .alone = check_level_offsets},
+    {&pruned_targets, .alone = check_pruned_target},
+    {&level_dimension_targets, .alone = check_dimension},
     {&variable_targets, .alone = check_variable_target},
     {&small_targets, .alone = check_small_target},
     {&offsets_targets, .alone = check_offsets},

@@ -54,6 +54,7 @@ status check_record_steps(const verification *job,
                           status (*check_sort)(const verification *, const input *, bool));
 status check_record_target(verifier *check, size_t target);
 status check_level_offsets(verifier *check, size_t target);
+status check_pruned_target(verifier *check, size_t target);
 status check_variable_target(verifier *check, size_t target);
 status check_small_target(verifier *check, size_t target);
 /* Where the check of a streamed table has left doubts, its known positions settle them. */

@@ -37,7 +37,7 @@ static status open_target(verifier *check, size_t t) {
     }
     TRY(array_open_path(&check->sorted, wanted->place.path, found));
     /* The offsets tell the length of what they cut, and each file of --concat has its own type for them. */
-    if (source->may_resize && (source->level->parent || !source->is_offsets))
+    if (source->may_resize && (!source->is_offsets || source->level->parent))
         wanted->extent.count[0] = found->extent.count[0];
     TRY(compare_shapes(wanted, found));
     if (source->is_offsets && check->plan->spec.concat)

@@ -117,8 +117,8 @@ def test_only_keeps_a_column_of_anndata_whole(name, values):
 
 def test_a_nullable_column_is_shuffled_with_its_mask():
     write_cells()
-    sort("--key", "obs/age", "--shuffle", 1, "--indices", "order")
-    was_gap = read("out.h5", "order") == 1
+    sort("--key", "obs/age", "--shuffle", 1, "--indices", "obs/order")
+    was_gap = read("out.h5", "obs/order") == 1
     assert not was_gap[1] and read_column("age").isna().tolist() == was_gap.tolist()
 
 

@@ -51,7 +51,8 @@ def inputs(in_empty_folder):
 def test_each_recipe(command):
     subprocess.run(command, shell=True, env=ENVIRONMENT, check=True)
     _, _, source, _, output, *options = command.split()
-    check_sorted(*options, source=source, output=output)
+    declared = ["--carry", "X/data"] if "X/indices" in options else []
+    check_sorted(*options, *declared, source=source, output=output)
 
 
 def test_the_recipe_for_a_split_snapshot():

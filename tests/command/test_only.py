@@ -135,7 +135,8 @@ def test_ranks_keep_the_cells_names():
     ("make", "options", "ending"),
     [
         (lambda: write_cells(sparse=True), "--key X/data --offsets X/indptr --top 2 --pad 0", "h5ad"),
-        (write_cells, "--key X --top 2 --indices gene", "h5ad"),
+        (write_cells, "--key X --axis 1 --top 2 --indices gene", "h5ad"),
+        (write_cells, "--key obsp/distances --axis 1 --top 2", "h5ad"),
         (write_units, "--key units/spike_times --offsets units/spike_times_index", "nwb"),
     ],
 )

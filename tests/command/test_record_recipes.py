@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from harness import ROOT, refused
+from harness import ROOT
 from whole_records import (
     TEXT,
     assert_same_cells,
@@ -96,10 +96,6 @@ def test_top_cells():
     cells = make_cells()
     cells.write_h5ad("in.h5ad")
     options = ["--key", "obs/score", "--top", 9]
-    message = refused("sort", "in.h5ad", "-o", "out.h5ad", "--carry-all", "/", *options)
-    assert "--top cannot cut /obsp/dense" in message and "reader may refuse" in message
-    del cells.layers["csc"], cells.obsp
-    cells.write_h5ad("in.h5ad")
     assert_same_cells(sort_cells(*options), cells[np.argsort(cells.obs["score"].to_numpy())[:9]])
 
 

@@ -14,7 +14,16 @@ from matrices import read, write
 from result_jobs import padded, ranks_of
 
 # test_docs.py checks the recipes with other outputs.
-OUTPUTS = ["padded.h5", "nearest.h5", "heaviest.h5", "climate.nc", "ranked.nc", "layered.h5ad", "ranked.h5ad"]
+OUTPUTS = [
+    "padded.h5",
+    "nearest.h5",
+    "heaviest.h5",
+    "climate.nc",
+    "ranked.nc",
+    "layered.h5ad",
+    "ranked.h5ad",
+    "sample.h5ad",
+]
 
 
 def follow_recipe(output, extra=""):
@@ -124,3 +133,12 @@ def test_each_cells_genes_as_ranks(random):
     np.testing.assert_array_equal(ranks.toarray(), [ranks_of(-cell) * (cell > 0) for cell in counts])
     with h5py.File("ranked.h5ad") as file:
         assert file["uns/rank"].dtype == "f4"
+
+
+def test_a_sample_of_cells():
+    graph = scipy.sparse.random(1200, 1200, 0.01, "csr", random_state=0)
+    anndata.AnnData(np.ones((1200, 2)), obsp={"near": graph}).write_h5ad("cells.h5ad")
+    follow_recipe("sample.h5ad")
+    found = anndata.read_h5ad("sample.h5ad")
+    kept = found.obs_names.astype(int)
+    assert len(set(kept)) == 1000 and (found.obsp["near"] != graph[kept][:, kept]).nnz == 0

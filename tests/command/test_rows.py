@@ -151,7 +151,7 @@ def test_groups_of_anndatas_columns(column):
     assert read("out.h5", "obs/size").tolist() == [[1.5], [3], [4]]
 
 
-def test_a_padded_pytables_table_gets_a_warning():
+def test_a_padded_pytables_table_needs_to_soa():
     with tables.open_file("in.h5", "w") as file:
         file.create_table("/", "hits", np.rec.fromarrays([[1, 1, 2], [3.0, 1, 2]], names="event,energy"))
     options = [
@@ -166,7 +166,7 @@ def test_a_padded_pytables_table_gets_a_warning():
         "--force",
         "--quiet",
     ]
-    assert "--to-soa" in sort(*options).stderr
+    assert "--to-soa" in sort(*options, status=2).stderr
     assert sort(*options, "--to-soa").stderr == ""
     with tables.open_file("out.h5") as file:
         assert file.root.hits.energy.read().tolist() == [[1, 3], [2, 0]]

@@ -79,7 +79,7 @@ def test_netcdf_reopens_it_for_writing(kind, extra):
         rain = file.createVariable("rain", "f4", ("time", "lat", "lon"), zlib=True, fill_value=-1)
         rain[:] = np.ma.masked_less(np.random.default_rng(0).random((7, 4, 5)), 0.2)
     options = ["--key", "rain", "--axis", "0", "--indices", "when", *extra]
-    assert "/time" in sort_and_check(*options, source="in.nc", output="out.nc").stderr
+    assert "/time" in sort_and_check(*options, "--leave", "/", source="in.nc", output="out.nc").stderr
     sort(*options, "--top", "2", source="in.nc", output="top.nc")
     with netcdf.Dataset("top.nc") as file:
         assert file["rain"].dimensions == ("rank", "lat", "lon")

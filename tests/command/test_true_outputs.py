@@ -202,7 +202,21 @@ def test_pynwb_shows_a_new_column():
         assert file.read().units.to_dataframe()["new"].tolist() == [4, 2, 3, 1]
 
 
+def test_matlab_is_told_the_class_of_a_new_matrix():
+    write({"A": np.ones((2, 6))}, {"A": {"MATLAB_class": np.bytes_("double")}})
+    checked("--indices", "order")
+    assert attributes("order") == {"MATLAB_class": b"int32"}
+
+
 @pytest.mark.parametrize("name", ["out.zarr", "out.parquet", "OUT.CSV", "out.h5.gz"])
 def test_a_name_that_says_another_container_is_refused(name):
     write({"t": [2, 1]})
     assert "only HDF5" in refused("sort", "in.h5", "-o", name)
+
+
+def test_the_summary_names_the_axis_and_what_moved():
+    write_grid()
+    assert "along axis 0 (time), moved /wind;" in sort("--key", "wind", "--axis", 0).stderr
+    write_cells()
+    said = sort("--key", "obs/score", "--force").stderr
+    assert "along axis 0 (observations), moved /obs/score, /X, " in said
