@@ -125,9 +125,15 @@ const char *companions_lacking(node *group) {
         (sparse_is_matrix(group) && node_find_attribute(group, "encoding-type")))
         add_datasets(&needed, group);
     if (node_says(group, "encoding-type", "MuData")) {
-        needed = node_children(node_child(group, "mod"));
-        return first_lacking(needed) ? first_lacking(needed)
-                                     : first_lacking(companions_index(node_child(group, "obs")));
+        const node_list modalities = node_children(node_child(group, "mod"));
+        add_index(&needed, node_child(group, "obs"));
+        for (size_t i = 0; i < modalities.count; i++)
+            add_index(&needed, node_child(modalities.items[i], "obs"));
+    }
+    if (!group->parent && node_child(group, "row_attrs") && node_child(group, "col_attrs")) {
+        node_list_add(&needed, node_child(group, "matrix"));
+        node_list_add(&needed, node_child(group, "row_attrs"));
+        node_list_add(&needed, node_child(group, "col_attrs"));
     }
     return first_lacking(needed);
 }

@@ -98,6 +98,29 @@ static status rename_dimension(editor *state) {
     return STATUS_OK;
 }
 
+/* xarray lists in a group the coordinates that no variable names, as those of the old dimension may now be.
+ */
+static status list_coordinates(editor *state, node_list datasets) {
+    node *group = plan_places(state->plan).key ? plan_places(state->plan).key->parent : NULL;
+    const char *given = node_text(group, "coordinates"), *text = given;
+    node_list named = {0};
+    if (state->plan->spec.only || !state->replaced.name || datasets.count == 0)
+        return STATUS_OK;
+    netcdf_find_named(datasets.items[0], "coordinates", &named);
+    for (size_t i = 0; i < named.count; i++) {
+        node *coordinate = named.items[i];
+        if (coordinate->parent == group && !node_list_has(&state->plan->removed, coordinate) &&
+            !may_name(state, datasets.items[0], coordinate) &&
+            !node_says(coordinate, "CLASS", "DIMENSION_SCALE") &&
+            !strstr(tree_format(group->tree, " %s ", text),
+                    tree_format(group->tree, " %s ", coordinate->name)))
+            text = tree_format(group->tree, "%s%s%s", text, *text ? " " : "", coordinate->name);
+    }
+    return text == given ? STATUS_OK
+                         : stale_edit(&state->query, group,
+                                      (attribute_edit){EDIT_TEXT, .name = "coordinates", .text = text});
+}
+
 static status mend_links(sort_plan *plan) {
     editor state = {plan, plan_stale_query(plan), {0}};
     if (!plan->spec.write_ranks && (plan_resizes_axis(plan) || plan_relabels_axis(plan)))
@@ -109,12 +132,12 @@ static status mend_links(sort_plan *plan) {
         if (plan->spec.only)
             TRY(restore_references(&state, datasets.items[i], datasets));
     }
-    /* xarray lists in a group the coordinates that no variable names. */
     for (size_t g = 0; g < plan->kept_groups.count; g++) {
         const node_list children = node_children(plan->kept_groups.items[g]);
         if (children.count > 0)
             TRY(mend_names(&state, children.items[0], plan->kept_groups.items[g]));
     }
+    TRY(list_coordinates(&state, datasets));
     return rename_dimension(&state);
 }
 

@@ -137,6 +137,11 @@ def test_ranks_keep_the_cells_names():
         (lambda: write_cells(sparse=True), "--key X/data --offsets X/indptr --top 2 --pad 0", "h5ad"),
         (write_cells, "--key X --axis 1 --top 2 --indices gene", "h5ad"),
         (write_cells, "--key obsp/distances --axis 1 --top 2", "h5ad"),
+        (
+            lambda: write({"matrix": [[1, 2]], "row_attrs/g": [1], "col_attrs/n": [2, 1]}),
+            "--key col_attrs/n",
+            "loom",
+        ),
         (write_units, "--key units/spike_times --offsets units/spike_times_index", "nwb"),
     ],
 )

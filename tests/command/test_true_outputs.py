@@ -157,6 +157,13 @@ def test_an_axis_whose_rows_get_their_own_orders_becomes_rank():
     assert opened().wind.dims == ("time", "y", "x")
 
 
+def test_a_coordinate_of_the_old_axis_stays_a_coordinate():
+    given = xr.Dataset({"rain": (("time", "x"), np.ones((3, 2)))}, {"day": ("time", [7, 8, 9])})
+    given.to_netcdf("in.h5", engine="netcdf4")
+    checked("--key", "rain", "--axis", "time", "--quantiles", 0.5)
+    xr.testing.assert_identical(opened().day, given.day)
+
+
 def test_the_same_quantiles_share_a_dimension():
     values = np.random.default_rng(0).random((9, 3))
     xr.Dataset({name: (("time", "x"), values) for name in "abc"}).to_netcdf("0.h5", engine="netcdf4")
