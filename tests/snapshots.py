@@ -50,9 +50,10 @@ def check_snapshot(inputs, outputs, only=False, indices=True):
         assert np.array_equal(joined(outputs, name), joined(inputs, name)[order])
     for source, output in zip(inputs, outputs, strict=True):
         with h5py.File(source) as before, h5py.File(output) as after:
-            assert set(after) == (set(before) & {"PartType1"} if only else set(before))
+            assert set(after) == set(before) - ({"PartType0"} if only else set())
+            counts = [0 if only else 5, len(after.get("PartType1/ParticleIDs", []))]
+            assert list(after["Header"].attrs["NumPart_ThisFile"]) == counts
             for name in before.get("PartType1", []):
                 assert after["PartType1"][name].shape == before["PartType1"][name].shape
             if not only:
                 assert np.array_equal(after["PartType0/ParticleIDs"], before["PartType0/ParticleIDs"])
-                assert np.array_equal(*(file["Header"].attrs["NumPart_ThisFile"] for file in (before, after)))

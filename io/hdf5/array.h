@@ -29,6 +29,7 @@ typedef struct array {
     filter_list filters;
     bool direct_chunks; /* our codecs can do all that HDF5 would do to a chunk */
     bool sparse;      /* when it is written, chunks of the fill value are left out, and zeros become holes */
+    bool is_decoded;  /* its attributes no longer tell its packing and gaps, which are NaN or NaT */
     const char *fill; /* one element, or NULL for zeros */
     raw_file *file;
     uint64_t address; /* of contiguous data in that file, or NO_ADDRESS */

@@ -40,6 +40,20 @@ static status set_floats(hid_t object, const attribute_edit *edit) {
     return replace(object, edit->name, H5T_NATIVE_DOUBLE, edit->count ? &edit->count : NULL, values);
 }
 
+static status set_element(hid_t dataset, const attribute_edit *edit) {
+    H5_SCOPED type = H5Dget_type(dataset);
+    H5_WRITE(type, edit->name);
+    return replace(dataset, edit->name, type, &(size_t){1}, edit->text);
+}
+
+/* Without a NUL at its end, which PyTables would take for a character. */
+static status set_text(hid_t object, const attribute_edit *edit) {
+    H5_SCOPED type = H5Tcopy(H5T_C_S1);
+    H5_WRITE(H5Tset_size(type, max_u64(1, strlen(edit->text))), edit->name);
+    H5_WRITE(H5Tset_cset(type, H5T_CSET_UTF8), edit->name);
+    return replace(object, edit->name, type, NULL, edit->text);
+}
+
 static status set_list(hid_t object, const attribute_edit *edit) {
     H5_SCOPED type = H5Tcopy(H5T_C_S1);
     H5_WRITE(H5Tset_size(type, H5T_VARIABLE), edit->name);
@@ -59,12 +73,16 @@ status attribute_edit_apply(hid_t file, const attribute_edit *edit) {
                    : replace(object, edit->name, H5T_NATIVE_INT64, NULL, &edit->value);
     case EDIT_FLOATS:
         return set_floats(object, edit);
+    case EDIT_ELEMENT:
+        return set_element(object, edit);
     case EDIT_LIST:
         return set_list(object, edit);
     case EDIT_REFERENCE:
         H5_WRITE(H5Rcreate(&target, file, edit->text, H5R_OBJECT, -1), edit->text);
         return replace(object, edit->name, H5T_STD_REF_OBJ, NULL, &target);
+    case EDIT_TEXT:
+        return set_text(object, edit);
     default:
-        return attribute_set_text(object, edit->name, edit->kind == EDIT_TEXT ? edit->text : NULL);
+        return attribute_set_text(object, edit->name, NULL);
     }
 }

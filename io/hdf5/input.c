@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 
 enum { MOST_SOFT_LINKS = 16 }; /* HDF5's own limit */
 
@@ -32,6 +33,21 @@ static status refuse_other_format(input *file) {
     return fail(STATUS_BAD_INPUT, "%s is not an HDF5 file", path);
 }
 
+/* With two handles to a file, HDF5 may read variable-length data through one that has been closed, and crash.
+ * So a file that is open already under this name gives its handle instead of the new one. */
+static hid_t share_handle(hid_t opened, const char *path) {
+    hid_t handles[8];
+    char name[PATH_MAX];
+    const ssize_t count = H5Fget_obj_ids(opened, H5F_OBJ_FILE, sizeof handles / sizeof *handles, handles);
+    for (ssize_t i = 0; i < count; i++)
+        if (handles[i] != opened && H5Fget_name(handles[i], name, sizeof name) > 0 &&
+            strcmp(name, path) == 0 && H5Iinc_ref(handles[i]) > 0) {
+            h5_release(opened);
+            return handles[i];
+        }
+    return opened;
+}
+
 status input_open(pool *owner, const char *path, input *file) {
     *file = (input){.owner = owner, .path = path};
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
@@ -47,7 +63,7 @@ status input_open(pool *owner, const char *path, input *file) {
     H5_SCOPED access = h5_file_access();
     file->id = H5Fopen(path, H5F_ACC_RDONLY, access);
     if (file->id >= 0)
-        return pool_adopt(owner, h5_release, file->id);
+        return pool_adopt(owner, h5_release, file->id = share_handle(file->id, path));
     const h5_error error = h5_last_error(H5_READING);
     if (strstr(error.cause, "signature not found"))
         return refuse_other_format(file);

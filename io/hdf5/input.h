@@ -18,6 +18,9 @@ typedef struct input {
     const struct array *substitutes;
     size_t substitute_count;
     uint64_t stored_length; /* of the first one's dataset, along the axis where the two differ */
+    /* Optional: the files that it is joined with, and its number among them. See plan/concat.h. */
+    const struct concat_inputs *joined;
+    size_t part;
 } input;
 
 status input_open(pool *owner, const char *path, input *file);

@@ -33,6 +33,7 @@ typedef struct joined_part {
     uint64_t address;       /* of contiguous data, which is read without HDF5 */
     uint64_t skipped;       /* places at the dataset's start */
     int64_t shift;          /* of offsets */
+    size_t element_size;
 } joined_part;
 
 typedef struct joined_array {
@@ -44,6 +45,7 @@ typedef struct joined_array {
     size_t part_count;
     bool is_variable, are_offsets;
     uint64_t last_offset;
+    const array_view *const *views; /* for each file, or NULL */
 } joined_array;
 
 static void close_file(joined_file *file) {
@@ -134,6 +136,11 @@ typedef struct joined_read {
     void *context;
 } joined_read;
 
+static const array_view *view_of(const joined_read *how) {
+    const joined_array *joined = how->whole->compute_context;
+    return joined->views ? joined->views[how->part->file - joined->files->items] : NULL;
+}
+
 /* The boxes are in the part's own coordinates. */
 static status read_part(const joined_read *how, const box *wanted, const box *frame, char *data) {
     const joined_array *joined = how->whole->compute_context;
@@ -144,6 +151,7 @@ static status read_part(const joined_read *how, const box *wanted, const box *fr
         TRY(raw_open(&scope, part->file->path, O_RDONLY, &file));
         array bytes = array_as_bytes(how->whole, &file, part->address);
         bytes.extent.count[joined->axis] = part->length;
+        bytes.element_size = part->element_size;
         return how->read(how->context, &bytes, wanted, frame, data);
     }
     const array *stored = NULL;
@@ -160,6 +168,8 @@ static status read_elements(void *context, const array *stored, const box *part,
     const joined_array *joined = how->whole->compute_context;
     if (joined->are_offsets)
         return offsets_read_shifted(stored, part, how->part->shift, how->whole, data, how->space);
+    if (view_of(how))
+        return view_read(view_of(how), stored, how->whole, part, frame, data, how->space);
     if (!joined->is_variable)
         return array_read_into(stored, part, frame, data, how->space);
     /* The joined array is one from variable_leave_out, so HDF5 picks out the members that its type has. */
@@ -275,6 +285,7 @@ static status append(array *joined, size_t number, const array *part, joined_par
     TRY(POOL_EXTEND(owner, context->parts, context->part_count));
     added.file = &context->files->items[number];
     added.start = start;
+    added.element_size = part->element_size;
     added.length = length;
     context->parts[context->part_count++] = added;
     joined->extent.count[axis] += length;
@@ -299,4 +310,8 @@ status joined_append_offsets(array *joined, size_t number, const array *part, bo
     context->last_offset += last;
     TRY(append(joined, number, part, added));
     return offsets_make_room(context->files->owner, context->last_offset, joined);
+}
+
+void joined_set_views(array *joined, const array_view *const *views) {
+    ((joined_array *)joined->compute_context)->views = views;
 }

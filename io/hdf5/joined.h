@@ -2,8 +2,8 @@
 #ifndef HDF5_JOINED_H
 #define HDF5_JOINED_H
 
-#include "hdf5/array.h"
 #include "hdf5/number.h"
+#include "hdf5/view.h"
 
 /* The files that joined arrays read. There may be thousands, so only a few are open at a time. */
 typedef struct joined_files joined_files;
@@ -16,12 +16,15 @@ status joined_files_check_unchanged(const joined_files *files);
 
 /* Makes an array of length 0 along the axis, with the model's type, attributes and other sides. */
 status joined_begin(joined_files *files, const array *model, int axis, array *joined);
-/* Appends a dataset of one of the files. The caller has checked its type and its other sides. */
+/* Appends a dataset of one of the files. The caller has checked its other sides, and gives it a view if its
+ * type is not the joined array's. */
 status joined_append(array *joined, size_t number, const array *part);
 /* The same for offsets of any integer type, whose last entry is given. They continue from the earlier parts'
  * last, and only the first part keeps its leading 0. */
 status joined_append_offsets(array *joined, size_t number, const array *part, bool leading_zero,
                              uint64_t last);
+/* Has each file's dataset read through a view, or as it is where that is NULL. The list is kept. */
+void joined_set_views(array *joined, const array_view *const *views);
 
 /* Describes the places of `whole` from `start` along the axis as an array of their own. */
 status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice);

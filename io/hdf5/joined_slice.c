@@ -31,10 +31,11 @@ status offsets_read_shifted(const array *from, const box *part, int64_t shift, c
     number_format stored_format, format;
     TRY(offsets_format(from, &stored_format));
     TRY(offsets_format(as, &format));
-    TRY(buffer_reserve(&stored, part->count[0] * from->element_size));
+    const uint64_t count = box_volume(part);
+    TRY(buffer_reserve(&stored, count * from->element_size));
     TRY(array_read(from, part, stored.data, space));
-    memset(data, 0, part->count[0] * as->element_size);
-    for (uint64_t i = 0; i < part->count[0]; i++) {
+    memset(data, 0, count * as->element_size);
+    for (uint64_t i = 0; i < count; i++) {
         long double end = number_load(&stored_format, stored.data + i * from->element_size) + shift;
         if (!number_fit(&format, &end))
             return fail(STATUS_BAD_INPUT, "the offsets %s are negative or pass their last entry",

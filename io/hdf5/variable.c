@@ -173,6 +173,16 @@ void variable_reader_free(variable_reader *reader) {
     chunk_space_free(&reader->chunks);
 }
 
+status variable_scan(const array *data, variable_visitor visit, void *context) {
+    SCOPED_VARIABLE_READER(reader, data);
+    for (uint64_t element = 0, total = box_volume(&data->extent); element < total;) {
+        TRY(variable_read(&reader, &data->extent, element));
+        for (uint64_t i = 0, count = box_volume(&reader.part); i < count; i++)
+            TRY(visit(context, element++, reader.values.data + i * data->element_size));
+    }
+    return STATUS_OK;
+}
+
 static status append(buffer *packed, size_t *size, const void *bytes, size_t count) {
     if (*size + count > packed->capacity)
         TRY(buffer_reserve(packed, *size + count + *size / 2));

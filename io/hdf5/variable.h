@@ -57,6 +57,8 @@ void variable_reader_free(variable_reader *reader);
     __attribute__((cleanup(variable_reader_free))) variable_reader name = {.data = (of)}
 
 typedef status (*variable_visitor)(void *context, uint64_t element, const char *value);
+/* Visits every element in row-major order. */
+status variable_scan(const array *data, variable_visitor visit, void *context);
 
 /* Appends the packed element to the first `size` bytes of `packed`. Equal elements give equal bytes. A
  * reference to an object in `moves` points to its replacement. */

@@ -99,7 +99,7 @@ static status check_joined(const command_options *options, file_job *job, const 
         TOGETHER(job->resources.ranks,
                  found == STATUS_OK ? text_list_add(&job->owner, &against, path) : found);
     }
-    if (S_ISDIR(facts.st_mode) && against.count == 1 && request->spec->only)
+    if (S_ISDIR(facts.st_mode) && against.count == 1)
         TOGETHER(job->resources.ranks, check_namesake(against.items[0]));
     TRY(check_same_files(&job->resources, &against));
     return job_verify_joined(job, request, &against);

@@ -47,12 +47,9 @@ static status check_concat(const sort_spec *spec, bool one_file) {
                            : spec->quantiles.count ? "--quantiles"
                            : spec->group_by.count  ? "--group-by"
                                                    : NULL;
-    if (one_file && !spec->only)
-        return fail(STATUS_BAD_INPUT, "--concat with -o FILE needs --only, since the rest of the inputs is "
-                                      "not joined; -o FOLDER/ gives an output for each input");
     if (!one_file && reshapes)
-        return fail(STATUS_BAD_INPUT,
-                    "--concat with %s cannot give an output for each input; use -o FILE --only", reshapes);
+        return fail(STATUS_BAD_INPUT, "--concat with %s cannot give an output for each input; use -o FILE",
+                    reshapes);
     return STATUS_OK;
 }
 
@@ -89,8 +86,8 @@ status outputs_name(const command_options *options, text_list *outputs) {
         return text_list_add(options->owner, outputs, run->output);
     if (run->output && !into_folder && run->inputs.count > 1)
         return fail(STATUS_BAD_INPUT,
-                    "several inputs need a folder for their outputs, as in -o sorted/; or add --concat "
-                    "--only to join them in %s",
+                    "several inputs need a folder for their outputs, as in -o sorted/; or add --concat to "
+                    "join them in %s",
                     run->output);
     for (size_t i = 0; i < run->inputs.count; i++)
         TRY(add_output(options, run->inputs.items[i], into_folder, outputs));

@@ -75,6 +75,7 @@ typedef struct stale_query {
     bool as_named;               /* --leave /: only what a reader cannot do without is mended */
     bool is_summary;             /* the dataset gets quantiles, and all else keeps its order and length */
     bool is_joined;              /* it gets values from other files */
+    bool is_all_joined;          /* and the output is the only one for them all */
     /* Whether the user leaves an attribute as it is; or the object, if `name` is NULL. */
     bool (*is_left)(const struct stale_query *query, const node *holder, const char *name);
     const void *context;

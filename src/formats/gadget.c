@@ -48,7 +48,7 @@ static status set_total(stale_query *query, const node *header, size_t type, uin
 static status mend_header(stale_query *query, const node *type) {
     const node *header = node_sibling(type, "Header");
     const node_attribute *counts = node_find_attribute(header, "NumPart_ThisFile");
-    const bool resizes = query->axis == 0 && query->new_length != query->length &&
+    const bool resizes = query->axis == 0 && (query->new_length != query->length || query->is_all_joined) &&
                          query->new_length != UNKNOWN_LENGTH && !query->is_summary;
     for (size_t t = 0; counts && t < min_u64(counts->count, NUMBERS_KEPT); t++) {
         const node *group = node_sibling(type, tree_format(type->tree, "PartType%zu", t));

@@ -105,7 +105,7 @@ status job_plan_sort(file_job *job);
 status job_produce(file_job *job);
 
 /* Not collective: opens the files as one input, and begins its plan. */
-status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths);
+status job_describe_joined(file_job *job, const sort_spec *spec, bool one_output, const text_list *paths);
 /* Not collective: begins the plan for one of a job's checks, keeping the warnings of those before. */
 status job_describe_check(file_job *job, const sort_spec *spec);
 /* Gives the check the plans of the request's recorded specs. */

@@ -46,9 +46,10 @@ static status copy_from_sorted(parts_run *run, file_job *job) {
     return concat_copy_targets(&job->plan, sorted, &job->part.inputs->parts[job->part.number]);
 }
 
-static status create_empty(const file_job *job) {
+static status copy_header(const file_job *job, const sort_plan *whole) {
     SCOPED_OUTPUT(file);
     TRY(output_create(&(output_design){0}, job->partial.unfinished, &file));
+    TRY(concat_copy_header(whole, &job->input, &file));
     return output_close(&file, false);
 }
 
@@ -62,14 +63,20 @@ static status copy_input(const file_job *job) {
     return raw_flush(&copy);
 }
 
+typedef struct keyless_part {
+    const sort_plan *whole;
+    file_job *job;
+} keyless_part;
+
 static status write_keyless_output(void *context, int thread) {
     (void)thread;
-    file_job *job = context;
+    const keyless_part *part = context;
+    file_job *job = part->job;
     TRY(partial_name(&job->owner, job->output_path, job->place, &job->partial));
     TRY(input_open(&job->owner, job->input_path, &job->input));
     TRY(partial_take(&job->partial, job_is_private(job)));
     TRY(partial_clear(&job->partial));
-    TRY(job->process->spec->only ? create_empty(job) : copy_input(job));
+    TRY(job->process->spec->only ? copy_header(job, part->whole) : copy_input(job));
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, job->input.facts.st_mtim};
     if (utimensat(AT_FDCWD, job->partial.unfinished, times, 0) != 0)
         return fail_errno(STATUS_FAILED, "set the time of", job->partial.unfinished);
@@ -103,7 +110,7 @@ static status build_part(parts_run *run, file_job *job) {
         TOGETHER(run->ranks, copy_from_sorted(run, job));
         TRY(job_produce(job));
     } else {
-        TRY(threads_run_on_root(run->ranks, write_keyless_output, job));
+        TRY(threads_run_on_root(run->ranks, write_keyless_output, &(keyless_part){&run->whole->plan, job}));
         TRY(checksum_unfinished(&job->resources, &job->partial, 0, &job->part.checksum));
     }
     ON_ROOT(run->ranks, note_whole(run, job));

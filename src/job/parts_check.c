@@ -66,7 +66,7 @@ static status describe_whole(parts_run *run) {
     IN_STAGE(STAGE_PLAN);
     file_job *job = run->whole;
     TRY_ALLOC(run->settled = pool_alloc(&job->owner, run->outputs->count, sizeof *run->settled));
-    TRY(job_describe_joined(job, job->process->spec, &job->settings->inputs));
+    TRY(job_describe_joined(job, job->process->spec, false, &job->settings->inputs));
     return is_root(run->ranks) ? input_digest(&job->input, &job->digests) : STATUS_OK;
 }
 

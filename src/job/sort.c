@@ -81,8 +81,11 @@ static status open_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
     TRY(partial_name(&job->owner, job->output_path, job->place, &job->partial));
     if (job->spec->concat && !job->part.inputs)
-        return concat_open(job->spec, &job->owner, &job->settings->inputs, &job->joined, &job->input);
+        return concat_open(job->spec, !job->spec->intermediate, &job->owner, &job->settings->inputs,
+                           &job->joined, &job->input);
     TRY(input_open(&job->owner, job->input_path, &job->input));
+    if (job->part.inputs)
+        TRY(concat_view_part(job->part.inputs, job->part.number, &job->input));
     /* A writer would go on writing the file that we replace. HDF5's writers hold this lock, where there are
      * locks. */
     if (job->settings->in_place && is_root(job->resources.ranks) &&
@@ -94,13 +97,11 @@ static status open_input(file_job *job) {
 
 static status describe_input(file_job *job) {
     IN_STAGE(STAGE_PLAN);
-    TRY(plan_describe(job->spec, &job->input, &job->plan));
+    TRY(concat_describe(job->spec, &job->input, &job->plan));
     if (job->spec->older)
         TRY(plan_warn(&job->plan, "an earlier release began this run, so it ends as with --leave /"));
     else
         job->plan_digest = plan_digest(&job->plan);
-    if (job->joined.files)
-        TRY(concat_check_plan(&job->plan));
     TRY(plan_check_stale(&job->plan));
     return is_root(job->resources.ranks) ? input_digest(&job->input, &job->digests) : STATUS_OK;
 }

@@ -44,7 +44,7 @@ status job_find_result_key(input *file, sort_spec *spec) {
 
 status job_describe_check(file_job *job, const sort_spec *spec) {
     const text_list earlier = job->plan.warnings;
-    TRY(plan_describe(spec, &job->input, &job->plan));
+    TRY(concat_describe(spec, &job->input, &job->plan));
     for (size_t i = 0; i < earlier.count; i++)
         TRY(text_list_add_once(&job->owner, &job->plan.warnings, earlier.items[i]));
     return STATUS_OK;
@@ -76,8 +76,8 @@ static status describe_recorded(file_job *job, const sort_spec *spec, sort_plan 
     input *whole = pool_alloc(&job->owner, 1, sizeof *whole);
     TRY_ALLOC(inputs);
     TRY_ALLOC(whole);
-    TRY(concat_open(spec, &job->owner, &job->joined.paths, inputs, whole));
-    return plan_describe(spec, whole, plan);
+    TRY(concat_open(spec, job->joined.one_output, &job->owner, &job->joined.paths, inputs, whole));
+    return concat_describe(spec, whole, plan);
 }
 
 /* What a recorded sort wrote may differ from the input. Options that do not fit the input are left out. */

@@ -3,11 +3,10 @@
 #include "target/concat_outputs.h"
 #include "verify/verify.h"
 
-status job_describe_joined(file_job *job, const sort_spec *spec, const text_list *paths) {
+status job_describe_joined(file_job *job, const sort_spec *spec, bool one_output, const text_list *paths) {
     IN_STAGE(STAGE_PLAN);
-    TRY(concat_open(spec, &job->owner, paths, &job->joined, &job->input));
-    TRY(job_describe_check(job, spec));
-    return concat_check_plan(&job->plan);
+    TRY(concat_open(spec, one_output, &job->owner, paths, &job->joined, &job->input));
+    return job_describe_check(job, spec);
 }
 
 static status check_rest(const file_job *job, const verification *check, size_t number, const char *path) {
@@ -15,6 +14,7 @@ static status check_rest(const file_job *job, const verification *check, size_t 
     input original, sorted;
     TOGETHER(job->resources.ranks, input_open(&scope, job->joined.paths.items[number], &original));
     TOGETHER(job->resources.ranks, input_open(&scope, path, &sorted));
+    original.part = number;
     return concat_blame(path, verify_rest(check, &original, &sorted));
 }
 
@@ -29,9 +29,8 @@ status job_check_parts(const file_job *job, const verification *check, const tex
     return STATUS_OK;
 }
 
-static status check_counts(const sort_spec *spec, const text_list *sorted, const text_list *against) {
-    const bool one_file = sorted->count == 1 && spec->only;
-    if (against->count > 0 && against->count != sorted->count && !one_file)
+static status check_counts(const text_list *sorted, const text_list *against) {
+    if (against->count > 0 && against->count != sorted->count && sorted->count > 1)
         return fail(STATUS_BAD_INPUT,
                     "there are %zu files to check and %zu to check against; --against takes one file, so "
                     "give it once for each input of the --concat",
@@ -61,13 +60,13 @@ static status check_all_given(const file_job *job, const text_list *sorted, cons
 
 static status describe_results(file_job *job, sort_spec *spec) {
     const text_list *sorted = &job->settings->inputs;
-    if (spec->only && (spec->quantiles.count || spec->write_ranks)) {
+    if (spec->quantiles.count || (spec->only && spec->write_ranks)) {
         input *file = pool_alloc(&job->owner, 1, sizeof *file);
         TRY_ALLOC(file);
         TRY(input_open(&job->owner, sorted->items[0], file));
         TRY(concat_blame(file->path, job_find_result_key(file, spec)));
     }
-    return job_describe_joined(job, spec, sorted);
+    return job_describe_joined(job, spec, false, sorted);
 }
 
 status job_verify_joined(file_job *job, const verify_request *request, const text_list *against) {
@@ -75,8 +74,9 @@ status job_verify_joined(file_job *job, const verify_request *request, const tex
     const text_list *sorted = &job->settings->inputs;
     const bool compares = against->count > 0;
     sort_spec spec = compares ? *request->spec : spec_of_result(request->spec);
-    TOGETHER(ranks, check_counts(&spec, sorted, against));
-    const status outcome = compares ? job_describe_joined(job, &spec, against) : describe_results(job, &spec);
+    TOGETHER(ranks, check_counts(sorted, against));
+    const status outcome = compares ? job_describe_joined(job, &spec, sorted->count == 1, against)
+                                    : describe_results(job, &spec);
     TOGETHER(ranks, outcome == STATUS_DAMAGED && !compares ? STATUS_WRONG_RESULT : outcome);
     ON_ROOT(ranks, compares ? check_all_given(job, sorted, against) : STATUS_OK);
     job->plan.is_divided = sorted->count > 1;

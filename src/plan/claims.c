@@ -1,4 +1,5 @@
 /* Asks the formats what goes stale around each dataset that moves. */
+#include "plan/concat.h"
 #include "plan/neighbours.h"
 #include "plan/records.h"
 
@@ -20,6 +21,8 @@ stale_query plan_stale_query(sort_plan *plan) {
                          .as_named = plan_leaves_all(plan),
                          .is_summary = plan->spec.quantiles.count,
                          .is_joined = plan->spec.concat,
+                         .is_all_joined =
+                             file->joined && file->joined->one_output && file->joined->paths.count > 1,
                          .is_left = is_left,
                          .context = plan,
                          .edits = &plan->attribute_edits,

@@ -1,6 +1,6 @@
 /* Which datasets of a file --concat joins, and along which axis. */
-#include "plan/concat.h"
-#include "plan/neighbours.h"
+#include "formats/describing.h"
+#include "plan/concat_joining.h"
 
 const concat_member *concat_find_member(const concat_members *members, const char *path, size_t likely) {
     for (size_t n = 0; n < members->count; n++) {
@@ -11,7 +11,14 @@ const concat_member *concat_find_member(const concat_members *members, const cha
     return NULL;
 }
 
-static status add(pool *owner, concat_member added, concat_members *members) {
+bool concat_is_member(const concat_file *file, const node *dataset) {
+    for (size_t m = 0; m < file->members.count; m++)
+        if (location_same(&file->members.items[m].data.place, &dataset->place))
+            return true;
+    return false;
+}
+
+status concat_add_member(pool *owner, concat_member added, concat_members *members) {
     if (concat_find_member(members, added.data.place.path, 0))
         return STATUS_OK;
     TRY(POOL_EXTEND(owner, members->items, members->count));
@@ -19,60 +26,82 @@ static status add(pool *owner, concat_member added, concat_members *members) {
     return STATUS_OK;
 }
 
-/* A format's own positions count within one file. Only a user can know that they count through all. */
-static status check_joinable(const sort_plan *plan, const record_dataset *dataset) {
-    const char *reason = NULL;
-    if (dataset->other_axes)
-        reason = "it has the records of its own file along a later axis";
-    else if (!dataset->moves)
-        reason = "--remap changes it, but it does not move with the key";
-    if (dataset->remapped_count > 0 && plan->spec.carry_all.count > 0)
-        reason = "it holds positions, which with --carry-all count within its own file";
-    if (reason)
-        return fail(STATUS_BAD_INPUT, "--concat cannot join %s: %s; --leave keeps it as it is",
-                    dataset->data.place.path, reason);
-    return STATUS_OK;
+bool concat_numbers_places(const sort_plan *plan, const array *data) {
+    return describing_numbers_places(node_resolved(plan_find(plan, &data->place)),
+                                     formats_dimension(plan_places(plan).key, plan->axis));
 }
 
-static status add_records(const sort_plan *plan, concat_members *members) {
+/* A format's own positions count within one file. Only a user can know that others count through all. */
+static status check_joinable(const sort_plan *plan, const record_dataset *dataset) {
+    node *item = node_resolved(plan_find(plan, &dataset->data.place));
+    const char *reason = NULL;
+    if (__builtin_popcount(dataset->other_axes) + dataset->moves > 1)
+        reason = "it has the records of its own file along two axes";
+    else if (dataset->remapped_count > 0 && formats_positions(item).name &&
+             !(plan_leaves_all(plan) && plan->spec.carry_all.count == 0) &&
+             !concat_numbers_places(plan, &dataset->data))
+        reason = "it holds positions that count within its own file";
+    else if (!dataset->moves && !dataset->other_axes)
+        reason = "--remap changes it, but it does not move with the key";
+    if (!reason)
+        return STATUS_OK;
+    const char *path =
+        item && sparse_is_matrix(item->parent) ? item->parent->place.path : dataset->data.place.path;
+    return fail(STATUS_BAD_INPUT, "--concat cannot join %s: %s; add %s", path, reason,
+                plan_option(plan, "--leave", path));
+}
+
+static status add_records(const sort_plan *plan, bool stay, concat_members *members) {
     const record_parts *records = plan->records;
     for (size_t d = 0; d < records->dataset_count; d++) {
         const record_dataset *dataset = records->datasets[d];
         TRY(check_joinable(plan, dataset));
-        TRY(add(plan->owner, (concat_member){dataset->data, dataset->level ? 0 : plan->axis, NULL}, members));
+        const int axis = dataset->other_axes ? __builtin_ctz(dataset->other_axes)
+                         : dataset->level    ? 0
+                                             : plan->axis;
+        TRY(concat_add_member(plan->owner, (concat_member){dataset->data, axis, NULL, stay}, members));
     }
     for (size_t l = 0; l < records->level_count; l++)
-        TRY(add(plan->owner, (concat_member){records->levels[l]->offsets.data, 0, records->levels[l]},
-                members));
+        TRY(concat_add_member(plan->owner,
+                              (concat_member){records->levels[l]->offsets.data, 0, records->levels[l], stay},
+                              members));
     return STATUS_OK;
 }
 
-static status add_path(const sort_plan *plan, const char *path, concat_members *members) {
-    concat_member added = {.axis = plan->axis};
-    TRY(array_open_path(plan->input, path, &added.data));
-    TRY(array_check_readable(plan->input, &added.data));
-    return add(plan->owner, added, members);
+static status add_column(const sort_plan *plan, const array *data, bool stay, concat_members *members) {
+    return concat_add_member(plan->owner, (concat_member){*data, plan->axis, NULL, stay}, members);
 }
 
-status concat_list_members(const sort_plan *plan, concat_members *members) {
-    *members = (concat_members){0};
+static status add_path(const sort_plan *plan, const char *path, bool stay, concat_members *members) {
+    array data;
+    TRY(array_open_path(plan->input, path, &data));
+    TRY(array_check_readable(plan->input, &data));
+    return add_column(plan, &data, stay, members);
+}
+
+status concat_add_members(const sort_plan *plan, bool stay, concat_members *members) {
     for (size_t k = 0; k < plan->key_count; k++)
-        TRY(add(plan->owner, (concat_member){plan->keys[k].value.data, plan->axis, NULL}, members));
+        TRY(add_column(plan, &plan->keys[k].value.data, stay, members));
     /* The plan's own arrays of these may leave out a compound's variable-length members. */
     for (size_t g = 0; g < plan->group_by_count; g++)
-        TRY(add_path(plan, plan->group_by[g].value.data.place.path, members));
+        TRY(add_path(plan, plan->group_by[g].value.data.place.path, stay, members));
     if (plan->spec.describes_result && plan->spec.write_ranks)
-        TRY(add_path(plan, plan->spec.write_ranks, members));
+        TRY(add_path(plan, plan->spec.write_ranks, stay, members));
+    /* They tell verify the order of a shuffle. */
+    if (plan->spec.describes_result && plan->spec.shuffle.given && plan->spec.indices &&
+        tree_find(plan->tree, plan->spec.indices))
+        TRY(add_path(plan, plan->spec.indices, stay, members));
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal)
-            TRY(add(plan->owner, (concat_member){plan->columns[c].data, plan->axis, NULL}, members));
-    return add_records(plan, members);
+            TRY(add_column(plan, &plan->columns[c].data, stay, members));
+    return add_records(plan, stay, members);
 }
 
-status concat_check_plan(const sort_plan *plan) {
+/* Refuses a plan of all the files that differs from the plan of each. */
+static status check_plan(const sort_plan *plan) {
     const input *whole = plan->input;
-    concat_members members;
-    TRY(concat_list_members(plan, &members));
+    concat_members members = {0};
+    TRY(concat_add_members(plan, false, &members));
     for (size_t m = 0; m < members.count; m++)
         if (!members.items[m].data.compute)
             return fail(STATUS_BAD_INPUT,
@@ -80,7 +109,8 @@ status concat_check_plan(const sort_plan *plan) {
                         "it with --leave",
                         members.items[m].data.place.path, whole->path);
     for (size_t s = 0; s < whole->substitute_count; s++)
-        if (!concat_find_member(&members, whole->substitutes[s].place.path, s))
+        if (!whole->joined->datasets[s].member->stays &&
+            !concat_find_member(&members, whole->substitutes[s].place.path, s))
             return fail(STATUS_BAD_INPUT,
                         "--concat: %s moves with the key in each file, but would not in all together; name "
                         "it with --carry or --leave",
@@ -88,27 +118,10 @@ status concat_check_plan(const sort_plan *plan) {
     return STATUS_OK;
 }
 
-static status warn_of_member(sort_plan *plan, const array *data) {
-    static const char *const ranges[] = {"actual_range", "actual_min", "actual_max", "data_min", "data_max"};
-    node *dataset = node_resolved(plan_find(plan, &data->place));
-    if (!dataset)
-        return STATUS_OK;
-    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
-        if (node_find_attribute(dataset, ranges[i]))
-            TRY(plan_warn(plan, "the attribute %s of %s describes one file's values, and may be stale",
-                          ranges[i], data->place.path));
-    const dimension indexed = formats_positions(dataset);
-    if (indexed.name && !anndata_names(indexed))
-        TRY(plan_warn(plan,
-                      "%s holds positions among the %s of its own file, which must be the same in all files",
-                      data->place.path, indexed.name));
-    return STATUS_OK;
-}
-
-status concat_warn(sort_plan *plan) {
-    concat_members members;
-    TRY(concat_list_members(plan, &members));
-    for (size_t m = 0; m < members.count; m++)
-        TRY(warn_of_member(plan, &members.items[m].data));
-    return tree_status(plan->tree);
+status concat_describe(const sort_spec *spec, input *file, sort_plan *plan) {
+    sort_spec named = *spec;
+    if (file->joined)
+        named.carry_uneven = file->joined->carry_uneven;
+    TRY(plan_describe(&named, file, plan));
+    return file->joined && file->part == ALL_PARTS ? check_plan(plan) : STATUS_OK;
 }

@@ -25,7 +25,9 @@ static status ask_formats(sort_plan *plan, const selection *value, value_query *
     TRY(tree_status(plan->tree));
     if (query->dataset->unreadable_attributes)
         return fail(STATUS_DAMAGED, "%s", query->dataset->unreadable_attributes);
-    return formats_read_values(query);
+    if (value->data.is_decoded)
+        values_imply_not_a_time(query);
+    return value->data.is_decoded ? STATUS_OK : formats_read_values(query);
 }
 
 static status add_missing_values(const sort_plan *plan, const key *chosen, value_query *query) {
@@ -76,7 +78,7 @@ status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
         TRY(ask_formats(plan, value, &query));
     if (first)
         TRY(add_missing_values(plan, chosen, &query));
-    if (!plan->spec.raw)
+    if (!plan->spec.raw && !value->data.is_decoded)
         TRY(values_visit_markers(&query, check_marker, &(marked_key){plan, value->path, first}));
     value->format = query.read;
     chosen->meaning = query.meaning;

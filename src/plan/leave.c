@@ -40,6 +40,10 @@ static left_attribute split_attribute(node_tree *tree, const char *given) {
     return (left_attribute){0};
 }
 
+bool plan_finds_left(const sort_plan *plan, const char *given) {
+    return tree_find(plan->tree, given) || split_attribute(plan->tree, given).holder;
+}
+
 static status add_left(sort_plan *plan, const char *given) {
     node *named = tree_find(plan->tree, given);
     const left_attribute attribute = named ? (left_attribute){0} : split_attribute(plan->tree, given);
@@ -60,8 +64,9 @@ static status add_left(sort_plan *plan, const char *given) {
 status plan_find_left(sort_plan *plan) {
     for (size_t i = 0; i < plan->spec.leave.count; i++) {
         const status outcome = add_left(plan, plan->spec.leave.items[i]);
-        /* What was left is of no concern to verify, and --only has dropped it. */
-        if (outcome != STATUS_BAD_INPUT || !plan->spec.describes_result)
+        /* What was left is of no concern to verify, and --only has dropped it. Under --concat, another input
+         * may have it. */
+        if (outcome != STATUS_BAD_INPUT || !(plan->spec.describes_result || plan->spec.concat))
             TRY(outcome);
     }
     return tree_status(plan->tree);

@@ -19,6 +19,8 @@ bool plan_leaves(const sort_plan *plan, const node *item, const node *mover);
 /* Whether the format's positions in this dataset point into a table that is left, though it might have moved.
  */
 bool plan_leaves_target(const sort_plan *plan, node *dataset, const node *mover);
+/* Whether the file has the object that this value of --leave names. */
+bool plan_finds_left(const sort_plan *plan, const char *given);
 /* --leave / */
 bool plan_leaves_all(const sort_plan *plan);
 /* Whether the attribute is left, by --leave PATH@NAME or with its holder; and whether by the former. */

@@ -91,6 +91,9 @@ static status refuse_crossing(sort_plan *plan, const row_offsets *offsets, const
 
 static status check_offsets(sort_plan *plan, const row_offsets *offsets, const node *dataset) {
     const node *holder = offsets->dataset;
+    /* They are rewritten for rows of their own, and fit the table only by chance. */
+    if (records_move(plan, &holder->place) && !records_find(plan, &holder->place) && plan->spec.concat)
+        return STATUS_OK;
     /* The offsets of a namesake that stays are right to stay too. */
     if (plan_cuts_by(plan, holder) || node_list_has(&plan->left, holder) ||
         (node_is_dataset(offsets->target) && !plan_moves(plan, &offsets->target->place)))

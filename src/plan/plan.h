@@ -111,7 +111,8 @@ typedef struct sort_plan {
     left_attribute *left_attributes;
     size_t left_attribute_count;
     edit_list attribute_edits;
-    node_list removed; /* groups that would be false in the output */
+    node_list removed; /* what would be false in the output */
+    node_list unkept;  /* the same under --only, which never copies it */
     /* Why the output is plain HDF5, though its input is of a format; else NULL. */
     const char *format_lost;
     bool is_divided; /* the joined result is cut into an output for each input, which has a plan of its own */

@@ -1,6 +1,5 @@
 /* What a sort does to the meaning of the datasets that it moves. */
 #include "hdf5/scale.h"
-#include "plan/concat.h"
 #include "plan/neighbours.h"
 #include "plan/records.h"
 
@@ -38,8 +37,6 @@ status plan_check_stale(sort_plan *plan) {
     const bool relabels = plan_relabels_axis(plan);
     TRY(plan_check_labels(plan));
     TRY(plan_check_vectors(plan));
-    if (spec->concat && !spec->write_ranks)
-        TRY(concat_warn(plan));
     for (const column *moved = plan->columns;
          !spec->write_ranks && moved < plan->columns + plan->column_count; moved++) {
         if (moved->internal)

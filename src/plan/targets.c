@@ -97,7 +97,8 @@ static bool can_keep(const sort_plan *plan, const output_target *target, bool at
         return false;
     const bool stored_here = origin->storage == STORAGE_CHUNKED || origin->storage == STORAGE_COMPACT ||
                              origin->address != NO_ADDRESS;
-    return stored_here && !origin->place.external && !plan->spec.only && !target->sharded &&
+    /* One in another file, or a view of --concat, has no file here. */
+    return stored_here && origin->file && !plan->spec.only && !target->sharded &&
            (at_layout || !plan->spec.compress.changed) && origin->extent.dims == target->layout.extent.dims &&
            memcmp(origin->extent.count, target->layout.extent.count, sizeof origin->extent.count) == 0;
 }

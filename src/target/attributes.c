@@ -16,6 +16,8 @@ static bool may_name(const editor *state, node *variable, node *named) {
     const sort_plan *plan = state->plan;
     if (plan->spec.only)
         return named->copy && strcmp(path_name(named->copy), named->name) == 0;
+    if (node_list_has(&plan->removed, named))
+        return false;
     for (int axis = 0; plan_moves(plan, &variable->place) && axis < named->dims; axis++)
         if (dimension_same(state->replaced, formats_dimension(named, axis)) &&
             !plan_moves(plan, &named->place))
@@ -226,8 +228,6 @@ static status add(sort_plan *plan) {
 static status finish_layout(const sort_plan *plan, output *file) {
     for (size_t i = 0; i < plan->attribute_edits.count; i++)
         TRY(attribute_edit_apply(file->id, &plan->attribute_edits.items[i]));
-    for (size_t i = 0; i < plan->removed.count; i++)
-        TRY(output_remove_group(file, plan->removed.items[i]->place.link));
     return STATUS_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "target/concat_outputs.h"
 
+#include "formats/describing.h"
+#include "plan/neighbours.h"
 #include "plan/offsets.h"
 #include "records/destinations.h"
 #include "target/target.h"
@@ -10,15 +12,23 @@ typedef struct division {
     int axis;
     const uneven_level *level; /* whose elements it has, or whose offsets it is; NULL for the key's places */
     bool is_offsets;
+    bool numbers_places;
 } division;
 
 static division division_of(const sort_plan *plan, size_t target) {
     const target_source *source = &plan->sources[target];
     if (source->level)
-        return (division){true, 0, source->level, source->is_offsets};
-    if (source->kind == &record_targets || source->kind == &variable_targets)
-        return (division){true, plan->axis, NULL, false};
-    return (division){source->timing == FROM_BATCHES, plan->axis, NULL, false};
+        return (division){true, 0, source->level, source->is_offsets, false};
+    if (source->is_column && concat_numbers_places(plan, plan->targets[target].origin))
+        return (division){.divided = true, .numbers_places = true};
+    if (source->kind == &record_targets) {
+        const record_dataset *dataset = source->context;
+        return (division){true, dataset->other_axes ? __builtin_ctz(dataset->other_axes) : plan->axis,
+                          .level = NULL};
+    }
+    if (source->kind == &variable_targets)
+        return (division){true, plan->axis, .level = NULL};
+    return (division){source->timing == FROM_BATCHES, plan->axis, .level = NULL};
 }
 
 /* Where a row of a level begins, by that level's offsets in a file. */
@@ -53,7 +63,7 @@ static status find_owned(input *file, const uneven_level *level, concat_part rec
     uint64_t start = records.start, end = records.start + records.length;
     TRY(descend(file, level, &start));
     TRY(descend(file, level, &end));
-    *owned = (concat_part){true, start, end - start};
+    *owned = (concat_part){.start = start, .length = end - start};
     return STATUS_OK;
 }
 
@@ -82,7 +92,7 @@ static status copy_elements(const sort_plan *plan, const array *from, variable_c
     return variable_flush(&copy->writer);
 }
 
-static status write_in_file(const sort_plan *plan, size_t target, output *file) {
+status concat_copy_variable(const sort_plan *plan, size_t target, output *file) {
     variable_copy copy = {.moves = &file->moves,
                           .writer = {.to = &file->arrays[target],
                                      .type = &copy.type,
@@ -93,7 +103,7 @@ static status write_in_file(const sort_plan *plan, size_t target, output *file) 
     return outcome;
 }
 
-static const target_kind copied_variable_targets = {.write_in_file = write_in_file};
+static const target_kind copied_variable_targets = {.write_in_file = concat_copy_variable};
 
 static status slice_offsets(sort_plan *plan, size_t target, input *sorted, const array *whole,
                             concat_part records, array *slice) {
@@ -117,6 +127,9 @@ static status copy_target(sort_plan *plan, size_t target, input *sorted, concat_
     TRY(array_check_readable(sorted, whole));
     if (how.is_offsets) {
         TRY(slice_offsets(plan, target, sorted, whole, records, slice));
+    } else if (how.numbers_places) {
+        TRY(offsets_slice(plan->owner, whole, records.start, records.length, records.start, layout->type,
+                          slice));
     } else {
         concat_part owned;
         TRY(find_owned(sorted, how.level, records, &owned));
@@ -141,6 +154,35 @@ status concat_copy_targets(sort_plan *plan, input *sorted, const concat_part *pa
             TRY(copy_target(plan, t, sorted, *part));
     plan->key_count = plan->column_count = plan->step_count = 0;
     return STATUS_OK;
+}
+
+static status clear_counts(const sort_plan *whole, const node *header, const char *name, output *file) {
+    const node_attribute *counts = node_find_attribute(header, name);
+    for (size_t type = 0; counts && counts->is_number && type < counts->count; type++) {
+        const char *group = tree_format(header->tree, "/PartType%zu", type);
+        const attribute_edit zero = {EDIT_INTEGER, .output_path = header->place.path, .name = name,
+                                     .element = type};
+        if (!normal_path_is_within(whole->keys[0].value.path, group))
+            TRY(attribute_edit_apply(file->id, &zero));
+    }
+    return STATUS_OK;
+}
+
+status concat_copy_header(const sort_plan *whole, const input *file, output *empty) {
+    static const char *const counts[] = {"NumPart_ThisFile", "NumPart_Total", "NumPart_Total_HighWord",
+                                         "TotalNumberOfParticles"};
+    H5_LOCKED;
+    node_tree *tree;
+    TRY(tree_open(file, &tree));
+    const node_list header =
+        plan_leaves_all(whole) ? (node_list){0} : describing_header(tree_find(tree, "/"));
+    for (size_t i = 0; i < header.count; i++) {
+        const char *path = header.items[i]->place.path;
+        H5_WRITE(H5Ocopy(file->id, path, empty->id, path, H5P_DEFAULT, H5P_DEFAULT), path);
+        for (size_t c = 0; c < sizeof counts / sizeof *counts; c++)
+            TRY(clear_counts(whole, header.items[i], counts[c], empty));
+    }
+    return tree_status(tree);
 }
 
 /* Reading back. */
@@ -170,7 +212,7 @@ typedef struct result_joining {
 } result_joining;
 
 static status join_dataset(input *file, size_t number, uint64_t length, division how, array *joined) {
-    const concat_part records = {true, 0, length};
+    const concat_part records = {.length = length};
     array found;
     concat_part owned, rows;
     TRY(array_open_path(file, joined->place.path, &found));
@@ -180,7 +222,8 @@ static status join_dataset(input *file, size_t number, uint64_t length, division
         return fail(STATUS_WRONG_RESULT, "%s does not begin with 0", how.level->offsets.path);
     if (!how.is_offsets) {
         TRY(check_part(joined, how, owned.length, &found));
-        return joined_append(joined, number, &found);
+        return how.numbers_places ? joined_append_offsets(joined, number, &found, false, length)
+                                  : joined_append(joined, number, &found);
     }
     TRY(find_owned(file, how.level->parent, records, &rows));
     TRY(check_part(joined, how, rows.length + how.level->leading_zero, &found));
@@ -205,7 +248,9 @@ static status begin_results(const sort_plan *plan, input *model, result_joining 
     TRY_ALLOC(state->joined = pool_alloc(model->owner, plan->target_count, sizeof *state->joined));
     TRY_ALLOC(state->divisions = pool_alloc(model->owner, plan->target_count, sizeof *state->divisions));
     for (size_t t = 0; t < plan->target_count; t++) {
-        const division how = division_of(plan, t);
+        /* Each output's ranks go on from the last one's. */
+        const division how =
+            plan->sources[t].kind == &rank_scale_targets ? (division){.divided = true} : division_of(plan, t);
         array found;
         if (!how.divided)
             continue;

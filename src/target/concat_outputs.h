@@ -11,4 +11,9 @@ status concat_copy_targets(sort_plan *plan, input *sorted, const concat_part *pa
 status concat_open_results(const sort_plan *plan, const concat_inputs *inputs, pool *owner,
                            const text_list *paths, input *whole);
 
+/* Under --only, an input without the key gives just its header, which counts no particles. */
+status concat_copy_header(const sort_plan *whole, const input *file, output *empty);
+/* A target kind's write_in_file, for variable-length data that is copied from the source's array. */
+status concat_copy_variable(const sort_plan *plan, size_t target, output *file);
+
 #endif

@@ -75,7 +75,8 @@ static status add(sort_plan *plan) {
     for (size_t g = 0; split && g < plan->group_by_count; g++)
         if (location_same(&plan->group_by[g].value.data.place, &keys->place))
             TRY(add_values(plan, &plan->group_by[g].value, keys, true));
-    for (size_t g = 0; plan->spec.only && g < plan->group_by_count; g++) {
+    /* The one output of --concat has no room for the whole column either. */
+    for (size_t g = 0; (plan->spec.only || plan->spec.concat) && g < plan->group_by_count; g++) {
         const selection *by = &plan->group_by[g].value;
         if (!location_same(&by->data.place, &keys->place) && H5Tget_class(by->data.type) != H5T_COMPOUND)
             TRY(add_values(plan, by, &by->data, false));

@@ -58,6 +58,9 @@ static bool can_be_copied(const sort_plan *plan, const node *dataset) {
 }
 
 static status keep_one(sort_plan *plan, node *item) {
+    for (size_t i = 0; i < plan->unkept.count; i++)
+        if (node_is_within(item, plan->unkept.items[i]))
+            return STATUS_OK;
     if (node_is_group(item))
         return keep_group(plan, item);
     if (!node_is_dataset(item) || item->copy || !stays_true(plan, item) || !can_be_copied(plan, item) ||

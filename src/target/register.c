@@ -142,7 +142,7 @@ static status mend_columns(sort_plan *plan, node *group, const new_dataset *adde
     TRY(attribute_texts(plan->owner, opened, name, &old));
     for (size_t i = 0; i < old.count; i++) {
         const node *column_node = node_child(group, old.items[i]);
-        if (!plan->spec.only || (column_node && column_node->copy))
+        if (plan->spec.only ? column_node && column_node->copy : !node_list_has(&plan->removed, column_node))
             TRY(text_list_add(plan->owner, &columns, old.items[i]));
     }
     bool changes = columns.count != old.count;
@@ -153,6 +153,7 @@ static status mend_columns(sort_plan *plan, node *group, const new_dataset *adde
         changes = true;
     }
     stale_query query = plan_stale_query(plan);
+    query.as_named |= plan->removed.count > 0; /* no reader takes a list with a column that is gone */
     return changes ? stale_edit(&query, group, (attribute_edit){EDIT_LIST, .name = name, .texts = columns})
                    : STATUS_OK;
 }
@@ -163,6 +164,8 @@ status register_new_datasets(sort_plan *plan) {
     for (size_t t = 0; t < plan->target_count; t++)
         if (option_of(plan->sources[t].kind))
             TRY(describe_new(plan, t, &added[count++]));
+    for (size_t i = 0; i < plan->removed.count; i++)
+        TRY(mend_columns(plan, plan->removed.items[i]->parent, added, plan_leaves_all(plan) ? 0 : count));
     if (plan_leaves_all(plan))
         return count && plan->spec.write_ranks && is_in_anndata(added->group) ? describe_for_format(added)
                                                                               : STATUS_OK;

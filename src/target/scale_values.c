@@ -1,4 +1,5 @@
 /* The values of the new dimension scales. scales.c adds these targets. */
+#include "plan/concat.h"
 #include "plan/offsets.h"
 #include "target/target.h"
 
@@ -50,7 +51,11 @@ static status write_counting(const sort_plan *plan, size_t target, const array *
     TRY_ALLOC(writer.block);
     if (plan->uneven && !plan->row_width)
         return offsets_scan(&plan->offsets, &reader, append_rows, &writer);
-    return append_counting(&writer, plan->sources[target].kind == &rank_scale_targets, to->extent.count[0]);
+    const input *file = plan->input;
+    const uint64_t before =
+        file->joined && file->part != ALL_PARTS ? file->joined->parts[file->part].start : 0;
+    return append_counting(&writer, (plan->sources[target].kind == &rank_scale_targets) + (int64_t)before,
+                           to->extent.count[0]);
 }
 
 static status write_quantiles(const sort_plan *plan, size_t target, const array *to) {

@@ -141,8 +141,9 @@ static status keep_axis(sort_plan *plan, const array *data, int axis, bool just_
     TRY(dimension_label(plan->owner, data, axis, &kept->label));
     for (size_t i = 0; i < scales.count; i++) {
         const char *path;
+        const size_t t = find_replacement(plan, scales.addresses[i]);
         if (!*scales.names[i] ||
-            (just_moving && find_replacement(plan, scales.addresses[i]) == plan->target_count))
+            (just_moving && (t == plan->target_count || plan->sources[t].kind == &rewritten_targets)))
             continue;
         TRY(keep_scale(plan, scales.names[i], scales.addresses[i], &path));
         TRY(text_list_add(plan->owner, &kept->scales, path));
@@ -221,6 +222,8 @@ static status check_users_move(sort_plan *plan, const array *scale) {
         SCOPED_POOL(scope);
         input view = input_view(plan->input, &scope);
         array other;
+        if (node_list_has(&plan->removed, tree_find(plan->tree, datasets.items[i])))
+            continue;
         const status opened = array_open_path(&view, datasets.items[i], &other);
         if (opened == STATUS_FAILED)
             return opened;

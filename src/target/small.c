@@ -24,11 +24,11 @@ static status mend_shape(const array *self, const box *part, char *data, chunk_s
 }
 
 /* It has the number of features, and then that of barcodes. */
-static status add_shape(sort_plan *plan, const selection *indptr, size_t axis) {
-    const node *offsets = node_resolved(plan_find(plan, &indptr->data.place));
+static status add_shape(sort_plan *plan, const array *indptr, size_t axis) {
+    const node *offsets = node_resolved(plan_find(plan, &indptr->place));
     const node *stored = node_sibling(offsets, "shape");
-    if (!stored || !stored->is_integer || stored->dims != 1 || stored->sides[0] != 2 ||
-        !node_sibling(offsets, "barcodes") || !sparse_is_matrix(offsets->parent) ||
+    if (!node_is_named(offsets, "indptr") || !stored || !stored->is_integer || stored->dims != 1 ||
+        stored->sides[0] != 2 || !node_sibling(offsets, "barcodes") || !sparse_is_matrix(offsets->parent) ||
         plan_moves(plan, &stored->place))
         return tree_status(plan->tree);
     matrix_shape *shape = pool_alloc(plan->owner, 1, sizeof *shape);
@@ -49,11 +49,14 @@ static status add(sort_plan *plan) {
     for (size_t d = 0; d < records->dataset_count; d++)
         if (records->datasets[d]->data.extent.dims == 0)
             TRY(add_target(plan, &records->datasets[d]->data, &records->datasets[d]->result));
-    for (size_t l = 0; plan_resizes_axis(plan) && l < records->level_count; l++)
-        TRY(add_shape(plan, &records->levels[l]->offsets, 1));
+    const bool is_joined = plan->input->substitutes && plan->input->stored_length != plan->shape.count[0] &&
+                           !plan->is_divided && !plan->spec.intermediate && !plan->spec.older;
+    for (size_t t = 0, count = plan->target_count; (plan_resizes_axis(plan) || is_joined) && t < count; t++)
+        if (plan->sources[t].is_offsets || plan->sources[t].kind == &rewritten_targets)
+            TRY(add_shape(plan, plan->targets[t].origin, 1));
     for (size_t l = 0; l < records->pruned_count; l++)
         if (records->pruned[l]->offsets.path && !records->pruned[l]->level)
-            TRY(add_shape(plan, &records->pruned[l]->offsets, 0));
+            TRY(add_shape(plan, &records->pruned[l]->offsets.data, 0));
     return STATUS_OK;
 }
 

@@ -26,6 +26,7 @@ extern const target_kind record_targets, level_offsets_targets, pruned_targets, 
     small_targets;
 extern const target_kind count_targets, new_offsets_targets, kept_targets, attribute_targets;
 extern const target_kind level_dimension_targets;
+extern const target_kind rewritten_targets, joined_attribute_targets, removed_targets;
 extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, quantile_scale_targets;
 
 /* Completes a plan whose survey is set with all the datasets that get written. */

@@ -114,15 +114,27 @@ static bool refers_to(hid_t sorted, const attribute *found, const char *path) {
            target == h5_address(wanted);
 }
 
+static status check_element(const attribute_edit *edit, hid_t dataset, attribute *found) {
+    H5_SCOPED type = H5Dget_type(dataset);
+    TRY(as_fault(attribute_load(edit->name, found)));
+    if (found->count != 1 || H5Tequal(type, found->type) <= 0 ||
+        memcmp(found->values.data, edit->text, H5Tget_size(type)) != 0)
+        return fail(STATUS_WRONG_RESULT, "the attribute %s of %s should be its gap value", edit->name,
+                    edit->output_path);
+    return STATUS_OK;
+}
+
 static status check_edit(const sort_plan *plan, const attribute_edit *edit, hid_t original, hid_t sorted) {
     SCOPED_ATTRIBUTE(found);
     TRY(as_fault(attribute_open(sorted, edit->name, &found)));
     bool right = (found.id > 0) == (edit->kind != EDIT_REMOVAL);
-    const char *text = edit->text;
+    const char *text = edit->kind == EDIT_ELEMENT ? "the gap value" : edit->text;
     if (right && edit->kind == EDIT_INTEGER)
         TRY(has_integers(plan, edit, original, &found, &right));
     else if (right && edit->kind == EDIT_FLOATS)
         TRY(has_floats(edit, &found, &right));
+    else if (right && edit->kind == EDIT_ELEMENT)
+        return check_element(edit, sorted, &found);
     else if (right && edit->kind == EDIT_REFERENCE)
         right = refers_to(sorted, &found, text);
     else if (right && edit->kind != EDIT_REMOVAL)

@@ -1,6 +1,8 @@
 /* Comparing arrays of plain bytes, on all threads. */
 #include "verify/compare.h"
 
+#include "hdf5/digest.h"
+
 #include "base/stage.h"
 #include "runtime/threads.h"
 #include "schedule/memory.h"
@@ -229,5 +231,20 @@ status compare_with_hdf5(const array *found) {
         TRY(as_fault(compare_part((const array *[]){found, &plain}, &part, &buffers,
                                   "reads differently through HDF5")));
     }
+    return STATUS_OK;
+}
+
+static status compare_digests(const array *wanted, const array *found) {
+    uint64_t digests[2];
+    TRY(digest_values(wanted, &digests[0]));
+    TRY(as_fault(digest_values(found, &digests[1])));
+    return digests[0] == digests[1] ? STATUS_OK
+                                    : fail(STATUS_WRONG_RESULT, "%s has wrong values", found->place.path);
+}
+
+status compare_contents(const job_resources *resources, const array *wanted, const array *found) {
+    if (!type_is_variable(wanted->type))
+        return compare_arrays(resources, wanted, found);
+    ON_ROOT(resources->ranks, compare_digests(wanted, found));
     return STATUS_OK;
 }

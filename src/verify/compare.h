@@ -10,6 +10,8 @@ status compare_shapes(const array *wanted, const array *found);
 status compare_types(const array *wanted, const array *found);
 /* Collective. The elements, whose shape and type are known to agree, and which hold nothing from a heap. */
 status compare_arrays(const job_resources *resources, const array *wanted, const array *found);
+/* The same for a dataset that may hold variable-length data, but no references. */
+status compare_contents(const job_resources *resources, const array *wanted, const array *found);
 /* Reads some of an array through all of HDF5's own code, which must give what array_read does. */
 status compare_with_hdf5(const array *found);
 

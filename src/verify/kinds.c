@@ -6,7 +6,8 @@
 /* This proves that the target holds what the plan computes for it, and not that the plan computes it right.
  */
 static status check_copy(verifier *check, size_t target) {
-    return compare_arrays(&check->job->resources, check->plan->sources[target].from, &check->targets[target]);
+    return compare_contents(&check->job->resources, check->plan->sources[target].from,
+                            &check->targets[target]);
 }
 
 /* It has no values, but must be as long as a variable that uses it. */
@@ -26,6 +27,7 @@ static const target_check checks[] = {
     {&quantile_targets, .rows = &quantile_check},
     {&rank_targets, .rows = &rank_check},
     {&group_value_targets, .alone = check_copy},
+    {&rewritten_targets, .alone = check_copy},
     {&record_targets, .alone = check_record_target},
     {&level_offsets_targets, .alone = check_level_offsets},
     {&pruned_targets, .alone = check_pruned_target},

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/stage.h"
+#include "plan/concat.h"
 #include "plan/neighbours.h"
 #include "plan/records.h"
 #include "runtime/threads.h"
@@ -300,6 +301,8 @@ static status walk_files(file_walk *walk) {
         TRY(note_changes(walk, plan_at(check, p)));
     for (size_t p = 0; p < walk->files.plan_count; p++)
         TRY(note_removals(walk, &walk->files.plans[p]));
+    for (size_t p = 0; walk->files.is_part && p < walk->files.plan_count; p++)
+        TRY(note_changes(walk, &walk->files.plans[p]));
     TRY(compare_user_blocks(&walk->files));
     TRY(reach_root(walk));
     for (size_t i = 0; i < walk->reached_count; i++) {
@@ -346,6 +349,17 @@ static status check_kept(const file_pair *files, const kept_dataset *kept) {
     return found.extent.dims ? beside_damage(compare_arrays(&one_thread, &kept->data, &found)) : STATUS_OK;
 }
 
+/* A part's own labels and categories are no targets of the whole. */
+static status check_rewritten(const file_pair *files, size_t t) {
+    SCOPED_POOL(scope);
+    const array *wanted = files->plans->sources[t].from;
+    array found;
+    TRY(as_fault(open_dataset(&scope, files->sorted, files->plans->targets[t].layout.place.path, &found)));
+    TRY(compare_shapes(wanted, &found));
+    TRY(compare_types(wanted, &found));
+    return compare_contents(&one_thread, wanted, &found);
+}
+
 /* What the plan does beside its targets' data. Release 1.0 did less of it, and may have written the file. */
 static status check_description(const file_walk *walk) {
     const file_pair *files = &walk->files;
@@ -359,6 +373,9 @@ static status check_description(const file_walk *walk) {
         if (kept->axes)
             TRY(check_axes(files->sorted, kept->path, kept->axes));
     }
+    for (size_t t = 0; files->is_part && t < plan->target_count; t++)
+        if (plan->sources[t].kind == &rewritten_targets)
+            TRY(check_rewritten(files, t));
     for (size_t g = 0; g < plan->kept_groups.count; g++)
         TRY(compare_headers(walk, plan->kept_groups.items[g]->place.path, &(changed_object){0}, &opens));
     if (plan->kept_groups.count > 0)
@@ -376,6 +393,7 @@ static status plan_part(file_walk *walk, const sort_plan *whole, sort_plan *part
     TRY_ALLOC(view);
     *view = input_view(walk->files.original, walk->owner);
     view->behind = (text_list){0};
+    TRY(concat_view_part(whole->input->joined, view->part, view));
     TRY(plan_describe(&whole->spec, view, part));
     part->records->memory = whole->records->memory;
     return targets_add(part);

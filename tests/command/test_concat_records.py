@@ -7,7 +7,6 @@ import anndata
 import h5py
 import numpy as np
 import pytest
-import tables
 from harness import refused, run
 from snapshots import CPU, against, joined
 from whole_records import TEXT, make_cells, random_offsets, read, rows_of, texts, write
@@ -211,19 +210,8 @@ def test_cells_move_between_files():
 def test_cells_need_the_same_genes_and_no_graph():
     _, (_, second) = write_cells()
     line = ["sort", "a.h5ad", "b.h5ad", "--in-place", "--concat", *CELLS]
-    second[:, ::-1].copy().write_h5ad("b.h5ad")
-    assert "the list of variables is not the same" in refused(*line)
+    second.var_names = [f"other {name}" for name in second.var_names]
+    second.write_h5ad("b.h5ad")
+    assert "/var/_index is not the same" in refused(*line)
     make_cells().write_h5ad("a.h5ad")
     assert "--leave" in refused(*line)
-
-
-def test_one_output_has_the_joined_length_in_its_attributes_and_warns_of_ranges():
-    for path, ids in (("a.h5", [3, 1]), ("b.h5", [2, 0, 4])):
-        with tables.open_file(path, "w") as file:
-            file.create_table("/", "table", np.array(ids, [("id", "i4")])).attrs.actual_range = np.array(
-                [0, 1]
-            )
-    result = run("sort", "a.h5", "b.h5", "-o", "out.h5", "--only", "--concat", "--key", "table/id", *CPU)
-    assert "actual_range of /table" in result.stderr
-    with h5py.File("out.h5") as file, tables.open_file("out.h5") as same:
-        assert file["table"].attrs["NROWS"] == 5 and list(same.root.table.col("id")) == [0, 1, 2, 3, 4]

@@ -1,0 +1,170 @@
+#include "formats/describing.h"
+
+#include "hdf5/output.h"
+
+static bool is_provenance(const char *name) {
+    return name_has_word(name, "history provenance created creation creator modified uuid checksum md5 sha "
+                               "file files filename hostname tracking") ||
+           name_is_one_of(name, "source date timestamp author user host path software version command "
+                                "identifier object_id SnapshotDate");
+}
+
+static bool is_about_storage(const char *name) {
+    return name_has_word(name, "chunk chunks chunksizes chunking compression complevel deflate zlib filters "
+                               "quantize") ||
+           name_is_one_of(name, STAMP_ATTRIBUTE " CLASS NAME DIMENSION_LIST REFERENCE_LIST _Netcdf4Dimid "
+                                                "_Netcdf4Coordinates _NCProperties least_significant_digit "
+                                                "shuffle fletcher32 encoding-version pandas_version "
+                                                "AUTO_INDEX EXTDIM FLAVOR");
+}
+
+/* The datasets that these list are compared themselves, in any order. */
+static bool lists_datasets(const char *name) {
+    return name_is_one_of(name, "coordinates column-order colnames");
+}
+
+static bool is_about_range_or_order(const char *name) {
+    return name_starts_with(name, "actual_") || name_has_word(name, "sorted") ||
+           name_is_one_of(name,
+                          "min max minimum maximum range data_min data_max data_range value_range freq");
+}
+
+static bool decodes(const char *name) {
+    static const char *const names[] = {
+        /* netCDF and CF */
+        "units", "calendar", "scale_factor", "add_offset", "_Unsigned", "_FillValue", "missing_value",
+        "valid_min", "valid_max", "valid_range", "flag_values", "flag_masks", "flag_meanings",
+        /* NWB, openPMD and MATLAB */
+        "unit", "conversion", "offset", "unitSI", "unitDimension", "MATLAB_class",
+        /* Gadget, Arepo and SWIFT */
+        "to_cgs", "a_scaling", "h_scaling", "length_scaling", "mass_scaling", "velocity_scaling",
+        "CGSConversionFactor", "Conversion factor to CGS (not including cosmological corrections)",
+        "Conversion factor to physical CGS (including cosmological corrections)"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+attribute_use describing_use(node *holder, const char *attribute) {
+    if (decodes(attribute) || formats_explains_values(holder, attribute) ||
+        (strcmp(attribute, "ordered") == 0 && formats_is_column(holder)) ||
+        (node_is_named(holder, "what") && name_is_one_of(attribute, "gain nodata undetect")))
+        return USE_DECODES;
+    /* A snapshot's NumFilesPerSnapshot is about all its files. */
+    if (name_starts_with(attribute, "NumFiles"))
+        return USE_DESCRIBES;
+    return is_provenance(attribute) || is_about_storage(attribute) || lists_datasets(attribute) ||
+                   is_about_range_or_order(attribute)
+               ? USE_OF_FILE
+               : USE_DESCRIBES;
+}
+
+bool describing_may_count(const char *attribute) {
+    return *attribute == 'n' || *attribute == 'N' ||
+           name_has_word(attribute,
+                         "n num number count counts length len size shape dims rows entries total");
+}
+
+bool describing_names_width(const node *table, const char *attribute) {
+    const char *type = node_text(table, attribute);
+    number_format format;
+    return name_ends_with(attribute, "_dtype") && node_find_attribute(table->parent, "pandas_type") &&
+           (name_starts_with(type, "bytes") || number_named(type, &format));
+}
+
+/* Whether the group is AnnData's or MuData's, or its `raw`. */
+static bool holds_tables(const node *group) {
+    return node_child(group, "var") && (node_child(group, "obs") || node_is_named(group, "raw"));
+}
+
+bool describing_is_note(node *dataset) {
+    for (const node *above = dataset->parent; above; above = above->parent)
+        if (node_is_named(above, "uns") && holds_tables(above->parent))
+            return true;
+    if (dataset->dims == 0)
+        return dataset->type_class == H5T_STRING || is_provenance(dataset->name);
+    return (formats_role(dataset) == ROLE_PRIVATE && !describing_optional_column(dataset)) ||
+           node_is_named(dataset, "file_create_date");
+}
+
+node_list describing_header(node *root) {
+    node_list found = {0};
+    node *header = node_child(root, "Header");
+    bool is_snapshot = false;
+    for (size_t i = 0; header && i < header->attribute_count; i++)
+        is_snapshot |= name_ends_with(header->attributes[i].name, "_ThisFile");
+    if (is_snapshot) {
+        node_list_add(&found, header);
+        node_list_add(&found, node_child(root, "Units"));
+        node_list_add(&found, node_child(root, "Cosmology"));
+    }
+    if (node_find_attribute(root, "nwb_version"))
+        node_list_add(&found, node_child(root, "timestamps_reference_time"));
+    return found;
+}
+
+/* openPMD stores a record that is the same for all particles as a group with a value. */
+static void add_constants(node *species, node_list *found) {
+    const node_list below = node_descendants(species);
+    for (size_t i = 0; i < below.count; i++) {
+        node *item = below.items[i];
+        if (!node_is_group(item) || !node_find_attribute(item, "value") || formats_role(item) == ROLE_PRIVATE)
+            continue;
+        node_list_add(found, item);
+        node_list_add(found, item->parent);
+    }
+    for (node *above = species->parent; above; above = above->parent)
+        if (node_find_attribute(above, "timeUnitSI"))
+            node_list_add(found, above);
+}
+
+node_list describing_groups(node *dataset) {
+    node_list found = {0};
+    node *home = formats_dimension(dataset, 0).home;
+    for (node *group = dataset->parent; group && group->parent; group = group->parent)
+        if (node_same(group, home) || formats_is_column(group) || sparse_is_matrix(group) ||
+            node_find_attribute(group, "pandas_type") || node_find_attribute(group, "encoding-type"))
+            node_list_add(&found, group);
+    if (home && node_find_attribute(node_root(dataset), "openPMD"))
+        add_constants(home, &found);
+    return found;
+}
+
+node_list describing_surroundings(node *dataset) {
+    node_list found = {0};
+    for (node *group = dataset->parent; group; group = group->parent) {
+        node_list_add(&found, group);
+        node_list_add(&found, node_child(group, "what")); /* ODIM's packing */
+    }
+    return found;
+}
+
+/* The child of obs, varm or their like that the dataset is or lies in. */
+static node *find_entry(node *dataset) {
+    for (node *entry = dataset; entry->parent; entry = entry->parent)
+        if (name_is_one_of(entry->parent->name, "obs obsm obsp var varm varp") &&
+            holds_tables(entry->parent->parent))
+            return entry;
+    return NULL;
+}
+
+node *describing_optional_column(node *dataset) {
+    node *entry = find_entry(dataset);
+    return entry && !node_says(entry->parent, "_index", entry->name) ? entry : NULL;
+}
+
+bool describing_labels(node *dataset, dimension along) {
+    if (!node_is_dataset(dataset) || !dimension_same(along, formats_dimension(dataset, 0)) ||
+        formats_offsets(dataset).dataset)
+        return false;
+    if (holds_tables(along.home))
+        return name_is_one_of(dataset->name, "obs var raw.var") ||
+               (find_entry(dataset) && !describing_optional_column(dataset));
+    return dataset->dims == 1 || !dataset->is_number || formats_role(dataset) == ROLE_COORDINATE;
+}
+
+bool describing_numbers_places(node *dataset, dimension along) {
+    return dataset && name_is_one_of(dataset->parent->name, "obsmap varmap") &&
+           dimension_same(along, formats_positions(dataset));
+}

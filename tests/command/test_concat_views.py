@@ -1,0 +1,310 @@
+"""--concat reconciles inputs that store the same kind of values in different ways."""
+
+import anndata
+import h5py
+import netCDF4
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import scipy.stats
+import xarray
+from harness import refused, run
+from joined_files import (
+    along_time,
+    assert_same_cells,
+    by_score,
+    cells,
+    join,
+    read_tenx,
+    refusal,
+    saved,
+    saved_cells,
+    weather,
+    write_loom,
+    write_tenx,
+)
+from snapshots import CPU, against, joined
+from whole_records import write
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+PAIR = ["a.h5", "b.h5"]
+BOTH = pytest.mark.parametrize("folder", [False, True], ids=["one", "each"])
+
+
+def join_either(paths, folder, *options, **how):
+    """Returns the outputs."""
+    output = "sorted/" if folder else "all." + paths[0].split(".")[-1]
+    join(paths, output, *options, **how)
+    return [output + path for path in paths] if folder else [output]
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("first", "second", "common"),
+    [
+        ("i1", ">i4", ">i4"),
+        ("u1", "i1", "i2"),
+        ("u4", "i2", "i8"),
+        ("f2", "i2", "f4"),
+        ("f4", "i4", "f8"),
+        ("i8", "f4", "f8"),
+        ("S2", "S5", "S5"),
+        ("i2,S1", "f4,S3", "f4,S3"),
+    ],
+)
+def test_the_narrowest_type_that_holds_all(first, second, common, folder):
+    a, b = np.array([[30, 3], [10, 1]]).astype(first), np.array([[120, 2], [0, 0], [40, 4]]).astype(second)
+    write("a.h5", id=[3, 1], x=a)
+    write("b.h5", 2, id=[2, 0, 4], x=b)
+    outputs = join_either(PAIR, folder, "--key", "id", "--carry", "x")
+    wanted = np.concatenate([a.astype(common), b.astype(common)], dtype=common)[[3, 1, 2, 0, 4]]
+    assert joined(outputs, "x").dtype == wanted.dtype and np.array_equal(joined(outputs, "x"), wanted)
+
+
+def test_keys_of_different_types_sort_by_value():
+    write("a.h5", id=np.array([200, 1], "u1"), name=np.array([b"yak", b"ox"]))
+    write("b.h5", id=np.array([-1.5, 300], "f4"), name=np.array([b"antelope", b"yaks"]))
+    join(PAIR, "by-id.h5", "--key=id", "--carry=name")
+    join(PAIR, "by-name.h5", "--key=name", "--carry=id")
+    assert list(joined(["by-id.h5"], "id")) == list(joined(["by-name.h5"], "id")) == [-1.5, 1, 200, 300]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [([2**53 + 1], [0.5]), (np.array([2**63 + 1], "u8"), [-1]), ([1], [b"x"]), ([True], [1])],
+)
+def test_types_that_nothing_holds_exactly(first, second):
+    write("a.h5", id=[1], x=np.array(first))
+    write("b.h5", id=[0], x=np.array(second))
+    assert "the type of /x" in refusal(PAIR, "all.h5", "--key=id", "--carry=x")
+
+
+def packed(scale, offset, fill=-32767, dtype="i2"):
+    return {"dtype": dtype, "scale_factor": scale, "add_offset": offset, "_FillValue": fill}
+
+
+PACKINGS = [
+    (packed(0.002, 280.0), packed(0.003, 275.0), "f8"),
+    (packed(np.float32(0.002), np.float32(280)), packed(np.float32(-0.003), np.float32(275)), "f4"),
+    (packed(0.002, 280.0), {"zlib": True}, "f8"),
+    ({"dtype": "f4", "_FillValue": 1e20}, {"dtype": "f4", "_FillValue": -999}, "f4"),
+    (packed(0.002, 280.0), packed(0.002, 280.0, dtype="i4"), "i4"),
+]
+
+
+def write_packed(first, second):
+    parts = [weather("2002"), weather("2001", 7)]
+    for part in parts:
+        part["tas"][1, 1] = np.nan
+    return saved(*parts, encodings=[{"tas": first}, {"tas": second}])
+
+
+@BOTH
+@pytest.mark.parametrize(("first", "second", "stored"), PACKINGS)
+def test_values_are_unpacked_unless_all_pack_alike(first, second, stored, folder):
+    paths = write_packed(first, second)
+    outputs = join_either(paths, folder, "--key", "time")
+    xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
+    for output in outputs:
+        with netCDF4.Dataset(output) as file:
+            assert file["tas"].dtype == stored == file["tas"]._FillValue.dtype and file["tas"][:].mask.any()
+
+
+@pytest.mark.parametrize(("first", "second", "_"), PACKINGS)
+def test_quantiles_of_differently_packed_years(first, second, _):
+    paths = write_packed(first, second)
+    join(paths, "all.nc", "--key", "tas", "--axis", "time", "--quantiles", "0.2,0.5", "--batch-size", "1K")
+    wanted = along_time(paths)["tas"].quantile([0.2, 0.5], "time")
+    xarray.testing.assert_allclose(xarray.load_dataset("all.nc")["tas"], wanted, rtol=1e-6)
+
+
+def test_raw_numbers_are_not_unpacked():
+    assert "add_offset" in refusal(write_packed(*PACKINGS[0][:2]), "all.nc", "--key", "time", "--raw")
+
+
+def test_each_types_default_fill_stays_a_gap():
+    for path, dtype in zip(PAIR, ("i2", "i4"), strict=True):
+        with netCDF4.Dataset(path, "w") as file:
+            file.createDimension("n", 2)
+            file.createVariable("x", dtype, "n")[1] = 5 if dtype == "i2" else -32767
+    join(PAIR, "all.nc", "--key", "x")
+    with netCDF4.Dataset("all.nc") as file:
+        assert file["x"][:].tolist() == [-32767, 5, None, None]
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("second", "encoding", "units"),
+    [
+        (weather("2001"), {}, "days"),
+        (weather("2001", step="h"), {}, "hours"),
+        (weather("2001-01-01T12"), {}, "hours"),
+        (weather("2001-01-01T12"), {"units": "days since 1582-10-04", "dtype": "f8"}, "days"),
+        (weather("2001", step="h"), {"units": "seconds since 1970-1-1T00:00:00Z", "dtype": "f8"}, "seconds"),
+    ],
+)
+def test_times_get_the_first_units_that_hold_them(second, encoding, units, folder):
+    paths = saved(weather("2002"), second, encodings=[{}, {"time": encoding} if encoding else {}])
+    outputs = join_either(paths, folder, "--key", "time")
+    xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
+    for output in outputs:
+        with netCDF4.Dataset(output) as file:
+            assert file["time"].units == f"{units} since 2002-01-01"
+
+
+@pytest.mark.parametrize(
+    "calendar", ["standard", "julian", "noleap", "all_leap", "360_day", "proleptic_gregorian"]
+)
+def test_every_calendar(calendar):
+    dates = []
+    for path, units in zip(PAIR, ("days since 1904-03-01", "hours since 1499-02-28 6:00"), strict=True):
+        with netCDF4.Dataset(path, "w") as file:
+            file.createDimension("time", 3)
+            file.createVariable("time", "i2", "time")[:] = [-30, 42, 1002]
+            file["time"].setncatts({"units": units, "calendar": calendar})
+            dates += list(netCDF4.num2date(file["time"][:], units, calendar))
+    join(PAIR, "all.nc", "--key", "time")
+    with netCDF4.Dataset("all.nc") as file:
+        assert list(netCDF4.num2date(file["time"][:], file["time"].units, calendar)) == sorted(dates)
+
+
+def test_gaps_among_times():
+    parts = [
+        xarray.Dataset({"seen": ("n", pd.to_datetime([day, None]))}) for day in ("2002-02-02", "2001-01-01")
+    ]
+    paths = saved(*parts)
+    join(paths, "all.nc", "--key", "seen")
+    wanted = pd.to_datetime(["2001-01-01", "2002-02-02", None, None])
+    assert pd.DatetimeIndex(xarray.load_dataset("all.nc")["seen"]).equals(wanted)
+
+
+def read_cells(outputs):
+    return anndata.concat(map(anndata.read_h5ad, outputs), merge="same")
+
+
+@BOTH
+@pytest.mark.parametrize("more", [[], ["--only", "--carry-all", "/"]])
+def test_categories_are_united_in_order_of_first_appearance(folder, more):
+    many = tuple(f"kind {i}" for i in range(200))
+    parts = [cells("a"), cells("b", kinds=("NK", "T")), cells("c", 210, kinds=many), cells("d")]
+    parts[1].obs.loc["b2", "kind"] = None
+    for part, batch in zip(parts, (3, 1, 3, 2), strict=True):
+        part.obs["batch"] = pd.Categorical([batch] * part.n_obs)
+        part.uns["kind_colors"] = ["red"] * len(part.obs["kind"].cat.categories)
+    outputs = join_either(saved_cells(*parts), folder, "--key", "obs/score", *more)
+    assert_same_cells(read_cells(outputs), by_score(*parts))
+    for found in map(anndata.read_h5ad, outputs):
+        assert tuple(found.obs["kind"].cat.categories) == ("T", "B", "NK", *many)
+        assert list(found.obs["batch"].cat.categories) == [3, 1, 2] and "kind_colors" not in found.uns
+
+
+def test_a_categorical_key_sorts_by_the_united_categories():
+    paths = saved_cells(cells("a", 3), cells("b", 3, kinds=("NK", "T")))
+    join(paths, "all.h5ad", "--key", "obs/kind")
+    assert list(anndata.read_h5ad("all.h5ad").obs["kind"]) == ["T", "T", "T", "B", "NK", "NK"]
+    with h5py.File("all.h5ad", "r+") as file:
+        file["obs/kind/categories"][2] = "other"
+    assert "categories" in refused("verify", "all.h5ad", "--recorded", *against(paths), status=1)
+
+
+def test_ordered_categories_must_agree():
+    parts = [cells("a"), cells("b", kinds=("B", "T"))]
+    for part in parts:
+        part.obs["kind"] = part.obs["kind"].cat.as_ordered()
+    paths = saved_cells(*parts)
+    assert "/obs/kind@categories" in refusal(
+        paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind/categories"
+    )
+    join(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind@categories")
+
+
+@BOTH
+@pytest.mark.parametrize("sparse", [True, False])
+def test_genes_get_the_first_inputs_order(folder, sparse):
+    parts = [
+        cells(tag, 5, genes, sparse=sparse)
+        for tag, genes in zip("abcd", ("ABCD", "CADB", "CADB", "DCBA"), strict=True)
+    ]
+    for part in parts:  # with as many categories as there are genes
+        part.var["own"] = pd.Categorical(part.var_names, list("DBCA"))
+    parts[1].varp["similar"] = scipy.sparse.eye(4, format="csr")
+    outputs = join_either(saved_cells(*parts), folder, "--key", "obs/score", "--batch-size", "1K")
+    assert all(list(anndata.read_h5ad(path).var_names) == list("ABCD") for path in outputs)
+    assert_same_cells(read_cells(outputs), by_score(*parts))
+
+
+@BOTH
+def test_features_of_tenx(folder):
+    paths = [write_tenx("a.h5", 4), write_tenx("b.h5", 3, "CAB")]
+    outputs = join_either(paths, folder, "--key", "matrix/barcodes")
+    pd.testing.assert_frame_equal(
+        pd.concat(map(read_tenx, outputs)), pd.concat(map(read_tenx, paths)).sort_index()
+    )
+
+
+@BOTH
+def test_genes_of_loom(folder):
+    outputs = join_either(
+        [write_loom("a.loom", 4), write_loom("b.loom", 3, "DBAC")], folder, "--key", "col_attrs/score"
+    )
+    for output in outputs:
+        with h5py.File(output) as file:
+            assert list(file["row_attrs/Gene"]) == [b"A", b"B", b"C", b"D"]
+            assert (file["matrix"][:].T.astype(int) == [65, 66, 67, 68]).all()
+
+
+@BOTH
+def test_a_grid_that_runs_the_other_way(folder):
+    second = weather("2001").isel(lat=slice(None, None, -1))
+    paths = saved(weather("2002"), second, encodings=[{}, {"lat": {"dtype": "f4"}}])
+    outputs = join_either(paths, folder, "--key", "time")
+    for output, start in zip(outputs, ("2001", "2002"), strict=False):
+        xarray.testing.assert_allclose(xarray.load_dataset(output).isel(time=slice(5)), weather(start))
+
+
+@pytest.mark.parametrize("size", ["1K", "1M"])
+def test_stations_in_any_order_on_two_axes(size):
+    random, parts = np.random.default_rng(0), []
+    for year in range(3):
+        names = {"name": ("site", [f"site {i}" for i in range(40)]), "depth": np.arange(7)}
+        part = xarray.Dataset({"tas": (("site", "time", "depth"), random.random((40, 6, 7)))}, names)
+        parts.append(part.assign_coords(time=np.arange(6) + 6 * year))
+    shuffled = [part.isel(site=random.permutation(40), depth=random.permutation(7)) for part in parts[1:]]
+    options = ["--key", "tas", "--axis", "time", "--quantiles", "0.5", "--batch-size", size]
+    join(saved(parts[0], *shuffled), "all.nc", *options)
+    wanted = xarray.concat(parts, "time")["tas"].median("time")
+    xarray.testing.assert_allclose(
+        xarray.load_dataset("all.nc")["tas"].squeeze("quantile", drop=True), wanted
+    )
+
+
+@BOTH
+@pytest.mark.parametrize("data_columns", [None, True])
+def test_the_widths_of_a_pandas_table(folder, data_columns):
+    frames = [
+        pd.DataFrame({"name": ["a", "bb"], "n": np.array([3, 1], "i1")}),
+        pd.DataFrame({"name": ["cccc", np.nan], "n": [2, 1 << 40]}),
+    ]
+    for path, frame in zip(PAIR, frames, strict=True):
+        frame.to_hdf(path, key="frame", format="table", data_columns=data_columns)
+    outputs = join_either(PAIR, folder, "--key", "frame/table/index")
+    pd.testing.assert_frame_equal(pd.concat(map(pd.read_hdf, outputs)), pd.concat(frames).sort_index(kind="stable"))
+    frames[1].to_hdf(outputs[0], key="frame", format="table", append=True, data_columns=data_columns)
+
+
+@BOTH
+def test_ranks_of_keys_that_need_views(folder):
+    encodings = [{}, {"tas": packed(0.01, 280.0)}]
+    paths = saved(weather("2002"), weather("2001").isel(lat=[2, 0, 1]), encodings=encodings)
+    found = along_time(join_either(paths, folder, "--key", "tas", "--axis", "time", "--write-ranks", "place"))
+    wanted = xarray.concat([xarray.load_dataset(path)["tas"].sortby("lat") for path in paths], "time")
+    assert found["tas"].equals(wanted) and np.array_equal(found["place"], scipy.stats.rankdata(wanted, axis=0))
+
+
+def test_in_place_with_other_genes_categories_and_index_types():
+    parts = [cells("a"), cells("b", 5, "DCBA", ("NK", "T"))]
+    parts[1].X.indices, parts[1].X.indptr = parts[1].X.indices.astype("i8"), parts[1].X.indptr.astype("i8")
+    paths = saved_cells(*parts)
+    run("sort", *paths, "--in-place", "--concat", "--key", "obs/score", *CPU)
+    assert_same_cells(read_cells(paths), by_score(*parts))
