@@ -19,7 +19,7 @@ static status convert_all(const view_reader *how, uint64_t total, const char *fr
     SCOPED_BUFFER(block);
     const array_view *view = how->view;
     const size_t from_size = how->stored->element_size, to_size = how->shown->element_size;
-    const size_t widest = max_u64(max_u64(from_size, to_size), view->map ? sizeof(long double) : 0);
+    const size_t widest = max_u64(max_u64(from_size, to_size), view->map ? sizeof(long double) : 1);
     const uint64_t most = min_u64(total, divide_up(BLOCK_BYTES, widest));
     TRY(buffer_reserve(&block, most * (widest + to_size)));
     char *background = block.data + most * widest; /* it gives a compound's padding its bytes */
@@ -107,6 +107,14 @@ static status create_memory_file(memory_file *file) {
     H5_WRITE(H5Pset_fapl_core(access, BLOCK_BYTES, false), "a file in memory");
     H5_WRITE(file->id = H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access), "a file in memory");
     return pool_adopt(file->owner, h5_release, file->id);
+}
+
+hid_t h5_text_type(void) {
+    H5_LOCKED;
+    const hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
 }
 
 status array_in_memory(memory_file *file, const array *like, const void *values, array *held) {

@@ -27,6 +27,8 @@ typedef struct memory_file {
     hid_t id;
 } memory_file;
 
+/* A new type, of UTF-8 strings of any length. */
+hid_t h5_text_type(void);
 /* Holds values of any type in a dataset that is only in memory. */
 status array_in_memory(memory_file *file, const array *like, const void *values, array *held);
 /* A dataset as a view shows it that only has destinations. Variable-length data is held in that file. */

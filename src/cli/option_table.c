@@ -206,6 +206,8 @@ const option option_table[] = {
     {"group-by", "PATH", SORTS, add_text, AT(spec.group_by), "each run of equal values here is a row", NULL},
     {"concat", NULL, SORTS, set_flag, AT(spec.concat),
      "the files are one dataset, joined along the sorted axis", NULL},
+    {"write-source", "PATH", SORTS, set_text, AT(spec.write_source),
+     "with --concat, also write which file each record came from", NULL},
 
     {"carry", "PATH", SORTS, add_text, AT(spec.carry), "move this dataset, or a group's, with the keys",
      "Move other data with the keys"},

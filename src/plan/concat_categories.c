@@ -115,9 +115,7 @@ status concat_hold_categories(joining *state, const joined_dataset *dataset) {
     SCOPED_POOL(scope);
     category_union *all = dataset->categories;
     number_format format;
-    H5_SCOPED text = H5Tcopy(H5T_C_S1);
-    H5_WRITE(H5Tset_size(text, H5T_VARIABLE), all->path);
-    H5_WRITE(H5Tset_cset(text, H5T_CSET_UTF8), all->path);
+    H5_SCOPED text = h5_text_type();
     array like = {.place.path = all->path,
                   .type = all->are_texts ? text : all->list.type,
                   .extent = {1, {0}, {all->count}}};

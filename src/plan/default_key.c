@@ -16,8 +16,8 @@ static status is_candidate(input *file, const char *path, bool *candidate, bool 
 /* The datasets that the options give another part to, as they appear in an input or in its result. */
 static status list_other_parts(sort_plan *plan, text_list *paths) {
     const sort_spec *spec = &plan->spec;
-    const char *const named[] = {spec->indices, spec->offsets,       spec->counts,
-                                 spec->mask,    spec->write_offsets, spec->write_ranks};
+    const char *const named[] = {spec->indices,       spec->offsets,     spec->counts,      spec->mask,
+                                 spec->write_offsets, spec->write_ranks, spec->write_source};
     for (size_t i = 0; i < sizeof named / sizeof *named; i++)
         if (named[i])
             TRY(text_list_add(plan->owner, paths, normal_path(plan->owner, named[i])));

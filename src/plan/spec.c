@@ -77,6 +77,8 @@ static json_t *json_compression(const compression *chosen) {
 static void add_rows(const sort_spec *spec, json_t *options) {
     if (spec->concat)
         json_object_set_new(options, "concat", json_true());
+    if (spec->write_source)
+        json_object_set_new(options, "write_source", json_path(spec->write_source));
     if (spec->axis_name)
         json_object_set_new(options, "axis", json_name(spec->axis_name));
     if (spec->counts)

@@ -40,6 +40,7 @@ typedef struct sort_spec {
     text_list carry_all, remap;
 
     bool concat;
+    const char *write_source;
     int axis;
     bool axis_given;       /* it only lifts a refusal, so it is not stored */
     const char *axis_name; /* given instead of a number; the plan looks it up */

@@ -33,7 +33,7 @@ status spec_check(const sort_spec *spec) {
     const option_use quantiles = {"--quantiles", spec->quantiles.count};
     const option_use ranks = {"--write-ranks", spec->write_ranks};
     const option_use descending = {"--descending or --key-desc", spec->keys.descending[0]};
-    const option_use concat = {"--concat", spec->concat};
+    const option_use concat = {"--concat", spec->concat}, source = {"--write-source", spec->write_source};
     const option_use shuffle = {"--shuffle", spec->shuffle.given},
                      missing = {"--missing", spec->missing.count};
     const option_use carry_uneven = {"--carry-uneven", spec->carry_uneven.count};
@@ -45,7 +45,8 @@ status spec_check(const sort_spec *spec) {
     TRY(EXCLUDES(concat, "each file counts its rows by itself", offsets, counts));
     TRY(EXCLUDES(counts, "each says where the rows end", group_by));
     TRY(EXCLUDES(quantiles, "it replaces the sorted rows of one ascending key", pad, mask, top, carry,
-                 indices, ranks, descending, second_key, write_offsets, carry_uneven, carry_all, remap));
+                 indices, ranks, descending, second_key, write_offsets, carry_uneven, carry_all, remap,
+                 source));
     TRY(EXCLUDES(ranks, "it moves nothing", pad, mask, top, carry, indices, to_soa, carry_uneven, carry_all,
                  remap));
     TRY(EXCLUDES(carry_uneven, "it needs a table, which is one row", offsets, counts, group_by));
@@ -56,6 +57,7 @@ status spec_check(const sort_spec *spec) {
     TRY(needs((option_use){"--quantile-method", spec->quantile_method}, quantiles));
     TRY(needs((option_use){"--ties", spec->ties}, ranks));
     TRY(needs(write_offsets, uneven));
+    TRY(needs(source, concat));
     TRY(needs(mask, pad));
     return needs(pad, top);
 }

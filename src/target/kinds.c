@@ -3,13 +3,14 @@
 /* Targets are numbered in this order, and stored pieces and addresses rely on their numbers. So the kinds
  * that a stored job may have must keep their order. Those that are written AT_LAYOUT come last. */
 static const target_kind *const kinds[] = {
-    &column_targets,           &index_targets,         &mask_targets,
-    &quantile_targets,         &rank_targets,          &group_value_targets,
-    &record_targets,           &level_offsets_targets, &pruned_targets,
-    &rewritten_targets,        &variable_targets,      &small_targets,
-    &offsets_targets,          &count_targets,         &new_offsets_targets,
-    &level_dimension_targets,  &scale_targets,         &kept_targets,
-    &joined_attribute_targets, &attribute_targets,     &removed_targets};
+    &column_targets,    &index_targets,       &mask_targets,
+    &quantile_targets,  &rank_targets,        &group_value_targets,
+    &source_targets,    &record_targets,      &level_offsets_targets,
+    &pruned_targets,    &rewritten_targets,   &source_name_targets,
+    &variable_targets,  &small_targets,       &offsets_targets,
+    &count_targets,     &new_offsets_targets, &level_dimension_targets,
+    &scale_targets,     &kept_targets,        &joined_attribute_targets,
+    &attribute_targets, &removed_targets};
 
 status targets_add(sort_plan *plan) {
     H5_LOCKED;

@@ -11,6 +11,7 @@ typedef struct new_dataset {
     node *group;     /* the nearest one above it that the input has */
     bool is_direct;  /* it lies directly in that group */
     bool has_places; /* it has an entry for each place of the output */
+    bool is_group;   /* a categorical, which describes itself */
 } new_dataset;
 
 static status add_edit(const new_dataset *added, attribute_edit edit) {
@@ -80,6 +81,8 @@ static const char *matlab_class(const array *layout) {
 
 static status describe_for_format(const new_dataset *added) {
     const node *group = added->group;
+    if (added->is_group)
+        return STATUS_OK;
     if (is_in_anndata(group)) {
         TRY(add_text(added, "encoding-type", "array"));
         return add_text(added, "encoding-version", "0.2.0");
@@ -112,7 +115,10 @@ static status check_new(const new_dataset *added) {
                                 : "choose a name outside that group");
 }
 
-static const char *option_of(const target_kind *kind) {
+static const char *option_of(const sort_plan *plan, size_t t) {
+    const target_kind *kind = plan->sources[t].kind;
+    if (source_as_listed(plan, t))
+        return "--write-source";
     return kind == &index_targets         ? "--indices"
            : kind == &rank_targets        ? "--write-ranks"
            : kind == &mask_targets        ? "--mask"
@@ -121,8 +127,12 @@ static const char *option_of(const target_kind *kind) {
 }
 
 static status describe_new(sort_plan *plan, size_t t, new_dataset *added) {
-    const array *layout = &plan->targets[t].layout;
-    *added = (new_dataset){plan, layout, option_of(plan->sources[t].kind), .is_direct = true,
+    const array *layout = source_as_listed(plan, t) ? source_as_listed(plan, t) : &plan->targets[t].layout;
+    *added = (new_dataset){plan,
+                           layout,
+                           option_of(plan, t),
+                           .is_direct = true,
+                           .is_group = strcmp(layout->place.path, plan->targets[t].layout.place.path) != 0,
                            .has_places = plan->sources[t].kind != &new_offsets_targets};
     for (const char *path = layout->place.path;; added->is_direct = false) {
         TRY_ALLOC(path = path_folder(plan->owner, path));
@@ -159,10 +169,10 @@ static status mend_columns(sort_plan *plan, node *group, const new_dataset *adde
 }
 
 status register_new_datasets(sort_plan *plan) {
-    new_dataset added[4];
+    new_dataset added[5];
     size_t count = 0;
     for (size_t t = 0; t < plan->target_count; t++)
-        if (option_of(plan->sources[t].kind))
+        if (option_of(plan, t))
             TRY(describe_new(plan, t, &added[count++]));
     for (size_t i = 0; i < plan->removed.count; i++)
         TRY(mend_columns(plan, plan->removed.items[i]->parent, added, plan_leaves_all(plan) ? 0 : count));

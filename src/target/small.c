@@ -52,7 +52,8 @@ static status add(sort_plan *plan) {
     const bool is_joined = plan->input->substitutes && plan->input->stored_length != plan->shape.count[0] &&
                            !plan->is_divided && !plan->spec.intermediate && !plan->spec.older;
     for (size_t t = 0, count = plan->target_count; (plan_resizes_axis(plan) || is_joined) && t < count; t++)
-        if (plan->sources[t].is_offsets || plan->sources[t].kind == &rewritten_targets)
+        if (plan->sources[t].is_offsets ||
+            (plan->sources[t].kind == &rewritten_targets && plan->targets[t].fate != TARGET_ADDED))
             TRY(add_shape(plan, plan->targets[t].origin, 1));
     for (size_t l = 0; l < records->pruned_count; l++)
         if (records->pruned[l]->offsets.path && !records->pruned[l]->level)

@@ -26,6 +26,7 @@ extern const target_kind record_targets, level_offsets_targets, pruned_targets, 
     small_targets;
 extern const target_kind count_targets, new_offsets_targets, kept_targets, attribute_targets;
 extern const target_kind level_dimension_targets;
+extern const target_kind source_targets, source_name_targets;
 extern const target_kind rewritten_targets, joined_attribute_targets, removed_targets;
 extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, quantile_scale_targets;
 
@@ -45,6 +46,8 @@ status scales_keep_dataset(sort_plan *plan, const char *path);
 status register_new_datasets(sort_plan *plan);
 /* For the kinds: the result does not fit the input's format. That is refused, unless --only extracts it. */
 status plan_lose_format(sort_plan *plan, const char *reason, const char *advice);
+/* For the target of --write-source, its place and shape in its format's table; else NULL. */
+const array *source_as_listed(const sort_plan *plan, size_t target);
 /* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */
 status plan_generation(const sort_spec *spec, const generate_spec *generate, pool *owner, sort_plan *plan);
 

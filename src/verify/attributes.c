@@ -71,7 +71,7 @@ static status has_integers(const sort_plan *plan, const attribute_edit *edit, hi
                            const attribute *found, bool *right) {
     SCOPED_POOL(scope);
     SCOPED_ATTRIBUTE(old);
-    TRY(attribute_open(original, edit->name, &old));
+    TRY(edit->path ? attribute_open(original, edit->name, &old) : STATUS_OK);
     const size_t count = max_u64(1, old.count);
     int64_t *wanted = pool_alloc(&scope, 2 * count, sizeof *wanted);
     TRY_ALLOC(wanted);

@@ -205,7 +205,7 @@ def test_a_list_beside_a_plain_matrix_may_label_its_rows():
 def test_positions_that_an_earlier_sort_wrote_count_within_their_file():
     for i in range(2):
         write(f"{i}.h5", distance=np.random.default_rng(i).random((4, 9)))
-    run("sort", "0.h5", "1.h5", "-o", "tops/", "--top", 3, "--indices", "neighbour", *CPU)
+    run("sort", "0.h5", "1.h5", "-o", "tops/", "--top", 5, "--indices", "neighbour", *CPU)
     paths, options = ["tops/0.h5", "tops/1.h5"], ["--key", "distance", "--carry", "neighbour"]
     assert "within its own file" in refused("sort", *paths, "-o", "all.h5", "--concat", *options)
     join(paths, "all.h5", *options, "--leave", "neighbour")

@@ -289,7 +289,9 @@ def test_the_widths_of_a_pandas_table(folder, data_columns):
     for path, frame in zip(PAIR, frames, strict=True):
         frame.to_hdf(path, key="frame", format="table", data_columns=data_columns)
     outputs = join_either(PAIR, folder, "--key", "frame/table/index")
-    pd.testing.assert_frame_equal(pd.concat(map(pd.read_hdf, outputs)), pd.concat(frames).sort_index(kind="stable"))
+    pd.testing.assert_frame_equal(
+        pd.concat(map(pd.read_hdf, outputs)), pd.concat(frames).sort_index(kind="stable")
+    )
     frames[1].to_hdf(outputs[0], key="frame", format="table", append=True, data_columns=data_columns)
 
 
@@ -299,7 +301,9 @@ def test_ranks_of_keys_that_need_views(folder):
     paths = saved(weather("2002"), weather("2001").isel(lat=[2, 0, 1]), encodings=encodings)
     found = along_time(join_either(paths, folder, "--key", "tas", "--axis", "time", "--write-ranks", "place"))
     wanted = xarray.concat([xarray.load_dataset(path)["tas"].sortby("lat") for path in paths], "time")
-    assert found["tas"].equals(wanted) and np.array_equal(found["place"], scipy.stats.rankdata(wanted, axis=0))
+    assert found["tas"].equals(wanted) and np.array_equal(
+        found["place"], scipy.stats.rankdata(wanted, axis=0)
+    )
 
 
 def test_in_place_with_other_genes_categories_and_index_types():

@@ -320,7 +320,9 @@ def test_each_outputs_ranks_go_on_from_the_last_ones(more):
     paths = years()
     join(paths, "sorted/", "--key", "tas", "--axis", "time", *more)
     found = xarray.concat([xarray.load_dataset(f"sorted/{path}")["tas"] for path in paths], "rank")
-    assert list(found["rank"]) == list(range(1, 15)) and np.array_equal(found, np.sort(along_time(paths)["tas"], 0))
+    assert list(found["rank"]) == list(range(1, 15)) and np.array_equal(
+        found, np.sort(along_time(paths)["tas"], 0)
+    )
 
 
 def test_quantiles_of_groups_keep_their_labels():
@@ -328,7 +330,10 @@ def test_quantiles_of_groups_keep_their_labels():
     paths = saved(*(xarray.Dataset({name: ("n", x) for name, x in each.items()}) for each in columns))
     join(paths, "all.nc", "--key", "x", "--group-by", "group", "--quantiles", "0.5")
     found = xarray.load_dataset("all.nc")
-    assert {name: x.values.ravel().tolist() for name, x in found.data_vars.items()} == {"group": [1, 2, 3], "x": [2, 2.5, 1.5]}
+    assert {name: x.values.ravel().tolist() for name, x in found.data_vars.items()} == {
+        "group": [1, 2, 3],
+        "x": [2, 2.5, 1.5],
+    }
     assert_numbered_without_holes("all.nc")
 
 
