@@ -195,9 +195,12 @@ static void sort_shared_piece(void *pieces, size_t index) {
 }
 
 void queue_long_segment(segment_queue *queue, word *start, size_t length, const wanted_places *wanted) {
-    if (wanted == NULL && queue->expects_runs) {
-        queue->expects_runs = sort_by_runs(queue, start, length);
-        if (queue->expects_runs)
+    const bool is_short = length <= NETWORK_LIMIT;
+    if (queue->longest_unchecked < NETWORK_LIMIT) {
+        const bool is_sorted =
+            is_short ? sort_if_monotone(start, length) : wanted == NULL && sort_by_runs(queue, start, length);
+        expect_runs(queue, is_sorted);
+        if (is_sorted)
             return;
     }
     queue_piece(queue, (piece){start, length, SMALLEST_WORD, queue->highest, 0, wanted}, queue->threads);

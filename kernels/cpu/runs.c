@@ -25,10 +25,19 @@ ALWAYS_INLINE size_t count_greater(const word *a, const word *b) {
     return (size_t)count;
 }
 
+bool sort_if_monotone(word *words, size_t length) {
+    if (rising_length(words, length) == length)
+        return true;
+    if (monotone_length(words, length, true) != length)
+        return false;
+    reverse_words(words, length);
+    return true;
+}
+
 static void sort_now(segment_queue *queue, word *words, size_t length) {
     if (rising_length(words, length) == length)
         return;
-    queue->expects_runs = true;
+    expect_runs(queue, true);
     queue_segment(queue, words, length);
     finish_queue(queue);
 }

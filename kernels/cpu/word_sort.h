@@ -39,9 +39,11 @@ typedef struct wanted_places {
 /* Class 0 fits half a block, and class c fits c blocks. */
 typedef struct segment_queue {
     segment_group classes[CLASS_COUNT];
-    size_t threads;    /* for one long segment */
-    word highest;      /* no word is above it */
-    bool expects_runs; /* until a long segment has none, which bounds the time lost in looking */
+    size_t threads; /* for one long segment */
+    word highest;   /* no word is above it */
+    /* Longer segments are checked for runs. The first that has none raises this to NETWORK_LIMIT and ends the
+     * checks, which bounds the time that they lose. */
+    size_t longest_unchecked;
     lookahead upcoming;
 } segment_queue;
 
@@ -59,10 +61,14 @@ static inline void empty_group(segment_group *group) {
     group->shortest = NETWORK_LIMIT;
 }
 
+static inline void expect_runs(segment_queue *queue, bool expects) {
+    queue->longest_unchecked = expects ? SHORTEST_MONOTONE_ROW - 1 : NETWORK_LIMIT;
+}
+
 static inline void start_queue(segment_queue *queue, size_t threads) {
     queue->threads = threads;
     queue->highest = LARGEST_WORD;
-    queue->expects_runs = true;
+    expect_runs(queue, true);
     queue->upcoming = (lookahead){NULL, 0};
     for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
         empty_group(&queue->classes[size_class]);
@@ -82,7 +88,7 @@ static inline void join_class(segment_queue *queue, size_t size_class, word *sta
 /* The wanted places hold their words by the time that finish_queue returns. */
 static inline void queue_selection(segment_queue *queue, word *start, size_t length,
                                    const wanted_places *wanted) {
-    if (length > NETWORK_LIMIT)
+    if (length > queue->longest_unchecked)
         queue_long_segment(queue, start, length, wanted);
     else if (length > 1)
         join_class(queue, (length + BLOCK - 1) / BLOCK - (length <= BLOCK / 2), start, length);
@@ -104,57 +110,13 @@ static inline void start_batch_queue(segment_queue *queue, const row_batch *batc
                         smaller(batch->count, batch->task->job.element_count - end) * key->width};
 }
 
-/* How many words come before the first that is less than the one before it, or with `falling` greater. */
-ALWAYS_INLINE size_t monotone_length(const word *words, size_t length, bool falling) {
-    size_t i = 0;
-    if (length <= LANES) {
-        while (i + 1 < length && words[i + falling] <= words[i + !falling])
-            i++;
-        return smaller(i + 1, length);
-    }
-    /* The last vector overlaps the one before it. */
-    const size_t last = length - LANES - 1;
-    while (i < last && greater_lanes(load(words + i + falling), load(words + i + !falling)) == 0)
-        i += LANES;
-    i = smaller(i, last);
-    const unsigned turns = greater_lanes(load(words + i + falling), load(words + i + !falling));
-    return turns != 0 ? i + (size_t)__builtin_ctz(turns) + 1 : length;
-}
-
-ALWAYS_INLINE size_t rising_length(const word *words, size_t length) {
-    return monotone_length(words, length, false);
-}
-
-static inline void reverse_words(word *words, size_t length) {
-    ELEMENTWISE for (size_t i = 0; i < length / 2; i++) {
-        const word front = words[i];
-        words[i] = words[length - 1 - i];
-        words[length - 1 - i] = front;
-    }
-}
-
-/* Returns false, and does nothing, unless the words are sorted or reversed. */
-static inline bool sort_if_monotone(word *words, size_t length) {
-    if (rising_length(words, length) == length)
-        return true;
-    if (monotone_length(words, length, true) != length)
-        return false;
-    reverse_words(words, length);
-    return true;
-}
-
 /* Sorts each of the batch's rows, given a word for each of its elements and a bound on them. */
 static inline void sort_rows(const row_batch *batch, word *words, word highest) {
     const rowsort_job job = batch->task->job;
     segment_queue queue;
     start_batch_queue(&queue, batch);
     queue.highest = highest;
-    size_t row = batch->first_row;
-    /* Short rows are sorted so quickly that a check of each would show. So the first that fails ends them. */
-    if (batch->longest >= SHORTEST_MONOTONE_ROW && batch->longest <= NETWORK_LIMIT)
-        for (; row < batch->end_row && sort_if_monotone(words, row_length(&job, row)); row++)
-            words += row_length(&job, row);
-    for (; row < batch->end_row; row++) {
+    for (size_t row = batch->first_row; row < batch->end_row; row++) {
         const size_t length = row_length(&job, row);
         queue_segment(&queue, words, length);
         words += length;

@@ -73,6 +73,12 @@ static void add_shortcuts(case_list *list) {
                 sort.keys[0].pattern = pattern;
                 add_case(list, sort);
             }
+    for (size_t i = 0; i < 8; i++) {
+        test_case shared = random_case(i % JOB_ANY, ROWS_EVEN, 1, 140001 + 999 * i, &list->random);
+        shared.keys[0].pattern = KEYS_RUNS;
+        shared.threads = 4;
+        keep_case(list, shared);
+    }
 }
 
 /* Several keys, many fields, large fields, and gathers, on even and uneven rows. */

@@ -117,7 +117,7 @@ static void add_top_1(case_list *list) {
             sort.keys[0].pattern = patterns[i / COUNT_OF(lengths)];
             sort.k = 1;
             sort.threads = 2;
-            add_case(list, sort);
+            (length > 5000 && type == ROWSORT_FLOAT64 ? keep_case : add_case)(list, sort);
         }
 }
 
