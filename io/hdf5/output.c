@@ -256,6 +256,13 @@ static status finish_target(builder *build, size_t t) {
     return STATUS_OK;
 }
 
+/* An open dataset takes 15 kB, and a table may have thousands. */
+static bool closes_at_once(const output_design *design, size_t t) {
+    const target_edits *edits = design->edits ? &design->edits[t] : &(target_edits){0};
+    return t < design->written_later && design->targets[t].fate == TARGET_KEPT &&
+           edits->dropped_attributes.count == 0 && !edits->axes && !edits->is_new_scale;
+}
+
 static status create_targets(builder *build, bool added) {
     for (size_t t = 0; t < build->design->target_count; t++) {
         if ((build->design->targets[t].fate == TARGET_ADDED) != added)
@@ -263,6 +270,11 @@ static status create_targets(builder *build, bool added) {
         const status outcome = open_or_create(build, t);
         TRY(pool_adopt(&build->file->handles, h5_release, build->file->arrays[t].dataset));
         TRY(outcome);
+        if (!closes_at_once(build->design, t))
+            continue;
+        TRY(finish_target(build, t));
+        pool_release(&build->file->handles, build->file->arrays[t].dataset);
+        build->file->arrays[t].dataset = H5I_INVALID_HID;
     }
     return STATUS_OK;
 }
@@ -285,7 +297,7 @@ status output_create(const output_design *design, const char *path, output *file
     TRY(create_targets(&build, true));
     TRY(output_finish_edits(design, file));
     for (size_t t = 0; t < design->target_count; t++)
-        TRY(finish_target(&build, t));
+        TRY(closes_at_once(design, t) ? STATUS_OK : finish_target(&build, t));
     return STATUS_OK;
 }
 

@@ -67,6 +67,7 @@ static status create(layout_state *state) {
                                   .striped_like = plan->input ? &plan->input->bytes : NULL,
                                   .targets = plan->targets,
                                   .target_count = plan->target_count,
+                                  .written_later = plan->data_target_count,
                                   .edits = plan->edits,
                                   .kept = plan->kept,
                                   .kept_count = plan->kept_count,
