@@ -48,14 +48,17 @@ static bool step_past(const box *cell, const box *part, uint64_t *point) {
 }
 
 typedef struct transfer {
-    unit_writer *writer; /* NULL for reading */
+    bool writes;
+    unit_writer *writer;
     const box *frame;
     char *data;
 } transfer;
 
 static status move_directly(const transfer *how, const array *cell, const box *part) {
+    if (!how->writes)
+        return array_read_into(cell, part, how->frame, how->data, NULL);
     return how->writer ? unit_writer_write(how->writer, WRITTEN_SCRATCH, cell, part, how->frame, how->data)
-                       : array_read_into(cell, part, how->frame, how->data, NULL);
+                       : array_write(cell, part, how->frame, how->data, NULL);
 }
 
 /* What is adjacent in the cell but scattered in the frame goes through a buffer. */
@@ -69,10 +72,10 @@ static status move_part(const transfer *how, const array *cell, const box *part)
     char bytes[BUFFER_BYTES];
     for (uint64_t done = 0, volume = box_volume(part); done < volume;) {
         const box range = box_of_range(part, done, min_u64(volume - done, BUFFER_BYTES / size));
-        if (how->writer)
+        if (how->writes)
             box_copy(&range, size, bytes, &range, how->data, how->frame);
-        TRY(move_directly(&(transfer){how->writer, &range, bytes}, cell, &range));
-        if (!how->writer)
+        TRY(move_directly(&(transfer){how->writes, how->writer, &range, bytes}, cell, &range));
+        if (!how->writes)
             box_copy(&range, size, how->data, how->frame, bytes, &range);
         done += box_volume(&range);
     }
@@ -93,7 +96,7 @@ static status move_cells(const transfer *how, const scratch_array *staged, const
 
 static status read_cells(const array *self, const box *part, char *data, chunk_space *space) {
     (void)space;
-    return move_cells(&(transfer){NULL, part, data}, self->compute_context, part);
+    return move_cells(&(transfer){false, NULL, part, data}, self->compute_context, part);
 }
 
 array scratch_reader(const scratch_array *staged) {
@@ -106,5 +109,5 @@ array scratch_reader(const scratch_array *staged) {
 status scratch_write(unit_writer *writer, const scratch_array *to, const box *part, const box *frame,
                      const char *data) {
     IN_STAGE(STAGE_WRITE);
-    return move_cells(&(transfer){writer, frame, (char *)data}, to, part);
+    return move_cells(&(transfer){true, writer, frame, (char *)data}, to, part);
 }

@@ -17,7 +17,7 @@ scratch_array scratch_describe(const sort_plan *plan, const sort_schedule *sched
                                uint64_t address);
 /* An array for array_read, which is valid as long as `staged` is. */
 array scratch_reader(const scratch_array *staged);
-/* Writes a part from `data`, which holds `frame`. */
+/* Writes a part from `data`, which holds `frame`. Without a writer, no journal learns of it. */
 status scratch_write(unit_writer *writer, const scratch_array *to, const box *part, const box *frame,
                      const char *data);
 

@@ -1,11 +1,11 @@
 /* An array whose chunks cross many batches would be decoded again for each, and one whose rows run along an
- * early axis may need a read for every few bytes. So it is first copied to a scratch file, in pieces that
- * each hold some steps of one batch's rows. */
+ * early axis may need a read for every few bytes. So it is first copied to a scratch file, in cells. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "pass/scratch.h"
 #include "verify/verifier.h"
 
 enum {
@@ -17,11 +17,8 @@ enum {
 
 typedef struct scratch_copy {
     row_array from;
-    uint64_t piece[MAX_DIMS]; /* the sides of a piece, in places */
-    uint64_t tile[MAX_DIMS];  /* those of what a thread copies at once */
     box shape;
-    raw_file *file;
-    uint64_t address;
+    scratch_array cells; /* its sort tile is a batch */
 
     verifier *check;
     _Atomic uint64_t next_turn;
@@ -63,11 +60,7 @@ static bool reads_slowly(const verifier *check, const row_array *from) {
     return false;
 }
 
-static uint64_t piece_bytes(const scratch_copy *copy) {
-    return product(copy->piece, 0, copy->shape.dims) * copy->from.item_size;
-}
-
-/* Chooses the tile and the piece, and returns how many threads have room for a tile. */
+/* Chooses both tiles, and returns how many threads have room for a tile. */
 static int design_copy(scratch_copy *copy) {
     const verifier *check = copy->check;
     const row_array *from = &copy->from;
@@ -75,86 +68,51 @@ static int design_copy(scratch_copy *copy) {
     const uint64_t room = check->share * (uint64_t)check->threads / 2 / from->item_size;
     box starts = copy->shape = shape_of(from);
     starts.count[axis] = 1;
-    batch_sides(check, from, copy->piece);
-    storage_unit(from, copy->tile);
-    const uint64_t unit = copy->tile[axis];
-    copy->piece[axis] = copy->tile[axis] = 1;
-    const uint64_t batch_rows = product(copy->piece, 0, from->dims);
+    uint64_t *batch = copy->cells.sort_tile, *tile = copy->cells.copy_tile;
+    batch_sides(check, from, batch);
+    storage_unit(from, tile);
+    const uint64_t unit = tile[axis];
+    batch[axis] = tile[axis] = 1;
+    const uint64_t batch_rows = product(batch, 0, from->dims);
     const uint64_t inner = product(starts.count, axis + 1, from->dims);
     const uint64_t read_rows = from->data.storage == STORAGE_CHUNKED ? 1 : GOOD_READ / from->item_size;
-    tile_grow(copy->tile, &starts, min_u64(room / unit, max_u64(batch_rows, min_u64(inner, read_rows))));
+    tile_grow(tile, &starts, min_u64(room / unit, max_u64(batch_rows, min_u64(inner, read_rows))));
 
-    const uint64_t rows = product(copy->tile, 0, from->dims), length = copy->shape.count[axis];
+    const uint64_t rows = product(tile, 0, from->dims), length = copy->shape.count[axis];
     const uint64_t step_bytes = max_u64(1, min_u64(rows, batch_rows) * from->item_size);
     const uint64_t least = min_u64(length, round_up(divide_up(LEAST_WRITE, step_bytes), unit));
     const uint64_t threads = max_u64(1, min_u64((uint64_t)check->threads, room / rows / least));
     /* A chunk that is no larger than the plan's largest is taken whole. The memory model allows for that. */
     const uint64_t most = max_u64(room / threads, array_chunk_bytes(&from->data) / from->item_size) / rows;
     const uint64_t steps = min_u64(most, round_up(divide_up(GOOD_WRITE, step_bytes), unit));
-    copy->piece[axis] = copy->tile[axis] =
-        max_u64(1, min_u64(length, steps - (steps > unit ? steps % unit : 0)));
+    tile[axis] = max_u64(1, min_u64(length, steps - (steps > unit ? steps % unit : 0)));
+    batch[axis] = length;
+    for (int d = from->dims; d < from->data.extent.dims; d++)
+        batch[d] = tile[d] = from->data.extent.count[d];
     return (int)threads;
-}
-
-/* The nth of the pieces that `near` lists, as an array of its own. */
-static array piece_array(const scratch_copy *copy, const box *near, uint64_t n) {
-    const box all = box_tiles(&copy->shape, copy->piece), whole = box_tile(near, copy->piece, n);
-    uint64_t number = 0;
-    for (int d = 0; d < all.dims; d++)
-        number = number * all.count[d] + whole.start[d] / copy->piece[d];
-    array stored = array_as_bytes(&copy->from.data, copy->file, copy->address + number * piece_bytes(copy));
-    const box inside = box_intersect(&whole, &copy->shape);
-    stored.extent = box_complete(&inside, &copy->from.data.extent);
-    return stored;
-}
-
-static box pieces_near(const scratch_copy *copy, box part) {
-    part.dims = copy->shape.dims;
-    return box_tiles(&part, copy->piece);
-}
-
-static status read_pieces(const array *self, const box *wanted, char *data, chunk_space *space) {
-    const scratch_copy *copy = self->compute_context;
-    const box near = pieces_near(copy, *wanted);
-    for (uint64_t n = 0, count = box_volume(&near); n < count; n++) {
-        const array stored = piece_array(copy, &near, n);
-        const box part = box_intersect(wanted, &stored.extent);
-        TRY(buffer_reserve(&space->front, box_volume(&part) * self->element_size));
-        TRY(array_read(&stored, &part, space->front.data, space));
-        box_copy(&part, self->element_size, data, wanted, space->front.data, &part);
-    }
-    return STATUS_OK;
 }
 
 static status copy_tile(const scratch_copy *copy, const box *places, check_buffers *buffers) {
     const array *from = &copy->from.data;
-    const box frame = box_complete(places, &from->extent), near = pieces_near(copy, frame);
+    const box frame = box_complete(places, &from->extent);
+    TRY(stop_check());
     TRY(buffer_reserve(&buffers->spare, box_volume(&frame) * from->element_size));
     const status outcome = array_read(from, &frame, buffers->spare.data, &buffers->chunks);
     TRY(copy->from.target != SIZE_MAX || !copy->check->against ? as_fault(outcome) : outcome);
-    for (uint64_t n = 0, count = box_volume(&near); n < count; n++) {
-        const array stored = piece_array(copy, &near, n);
-        const box part = box_intersect(&frame, &stored.extent);
-        buffer *gathered = &buffers->chunks.front;
-        TRY(stop_check());
-        TRY(buffer_reserve(gathered, box_volume(&part) * from->element_size));
-        box_copy(&part, from->element_size, gathered->data, &part, buffers->spare.data, &frame);
-        TRY(array_write(&stored, &part, &part, gathered->data, &buffers->chunks));
-    }
-    return STATUS_OK;
+    return scratch_write(NULL, &copy->cells, &frame, &frame, buffers->spare.data);
 }
 
 static status copy_tiles(void *context, int thread) {
     scratch_copy *copy = context;
     const rank_group *ranks = copy->check->job->resources.ranks;
     check_buffers *buffers = &copy->check->buffers[thread];
-    const box tiles = box_tiles(&copy->shape, copy->tile);
+    const box tiles = box_tiles(&copy->shape, copy->cells.copy_tile);
     status outcome = STATUS_OK;
     for (; outcome == STATUS_OK; copy->meter.done++) {
         const uint64_t n = copy->next_turn++ * (uint64_t)ranks->size + (uint64_t)ranks->rank;
         if (n >= box_volume(&tiles))
             break;
-        const box tile = box_tile(&tiles, copy->tile, n), places = box_intersect(&tile, &copy->shape);
+        const box tile = box_tile(&tiles, copy->cells.copy_tile, n), places = box_intersect(&tile, &copy->shape);
         outcome = copy_tile(copy, &places, buffers);
     }
     check_buffers_empty(copy->check, buffers);
@@ -166,15 +124,13 @@ static status copy_array(verifier *check, row_array *from, raw_file *file, uint6
     scratch_copy *copy = pool_alloc(owner, 1, sizeof *copy);
     TOGETHER(ranks, copy ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     TRY_ALLOC(copy);
-    *copy = (scratch_copy){.from = *from, .file = file, .address = *end, .check = check};
+    *copy = (scratch_copy){.from = *from, .cells.whole = array_as_bytes(&from->data, file, *end), .check = check};
     const int threads = design_copy(copy);
-    const box pieces = box_tiles(&copy->shape, copy->piece), tiles = box_tiles(&copy->shape, copy->tile);
-    *end += box_volume(&pieces) * piece_bytes(copy);
+    const box tiles = box_tiles(&copy->shape, copy->cells.copy_tile);
+    *end += array_bytes(&from->data);
     copy->meter = progress_begin("unpacking", box_volume(&tiles), 0, array_bytes(&from->data));
     TRY(threads_run(ranks, &(thread_task){copy_tiles, NULL, copy, threads, &copy->meter}));
-    from->data = array_as_bytes(&copy->from.data, NULL, NO_ADDRESS);
-    from->data.compute = read_pieces;
-    from->data.compute_context = copy;
+    from->data = scratch_reader(&copy->cells);
     return STATUS_OK;
 }
 

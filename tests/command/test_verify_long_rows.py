@@ -153,7 +153,11 @@ def test_storage_that_crosses_the_rows_goes_through_scratch(storage, axis, env):
     options = [*TAGGED, "--axis", axis]
     how = {"ranks": 2 if env else 1, "env": env}
     sort(*options)
-    assert "scratch file in nowhere" in verify(*options, "--scratch", "nowhere", status=2)[0]
+    os.mkdir("scratch")
+    os.utime("scratch", (0, 0))
+    assert verify(*options, "--scratch", "scratch", **how) == []
+    assert os.path.getmtime("scratch") > 0
+    os.rmdir("scratch")
     assert verify(*options, **how) == []
     assert sorted(os.listdir()) == ["in.h5", "out.h5"]
     with h5py.File("out.h5", "a") as file:
