@@ -57,7 +57,7 @@ typedef struct output_design {
     const raw_file *striped_like; /* optional: a file whose Lustre striping the output takes */
     const output_target *targets;
     size_t target_count;
-    size_t written_later; /* the caller needs no open dataset for this many first targets */
+    size_t written_later;      /* the caller needs no open dataset for this many first targets */
     const target_edits *edits; /* optional: one for each target */
     const kept_dataset *kept;
     size_t kept_count;

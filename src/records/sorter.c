@@ -7,20 +7,23 @@
 
 #include "base/box.h"
 #include "base/stage.h"
+#include "rowsort.h"
 
-enum { GOOD_READ = 64 << 10, GOOD_WRITE = 1 << 20, ITEMS_BETWEEN_CHECKS = 1 << 16 };
+enum {
+    GOOD_READ = 64 << 10,
+    GOOD_WRITE = 1 << 20,
+    ITEMS_BETWEEN_CHECKS = 1 << 16,
+    PREFETCHED_ITEMS = 16,
+    ENTRY_BYTES = 40, /* an item's offset, its code, and the library's workspace */
+    FEW_ITEMS = 32,
+    MOST_ROUNDS = 8
+};
 
 /* In memory and in a run, an item is this header and its bytes, padded to the header's alignment. */
 typedef struct item {
     uint64_t number, size;
     char bytes[];
 } item;
-
-/* Most comparisons need only the prefix, and so do not visit the item. */
-typedef struct entry {
-    uint64_t prefix;
-    size_t offset;
-} entry;
 
 typedef struct sorted_run {
     uint64_t begin, end;
@@ -45,48 +48,91 @@ static const item *item_at(const buffer *space, size_t offset) {
     return (const item *)(space->data + offset);
 }
 
-static int compare_entries(const void *left, const void *right, void *context) {
+static int compare_offsets(const void *left, const void *right, void *context) {
     const item_sorter *sorter = context;
-    const entry *a = left, *b = right;
-    int order = compare_numbers(a->prefix, b->prefix);
-    if (order == 0 && sorter->by_bytes)
-        order = compare_items(sorter, item_at(&sorter->items, a->offset), item_at(&sorter->items, b->offset));
-    return order ? order : compare_numbers(a->offset, b->offset);
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    const int order = compare_items(sorter, item_at(&sorter->items, a), item_at(&sorter->items, b));
+    return order ? order : compare_numbers(a, b);
 }
 
-/* A prefix is the eight bytes after those that all the items begin with. */
-static void take_prefixes(const item_sorter *sorter, entry *entries) {
-    const item *first = item_at(&sorter->items, 0);
-    size_t shared = first->size;
-    for (size_t i = 1; i < sorter->entry_count; i++) {
-        const item *other = item_at(&sorter->items, entries[i].offset);
-        size_t same = 0;
-        while (same < shared && same < other->size && first->bytes[same] == other->bytes[same])
-            same++;
-        shared = same;
+/* A code is the item's number, or the eight bytes after those that all of these items begin with. False if
+ * they are all equal. */
+static bool take_codes(const item_sorter *sorter, const uint64_t *offsets, uint64_t *codes, size_t count) {
+    const item *first = item_at(&sorter->items, offsets[0]);
+    size_t shared = first->size, longest = 0;
+    for (size_t i = 0; sorter->by_bytes && i < count; i++) {
+        const item *other = item_at(&sorter->items, offsets[i]);
+        shared = min_u64(shared, other->size);
+        longest = max_u64(longest, other->size);
+        if (memcmp(first->bytes, other->bytes, shared) != 0)
+            for (shared = 0; first->bytes[shared] == other->bytes[shared];)
+                shared++;
     }
-    for (size_t i = 0; i < sorter->entry_count; i++) {
-        const item *held = item_at(&sorter->items, entries[i].offset);
+    if (sorter->by_bytes && shared == longest)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const item *held = item_at(&sorter->items, offsets[i]);
         uint64_t bytes = 0;
-        memcpy(&bytes, held->bytes + shared, min_u64(held->size - shared, sizeof bytes));
-        entries[i].prefix = be64toh(bytes);
+        if (sorter->by_bytes)
+            memcpy(&bytes, held->bytes + shared, min_u64(held->size - shared, sizeof bytes));
+        codes[i] = sorter->by_bytes ? be64toh(bytes) : held->number;
     }
+    return true;
+}
+
+/* Items with equal codes go into another round. */
+static status sort_offsets(item_sorter *sorter, uint64_t *offsets, uint64_t *codes, size_t count, int round,
+                           buffer *workspace) {
+    if (count < FEW_ITEMS || round == MOST_ROUNDS) {
+        qsort_r(offsets, count, sizeof *offsets, compare_offsets, sorter);
+        return STATUS_OK;
+    }
+    if (!take_codes(sorter, offsets, codes, count))
+        return STATUS_OK;
+    const rowsort_key key = {
+        .struct_size = sizeof key, .input = codes, .output = codes, .type = ROWSORT_UINT64};
+    const rowsort_field field = {sizeof field, offsets, offsets, sizeof *offsets};
+    rowsort_job job = {.struct_size = sizeof job,
+                       .row_count = 1,
+                       .row_length = (int64_t)count,
+                       .keys = &key,
+                       .key_count = 1,
+                       .fields = &field,
+                       .field_count = 1,
+                       .threads = 1};
+    const bool measured = rowsort_workspace_size(&job, &job.workspace_size) == ROWSORT_OK;
+    TRY(buffer_reserve(workspace, job.workspace_size));
+    job.workspace = workspace->data;
+    if (!measured || rowsort_sort(&job) != ROWSORT_OK)
+        return fail(STATUS_FAILED, "cannot sort: %s", rowsort_last_error());
+    for (size_t first = 0, end = 0; sorter->by_bytes && first < count; first = end) {
+        while (end < count && codes[end] == codes[first])
+            end++;
+        if (end - first > 1)
+            TRY(sort_offsets(sorter, offsets + first, codes + first, end - first, round + 1, workspace));
+    }
+    return STATUS_OK;
 }
 
 static status drain_memory(item_sorter *sorter, item_visitor visit, void *context) {
-    entry *entries = (entry *)sorter->entries.data;
-    if (sorter->entry_count > 0) {
+    uint64_t *offsets = (uint64_t *)sorter->offsets.data;
+    const size_t count = sorter->item_count;
+    if (count > 0) {
         IN_STAGE(STAGE_SORT);
-        if (sorter->by_bytes)
-            take_prefixes(sorter, entries);
-        qsort_r(entries, sorter->entry_count, sizeof *entries, compare_entries, sorter);
+        SCOPED_BUFFER(codes);
+        SCOPED_BUFFER(workspace);
+        TRY(buffer_reserve(&codes, count * sizeof *offsets));
+        TRY(sort_offsets(sorter, offsets, (uint64_t *)codes.data, count, 0, &workspace));
     }
-    for (size_t i = 0; i < sorter->entry_count; i++) {
-        const item *next = item_at(&sorter->items, entries[i].offset);
+    for (size_t i = 0; i < count; i++) {
+        const item *next = item_at(&sorter->items, offsets[i]);
+        const char *later = sorter->items.data + offsets[min_u64(i + PREFETCHED_ITEMS, count - 1)];
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + 3 * sizeof(item));
         TRY(i % ITEMS_BETWEEN_CHECKS ? STATUS_OK : stop_check());
         TRY(visit(context, next->number, next->bytes, next->size));
     }
-    sorter->items_size = sorter->entry_count = 0;
+    sorter->items_size = sorter->item_count = 0;
     return STATUS_OK;
 }
 
@@ -221,15 +267,13 @@ static status spill(item_sorter *sorter) {
 }
 
 status sorter_add(item_sorter *sorter, uint64_t number, const char *bytes, size_t size) {
-    /* qsort_r may take a second copy of the entries. */
-    const size_t entries_size = (sorter->entry_count + 1) * sizeof(entry);
-    if (sorter->entry_count > 0 && sorter->items_size + stored_size(size) + 2 * entries_size > sorter->memory)
+    const size_t count = sorter->item_count + 1, offsets_size = count * sizeof(uint64_t);
+    if (count > 1 && sorter->items_size + stored_size(size) + count * ENTRY_BYTES > sorter->memory)
         TRY(spill(sorter));
-    if (entries_size > sorter->entries.capacity)
-        TRY(buffer_reserve(&sorter->entries, entries_size + entries_size / 2));
-    const size_t offset = sorter->items_size;
+    if (offsets_size > sorter->offsets.capacity)
+        TRY(buffer_reserve(&sorter->offsets, offsets_size + offsets_size / 2));
+    ((uint64_t *)sorter->offsets.data)[sorter->item_count++] = sorter->items_size;
     TRY(store_item(&sorter->items, &sorter->items_size, number, bytes, size));
-    ((entry *)sorter->entries.data)[sorter->entry_count++] = (entry){number, offset};
     sorter->largest_item = max_u64(sorter->largest_item, size);
     return STATUS_OK;
 }
@@ -239,7 +283,7 @@ status sorter_drain(item_sorter *sorter, item_visitor visit, void *context) {
         return drain_memory(sorter, visit, context);
     TRY(spill(sorter));
     buffer_free(&sorter->items);
-    buffer_free(&sorter->entries);
+    buffer_free(&sorter->offsets);
     const size_t at_once = max_u64(2, sorter->memory / read_size(sorter));
     while (sorter->run_count > at_once) {
         size_t merged = 0;
@@ -254,5 +298,5 @@ status sorter_drain(item_sorter *sorter, item_visitor visit, void *context) {
 void sorter_free(item_sorter *sorter) {
     pool_free(&sorter->handles);
     buffer_free(&sorter->items);
-    buffer_free(&sorter->entries);
+    buffer_free(&sorter->offsets);
 }

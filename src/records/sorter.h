@@ -1,8 +1,9 @@
-/* A stable sort of items of any size, on one thread and in bounded memory. librowsort moves only items of one
- * size, so strings and other variable-length data come here.
+/* A stable sort of items of any size, on one thread and in bounded memory. Steps move only items of one
+ * size. Long strings would have to go through their files in blocks, which is slower than this.
  *
- * Items collect in memory. Whenever that is full, they are sorted and go to a temporary file as a run. The
- * runs are then merged, in several rounds if there are too many to read at once. */
+ * Items collect in memory. Whenever that is full, librowsort orders them by 64-bit codes, and they go to a
+ * temporary file as a run. The runs are then merged, in several rounds if there are too many to read at once.
+ */
 #ifndef RECORDS_SORTER_H
 #define RECORDS_SORTER_H
 
@@ -15,8 +16,8 @@ typedef struct item_sorter {
     const char *folder; /* for the temporary file */
 
     pool handles;
-    buffer items, entries;
-    size_t items_size, entry_count, largest_item;
+    buffer items, offsets;
+    size_t items_size, item_count, largest_item;
     raw_file file;
     uint64_t file_size;
     struct sorted_run *runs;

@@ -112,7 +112,8 @@ static status copy_tiles(void *context, int thread) {
         const uint64_t n = copy->next_turn++ * (uint64_t)ranks->size + (uint64_t)ranks->rank;
         if (n >= box_volume(&tiles))
             break;
-        const box tile = box_tile(&tiles, copy->cells.copy_tile, n), places = box_intersect(&tile, &copy->shape);
+        const box tile = box_tile(&tiles, copy->cells.copy_tile, n),
+                  places = box_intersect(&tile, &copy->shape);
         outcome = copy_tile(copy, &places, buffers);
     }
     check_buffers_empty(copy->check, buffers);
@@ -124,7 +125,8 @@ static status copy_array(verifier *check, row_array *from, raw_file *file, uint6
     scratch_copy *copy = pool_alloc(owner, 1, sizeof *copy);
     TOGETHER(ranks, copy ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     TRY_ALLOC(copy);
-    *copy = (scratch_copy){.from = *from, .cells.whole = array_as_bytes(&from->data, file, *end), .check = check};
+    *copy =
+        (scratch_copy){.from = *from, .cells.whole = array_as_bytes(&from->data, file, *end), .check = check};
     const int threads = design_copy(copy);
     const box tiles = box_tiles(&copy->shape, copy->cells.copy_tile);
     *end += array_bytes(&from->data);

@@ -39,6 +39,21 @@ def test_long_strings_after_short_ones_make_groups(column):
     assert read("key").tolist() == [key for _, key in sorted(zip(MIXED, keys, strict=True))]
 
 
+@pytest.mark.parametrize("memory", ["200K", "1G"])
+@pytest.mark.parametrize("dtype", [TEXT, "S130"], ids=["variable", "fixed"])
+def test_strings_that_differ_only_late_are_sorted_stably(dtype, memory):
+    """Most share each next eight bytes, so that their ties outlast the rounds of codes."""
+    words = [b"\xff" * 8, b"\xff" * 7 + b"a", b"b", *([] if dtype is TEXT else [b"\0" * 8 + b"c"])]
+    chances = [1 - 0.03 * (len(words) - 1)] + [0.03] * (len(words) - 1)
+    names = [
+        b"".join(words[n] for n in RANDOM.choice(len(words), RANDOM.integers(15), p=chances))
+        for _ in range(3000)
+    ]
+    write(name=np.array(names, dtype), number=np.arange(len(names)))
+    sort("--key", "name", "--carry", "number", "--memory", memory)
+    assert read("number").tolist() == sorted(range(len(names)), key=names.__getitem__)
+
+
 def test_unwritten_strings_with_a_fill_value_are_one_group():
     with h5py.File("in.h5", "w") as file:
         file["key"] = [2, 1, 6, 5, 4, 3]
