@@ -1,7 +1,7 @@
 """The functions that put elements in order."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, SupportsIndex, TypeVar
+from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, overload
 
 from . import _core
 from ._arguments import choice, flag, index_type, integer
@@ -9,11 +9,19 @@ from ._libraries import library_of
 from ._library import ArrayLibrary
 from ._rows import flattened, memory_order, rows_of
 
-Array = TypeVar("Array")
+
+class _OnDevice(Protocol):
+    """Arrays and tensors have this. Lists, Series and the like give NumPy arrays, not their own kind."""
+
+    def __dlpack_device__(self) -> Any: ...
+
+
+Array = TypeVar("Array", bound=_OnDevice)
 
 _IS_DESCENDING = {"largest": True, "smallest": False}
 
 
+@overload
 def sort(
     x: Array,
     /,
@@ -22,7 +30,26 @@ def sort(
     descending: bool = False,
     stable: bool = True,
     offsets: Any = None,
-) -> Array:
+) -> Array: ...
+@overload
+def sort(
+    x: Any,
+    /,
+    *,
+    axis: SupportsIndex | None = -1,
+    descending: bool = False,
+    stable: bool = True,
+    offsets: Any = None,
+) -> Any: ...
+def sort(
+    x: Any,
+    /,
+    *,
+    axis: SupportsIndex | None = -1,
+    descending: bool = False,
+    stable: bool = True,
+    offsets: Any = None,
+) -> Any:
     """Returns x with each row along the axis sorted. NaNs and NaTs go last in both directions.
 
     `axis=None` flattens x. `offsets`, which run from 0 to the length of a 1-D x, cut it into uneven rows.
@@ -38,7 +65,7 @@ def sort(
     library.check_no_gradient(x)
     rows = rows_of(library, library.prepare(x), axis, offsets)
     values, _ = _core.order(rows, None, flag(descending, "descending"), False, True, None)
-    return library.restore(values, x)  # type: ignore[no-any-return]
+    return library.restore(values, x)
 
 
 def argsort(
@@ -64,6 +91,7 @@ def argsort(
     return _core.order(rows, None, flag(descending, "descending"), False, False, index_type(index_dtype))[1]
 
 
+@overload
 def top_k(
     x: Array,
     /,
@@ -73,7 +101,28 @@ def top_k(
     mode: Literal["largest", "smallest"] = "largest",
     offsets: Any = None,
     index_dtype: Any = "int64",
-) -> tuple[Array, Any]:
+) -> tuple[Array, Any]: ...
+@overload
+def top_k(
+    x: Any,
+    /,
+    k: SupportsIndex,
+    *,
+    axis: SupportsIndex | None = -1,
+    mode: Literal["largest", "smallest"] = "largest",
+    offsets: Any = None,
+    index_dtype: Any = "int64",
+) -> tuple[Any, Any]: ...
+def top_k(
+    x: Any,
+    /,
+    k: SupportsIndex,
+    *,
+    axis: SupportsIndex | None = -1,
+    mode: Literal["largest", "smallest"] = "largest",
+    offsets: Any = None,
+    index_dtype: Any = "int64",
+) -> tuple[Any, Any]:
     """Returns the values and the indices of the first k elements of each row's stable sort.
 
     NaNs come last in both modes. With `offsets`, the results have the shape (rows, k), and hold the value 0
