@@ -129,17 +129,19 @@ typedef struct quantile_place {
 KEY_CODE_INLINE quantile_place place_of_quantile(const quantile_rule *rule, double quantile, uint64_t count) {
     const double position = rule->in_float32 ? position_of_quantile(rule, true, quantile, count)
                                              : position_of_quantile(rule, false, quantile, count);
-    quantile_place place = {0, 0, 0};
-    if (position < 0)
-        return place;
+    quantile_place place;
     place.low = (uint64_t)(int64_t)position;
-    if (place.low >= count - 1) {
-        place.low = place.high = count - 1;
-        return place;
-    }
     place.fraction = position - (double)(int64_t)place.low;
     const bool is_between = place.fraction != 0, is_odd = place.low % 2 == 1;
     place.high = place.low + is_between;
+    /* The default needs none of what follows, which would cost the GPU's shortest rows 4% of their speed. */
+    if (rule->method == ROWSORT_QUANTILE_LINEAR && !rule->in_float32)
+        return place;
+    if (position < 0 || place.low >= count - 1) {
+        place.low = place.high = position < 0 ? 0 : count - 1;
+        place.fraction = 0;
+        return place;
+    }
     switch (rule->method) {
     case ROWSORT_QUANTILE_LOWER:
         place.high = place.low;

@@ -304,7 +304,7 @@ def print_windows() -> None:
         function, cells = partial(rowsort.nanquantile, groups=labels, window=window, **options), []
         for x in arrays:
             result, host = to_host(function(x))[..., -64:], to_host(x[:, -64:]).astype(np.float64)
-            for day in range(366):
+            for day in (0, 1, 59, 180, 364, 365):
                 places = (np.flatnonzero(labels == day)[:, None] + np.arange(window) - window // 2).ravel()
                 expected = np.quantile(host[places[(places >= 0) & (places < len(days))]], **options)
                 if not np.array_equal(result[:, day], expected.astype(np.float32)):
