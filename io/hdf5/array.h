@@ -36,6 +36,7 @@ typedef struct array {
     /* Optional: makes the elements of a box, for an array that is computed and not stored. Thread-safe. */
     status (*compute)(const struct array *self, const box *part, char *data, chunk_space *space);
     const void *compute_context;
+    struct last_chunk *last_chunk; /* optional: see array_keep_last_chunk */
 } array;
 
 status array_open(input *file, const location *place, array *opened);
@@ -63,6 +64,9 @@ const char *storage_name(storage_kind storage);
 status array_read(const array *from, const box *part, char *data, chunk_space *space);
 /* The same for a stored array, where `data` holds a frame around the part. */
 status array_read_into(const array *from, const box *part, const box *frame, char *data, chunk_space *space);
+
+/* For a list that threads read piece by piece, in order: they decode each large chunk once, and share it. */
+status array_keep_last_chunk(pool *owner, array *list);
 
 /* A `compute` that reads the array which compute_context points to. */
 status array_forward(const array *self, const box *part, char *data, chunk_space *space);

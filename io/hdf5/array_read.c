@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "base/stage.h"
 #include "base/traffic.h"
 #include "hdf5/array.h"
@@ -65,6 +67,44 @@ static status read_chunk(const array *from, const box *chunk, const box *wanted,
     return STATUS_OK;
 }
 
+typedef struct last_chunk {
+    pthread_mutex_t lock; /* taken before HDF5's */
+    hid_t dataset, type;  /* a copy of the array may have come to describe another */
+    box part;             /* what `elements` holds */
+    char *elements;
+} last_chunk;
+
+status array_keep_last_chunk(pool *owner, array *list) {
+    enum { SMALL_CHUNK = 1 << 20 };
+    const uint64_t bytes = min_u64(array_bytes(list), array_chunk_bytes(list));
+    if (list->compute || array_chunk_bytes(list) <= SMALL_CHUNK)
+        return STATUS_OK;
+    TRY_ALLOC(list->last_chunk = pool_alloc(owner, 1, sizeof *list->last_chunk));
+    *list->last_chunk =
+        (last_chunk){.lock = PTHREAD_MUTEX_INITIALIZER, .dataset = list->dataset, .type = list->type};
+    TRY_ALLOC(list->last_chunk->elements = pool_alloc(owner, bytes, 1));
+    return STATUS_OK;
+}
+
+static status read_kept_chunk(const array *from, const box *chunk, const box *wanted, const box *frame,
+                              char *data, chunk_space *space) {
+    last_chunk *last = from->last_chunk;
+    const box whole = box_intersect(chunk, &from->extent), part = box_intersect(chunk, wanted);
+    if (!last || last->dataset != from->dataset || last->type != from->type ||
+        box_volume(&part) == box_volume(&whole))
+        return read_chunk(from, chunk, wanted, frame, data, space);
+    status outcome = STATUS_OK;
+    pthread_mutex_lock(&last->lock);
+    if (!last->part.dims ||
+        memcmp(last->part.start, whole.start, (size_t)whole.dims * sizeof *whole.start) != 0)
+        outcome = read_chunk(from, chunk, &whole, &whole, last->elements, space);
+    last->part = outcome == STATUS_OK ? whole : (box){0};
+    if (outcome == STATUS_OK)
+        box_copy(&part, from->element_size, data, frame, last->elements, &whole);
+    pthread_mutex_unlock(&last->lock);
+    return outcome;
+}
+
 status array_read(const array *from, const box *part, char *data, chunk_space *space) {
     IN_STAGE(STAGE_READ);
     if (box_volume(part) == 0)
@@ -87,7 +127,7 @@ status array_read_into(const array *from, const box *part, const box *frame, cha
     for (uint64_t n = 0, count = box_volume(&tiles); n < count; n++) {
         TRY(stop_check());
         const box chunk = box_tile(&tiles, from->chunk, n);
-        const status outcome = read_chunk(from, &chunk, part, frame, data, space);
+        const status outcome = read_kept_chunk(from, &chunk, part, frame, data, space);
         if (outcome != STATUS_OK)
             return fail(outcome, "cannot read the %schunk of %s at (%s): %s",
                         outcome == STATUS_DAMAGED ? "corrupt " : "", from->place.path,

@@ -134,11 +134,18 @@ uint64_t records_sorter_bytes(const sort_plan *plan) {
     return min_u64(plan->records->memory / 4, LARGEST_SORTER);
 }
 
+static uint64_t last_chunk_bytes(const selection *list) {
+    return list->data.last_chunk ? min_u64(array_bytes(&list->data), array_chunk_bytes(&list->data)) : 0;
+}
+
 uint64_t records_held_bytes(const sort_plan *plan) {
     bool sorts = false;
     for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++)
         sorts |= plan->records->datasets[d]->is_variable;
-    return (sorts ? records_sorter_bytes(plan) : 0) +
+    uint64_t lists = last_chunk_bytes(&plan->offsets) + last_chunk_bytes(&plan->counts);
+    for (size_t g = 0; g < plan->group_by_count; g++)
+        lists += last_chunk_bytes(&plan->group_by[g].value);
+    return lists + (sorts ? records_sorter_bytes(plan) : 0) +
            (records_hold_positions(plan) ? array_bytes(&plan->records->new_positions) : 0);
 }
 

@@ -14,7 +14,8 @@ static status select_list(sort_plan *plan, const char *what, const char *path, s
                     "the %s %s share their records with variable-length data or references; copy them "
                     "to a dataset of their own",
                     what, list->path);
-    return array_check_readable(plan->input, &list->data);
+    TRY(array_check_readable(plan->input, &list->data));
+    return array_keep_last_chunk(plan->owner, &list->data);
 }
 
 static status select_counts(sort_plan *plan) {
@@ -33,8 +34,8 @@ static status append_group_column(sort_plan *plan, const key *by) {
     array *data = &added->value.data;
     TRY(array_check_readable(plan->input, data));
     if (H5Tis_variable_str(by->value.type) <= 0 && type_is_variable(data->type))
-        return variable_leave_out(plan->owner, data, data);
-    return STATUS_OK;
+        TRY(variable_leave_out(plan->owner, data, data));
+    return array_keep_last_chunk(plan->owner, data);
 }
 
 /* A nullable column is two: its mask, and then its values. */
