@@ -30,6 +30,10 @@ size_t plan_mask_target(const sort_plan *plan, const key *wanted) {
 static status apply_compression(sort_plan *plan, array *layout) {
     const compression *wanted = &plan->spec.compress;
     layout->filters = (filter_list){0};
+    /* Uncompressed, what a chunk has past the dataset's edge takes room too. */
+    const bool trims = !wanted->filter && !plan->spec.older && array_chunk_bytes(layout) > NEW_CHUNK_BYTES;
+    for (int d = 0; trims && d < layout->extent.dims; d++)
+        layout->chunk[d] = min_u64(layout->chunk[d], max_u64(1, layout->extent.count[d]));
     if (!wanted->filter)
         return STATUS_OK;
     if (layout->storage != STORAGE_CHUNKED) {

@@ -106,3 +106,12 @@ def test_chunks_far_larger_than_their_datasets_are_written_in_turns():
         for n in range(5):
             file[f"c{n}"].resize((101,))
             assert file[f"c{n}"][:].tolist() == [*range(n, n + 100), -1]
+
+
+def test_chunks_far_larger_than_their_datasets_are_trimmed_when_they_lose_their_compression():
+    write_in_vast_chunks(compression=1)
+    sort("--key", "c0", "--carry", "/", "--compress", "none")
+    with h5py.File("out.h5") as file:
+        assert (file["c4"].chunks, file["c4"].maxshape) == ((100,), (None,))
+        assert file["c4"][:].tolist() == list(range(4, 104))
+    assert os.path.getsize("out.h5") < 100_000
