@@ -18,7 +18,7 @@ rng = np.random.default_rng(0)
 FORMATS = {
     "anndata": (files.write_cells, files.cell_records, "--key /obs/batch"),
     "sparse anndata": (partial(files.write_cells, genes=4, sparse=True), files.cell_records, "/X/indptr"),
-    "nwb": (files.write_units, files.unit_records, "--offsets /units/spike_times_index"),
+    "nwb": (files.write_units, files.unit_records, "--offsets /units/spike_times_index --carry /units"),
     "gadget": (files.write_snapshot, files.particle_records, "--key /PartType1/ParticleIDs"),
     "swift": (partial(files.write_snapshot, cells=True), files.particle_records, "/PartType0/ParticleIDs"),
     "openpmd": (files.write_species, files.species_records, f"--key /{files.SPECIES}/id"),
