@@ -30,8 +30,9 @@ typedef struct concat_inputs {
     concat_part *parts;
     uint64_t digest; /* of every file's name, size and time, in order */
 
-    bool one_output;
-    text_list carry_uneven; /* the spec's, and the offsets that only some files give away */
+    bool one_output, lengths_differ;
+    text_list carry_uneven,
+        leave; /* the spec's, and what settles the datasets that some files leave in doubt */
     struct joined_dataset *datasets;
     size_t dataset_count;
     text_list omitted, unfit, differing; /* all that the one output lacks, and those that a warning names */
@@ -45,6 +46,10 @@ status concat_open(const sort_spec *spec, bool one_output, pool *owner, const te
                    concat_inputs *inputs, input *whole);
 /* Makes one of those files, which is open, show its datasets as the joined arrays do. */
 status concat_view_part(const concat_inputs *inputs, size_t number, input *file);
+/* Whether the file is one of several that have the key with different lengths, or stands for those. */
+static inline bool concat_lengths_differ(const input *file) {
+    return file->joined && file->joined->lengths_differ;
+}
 /* Stands for plan_describe, for a file that may be either of those. */
 status concat_describe(const sort_spec *spec, input *file, sort_plan *plan);
 

@@ -120,8 +120,10 @@ static status check_plan(const sort_plan *plan) {
 
 status concat_describe(const sort_spec *spec, input *file, sort_plan *plan) {
     sort_spec named = *spec;
-    if (file->joined)
+    if (file->joined) {
         named.carry_uneven = file->joined->carry_uneven;
+        named.leave = file->joined->leave;
+    }
     TRY(plan_describe(&named, file, plan));
     return file->joined && file->part == ALL_PARTS ? check_plan(plan) : STATUS_OK;
 }

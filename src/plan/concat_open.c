@@ -85,6 +85,19 @@ static status check_members_are_in(const concat_file *file, const concat_file *o
     return STATUS_OK;
 }
 
+/* A result's column may by chance look like offsets in one file. Checked alone, it tells nothing anyway. */
+static status leave_doubtful(joining *state, const concat_file *file, const concat_file *other) {
+    const size_t before = state->spec.leave.count;
+    for (size_t m = 0; m < file->members.count; m++) {
+        const char *path = file->members.items[m].data.place.path;
+        if (!concat_find_member(&other->members, path, m) &&
+            node_fits(tree_find(other->plan.tree, path), plan_places(&other->plan).key, 1))
+            TRY(text_list_add_once(state->owner, &state->spec.leave, path));
+    }
+    state->again |= state->spec.leave.count > before;
+    return STATUS_OK;
+}
+
 static status check_same_members(joining *state, const concat_file *file) {
     status outcome = check_members_are_in(&state->model, file);
     if (outcome == STATUS_OK)
@@ -92,6 +105,10 @@ static status check_same_members(joining *state, const concat_file *file) {
     if (outcome != STATUS_OK && state->spec.carry_all.count > 0) {
         TRY(name_offsets(state, &state->model.plan));
         TRY(name_offsets(state, &file->plan));
+    }
+    if (outcome != STATUS_OK && !state->again && state->spec.describes_result) {
+        TRY(leave_doubtful(state, &state->model, file));
+        TRY(leave_doubtful(state, file, &state->model));
     }
     return state->again ? STATUS_OK : outcome;
 }
@@ -231,6 +248,7 @@ static status join_file(joining *state, size_t number, bool *found_left) {
     TRY(tree_settle(file.plan.tree, outcome));
     TRY(join_members(state, &file));
     part->length = file.length;
+    state->inputs->lengths_differ |= !absent && file.length != state->model.length;
     state->length += file.length;
     note_left(&file, found_left);
     return note_file(state, &opened);
@@ -291,13 +309,21 @@ static void begin_again(joining *state, input *whole) {
     whole->behind = (text_list){0};
 }
 
+/* So that it can grow. */
+static status own_list(pool *owner, text_list *list) {
+    const text_list given = *list;
+    *list = (text_list){0};
+    for (size_t i = 0; i < given.count; i++)
+        TRY(text_list_add(owner, list, given.items[i]));
+    return STATUS_OK;
+}
+
 status concat_open(const sort_spec *spec, bool one_output, pool *owner, const text_list *paths,
                    concat_inputs *inputs, input *whole) {
     joining state = {.spec = *spec, .inputs = inputs, .owner = owner};
     *inputs = (concat_inputs){.paths = *paths, .one_output = one_output, .memory.owner = owner};
-    state.spec.carry_uneven = (text_list){0};
-    for (size_t i = 0; i < spec->carry_uneven.count; i++)
-        TRY(text_list_add(owner, &state.spec.carry_uneven, spec->carry_uneven.items[i]));
+    TRY(own_list(owner, &state.spec.carry_uneven));
+    TRY(own_list(owner, &state.spec.leave));
     TRY(joined_files_create(owner, paths, &inputs->files));
     TRY_ALLOC(inputs->parts = pool_alloc(owner, paths->count, sizeof *inputs->parts));
     TRY(find_model(&state));
@@ -306,6 +332,8 @@ status concat_open(const sort_spec *spec, bool one_output, pool *owner, const te
         begin_again(&state, whole);
         TRY(join_files(&state, whole));
     } while (state.again);
+    whole->joined = inputs;
+    whole->part = ALL_PARTS;
     /* Beside the joined arrays, what should have moved no longer has the key's length. */
     if (one_output && !spec->describes_result)
         TRY(concat_blame(whole->path, plan_check_stale(&state.model.plan)));
@@ -313,10 +341,9 @@ status concat_open(const sort_spec *spec, bool one_output, pool *owner, const te
     TRY(concat_check_repeats(&state));
     TRY(concat_reconcile(&state));
     inputs->carry_uneven = state.spec.carry_uneven;
+    inputs->leave = state.spec.leave;
     whole->substitutes = state.joined;
     whole->substitute_count = inputs->dataset_count;
     whole->stored_length = state.model.length;
-    whole->joined = inputs;
-    whole->part = ALL_PARTS;
     return STATUS_OK;
 }

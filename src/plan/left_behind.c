@@ -1,5 +1,6 @@
 /* Refuses a sort that would leave behind what may belong to the key's places, or may point at them. What a
  * format declares has moved by now, so these are guesses, and things that no option can move. */
+#include "plan/concat.h"
 #include "plan/guesses.h"
 #include "plan/records.h"
 
@@ -172,6 +173,9 @@ static status find_likely_axes(search *state) {
         if (!axes || node_list_has(&named, dataset) || (moved && moved->level) || plan_cuts_by(plan, dataset))
             continue;
         const bool moves = plan_moves(plan, &dataset->place);
+        /* Its later axes are alike in all inputs, so they have this one's length by chance. */
+        if (concat_lengths_differ(plan->input) && (moves || formats_dimension(dataset, 0).name))
+            continue;
         if (moves ? axes > 1 : !plan->spec.only && is_in_groups(&groups, dataset))
             TRY(note(state, axes == 1 ? FORGOTTEN_COLUMN : FORGOTTEN_LATER_AXIS, dataset, NULL));
     }

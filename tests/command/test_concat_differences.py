@@ -234,3 +234,17 @@ def test_verify_alone_checks_a_shuffle_by_its_indices():
     write("b.h5", k=[2.0, 0.0])
     join(PAIR, "sorted/", "--key", "k", "--shuffle", 1, "--indices", "i")
     run("verify", "sorted/b.h5", "sorted/a.h5", "--recorded", status=1)
+
+
+@pytest.mark.parametrize("output", ["all.h5ad", "sorted/"])
+def test_an_input_with_as_many_cells_as_a_matrix_has_columns(output):
+    paths = saved_cells(cells("a", 2), cells("b", 5))
+    join(paths, output, "--shuffle", 1)
+    assert read("obsm/pca", output if output == "all.h5ad" else output + paths[0]).shape[1] == 2
+
+
+def test_verify_alone_accepts_indices_that_look_like_offsets_in_one_output():
+    parts = [weather("2002", 3, range(5)), weather("2001", 6, range(5))]
+    parts[0]["index"][:], parts[1]["index"][:] = [1, 9, 2], [8, 7, 3, 6, 5, 4]
+    join(saved(*parts), "sorted/", "--key", "index", "--indices", "order")
+    assert list(read("order", "sorted/0.nc")) == [0, 2, 5]
