@@ -12,7 +12,11 @@ enum {
 #define LONGEST_WHOLE_ROW ((uint64_t)1 << 30) /* its tags and places are 32 bits wide */
 
 status choose_threads(const verification *job, int *threads, uint64_t *share) {
-    const uint64_t budget = job->resources.memory, chunk = memory_largest_chunk(job->plan);
+    uint64_t data = plan_bytes(job->plan);
+    for (size_t t = 0; t < job->plan->target_count; t++)
+        data = max_u64(data, array_bytes(&job->plan->targets[t].layout));
+    /* A batch holds only the part of a chunk that is within its dataset. */
+    const uint64_t budget = job->resources.memory, chunk = min_u64(data, memory_largest_chunk(job->plan));
     memory_needs needs = {.arena = 2 * plan_item_bytes(job->plan)};
     needs.chunk_arena = chunk;
     memory_need_chunks(&needs, job->plan, false);

@@ -129,6 +129,9 @@ def write_records(path, seed, compression):
             chunks = compression and (300, *values.shape[1:])
             file.create_dataset(name, data=values, compression=compression, chunks=chunks)
         file.create_dataset("waves/v", data=rng.random((long[-1], 3)), chunks=(5000, 1))
+        file.create_dataset(
+            "vast", data=rng.random((20, 9)), chunks=(1, 150_000), maxshape=(20, None), compression=1
+        )
         file.create_dataset("grid", data=rng.integers(0, 999, (60, 500)), chunks=(1, 500))
 
 
@@ -140,6 +143,7 @@ JOBS = {
     "runs on disk, sharded": (f"a.h5 {TABLE} --memory 300K --shards", None),
     "runs in several levels": (f"a.h5 {TABLE} --memory 40K", None),
     "staged in cells": ("a.h5 --key grid --axis 0 --memory 200K", None),
+    "chunks that are now trimmed": ("a.h5 --key vast --compress none --batch-size 100", None),
     "ranks by steps": ("a.h5 --key t/k --write-ranks r --memory 120K", None),
     "strings": ("a.h5 --key t/name --carry t --batch-size 16K", None),
     "strings, chunked": ("a.h5 --key t/name --carry t --batch-size 16K", "gzip"),
