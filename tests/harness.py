@@ -24,6 +24,10 @@ ENVIRONMENT = {
 ENVIRONMENT.pop("HDF5_PLUGIN_PATH", None)
 
 
+# Too little for data to wait on a GPU, so that a job takes the same passes on both devices.
+SMALL_GPU = ["--gpu-memory", "16K"]
+
+
 def command_line(*arguments, ranks=1, program="rowsort", build=BUILD):
     launcher = ["mpirun", "-n", str(ranks), "--bind-to", "none"] if ranks > 1 else []
     return [*launcher, str(build / program), *map(str, arguments)]

@@ -88,8 +88,8 @@ status scratch_check_visible(const char *folder) {
         return STATUS_OK;
     const status outcome = status_of_errno();
     const char *cause = strerror(errno);
-    return fail(outcome, "%s cannot use %s: %s; --scratch needs a folder that all ranks share",
-                host_name().text, folder, cause);
+    return fail(outcome, "%s cannot use %s: %s; --scratch needs a folder on every node", host_name().text,
+                folder, cause);
 }
 
 status spill_check_space(const char *spill, uint64_t bytes) {

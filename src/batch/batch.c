@@ -15,7 +15,7 @@ static bool cuts_rows(const sort_plan *plan) {
     return plan->top < plan->survey.longest;
 }
 
-static arena_map lay_out(const sort_plan *plan, uint64_t elements, uint64_t rows, uint64_t kept) {
+arena_map batch_lay_out(const sort_plan *plan, uint64_t elements, uint64_t rows, uint64_t kept) {
     arena_map map = {.elements = elements, .rows = rows, .kept = kept};
     const size_t bounds = plan->uneven ? round_up((rows + 1) * sizeof(int64_t), ARENA_ALIGNMENT) : 0;
     map.columns = bounds;
@@ -150,8 +150,8 @@ static void describe_results(const sort_plan *plan, const arena_map *map, librar
     }
 }
 
-/* `inner` is the distance between a row's elements. */
-static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner, library_call *call) {
+void batch_describe(const sort_plan *plan, const arena_map *map, uint64_t length, uint64_t inner,
+                    library_call *call) {
     char *base = call->arena;
     rowsort_job *job = &call->job;
     call->traffic = (gpu_traffic){map->columns_end, map->sorted_columns, map->kept_bounds};
@@ -160,7 +160,7 @@ static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner
         job->offsets = (const int64_t *)base + map->skipped_rows;
         job->element_count = map->elements;
     } else {
-        job->row_length = plan->shape.count[plan->axis];
+        job->row_length = length;
         job->inner = inner;
     }
     if (!plan_sorts(plan)) {
@@ -169,7 +169,7 @@ static void describe(const sort_plan *plan, const arena_map *map, uint64_t inner
     }
     if (cuts_rows(plan)) {
         job->operation = ROWSORT_TOP_K;
-        job->k = plan->top;
+        job->k = plan->uneven ? plan->top : min_u64(plan->top, length);
         job->output_offsets = plan->uneven ? (int64_t *)(base + map->kept_bounds) : NULL;
     }
     job->indices = plan->index_format.size ? base + map->indices : NULL;
@@ -226,9 +226,10 @@ static status run_library(const sorted_batch *batch) {
     const sort_plan *plan = batch->plan;
     const box *in = &batch->rows.in;
     library_call *call;
-    TRY(library_begin(&batch->buffers->library_call, batch->buffers,
+    TRY(library_begin(&batch->buffers->library_call, batch->buffers->arena,
                       plan->column_count + plan->spec.quantiles.count, &call));
-    describe(plan, &batch->map, product(in->count, plan->axis + 1, in->dims), call);
+    batch_describe(plan, &batch->map, plan->shape.count[plan->axis],
+                   product(in->count, plan->axis + 1, in->dims), call);
     return library_run(call, batch->buffers);
 }
 
@@ -236,7 +237,7 @@ status batch_sort(const sort_plan *plan, const batch_extent *rows, const array *
                   thread_buffers *buffers, sorted_batch *sorted) {
     const uint64_t elements = box_volume(&rows->in);
     /* The library wants room for packed rows without knowing their lengths, which it cannot on the GPU. */
-    arena_map map = lay_out(plan, elements, rows->rows, plan_out_places(plan, elements, rows->rows));
+    arena_map map = batch_lay_out(plan, elements, rows->rows, plan_out_places(plan, elements, rows->rows));
     map.skipped_rows = plan->uneven && plan->row_width ? rows->rows - rows->out.count[0] : 0;
     *sorted = (sorted_batch){plan, *rows, map, buffers};
     TRY(load(plan, rows, sources, &map, buffers));
@@ -256,12 +257,12 @@ status batch_memory(const sort_plan *plan, const sort_schedule *schedule, int ba
                     memory_needs *needs) {
     SCOPED_BUFFER(space);
     const uint64_t elements = schedule->most_elements, rows = schedule->most_rows;
-    const arena_map map = lay_out(plan, elements, rows, plan_out_places(plan, elements, rows));
+    const arena_map map = batch_lay_out(plan, elements, rows, plan_out_places(plan, elements, rows));
     size_t workspace = 0;
     if (elements > 0) {
         library_call *call;
         TRY(library_begin(&space, NULL, plan->column_count + plan->spec.quantiles.count, &call));
-        describe(plan, &map, schedule->most_inner, call);
+        batch_describe(plan, &map, plan->shape.count[plan->axis], schedule->most_inner, call);
         TRY(library_cpu_workspace(call, batch_threads, &workspace));
     }
     memory_need_arena(needs, map.end, elements, workspace);

@@ -2,7 +2,7 @@
 #ifndef BATCH_BATCH_H
 #define BATCH_BATCH_H
 
-#include "batch/buffers.h"
+#include "batch/library.h"
 #include "schedule/memory.h"
 
 /* The library and the GPU's copies are fastest on arrays that start at a multiple of this. */
@@ -21,6 +21,12 @@ typedef struct arena_map {
 
 /* The offset of column c among columns of `count` items each. One past the last column gives their size. */
 size_t arena_column_offset(const sort_plan *plan, uint64_t count, size_t c);
+
+arena_map batch_lay_out(const sort_plan *plan, uint64_t elements, uint64_t rows, uint64_t kept);
+/* Fills in a call on an arena with that map. Even rows have this `length`, and their elements are `inner`
+ * apart. */
+void batch_describe(const sort_plan *plan, const arena_map *map, uint64_t length, uint64_t inner,
+                    library_call *call);
 
 /* A batch whose columns and indices are in the arena, in their output order and with the shape rows.out. */
 typedef struct sorted_batch {

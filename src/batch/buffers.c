@@ -1,12 +1,16 @@
 #include "batch/buffers.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "runtime/progress.h"
 
+/* Pinning costs over half a second per GiB, which a large arena would not earn back. */
+enum { LARGEST_PINNED_ARENA = 64 << 20 };
+
 static void release_arena(thread_buffers *buffers) {
-    gpu_stream_free(&buffers->stream);
+    if (buffers->pinned)
+        gpu_unpin(buffers->arena);
+    buffers->pinned = buffers->tried_pinning = false;
     if (buffers->arena)
         munmap(buffers->arena, buffers->arena_size);
     buffers->arena = NULL;
@@ -19,9 +23,7 @@ status buffers_reserve(thread_buffers *buffers, size_t arena_size) {
         return STATUS_OK;
     release_arena(buffers);
     const size_t size = round_up(max_u64(1, arena_size), HUGE_PAGE);
-    char *arena = buffers->shares_arena
-                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, buffers->arena_file, 0)
-                      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (arena == MAP_FAILED)
         return fail(STATUS_FAILED, "out of memory for a buffer of %s; try a smaller --memory",
                     format_bytes((double)size).text);
@@ -32,18 +34,26 @@ status buffers_reserve(thread_buffers *buffers, size_t arena_size) {
     return STATUS_OK;
 }
 
-/* The file takes memory only where it is touched. */
-status buffers_share_arena(thread_buffers *buffers, uint64_t largest) {
-    release_arena(buffers);
-    const int file = memfd_create("rowsort-arena", MFD_CLOEXEC);
-    if (file < 0 || ftruncate(file, (off_t)round_up(largest, HUGE_PAGE)) != 0) {
-        const status outcome = fail_errno(STATUS_FAILED, "share", "memory");
-        if (file >= 0)
-            close(file);
-        return outcome;
-    }
-    buffers->shares_arena = true;
-    buffers->arena_file = file;
+void buffers_pin(thread_buffers *buffers) {
+    if (!buffers->tried_pinning && buffers->arena_size <= LARGEST_PINNED_ARENA)
+        buffers->pinned = gpu_pin(buffers->arena, buffers->arena_size);
+    buffers->tried_pinning = true;
+}
+
+static void release_mirror(thread_buffers *buffers) {
+    if (buffers->mirror)
+        gpu_free(buffers->mirror);
+    buffers->mirror = NULL;
+    buffers->mirror_size = 0;
+}
+
+status buffers_reserve_mirror(thread_buffers *buffers, size_t size) {
+    if (size <= buffers->mirror_size)
+        return STATUS_OK;
+    release_mirror(buffers);
+    size += size / 16; /* batches differ a little, and freeing stalls every thread */
+    TRY(gpu_allocate(size, &buffers->mirror));
+    buffers->mirror_size = size;
     return STATUS_OK;
 }
 
@@ -53,9 +63,7 @@ void buffers_note_method(thread_buffers *buffers, const char *method) {
 
 void buffers_free(thread_buffers *buffers) {
     release_arena(buffers);
-    if (buffers->shares_arena)
-        close(buffers->arena_file);
-    buffers->shares_arena = false;
+    release_mirror(buffers);
     buffer_free(&buffers->spare);
     buffer_free(&buffers->workspace);
     buffer_free(&buffers->library_call);

@@ -12,8 +12,7 @@
 typedef struct thread_buffers {
     char *arena; /* holds all that the library reads and writes; the GPU gets a copy */
     size_t arena_size;
-    bool shares_arena; /* with another process, as a mapping of arena_file */
-    int arena_file;
+    bool pinned, tried_pinning;
     buffer spare;     /* for data on its way into or out of the arena */
     buffer workspace; /* the CPU back end's */
     buffer library_call;
@@ -24,22 +23,25 @@ typedef struct thread_buffers {
                         */
     uint64_t gpu_claim; /* see device_for_batch */
     bool used_gpu;
-    gpu_stream *stream;
-    status (*relay)(const void *call, size_t size); /* in a helper process, its way to the rank's GPU */
-    char method[METHOD_SIZE];                       /* how the library last sorted */
+    char *mirror; /* on the GPU: a copy of the arena, and then the library's workspace */
+    size_t mirror_size;
+    char method[METHOD_SIZE]; /* how the library last sorted */
 } thread_buffers;
 
 /* The ranks, threads and memory that work on one job. */
 typedef struct job_resources {
     const rank_group *ranks;
-    int threads;             /* of this rank */
-    thread_buffers *buffers; /* one for each thread */
-    uint64_t memory;         /* the budget of each rank */
+    int threads;               /* of this rank */
+    thread_buffers *buffers;   /* one for each thread */
+    uint64_t memory;           /* the budget of each rank */
+    uint64_t gpu_memory;       /* what each rank may keep on its GPU, once the job has asked */
+    const char *local_scratch; /* --scratch, if each node has that folder for itself */
 } job_resources;
 
 status buffers_reserve(thread_buffers *buffers, size_t arena_size);
-/* Until the buffers are freed, another process can map their arenas, of up to this size. */
-status buffers_share_arena(thread_buffers *buffers, uint64_t largest);
+/* Readies the arena for copies from and to the GPU. */
+void buffers_pin(thread_buffers *buffers);
+status buffers_reserve_mirror(thread_buffers *buffers, size_t size);
 void buffers_note_method(thread_buffers *buffers, const char *method);
 void buffers_free(thread_buffers *buffers);
 /* Frees every thread's buffers, since the next work may share the memory out differently. A thread that sorts

@@ -1,5 +1,6 @@
 #include "batch/device.h"
 
+#include <math.h>
 #include <pthread.h>
 
 #include "base/box.h"
@@ -10,6 +11,11 @@
 #define SECONDS_WORTH_A_START 1.0
 /* A CPU that sorts faster than this cannot be beaten across PCIe. */
 #define TRANSFER_BYTES_PER_SECOND 15e9
+/* What keeping a table on the GPU saves: the time in which one core sorts these bytes, and how more cores
+ * help. */
+#define CPU_BYTES_PER_SECOND 0.6e9
+#define THREAD_SCALING 0.75
+#define SECONDS_TO_START_AND_END 0.5
 /* Every supported GPU has this much to spare, so a smaller job need not wait to hear how much it has. */
 #define SURELY_FREE ((uint64_t)2 << 30)
 
@@ -19,9 +25,12 @@ static struct {
     pthread_t starter;
     bool started;
     atomic_bool ready;
+    uint64_t most_memory; /* --gpu-memory, or 0 */
+    _Atomic uint64_t held;
 } device;
 
-void device_choose(device_choice choice) {
+void device_choose(device_choice choice, uint64_t gpu_memory) {
+    device.most_memory = gpu_memory;
     device.choice = choice;
     if (choice != DEVICE_CPU)
         gpu_prepare();
@@ -35,8 +44,8 @@ void device_set_ranks(int position, int local_size, int threads) {
         device_start();
 }
 
-bool device_may_use_gpu(void) {
-    return device.choice == DEVICE_GPU || (device.choice == DEVICE_AUTO && ROWSORT_HAS_CUDA);
+bool device_insists(void) {
+    return device.choice == DEVICE_GPU;
 }
 
 status device_require(void) {
@@ -75,9 +84,42 @@ void device_consider(const device_trial *trial, uint64_t steps_done) {
 }
 
 /* Ranks that see the same GPUs are assumed to share them evenly. */
-static uint64_t memory_share(void) {
+static uint64_t free_share(void) {
     const gpu_facts *gpu = gpu_await();
     return gpu->free_memory / divide_up((uint64_t)device.local_size, max_u64(1, (uint64_t)gpu->visible));
+}
+
+static uint64_t budget(void) {
+    return min_u64(free_share() / 10 * 9, device.most_memory ? device.most_memory : UINT64_MAX);
+}
+
+/* What is left for the threads' batches. */
+static uint64_t memory_share(void) {
+    const uint64_t limit = device.most_memory ? budget() : free_share();
+    return limit - min_u64(limit, device.held);
+}
+
+bool device_would_pay(uint64_t bytes) {
+    const double cpu_seconds = (double)bytes / CPU_BYTES_PER_SECOND / pow(device.threads, THREAD_SCALING);
+    return device.choice == DEVICE_GPU ||
+           (device.choice == DEVICE_AUTO && cpu_seconds > SECONDS_TO_START_AND_END);
+}
+
+uint64_t device_budget(void) {
+    device_start();
+    device.ready = gpu_await()->usable;
+    return device.ready ? budget() : 0;
+}
+
+status device_allocate(uint64_t size, char **memory) {
+    TRY(gpu_allocate(size, memory));
+    device.held += size;
+    return STATUS_OK;
+}
+
+void device_free(char *memory, uint64_t size) {
+    gpu_free(memory);
+    device.held -= size;
 }
 
 status device_for_batch(uint64_t claim, bool *on_gpu) {
@@ -86,8 +128,9 @@ status device_for_batch(uint64_t claim, bool *on_gpu) {
 }
 
 int device_limit_threads(int threads, uint64_t bytes_each) {
-    if (device.choice != DEVICE_GPU ||
-        (uint64_t)threads * (uint64_t)device.local_size * bytes_each <= SURELY_FREE)
+    if (device.choice != DEVICE_GPU || bytes_each == 0 ||
+        (!device.most_memory && !device.held &&
+         (uint64_t)threads * (uint64_t)device.local_size * bytes_each <= SURELY_FREE))
         return threads;
     return (int)max_u64(1, min_u64((uint64_t)threads, memory_share() / bytes_each));
 }

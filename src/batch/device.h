@@ -10,12 +10,12 @@
 
 typedef enum device_choice { DEVICE_CPU, DEVICE_GPU, DEVICE_AUTO } device_choice;
 
-/* Call it before any other thread exists. Without it, all batches go to the CPU. */
-void device_choose(device_choice choice);
+/* Call it before any other thread exists. Without it, all batches go to the CPU. `gpu_memory` may be 0. */
+void device_choose(device_choice choice, uint64_t gpu_memory);
 /* Under --device gpu, this starts the GPU on another thread. MPI must have started. */
 void device_set_ranks(int position, int local_size, int threads);
-/* Whether any batch may yet go to the GPU. */
-bool device_may_use_gpu(void);
+/* Whether every batch must go to the GPU. */
+bool device_insists(void);
 /* Under --device gpu, waits for the GPU's start, and gives STATUS_BAD_INPUT if there is none to use. */
 status device_require(void);
 
@@ -31,6 +31,14 @@ device_trial device_trial_begin(uint64_t steps, uint64_t bytes, int threads);
 void device_consider(const device_trial *trial, uint64_t steps_done);
 /* Starts the GPU whatever the job's size, unless the choice is the CPU. */
 void device_start(void);
+
+/* Whether keeping this many bytes on the GPU would earn its start back. */
+bool device_would_pay(uint64_t bytes);
+/* Starts the GPU, and gives the most that this rank may keep there: 0 if there is none to use. */
+uint64_t device_budget(void);
+/* Memory that counts against that budget. */
+status device_allocate(uint64_t size, char **memory);
+void device_free(char *memory, uint64_t size);
 
 /* Where the calling thread's next batch goes. `claim` is the GPU memory that it and the threads numbered
  * before it need together: under --device auto, a thread that does not fit stays on the CPU. */

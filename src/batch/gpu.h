@@ -27,19 +27,23 @@ void gpu_set_position(int position);
  * which MPI_Init reallocates. */
 const gpu_facts *gpu_await(void);
 
-/* One thread's stream, and its copy on the device of a host arena. */
-typedef struct gpu_stream gpu_stream;
+/* All of these are thread-safe, and wait for their work. */
+status gpu_allocate(size_t size, char **memory);
+void gpu_free(char *memory);
+/* Makes copies from and to this memory faster, if it can. */
+bool gpu_pin(char *memory, size_t size);
+void gpu_unpin(char *memory);
 
-/* Makes the stream if *stream is NULL. The arena must stay until the stream is freed. */
-status gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror);
-void gpu_stream_free(gpu_stream **owner);
+/* Lines of equal width, at equal steps on both sides. */
+typedef struct gpu_lines {
+    char *on_gpu, *on_host;
+    size_t gpu_step, host_step, width, count;
+} gpu_lines;
 
-/* Byte ranges of the arena: [0, upload_end) goes up, and [download_begin, download_end) comes back. */
-typedef struct gpu_traffic {
-    size_t upload_end, download_begin, download_end;
-} gpu_traffic;
+status gpu_copy(const gpu_lines *lines, bool to_gpu);
 
-/* Runs a job whose buffers lie in the mirror, and waits for it. */
-status gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic);
+/* For a job whose buffers lie on the GPU. */
+status gpu_workspace_size(const rowsort_job *job, size_t *size);
+status gpu_sort(const rowsort_job *job, const char **method);
 
 #endif

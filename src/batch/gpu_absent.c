@@ -16,16 +16,39 @@ const gpu_facts *gpu_await(void) {
     return &none;
 }
 
-status gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror) {
-    (void)stream, (void)arena, (void)size, (void)mirror;
+static status absent(void) {
     return fail(STATUS_FAILED, "%s", none.why_not);
 }
 
-void gpu_stream_free(gpu_stream **owner) {
-    (void)owner;
+status gpu_allocate(size_t size, char **memory) {
+    (void)size, (void)memory;
+    return absent();
 }
 
-status gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic) {
-    (void)stream, (void)job, (void)traffic;
-    return fail(STATUS_FAILED, "%s", none.why_not);
+void gpu_free(char *memory) {
+    (void)memory;
+}
+
+bool gpu_pin(char *memory, size_t size) {
+    (void)memory, (void)size;
+    return false;
+}
+
+void gpu_unpin(char *memory) {
+    (void)memory;
+}
+
+status gpu_copy(const gpu_lines *lines, bool to_gpu) {
+    (void)lines, (void)to_gpu;
+    return absent();
+}
+
+status gpu_workspace_size(const rowsort_job *job, size_t *size) {
+    (void)job, (void)size;
+    return absent();
+}
+
+status gpu_sort(const rowsort_job *job, const char **method) {
+    (void)job, (void)method;
+    return absent();
 }

@@ -8,9 +8,6 @@
 #include "runtime/progress.h"
 #include "runtime/resources.h"
 
-/* Pinning costs over half a second per GiB, which a large arena would not earn back. */
-enum { LARGEST_PINNED_ARENA = 64 << 20 };
-
 #define CUDA_TRY(call, action)                                                                               \
     do {                                                                                                     \
         const cudaError_t error = (call);                                                                    \
@@ -24,15 +21,6 @@ static struct {
     int position;
     gpu_facts facts;
 } gpu = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-struct gpu_stream {
-    cudaStream_t handle;
-    cudaEvent_t sort_began, sort_ended;
-    char *arena;
-    bool pinned;
-    void *mirror, *workspace;
-    size_t workspace_size;
-};
 
 const char *gpu_toolkit_version(void) {
     static _Thread_local char text[32];
@@ -110,8 +98,16 @@ const gpu_facts *gpu_await(void) {
     return &gpu.facts;
 }
 
-static status allocate(void **memory, size_t size) {
-    const cudaError_t allocated = cudaMalloc(memory, size);
+/* Each thread has its own current device, and its own stream. */
+static status use_device(void) {
+    CUDA_TRY(cudaSetDevice(gpu.facts.index), "start");
+    return STATUS_OK;
+}
+
+status gpu_allocate(size_t size, char **memory) {
+    IN_STAGE(STAGE_GPU_START);
+    TRY(use_device());
+    const cudaError_t allocated = cudaMalloc((void **)memory, size);
     if (allocated == cudaSuccess)
         return STATUS_OK;
     *memory = NULL;
@@ -125,92 +121,64 @@ static status allocate(void **memory, size_t size) {
                     format_bytes((double)size).text, format_bytes((double)total).text);
     return fail(
         STATUS_FAILED,
-        "the GPU is out of memory: %s are needed and %s free; try a smaller --memory, or --device cpu",
+        "the GPU is out of memory: %s are needed and %s free; try a smaller --gpu-memory, or --device cpu",
         format_bytes((double)size).text, format_bytes((double)available).text);
 }
 
-static status prepare(gpu_stream *stream, size_t size) {
+void gpu_free(char *memory) {
+    if (memory && use_device() == STATUS_OK)
+        cudaFree(memory);
+}
+
+bool gpu_pin(char *memory, size_t size) {
     IN_STAGE(STAGE_GPU_START);
-    CUDA_TRY(cudaStreamCreateWithFlags(&stream->handle, cudaStreamNonBlocking), "create a stream");
-    CUDA_TRY(cudaEventCreate(&stream->sort_began), "create an event");
-    CUDA_TRY(cudaEventCreate(&stream->sort_ended), "create an event");
-    /* Copies work without pinning too, only more slowly. */
-    stream->pinned = size <= LARGEST_PINNED_ARENA && cudaHostRegister(stream->arena, size, 0) == cudaSuccess;
+    const bool pinned = use_device() == STATUS_OK && cudaHostRegister(memory, size, 0) == cudaSuccess;
     cudaGetLastError();
-    return allocate(&stream->mirror, size);
+    return pinned;
 }
 
-status gpu_stream_open(gpu_stream **stream, char *arena, size_t size, char **mirror) {
-    CUDA_TRY(cudaSetDevice(gpu.facts.index), "start");
-    if (!*stream) {
-        TRY_ALLOC(*stream = calloc(1, sizeof **stream));
-        (*stream)->arena = arena;
-        const status outcome = prepare(*stream, size);
-        if (outcome != STATUS_OK) {
-            gpu_stream_free(stream);
-            return outcome;
-        }
-    }
-    *mirror = (*stream)->mirror;
-    return STATUS_OK;
+void gpu_unpin(char *memory) {
+    if (use_device() == STATUS_OK)
+        cudaHostUnregister(memory);
 }
 
-void gpu_stream_free(gpu_stream **owner) {
-    gpu_stream *stream = *owner;
-    if (!stream)
-        return;
-    cudaSetDevice(gpu.facts.index);
-    if (stream->handle) {
-        cudaStreamSynchronize(stream->handle);
-        cudaStreamDestroy(stream->handle);
-    }
-    if (stream->sort_began)
-        cudaEventDestroy(stream->sort_began);
-    if (stream->sort_ended)
-        cudaEventDestroy(stream->sort_ended);
-    if (stream->pinned)
-        cudaHostUnregister(stream->arena);
-    cudaFree(stream->mirror);
-    cudaFree(stream->workspace);
-    free(stream);
-    *owner = NULL;
-}
-
-static status give_workspace(gpu_stream *stream, rowsort_job *job) {
-    size_t needed = 0;
-    if (rowsort_workspace_size(job, &needed) != ROWSORT_OK)
-        return fail(STATUS_FAILED, "%s", rowsort_last_error());
-    if (needed > stream->workspace_size) {
-        cudaFree(stream->workspace);
-        stream->workspace_size = 0;
-        needed += needed / 16; /* batches differ a little, and cudaFree stalls every stream */
-        TRY(allocate(&stream->workspace, needed));
-        stream->workspace_size = needed;
-    }
-    job->workspace = stream->workspace;
-    job->workspace_size = stream->workspace_size;
-    return STATUS_OK;
-}
-
-status gpu_sort(gpu_stream *stream, rowsort_job *job, const gpu_traffic *traffic) {
+status gpu_copy(const gpu_lines *lines, bool to_gpu) {
     IN_STAGE(STAGE_TRANSFER);
-    job->stream = stream->handle;
-    TRY(give_workspace(stream, job));
-    CUDA_TRY(cudaMemcpyAsync(stream->mirror, stream->arena, traffic->upload_end, cudaMemcpyHostToDevice,
-                             stream->handle),
-             "receive a batch");
-    CUDA_TRY(cudaEventRecord(stream->sort_began, stream->handle), "sort");
-    if (rowsort_sort(job) != ROWSORT_OK)
+    char *to = to_gpu ? lines->on_gpu : lines->on_host, *from = to_gpu ? lines->on_host : lines->on_gpu;
+    const enum cudaMemcpyKind kind = to_gpu ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+    const char *action = to_gpu ? "receive a batch" : "return a batch";
+    TRY(use_device());
+    CUDA_TRY(lines->count == 1 ? cudaMemcpyAsync(to, from, lines->width, kind, cudaStreamPerThread)
+                               : cudaMemcpy2DAsync(to, to_gpu ? lines->gpu_step : lines->host_step, from,
+                                                   to_gpu ? lines->host_step : lines->gpu_step, lines->width,
+                                                   lines->count, kind, cudaStreamPerThread),
+             action);
+    CUDA_TRY(cudaStreamSynchronize(cudaStreamPerThread), action);
+    return STATUS_OK;
+}
+
+static rowsort_job on_this_gpu(const rowsort_job *job) {
+    rowsort_job moved = *job;
+    moved.device = ROWSORT_GPU;
+    moved.stream = cudaStreamPerThread;
+    moved.threads = 0;
+    return moved;
+}
+
+status gpu_workspace_size(const rowsort_job *job, size_t *size) {
+    const rowsort_job moved = on_this_gpu(job);
+    TRY(use_device());
+    return rowsort_workspace_size(&moved, size) == ROWSORT_OK
+               ? STATUS_OK
+               : fail(STATUS_FAILED, "%s", rowsort_last_error());
+}
+
+status gpu_sort(const rowsort_job *job, const char **method) {
+    IN_STAGE(STAGE_SORT);
+    const rowsort_job moved = on_this_gpu(job);
+    TRY(use_device());
+    if (rowsort_method(&moved, method) != ROWSORT_OK || rowsort_sort(&moved) != ROWSORT_OK)
         return fail(STATUS_FAILED, "the GPU failed to sort: %s", rowsort_last_error());
-    CUDA_TRY(cudaEventRecord(stream->sort_ended, stream->handle), "sort");
-    CUDA_TRY(cudaMemcpyAsync(
-                 stream->arena + traffic->download_begin, (char *)stream->mirror + traffic->download_begin,
-                 traffic->download_end - traffic->download_begin, cudaMemcpyDeviceToHost, stream->handle),
-             "return a batch");
-    CUDA_TRY(cudaStreamSynchronize(stream->handle), "sort");
-    float milliseconds = 0;
-    CUDA_TRY(cudaEventElapsedTime(&milliseconds, stream->sort_began, stream->sort_ended), "time the sort");
-    stage_add(STAGE_SORT, milliseconds / 1e3);
-    stage_add(STAGE_TRANSFER, -milliseconds / 1e3);
+    CUDA_TRY(cudaStreamSynchronize(cudaStreamPerThread), "sort");
     return STATUS_OK;
 }

@@ -9,13 +9,12 @@ static size_t call_size(size_t field_count) {
     return sizeof(library_call) + field_count * sizeof(rowsort_field);
 }
 
-status library_begin(buffer *space, const thread_buffers *buffers, size_t most_fields, library_call **call) {
+status library_begin(buffer *space, char *arena, size_t most_fields, library_call **call) {
     /* Measuring reads no buffer, so any aligned address can stand for the arena. */
     static _Alignas(256) char no_arena[1];
     TRY(buffer_reserve(space, call_size(most_fields)));
     library_call *made = *call = (library_call *)space->data;
-    made->arena = buffers ? buffers->arena : no_arena;
-    made->arena_size = buffers ? buffers->arena_size : 0;
+    made->arena = arena ? arena : no_arena;
     made->job = (rowsort_job){.struct_size = sizeof made->job, .keys = made->keys, .fields = made->fields};
     return STATUS_OK;
 }
@@ -44,21 +43,15 @@ static void *mirrored(const library_call *call, const void *in_arena, char *mirr
     return in_arena ? mirror + ((uintptr_t)in_arena - (uintptr_t)call->arena) : NULL;
 }
 
-/* The call may have come from another process, so its pointers into itself are set too. */
 static void point_at_mirror(library_call *call, char *mirror) {
     rowsort_job *job = &call->job;
-    job->device = ROWSORT_GPU;
-    job->keys = call->keys;
-    job->fields = call->fields;
     job->offsets = mirrored(call, job->offsets, mirror);
     job->output_offsets = mirrored(call, job->output_offsets, mirror);
     job->indices = mirrored(call, job->indices, mirror);
     job->results = mirrored(call, job->results, mirror);
-    job->quantiles = job->quantiles ? (const double *)call->fields : NULL;
     for (size_t k = 0; k < job->key_count; k++) {
         call->keys[k].input = mirrored(call, call->keys[k].input, mirror);
         call->keys[k].output = mirrored(call, call->keys[k].output, mirror);
-        call->keys[k].gaps = call->gaps[k];
     }
     for (rowsort_field *field = call->fields; field < call->fields + job->field_count; field++) {
         field->input = mirrored(call, field->input, mirror);
@@ -70,51 +63,55 @@ static status library_status(rowsort_status outcome) {
     return outcome == ROWSORT_OK ? STATUS_OK : fail(STATUS_FAILED, "cannot sort: %s", rowsort_last_error());
 }
 
-static status note_method(const rowsort_job *job, thread_buffers *buffers) {
-    const char *method;
-    TRY(library_status(rowsort_method(job, &method)));
-    buffers_note_method(buffers, method);
-    return STATUS_OK;
-}
-
 status library_cpu_workspace(library_call *call, int threads, size_t *size) {
     call->job.threads = threads;
     return library_status(rowsort_workspace_size(&call->job, size));
 }
 
-static status run_on_cpu(library_call *call, thread_buffers *buffers) {
+static status sort_on_cpu(const rowsort_job *job, const char **method) {
     IN_STAGE(STAGE_SORT);
-    rowsort_job *job = &call->job;
-    TRY(library_cpu_workspace(call, buffers->batch_threads, &job->workspace_size));
-    TRY(note_method(job, buffers));
-    TRY(buffer_reserve(&buffers->workspace, job->workspace_size));
-    job->workspace = buffers->workspace.data;
-    counter_add(COUNTER_CPU_BATCHES, 1);
+    TRY(library_status(rowsort_method(job, method)));
     return library_status(rowsort_sort(job));
 }
 
-static status run_on_gpu(library_call *call, thread_buffers *buffers) {
-    char *mirror;
-    TRY(gpu_stream_open(&buffers->stream, buffers->arena, buffers->arena_size, &mirror));
-    point_at_mirror(call, mirror);
-    TRY(note_method(&call->job, buffers));
-    buffers->used_gpu = true;
-    counter_add(COUNTER_GPU_BATCHES, 1);
-    return gpu_sort(buffers->stream, &call->job, &call->traffic);
+status library_run_in_place(const library_call *call, bool on_gpu, thread_buffers *buffers) {
+    const char *method;
+    TRY(on_gpu ? gpu_sort(&call->job, &method) : sort_on_cpu(&call->job, &method));
+    counter_add(on_gpu ? COUNTER_GPU_BATCHES : COUNTER_CPU_BATCHES, 1);
+    buffers->used_gpu |= on_gpu;
+    buffers_note_method(buffers, method);
+    return STATUS_OK;
 }
 
-status library_run_relayed(void *received, thread_buffers *buffers) {
-    library_call *call = received;
-    TRY(buffers_reserve(buffers, call->arena_size));
-    return run_on_gpu(call, buffers);
+static status run_on_cpu(library_call *call, thread_buffers *buffers) {
+    TRY(library_cpu_workspace(call, buffers->batch_threads, &call->job.workspace_size));
+    TRY(buffer_reserve(&buffers->workspace, call->job.workspace_size));
+    call->job.workspace = buffers->workspace.data;
+    return library_run_in_place(call, false, buffers);
+}
+
+static status copy_range(const thread_buffers *buffers, size_t begin, size_t end, bool to_gpu) {
+    return gpu_copy(
+        &(gpu_lines){buffers->mirror + begin, buffers->arena + begin, .width = end - begin, .count = 1},
+        to_gpu);
+}
+
+static status run_on_gpu(library_call *call, thread_buffers *buffers) {
+    const gpu_traffic *traffic = &call->traffic;
+    if (!buffers->mirror)
+        device_move_near();
+    TRY(gpu_workspace_size(&call->job, &call->job.workspace_size));
+    TRY(buffers_reserve_mirror(buffers, buffers->arena_size + call->job.workspace_size));
+    buffers_pin(buffers);
+    point_at_mirror(call, buffers->mirror);
+    call->job.workspace = buffers->mirror + buffers->arena_size;
+    TRY(copy_range(buffers, 0, traffic->upload_end, true));
+    TRY(library_run_in_place(call, true, buffers));
+    return copy_range(buffers, traffic->download_begin, traffic->download_end, false);
 }
 
 status library_run(library_call *call, thread_buffers *buffers) {
-    if (buffers->relay)
-        return buffers->relay(call, call_size(call->job.field_count + call->job.quantile_count));
     bool on_gpu;
     TRY(device_for_batch(buffers->gpu_claim, &on_gpu));
-    if (on_gpu && !buffers->stream)
-        device_move_near();
     return on_gpu ? run_on_gpu(call, buffers) : run_on_cpu(call, buffers);
 }

@@ -18,7 +18,6 @@ typedef struct file_queue {
     uint64_t *deferred;
     int threads;
     progress meter;
-    device_trial trial;
 
     pthread_mutex_t lock;
     size_t next, turn;
@@ -75,12 +74,6 @@ static status prepare_queue(file_queue *queue) {
     return count > 1 || options->run.dry_run ? device_require() : STATUS_OK;
 }
 
-static status consider_device(void *context) {
-    const file_queue *queue = context;
-    device_consider(&queue->trial, queue->meter.done);
-    return STATUS_OK;
-}
-
 static status list_folders(pool *owner, const text_list *paths, text_list *folders) {
     for (size_t i = 0; i < paths->count; i++) {
         const char *folder = path_folder(owner, paths->items[i]);
@@ -122,11 +115,9 @@ static status run_small_files(file_queue *queue) {
     const uint64_t fitting = min_u64(MOST_HELPERS, max_u64(1, process->share.memory / SMALLEST_HELPER_SHARE));
     queue->threads = (int)min_u64(min_u64((uint64_t)process->share.threads, fitting), per_rank);
     counter_raise(COUNTER_BUSY_THREADS, (uint64_t)queue->threads);
-    ranks_broadcast(&process->world, &small_bytes, sizeof small_bytes);
-    queue->trial = device_trial_begin(per_rank, small_bytes / (uint64_t)process->world.size, queue->threads);
     queue->meter = progress_begin("sorting small files", small_count, 0, small_bytes);
-    const status outcome = threads_run(&process->world, &(thread_task){sort_small_files, consider_device,
-                                                                       queue, queue->threads, &queue->meter});
+    const status outcome = threads_run(
+        &process->world, &(thread_task){sort_small_files, NULL, queue, queue->threads, &queue->meter});
     ranks_sum(&process->world, queue->deferred, (int)count);
     return outcome;
 }

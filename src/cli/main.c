@@ -13,6 +13,7 @@
 #include "job/same_files.h"
 #include "runtime/crash.h"
 #include "runtime/gpu_choice.h"
+#include "runtime/nodes.h"
 #include "runtime/signals.h"
 #include "store/spill.h"
 
@@ -49,7 +50,8 @@ static void choose_device(const command_options *options) {
     const char *name = options->run.device;
     device_choose(strcmp(name, "gpu") == 0    ? DEVICE_GPU
                   : strcmp(name, "auto") == 0 ? DEVICE_AUTO
-                                              : DEVICE_CPU);
+                                              : DEVICE_CPU,
+                  options->run.gpu_memory);
 }
 
 /* The disk delivers the first batches while MPI starts. */
@@ -85,7 +87,16 @@ static status check_same_inputs(const command_options *options, process_state *p
     return check_same_files(&workers, &options->run.inputs);
 }
 
-static status run_command(const command_options *options, process_state *process) {
+static status find_whether_scratch_is_local(command_options *options, process_state *process) {
+    const status shared = nodes_check_shared(&process->world, options->run.scratch);
+    if (shared != STATUS_BAD_INPUT)
+        return shared;
+    process->local_scratch = options->run.scratch;
+    options->run.scratch = NULL;
+    return STATUS_OK;
+}
+
+static status run_command(command_options *options, process_state *process) {
     const rank_group *world = &process->world;
     progress_set_quiet(options->run.quiet);
     process->share = resources_find(world, options->run.threads, options->run.memory);
@@ -94,6 +105,8 @@ static status run_command(const command_options *options, process_state *process
     if (options->verb == COMMAND_INSPECT)
         return command_inspect(options, process);
     TRY(say_once(world, check_same_inputs(options, process)));
+    if (options->run.scratch)
+        TRY(say_once(world, find_whether_scratch_is_local(options, process)));
     const status outcome = options->verb == COMMAND_SORT     ? command_sort(options, process)
                            : options->verb == COMMAND_VERIFY ? command_verify(options, process)
                                                              : command_generate(options, process);
@@ -103,7 +116,7 @@ static status run_command(const command_options *options, process_state *process
 }
 
 /* MPI starts even for bad options, so that only one rank speaks of them. */
-static status run_ranks(const command_options *options, status parsed, double began) {
+static status run_ranks(command_options *options, status parsed, double began) {
     prepare_process(options);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
     const saved_message complaint = status_save_message();

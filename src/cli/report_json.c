@@ -35,6 +35,7 @@ static json_t *describe_file(const file_result *file) {
     set_count(object, "bytes", file->bytes);
     set_text(object, "route", file->route);
     set_flag(object, "used_scratch", file->used_scratch);
+    set_text(object, "waited_in", waiting_place_name(file->passes.waited_in));
     set_count(object, "units", file->units);
     set_count(object, "resumed_units", file->resumed_units);
     set_count(object, "exchanged_bytes", file->passes.exchanged_bytes);

@@ -90,6 +90,15 @@ static const char *describe_moves(pool *scope, const run_report *report) {
                  : pool_format(scope, "; in %s, %s", first->input, first->outline);
 }
 
+/* The slowest place that any file needed. */
+static const char *describe_waiting(pool *scope, const run_report *report) {
+    waiting_place place = WAITS_NOWHERE;
+    for (size_t i = 0; i < report->files.count; i++)
+        if (report->files.items[i].passes.waited_in > place)
+            place = report->files.items[i].passes.waited_in;
+    return place == WAITS_NOWHERE ? "" : pool_format(scope, "; data waited in %s", waiting_place_name(place));
+}
+
 void print_summary(const run_report *report) {
     SCOPED_POOL(scope);
     const command_options *options = report->options;
@@ -126,12 +135,12 @@ void print_summary(const run_report *report) {
                              ? pool_format(&scope, " of %s record%s", format_count(report->elements).text,
                                            plural(report->elements))
                              : "";
-    const char *moves = describe_moves(&scope, report);
+    const char *moves = describe_moves(&scope, report), *waiting = describe_waiting(&scope, report);
     const double bytes = (double)report->bytes;
-    remark("%s %s row%s%s%s, %s, in %.2f s (%s/s) with %s%s; slowest stage: %s", verb,
+    remark("%s %s row%s%s%s, %s, in %.2f s (%s/s) with %s%s%s; slowest stage: %s", verb,
            format_count(report->rows).text, plural(report->rows), length ? length : "", files ? files : "",
            format_bytes(bytes).text, report->seconds, format_bytes(bytes / report->seconds).text, devices,
-           moves ? moves : "", stage_name(report->limiting_stage));
+           moves ? moves : "", waiting ? waiting : "", stage_name(report->limiting_stage));
 }
 
 void print_ranks(const run_report *report) {

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "batch/device.h"
-#include "batch/library.h"
 #include "runtime/signals.h"
 
 enum { MILLISECONDS_BETWEEN_STOP_CHECKS = 50 };
@@ -26,9 +25,9 @@ static status list_arguments(pool *owner, const run_settings *settings, const ch
 }
 
 /* Not fork: some MPI networks forbid it, and other threads may hold locks. The child gets the socket as
- * `child_socket` and the arena as the next descriptor. Those must be new numbers: before glibc 2.29, a
+ * `child_socket`, which must be a new number: before glibc 2.29, a
  * descriptor that is duplicated onto itself is still closed on exec. */
-static status spawn(const text_list *arguments, int socket, int arena_file, int child_socket, pid_t *pid) {
+static status spawn(const text_list *arguments, int socket, int child_socket, pid_t *pid) {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t held_back; /* until the helper has its handlers */
@@ -38,8 +37,6 @@ static status spawn(const text_list *arguments, int socket, int arena_file, int 
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawnattr_setsigmask(&attributes, &held_back);
     int error = posix_spawn_file_actions_adddup2(&files, socket, child_socket);
-    if (error == 0 && arena_file >= 0)
-        error = posix_spawn_file_actions_adddup2(&files, arena_file, child_socket + 1);
     if (error == 0)
         error =
             posix_spawn(pid, "/proc/self/exe", &files, &attributes, (char *const *)arguments->items, environ);
@@ -61,21 +58,16 @@ static int end_process(helper_process *helper) {
 
 static status launch(helper_process *helper, uint64_t memory) {
     SCOPED_POOL(scope);
-    const bool shares_arena = device_may_use_gpu();
     int ends[2];
-    if (shares_arena && !helper->buffers->shares_arena)
-        TRY(buffers_share_arena(helper->buffers, memory + CHUNK_ALLOWANCE));
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail(STATUS_FAILED, "%s", strerror(errno));
-    const int arena_file = shares_arena ? helper->buffers->arena_file : -1;
-    const int child_socket = (arena_file > ends[1] ? arena_file : ends[1]) + 1;
-    const char *descriptors =
-        pool_format(&scope, HELPER_SETTINGS, child_socket, shares_arena ? child_socket + 1 : -1, memory);
+    const int child_socket = ends[1] + 1;
+    const char *descriptors = pool_format(&scope, HELPER_SETTINGS, child_socket, memory);
     text_list arguments = {0};
     pid_t pid = 0;
     status outcome = list_arguments(&scope, helper->process->settings, descriptors, &arguments);
     if (outcome == STATUS_OK)
-        outcome = spawn(&arguments, ends[1], arena_file, child_socket, &pid);
+        outcome = spawn(&arguments, ends[1], child_socket, &pid);
     close(ends[1]);
     if (outcome != STATUS_OK) {
         close(ends[0]);
@@ -101,11 +93,7 @@ static status start(helper_process *helper, const file_job *job) {
 static status hand_over(helper_process *helper, const file_job *job) {
     if (!helper->pid)
         TRY(start(helper, job));
-    bool on_gpu;
-    TRY(device_for_batch(helper->buffers->gpu_claim, &on_gpu));
-    return channel_send_numbered(helper->socket,
-                                 on_gpu && helper->buffers->shares_arena ? MESSAGE_GPU_FILE : MESSAGE_FILE,
-                                 job->result.number, job->output_path);
+    return channel_send_numbered(helper->socket, MESSAGE_FILE, job->result.number, job->output_path);
 }
 
 /* Passes a stop on while it waits. */
@@ -137,12 +125,7 @@ static status serve_until_result(helper_process *helper, size_t *size) {
             return STATUS_OK;
         if (kind == MESSAGE_CRASH)
             return fail(STATUS_FAILED, "%s", helper->received.data);
-        if (kind == MESSAGE_TOTALS) {
-            add_totals(helper, (const helper_totals *)helper->received.data);
-            continue;
-        }
-        const status sorted = library_run_relayed(helper->received.data, helper->buffers);
-        TRY(channel_send_numbered(helper->socket, MESSAGE_SORTED, sorted, status_message()));
+        add_totals(helper, (const helper_totals *)helper->received.data);
     }
 }
 
@@ -184,6 +167,7 @@ static status report_lost_helper(helper_process *helper, const file_job *job) {
 
 status helper_sort(helper_process *helper, file_job *job) {
     static atomic_bool warned;
+    helper->unavailable |= device_insists(); /* a CUDA context in each helper would cost more than it saves */
     if (!helper->unavailable && hand_over(helper, job) != STATUS_OK) {
         helper->unavailable = true;
         if (!atomic_exchange(&warned, true))

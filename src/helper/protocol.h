@@ -8,19 +8,16 @@
 
 /* A helper's arguments: this name, HELPER_SETTINGS, and then the rank's own. */
 #define HELPER_NAME "rowsort-helper"
-/* The descriptors of its socket and of the arena, which is -1 on the CPU, and its memory budget. */
-#define HELPER_SETTINGS "%d %d %" PRIu64
+/* The descriptor of its socket, and its memory budget. */
+#define HELPER_SETTINGS "%d %" PRIu64
 
 typedef enum message_kind {
-    MESSAGE_READY,    /* from the helper, once */
-    MESSAGE_FILE,     /* to it: the input's number, a space, and the output's path */
-    MESSAGE_GPU_FILE, /* the same, for a file whose batches go to the GPU */
-    MESSAGE_BATCH,    /* from it: a library_call on the shared arena */
-    MESSAGE_SORTED,   /* to it: the batch's status, a space, and that status's message */
-    MESSAGE_TOTALS,   /* from it, after each file: helper_totals */
-    MESSAGE_RESULT,   /* from it, after that: the file's packed result, or nothing if the file is too large */
-    MESSAGE_CRASH,    /* from it, as it ends: why */
-    MESSAGE_PEAK      /* from it, once the rank has no more to say: its peak memory */
+    MESSAGE_READY,  /* from the helper, once */
+    MESSAGE_FILE,   /* to it: the input's number, a space, and the output's path */
+    MESSAGE_TOTALS, /* from it, after each file: helper_totals */
+    MESSAGE_RESULT, /* from it, after that: the file's packed result, or nothing if the file is too large */
+    MESSAGE_CRASH,  /* from it, as it ends: why */
+    MESSAGE_PEAK    /* from it, once the rank has no more to say: its peak memory */
 } message_kind;
 
 typedef struct helper_totals {

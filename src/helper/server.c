@@ -9,16 +9,6 @@
 
 static int rank_socket;
 
-static status relay_to_rank(const void *call, size_t size) {
-    SCOPED_BUFFER(answer);
-    message_kind kind;
-    uint64_t outcome;
-    TRY(channel_send(rank_socket, MESSAGE_BATCH, call, size));
-    TRY(channel_receive(rank_socket, &kind, &answer, NULL));
-    status_set_message("%s", channel_split_numbered(&answer, &outcome));
-    return (status)outcome;
-}
-
 static void report_crash(const char *message) {
     channel_send(rank_socket, MESSAGE_CRASH, message, strlen(message));
 }
@@ -52,10 +42,8 @@ static status sort_files(process_state *process, folder_hold *place) {
     message_kind kind;
     TRY(h5_start());
     TRY(channel_send(rank_socket, MESSAGE_READY, NULL, 0));
-    while (channel_receive(rank_socket, &kind, &request, NULL) == STATUS_OK) {
-        process->buffers->relay = kind == MESSAGE_GPU_FILE ? relay_to_rank : NULL;
+    while (channel_receive(rank_socket, &kind, &request, NULL) == STATUS_OK)
         TRY(sort_file(process, &request, place));
-    }
     return STATUS_OK;
 }
 
@@ -67,8 +55,7 @@ void helper_serve(const sort_spec *spec, const run_settings *settings, const cha
     char *rest = NULL;
     rank_socket = (int)strtol(descriptors, &rest, 10);
     crash_report_to(report_crash);
-    const int arena_file = (int)strtol(rest, &rest, 10);
-    thread_buffers buffers = {.shares_arena = arena_file >= 0, .arena_file = arena_file};
+    thread_buffers buffers = {0};
     process_state process = {.spec = spec,
                              .settings = settings,
                              .share = {.threads = 1, .memory = strtoull(rest, NULL, 10)},

@@ -70,10 +70,14 @@ static void print_runs(const file_job *job, const char *folder) {
     print("  runs     %s of up to %s records a row, merged %s at a time in %d level%s\n",
           format_count(runs).text, format_count(set->geometry.run).text,
           format_count(set->geometry.fan_in).text, set->levels, plural((uint64_t)set->levels));
-    const uint64_t places = job->fit.runs_in_memory ? (uint64_t)job->resources.ranks->size : 1;
+    const waiting_place place = job->fit.place;
+    const uint64_t places = place == WAITS_IN_SHARED_SCRATCH ? 1 : (uint64_t)job->resources.ranks->size;
     const amount_text bytes = format_bytes((double)store_peak_bytes(&job->plan, set, places));
-    if (job->fit.runs_in_memory)
-        print("  scratch  none for the runs, which take %s of each rank's memory\n", bytes.text);
+    if (place < WAITS_IN_LOCAL_SCRATCH)
+        print("  scratch  none for the runs, which take %s of each rank's %s\n", bytes.text,
+              waiting_place_name(place));
+    else if (place == WAITS_IN_LOCAL_SCRATCH)
+        print("  scratch  %s for each rank in %s, for the runs\n", bytes.text, job->resources.local_scratch);
     else
         print("  scratch  %s in %s, for the runs\n", bytes.text, folder);
 }
@@ -95,9 +99,13 @@ static status print_plan(file_job *job) {
         print("  rows     %s of %s elements, along axis %d\n", format_count(plan->survey.rows).text,
               format_count(plan->survey.longest).text, plan->axis);
     TRY(print_targets(plan));
-    print("  batches  %s, for %s, up to %d at once on each rank\n",
-          format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
-          format_bytes((double)plan_bytes(plan)).text, job->fit.threads);
+    if (schedule->resident)
+        print("  batches  one on each rank, for %s, in its %s\n", format_bytes((double)plan_bytes(plan)).text,
+              waiting_place_name(job->fit.place));
+    else
+        print("  batches  %s, for %s, up to %d at once on each rank\n",
+              format_count(box_volume(&schedule_sort_pass(schedule)->tiles)).text,
+              format_bytes((double)plan_bytes(plan)).text, job->fit.threads);
     print("  memory   %s for each batch\n", format_bytes((double)memory_per_thread(&job->fit.needs)).text);
     print("  route    %s: %s\n", schedule->route->name, schedule->route->description);
     print_passes(schedule);
@@ -106,6 +114,8 @@ static status print_plan(file_job *job) {
         print_steps(plan, folder);
     if (has_long_rows(schedule))
         print_runs(job, folder);
+    if (schedule->resident)
+        print("  waits    in %s, from reading to writing\n", waiting_place_name(job->fit.place));
     if (schedule_is_staged(schedule))
         print("  scratch  %s in %s, since the chunks cross too many rows\n",
               format_bytes((double)schedule->scratch_size).text, folder);
@@ -122,5 +132,6 @@ static status schedule_and_print(void *context, int thread) {
 }
 
 status job_print_plan(file_job *job) {
+    TRY(job_claim_gpu(job));
     return threads_run_on_root(job->resources.ranks, schedule_and_print, job);
 }

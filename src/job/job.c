@@ -2,6 +2,7 @@
 #include "job/job.h"
 
 #include "base/stage.h"
+#include "batch/device.h"
 #include "job/same_files.h"
 #include "plan/offsets.h"
 #include "plan/outline.h"
@@ -26,7 +27,8 @@ file_job job_for_world(process_state *process, const char *input_path, const cha
     return (file_job){.process = process,
                       .spec = process->spec,
                       .settings = process->settings,
-                      .resources = {&process->world, process->share.threads, process->buffers, memory},
+                      .resources = {&process->world, process->share.threads, process->buffers, memory,
+                                    .local_scratch = process->local_scratch},
                       .place = &process->place,
                       .began = clock_seconds(),
                       .input_path = input_path,
@@ -35,9 +37,36 @@ file_job job_for_world(process_state *process, const char *input_path, const cha
 
 schedule_request job_request(const file_job *job) {
     return (schedule_request){.memory = job->resources.memory,
+                              .gpu_memory = job->resources.gpu_memory,
                               .batch_size = job->settings->batch_size,
                               .ranks = job->resources.ranks->size,
                               .threads = job->resources.threads};
+}
+
+static status find_whether_data_waits(const file_job *job, bool *waits) {
+    IN_STAGE(STAGE_PLAN);
+    const schedule_request request = job_request(job);
+    sort_schedule on_cpu;
+    *waits = rows_are_long(&job->plan, &request);
+    if (*waits || job->plan.uneven)
+        return STATUS_OK;
+    TRY(schedule_choose(&job->plan, &request, &on_cpu));
+    *waits = on_cpu.resident || schedule_is_staged(&on_cpu);
+    return STATUS_OK;
+}
+
+status job_claim_gpu(file_job *job) {
+    const rank_group *ranks = job->resources.ranks;
+    job->resources.gpu_memory = 0;
+    if (ranks->one_thread || job->plan.key_count == 0 ||
+        !ranks_min(ranks, device_would_pay(job_bytes(&job->plan) / (uint64_t)ranks->size)))
+        return STATUS_OK;
+    bool waits = false;
+    ON_ROOT(ranks, find_whether_data_waits(job, &waits));
+    ranks_broadcast(ranks, &waits, sizeof waits);
+    if (waits)
+        job->resources.gpu_memory = ranks_min(ranks, device_budget());
+    return STATUS_OK;
 }
 
 static status survey(void *context, int thread) {
@@ -80,7 +109,8 @@ static void add_result(file_job *job, status outcome) {
     result->seconds = clock_seconds() - job->began;
     result->warnings = plan->warnings;
     result->route = job->schedule.route ? job->schedule.route->name : result->route;
-    result->used_scratch |= schedule_is_staged(&job->schedule) || result->passes.runs_on_disk;
+    result->used_scratch |=
+        schedule_is_staged(&job->schedule) || result->passes.waited_in >= WAITS_IN_LOCAL_SCRATCH;
     result->units += job->step_units + job->schedule.unit_count;
     if (!result->skipped) {
         result->outline = outcome == STATUS_OK ? plan_outline(&job->owner, plan_as_described(plan)) : NULL;

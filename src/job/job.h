@@ -124,6 +124,8 @@ status job_complete_other_plan(const file_job *job, sort_plan *plan);
 status job_check_output(file_job *job);
 /* The same for an input that --in-place has already sorted. */
 status job_check_in_place(file_job *job);
+/* Sets resources.gpu_memory, if the job's data has to wait somewhere and the GPU would pay. */
+status job_claim_gpu(file_job *job);
 status job_print_plan(file_job *job);
 /* Takes the partial folder and runs the plan's steps there, if it has any. */
 status job_run_steps(file_job *job);

@@ -13,6 +13,7 @@
 /* The passes of all parts count as one. */
 static status add_passes(pool *owner, pass_totals *total, const pass_totals *added) {
     total->units += added->units;
+    total->waited_in = added->waited_in > total->waited_in ? added->waited_in : total->waited_in;
     total->spilled_bytes += added->spilled_bytes;
     total->exchanged_bytes += added->exchanged_bytes;
     for (const pass_time *time = added->times; time && time < added->times + added->time_count; time++) {

@@ -23,6 +23,7 @@ status parts_sort_joined(parts_run *run) {
                              .settings = &settings,
                              .world = outer->world,
                              .share = outer->share,
+                             .local_scratch = outer->local_scratch,
                              .buffers = outer->buffers};
     bool intact; /* if so, the job finds its own attribute there and is skipped */
     if (settings.resume && !settings.dry_run)

@@ -11,8 +11,9 @@ typedef struct process_state {
     const run_settings *settings;
     rank_group world;
     resources share;
-    thread_buffers *buffers; /* one for each thread */
-    folder_hold place;       /* for the jobs that all ranks share */
+    thread_buffers *buffers;   /* one for each thread */
+    folder_hold place;         /* for the jobs that all ranks share */
+    const char *local_scratch; /* --scratch, if each node has its own; the settings then have none */
     double began;
     text_list outputs; /* one for each input */
 

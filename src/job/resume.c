@@ -9,6 +9,18 @@
 #include "runtime/nodes.h"
 #include "store/spill.h"
 
+/* Its units are cut for a resident batch, so without room for one the job starts afresh. */
+static status check_room_for_resident(const file_job *job) {
+    const schedule_request request = job_request(job);
+    waiting_place place;
+    uint64_t bytes;
+    TRY(passes_place_resident(&job->plan, &job->schedule, &request, &place, &bytes));
+    if (place != WAITS_NOWHERE || !(job->schedule.resident || job->schedule.long_rows.geometry.on_gpu))
+        return STATUS_OK;
+    remark("%s starts over, since these ranks cannot hold what the stopped run's did", job->output_path);
+    return STATUS_DAMAGED;
+}
+
 static status choose_or_restore(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_PLAN);
@@ -20,7 +32,9 @@ static status choose_or_restore(void *context, int thread) {
     job->resume.resumable = job->resume.resumed = true;
     if (settings->resume)
         TRY(partial_read_plan(&job->owner, &job->partial, &text));
-    const status restored = text ? plan_file_restore(job, text) : STATUS_BAD_INPUT;
+    status restored = text ? plan_file_restore(job, text) : STATUS_BAD_INPUT;
+    if (restored == STATUS_OK)
+        restored = check_room_for_resident(job);
     if (restored != STATUS_BAD_INPUT && restored != STATUS_DAMAGED)
         return restored;
     if (text && restored == STATUS_BAD_INPUT && !settings->force)
@@ -126,6 +140,7 @@ static status join(file_job *job, const char *marker) {
 status job_begin(file_job *job) {
     const rank_group *ranks = job->resources.ranks;
     TOGETHER(ranks, describe_build(job));
+    TRY(job_claim_gpu(job));
     TRY(threads_run_on_root(ranks, choose_or_restore, job));
     ranks_broadcast(ranks, &job->resume.resumed, sizeof job->resume.resumed);
     TRY(schedule_share(ranks, &job->plan, &job->schedule));

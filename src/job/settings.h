@@ -14,7 +14,7 @@ typedef struct run_settings {
     bool in_place, force, no_sync;
 
     const char *device;
-    uint64_t threads, memory, batch_size; /* 0 for the default */
+    uint64_t threads, memory, gpu_memory, batch_size; /* 0 for the default */
     bool verify, resume, dry_run, quiet;
     const char *report, *scratch;
 } run_settings;

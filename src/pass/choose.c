@@ -12,6 +12,8 @@ enum {
     GOOD_CELL = 64 << 10,
     FEWEST_THREADS_FOR_SHARING = 4,
     LARGEST_SHARED_BATCH = 1 << 30, /* a signal waits for its sorting */
+    FEWEST_COPIED_PLACES = 128,
+    MANY_COPIES = 1 << 16,
     FEWEST_SHARDS = 128,
     SHARDS_PER_RANK = 32,
     LARGEST_SHARD = 1 << 30,
@@ -158,7 +160,70 @@ static status group_into_shards(const sort_plan *plan, const schedule_request *r
     return schedule_finish(plan, schedule);
 }
 
+bool rows_may_be_resident(const sort_plan *plan) {
+    return plan->key_count > 0 && !plan->uneven && !plan->spec.pad.count && job_bytes(plan) > 0 &&
+           box_volume(&plan->out_shape) > 0;
+}
+
+/* A copy to the GPU or to another rank costs as much for a few bytes as for many. */
+static bool copies_are_narrow(const sort_plan *plan, const sort_schedule *schedule, int ranks) {
+    for (const schedule_pass *pass = schedule->passes; pass < schedule->passes + schedule->pass_count;
+         pass++) {
+        if (pass->kind != &load_pass && pass->kind != &unload_pass)
+            continue;
+        const box strip = resident_strip(plan, &pass->shape, 0, ranks);
+        box tile = pass->shape;
+        memcpy(tile.count, pass->tile, sizeof tile.count);
+        const box part = box_intersect(&tile, &strip);
+        run_walk runs;
+        run_walk_start(&runs, &part, &strip, &tile);
+        if (runs.length < FEWEST_COPIED_PLACES && box_volume(&strip) / runs.length > MANY_COPIES)
+            return true;
+    }
+    return false;
+}
+
+/* A job that the CPU can do must not fail for want of host memory because there is a GPU. */
+static status take_if_it_fits(const sort_plan *plan, const schedule_request *request,
+                              const sort_schedule *better, sort_schedule *chosen) {
+    memory_needs needs;
+    TRY(passes_need_memory(plan, better, 1, &needs));
+    if (memory_fitting_threads(&needs, request->memory, 1) > 0)
+        *chosen = *better;
+    return STATUS_OK;
+}
+
+static status choose_gpu_runs(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
+    if (!request->gpu_memory || !has_long_rows(chosen) || !runs_may_be_resident(plan))
+        return STATUS_OK;
+    sort_schedule longer = {0};
+    TRY(runs_choose(plan, request, &longer));
+    TRY(runs_lengthen_on_gpu(plan, request, &longer));
+    TRY(try_tiles(plan, request, batch_bytes(plan, request), &longer));
+    return take_if_it_fits(plan, request, &longer, chosen);
+}
+
+/* Data that would wait anyway is sorted where it waits, if it fits. On the host, runs are quicker than one
+ * long sort, so there it only takes the place of a scratch file. */
+static status choose_resident(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
+    sort_schedule resident = {.resident = true};
+    waiting_place place;
+    uint64_t bytes;
+    if (!rows_may_be_resident(plan) || !(has_long_rows(chosen) || schedule_is_staged(chosen)))
+        return STATUS_OK;
+    TRY(try_tiles(plan, request, batch_bytes(plan, request), &resident));
+    TRY(passes_place_resident(plan, &resident, request, &place, &bytes));
+    if (place == WAITS_NOWHERE || (place == WAITS_IN_HOST && !schedule_is_staged(chosen)))
+        return STATUS_OK;
+    if ((place == WAITS_IN_HOST && request->ranks == 1) ||
+        !copies_are_narrow(plan, &resident, request->ranks))
+        TRY(take_if_it_fits(plan, request, &resident, chosen));
+    return STATUS_OK;
+}
+
 status schedule_choose(const sort_plan *plan, const schedule_request *request, sort_schedule *chosen) {
     TRY(choose_batches(plan, request, chosen));
+    TRY(choose_gpu_runs(plan, request, chosen));
+    TRY(choose_resident(plan, request, chosen));
     return chosen->route->groups_tiles ? group_into_shards(plan, request, chosen) : STATUS_OK;
 }

@@ -5,6 +5,7 @@
 #include "batch/keys.h"
 #include "pass/pass.h"
 #include "runtime/progress.h"
+#include "table/layout.h"
 #include "table/order.h"
 
 enum {
@@ -22,7 +23,7 @@ enum {
     PIECE_IN_MEMORY = 256,
     CACHED_PIECE = 4 << 10,
     UNCACHED_PIECE = 256 << 10,
-    LARGEST_FAN_IN = 2048, /* the split's work grows with its square */
+    LARGEST_FAN_IN = 4096, /* the split's work grows with its square */
     BLOCKS_PER_PIECE = 8   /* a slab sorts two blocks too many of each run, so this makes that a quarter */
 };
 /* A job of this size is unlikely to stay in the page cache, so small reads would cost it seeks. */
@@ -180,8 +181,7 @@ static uint64_t largest_fan_in(const chooser *state, const run_geometry *geometr
 
 /* Takes the fewest levels that the pieces allow, and then the smallest fan-in that needs no more. */
 static int choose_merges(const chooser *state, run_geometry *geometry) {
-    const uint64_t longest = state->plan->survey.longest, chunk = state->target_chunk;
-    geometry->slab = max_u64(chunk, geometry->run * 3 / 4 / chunk * chunk);
+    const uint64_t longest = state->plan->survey.longest;
     geometry->fan_in = largest_fan_in(state, geometry);
     const int levels = long_rows_levels(geometry, longest);
     geometry->fan_in = max_u64(2, (uint64_t)pow((double)divide_up(longest, geometry->run), 1.0 / levels));
@@ -189,6 +189,8 @@ static int choose_merges(const chooser *state, run_geometry *geometry) {
         geometry->fan_in++;
     geometry->block = max_u64(1, min_u64(geometry->slab / (BLOCKS_PER_PIECE * geometry->fan_in),
                                          LARGEST_BLOCK / element_weight(state->plan)));
+    if (geometry->on_gpu) /* a thread stores the blocks of a whole block of samples at a time */
+        geometry->block = max_u64(1, min_u64(geometry->block, geometry->slab / SAMPLES_PER_BLOCK));
     if (levels > 1)
         geometry->slab -= geometry->slab % geometry->block;
     return levels;
@@ -203,6 +205,8 @@ static int try_threads(chooser *state, int threads, run_geometry *geometry) {
     if (state->shortest_run * width > min_u64(elements, INT32_MAX))
         return 0;
     geometry->run = run_records(state, elements, width);
+    const uint64_t chunk = state->target_chunk;
+    geometry->slab = max_u64(chunk, geometry->run * 3 / 4 / chunk * chunk);
     return choose_merges(state, geometry);
 }
 
@@ -245,5 +249,38 @@ status runs_choose(const sort_plan *plan, const schedule_request *request, sort_
     /* Threads that write one file wait for each other, and every reader opens all files. */
     const uint64_t ranks = (uint64_t)request->ranks;
     geometry->files = ranks * max_u64(1, min_u64((uint64_t)request->threads, FILES_IN_ALL / ranks));
+    return STATUS_OK;
+}
+
+bool runs_may_be_resident(const sort_plan *plan) {
+    return rows_may_be_resident(plan) && plan->shape.dims == 1 && plan_sorts(plan);
+}
+
+static status longest_gpu_run(const sort_plan *plan, uint64_t budget, uint64_t *longest) {
+    uint64_t too_long =
+        min_u64(min_u64(plan->survey.longest, INT32_MAX / 2), budget / element_weight(plan) + 1);
+    for (*longest = 0; too_long - *longest > 1 + *longest / 256;) {
+        const uint64_t middle = (*longest + too_long) / 2;
+        uint64_t bytes;
+        TRY(resident_measure(plan, &(box){1, {0}, {middle}}, WAITS_IN_GPU, 1, &bytes));
+        *(bytes <= budget ? longest : &too_long) = middle;
+    }
+    return STATUS_OK;
+}
+
+status runs_lengthen_on_gpu(const sort_plan *plan, const schedule_request *request, sort_schedule *schedule) {
+    run_geometry *geometry = &schedule->long_rows.geometry;
+    /* Shorter runs are worth it if the finished ones can then stay on the GPU too, with their samples. */
+    const uint64_t ranks = (uint64_t)request->ranks, share = job_bytes(plan) / ranks / 10 * 11;
+    const uint64_t kept = share > request->memory / 2 && share <= request->gpu_memory / 10 * 9 ? share : 0;
+    uint64_t longest;
+    TRY(longest_gpu_run(plan, request->gpu_memory - kept, &longest));
+    const uint64_t run = divide_up(plan->survey.longest,
+                                   round_up(divide_up(plan->survey.longest, max_u64(1, longest)), ranks));
+    if (run < 2 * geometry->run || run > longest)
+        return STATUS_OK;
+    geometry->run = run;
+    geometry->on_gpu = true;
+    choose_merges(&(chooser){.plan = plan, .request = request, .schedule = schedule}, geometry);
     return STATUS_OK;
 }

@@ -77,5 +77,5 @@ static status pack_tile(unit_state *state, const box *tile) {
 }
 
 const pass_kind unpack_pass = {"unpack",    "unpacking", add_unpacking, tile_bytes,
-                               need_memory, unpack_tile, NULL};
-const pass_kind pack_pass = {"pack", "writing", add_packing, tile_bytes, need_memory, pack_tile, NULL};
+                               need_memory, unpack_tile, NULL,          false};
+const pass_kind pack_pass = {"pack", "writing", add_packing, tile_bytes, need_memory, pack_tile, NULL, false};

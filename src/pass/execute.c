@@ -196,20 +196,24 @@ static status run_step(executor *all, const schedule_pass *first, const schedule
         return STATUS_OK;
     const uint64_t units = all->end_unit - all->next_unit, mine = divide_up(pending, (uint64_t)ranks->size);
     const uint64_t bytes = plan_bytes(run->build->plan);
-    const int threads =
-        device_limit_threads((int)min_u64((uint64_t)run->fit.threads, mine), run->fit.needs.gpu);
+    const int most = first->kind->one_at_a_time ? 1 : (int)min_u64((uint64_t)run->fit.threads, mine);
+    const int threads = device_limit_threads(most, run->fit.needs.gpu);
     counter_raise(COUNTER_BUSY_THREADS, (uint64_t)threads);
     all->meter = progress_begin(first->kind->activity, units, units - pending, bytes);
     all->trial = device_trial_begin(mine, bytes / units * mine, threads);
     status outcome = ranks_agree(ranks, prepare_step(all, threads, &scope));
-    exchange_server server = {.regions = run->runs && run->runs->in_memory ? run->runs->regions : NULL};
+    exchange_server server = {0};
+    if (run->resident || (run->runs && store_is_held(run->runs)))
+        server.regions = holdings_as_regions(run->resident ? &run->resident->held : run->runs->holdings);
     if (run->files.leases_space && is_root(ranks))
         server.service = lease_service(run->build->leases);
     if (outcome == STATUS_OK)
         outcome = exchange_start(ranks, &server);
     if (outcome == STATUS_OK)
         outcome = threads_run(ranks, &(thread_task){run_units, tick, all, threads, &all->meter});
-    exchange_stop(&server);
+    const saved_message cause = status_save_message();
+    const status served = ranks_agree(ranks, exchange_stop(&server)); /* its failure causes the askers' */
+    outcome = served != STATUS_OK ? served : fail(outcome, "%s", cause.text);
     uint64_t done = all->meter.done;
     ranks_sum(ranks, &done, 1);
     run->totals->units += done;
@@ -259,7 +263,10 @@ status passes_execute(execution *run, bool journaled, pool *owner) {
         run->build->fresh_units +=
             !bit_is_set(run->done, unit) && schedule_pass_of_unit(run->build->schedule, unit)->writes_output;
     run_store runs;
+    resident_batch resident;
     status outcome = runs_open(run, &runs);
+    if (outcome == STATUS_OK)
+        outcome = resident_open(run, &resident);
     if (outcome == STATUS_OK)
         outcome = run_steps(&all, owner);
     while (outcome == STATUS_FAILED) {
@@ -269,6 +276,9 @@ status passes_execute(execution *run, bool journaled, pool *owner) {
         outcome = run_steps(&all, owner);
     }
     runs_close(run);
+    resident_close(run);
+    if (schedule_is_staged(run->build->schedule))
+        run->totals->waited_in = WAITS_IN_SHARED_SCRATCH;
     run->log = NULL;
     if (!run->build->schedule->route->finish)
         return outcome;

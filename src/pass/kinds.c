@@ -1,7 +1,7 @@
 #include "pass/pass.h"
 
 /* In the order in which they run. Stored journals number their units in this order. */
-static const pass_kind *const kinds[] = {&unpack_pass, &runs_pass, &sort_pass, &pack_pass};
+static const pass_kind *const kinds[] = {&unpack_pass, &runs_pass, &load_pass, &sort_pass, &pack_pass};
 
 status passes_list(const sort_plan *plan, sort_schedule *schedule) {
     schedule->pass_count = 0;

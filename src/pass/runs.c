@@ -82,23 +82,25 @@ status runs_open(execution *run, run_store *store) {
         return STATUS_OK;
     }
     const bool takes_over = count_done(run, first, end) > 0;
+    const waiting_place place = takes_over ? WAITS_IN_SHARED_SCRATCH : run->fit.place;
     *store = (run_store){.plan = build->plan,
                          .set = &schedule->long_rows,
                          .ranks = build->ranks,
                          .partial = build->partial,
                          .seed = build->run,
-                         .in_memory = ranks_min(build->ranks, run->fit.runs_in_memory && !takes_over),
+                         .place = (waiting_place)~ranks_min(build->ranks, ~(uint64_t)place),
+                         .local_scratch = run->resources.local_scratch,
                          .taken_over = takes_over};
     store_prepare(store);
     run->runs = store;
-    ON_ROOT(build->ranks, store->in_memory ? disown_disk(run) : prepare_disk(run, takes_over));
-    return store->in_memory ? STATUS_OK : nodes_check_spill(build->ranks, build->partial->spill);
+    ON_ROOT(build->ranks, store_is_held(store) ? disown_disk(run) : prepare_disk(run, takes_over));
+    return store_is_held(store) ? STATUS_OK : nodes_check_spill(build->ranks, build->partial->spill);
 }
 
 status runs_recover(execution *run, status outcome) {
     run_store *store = run->runs;
     const output_build *build = run->build;
-    if (!store || ranks_min(build->ranks, !store->damaged) || store->in_memory)
+    if (!store || ranks_min(build->ranks, !store->damaged) || store_is_held(store))
         return outcome;
     const saved_message cause = status_save_message();
     ON_ROOT(build->ranks, write_since(build->partial, store->taken_over ? build->attempt : UINT_MAX));
@@ -121,7 +123,7 @@ void runs_close(execution *run) {
     ranks_sum(run->build->ranks, traffic, 2);
     run->totals->spilled_bytes += traffic[0];
     run->totals->exchanged_bytes += traffic[1];
-    run->totals->runs_on_disk |= !run->runs->in_memory;
+    run->totals->waited_in = run->runs->place;
     store_free(run->runs);
     run->runs = NULL;
 }

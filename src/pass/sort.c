@@ -5,7 +5,7 @@
 #include "target/target.h"
 
 static status add(const sort_plan *plan, sort_schedule *schedule) {
-    if (plan->key_count == 0)
+    if (plan->key_count == 0 || schedule->resident)
         return STATUS_OK;
     schedule->sort_pass = schedule->pass_count;
     for (size_t t = 0; t < plan->data_target_count; t++)
@@ -61,4 +61,4 @@ static status end(execution *run, const schedule_pass *pass, status outcome) {
                      : STATUS_OK;
 }
 
-const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile, end};
+const pass_kind sort_pass = {"sort", "sorting", add, tile_bytes, need_memory, run_tile, end, false};

@@ -44,6 +44,8 @@ json_t *schedule_choices(const sort_schedule *chosen) {
     json_t *choices =
         json_pack("{sb sb sb so}", "staged", chosen->staged_columns, "staged_targets", chosen->staged_targets,
                   "cells", !chosen->row_major_scratch, "passes", passes);
+    if (chosen->resident || chosen->long_rows.geometry.on_gpu)
+        json_object_set_new(choices, "resident", json_true());
     if (has_long_rows(chosen))
         json_object_set_new(
             choices, "runs",
@@ -60,6 +62,12 @@ static status read_choices(const sort_plan *plan, const json_t *choices, sort_sc
     /* In format 1, `staged` covers both. */
     schedule->staged_targets = staged_targets ? json_is_true(staged_targets) : schedule->staged_columns;
     schedule->row_major_scratch = !json_is_true(json_object_get(choices, "cells"));
+    const bool resident = json_is_true(json_object_get(choices, "resident"));
+    schedule->resident = resident && !runs;
+    schedule->long_rows.geometry.on_gpu = resident && runs;
+    if (resident &&
+        (runs ? !runs_may_be_resident(plan) : !rows_may_be_resident(plan) || schedule_is_staged(schedule)))
+        return fail(STATUS_BAD_INPUT, "its batches do not fit the input");
     if (runs && !read_runs(plan, runs, schedule))
         return fail(STATUS_BAD_INPUT, "its runs do not fit the input");
     TRY(passes_list(plan, schedule));

@@ -22,7 +22,9 @@ static const tiling_kind one_item_each = {NULL, is_sound, NULL, count, grid_owne
 
 static status add(const sort_plan *plan, sort_schedule *schedule) {
     for (int level = 0; level < schedule->long_rows.levels; level++) {
-        schedule_pass pass = {.kind = level == 0 ? &runs_pass : &merge_pass,
+        schedule_pass pass = {.kind = level > 0                             ? &merge_pass
+                                      : schedule->long_rows.geometry.on_gpu ? &gpu_runs_pass
+                                                                            : &runs_pass,
                               .tiling = &one_item_each,
                               .subject = (size_t)level,
                               .shape.dims = 1,
@@ -41,12 +43,21 @@ static status need_memory(const sort_plan *plan, const sort_schedule *schedule, 
         return table_run_memory(plan, set, batch_threads, needs);
     if (pass->kind == &merge_pass)
         return table_merge_memory(plan, set, (int)pass->subject - 1, batch_threads, needs);
-    table_cuts_memory(plan, set, needs);
+    if (pass->kind == &gpu_runs_pass)
+        table_gpu_run_memory(plan, set, needs);
+    else
+        table_cuts_memory(plan, set, needs);
     return STATUS_OK;
 }
 
 static status make_run(unit_state *state, const box *tile) {
     return table_make_run(state->run->runs, tile->start[0], state->run->columns, state->buffers);
+}
+
+static status make_gpu_run(unit_state *state, const box *tile) {
+    const execution *run = state->run;
+    return table_make_gpu_run(run->runs, tile->start[0], run->columns, run->resources.buffers,
+                              run->fit.threads);
 }
 
 static status make_cuts(unit_state *state, const box *tile) {
@@ -62,6 +73,10 @@ static status end_merging(execution *run, const schedule_pass *pass, status outc
     return store_discard_level(run->runs, (int)pass->subject - 1, run->resources.threads);
 }
 
-const pass_kind runs_pass = {"runs", "sorting runs", add, NULL, need_memory, make_run, runs_end_pass};
-const pass_kind split_pass = {"split", "splitting runs", NULL, NULL, need_memory, make_cuts, runs_end_pass};
-const pass_kind merge_pass = {"merge", "merging runs", NULL, NULL, need_memory, make_merged, end_merging};
+const pass_kind runs_pass = {"runs", "sorting runs", add, NULL, need_memory, make_run, runs_end_pass, false};
+const pass_kind gpu_runs_pass = {"runs",      "sorting runs", NULL,          NULL,
+                                 need_memory, make_gpu_run,   runs_end_pass, true};
+const pass_kind split_pass = {"split",     "splitting runs", NULL,          NULL,
+                              need_memory, make_cuts,        runs_end_pass, false};
+const pass_kind merge_pass = {"merge",     "merging runs", NULL,        NULL,
+                              need_memory, make_merged,    end_merging, false};

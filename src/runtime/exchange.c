@@ -1,5 +1,6 @@
 #include "runtime/exchange.h"
 
+#include <math.h>
 #include <mpi.h>
 #include <sched.h>
 #include <stdio.h>
@@ -14,13 +15,14 @@ enum {
     FIRST_REPLY_TAG = 3,
     REPLY_TAGS = 30000, /* MPI promises 32,767 */
     RANGES_PER_REQUEST = 256,
+    BYTES_PER_REQUEST = 1 << 20,
     MOST_PENDING = 16 /* the requests that a thread has open, and the replies that the server has */
 };
 #define LONGEST_SLEEP 200e-6
 
 /* Sent as bytes, without the unused ranges. */
 typedef struct request {
-    uint64_t region, reply_tag, count;
+    uint64_t region, into_region, tag, count;
     struct {
         uint64_t offset, size;
     } ranges[RANGES_PER_REQUEST];
@@ -32,9 +34,20 @@ typedef struct service_reply {
     char message[512];
 } service_reply;
 
-static int next_reply_tag(void) {
-    static atomic_uint next_tag;
-    return FIRST_REPLY_TAG + (int)(next_tag++ % REPLY_TAGS);
+/* Two ranks draw their tags apart, so data for a server and data from one must never have the same. */
+static int next_tag(bool for_server) {
+    static atomic_uint drawn;
+    return FIRST_REPLY_TAG + (int)(drawn++ % (REPLY_TAGS / 2)) * 2 + for_server;
+}
+
+/* MPI moves data only while it is being called, so a thread sleeps only once nothing has happened for a
+ * while. */
+static void pause_since(double last_work) {
+    const double idle = clock_seconds() - last_work;
+    if (idle < 10 * LONGEST_SLEEP)
+        sched_yield();
+    else
+        sleep_seconds(LONGEST_SLEEP);
 }
 
 /* Returns whether a question was waiting. Its asker is ready for the reply, so the sending cannot block. */
@@ -69,101 +82,148 @@ static MPI_Datatype describe_ranges(const request *wanted, const MPI_Aint *addre
     return type;
 }
 
-/* Starts a reply if a request is waiting. Call it with MPI locked. */
-static bool answer(const exchange_server *server, MPI_Request *reply) {
-    int waiting = 0;
-    MPI_Status sender;
-    MPI_Iprobe(MPI_ANY_SOURCE, REQUEST_TAG, MPI_COMM_WORLD, &waiting, &sender);
-    if (!waiting)
-        return false;
+/* A request that the server is at. */
+typedef struct open_request {
     request wanted;
-    MPI_Aint addresses[RANGES_PER_REQUEST];
-    MPI_Recv(&wanted, sizeof wanted, MPI_BYTE, sender.MPI_SOURCE, REQUEST_TAG, MPI_COMM_WORLD,
-             MPI_STATUS_IGNORE);
-    for (uint64_t i = 0; i < wanted.count; i++)
-        MPI_Get_address(server->regions[wanted.region] + wanted.ranges[i].offset, &addresses[i]);
-    MPI_Datatype type = describe_ranges(&wanted, addresses);
-    MPI_Isend(MPI_BOTTOM, 1, type, sender.MPI_SOURCE, (int)wanted.reply_tag, MPI_COMM_WORLD, reply);
-    MPI_Type_free(&type);
-    return true;
-}
+    MPI_Request transfer;
+    char *staged; /* its ranges, one after the other, where MPI cannot reach the region */
+    bool is_open, is_staged;
+} open_request;
 
-/* MPI moves data only while it is being called, so this sleeps only when no reply is under way. */
-static status serve(void *context, int thread) {
-    (void)thread;
-    exchange_server *server = context;
-    MPI_Request replies[MOST_PENDING];
-    int pending = 0;
-    for (double last_work = clock_seconds(); pending > 0 || !server->thread.cancelled;) {
-        const bool answered = server->service.answer && answer_question(&server->service);
-        mpi_lock();
-        while (server->regions && pending < MOST_PENDING && answer(server, &replies[pending]))
-            pending++;
-        const bool busy = pending > 0 || answered;
-        for (int r = pending - 1, done; r >= 0; r--) {
-            MPI_Test(&replies[r], &done, MPI_STATUS_IGNORE);
-            if (done)
-                replies[r] = replies[--pending];
-        }
-        mpi_unlock();
-        const double now = clock_seconds(), idle = now - last_work;
-        if (busy) {
-            last_work = now;
-            sched_yield();
-        } else {
-            sleep_seconds(idle < 10 * LONGEST_SLEEP ? idle / 10 : LONGEST_SLEEP);
-        }
-    }
+static status move_staged(const exchange_regions *regions, const open_request *slot) {
+    const request *wanted = &slot->wanted;
+    char *data = slot->staged;
+    for (uint64_t i = 0; i < wanted->count; data += wanted->ranges[i++].size)
+        TRY(regions->move(regions->context, wanted->region, wanted->ranges[i].offset, data,
+                          wanted->ranges[i].size, wanted->into_region));
     return STATUS_OK;
 }
 
+/* Starts the transfer if a request is waiting. It does so even after a failure, or the asker would wait. */
+static status begin_request(const exchange_regions *regions, open_request *slot) {
+    request *wanted = &slot->wanted;
+    int waiting = 0;
+    MPI_Status sender;
+    mpi_lock();
+    MPI_Iprobe(MPI_ANY_SOURCE, REQUEST_TAG, MPI_COMM_WORLD, &waiting, &sender);
+    if (waiting)
+        MPI_Recv(wanted, sizeof *wanted, MPI_BYTE, sender.MPI_SOURCE, REQUEST_TAG, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+    mpi_unlock();
+    if (!waiting)
+        return STATUS_OK;
+    char *bytes = regions->bytes(regions->context, wanted->region), *staged = slot->staged;
+    slot->is_open = true;
+    slot->is_staged = !bytes;
+    const status outcome = !bytes && !wanted->into_region ? move_staged(regions, slot) : STATUS_OK;
+    MPI_Aint addresses[RANGES_PER_REQUEST];
+    mpi_lock();
+    for (uint64_t i = 0; i < wanted->count; staged += wanted->ranges[i++].size)
+        MPI_Get_address(bytes ? bytes + wanted->ranges[i].offset : staged, &addresses[i]);
+    MPI_Datatype type = describe_ranges(wanted, addresses);
+    if (wanted->into_region)
+        MPI_Irecv(MPI_BOTTOM, 1, type, sender.MPI_SOURCE, (int)wanted->tag, MPI_COMM_WORLD, &slot->transfer);
+    else
+        MPI_Isend(MPI_BOTTOM, 1, type, sender.MPI_SOURCE, (int)wanted->tag, MPI_COMM_WORLD, &slot->transfer);
+    MPI_Type_free(&type);
+    mpi_unlock();
+    return outcome;
+}
+
+static status advance_request(const exchange_regions *regions, open_request *slot) {
+    int done = 0;
+    mpi_lock();
+    MPI_Test(&slot->transfer, &done, MPI_STATUS_IGNORE);
+    mpi_unlock();
+    slot->is_open = !done;
+    return done && slot->is_staged && slot->wanted.into_region ? move_staged(regions, slot) : STATUS_OK;
+}
+
+static status serve(void *context, int thread) {
+    (void)thread;
+    exchange_server *server = context;
+    open_request slots[MOST_PENDING] = {0};
+    status outcome = STATUS_OK;
+    int open = 0;
+    for (double last_work = clock_seconds(); open > 0 || !server->thread.cancelled;) {
+        bool worked = server->service.answer && answer_question(&server->service), may_begin = true;
+        open = 0;
+        for (size_t s = 0; server->regions.bytes && s < MOST_PENDING; s++) {
+            const bool was_open = slots[s].is_open;
+            slots[s].staged = server->staging.data + s * BYTES_PER_REQUEST;
+            if (was_open)
+                outcome = status_worse(outcome, advance_request(&server->regions, &slots[s]));
+            else if (may_begin)
+                outcome = status_worse(outcome, begin_request(&server->regions, &slots[s]));
+            may_begin &= was_open || slots[s].is_open;
+            worked |= was_open != slots[s].is_open;
+            open += slots[s].is_open;
+        }
+        last_work = worked ? clock_seconds() : last_work;
+        if (open > 0 || worked)
+            pause_since(last_work);
+        else
+            sleep_seconds(fmin((clock_seconds() - last_work) / 10, LONGEST_SLEEP));
+    }
+    return outcome;
+}
+
 status exchange_start(const rank_group *ranks, exchange_server *server) {
-    const bool serves = ranks->size > 1 && (server->regions || (server->service.answer && is_root(ranks)));
+    const bool offers = ranks->size > 1 && server->regions.bytes;
+    TOGETHER(ranks,
+             offers ? buffer_reserve(&server->staging, (size_t)MOST_PENDING * BYTES_PER_REQUEST) : STATUS_OK);
+    const bool serves = offers || (ranks->size > 1 && server->service.answer);
     threads_start(&(thread_task){.run = serve, .context = server, .thread_count = serves}, &server->thread);
     return ranks_agree(ranks, threads_outcome(&server->thread));
 }
 
-void exchange_stop(exchange_server *server) {
+status exchange_stop(exchange_server *server) {
+    const bool ran = server->thread.threads != NULL;
     threads_join(&server->thread);
+    buffer_free(&server->staging);
+    return ran ? threads_outcome(&server->thread) : STATUS_OK;
 }
 
-/* Asks for the first ranges, as far as they are one rank's, and returns how many that is. */
-static size_t ask(size_t region, const remote_range *ranges, size_t count, request *wanted,
-                  MPI_Request pending[2]) {
-    const int tag = next_reply_tag();
+/* Asks for the first ranges, as far as they are one rank's, and returns how many it has used up. */
+static size_t ask(remote_range *ranges, size_t count, request *wanted, MPI_Request pending[2]) {
+    const int tag = next_tag(wanted->into_region), rank = ranges->rank;
     MPI_Aint addresses[RANGES_PER_REQUEST];
-    size_t taken = 0;
+    size_t used = 0, room = BYTES_PER_REQUEST;
     mpi_lock();
-    for (; taken < min_u64(count, RANGES_PER_REQUEST) && ranges[taken].rank == ranges->rank; taken++) {
-        wanted->ranges[taken].offset = ranges[taken].offset;
-        wanted->ranges[taken].size = ranges[taken].size;
-        MPI_Get_address(ranges[taken].to, &addresses[taken]);
+    for (wanted->count = 0;
+         wanted->count < RANGES_PER_REQUEST && room > 0 && used < count && ranges[used].rank == rank;
+         wanted->count++) {
+        remote_range *range = &ranges[used];
+        const size_t size = min_u64(range->size, room);
+        wanted->ranges[wanted->count].offset = range->offset;
+        wanted->ranges[wanted->count].size = size;
+        MPI_Get_address(range->here, &addresses[wanted->count]);
+        *range = (remote_range){rank, range->offset + size, range->size - size, range->here + size};
+        room -= size;
+        used += range->size == 0;
     }
-    wanted->region = region;
-    wanted->reply_tag = (uint64_t)tag;
-    wanted->count = taken;
+    wanted->tag = (uint64_t)tag;
     MPI_Datatype type = describe_ranges(wanted, addresses);
-    MPI_Irecv(MPI_BOTTOM, 1, type, ranges->rank, tag, MPI_COMM_WORLD, &pending[0]);
+    if (wanted->into_region) /* it ends only once the server has begun, and so will finish before it stops */
+        MPI_Issend(MPI_BOTTOM, 1, type, rank, tag, MPI_COMM_WORLD, &pending[0]);
+    else
+        MPI_Irecv(MPI_BOTTOM, 1, type, rank, tag, MPI_COMM_WORLD, &pending[0]);
     MPI_Type_free(&type);
-    const size_t size = offsetof(request, ranges) + taken * sizeof *wanted->ranges;
-    MPI_Isend(wanted, (int)size, MPI_BYTE, ranges->rank, REQUEST_TAG, MPI_COMM_WORLD, &pending[1]);
+    const size_t size = offsetof(request, ranges) + wanted->count * sizeof *wanted->ranges;
+    MPI_Isend(wanted, (int)size, MPI_BYTE, rank, REQUEST_TAG, MPI_COMM_WORLD, &pending[1]);
     mpi_unlock();
-    return taken;
+    return used;
 }
 
 static void await_all(MPI_Request *pending, int count) {
     MPI_Status outcomes[2 * MOST_PENDING];
     const double began = clock_seconds();
-    for (int done = 0;;) {
+    for (int done = 0;; pause_since(began)) {
         mpi_lock();
         MPI_Testall(count, pending, &done, outcomes);
         mpi_unlock();
         if (done)
             return;
-        if (clock_seconds() - began < 10 * LONGEST_SLEEP)
-            sched_yield();
-        else
-            sleep_seconds(LONGEST_SLEEP);
     }
 }
 
@@ -171,7 +231,7 @@ static int by_rank(const void *a, const void *b) {
     return ((const remote_range *)a)->rank - ((const remote_range *)b)->rank;
 }
 
-status exchange_fetch(size_t region, remote_range *ranges, size_t count) {
+status exchange_move(size_t region, remote_range *ranges, size_t count, bool into_region) {
     IN_STAGE(STAGE_EXCHANGE);
     SCOPED_BUFFER(space);
     TRY(buffer_reserve(&space, MOST_PENDING * sizeof(request)));
@@ -179,9 +239,12 @@ status exchange_fetch(size_t region, remote_range *ranges, size_t count) {
     for (size_t done = 0; done < count;) {
         MPI_Request pending[2 * MOST_PENDING];
         size_t asked = 0;
-        for (; asked < MOST_PENDING && done < count; asked++)
-            done +=
-                ask(region, ranges + done, count - done, (request *)space.data + asked, &pending[2 * asked]);
+        for (; asked < MOST_PENDING && done < count; asked++) {
+            request *wanted = (request *)space.data + asked;
+            wanted->region = region;
+            wanted->into_region = into_region;
+            done += ask(ranges + done, count - done, wanted, &pending[2 * asked]);
+        }
         await_all(pending, 2 * (int)asked);
     }
     return STATUS_OK;
@@ -189,7 +252,7 @@ status exchange_fetch(size_t region, remote_range *ranges, size_t count) {
 
 status exchange_ask_root(uint64_t question, uint64_t *answer) {
     IN_STAGE(STAGE_EXCHANGE);
-    const uint64_t asked[] = {question, (uint64_t)next_reply_tag()};
+    const uint64_t asked[] = {question, (uint64_t)next_tag(false)};
     service_reply reply;
     MPI_Request pending[2];
     mpi_lock();

@@ -46,8 +46,24 @@ static double memory_limit(void) {
                 cgroup_limit("/sys/fs/cgroup/memory", ":memory:", "memory.limit_in_bytes"));
 }
 
+static double variable(const char *name) {
+    const char *value = getenv(name);
+    return value ? strtod(value, NULL) : 0;
+}
+
+/* What the job asked for on this node, which not every site enforces with a cgroup. */
+static double slurm_memory_limit(void) {
+    const double mebibytes =
+        fmax(variable("SLURM_MEM_PER_NODE"), variable("SLURM_MEM_PER_CPU") * variable("SLURM_CPUS_ON_NODE"));
+    return mebibytes > 0 ? mebibytes * (1 << 20) : INFINITY;
+}
+
+static double physical_memory(void) {
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
 uint64_t node_memory_bytes(void) {
-    return (uint64_t)fmin(memory_limit(), (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE));
+    return (uint64_t)fmin(memory_limit(), physical_memory());
 }
 
 void read_cpu_list(const char *path, cpu_set_t *cpus) {
@@ -103,8 +119,9 @@ resources resources_find(const rank_group *world, uint64_t threads, uint64_t mem
     share = fmin(share, (double)sysconf(_SC_NPROCESSORS_ONLN));
     share = fmin(share, cgroup_limit("/sys/fs/cgroup", "0::", "cpu.max") / world->local_size);
     /* The other half is for the program itself and the page cache. */
+    const double limit = fmin(memory_limit(), slurm_memory_limit());
     const uint64_t default_memory =
-        (uint64_t)fmin((double)DEFAULT_MEMORY, memory_limit() / world->local_size / 2);
+        limit <= physical_memory() ? (uint64_t)(limit / world->local_size / 2) : DEFAULT_MEMORY;
     return (resources){.threads = (int)(threads ? (double)threads : fmax(1, share + 1e-6)),
                        .memory = memory ? memory : default_memory,
                        .starved = getenv("OMPI_COMM_WORLD_SIZE") && threads != 1 && CPU_COUNT(&mine) <= 2 &&

@@ -21,7 +21,7 @@ void stay_near(const cpu_set_t *near, int threads);
 /* All that the ranks on this node and their page cache may fill. */
 uint64_t node_memory_bytes(void);
 uint64_t peak_memory_bytes(void);
-/* The peak without the libraries and the arena, which a helper shares with its rank. */
+/* The peak without the libraries, which a helper shares with its rank. */
 uint64_t peak_own_memory_bytes(void);
 
 #endif

@@ -157,14 +157,15 @@ status threads_share_box(int threads, const box *area, size_t element_size,
     }
     tile_grow(shared.tile, area, divide_up(box_volume(area), parts));
     shared.tiles = box_tiles(&shared.from_zero, shared.tile);
+    return threads_share((int)min_u64((uint64_t)threads, parts), take_parts, &shared);
+}
+
+status threads_share(int threads, status (*run)(void *context, int thread), void *context) {
     thread_group group;
-    threads_start(&(thread_task){.run = take_parts,
-                                 .context = &shared,
-                                 .thread_count = (int)min_u64((uint64_t)threads, parts)},
-                  &group);
+    threads_start(&(thread_task){.run = run, .context = context, .thread_count = threads}, &group);
     const bool started = group.started > 0;
     while (wait_a_tick(&group))
         continue;
     threads_join(&group);
-    return started ? threads_outcome(&group) : run(context, area);
+    return started ? threads_outcome(&group) : run(context, 0);
 }

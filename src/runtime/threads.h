@@ -40,6 +40,8 @@ status threads_finish(const rank_group *ranks, thread_group *group);
 /* Cancels and joins the threads, if there are any. */
 void threads_join(thread_group *group);
 
+/* For a thread that needs help with its work: runs it on up to this many new threads, and waits for them. */
+status threads_share(int threads, status (*run)(void *context, int thread), void *context);
 /* Calls `run` for parts that together make up the box, on up to this many new threads, and waits for them.
  * A box of few bytes is one part, which the calling thread takes. */
 status threads_share_box(int threads, const box *area, size_t element_size,

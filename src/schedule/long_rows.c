@@ -92,3 +92,7 @@ spill_place spill_place_of(const sort_plan *plan, const long_row_set *set, spill
     return (spill_place){long_rows_bundle(plan, set, rows, item / per_bundle), item % per_bundle / per_run,
                          item % per_bundle % per_run};
 }
+
+uint64_t long_rows_held_records(const long_row_set *set) {
+    return set->geometry.on_gpu ? set->geometry.slab : set->geometry.run;
+}

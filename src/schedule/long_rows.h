@@ -22,6 +22,7 @@
 /* The choices, which plan.json stores. Lengths count the records of one row. */
 typedef struct run_geometry {
     uint64_t run; /* 0 when the job has no long rows. Of uneven rows, those longer than this are long. */
+    bool on_gpu;  /* each run of level 0 is a resident batch there */
     uint64_t slab, fan_in;
     uint64_t block; /* the records under one checksum, and for one sample; with several levels, it divides a
                        slab */
@@ -86,5 +87,7 @@ uint64_t spill_item(const sort_plan *plan, const long_row_set *set, spill_kind k
                     const spill_place *place);
 spill_place spill_place_of(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
                            uint64_t item);
+/* How much of a row a thread is known to have memory for. */
+uint64_t long_rows_held_records(const long_row_set *set);
 
 #endif

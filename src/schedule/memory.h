@@ -12,7 +12,7 @@
 typedef struct memory_needs {
     /* For each thread, the buffers of those names in thread_buffers. */
     uint64_t arena, workspace, spare;
-    uint64_t chunk_arena; /* the arena of passes that copy whole chunks */
+    uint64_t chunk_arena; /* the arena of passes that only copy */
     uint64_t chunks, compressors, route;
     uint64_t gpu; /* for each thread, on the GPU */
 

@@ -44,6 +44,7 @@ typedef struct uneven_batch {
 } uneven_batch;
 
 typedef struct sort_schedule {
+    bool resident; /* all rows are one resident batch, and there is no sort pass; see batch/resident.h */
     bool staged_columns, staged_targets;
     bool row_major_scratch;         /* as in format 1; otherwise see pass/scratch.h */
     const struct route_kind *route; /* see route/route.h */
@@ -73,6 +74,7 @@ typedef struct batch_extent {
 /* What a schedule is chosen for. */
 typedef struct schedule_request {
     uint64_t memory;     /* of each rank */
+    uint64_t gpu_memory; /* likewise, or 0 */
     uint64_t batch_size; /* --batch-size, or 0 */
     int ranks, threads;  /* the threads are each rank's */
 } schedule_request;

@@ -42,7 +42,7 @@ static void describe(const sort_plan *plan, const key_order *order, library_call
 
 status order_sort(const sort_plan *plan, const key_order *order, thread_buffers *buffers) {
     library_call *call;
-    TRY(library_begin(&buffers->library_call, buffers, 0, &call));
+    TRY(library_begin(&buffers->library_call, buffers->arena, 0, &call));
     describe(plan, order, call);
     return library_run(call, buffers);
 }

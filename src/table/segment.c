@@ -13,7 +13,7 @@ static size_t sample_block_bytes(const sort_plan *plan) {
 }
 
 size_t segment_write_bytes(const sort_plan *plan, const long_row_set *set) {
-    const uint64_t usual = min_u64(WRITE_BYTES, set->geometry.run * record_size(plan));
+    const uint64_t usual = min_u64(WRITE_BYTES, long_rows_held_records(set) * record_size(plan));
     return max_u64(
         usual, max_u64(set->geometry.block * record_size(plan) + CHECKSUM_SIZE, sample_block_bytes(plan)));
 }
@@ -32,25 +32,39 @@ static uint64_t code_of(const key_rule *rule, size_t size, bool lone, uint64_t b
     }
 }
 
+void segment_code_samples(const sort_plan *plan, size_t k, const char *values, uint64_t count,
+                          uint64_t *samples) {
+    uint64_t gaps[ROWSORT_MAX_GAPS];
+    const rowsort_key described = key_describe(&plan->keys[k], gaps);
+    const key_rule rule = rowsort_key_rule(&described);
+    const size_t size = rowsort_type_size(described.type);
+    const bool lone = key_is_lone(plan);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, values + i * size, size);
+        samples[i * plan->key_count + k] = code_of(&rule, size, lone, bits);
+    }
+}
+
 typedef struct sampler {
+    const run_store *store;
     const segment_source *source;
-    size_t key_count;
-    uint64_t block;
-    key_rule rules[ROWSORT_MAX_KEYS];
-    strided_items keys[ROWSORT_MAX_KEYS];
+    const char *arena;
 } sampler;
 
 static void make_samples(const void *context, uint64_t first, uint64_t count, char *to) {
     const sampler *state = context;
-    const sorted_row *row = &state->source->row;
-    for (uint64_t sample = first; sample < first + count; sample++) {
-        for (size_t k = 0; k < state->key_count; k++) {
-            uint64_t bits = 0;
-            order_gather(row, (sample + 1) * state->block - 1, 1, &state->keys[k], (char *)&bits, 0);
-            const uint64_t code = code_of(&state->rules[k], state->keys[k].size, row->value_size > 0, bits);
-            to = mempcpy(to, &code, sizeof code);
-        }
+    const sort_plan *plan = state->store->plan;
+    uint64_t values[SAMPLES_PER_BLOCK], samples[SAMPLES_PER_BLOCK * ROWSORT_MAX_KEYS];
+    for (size_t k = 0; k < plan->key_count; k++) {
+        const size_t size = key_library_size(&plan->keys[k]);
+        const strided_items keys = {(char *)state->arena + state->source->order->keys[k], size, size};
+        for (uint64_t i = 0; i < count; i++)
+            order_gather(&state->source->row, (first + i + 1) * state->store->set->geometry.block - 1, 1,
+                         &keys, (char *)values + i * size, 0);
+        segment_code_samples(plan, k, (const char *)values, count, samples);
     }
+    memcpy(to, samples, count * plan->key_count * sizeof *samples);
 }
 
 static void make_records(const void *context, uint64_t first, uint64_t count, char *to) {
@@ -58,42 +72,28 @@ static void make_records(const void *context, uint64_t first, uint64_t count, ch
     source->gather(source, first, count, to);
 }
 
-typedef struct list_writer {
-    run_store *store;
-    size_t area;
-    char *space;
-} list_writer;
-
-static status write_list(const list_writer *writer, const block_list *list,
-                         void (*make)(const void *, uint64_t, uint64_t, char *), const void *context) {
+status segment_write_blocks(run_store *store, int level, const block_range *blocks, entry_maker make,
+                            const void *context, char *space) {
     IN_STAGE(STAGE_ARRANGE);
+    const block_list *list = &blocks->list;
     const size_t block_size = list->entries_per_block * list->entry_size + CHECKSUM_SIZE;
-    const uint64_t blocks = block_count(list);
-    const uint64_t at_once = segment_write_bytes(writer->store->plan, writer->store->set) / block_size;
-    for (block_range range = {*list, 0, 0}; range.first < blocks; range.first = range.end) {
-        range.end = min_u64(blocks, range.first + at_once);
+    const uint64_t at_once = segment_write_bytes(store->plan, store->set) / block_size;
+    for (block_range range = *blocks; range.first < blocks->end; range.first = range.end) {
+        range.end = min_u64(blocks->end, range.first + at_once);
         for (uint64_t block = range.first; block < range.end; block++) {
             const uint64_t first = block * list->entries_per_block;
             make(context, first, min_u64(list->entries_per_block, list->entries - first),
-                 writer->space + (block - range.first) * block_size);
+                 space + (block - range.first) * block_size);
         }
-        TRY(store_write(writer->store, writer->area, &range, writer->space));
+        TRY(store_write(store, spill_area_of(SPILL_SEGMENTS, level), &range, space));
     }
     return STATUS_OK;
 }
 
 status segment_write(run_store *store, int level, const segment_lists *lists, const segment_source *source,
                      const char *arena, char *space) {
-    const sort_plan *plan = store->plan;
-    const list_writer writer = {store, spill_area_of(SPILL_SEGMENTS, level), space};
-    sampler samples = {.source = source, .key_count = plan->key_count, .block = store->set->geometry.block};
-    for (size_t k = 0; k < plan->key_count; k++) {
-        uint64_t gaps[ROWSORT_MAX_GAPS];
-        const rowsort_key described = key_describe(&plan->keys[k], gaps);
-        const size_t size = rowsort_type_size(described.type);
-        samples.rules[k] = rowsort_key_rule(&described);
-        samples.keys[k] = (strided_items){(char *)arena + source->order->keys[k], size, size};
-    }
-    TRY(write_list(&writer, &lists->records, make_records, source));
-    return write_list(&writer, &lists->samples, make_samples, &samples);
+    TRY(segment_write_blocks(store, level, &(block_range){lists->records, 0, block_count(&lists->records)},
+                             make_records, source, space));
+    return segment_write_blocks(store, level, &(block_range){lists->samples, 0, block_count(&lists->samples)},
+                                make_samples, &(sampler){store, source, arena}, space);
 }

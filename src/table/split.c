@@ -37,7 +37,8 @@ static size_t stored_block_size(const sort_plan *plan) {
 
 /* As much as a run's own sorting takes, so that a small budget is not spent on this. */
 static uint64_t window_blocks(const sort_plan *plan, const long_row_set *set) {
-    const uint64_t bytes = min_u64(WINDOW_BYTES, set->geometry.run * set->width * record_size(plan));
+    const uint64_t bytes =
+        min_u64(WINDOW_BYTES, long_rows_held_records(set) * set->width * record_size(plan));
     return max_u64(1, bytes / set->geometry.fan_in / stored_block_size(plan));
 }
 

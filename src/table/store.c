@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -30,27 +29,20 @@ void store_prepare(run_store *store) {
     store->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (int level = 0; level < store->set->levels; level++) {
         for (spill_kind kind = 0; kind < SPILL_KINDS; kind++)
-            store->areas[spill_area_of(kind, level)] =
-                (spill_area){.items = store->set->item_count[kind][level],
-                             .stride = spill_stride(store->plan, store->set, kind, level),
-                             .memory_size = area_bytes(store->plan, store->set, kind, level,
-                                                       (uint64_t)store->ranks->size)};
+            store->areas[spill_area_of(kind, level)] = (spill_area){
+                .items = store->set->item_count[kind][level],
+                .stride = spill_stride(store->plan, store->set, kind, level),
+                .held_size = area_bytes(store->plan, store->set, kind, level, (uint64_t)store->ranks->size)};
     }
-}
-
-static void free_region(run_store *store, size_t area) {
-    if (store->regions[area])
-        munmap(store->regions[area], store->areas[area].memory_size);
-    store->regions[area] = NULL;
 }
 
 void store_free(run_store *store) {
     for (size_t area = 0; area < MAX_SPILL_AREAS; area++)
-        free_region(store, area);
+        holding_free(&store->holdings[area]);
 }
 
 static uint64_t place_count(const run_store *store) {
-    return store->in_memory ? (uint64_t)store->ranks->size : store->set->geometry.files;
+    return store_is_held(store) ? (uint64_t)store->ranks->size : store->set->geometry.files;
 }
 
 static uint64_t address_of(const run_store *store, size_t area, const block_range *range) {
@@ -73,6 +65,16 @@ static status note_damage(run_store *store, const char *path) {
     return fail(STATUS_FAILED, "the sorted runs in %s are missing or damaged", path);
 }
 
+/* All of a rank's threads write one run from the GPU, and would otherwise wait for each other. */
+static status share_among_threads(run_store *store, size_t area, uint64_t number, raw_file *file) {
+    if (store->ranks->spans_nodes)
+        return STATUS_OK;
+    const spill_area *stored = &store->areas[area];
+    TRY(raw_reserve(file, 0, divide_up(stored->items - number, place_count(store)) * stored->stride));
+    return mapped_writes_create(&store->open_files, file->descriptor, store->ranks->size, UINT64_MAX,
+                                &file->mapped);
+}
+
 static status open_file(run_store *store, size_t area, uint64_t number, bool writing, raw_file **file) {
     raw_file **files = &store->areas[area].files;
     if (!*files)
@@ -83,10 +85,12 @@ static status open_file(run_store *store, size_t area, uint64_t number, bool wri
     const char *path = file_path(&store->open_files, store, area, number);
     TRY_ALLOC(path);
     raw_file opened;
-    if (raw_open(&store->open_files, path, writing ? O_WRONLY | O_CREAT : O_RDONLY, &opened) != STATUS_OK)
+    if (raw_open(&store->open_files, path, writing ? O_RDWR | O_CREAT : O_RDONLY, &opened) != STATUS_OK)
         return !writing && errno == ENOENT ? note_damage(store, path) : STATUS_FAILED;
     if (!writing) /* neighbouring blocks belong to other threads' slabs, and often to other ranks' */
         posix_fadvise(opened.descriptor, 0, 0, POSIX_FADV_RANDOM);
+    if (writing && store->set->geometry.on_gpu && area == spill_area_of(SPILL_SEGMENTS, 0))
+        TRY(share_among_threads(store, area, number, &opened));
     **file = opened;
     return STATUS_OK;
 }
@@ -98,21 +102,14 @@ static status find_file(run_store *store, size_t area, uint64_t item, bool writi
     return outcome;
 }
 
-/* A region takes memory only where it is written. */
-static status find_region(run_store *store, size_t area, char **region) {
-    const size_t size = store->areas[area].memory_size;
+static status find_holding(run_store *store, size_t area, holding **held) {
+    *held = &store->holdings[area];
     pthread_mutex_lock(&store->lock);
-    if (!store->regions[area]) {
-        char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        store->regions[area] = pages == MAP_FAILED ? NULL : pages;
-        if (pages != MAP_FAILED)
-            madvise(pages, size, MADV_HUGEPAGE);
-    }
-    *region = store->regions[area];
+    const status outcome = (*held)->place ? STATUS_OK
+                                          : holding_create(store->place, store->areas[area].held_size,
+                                                           store->local_scratch, *held);
     pthread_mutex_unlock(&store->lock);
-    return *region ? STATUS_OK
-                   : fail(STATUS_FAILED, "out of memory for %s of sorted runs; try a smaller --memory",
-                          format_bytes((double)size).text);
+    return outcome;
 }
 
 /* Checksums guard the files against a crash, so they need a sync only for other nodes to see them. */
@@ -159,9 +156,9 @@ static status remove_files(void *context, int thread) {
 
 status store_discard_level(run_store *store, int level, int threads) {
     for (spill_kind kind = 0; kind < SPILL_KINDS; kind++)
-        free_region(store, spill_area_of(kind, level));
+        holding_free(&store->holdings[spill_area_of(kind, level)]);
     discarder state = {store, level, 0};
-    return store->in_memory
+    return store_is_held(store)
                ? STATUS_OK
                : threads_run(store->ranks,
                              &(thread_task){.run = remove_files, .context = &state, .thread_count = threads});
@@ -190,15 +187,14 @@ status store_write(run_store *store, size_t area, const block_range *range, char
     const size_t size = (size_t)(end - data);
     if (size == 0)
         return STATUS_OK;
-    if (store->in_memory) {
-        char *region;
-        TRY(find_region(store, area, &region));
-        memcpy(region + address_of(store, area, range), data, size);
-        return STATUS_OK;
+    store->spilled_bytes += store->place >= WAITS_IN_LOCAL_SCRATCH ? size : 0;
+    if (store_is_held(store)) {
+        holding *held;
+        TRY(find_holding(store, area, &held));
+        return holding_write(held, address_of(store, area, range), data, size);
     }
     raw_file *file;
     TRY(find_file(store, area, range->list.item, true, &file));
-    store->spilled_bytes += size;
     return raw_write(file, address_of(store, area, range), data, size);
 }
 
@@ -262,18 +258,23 @@ static status fetch_remote(run_store *store, size_t area, const block_range *ran
         bytes += remote[remote_count++].size;
     }
     store->exchanged_bytes += bytes;
-    return remote_count ? exchange_fetch(area, remote, remote_count) : STATUS_OK;
+    return remote_count ? exchange_move(area, remote, remote_count, false) : STATUS_OK;
 }
 
-static status read_memory(run_store *store, size_t area, const block_range *ranges, size_t count, char **to) {
-    const char *fetched = *to;
+static status read_holdings(run_store *store, size_t area, const block_range *ranges, size_t count,
+                            char **to) {
+    const holding *held = &store->holdings[area];
+    char *fetched = *to;
     if (store->ranks->size > 1)
         TRY(fetch_remote(store, area, ranges, count, *to));
     for (const block_range *range = ranges; range < ranges + count; fetched += block_range_size(range++)) {
         const bool is_here = holder_of(store, range) == store->ranks->rank;
-        if (!unpack(store, area, range,
-                    is_here ? store->regions[area] + address_of(store, area, range) : fetched, to))
-            return note_damage(store, "memory");
+        const bool in_reach = is_here && held->place == WAITS_IN_HOST;
+        const uint64_t address = address_of(store, area, range);
+        if (is_here && !in_reach)
+            TRY(holding_read(held, address, fetched, block_range_size(range)));
+        if (!unpack(store, area, range, in_reach ? held->bytes + address : fetched, to))
+            return note_damage(store, waiting_place_name(store->place));
     }
     return STATUS_OK;
 }
@@ -285,8 +286,8 @@ status store_read(run_store *store, size_t area, const block_range *ranges, size
     if (count == 0)
         return STATUS_OK;
     char *end = to;
-    TRY(store->in_memory ? read_memory(store, area, ranges, count, &end)
-                         : read_files(store, area, ranges, count, &end));
+    TRY(store_is_held(store) ? read_holdings(store, area, ranges, count, &end)
+                             : read_files(store, area, ranges, count, &end));
     *entries = (uint64_t)(end - to) / ranges->list.entry_size;
     return STATUS_OK;
 }

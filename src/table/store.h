@@ -1,13 +1,13 @@
-/* Where the table's passes keep their segments and cuts: in the ranks' memory, or in files in the spill
+/* Where the table's passes keep their segments and cuts: in the ranks' holdings, or in files in the spill
  * folder.
  *
- * Item i of a pass is in place i % N, at offset (i / N) * stride. In memory, the N places are the ranks,
- * which take a pass's units in turn, so each holds what it made. On the disk they are files, and N is a
- * multiple of the first attempt's ranks, so that each file is one rank's. */
+ * Item i of a pass is in place i % N, at offset (i / N) * stride. With holdings, the N places are the ranks,
+ * which take a pass's units in turn, so each holds what it made. In the spill folder they are files, and N is
+ * a multiple of the first attempt's ranks, so that each file is one rank's. */
 #ifndef TABLE_STORE_H
 #define TABLE_STORE_H
 
-#include "runtime/exchange.h"
+#include "batch/holding.h"
 #include "store/partial.h"
 #include "table/layout.h"
 
@@ -16,8 +16,8 @@
 /* What one pass stores. */
 typedef struct spill_area {
     uint64_t items, stride;
-    uint64_t memory_size; /* of this rank's region */
-    raw_file *files;      /* opened on demand, for the length of a pass */
+    uint64_t held_size; /* of each rank's holding */
+    raw_file *files;    /* opened on demand, for the length of a pass */
 } spill_area;
 
 typedef struct run_store {
@@ -26,17 +26,22 @@ typedef struct run_store {
     const rank_group *ranks;
     const partial *partial;
     uint64_t seed; /* of the checksums, so that no other job's data can pass */
-    bool in_memory;
+    waiting_place place;
+    const char *local_scratch;
     bool taken_over; /* an earlier attempt made some of the runs */
 
     spill_area areas[MAX_SPILL_AREAS];
-    char *regions[MAX_SPILL_AREAS];
+    holding holdings[MAX_SPILL_AREAS];
     pool open_files;
     pthread_mutex_t lock;
 
     _Atomic uint64_t spilled_bytes, exchanged_bytes;
     atomic_bool damaged;
 } run_store;
+
+static inline bool store_is_held(const run_store *store) {
+    return store->place != WAITS_IN_SHARED_SCRATCH;
+}
 
 static inline size_t spill_area_of(spill_kind kind, int level) {
     return (size_t)level * SPILL_KINDS + kind;

@@ -49,7 +49,7 @@ def test_verify_without_a_key_names_recorded_if_that_would_help():
 
 def test_one_output_of_several_inputs():
     write_tables()
-    assert "--concat --only" in refused("sort", "a.h5", "b.h5", "-o", "out.h5", "--key", "id")
+    assert "add --concat" in refused("sort", "a.h5", "b.h5", "-o", "out.h5", "--key", "id")
     run("sort", "a.h5", "b.h5", "-o", "out.h5", *JOINED)
     os.mkdir("inputs")
     for inputs in (["a.h5", "b.h5"], ["inputs"]):

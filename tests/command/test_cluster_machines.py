@@ -141,7 +141,6 @@ def test_helpers_start_on_glibc_2_28_or_a_warning_says_why_not():
         "--report",
         "report.json",
     ]
-    env = {"ROWSORT_OLD_GLIBC": "1", "ROWSORT_STAND_IN_GPU": "1"}
-    assert "warning" not in run(*line, "--device", "gpu", env=env).stderr
+    assert "warning" not in run(*line, fault="none", env={"ROWSORT_OLD_GLIBC": "1"}).stderr
     assert report()["ranks"][0]["helpers"] == 1
     assert "helper process: Resource temporarily unavailable" in run(*line, fault="posix_spawn:1:fail").stderr

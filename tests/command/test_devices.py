@@ -28,7 +28,8 @@ def test_a_long_job_begins_on_the_cpu_and_hands_over():
 
 def test_device_gpu_sorts_every_run_and_slab_there():
     write(keys=awkward(20_000), tag=awkward(20_000, "i2"))
-    sort_and_check(*OPTIONS, "--memory", "400K", device="gpu", env={"ROWSORT_STAND_IN_GPU": "1"})
+    options = ["--memory", "400K", "--gpu-memory", "1K"]
+    sort_and_check(*OPTIONS, *options, device="gpu", env={"ROWSORT_STAND_IN_GPU": "1"})
     (file,), (rank,) = report()["files"], report()["ranks"]
     assert [step["name"] for step in file["passes"]] == ["runs", "split", "sort"]
     assert rank["gpu_batches"] == rank["batches"] == file["units"] - 1

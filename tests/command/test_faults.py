@@ -234,7 +234,14 @@ def test_a_disk_that_fills_during_the_repack(small_disk):
 def test_a_full_disk_under_mpi_io_is_named(small_disk):
     with h5py.File("in.h5", "w") as file:  # space is not reserved for a sparse dataset
         file.create_dataset("keys", (8000, 100), "i4")[:4000] = 1
-    options = ["--key", "keys", "--batch-size", "64K"]
+    options = [
+        "--key",
+        "keys",
+        "--batch-size",
+        "4M",
+        "--threads",
+        "1",
+    ]  # or the journal may be the first to fail
     result = sort(*options, output="disk/out.h5", ranks=2, env={"ROWSORT_MPI_IO": "1"}, status=3)
     assert "MPI-IO: No space left" in messages(result)[0]
 

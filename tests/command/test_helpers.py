@@ -49,7 +49,11 @@ def test_the_report_covers_the_helpers_work(inputs, hardware):
     check_all()
     [rank] = report()["ranks"]
     assert [file["input"] for file in report()["files"]] == NAMES
-    assert (rank["device"], rank["helpers"], rank["small_files"]) == (device[1], 1, len(NAMES) - 1)
+    assert (rank["device"], rank["helpers"], rank["small_files"]) == (
+        device[1],
+        device[1] == "cpu",
+        len(NAMES) - 1,
+    )
     assert rank["batches"] >= len(NAMES) and rank["stage_seconds"]["decompress"] > 0
 
 
@@ -81,7 +85,7 @@ def test_a_thread_works_alone_where_no_helper_can_start(inputs, hardware):
     check_all()
 
 
-def test_a_gpu_failure_reaches_the_helper(inputs):
+def test_a_gpu_failure_fails_each_small_file(inputs):
     result = run(*SORT, *FIELDS, "--device", "gpu", status=3, env={"ROWSORT_STAND_IN_GPU": "failing"})
     assert sum("stand-in GPU failed" in line for line in messages(result)) == len(NAMES)
     assert os.listdir("out") == []
@@ -96,7 +100,7 @@ def test_a_helpers_death_costs_one_file(inputs):
 
 
 def test_a_crash_in_hdf5_names_its_file_and_stops_no_other(inputs):
-    result = run(*ON_CPU, status=2, fault="H5Fclose:4:segv")
+    result = run(*ON_CPU, status=2, fault="H5Fclose:5:segv")
     assert statuses() == [0, 0, 0, 2, 0, 0] and set(os.listdir("out")) == set(NAMES) - {NAMES[3]}
     assert [line for line in messages(result) if NAMES[3] in line] == [
         f"rowsort: {NAMES[3]}: HDF5 crashed on it, so it is probably damaged"

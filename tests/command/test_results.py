@@ -6,13 +6,13 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from harness import messages, refused, report, run, sort
+from harness import SMALL_GPU, messages, refused, report, run, sort
 from matrices import awkward, read, write
 from oracle import shuffle_keys
 from result_jobs import quantiles_of, random_job, ranks_of
 
 RESULTS = ["pad", "quantiles", "ranks"]
-SHORT, LONG = (37, ["--batch-size", "2K"]), (20000, ["--memory", "64K"])
+SHORT, LONG = (37, ["--batch-size", "2K"]), (20000, ["--memory", "64K", *SMALL_GPU])
 
 
 def refusal(*options):

@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import pytest
-from harness import refused, report, sort
+from harness import SMALL_GPU, refused, report, sort
 from matrices import awkward, read, write
 from oracle import shuffle_keys
 
@@ -15,7 +15,7 @@ def test_the_order_depends_only_on_the_seed(seed, ranks, memory, device):
     images, labels = awkward((5_000, 4, 3), "f4"), np.arange(5_000).astype("S4")
     write(images=images, labels=labels)
     options = ["--key", "images", "--carry", "labels", "--indices", "order", "--shuffle", seed, "--verify"]
-    sort(*options, "--memory", memory, "--report", "report.json", ranks=ranks, device=device)
+    sort(*options, *SMALL_GPU, "--memory", memory, "--report", "report.json", ranks=ranks, device=device)
     order = np.argsort(shuffle_keys(5_000, seed), kind="stable")
     assert read("out.h5", "images").tobytes() == images[order].tobytes()
     assert np.array_equal(read("out.h5", "labels"), labels[order])

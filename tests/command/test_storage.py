@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import refused, report, run, sort
+from harness import SMALL_GPU, refused, report, run, sort
 from matrices import FIELDS, GZIP, awkward, fingerprint, read, write, write_fields
 from oracle import check_sorted, sort_and_check
 
@@ -219,7 +219,18 @@ def test_a_key_inside_an_externally_linked_group():
 @pytest.mark.parametrize("extra", [[], ["--shards"], ["--top", "5"]])
 def test_a_time_axis_chunked_by_steps_goes_through_scratch(extra, device):
     write_fields(shape=(60, 40, 50), storage={"chunks": (1, 40, 50), "compression": "gzip"})
-    options = [*FIELDS, "--axis", "0", "--memory", "70K", "--report", "report.json", "--verify", *extra]
+    options = [
+        *FIELDS,
+        "--axis",
+        "0",
+        "--memory",
+        "70K",
+        *SMALL_GPU,
+        "--report",
+        "report.json",
+        "--verify",
+        *extra,
+    ]
     sort_and_check(*options, ranks=2, device=device)
     assert report()["files"][0]["used_scratch"]
 

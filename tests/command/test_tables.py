@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import messages, refused, report, sort
+from harness import SMALL_GPU, messages, refused, report, sort
 from matrices import FIELDS, awkward, read, write
 from oracle import sort_and_check
 
 RECORDS = 60_000
 RECORD_BYTES = 8 + 2 + 4  # the key, the tag and the index
-TABLE = [*FIELDS, "--threads", "1", "--report", "report.json"]
+TABLE = [*FIELDS, *SMALL_GPU, "--threads", "1", "--report", "report.json"]
 IN_MEMORY = [*TABLE, "--memory", "4M", "--batch-size", "64K"]
 ON_DISK = [*TABLE, "--memory", "900K", "--batch-size", "120K"]
 TWO_LEVELS = [*TABLE, "--memory", "700K", "--batch-size", "24K"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import report, run, sort
+from harness import SMALL_GPU, report, run, sort
 from matrices import FIELDS, GZIP, awkward, read, write, write_fields
 from oracle import check_sorted, sort_and_check
 
@@ -13,7 +13,7 @@ ROUTES = {
     "direct": (None, []),
     "chunked": (GZIP, []),
     "sharded": (GZIP, ["--shards"]),
-    "scratch": ({"chunks": (300, 1)}, ["--memory", "40K"]),
+    "scratch": ({"chunks": (300, 1)}, ["--memory", "40K", *SMALL_GPU]),
 }
 
 

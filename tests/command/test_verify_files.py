@@ -112,7 +112,7 @@ def test_a_mended_attribute_must_have_its_new_value():
 def test_in_place_keeps_the_input_when_the_copy_of_the_rest_is_damaged():
     write(keys=[2, 1], other=np.arange(100_000))
     before, line = fingerprint("in.h5"), ["sort", "in.h5", "--in-place", "--key", "keys", "--device", "cpu"]
-    with started(*line, fault="H5Fclose:1:hold") as process:
+    with started(*line, fault="pwrite:2:hold") as process:  # that of the sorted keys
         wait_until_held(process)
         with max(Path("in.h5.partial").iterdir(), key=os.path.getsize).open("r+b") as unfinished:
             unfinished.seek(400_000)

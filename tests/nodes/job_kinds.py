@@ -90,9 +90,7 @@ def concat(random, destination):
         write(path, k=part, v=-part)
     outputs = {"out/": [f"out/{path}" for path in inputs], "out.h5": ["out.h5"], "": inputs}[destination]
     ordered = np.sort(keys, None)
-    options = "--concat --key k --carry v --memory 8M --batch-size 64K" + " --only" * (
-        destination == "out.h5"
-    )
+    options = "--concat --key k --carry v --memory 8M --batch-size 64K"
     words = ["-o", destination] if destination else ["--in-place"]
     return Job(inputs, options, {"k": ordered, "v": -ordered}, words, outputs)
 
@@ -120,6 +118,10 @@ KINDS = {
         random, "--memory 16M --batch-size 256K", {"chunks": (10_000,), **LZF}
     ),
     "table-on-disk": lambda random: table(random, "--memory 1M --verify"),
+    "table-on-local-disks": lambda random: table(random, "--memory 1M --scratch /tmp/local"),
+    "time-axis-in-memory": lambda random: matrix(
+        random, "--axis 0", (1200, 51, 128), 0, {"chunks": (1, 51, 128), **LZF}
+    ),
     "records": lambda random: records(random, 30_011),
     "few-records": lambda random: records(random, 1500),
     "ranks": ranks,
