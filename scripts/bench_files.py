@@ -183,7 +183,7 @@ def parse_options() -> argparse.Namespace:
     add("-o", "--output", type=Path, default=Path("files"), help="writes OUTPUT.json and .png")
     add("--rowsort", type=program, default="build/rowsort", help="the program")
     add("--baseline", type=program, help="an earlier release's program, to time beside it")
-    add("--disk", type=Path, default=Path(), help="a folder with room for 28 GB")
+    add("--disk", type=Path, default=Path(), help="a folder with room for 45 GB")
     add("--tmpfs", type=Path, default=Path("/dev/shm"), help="a folder with room for 32 GB")
     add("--records", type=float, default=1e8, help="of the catalogue, at 36 bytes each")
     add("--scale", type=float, default=1, help="multiplies the size of every input")

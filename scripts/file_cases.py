@@ -1,6 +1,7 @@
 """What bench_files.py times. A case is a job and a contender, and its name is "JOB: CONTENDER"."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,16 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from file_inputs import CORES, Workspace, draw_floats, draw_records, make_drawn, make_generated
+from file_inputs import (
+    CORES,
+    Workspace,
+    draw_floats,
+    draw_records,
+    draw_weather,
+    make_compressed,
+    make_drawn,
+    make_generated,
+)
 from file_peers import NEIGHBOURS, QUARTILES
 
 PEERS = str(Path(__file__).with_name("file_peers.py"))
@@ -22,6 +32,7 @@ DEFAULTS = ["rowsort synced", VERIFY]
 WRITES = ["rowsort unmapped", "rowsort in place"]
 SCRIPTS = ["h5py + NumPy", "h5py + CuPy"]
 RANKS = ["rowsort cpu, 4 ranks", "rowsort gpu, 4 ranks", "rowsort cpu, 1 thread", "h5py + NumPy, MPI"]
+FOUR_CORES = "rowsort auto, 4 cores"
 FEW_THREADS = {f"rowsort {ranks} x 4 threads": ranks for ranks in (1, 2, 4)}
 
 
@@ -61,7 +72,13 @@ def list_sources(scale: float, records: int) -> list[Source]:
     copies, table = [CP, CP_AND_SYNC], "--key id --carry /"
     small, large = f"{table} --memory 512M", f"{table} --memory 16G"
     catalogue_jobs = [
-        Job("catalogue 512M", [*copies, *DEVICES, *DEFAULTS, *WRITES, DUCKDB], small, "table", "2GB"),
+        Job(
+            "catalogue 512M",
+            [*copies, *DEVICES, FOUR_CORES, *DEFAULTS, *WRITES, DUCKDB],
+            small,
+            "table",
+            "2GB",
+        ),
         Job("catalogue 16G", [*plain, *DEFAULTS, *WRITES, DUCKDB, *SCRIPTS], large, "table", "16GB"),
         Job("catalogue shards", [*FEW_THREADS], f"{large} --shards", "table"),
     ]
@@ -70,14 +87,30 @@ def list_sources(scale: float, records: int) -> list[Source]:
         Job("climate", [*copies, *plain, *DEFAULTS, *WRITES, *SCRIPTS], "--axis 0", "time"),
         Job("climate quartiles", [*DEVICES, *DEFAULTS, *SCRIPTS], quartiles, "quartiles"),
     ]
+    waiting = [*plain, FOUR_CORES, "rowsort synced"]
+    large_jobs = [
+        Job("large", [*copies, *waiting], table, "table"),
+        Job("large GPU 4G", ["rowsort gpu"], f"{table} --gpu-memory 4G", "table"),
+        Job("large 32G", ["rowsort cpu"], f"{table} --memory 32G", "table"),
+    ]
+    weather = partial(make_drawn, partial(draw_weather, (scaled(360), 720)), 3650)
+    weather_jobs = [
+        Job("weather", [CP, *waiting], "--axis 0", "chunked time"),
+        Job("weather quartiles", waiting, quartiles, "chunked quartiles"),
+    ]
     nearest = f"--top {NEIGHBOURS} --indices order --only"
     gzip = "--type float32 --distribution gamma --chunk-rows 2500 --compress gzip:4"
     return [
         Source(catalogue(records), catalogue_jobs),
         Source(catalogue(records // 10), [Job("catalogue tenth", [CP, *DEVICES], small, "table")]),
         Source(
-            catalogue(records, 16), [Job("snapshot", [CP, *DEVICES, VERIFY], f"{small} --concat", "table")]
+            catalogue(records, 16), [Job("16 files", [CP, *DEVICES, VERIFY], f"{small} --concat", "table")]
         ),
+        Source(catalogue(4 * records), large_jobs),
+        Source(
+            partial(make_compressed, catalogue(records)), [Job("snapshot", [CP, *waiting], table, "table")]
+        ),
+        Source(partial(make_compressed, weather), weather_jobs),
         Source(floats(3650, scaled(360), 720), climate_jobs),
         Source(
             floats(scaled(1000), 1_000_000),
@@ -141,6 +174,12 @@ def commands_for(
         CP: copy,
         CP_AND_SYNC: ["sh", "-c", '"$@" && sync out/*', "sh", *copy],
         "rowsort synced": [rowsort, *sort],
+        FOUR_CORES: [
+            "taskset",
+            "--cpu-list",
+            ",".join(map(str, sorted(os.sched_getaffinity(0))[:4])),
+            *unsynced,
+        ],
         "rowsort unmapped": ["env", "ROWSORT_MAPPED_WRITES=0", *unsynced],
         "rowsort cpu, 1 thread": [*unsynced, "--device=cpu", "--threads=1"],
         "h5py + NumPy": [*peer, "numpy", *files],

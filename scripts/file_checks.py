@@ -1,5 +1,6 @@
 """Checks outputs with NumPy on all cores. An input and its right output have the same digest."""
 
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from file_inputs import CORES, field_of, read_columns
+from file_inputs import CORES, copy_keys_unchunked, field_of, read_columns
 from file_peers import IN_MEMORY, Arrays, blocks_of, share_of, sort_block
 
 
@@ -27,6 +28,15 @@ class Check:
         tasks = [(path, part, parts, is_input) for path in paths for part in range(parts)]
         found = pool.map(self.digest_part, *zip(*tasks, strict=True), chunksize=1 + len(tasks) // 64)
         return self.combine(list(found), is_input)
+
+
+class CheckAcrossChunks(Check):
+    """For slices that would each decode every chunk."""
+
+    def digest(self, pool: Executor, paths: Sequence[Path], is_input: bool) -> object:
+        with tempfile.NamedTemporaryFile(dir="/dev/shm") as copy:
+            copy_keys_unchunked(pool, paths[0], Path(copy.name))
+            return super().digest(pool, [Path(copy.name)], is_input)
 
 
 def add_to_checksum(checksum: int, arrays: Arrays) -> int:
@@ -113,6 +123,8 @@ CHECKS = {
     "table": Check(digest_catalogue, join_stretches),
     "time": Check(partial(digest_slices, "time", 1)),
     "quartiles": Check(partial(digest_slices, "quartiles", 1)),
+    "chunked time": CheckAcrossChunks(partial(digest_slices, "time", 1)),
+    "chunked quartiles": CheckAcrossChunks(partial(digest_slices, "quartiles", 1)),
     "nearest": Check(partial(digest_slices, "nearest", 0)),
     "long row": Check(digest_long_row, join_stretches),
 }

@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import subprocess
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -51,6 +52,13 @@ def draw_floats(sides: tuple[int, ...], random: np.random.Generator, count: int)
     return {"keys": random.random((count, *sides), np.float32)}
 
 
+def draw_weather(sides: tuple[int, int], random: np.random.Generator, count: int) -> Arrays:
+    """A smooth field with noise, which deflates to three fifths."""
+    y, x = np.ogrid[: sides[0], : sides[1]]
+    smooth = (285 + 20 * np.cos(y / 60) + 3 * np.sin(x / 40)).astype(np.float32)
+    return {"keys": smooth + random.standard_normal((count, *sides), np.float32)}
+
+
 def write_block(path: Path, addresses: dict[str, int], draw: Draw, seed: int, block: range) -> None:
     with path.open("r+b") as file:
         for name, values in draw(np.random.default_rng([seed, block.start]), len(block)).items():
@@ -76,6 +84,51 @@ def make_drawn(draw: Draw, length: int, space: Workspace, files: int = 1) -> lis
     for n, path in enumerate(paths):
         write_drawn(space.pool, path, draw, max(1, length // files), n)
     return paths
+
+
+def deflate_chunk(path: Path, name: str, length: int, first: int) -> bytes:
+    with h5py.File(path) as file:
+        chunk = np.zeros((length, *file[name].shape[1:]), file[name].dtype)
+        values = file[name][first : first + length]
+    chunk[: len(values)] = values
+    return zlib.compress(chunk.view(np.uint8).reshape(-1, chunk.itemsize).T.tobytes(), 4)
+
+
+def make_compressed(make: Callable[[Workspace], list[Path]], space: Workspace) -> list[Path]:
+    """With shuffle and gzip 4, in chunks of 1 MiB along the first axis."""
+    (plain,), path = make(space), space.folder / "compressed.h5"
+    with h5py.File(plain) as source:
+        layouts = {
+            name: (data.shape, data.dtype, (1 << 20) // data[0].nbytes) for name, data in source.items()
+        }
+    with h5py.File(path, "w") as file:
+        for name, (shape, dtype, fitting) in layouts.items():
+            length = min(shape[0], max(1, fitting))
+            data = file.create_dataset(
+                name, shape, dtype, chunks=(length, *shape[1:]), shuffle=True, compression=4
+            )
+            starts = range(0, shape[0], length)
+            chunks = space.pool.map(partial(deflate_chunk, plain, name, length), starts, chunksize=4)
+            for first, chunk in zip(starts, chunks, strict=True):
+                data.id.write_direct_chunk((first, *[0] * len(shape[1:])), chunk)
+    plain.unlink()
+    return [path]
+
+
+def read_block(source: Path, path: Path, address: int, block: slice) -> None:
+    with h5py.File(source) as chunked, path.open("r+b") as file:
+        values = chunked["keys"][block]
+        file.seek(address + block.start * values[0].nbytes)
+        file.write(values.data)
+
+
+def copy_keys_unchunked(pool: Executor, source: Path, path: Path) -> None:
+    with h5py.File(source) as chunked, h5py.File(path, "w") as file:
+        keys = chunked["keys"]
+        file.create_dataset("keys", keys.shape, keys.dtype)[-1] = keys[-1]
+        address, step = file["keys"].id.get_offset(), 16 * keys.chunks[0]
+        blocks = [slice(first, first + step) for first in range(0, len(keys), step)]
+    list(pool.map(partial(read_block, source, path, address), blocks))
 
 
 def make_generated(options: str, space: Workspace, files: int = 1) -> list[Path]:

@@ -8,7 +8,17 @@ from pathlib import Path
 
 from harness import BUILD, ENVIRONMENT, ROOT
 
-JOBS = ["catalogue 16G", "snapshot", "climate", "climate quartiles", "distances", "tiny", "long row"]
+JOBS = [
+    "catalogue 16G",
+    "16 files",
+    "snapshot",
+    "weather",
+    "climate",
+    "climate quartiles",
+    "distances",
+    "tiny",
+    "long row",
+]
 SMALL = ["--scale=0.0002", "--repeats=1", f"--jobs={','.join(JOBS)}"]
 
 
@@ -37,9 +47,12 @@ def test_every_check_passes_rowsort_and_fails_a_wrong_order():
         "the output is WRONG"
     ]
     wrong = script(
-        "bench_files.py", "--rowsort=./wrong", *SMALL, "(snapshot|quartiles|long row): rowsort auto"
+        "bench_files.py",
+        "--rowsort=./wrong",
+        *SMALL,
+        "(16 files|snapshot|weather|climate quartiles|long row): rowsort auto$",
     )
-    assert wrong.stdout.count("WRONG") == 3, wrong.stderr
+    assert wrong.stdout.count("WRONG") == 5, wrong.stderr
 
 
 def test_the_check_of_a_table_sees_fields_that_stayed_behind():
