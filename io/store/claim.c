@@ -122,10 +122,9 @@ static status owner_is_alive(int descriptor, const char *lock_path, bool *alive)
          look < LOOKS_PER_SECOND * (locked == LOCK_BUSY ? LOCKED_WATCH_SECONDS : WATCH_SECONDS); look++) {
         if (locked != LOCK_BUSY && (now.time == 0 || (locked == LOCK_TAKEN && now.boot == boot_identity())))
             break;
-        /* A run that has just been killed may still hold its lock, and its last beat may arrive late. */
-        *alive = beats > 1 || (look >= LOOKS_PER_SECOND && is_locked_from_this_boot(descriptor));
+        *alive = beats > 1; /* a killed run's last beat may arrive late */
         if (*alive)
-            break;
+            return STATUS_OK;
         TRY(stop_check());
         sleep_seconds(1.0 / LOOKS_PER_SECOND);
         locked = locked == LOCK_BUSY ? try_lock(descriptor, F_WRLCK, 0) : locked;
@@ -133,6 +132,8 @@ static status owner_is_alive(int descriptor, const char *lock_path, bool *alive)
         TRY(read_beat(lock_path, &now));
         beats += now.time != last.time;
     }
+    /* Only now, since a network file system takes seconds to release the locks of a killed run. */
+    *alive = locked == LOCK_BUSY && is_locked_from_this_boot(descriptor);
     return STATUS_OK;
 }
 

@@ -120,7 +120,7 @@ KINDS = {
     "table-on-disk": lambda random: table(random, "--memory 1M --verify"),
     "table-on-local-disks": lambda random: table(random, "--memory 1M --scratch /tmp/local"),
     "time-axis-in-memory": lambda random: matrix(
-        random, "--axis 0", (1200, 51, 128), 0, {"chunks": (1, 51, 128), **LZF}
+        random, "--axis 0 --memory 10M --batch-size 64K", (200, 51, 53), 0, {"chunks": (1, 51, 53), **LZF}
     ),
     "records": lambda random: records(random, 30_011),
     "few-records": lambda random: records(random, 1500),

@@ -58,7 +58,7 @@ def start(*arguments, nodes=NODES, **fault):
 
 def finish(process, status=0):
     """Checks the exit status, unless that is None, and returns the command's own lines."""
-    errors = process.communicate(timeout=250)[1]
+    errors = process.communicate(timeout=550)[1]
     assert status is None or process.returncode == status, errors
     return "\n".join(messages(subprocess.CompletedProcess([], 0, stderr=errors)))
 
@@ -74,9 +74,12 @@ def wait_for(condition, process):
 
 
 def lose(node, process):
-    """The rest of the job is ended too, as Slurm ends it when a node fails."""
+    """Slurm ends the rest of such a job, and waits until its processes are gone before it runs it again."""
     shell(f"crash {node}")
     process.kill()
     process.wait()
     for other in filter(is_up, NODES):
+        ranks = on(other, "cat /tmp/ranks").split()
         signal_ranks(other, "KILL")
+        for rank in ranks:  # an orphan stays a zombie
+            on(other, f"while grep -qs '^State:.[^Z]' /proc/{rank}/task/*/status; do sleep 0.5; done")
