@@ -110,7 +110,6 @@ static status run_small_files(file_queue *queue) {
         small_count += !queue->large[i];
     if (small_count == 0)
         return STATUS_OK;
-    TRY(check_folders_are_shared(process));
     const uint64_t per_rank = divide_up(small_count, (uint64_t)process->world.size);
     const uint64_t fitting = min_u64(MOST_HELPERS, max_u64(1, process->share.memory / SMALLEST_HELPER_SHARE));
     queue->threads = (int)min_u64(min_u64((uint64_t)process->share.threads, fitting), per_rank);
@@ -126,6 +125,8 @@ status command_sort(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
     file_queue queue = {.options = options, .process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(say_once(world, ranks_agree(world, prepare_queue(&queue))));
+    if (!options->run.dry_run)
+        TRY(say_once(world, check_folders_are_shared(process)));
     if (options->spec.concat) {
         file_job job = job_for_world(process, options->run.inputs.items[0], process->outputs.items[0]);
         const bool one_file = job.output_path == options->run.output;
