@@ -24,15 +24,11 @@ static size_t bytes_per_place(const sort_plan *plan, const schedule_pass *pass) 
 
 static void choose(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
                    uint64_t bytes, schedule_pass *pass) {
-    (void)schedule;
+    (void)schedule, (void)request;
     const array *data =
         loads(pass) ? &plan->columns[pass->subject].data : &plan->targets[pass->subject].layout;
     for (int d = 0; data->storage == STORAGE_CHUNKED && d < pass->shape.dims; d++)
         pass->tile[d] = max_u64(1, min_u64(data->chunk[d], pass->shape.count[d]));
-    /* Two tiles that meet in one of the page cache's huge pages both pay for it. */
-    if (!loads(pass) && data->storage != STORAGE_CHUNKED && !request->batch_size)
-        bytes = max_u64(
-            bytes, min_u64(8 * HUGE_PAGE, request->memory / BUFFERS_PER_BATCH / (uint64_t)request->threads));
     tile_grow(pass->tile, &pass->shape,
               max_u64(bytes, 2 * data->source_chunk_bytes) / bytes_per_place(plan, pass));
 }
