@@ -90,7 +90,10 @@ RECORDS = {
         for name in ["CalibratedPulses", "AafitFinalFitHitsUsed", "AafitFinalFit"]
     ],
     "bmad-particles.h5": lambda path: rows_of(path, *(f"data/00001/particles/{name}" for name in BEAM)),
-    "goes-cloudtop.nc": cells_of_each_row("HT", "DQF"),
+    "goes-cloudtop.nc": lambda path: [
+        cells_of_each_row("HT")(path),
+        rows_of(path, "DQF"),  # it keeps the dimension x, which HT exchanges for rank
+    ],
     "hdfg-float16-be.h5": cells_of_each_row("DS16BITS"),
     "hdfg-scaleoffset-float.h5": cells_of_each_row("DS1"),
     "jhdf-links.h5": cells_of_each_row("nD_Datasets/3D_float32", "nD_Datasets/3D_int32"),
