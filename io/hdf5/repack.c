@@ -297,8 +297,10 @@ static void keep_node(void *node) {
 status repack_file(output_draft *edited, const input *from, const char *to_path, copy_list *copies) {
     SCOPED_POOL(scope);
     H5_LOCKED;
-    repacker repack = {
-        .driver = {read_new, write_new, resize_new}, .edited = edited, .copies = copies, .from = from->id};
+    repacker repack = {.driver = {read_new, write_new, resize_new, .size = 0},
+                       .edited = edited,
+                       .copies = copies,
+                       .from = from->id};
     hsize_t user_block_size = 0;
     TRY(striping_prepare_file(to_path, &from->bytes));
     TRY(raw_open(&scope, to_path, O_RDWR | O_CREAT, &repack.bytes));

@@ -14,7 +14,7 @@ file_job job_for_thread(process_state *process, size_t number, const char *outpu
     return (file_job){.process = process,
                       .spec = process->spec,
                       .settings = process->settings,
-                      .resources = {&lone_thread, 1, buffers, memory},
+                      .resources = {&lone_thread, 1, buffers, .memory = memory},
                       .place = place,
                       .began = clock_seconds(),
                       .input_path = process->settings->inputs.items[number],

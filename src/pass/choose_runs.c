@@ -277,7 +277,7 @@ status runs_lengthen_on_gpu(const sort_plan *plan, const schedule_request *reque
     TRY(longest_gpu_run(plan, request->gpu_memory - kept, &longest));
     const uint64_t run = divide_up(plan->survey.longest,
                                    round_up(divide_up(plan->survey.longest, max_u64(1, longest)), ranks));
-    if (run < 2 * geometry->run || run > longest)
+    if (run == 0 || run < 2 * geometry->run || run > longest)
         return STATUS_OK;
     geometry->run = run;
     geometry->on_gpu = true;

@@ -4,6 +4,7 @@
  *
  * A value of "failing" makes every sort fail, "faster" delays each sort on the CPU, and a number above 1 is
  * the bytes that are free. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -73,7 +74,7 @@ status __real_gpu_allocate(size_t size, char **memory);
 status __wrap_gpu_allocate(size_t size, char **memory) {
     if (!stand_in())
         return __real_gpu_allocate(size, memory);
-    if ((allocated += size) > free_memory())
+    if (atomic_fetch_add(&allocated, size) + size > free_memory())
         return fail(STATUS_FAILED, "the stand-in GPU is out of memory");
     *memory = mmap(NULL, DISTANCE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (*memory == MAP_FAILED || mprotect(reach(*memory) - PAGE, PAGE + size, PROT_READ | PROT_WRITE) != 0)

@@ -63,7 +63,7 @@ static status touch_record(void *context, const array *to, const array_block *it
     (void)context;
     const box inside = box_intersect(&item->part, &to->extent);
     REQUIRE(box_volume(&inside) == box_volume(&item->part));
-    volatile char last = item->address ? 0 : item->data[item->size - 1];
+    volatile int last = item->address ? 0 : (unsigned char)item->data[item->size - 1];
     (void)last;
     return STATUS_OK;
 }
