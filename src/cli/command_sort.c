@@ -3,6 +3,8 @@
 #include "cli/commands.h"
 #include "helper/client.h"
 #include "runtime/nodes.h"
+#include <stdlib.h>
+#include <time.h>
 
 enum {
     LARGEST_SMALL_FILE = 64 << 20,
@@ -63,6 +65,20 @@ static status sort_small_files(void *context, int thread) {
     return stop_check();
 }
 
+/* A time in whole seconds misses a write within the same second. MooseFS also advances it up to two seconds
+ * after the writer has closed the file, which would pass for a change during the sort. */
+static void let_times_settle(const text_list *inputs) {
+    enum { SETTLING_SECONDS = 3 };
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct stat facts;
+        if (stat(inputs->items[i], &facts) == 0 && facts.st_mtim.tv_nsec == 0 &&
+            labs(time(NULL) - facts.st_mtim.tv_sec) < SETTLING_SECONDS) {
+            sleep_seconds(SETTLING_SECONDS);
+            return;
+        }
+    }
+}
+
 static status prepare_queue(file_queue *queue) {
     const command_options *options = queue->options;
     const size_t count = options->run.inputs.count;
@@ -70,6 +86,8 @@ static status prepare_queue(file_queue *queue) {
     TRY_ALLOC(queue->deferred = pool_alloc(options->owner, count, sizeof *queue->deferred));
     if (options->run.dry_run)
         device_start();
+    else if (is_root(&queue->process->world))
+        let_times_settle(&options->run.inputs);
     /* A single job notices a missing GPU at its first batch. Many jobs should not each report that. */
     return count > 1 || options->run.dry_run ? device_require() : STATUS_OK;
 }

@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+import time
 
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, ENVIRONMENT, messages
+from harness import BUILD, ENVIRONMENT, messages, sort
+from matrices import write
 
 KEYS = np.random.default_rng(0).integers(1, 999, (4000, 100))
 
@@ -70,3 +72,11 @@ def test_a_folder_that_each_rank_has_for_itself_is_refused(line):
     for folder in "ab":
         assert sorted(os.listdir(folder)) == ["in.h5", "more.h5", "out", "virtual.h5"]
         assert not os.listdir(f"{folder}/out")
+
+
+def test_a_fresh_input_with_a_coarse_time_is_left_to_settle():
+    write(keys=[2, 1])
+    written = int(time.time())
+    os.utime("in.h5", (written, written))
+    sort("--key", "keys")
+    assert os.stat("out.h5").st_ctime >= written + 3
