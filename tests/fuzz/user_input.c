@@ -17,7 +17,7 @@ static status plan_job(const sort_spec *spec, input *file) {
     TRY(plan_describe(spec, file, &plan));
     TRY(plan_check_stale(&plan));
     const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
-    return job_complete_other_plan(&(file_job){.resources = {&alone, 1, NULL, 1 << 20}}, &plan);
+    return job_complete_other_plan(&(file_job){.resources = {&alone, 1, .memory = 1 << 20}}, &plan);
 }
 
 static void require_clear(status outcome) {
