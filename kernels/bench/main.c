@@ -3,8 +3,6 @@
 
 #include "operations.h"
 
-enum { STATUS_WRONG = 1, STATUS_BAD_OPTIONS = 2, STATUS_FAILED = 3 };
-
 static const bench_device *device_of(rowsort_device kind) {
 #if ROWSORT_HAS_CUDA
     if (kind == ROWSORT_GPU)
@@ -172,12 +170,7 @@ static int cannot_write(const char *path, int status) {
 
 int main(int argc, char **argv) {
     static bench_options options;
-    if (!parse_options(argc, argv, &options))
-        return STATUS_BAD_OPTIONS;
-    if (options.wants_help) {
-        fputs(usage, stdout);
-        return 0;
-    }
+    parse_options(argc, argv, &options);
     if (!options.device_is_chosen)
         options.device = rowsort_check_device(ROWSORT_GPU) == ROWSORT_NO_GPU ? ROWSORT_CPU : ROWSORT_GPU;
     if (rowsort_check_device(options.device) != ROWSORT_OK) {

@@ -1,7 +1,7 @@
 #include "options.h"
 
+#include <argp.h>
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,31 +9,47 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-const char usage[] =
-    "usage: rowsort bench [OPTION]...\n"
-    "Times the library on data that is already in memory, beside a copy and, on a GPU, beside\n"
-    "CUB's sorts. Every result is checked. A LIST has commas between its items.\n"
-    "\n"
-    "  --device auto|gpu|cpu  auto takes the GPU if there is one\n"
-    "  --shapes LIST     LENGTH, ROWSxLENGTH, or the uneven power-law or log-normal. A shape is\n"
-    "                    sorted, unless it goes on with :top-K (the K largest), :quantiles (0.1, 0.5\n"
-    "                    and 0.9) or :ranks. One that ends in :first-axis has its rows along that axis.\n"
-    "                    The default is a table of sorts, one of the other operations on normal\n"
-    "                    float32, the reference job and a comparison of layouts\n"
-    "  --types LIST      int32 (default), int8, int16, int64, uint8 to uint64, float16, bfloat16,\n"
-    "                    float32, float64. The peers run on ascending int32 and int64\n"
-    "  --keys LIST       uniform (default), normal, few, sorted, reversed, constant\n"
-    "  --descending      sort from the largest key\n"
-    "  --wide-indices    write int64 indices instead of int32, without the peers\n"
-    "  --elements N      per shape; 134217728 on a GPU and 16777216 on the CPU by default\n"
-    "  --repeats N       the most timed runs, of which the median counts (default 15)\n"
-    "  --threads N       on the CPU (default 1)\n"
-    "  --no-peers        leave out CUB and Thrust\n"
-    "  --json PATH       also write the results there\n"
-    "  --help            show this text\n"
-    "\n"
-    "Example: rowsort bench --shapes 100,power-law,4096:top-32 --types int32,float64\n"
-    "Exit status: 0, or 1 for a wrong result, 2 for bad options, 3 for a failed run.\n";
+static const char description[] =
+    "Times the library on data that is already in memory, beside a copy and, on a GPU, beside CUB's sorts. "
+    "Every result is checked. A LIST has commas between its items.\v"
+    "Example: rowsort bench --shapes 100,power-law,4096:top-32 --types int32,int64\n"
+    "Exit status: 0, 1 for a wrong result, 2 for bad options, 3 for a failed run.";
+
+/* A key beyond the characters gives an option no short form. */
+enum {
+    DEVICE = 256,
+    SHAPES,
+    TYPES,
+    KEYS,
+    DESCENDING,
+    WIDE_INDICES,
+    ELEMENTS,
+    REPEATS,
+    THREADS,
+    NO_PEERS,
+    JSON
+};
+
+static const struct argp_option option_table[] = {
+    {"device", DEVICE, "DEVICE", .doc = "gpu, cpu or auto, which takes the GPU if there is one"},
+    {"shapes", SHAPES, "LIST",
+     .doc =
+         "LENGTH, ROWSxLENGTH, or the uneven power-law or log-normal. A shape is sorted, unless it goes on "
+         "with :top-K (the K largest), :quantiles (0.1, 0.5 and 0.9) or :ranks. One that ends in "
+         ":first-axis has its rows along that axis. The default is a table of sorts, one of the other "
+         "operations on normal float32, the reference job and a comparison of layouts"},
+    {"types", TYPES, "LIST",
+     .doc = "int32 (default), int8, int16, int64, uint8 to uint64, float16, bfloat16, float32, float64. The "
+            "peers run on ascending int32 and int64"},
+    {"keys", KEYS, "LIST", .doc = "uniform (default), normal, few, sorted, reversed, constant"},
+    {"descending", DESCENDING, .doc = "sort from the largest key"},
+    {"wide-indices", WIDE_INDICES, .doc = "write int64 indices instead of int32, without the peers"},
+    {"elements", ELEMENTS, "N", .doc = "per shape; 134217728 on a GPU and 16777216 on the CPU by default"},
+    {"repeats", REPEATS, "N", .doc = "the most timed runs, of which the median counts (default 15)"},
+    {"threads", THREADS, "N", .doc = "on the CPU (default 1)"},
+    {"no-peers", NO_PEERS, .doc = "leave out CUB and Thrust"},
+    {"json", JSON, "PATH", .doc = "also write the results there"},
+    {0}};
 
 static const char default_shapes[] =
     "8,32,100,128,256,512,1024,2048,4096,16384,65536,1048576,16777216,134217728,power-law,log-normal";
@@ -158,27 +174,7 @@ void list_default_operations(shape_list *shapes) {
     parse_list(default_operations, parse_shape, shapes->items, &shapes->count);
 }
 
-typedef enum option {
-    DEVICE,
-    SHAPES,
-    TYPES,
-    KEYS,
-    ELEMENTS,
-    REPEATS,
-    THREADS,
-    JSON,
-    FIRST_FLAG,
-    HELP = FIRST_FLAG,
-    DESCENDING,
-    NO_PEERS,
-    WIDE_INDICES,
-    OPTION_COUNT
-} option;
-static const char *const option_names[OPTION_COUNT] = {
-    "--device",  "--shapes", "--types", "--keys",       "--elements", "--repeats",
-    "--threads", "--json",   "--help",  "--descending", "--no-peers", "--wide-indices"};
-
-static bool parse_value(option which, const char *value, bench_options *options) {
+static bool set_option(int which, const char *value, bench_options *options) {
     switch (which) {
     case DEVICE:
         options->device_is_chosen = strcmp(value, "auto") != 0;
@@ -197,54 +193,38 @@ static bool parse_value(option which, const char *value, bench_options *options)
         return parse_number(value, MAX_REPEATS, &options->repeats);
     case THREADS:
         return parse_number(value, 4096, &options->threads);
+    case DESCENDING:
+        options->descending = true;
+        return true;
+    case WIDE_INDICES:
+    case NO_PEERS:
+        options->wide_indices |= which == WIDE_INDICES;
+        options->with_peers = false;
+        return true;
     default:
         options->json_path = value;
         return true;
     }
 }
 
-__attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("rowsort bench: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputs("; see rowsort bench --help\n", stderr);
-    va_end(arguments);
-    return false;
+static error_t parse_option(int which, char *value, struct argp_state *state) {
+    if (which < DEVICE || which > JSON)
+        return ARGP_ERR_UNKNOWN;
+    if (!set_option(which, value, state->input))
+        argp_error(state, "--%s cannot be '%s'", option_table[which - DEVICE].name, value);
+    return 0;
 }
 
-bool parse_options(int argc, char **argv, bench_options *options) {
+void parse_options(int argc, char **argv, bench_options *options) {
     *options = (bench_options){.types = {ROWSORT_INT32},
                                .type_count = 1,
                                .patterns = {KEYS_UNIFORM},
                                .pattern_count = 1,
+                               .with_peers = true,
                                .with_extras = true,
                                .repeats = 15,
                                .threads = 1};
     parse_list(default_shapes, parse_shape, options->shapes.items, &options->shapes.count);
-    bool seen[OPTION_COUNT] = {false};
-    for (int i = 1; i < argc; i++) {
-        char name[32];
-        const size_t length = strcspn(argv[i], "=");
-        snprintf(name, sizeof name, "%.*s", (int)length, argv[i]);
-        const option found =
-            strcmp(name, "-h") == 0 ? HELP : (option)find_name(name, option_names, OPTION_COUNT);
-        const char *value = argv[i][length] ? argv[i] + length + 1 : NULL;
-        if (found == OPTION_COUNT)
-            return refuse("unknown option '%s'", argv[i]);
-        if (seen[found])
-            return refuse("%s is given twice", name);
-        seen[found] = true;
-        if (found >= FIRST_FLAG && value != NULL)
-            return refuse("%s takes no value", name);
-        if (found < FIRST_FLAG && value == NULL && (value = argv[++i]) == NULL)
-            return refuse("%s needs a value", name);
-        if (found < FIRST_FLAG && !parse_value(found, value, options))
-            return refuse("%s cannot be '%s'", name, value);
-    }
-    options->wants_help = seen[HELP];
-    options->descending = seen[DESCENDING];
-    options->with_peers = !seen[NO_PEERS] && !seen[WIDE_INDICES];
-    options->wide_indices = seen[WIDE_INDICES];
-    return true;
+    argp_err_exit_status = STATUS_BAD_OPTIONS;
+    argp_parse(&(struct argp){option_table, parse_option, .doc = description}, argc, argv, 0, NULL, options);
 }

@@ -3,6 +3,7 @@
 
 #include "trial.h"
 
+enum { STATUS_WRONG = 1, STATUS_BAD_OPTIONS = 2, STATUS_FAILED = 3 };
 enum { MAX_CHOICES = 256 };
 
 typedef enum row_pattern { ROWS_EVEN, ROWS_POWER_LAW, ROWS_LOG_NORMAL } row_pattern;
@@ -27,7 +28,6 @@ static inline bool is_plain_sort(const shape *rows) {
 }
 
 typedef struct bench_options {
-    bool wants_help;
     bool device_is_chosen;
     rowsort_device device;
     shape_list shapes;
@@ -45,11 +45,10 @@ typedef struct bench_options {
     const char *json_path;
 } bench_options;
 
-extern const char usage[];
 extern const shape reference_shape;
 
-/* Says what is wrong on standard error. */
-bool parse_options(int argc, char **argv, bench_options *options);
+/* Ends the program after --help or a bad option. */
+void parse_options(int argc, char **argv, bench_options *options);
 
 /* The shapes of the default table of operations. */
 void list_default_operations(shape_list *shapes);

@@ -72,9 +72,11 @@ template <class T, int COUNT>
 DEVICE_INLINE void read_columns(T (&items)[COUNT], const T *slots, unsigned split, int from_first,
                                 int run_distance) {
     /* A bit per column: is its item on the line after the split's, and is it the second run's? */
-    const unsigned on_next_line = (1u << split % COUNT) - 1;
-    const uint64_t unwrapped = ((uint64_t(1) << from_first) - 1) << split % COUNT;
-    const unsigned in_second_run = ~unsigned(unwrapped | unwrapped >> COUNT);
+    using Bits = std::conditional_t<(COUNT > 32), uint64_t, uint32_t>;
+    const unsigned end = split % COUNT + from_first;
+    const Bits on_next_line = (Bits(1) << split % COUNT) - 1;
+    const Bits in_second_run =
+        on_next_line ^ (end < COUNT ? ~Bits(0) << end : (Bits(1) << (end - COUNT)) - 1);
 
     /* Each bit adds a distance to the address. That is a dot product, which takes one instruction once the
      * bits are bytes; they become the size of a word, since the distances count words. */
@@ -83,7 +85,8 @@ DEVICE_INLINE void read_columns(T (&items)[COUNT], const T *slots, unsigned spli
     const unsigned line_address = split / COUNT * LINE_WORDS * 4;
 #pragma unroll
     for (int column = 0; column < COUNT; column++) {
-        const unsigned bits = __byte_perm(on_next_line, in_second_run, column < 16 ? 0x5140 : 0x7362);
+        const unsigned bits = __byte_perm(on_next_line >> (column & 32), in_second_run >> (column & 32),
+                                          column % 32 < 16 ? 0x5140 : 0x7362);
         const unsigned bytes = __funnelshift_r(bits, bits, column % 8 + 30) & 0x04040404;
         const unsigned address = column % 16 < 8 ? __dp2a_lo(distances, bytes, line_address)
                                                  : __dp2a_hi(distances, bytes, line_address);
@@ -95,7 +98,7 @@ DEVICE_INLINE void read_columns(T (&items)[COUNT], const T *slots, unsigned spli
  * after staging the runs, and may write to the slots again at once. */
 template <int MAX_THREADS, class T, int COUNT>
 DEVICE_INLINE void merge_pair(T (&items)[COUNT], const T *slots, RunPair pair, bool active) {
-    static_assert(COUNT <= 32 && MAX_THREADS * (COUNT + 1) * T::WORDS < 1 << 16);
+    static_assert(COUNT < 64 && MAX_THREADS * (COUNT + 1) * T::WORDS < 1 << 16);
     __shared__ unsigned splits[MAX_THREADS];
     slots += pair.shift;
     __syncthreads();

@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(Block::THREADS, Block::BLOCKS_PER_SM)
                     .store_run(runs.buffer<typename Codec::RunItem>(passes), widened);
             }
         }
-        __syncthreads();
+        __syncwarp(); /* until the next tile's first barrier, a warp touches only its own slots */
     }
 }
 

@@ -122,6 +122,21 @@ DEVICE_INLINE void order_pair(T &low, T &high) {
     }
 }
 
+/* On sm_90 a minimum or maximum takes three codes, so three lone keys cost only two comparators. */
+template <class T>
+DEVICE_INLINE void order_three(T &low, T &middle, T &high) {
+    if constexpr (T::WORDS == 1) {
+        const uint32_t a = low.parts[0], b = middle.parts[0], c = high.parts[0];
+        low.parts[0] = __vimin3_u32(a, b, c);
+        high.parts[0] = __vimax3_u32(a, b, c);
+        middle.parts[0] = low.parts[0] * hidden_minus_one + (high.parts[0] * hidden_minus_one + (a + b + c));
+    } else {
+        order_pair(low, middle, false);
+        order_pair(low, high, false);
+        order_pair(middle, high, false);
+    }
+}
+
 /* Makes the compiler forget what it has computed from a word, which it would otherwise keep in registers. */
 template <class Word>
 DEVICE_INLINE void forget(Word &word) {

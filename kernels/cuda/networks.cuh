@@ -8,25 +8,31 @@
 
 namespace rowsort {
 
+/* Orders two wires, or three. */
+struct Comparator {
+    static constexpr int NO_WIRE = -1;
+    int low = 0, high = 0, middle = NO_WIRE;
+};
+
 struct Network {
     static constexpr int MAX_COMPARATORS = 600;
     int size = 0;
-    int low[MAX_COMPARATORS] = {};
-    int high[MAX_COMPARATORS] = {};
+    Comparator comparators[MAX_COMPARATORS] = {};
 
-    constexpr void compare(int a, int b) {
-        low[size] = a;
-        high[size++] = b;
+    constexpr void add(Comparator comparator) {
+        comparators[size++] = comparator;
     }
 
     /* Batcher's odd-even merge sort, for any count. */
     constexpr void sort(int first, int count, int stride = 1) {
+        if (count == 3)
+            return add({first, first + 2 * stride, first + stride});
         for (int run = 1; run < count; run *= 2)
             for (int gap = run; gap > 0; gap /= 2)
                 for (int start = gap % run; start + gap < count; start += 2 * gap)
                     for (int i = start; i < start + gap && i + gap < count; i++)
                         if (i / (2 * run) == (i + gap) / (2 * run))
-                            compare(first + i * stride, first + (i + gap) * stride);
+                            add({first + i * stride, first + (i + gap) * stride});
     }
 
     /* Sorts any rotation of a sequence that rises and then falls. Laid out in two or three lines, sorting
@@ -56,15 +62,18 @@ constexpr Network make_network(Input input, int count) {
 template <Input INPUT, int COUNT>
 constexpr Network NETWORK = make_network(INPUT, COUNT);
 
-template <int NUMBER, int LOW, int HIGH, class T, int COUNT>
+template <Input INPUT, int NUMBER, class T, int COUNT>
 DEVICE_INLINE void apply_comparator(T (&items)[COUNT]) {
-    order_pair<NUMBER>(items[LOW], items[HIGH]);
+    constexpr Comparator WIRES = NETWORK<INPUT, COUNT>.comparators[NUMBER];
+    if constexpr (WIRES.middle == Comparator::NO_WIRE)
+        order_pair<NUMBER>(items[WIRES.low], items[WIRES.high]);
+    else
+        order_three(items[WIRES.low], items[WIRES.middle], items[WIRES.high]);
 }
 
 template <Input INPUT, class T, int COUNT, int... NUMBER>
 DEVICE_INLINE void apply_network(T (&items)[COUNT], std::integer_sequence<int, NUMBER...>) {
-    (apply_comparator<NUMBER, NETWORK<INPUT, COUNT>.low[NUMBER], NETWORK<INPUT, COUNT>.high[NUMBER]>(items),
-     ...);
+    (apply_comparator<INPUT, NUMBER>(items), ...);
 }
 
 template <Input INPUT, class T, int COUNT>

@@ -2,15 +2,13 @@
  * warp tier does, and picks the quantiles from shared memory. Neighbouring blocks take neighbouring groups,
  * so that the cache serves the windows that they share. */
 #include "groups.cuh"
-#include "networks.cuh"
-#include "quantiles.cuh"
 #include "sort.cuh"
-#include "tuning.cuh"
+#include "staged_rows.cuh"
 
 namespace rowsort {
 namespace {
 
-constexpr int THREADS = 256;
+constexpr int THREADS = STAGING_THREADS;
 /* With fewer, most of a block would be idle. */
 constexpr size_t FEWEST_ROWS = 16;
 constexpr uint32_t NO_PLACE = UINT32_MAX;
@@ -24,17 +22,12 @@ struct ShortGroups {
     Quantiles quantiles;
 };
 
-template <class Key>
-using ItemOf = typename Codec<Key, false>::TileItem;
-
 template <class Key, int LANES, int COUNT>
 __global__ void __launch_bounds__(THREADS) sort_short_groups(const __grid_constant__ ShortGroups<Key> work) {
-    using T = ItemOf<Key>;
-    constexpr int ROWS = THREADS / LANES, CAPACITY = LANES * COUNT;
-    /* A column for each sorting thread. The spare ones keep different rows on different banks. */
-    __shared__ T slots[COUNT][THREADS + THREADS / WARP];
+    using Staged = StagedRows<Key, LANES, COUNT>;
+    constexpr int ROWS = Staged::ROWS, CAPACITY = LANES * COUNT;
+    __shared__ Staged staged;
     __shared__ uint32_t places[CAPACITY];
-    const auto column_of = [](unsigned thread) { return thread + thread / WARP; };
     const Groups &groups = work.groups;
     const Quantiles &quantiles = work.quantiles;
     const Key padding = exact_bits(work.rule, Key(~Key(0)));
@@ -51,55 +44,25 @@ __global__ void __launch_bounds__(THREADS) sort_short_groups(const __grid_consta
             length += __syncthreads_count(within < window.length);
         }
 
-        /* To load and store, this thread stands in for lane `member` of a row. */
-        const int local_row = threadIdx.x % ROWS, member = threadIdx.x / ROWS;
-        const size_t own_row = tile / groups.count * ROWS + local_row,
+        const size_t own_row = tile / groups.count * ROWS + Staged::row(),
                      row = smaller(own_row, work.row_count - 1);
         const size_t outer = row / work.inner, across = row - outer * work.inner;
         const Key *source = work.keys + outer * groups.row_length * work.inner + across;
         Key keys[COUNT];
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            const uint32_t place = places[i * LANES + member];
+            const uint32_t place = places[i * LANES + Staged::member()];
             keys[i] = place != NO_PLACE ? source[size_t(place) * uint32_t(work.inner)] : padding;
         }
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            slots[i][column_of(local_row * LANES + member)] = T::make(exact_code(work.rule, keys[i]), 0);
-        __syncthreads();
-        T items[COUNT];
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            items[i] = slots[i][column_of(threadIdx.x)];
-        __syncwarp();
-        const int place = threadIdx.x - lane_id() + sort_lanes<LANES>(items);
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            slots[i][column_of(place)] = items[i];
-        __syncthreads();
-
-        if (own_row == row && member < quantiles.count) {
-            const auto code_at = [&](unsigned at, bool = false) {
-                return Key(slots[at % COUNT][column_of(local_row * LANES + at / COUNT)].code());
-            };
-            const unsigned value_count = quantiles.count_values(length, code_at);
-#pragma unroll 1
-            for (int which = member; which < quantiles.count; which += LANES)
-                quantiles.store(quantiles.element(outer * groups.count + group, which) * work.inner + across,
-                                which, value_count, length, code_at);
-        }
+        typename Staged::T items[COUNT];
+        staged.hand_over(items, keys, work.rule);
+        staged.sort(items);
+        if (own_row == row)
+            staged.store(quantiles, length,
+                         quantiles.element(outer * groups.count + group, 0) * work.inner + across,
+                         work.inner);
         __syncthreads();
     }
-}
-
-template <class Key, class... Classes>
-void launch_first_shape(Queue &queue, const ShortGroups<Key> &work, size_t length, Shapes<Classes...>) {
-    (void)((length <= Classes::CAPACITY &&
-            (queue.launch(sort_short_groups<Key, Classes::LANES, Classes::COUNT>,
-                          divide_up(work.row_count, THREADS / Classes::LANES) * work.groups.count, THREADS, 0,
-                          work),
-             true)) ||
-           ...);
 }
 
 template <class Key>
@@ -108,8 +71,12 @@ void launch(Queue &queue, const sort_task &task, const sort_key &key) {
     const ShortGroups<Key> work = {Groups(job), static_cast<const Key *>(key.input),
                                    key.rule,    job.row_count,
                                    job.inner,   Quantiles(task, 0)};
-    launch_first_shape(queue, work, job.longest_group * job.window,
-                       typename Tuning<ItemOf<Key>>::WarpShapes());
+    using Classes = typename Tuning<typename Codec<Key, false>::TileItem>::WarpShapes;
+    Classes::with_first_for(job.longest_group * job.window, [&](auto shape) {
+        using Class = decltype(shape);
+        queue.launch(sort_short_groups<Key, Class::LANES, Class::COUNT>,
+                     divide_up(work.row_count, THREADS / Class::LANES) * work.groups.count, THREADS, 0, work);
+    });
 }
 
 } // namespace

@@ -18,6 +18,7 @@ class Tiers {
     using Tune = Tuning<TileItem>;
     using Block = typename Tune::Block;
     using LightBlock = typename Tune::LightBlock;
+    using HeavyBlock = typename Tune::HeavyBlock;
     using MergeTune = MergeTuning<RunItem::WORDS>;
     static constexpr size_t WARP_SHARE = WARP * Block::COUNT;
 
@@ -84,7 +85,10 @@ class Tiers {
     /* Sorts rows of at most this length, which fits a block. */
     void sort_class(const Work &work, size_t length) {
         if (length <= WARP_CAPACITY)
-            sort_in_first_shape(work, length, typename Tune::WarpShapes());
+            Tune::WarpShapes::with_first_for(length,
+                                             [&](auto shape) { sort_in_warps<decltype(shape)>(work); });
+        else if (suits_heavy_block(length))
+            sort_in_blocks<HeavyBlock>(work, {length, 1, {}});
         else if (suits_light_block(length))
             sort_in_blocks<LightBlock>(work, {length, 1, {}});
         else
@@ -95,6 +99,13 @@ class Tiers {
     Queue &queue;
     const Rows &rows;
     const Codec codec;
+
+    static bool suits_heavy_block(size_t length) {
+        size_t warps = 1;
+        while (warps * WARP * HeavyBlock::COUNT < length)
+            warps *= 2;
+        return warps * WARP_SHARE < length;
+    }
 
     /* Its threads do less for each search and barrier, so it must save a twelfth of the slots. */
     static bool suits_light_block(size_t length) {
@@ -129,11 +140,6 @@ class Tiers {
         for (size_t capacity : {Classes::CAPACITY...})
             if (capacity > bins.bounds[0])
                 bins.add_class(capacity);
-    }
-
-    template <class... Classes>
-    void sort_in_first_shape(const Work &work, size_t length, Shapes<Classes...>) {
-        (void)((length <= Classes::CAPACITY && (sort_in_warps<Classes>(work), true)) || ...);
     }
 
     template <class Class>

@@ -14,11 +14,6 @@ namespace {
 
 constexpr int THREADS = 256;
 
-__global__ void __launch_bounds__(THREADS) write_lengths(const Rows rows, size_t k, int64_t *lengths) {
-    for (size_t row = grid_thread(); row <= rows.count; row += grid_threads())
-        lengths[row] = row < rows.count ? int64_t(smaller(rows.at(row).length, k)) : 0;
-}
-
 /* Lists the first k places of each row that the sort of short rows leaves out. */
 __global__ void __launch_bounds__(THREADS)
     list_long_rows(const Rows rows, const Kept kept, const TileList list) {
@@ -217,11 +212,8 @@ void queue_top_k(Queue &queue, const sort_task &task) {
     const rowsort_job &job = task.job;
     const Rows rows = rows_of(job),
                output = {rows.count, task.output_length, job.output_offsets, task.output_count};
-    if (job.output_offsets != nullptr) {
-        queue.launch(write_lengths, divide_up(rows.count + 1, THREADS), THREADS, 0, rows, job.k,
-                     job.output_offsets);
-        sum_in_place(queue, job.output_offsets, rows.count + 1);
-    }
+    if (job.output_offsets != nullptr)
+        write_offsets_of_first(queue, rows, job.k, job.output_offsets);
     if (task.output_count == 0)
         return;
     if (rows.element_count == 0)

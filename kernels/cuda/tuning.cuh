@@ -46,13 +46,20 @@ struct BlockShape {
 template <class... Classes>
 struct Shapes {
     static constexpr int CAPACITY = std::max({Classes::CAPACITY...});
+
+    /* Calls visit(Class()) with the first class that holds a row of this length. */
+    template <class Visit>
+    static void with_first_for(size_t length, Visit visit) {
+        (void)((length <= Classes::CAPACITY && (visit(Classes()), true)) || ...);
+    }
 };
 
 /* Uneven rows that fit this class are sorted where they are found, without being listed. */
 using UnlistedShape = Shape<2, 4>;
 
-/* WarpShapes ascend by capacity. Longer rows take a Block, or a LightBlock where that needs less padding. A
- * longer row is cut into runs of at least RUN_THREADS threads' items. */
+/* WarpShapes ascend by capacity. Longer rows take a Block, a HeavyBlock where that saves a level of merging,
+ * or a LightBlock where that needs less padding. A longer row is cut into runs of at least RUN_THREADS
+ * threads' items. */
 template <class TileItem>
 struct Tuning;
 
@@ -64,6 +71,7 @@ struct Tuning<Code32> {
                Shape<32, 24>, Shape<32, 32>, Shape<32, 36>>;
     using Block = BlockShape<32, 1024, 1>;
     using LightBlock = BlockShape<24, 384, 3, false>;
+    using HeavyBlock = BlockShape<36, 512, 2, false>;
     static constexpr int RUN_THREADS = 128;
 };
 
@@ -74,6 +82,7 @@ struct Tuning<Pair52> {
                               Shape<16, 32>, Shape<16, 36>, Shape<32, 24>, Shape<32, 32>, Shape<32, 36>>;
     using Block = BlockShape<32, 512, 1>;
     using LightBlock = BlockShape<24, 384, 2, false>;
+    using HeavyBlock = Block;
     static constexpr int RUN_THREADS = 128;
 };
 
@@ -84,6 +93,7 @@ struct Tuning<Code64> {
                Shape<16, 12>, Shape<16, 16>, Shape<32, 12>, Shape<32, 16>>;
     using Block = BlockShape<16, 512, 2>;
     using LightBlock = BlockShape<12, 384, 3, false>;
+    using HeavyBlock = Block;
     static constexpr int RUN_THREADS = 256;
 };
 
@@ -92,6 +102,7 @@ struct Tuning<Pair96> {
     using WarpShapes = Tuning<Code64>::WarpShapes;
     using Block = BlockShape<16, 512, 1>;
     using LightBlock = BlockShape<12, 384, 2, false>;
+    using HeavyBlock = Block;
     static constexpr int RUN_THREADS = 128;
 };
 

@@ -33,7 +33,7 @@ struct Rows {
         return smaller(count, element_count / (bound + 1));
     }
     /* Bad offsets give an empty row, so that nothing outside the buffers is touched. */
-    DEVICE_INLINE Span at(size_t row) const {
+    HOST_DEVICE_INLINE Span at(size_t row) const {
         if (offsets == nullptr)
             return {row * length, length};
         const size_t begin = size_t(offsets[row]), end = size_t(offsets[row + 1]);

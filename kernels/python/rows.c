@@ -306,7 +306,10 @@ bool run_job(array_rows *rows) {
     if (!check_status(rowsort_workspace_size(job, &job->workspace_size)))
         return false;
     PyObject *workspace = NULL;
-    if (job->workspace_size != 0) {
+    char small_workspace[16384]; /* making an array would take as long as such a job does */
+    if (job->device == ROWSORT_CPU && job->workspace_size <= sizeof small_workspace) {
+        job->workspace = small_workspace;
+    } else if (job->workspace_size != 0) {
         workspace = allocate_workspace(rows, job->workspace_size, &job->workspace);
         if (workspace == NULL)
             return false;
@@ -314,6 +317,7 @@ bool run_job(array_rows *rows) {
     PyThreadState *state = PyEval_SaveThread();
     const rowsort_status status = rowsort_sort(job);
     PyEval_RestoreThread(state);
+    job->workspace = NULL;
     /* A GPU's allocator reuses freed memory only later on the same stream, so it may go at once. */
     Py_XDECREF(workspace);
     return check_status(status);

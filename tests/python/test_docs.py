@@ -6,6 +6,7 @@ import importlib.metadata
 import importlib.resources
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rowsort
@@ -24,8 +25,16 @@ def test_manual():
         pytest.importorskip(module)
     # A closing fence would be read as part of the expected output.
     text = (Path(__file__).parents[2] / "docs/python.md").read_text().replace("```", "\n")
-    results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0))
+    examples = doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
+    results = doctest.DocTestRunner().run(examples, clear_globs=False)
     assert results.attempted > 0 and results.failed == 0
+
+    # The manual leaves its percentiles by day of year lazy.
+    tas, days, hot = (examples.globs[name] for name in ("tas", "days", "hot"))
+    windows, hot = tas.compute().rolling(time=5, center=True).construct("window"), hot.compute()
+    for day in (1, 60, 365, 366):
+        expected = windows.isel(time=days == day).quantile(0.9, ["time", "window"], method="median_unbiased")
+        np.testing.assert_allclose(hot.sel(dayofyear=day), expected, rtol=1e-6)
 
 
 def test_the_package_has_its_version_and_type_hints():

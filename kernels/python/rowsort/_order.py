@@ -80,7 +80,8 @@ def argsort(
 ) -> Any:
     """Returns the indices that sort each row, counted from the row's start, as int64 or int32.
 
-    Equal values keep their order in both directions, whatever `stable` says. The rest is as in `sort`.
+    Equal values keep their order in both directions, whatever `stable` says. With `offsets`, int32 must
+    hold the length of all of x. The rest is as in `sort`.
 
     >>> import numpy as np, rowsort
     >>> rowsort.argsort(np.array([2, 5, 2, 7]), descending=True)

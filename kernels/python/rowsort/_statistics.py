@@ -140,10 +140,14 @@ def nanquantile(
 
     They are computed in float64 and rounded once: to float32 for floats of up to 32 bits, and otherwise to
     float64. Times keep their type, and so do 64-bit integers under a method that picks an element. A row with
-    no values gives NaN. With `offsets`, the shape is that of q and then the rows.
+    no values gives NaN, or for such integers a ValueError. Between an infinity and a number lies that
+    infinity. As in NumPy, a quantile's place is found in the type of q, float64 or float32.
+
+    `axis` may be a tuple. With `offsets`, the shape is that of q and then the rows.
 
     `groups` holds an integer for each place of the axis. The result then has the groups in that axis's place,
-    in rising order. Each place brings its `window` nearest places into its group.
+    in rising order. Each place brings its `window` nearest places into its group: an odd number, with itself
+    in the middle, cut off at the axis's ends.
 
     >>> import numpy as np, rowsort
     >>> rowsort.nanquantile(np.array([[1.0, 10.0], [2.0, np.nan], [4.0, 30.0]]), [0.5, 1], axis=0)

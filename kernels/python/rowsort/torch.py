@@ -1,7 +1,12 @@
 """Replacements for PyTorch's `sort`, `argsort`, `topk`, `quantile` and `nanquantile`, with their signatures.
 
 NaN is the largest value, indices are int64, and the order is always stable. They work under autograd,
-`torch.func`, `torch.compile` and CUDA graphs, through the operators in `torch.ops.rowsort`.
+`torch.func`, `torch.compile(fullgraph=True)`, `torch.fx` and CUDA graphs, and on a DTensor. A call goes
+through the operators in `torch.ops.rowsort` whenever a tensor subclass, a mode, a trace or the profiler is
+there to see it. Otherwise it goes around them by PyTorch's private functions, which saves microseconds.
+
+Quantiles are rounded once, and keep an infinity where PyTorch gives NaN. Under `torch.func` and on a DTensor
+they use PyTorch's arithmetic. A `q` on the GPU makes the call wait, except in a CUDA graph.
 
 >>> import torch
 >>> from rowsort.torch import topk

@@ -137,6 +137,8 @@ void test_operations() {
                           {ROWSORT_SORT, 9, 513},
                           {ROWSORT_SORT, 3, 2049},
                           {ROWSORT_SORT, 3, 4500},
+                          {ROWSORT_SORT, 3, 5500},
+                          {ROWSORT_SORT, 2, 18431},
                           {ROWSORT_SORT, 2, 40001},
                           {ROWSORT_SORT, 1, 270001}};
     for (const Case &shape : cases)
