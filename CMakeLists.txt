@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rowsort VERSION 1.1.0 DESCRIPTION "Sorts the rows of HDF5 matrices on GPUs and CPUs" LANGUAGES C)
+project(rowsort VERSION 2.0.0 DESCRIPTION "Sorts the rows of HDF5 matrices on GPUs and CPUs" LANGUAGES C)
 
 include(CheckLanguage)
 include(GNUInstallDirs)

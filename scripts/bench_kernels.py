@@ -19,7 +19,7 @@ matplotlib.use("Agg")
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from kernel_peers import Result, suits_flashinfer, time_numpy, time_torch, work_of
+from kernel_peers import TOP_K_PEERS, Result, suits_flashinfer, time_numpy, time_torch, work_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -37,6 +37,8 @@ TOP_K_BARS = {
     "whole sort": ("0.7", "rowsort's whole sort"),
     "torch.topk": ("#009e73", "torch.topk"),
     "FlashInfer": ("#0072b2", "FlashInfer"),
+    "FlashInfer det.": ("#56b4e9", "FlashInfer, deterministic"),
+    "CUB top-k": ("#e69f00", "CUB, in no order"),
 }
 
 
@@ -64,7 +66,7 @@ def measure(bench: Path, bench_options: list[str], path: Path) -> None:
         suits_torch = with_torch and (model["indices"] or ":" in model["shape"])
         peers = [time_torch(model, work) if suits_torch else None, time_numpy(model, work)]
         if with_flashinfer and suits_flashinfer(model, work):
-            peers.append(time_torch(model, work, by_flashinfer=True))
+            peers += [time_torch(model, work, peer) for peer in TOP_K_PEERS]
         for result in filter(None, peers):
             report["results"].append(result)
             label = f"{model['shape']} {model['type']}" + (" with indices" if model["indices"] else "")
@@ -95,13 +97,13 @@ def plot_top_k(axes: Axes, results: list[Result]) -> None:
     for place, (contestant, (color, label)) in enumerate(TOP_K_BARS.items()):
         bars = [result for result in results if result["contestant"] == contestant]
         if bars:
-            lefts = [shapes.index(result["shape"]) + 0.21 * (place - 1.5) for result in bars]
-            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.21, color=color, label=label)
+            lefts = [shapes.index(result["shape"]) + 0.14 * (place - 2.5) for result in bars]
+            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.14, color=color, label=label)
     axes.set_xticks(range(len(shapes)), [shape.replace(":top-", "\nk = ") for shape in shapes])
     axes.set_title("the k largest of normal float32, with their indices")
     axes.set_xlabel("row length")
     axes.set_ylabel("billion keys per second")
-    axes.legend(loc="upper left", ncols=4, frameon=False)
+    axes.legend(loc="upper left", ncols=6, frameon=False)
     axes.margins(y=0.15)
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times sorts of whole records: an .h5ad beside anndata, how uneven rows and strings scale, and extremes.
+"""Times sorts of whole records: an .h5ad beside anndata, how rows, strings and groups scale, and extremes.
 
 rowsort's time is the whole process's. anndata's is that of reading, indexing and writing, without Python's
 start and its imports. Neither syncs. Every output is checked.
@@ -137,6 +137,19 @@ def bench_strings(bench: Bench, count: int) -> tuple[float, float]:
     return seconds, peak
 
 
+def bench_groups(bench: Bench, count: int) -> tuple[float, float]:
+    """The median of each id, which has ten records on average."""
+    source, rng = bench.folder / "groups.h5", np.random.default_rng(0)
+    ids, values = rng.integers(0, count // 10, count), rng.random(count)
+    with h5py.File(source, "w") as file:
+        file["id"], file["value"] = ids, values
+    output, seconds, peak = bench.sort(source, "--key", "value", "--group-by", "id", "--quantiles", "0.5")
+    medians = pd.Series(values).groupby(ids).median()
+    with h5py.File(output) as file:
+        assert np.array_equal(file["id"], medians.index) and np.allclose(file["value"][:, 0], medians)
+    return seconds, peak
+
+
 def bench_growth(
     bench: Bench, name: str, case: Callable[[Bench, int], tuple[float, float]], most: int
 ) -> None:
@@ -188,7 +201,7 @@ def bench_extremes(bench: Bench) -> None:
 
 
 def main() -> None:
-    cases = ["cells", "cells-gzip", "jets", "strings", "extremes"]
+    cases = ["cells", "cells-gzip", "jets", "strings", "groups", "extremes"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", action="append", choices=cases, help="repeatable (default: all)")
     parser.add_argument("--program", type=Path, default=Path("build/rowsort"))
@@ -196,6 +209,7 @@ def main() -> None:
     parser.add_argument("--memory", type=int, default=64, help="in MiB; the cells take ten times as much")
     parser.add_argument("--jets", type=int, default=5_000_000)
     parser.add_argument("--strings", type=int, default=3_000_000)
+    parser.add_argument("--grouped", type=int, default=10_000_000, help="the records of the groups")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     for case in options.case or cases:
@@ -205,6 +219,8 @@ def main() -> None:
                 bench_growth(bench, case, bench_jets, options.jets)
             elif case == "strings":
                 bench_growth(bench, case, bench_strings, options.strings)
+            elif case == "groups":
+                bench_growth(bench, "grouped records", bench_groups, options.grouped)
             elif case == "extremes":
                 bench_extremes(bench)
             else:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws, lane by lane, what a warp holds before and after each shuffle that docs/kernels.md shows."""
+"""Draws what each lane of a warp holds before and after the shuffles of docs/internals/gpu-kernels.md."""
 
 import argparse
 from collections.abc import Callable

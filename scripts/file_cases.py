@@ -17,10 +17,11 @@ from file_inputs import (
     draw_records,
     draw_weather,
     make_compressed,
+    make_daily,
     make_drawn,
     make_generated,
 )
-from file_peers import NEIGHBOURS, QUARTILES
+from file_peers import DECILES, NEIGHBOURS, QUARTILES
 
 PEERS = str(Path(__file__).with_name("file_peers.py"))
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n"]
@@ -98,6 +99,11 @@ def list_sources(scale: float, records: int) -> list[Source]:
         Job("weather", [CP, *waiting], "--axis 0", "chunked time"),
         Job("weather quartiles", waiting, quartiles, "chunked quartiles"),
     ]
+    deciles = f"--key keys --group-by dayofyear(time) --quantiles {','.join(map(str, DECILES))}"
+    daily_jobs = [
+        Job("daily 5", [CP, *DEVICES, FOUR_CORES, VERIFY], f"{deciles} --window 5", "window 5"),
+        Job("daily 31", [*DEVICES, FOUR_CORES], f"{deciles} --window 31", "window 31"),
+    ]
     nearest = f"--top {NEIGHBOURS} --indices order --only"
     gzip = "--type float32 --distribution gamma --chunk-rows 2500 --compress gzip:4"
     return [
@@ -111,6 +117,7 @@ def list_sources(scale: float, records: int) -> list[Source]:
             partial(make_compressed, catalogue(records)), [Job("snapshot", [CP, *waiting], table, "table")]
         ),
         Source(partial(make_compressed, weather), weather_jobs),
+        Source(partial(make_daily, 30, (scaled(360), 720)), daily_jobs),
         Source(floats(3650, scaled(360), 720), climate_jobs),
         Source(
             floats(scaled(1000), 1_000_000),

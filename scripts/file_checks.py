@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from file_inputs import CORES, copy_keys_unchunked, field_of, read_columns
-from file_peers import IN_MEMORY, Arrays, blocks_of, share_of, sort_block
+from file_peers import IN_MEMORY, Arrays, blocks_of, find_daily_deciles, share_of, sort_block
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,15 @@ def digest_slices(work: str, axis: int, path: Path, part: int, parts: int, is_in
             arrays = {name: file[name][block] for name in ("keys", "order") if name in file}
             checksum = add_to_checksum(checksum, IN_MEMORY[work](arrays, np) if is_input else arrays)
     return checksum
+
+
+def digest_daily(window: int, path: Path, part: int, parts: int, is_input: bool) -> int:
+    """NumPy would take minutes for all points, so each part takes 24, on a line from corner to corner."""
+    with h5py.File(path) as file:
+        rows, columns = file["keys"].shape[-2:]
+        row, column = (end * part // max(1, parts - 1) for end in (rows - 1, columns - 24))
+        values = file["keys"][..., row, column : column + 24]
+    return add_to_checksum(0, {"keys": find_daily_deciles(values, window) if is_input else values})
 
 
 class Stretch(NamedTuple):
@@ -125,6 +134,8 @@ CHECKS = {
     "quartiles": Check(partial(digest_slices, "quartiles", 1)),
     "chunked time": CheckAcrossChunks(partial(digest_slices, "time", 1)),
     "chunked quartiles": CheckAcrossChunks(partial(digest_slices, "quartiles", 1)),
+    "window 5": Check(partial(digest_daily, 5)),
+    "window 31": Check(partial(digest_daily, 31)),
     "nearest": Check(partial(digest_slices, "nearest", 0)),
     "long row": Check(digest_long_row, join_stretches),
 }

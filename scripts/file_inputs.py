@@ -86,6 +86,14 @@ def make_drawn(draw: Draw, length: int, space: Workspace, files: int = 1) -> lis
     return paths
 
 
+def make_daily(years: int, sides: tuple[int, int], space: Workspace) -> list[Path]:
+    (path,) = make_drawn(partial(draw_weather, sides), 365 * years, space)
+    with h5py.File(path, "r+") as file:
+        file["time"] = np.arange(365 * years)
+        file["time"].attrs.update(units="days since 1991-01-01", calendar="noleap")
+    return [path]
+
+
 def deflate_chunk(path: Path, name: str, length: int, first: int) -> bytes:
     with h5py.File(path) as file:
         chunk = np.zeros((length, *file[name].shape[1:]), file[name].dtype)

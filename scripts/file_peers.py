@@ -12,6 +12,7 @@ import numpy as np
 BLOCK_ROWS = 25_000
 # At these positions the interpolation is exact in float64, so every right result has the same bits.
 QUARTILES = [0.25, 0.5, 0.75]
+DECILES = [0.1, 0.9]
 NEIGHBOURS = 100
 Arrays = dict[str, Any]
 
@@ -64,6 +65,14 @@ def sort_in_time(arrays: Arrays, xp: Any) -> Arrays:
 
 def find_quartiles(arrays: Arrays, xp: Any) -> Arrays:
     return {"keys": xp.quantile(arrays["keys"], xp.asarray(QUARTILES), axis=0).astype(xp.float32)}
+
+
+def find_daily_deciles(days: Any, window: int) -> Any:
+    """Of years with 365 days, along the first axis."""
+    offsets = np.arange(window) - window // 2
+    windows = ((np.arange(day, len(days), 365)[:, None] + offsets).ravel() for day in range(365))
+    values = (days[places[(places >= 0) & (places < len(days))]].astype(np.float64) for places in windows)
+    return np.stack([np.quantile(brought, DECILES, axis=0) for brought in values]).astype(np.float32)
 
 
 def find_nearest(arrays: Arrays, xp: Any) -> Arrays:

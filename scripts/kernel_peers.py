@@ -1,7 +1,9 @@
-"""Times PyTorch, FlashInfer and NumPy on the kernel benchmark's work, and checks what they give."""
+"""Times PyTorch, FlashInfer, CUB's top-k and NumPy on the kernel benchmark's work, and checks them."""
 
+import functools
 import importlib
 import itertools
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -14,6 +16,13 @@ NUMPY_REPEATS = 3
 NUMPY_ELEMENTS = 1 << 22  # one core would take minutes over as many as the GPU gets
 QUANTILES = [0.1, 0.5, 0.9]
 TORCH_TYPES = {"int8", "int16", "int32", "int64", "uint8", "float16", "bfloat16", "float32", "float64"}
+# FlashInfer has two ways to put its results in order. It also brings CUB's DeviceBatchedTopK, which is newer
+# than the toolkit's CUB and gives its results in no order.
+TOP_K_PEERS = {
+    "FlashInfer": {"sorted": True},
+    "FlashInfer det.": {"sorted": True, "deterministic": True},
+    "CUB top-k": {"sorted": False},
+}
 
 Result = dict[str, Any]
 
@@ -64,15 +73,17 @@ def are_quantiles(found: Any, ordered: Any) -> bool:
     )
 
 
-def flashinfer_top_k(keys: Any, k: int) -> Any:
-    return importlib.import_module("flashinfer").top_k(keys, k, sorted=True)
+def flashinfer_top_k(peer: str, keys: Any, k: int) -> Callable[[], Any]:
+    os.environ["FLASHINFER_TOPK_ALGO"] = "cub" if peer == "CUB top-k" else "default"
+    return functools.partial(importlib.import_module("flashinfer").top_k, keys, k, **TOP_K_PEERS[peer])
 
 
 def suits_flashinfer(model: Result, work: Work) -> bool:
-    return work.operation == "top" and work.axis == 1 and model["type"] in ("float16", "bfloat16", "float32")
+    is_float = model["type"] in ("float16", "bfloat16", "float32")
+    return work.operation == "top" and work.axis == 1 and is_float and work.length <= 1 << 21  # CUB's limit
 
 
-def time_torch(model: Result, work: Work, by_flashinfer: bool = False) -> Result | None:
+def time_torch(model: Result, work: Work, top_k_peer: str | None = None) -> Result | None:
     import torch
 
     if model["type"] not in TORCH_TYPES or (work.operation == "quantiles" and work.length > 1 << 24):
@@ -94,8 +105,8 @@ def time_torch(model: Result, work: Work, by_flashinfer: bool = False) -> Result
         "top": ("torch.topk", lambda: keys.topk(work.k, dim=work.axis)),
         "quantiles": ("torch.quantile", lambda: keys.quantile(quantiles, dim=work.axis)),
     }
-    if by_flashinfer:
-        calls["top"] = ("FlashInfer", lambda: flashinfer_top_k(keys, work.k))
+    if top_k_peer is not None:
+        calls["top"] = (top_k_peer, flashinfer_top_k(top_k_peer, keys, work.k))
     name, call = calls[work.operation]
 
     # As in the benchmark, the runs are queued back to back, after one that warms up.
@@ -112,7 +123,10 @@ def time_torch(model: Result, work: Work, by_flashinfer: bool = False) -> Result
         right = are_quantiles(found, rows.sort(dim=1).values)
     else:
         values, indices = (part.movedim(work.axis, 1) for part in found)
-        right = torch.equal(rows.gather(1, indices), values) and (
+        right = torch.equal(rows.gather(1, indices), values)
+        if name == "CUB top-k":
+            values = values.sort(dim=1, descending=True).values
+        right = right and (
             is_stable_order(values, indices, model["descending"])
             if work.operation == "sort"
             else torch.equal(values, rows.sort(dim=1, descending=True).values[:, : work.k])

@@ -1,9 +1,14 @@
+import contextlib
 import os
 import random
 from collections import defaultdict
 
 import pytest
 from harness import has_gpu
+
+# Before netCDF4 is imported, or h5py would find its filters, which belong to another copy of HDF5.
+with contextlib.suppress(ImportError):
+    import hdf5plugin  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

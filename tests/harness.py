@@ -38,6 +38,9 @@ def messages(result):
     return [line for line in result.stderr.splitlines() if line.startswith("rowsort:")]
 
 
+STEP_FILES = {"ROWSORT_STEP_FILES": "1"}
+
+
 def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, build=BUILD, **options):
     """Checks the exit status, unless that is None. tests/command/faults.c explains `fault`."""
     environment = ENVIRONMENT | ({"ASAN_OPTIONS": "detect_leaks=1"} if ranks == 1 else {}) | (env or {})
@@ -45,7 +48,7 @@ def run(*arguments, ranks=1, status=0, fault=None, fault_rank=None, env=None, bu
         environment["ROWSORT_FAULT"] = fault
     if fault_rank is not None:
         environment["ROWSORT_FAULT_RANK"] = str(fault_rank)
-    faulty = fault or "ROWSORT_STAND_IN_GPU" in environment
+    faulty = fault or {"ROWSORT_STAND_IN_GPU", "ROWSORT_STEP_FILES"} & environment.keys()
     line = command_line(
         *arguments, ranks=ranks, program="rowsort-faulty" if faulty else "rowsort", build=build
     )

@@ -14,12 +14,20 @@ from snapshots import CPU, against
 
 def join(paths, output, *options, **how):
     """Returns the warnings. The outputs have passed `verify`, with their inputs and without."""
-    result = run("sort", *paths, "-o", output, "--concat", *options, *CPU, "--quiet", **how)
+    options = options if "--stack" in options else ("--concat", *options)
+    result = run("sort", *paths, "-o", output, *options, *CPU, "--quiet", **how)
     outputs = [output + path for path in paths] if output.endswith("/") else [output]
     run("verify", *outputs, "--recorded", *against(paths))
     if "--only" not in options or "--write-ranks" not in options:
         run("verify", *outputs, "--recorded")
     return result.stderr
+
+
+def join_either(paths, folder, *options, **how):
+    """Returns the outputs: one for each input, or one for all."""
+    output = "sorted/" if folder else "all." + paths[0].split(".")[-1]
+    join(paths, output, *options, **how)
+    return [output + path for path in paths] if folder else [output]
 
 
 def refusal(paths, output, *options):
@@ -82,7 +90,7 @@ def cells(tag, count=6, genes="ABCD", kinds=("T", "B"), sparse=True):
     var = pd.DataFrame({"symbol": [gene.lower() for gene in genes]}, index=list(genes))
     data = anndata.AnnData(scipy.sparse.csr_matrix(counts) if sparse else counts, obs, var, {"sample": tag})
     data.obsm["pca"] = random.random((count, 2))
-    data.varm["loadings"] = np.array([[ord(gene), 1.0] for gene in genes])
+    data.varm["loadings"] = np.array([[ord(gene[-1]), 1.0] for gene in genes])
     data.layers["twice"] = 2 * counts
     return data
 
@@ -157,3 +165,63 @@ def read_tenx(path):
         parts = (group["data"][:], group["indices"][:], group["indptr"][:])
         matrix = scipy.sparse.csc_matrix(parts, group["shape"][:]).toarray()
         return pd.DataFrame(matrix.T, group["barcodes"][:], group["features/id"][:])
+
+
+def plates(count=7, genes=("ABCDE", "FCAB", "BACGF")):
+    """No two have the same genes, categories, columns, layers, embeddings or types of indices."""
+    parts = [cells(chr(97 + i), count + i, names, ("T", f"B{i}")) for i, names in enumerate(genes)]
+    for i, part in enumerate(parts):
+        rows = np.arange(part.n_obs)
+        part.raw = cells("r", part.n_obs, [*part.var_names, f"raw{i}"])
+        part.obsm["pca"] = np.random.default_rng(i).random((part.n_obs, 2 + i % 2))
+        part.layers["counts"] = part.X.toarray().astype("i4")
+        part.obs["batch"] = [f"{i}-{row if i % 2 else 0}" for row in rows]  # strings, or a categorical
+        if i % 3 == 0:
+            part.obs["age"], part.obs["doublet"] = rows, rows % 2 == 0
+        if i % 3 == 1:
+            part.X.indices, part.X.indptr = part.X.indices.astype("i8"), part.X.indptr.astype("i8")
+            part.obs["reads"], part.obs["well"] = rows, [f"w{row}" for row in rows]
+            part.layers["spliced"] = 3 * part.X
+            part.obsm["antibodies"] = pd.DataFrame({"cd4": rows / 2}, part.obs_names)
+        if i % 3 == 2:
+            part.obs["donor"] = pd.Categorical(rows % 2, ordered=True)
+            part.obsm["umap"] = np.ones((part.n_obs, 2), "f4")
+    return parts
+
+
+def values_of(table):
+    """As a frame of objects, in which all kinds of gap are alike."""
+    table = table.toarray() if scipy.sparse.issparse(table) else table
+    return pd.DataFrame(table).astype(object).reset_index(drop=True).fillna("gap")
+
+
+def assert_like_concat(outputs, paths, how):
+    """The outputs together hold the cells of anndata.concat, in any order, and each has all its genes."""
+    inputs, results = ([anndata.read_h5ad(path) for path in group] for group in (paths, outputs))
+    wanted = anndata.concat(inputs, join=how)
+    genes = [
+        gene
+        for gene in dict.fromkeys(g for part in inputs for g in part.var_names)
+        if gene in wanted.var_names
+    ]
+    assert sorted(name for found in results for name in found.obs_names) == sorted(wanted.obs_names)
+    for found in results:
+        assert list(found.var_names) == genes
+        found = found[::-1].copy()  # SciPy cannot do that with every pair of index types
+        part = wanted[list(found.obs_names), genes]
+        assert (set(found.layers), set(found.obsm)) == (set(part.layers), set(part.obsm))
+        pairs = [(found.obs, part.obs), (found.X, part.X)]
+        pairs += [(found.layers[name], part.layers[name]) for name in part.layers]
+        pairs += [(found.obsm[name], part.obsm[name]) for name in part.obsm]
+        if wanted.raw:
+            assert set(found.raw.var_names) == set(part.raw.var_names)
+            pairs.append((found.raw.X, part.raw[:, found.raw.var_names].X))
+        for ours, theirs in pairs:
+            if scipy.sparse.issparse(theirs):
+                assert scipy.sparse.issparse(ours) and (ours != theirs).nnz == 0
+            elif isinstance(theirs, pd.DataFrame):
+                pd.testing.assert_frame_equal(
+                    values_of(ours), values_of(theirs), check_dtype=False, check_like=True
+                )
+            else:
+                np.testing.assert_array_equal(ours, theirs)

@@ -74,9 +74,10 @@ def cell_records(path):
 
     data = anndata.read_h5ad(path)
     data = data[data.obs_names.sort_values(), data.var_names.sort_values()]
+    raw = data.raw[:, data.raw.var_names.sort_values()] if data.raw else None
     slots = {"X": {"": data.X}} | {n: getattr(data, n) for n in ["layers", "obsm", "obsp", "varm", "varp"]}
-    slots["raw"] = {"": data.raw.X} if data.raw else {}
-    found = {"obs": data.obs.to_csv(), "var": data.var.to_csv()}
+    slots["raw"] = {"": raw.X, **raw.varm} if raw else {}
+    found = {"obs": data.obs.to_csv(), "var": data.var.to_csv(), "raw": raw and raw.var.to_csv()}
     for slot, matrices in slots.items():
         for name, values in matrices.items():
             found[slot, name] = repr(

@@ -84,7 +84,7 @@ void tile_grow(uint64_t *tile, const box *shape, uint64_t volume) {
     }
 }
 
-void run_walk_start(run_walk *walk, const box *part, const box *first_frame, const box *second_frame) {
+void line_walk_start(line_walk *walk, const box *part, const box *first_frame, const box *second_frame) {
     const box *frames[2] = {first_frame, second_frame};
     for (int side = 0; side < 2; side++) {
         uint64_t stride = 1;
@@ -95,7 +95,7 @@ void run_walk_start(run_walk *walk, const box *part, const box *first_frame, con
             stride *= frames[side]->count[d];
         }
     }
-    int split = part->dims - 1;
+    int split = part->dims ? part->dims - 1 : 0; /* a scalar is one run */
     while (split > 0 && part->count[split] == first_frame->count[split] &&
            part->count[split] == second_frame->count[split])
         split--;
@@ -109,7 +109,7 @@ void run_walk_start(run_walk *walk, const box *part, const box *first_frame, con
     }
 }
 
-bool run_walk_next(run_walk *walk) {
+bool line_walk_next(line_walk *walk) {
     if (walk->remaining == 0)
         return false;
     walk->remaining--;
@@ -127,8 +127,8 @@ bool run_walk_next(run_walk *walk) {
 
 void box_copy(const box *part, size_t element_size, char *to, const box *to_frame, const char *from,
               const box *from_frame) {
-    run_walk runs;
-    run_walk_start(&runs, part, to_frame, from_frame);
+    line_walk runs;
+    line_walk_start(&runs, part, to_frame, from_frame);
     /* Runs may be a few bytes long, so those along the walk's last axis are copied in one loop. */
     uint64_t count = 1, strides[2] = {0};
     if (runs.dims > 0 && runs.remaining > 0) {
@@ -138,7 +138,7 @@ void box_copy(const box *part, size_t element_size, char *to, const box *to_fram
         for (int side = 0; side < 2; side++)
             strides[side] = runs.stride[side][runs.dims] * element_size;
     }
-    while (run_walk_next(&runs))
+    while (line_walk_next(&runs))
         copy_items(to + runs.offset[0] * element_size, strides[0], from + runs.offset[1] * element_size,
                    strides[1], count, runs.length * element_size);
 }
@@ -178,4 +178,20 @@ shape_text format_shape(int dims, const uint64_t *sides, const char *separator) 
         used += (size_t)snprintf(shape.text + used, sizeof shape.text - used, "%s%" PRIu64,
                                  d ? separator : "", sides[d]);
     return shape;
+}
+
+size_t find_stretch(const uint64_t *starts, size_t count, uint64_t place) {
+    size_t low = 0;
+    for (size_t high = count; high - low > 1;) {
+        const size_t middle = (low + high) / 2;
+        *(starts[middle] <= place ? &low : &high) = middle;
+    }
+    return low;
+}
+
+uint64_t common_multiple(uint64_t a, uint64_t b) {
+    uint64_t divisor = a;
+    for (uint64_t rest = b, next; rest; divisor = rest, rest = next)
+        next = divisor % rest;
+    return max_u64(1, a / max_u64(1, divisor) * b);
 }

@@ -17,12 +17,12 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-static inline uint64_t divide_up(uint64_t value, uint64_t step) {
-    return value / step + (value % step != 0);
+static inline uint64_t divide_up(uint64_t value, uint64_t unit) {
+    return value / unit + (value % unit != 0);
 }
 
-static inline uint64_t round_up(uint64_t value, uint64_t step) {
-    return divide_up(value, step) * step;
+static inline uint64_t round_up(uint64_t value, uint64_t unit) {
+    return divide_up(value, unit) * unit;
 }
 
 static inline bool bit_is_set(const uint8_t *bits, uint64_t n) {
@@ -48,7 +48,8 @@ box box_intersect(const box *a, const box *b);
 box box_complete(const box *area, const box *whole);
 /* The coordinates of the box's nth point, in row-major order. */
 void box_point(const box *area, uint64_t n, uint64_t *point);
-/* The largest box that is a run of at most `count` points of `whole` in row-major order, from its nth on. */
+/* The largest box that is a stretch of at most `count` points of `whole` in row-major order, from its nth on.
+ */
 box box_of_range(const box *whole, uint64_t n, uint64_t count);
 /* The indices of the tiles that the box touches, and the nth of those tiles, not clipped. */
 box box_tiles(const box *area, const uint64_t *tile);
@@ -56,18 +57,18 @@ box box_tile(const box *tiles, const uint64_t *tile, uint64_t n);
 /* Multiplies a tile's sides, last first, until it holds about `volume` points or all of `shape`. */
 void tile_grow(uint64_t *tile, const box *shape, uint64_t volume);
 
-/* The runs of a box that are contiguous in two arrays, each of which holds a frame around it. */
-typedef struct run_walk {
-    uint64_t length;    /* of every run, in elements */
-    uint64_t offset[2]; /* of this run in each array, in elements */
+/* The lines of a box that are contiguous in two arrays, each of which holds a frame around it. */
+typedef struct line_walk {
+    uint64_t length;    /* of every line, in elements */
+    uint64_t offset[2]; /* of this line in each array, in elements */
     uint64_t remaining;
     int dims;
     bool started;
     uint64_t position[MAX_DIMS], count[MAX_DIMS], stride[2][MAX_DIMS];
-} run_walk;
+} line_walk;
 
-void run_walk_start(run_walk *walk, const box *part, const box *first_frame, const box *second_frame);
-bool run_walk_next(run_walk *walk);
+void line_walk_start(line_walk *walk, const box *part, const box *first_frame, const box *second_frame);
+bool line_walk_next(line_walk *walk);
 
 void box_copy(const box *part, size_t element_size, char *to, const box *to_frame, const char *from,
               const box *from_frame);
@@ -98,5 +99,10 @@ static inline __attribute__((always_inline)) void copy_item(char *to, const char
         memcpy(to, from, size);
 #undef MOVE_HALVES
 }
+
+/* The least. */
+uint64_t common_multiple(uint64_t a, uint64_t b);
+/* Of `count` stretches that begin at these rising places, the last that begins at or before a place. */
+size_t find_stretch(const uint64_t *starts, size_t count, uint64_t place);
 
 #endif

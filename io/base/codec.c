@@ -26,11 +26,11 @@ size_t codec_bound(size_t size) {
     return size + size / 4 + 4096;
 }
 
-static unsigned parameter(const codec_step *step, size_t index, unsigned fallback) {
+static unsigned parameter(const codec_call *step, size_t index, unsigned fallback) {
     return index < step->value_count ? step->values[index] : fallback;
 }
 
-static bool allocated(const codec_step *step, const void *context) {
+static bool allocated(const codec_call *step, const void *context) {
     step->state->out_of_memory = context == NULL;
     return context != NULL;
 }
@@ -59,7 +59,7 @@ static inline void transpose_bytes(unsigned char *restrict out, const unsigned c
                 out[i * width + byte] = in[byte * count + i];
 }
 
-static size_t shuffle(const codec_step *step, bool to_planes) {
+static size_t shuffle(const codec_call *step, bool to_planes) {
     const size_t width = parameter(step, 0, 0);
     if (width == 0 || step->in_size > step->capacity)
         return 0;
@@ -77,16 +77,16 @@ static size_t shuffle(const codec_step *step, bool to_planes) {
     return step->in_size;
 }
 
-static size_t shuffle_encode(const codec_step *step) {
+static size_t shuffle_encode(const codec_call *step) {
     return shuffle(step, true);
 }
 
-static size_t shuffle_decode(const codec_step *step) {
+static size_t shuffle_decode(const codec_call *step) {
     return shuffle(step, false);
 }
 
 #if ROWSORT_HAS_ISAL
-static size_t deflate_quickly(const codec_step *step, const unsigned char *in, size_t size) {
+static size_t deflate_quickly(const codec_call *step, const unsigned char *in, size_t size) {
     struct isal_zstream stream;
     isal_deflate_stateless_init(&stream);
     stream.next_in = (unsigned char *)in;
@@ -103,7 +103,7 @@ static size_t deflate_quickly(const codec_step *step, const unsigned char *in, s
 
 /* Levels 1 to 4 ask for speed. ISA-L has four times libdeflate's, and on noisy numbers nearly its ratio,
  * so it gets each chunk where samples show it to lose little. Returns 0 for the others. */
-static size_t gzip_encode_quickly(const codec_step *step, int level) {
+static size_t gzip_encode_quickly(const codec_call *step, int level) {
     enum { SAMPLES = 4, SAMPLE_SIZE = 12 << 10, SMALLEST_CHUNK = 256 << 10, TOLERATED_PERCENT = 7 };
     if (level < 1 || level > 4 || step->in_size < SMALLEST_CHUNK || step->in_size > UINT32_MAX ||
         buffer_reserve(&step->state->quick_deflater, ISAL_DEF_LVL2_DEFAULT) != STATUS_OK)
@@ -124,7 +124,7 @@ static size_t gzip_encode_quickly(const codec_step *step, int level) {
 }
 #endif
 
-static size_t gzip_encode(const codec_step *step) {
+static size_t gzip_encode(const codec_call *step) {
     codec_state *state = step->state;
     const int level = (int)min_u64(parameter(step, 0, 6), 9);
     if (!state->deflater || state->deflater_level != level) {
@@ -142,7 +142,7 @@ static size_t gzip_encode(const codec_step *step) {
     return libdeflate_zlib_compress(state->deflater, step->in, step->in_size, step->out, step->capacity);
 }
 
-static size_t gzip_decode(const codec_step *step) {
+static size_t gzip_decode(const codec_call *step) {
     codec_state *state = step->state;
     size_t size = 0;
     if (!state->inflater)
@@ -154,7 +154,7 @@ static size_t gzip_decode(const codec_step *step) {
     return size;
 }
 
-static size_t zstd_encode(const codec_step *step) {
+static size_t zstd_encode(const codec_call *step) {
     codec_state *state = step->state;
     if (!state->zstd_encoder)
         state->zstd_encoder = ZSTD_createCCtx();
@@ -165,7 +165,7 @@ static size_t zstd_encode(const codec_step *step) {
     return ZSTD_isError(size) ? 0 : size;
 }
 
-static size_t zstd_decode(const codec_step *step) {
+static size_t zstd_decode(const codec_call *step) {
     codec_state *state = step->state;
     if (!state->zstd_decoder)
         state->zstd_decoder = ZSTD_createDCtx();
@@ -196,7 +196,7 @@ static uint32_t fletcher32(const unsigned char *data, size_t size) {
     return (uint32_t)(high << 16 | low);
 }
 
-static size_t fletcher32_encode(const codec_step *step) {
+static size_t fletcher32_encode(const codec_call *step) {
     if (step->in_size + 4 > step->capacity)
         return 0;
     memcpy(step->out, step->in, step->in_size);
@@ -204,7 +204,7 @@ static size_t fletcher32_encode(const codec_step *step) {
     return step->in_size + 4;
 }
 
-static size_t fletcher32_decode(const codec_step *step) {
+static size_t fletcher32_decode(const codec_call *step) {
     if (step->in_size < 4 || step->in_size - 4 > step->capacity)
         return 0;
     const size_t size = step->in_size - 4;
@@ -217,12 +217,12 @@ static size_t fletcher32_decode(const codec_step *step) {
     return size;
 }
 
-static size_t lzf_encode(const codec_step *step) {
+static size_t lzf_encode(const codec_call *step) {
     return lzf_compress(step->in, (unsigned)step->in_size, step->out,
                         (unsigned)min_u64(step->capacity, UINT_MAX));
 }
 
-static size_t lzf_decode(const codec_step *step) {
+static size_t lzf_decode(const codec_call *step) {
     if (step->in_size == 0 || step->in_size > UINT_MAX)
         return 0;
     return lzf_decompress(step->in, (unsigned)step->in_size, step->out,
@@ -233,7 +233,7 @@ static size_t lzf_decode(const codec_step *step) {
  * and bytes. A block whose stored size is its full size is not compressed. */
 enum { LZ4_HEADER = 12, LZ4_BLOCK_HEADER = 4, LZ4_LARGEST_BLOCK = 1 << 30, LZ4_SMALLEST_BLOCK = 64 };
 
-static size_t lz4_encode(const codec_step *step) {
+static size_t lz4_encode(const codec_call *step) {
     const size_t asked = parameter(step, 0, 0);
     const size_t block = min_u64(min_u64(step->in_size, LZ4_LARGEST_BLOCK),
                                  asked ? max_u64(asked, LZ4_SMALLEST_BLOCK) : SIZE_MAX);
@@ -257,7 +257,7 @@ static size_t lz4_encode(const codec_step *step) {
     return used;
 }
 
-static size_t lz4_decode(const codec_step *step) {
+static size_t lz4_decode(const codec_call *step) {
     if (step->in_size < LZ4_HEADER)
         return 0;
     const uint64_t total = load_big_endian(step->in, 8);
@@ -283,7 +283,7 @@ static size_t lz4_decode(const codec_step *step) {
     return total;
 }
 
-static size_t blosc_encode(const codec_step *step) {
+static size_t blosc_encode(const codec_call *step) {
     enum { ELEMENT_SIZE = 2, LEVEL = 4, SHUFFLE = 5, COMPRESSOR = 6 };
     const char *compressor = NULL;
     if (blosc_compcode_to_compname((int)parameter(step, COMPRESSOR, BLOSC_BLOSCLZ), &compressor) < 0)
@@ -294,7 +294,7 @@ static size_t blosc_encode(const codec_step *step) {
     return size > 0 ? (size_t)size : 0;
 }
 
-static size_t blosc_decode(const codec_step *step) {
+static size_t blosc_decode(const codec_call *step) {
     /* The header's stored size is the one to trust: some writers pad the chunk. */
     if (step->in_size < BLOSC_MIN_HEADER_LENGTH)
         return 0;

@@ -27,7 +27,7 @@ typedef struct codec_state {
 
 void codec_state_free(codec_state *state);
 
-typedef struct codec_step {
+typedef struct codec_call {
     codec_state *state;
     const unsigned *values; /* the filter's parameters */
     size_t value_count;
@@ -35,13 +35,13 @@ typedef struct codec_step {
     size_t in_size;
     unsigned char *out;
     size_t capacity;
-} codec_step;
+} codec_call;
 
 /* Each returns the size of its result, or 0 when the input is corrupt or the result does not fit. */
 typedef struct codec {
     int id;
-    size_t (*encode)(const codec_step *step);
-    size_t (*decode)(const codec_step *step);
+    size_t (*encode)(const codec_call *step);
+    size_t (*decode)(const codec_call *step);
 } codec;
 
 /* NULL for a filter that only HDF5 or a plugin can run. */

@@ -8,8 +8,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -20,8 +20,7 @@ enum {
     HUGE_WINDOWS = 16, /* each adds one huge page to the process's memory */
     SMALLEST_WRITE = 8 << 10,
     SMALLEST_HUGE_WRITE = 64 << 10, /* a fault costs the same however little of the page is written */
-    MOST_MISSES = 32,
-    CACHE_PER_DIRTY_BYTE = 10, /* Linux starts to write back when a tenth of the memory is dirty */
+    CACHE_PER_DIRTY_BYTE = 10,      /* Linux starts to write back when a tenth of the memory is dirty */
     LARGE_WRITE = 256 << 10,
     LARGEST_WRITE = 32 << 20, /* mapped pages count as the process's memory */
     POPULATE_WRITE = 23       /* MADV_POPULATE_WRITE, which older headers lack */
@@ -41,11 +40,10 @@ struct mapped_writes {
     uint64_t size, smallest_huge_write;
     window small[SMALL_WINDOWS], huge[HUGE_WINDOWS];
     sem_t idle_huge;
+    atomic_bool has_huge_pages;
 };
 
 static _Atomic uint64_t total_bytes;
-/* How many more of the huge pages that were asked for came as small ones than did not. */
-static atomic_int huge_misses;
 static _Thread_local sigjmp_buf *volatile bus_error_exit;
 
 static void on_bus_error(int number) {
@@ -112,6 +110,7 @@ status mapped_writes_create(pool *owner, int descriptor, int processes, uint64_t
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct statfs system;
     struct stat facts;
+    struct utsname kernel;
     const char *setting = getenv("ROWSORT_MAPPED_WRITES");
     *created = NULL;
     if (setting && strcmp(setting, "0") == 0)
@@ -128,6 +127,7 @@ status mapped_writes_create(pool *owner, int descriptor, int processes, uint64_t
     file->size = (uint64_t)facts.st_size;
     /* A short write dirties a whole huge page, which write-back could send to the disk again and again. */
     file->smallest_huge_write = file->size <= memory / CACHE_PER_DIRTY_BYTE ? SMALLEST_HUGE_WRITE : HUGE_PAGE;
+    file->has_huge_pages = uname(&kernel) == 0 && strverscmp(kernel.release, "6.16") >= 0;
     sem_init(&file->idle_huge, 0, (unsigned)file->huge_count);
     return pool_adopt(owner, release, (intptr_t)file);
 }
@@ -141,24 +141,11 @@ static bool fill_pages(char *to, const void *data, size_t size) {
     return madvise(to - lead, lead + size, POPULATE_WRITE) == 0 && copy_into_mapping(to, data, size);
 }
 
-static long count_page_faults(void) {
-    struct rusage usage = {0};
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_minflt + usage.ru_majflt;
-}
-
-/* The kernel may lack huge pages for files, or the memory may be in fragments. Only the faults tell. */
 static bool write_in_huge_page(int descriptor, window *view, uint64_t offset, const void *data, size_t size) {
-    enum { FEW_FAULTS = 4 };
     char *to = move_window(descriptor, view, offset, true);
     if (!to)
         return false;
-    const long faults = count_page_faults();
     const bool written = fill_pages(to, data, size);
-    if (count_page_faults() - faults > FEW_FAULTS)
-        huge_misses++;
-    else if (size >= SMALLEST_HUGE_WRITE && huge_misses > 0)
-        huge_misses--;
     madvise(to - offset % HUGE_PAGE, HUGE_PAGE, MADV_DONTNEED);
     return written;
 }
@@ -166,7 +153,7 @@ static bool write_in_huge_page(int descriptor, window *view, uint64_t offset, co
 /* A thread waits for a window, since a plain write would break up the huge page for its neighbours. */
 bool mapped_writes_try_huge(mapped_writes *file, uint64_t offset, const void *data, size_t size) {
     if (size < file->smallest_huge_write || round_up(offset + size, HUGE_PAGE) > file->size ||
-        huge_misses > MOST_MISSES || sem_wait(&file->idle_huge) != 0)
+        !file->has_huge_pages || sem_wait(&file->idle_huge) != 0)
         return false;
     int w = 0;
     while (atomic_exchange(&file->huge[w].busy, true))
@@ -182,7 +169,7 @@ bool mapped_writes_try_huge(mapped_writes *file, uint64_t offset, const void *da
     if (written)
         total_bytes += size;
     else
-        huge_misses += 2 * MOST_MISSES;
+        file->has_huge_pages = false;
     return written;
 }
 

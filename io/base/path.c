@@ -1,6 +1,7 @@
 #include "base/path.h"
 
 #include <dirent.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -83,4 +84,11 @@ char *path_folder(pool *owner, const char *path) {
     if (length == 0)
         return pool_format(owner, ".");
     return pool_format(owner, "%.*s", length == 1 ? 1 : length - 1, path);
+}
+
+status path_resolve(const char *path, char real[PATH_MAX]) {
+    if (realpath(path, real))
+        return STATUS_OK;
+    *real = '\0';
+    return errno_is_machines(errno) ? fail_errno(STATUS_FAILED, "examine", path) : STATUS_OK;
 }

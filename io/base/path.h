@@ -30,5 +30,7 @@ status folder_list(pool *owner, const char *path, text_list *names);
 /* The part after the last slash, and the folder before it. */
 const char *path_name(const char *path);
 char *path_folder(pool *owner, const char *path);
+/* Gives "" for a path that leads nowhere. */
+status path_resolve(const char *path, char real[PATH_MAX]);
 
 #endif

@@ -49,10 +49,11 @@ char *pool_format(pool *owner, const char *format, ...) {
 }
 
 status pool_extend(pool *owner, void *items_pointer, size_t count, size_t size) {
-    const bool full = (count & (count - 1)) == 0; /* capacities are powers of two */
+    /* Capacities are powers of eight, since the old blocks stay: others may point into them. */
+    const bool full = (count & (count - 1)) == 0 && (count == 0 || __builtin_ctzll(count) % 3 == 0);
     if (!full)
         return STATUS_OK;
-    void *items, *larger = pool_alloc(owner, count ? 2 * count : 1, size);
+    void *items, *larger = pool_alloc(owner, count ? 8 * count : 1, size);
     TRY_ALLOC(larger);
     memcpy(&items, items_pointer, sizeof items);
     if (count)
@@ -90,6 +91,15 @@ status text_list_add(pool *owner, text_list *list, const char *text) {
 
 status text_list_add_once(pool *owner, text_list *list, const char *text) {
     return text_list_has(list, text) ? STATUS_OK : text_list_add(owner, list, pool_format(owner, "%s", text));
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void text_list_sort(text_list *list) {
+    if (list->count > 1)
+        qsort((void *)list->items, list->count, sizeof *list->items, compare_texts);
 }
 
 bool text_list_has(const text_list *list, const char *text) {

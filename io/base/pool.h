@@ -38,6 +38,7 @@ typedef struct text_list {
 status text_list_add(pool *owner, text_list *list, const char *text);
 /* Adds a copy, unless the list has that text. */
 status text_list_add_once(pool *owner, text_list *list, const char *text);
+void text_list_sort(text_list *list);
 bool text_list_has(const text_list *list, const char *text);
 
 #define HUGE_PAGE ((size_t)2 << 20)

@@ -14,9 +14,11 @@ enum {
     COPY_STEP = 16 << 20,
     COPY_BUFFER = 1 << 20,
     CHECKSUM_STEP = 256 << 10, /* stays in the processor's cache */
-    SPARSE_BLOCK = 256 << 10,  /* part of a stored format */
     SMALLEST_LARGE_WRITE = 256 << 10,
-    SMALLEST_HOLE = 64 << 10
+    SMALLEST_HOLE = 64 << 10,
+    SMALLEST_REQUESTED_READ = 32 << 10,
+    USUAL_READ_AHEAD = 128 << 10,
+    LARGE_READ_AHEAD = 8 * USUAL_READ_AHEAD
 };
 
 static void close_descriptor(int64_t descriptor) {
@@ -44,8 +46,31 @@ status raw_resize(raw_file *file, uint64_t size) {
     return STATUS_OK;
 }
 
+static bool nodes_share_reads;
+
+void raw_share_reads_among_nodes(void) {
+    nodes_share_reads = true;
+}
+
+bool raw_reads_are_shared(void) {
+    return nodes_share_reads;
+}
+
+/* Linux cuts each request down to the file system's limit, which may be as little as USUAL_READ_AHEAD. */
+void raw_request(const raw_file *file, uint64_t offset, uint64_t size) {
+    const uint64_t lead = offset % (uint64_t)sysconf(_SC_PAGESIZE);
+    offset -= lead;
+    size += lead;
+    for (uint64_t step = LARGE_READ_AHEAD; step >= USUAL_READ_AHEAD; step /= 8)
+        for (uint64_t done = 0; done < size; done += step)
+            posix_fadvise(file->descriptor, (off_t)(offset + done), (off_t)min_u64(step, size - done),
+                          POSIX_FADV_WILLNEED);
+}
+
 status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size) {
     traffic_add(TRAFFIC_READ, size);
+    if (nodes_share_reads && size >= SMALLEST_REQUESTED_READ)
+        raw_request(file, offset, size);
     for (size_t done = 0; done < size;) {
         const ssize_t count = pread(file->descriptor, (char *)data + done, min_u64(size - done, LARGEST_CALL),
                                     (off_t)(offset + done));
@@ -110,15 +135,20 @@ static status write_with_holes(raw_file *file, uint64_t offset, const char *data
     return STATUS_OK;
 }
 
+/* Whether the kernel may be left to place the file's bytes. */
+static bool is_plain(const raw_file *file) {
+    return !file->writer && !file->spans_nodes;
+}
+
 status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size) {
-    const bool with_holes = file->keeps_holes && !file->writer && size >= SMALLEST_HOLE;
+    const bool with_holes = file->keeps_holes && is_plain(file) && size >= SMALLEST_HOLE;
     for (size_t done = 0; done < size; done += LARGEST_CALL) {
         const char *part = (const char *)data + done;
         const size_t length = min_u64(size - done, LARGEST_CALL);
         TRY(with_holes ? write_with_holes(file, offset + done, part, length)
                        : write_part(file, offset + done, part, length));
     }
-    if (size >= SMALLEST_LARGE_WRITE && file->early_write_back && !file->writer)
+    if (size >= SMALLEST_LARGE_WRITE && file->early_write_back && is_plain(file))
         sync_file_range(file->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
     return STATUS_OK;
 }
@@ -187,7 +217,7 @@ status raw_copy(const raw_file *from, uint64_t offset, raw_file *to, uint64_t ad
         TRY(stop_check());
         step = min_u64(size - done, COPY_STEP);
         off_t in = (off_t)(offset + done), out = (off_t)(address + done);
-        const ssize_t copied = may_have_holes || to->writer
+        const ssize_t copied = may_have_holes || !is_plain(to)
                                    ? 0
                                    : copy_file_range(from->descriptor, &in, to->descriptor, &out, step, 0);
         /* Whatever stopped the kernel's copy, the plain way either works or names the cause. */
@@ -217,16 +247,15 @@ status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer
     return STATUS_OK;
 }
 
-status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
-                           uint64_t *sum) {
+status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t address, uint64_t size,
+                           buffer *space, uint64_t *sum) {
     TRY(buffer_reserve(space, min_u64(size, SPARSE_BLOCK)));
-    for (const uint64_t end = offset + size; offset < end;) {
+    for (uint64_t done = 0, step; done < size; done += step) {
         TRY(stop_check());
-        const size_t step = min_u64(end - offset, SPARSE_BLOCK - offset % SPARSE_BLOCK);
-        TRY(raw_read(file, offset, space->data, step));
+        step = min_u64(size - done, SPARSE_BLOCK - (address + done) % SPARSE_BLOCK);
+        TRY(raw_read(file, offset + done, space->data, step));
         if (!items_are_all(space->data, step, "", 1))
-            *sum += XXH3_64bits_withSeed(space->data, step, offset);
-        offset += step;
+            *sum += XXH3_64bits_withSeed(space->data, step, address + done);
     }
     return STATUS_OK;
 }

@@ -19,6 +19,7 @@ struct raw_file {
     int descriptor;
     bool early_write_back;    /* start each write on its way to the disk, so that a sync finds little to do */
     bool keeps_holes;         /* long runs of zeros become holes; they do not lengthen the file */
+    bool spans_nodes;         /* other nodes write it too */
     mapped_writes *mapped;    /* optional */
     const raw_writer *writer; /* NULL for plain system calls */
     void *writer_state;
@@ -30,6 +31,13 @@ status raw_size(const raw_file *file, uint64_t *size);
 status raw_resize(raw_file *file, uint64_t size);
 /* STATUS_DAMAGED if the file ends too early. */
 status raw_read(const raw_file *file, uint64_t offset, void *data, size_t size);
+/* Across nodes, the kernel's read-ahead fetches what other nodes need, and has too few requests in flight to
+ * keep up with writes. After this call, which comes before any thread starts, large reads ask for all of
+ * their own bytes at once, and for no others. */
+void raw_share_reads_among_nodes(void);
+bool raw_reads_are_shared(void);
+/* Starts to bring a range into the page cache. */
+void raw_request(const raw_file *file, uint64_t offset, uint64_t size);
 status raw_write(raw_file *file, uint64_t offset, const void *data, size_t size);
 status raw_sync(raw_file *file);
 /* Reports the write errors that a network file system keeps until close. */
@@ -46,9 +54,11 @@ bool raw_has_holes(const raw_file *file, uint64_t offset, uint64_t size);
 status raw_checksum(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
                     checksum_state *state);
 /* Adds to `sum` a checksum for each block of a range that is not all zeros. So it does not matter
- * where the file system keeps them. docs/formats.md defines the blocks. */
-status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t size, buffer *space,
-                           uint64_t *sum);
+ * where the file system keeps them. docs/internals/stored-formats.md defines the blocks. They are cut and
+ * seeded as if the range lay at `address`. */
+#define SPARSE_BLOCK ((uint64_t)256 << 10)
+status raw_checksum_sparse(const raw_file *file, uint64_t offset, uint64_t address, uint64_t size,
+                           buffer *space, uint64_t *sum);
 /* Fails if the file's path no longer leads to it. */
 status raw_check_named(const raw_file *file);
 

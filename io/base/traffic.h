@@ -1,5 +1,5 @@
-/* The bytes that this process has read from files and written to them, but for what HDF5 reads of its own
- * structures and strings. */
+/* The bytes that this process has read from files and written to them, but for what HDF5 itself writes to
+ * a new file. */
 #ifndef BASE_TRAFFIC_H
 #define BASE_TRAFFIC_H
 

@@ -1,38 +1,6 @@
 #include "hdf5/array.h"
 
-uint64_t array_bytes(const array *data) {
-    return product((uint64_t[]){box_volume(&data->extent), data->element_size}, 0, 2);
-}
-
-uint64_t array_chunk_bytes(const array *data) {
-    if (data->storage != STORAGE_CHUNKED)
-        return 0;
-    return product(data->chunk, 0, data->extent.dims) * data->element_size;
-}
-
-void array_resize(array *layout, int axis, uint64_t length) {
-    if (length == layout->extent.count[axis])
-        return;
-    if (layout->max_sides[axis] == layout->extent.count[axis] || layout->max_sides[axis] < length)
-        layout->max_sides[axis] = length;
-    layout->extent.count[axis] = length;
-    layout->chunk[axis] = max_u64(1, min_u64(layout->chunk[axis], length));
-}
-
-const char *storage_name(storage_kind storage) {
-    static const char *const names[] = {"contiguous", "chunked", "compact", "virtual", "external"};
-    return names[storage];
-}
-
-array array_as_bytes(const array *like, raw_file *file, uint64_t address) {
-    return (array){.place = like->place,
-                   .type = like->type,
-                   .element_size = like->element_size,
-                   .extent = like->extent,
-                   .storage = STORAGE_CONTIGUOUS,
-                   .file = file,
-                   .address = address};
-}
+#include "hdf5/draft.h"
 
 static status describe_shape(array *data) {
     hsize_t sides[MAX_DIMS], max_sides[MAX_DIMS];
@@ -83,6 +51,7 @@ static status describe(pool *owner, raw_file *file, hid_t creation, array *data)
     H5_READ(data->type = H5Dget_type(data->dataset), path);
     TRY(pool_adopt(owner, h5_release, data->type));
     data->element_size = H5Tget_size(data->type);
+    data->kind = &dataset_kind;
     data->file = file;
     data->address = NO_ADDRESS;
     TRY(describe_shape(data));
@@ -123,7 +92,11 @@ status array_open(input *file, const location *place, array *opened) {
     H5_SCOPED creation = H5I_INVALID_HID;
     H5_READ(opened->dataset = h5_open_with_creation(file->id, place->link, &creation), place->path);
     TRY(pool_adopt(file->owner, h5_release, opened->dataset));
-    return describe(file->owner, place->external ? NULL : &file->bytes, creation, opened);
+    TRY(describe(file->owner, place->external ? NULL : &file->bytes, creation, opened));
+    if (file->edits && opened->address != NO_ADDRESS &&
+        !draft_keeps(file->edits, (byte_range){opened->address, opened->address + array_bytes(opened)}))
+        opened->address = NO_ADDRESS;
+    return STATUS_OK;
 }
 
 status array_open_path(input *file, const char *path, array *opened) {

@@ -1,15 +1,15 @@
 /* Questions about how a dataset that does not exist yet can be stored. */
-#include "hdf5/array.h"
+#include "hdf5/aligned.h"
 
 /* Only the filter knows which types and chunks it takes, so we create such a dataset in memory. As a
  * mandatory filter it then refuses, where an optional one would silently store every chunk raw. */
-static bool filter_accepts(hid_t file, const array *layout, const filter *step) {
+static bool filter_accepts(hid_t file, const array *layout, const filter *coder) {
     hsize_t chunk[MAX_DIMS];
     for (int d = 0; d < layout->extent.dims; d++)
         chunk[d] = layout->chunk[d];
     H5_SCOPED creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_chunk(creation, layout->extent.dims, chunk);
-    H5Pset_filter(creation, step->id, H5Z_FLAG_MANDATORY, step->value_count, step->values);
+    H5Pset_filter(creation, coder->id, H5Z_FLAG_MANDATORY, coder->value_count, coder->values);
     H5_SCOPED type = h5_copy_type(layout->type);
     H5_SCOPED space = H5Screate_simple(layout->extent.dims, chunk, NULL);
     H5_SCOPED dataset = H5Dcreate_anon(file, type, space, creation, H5P_DEFAULT);
@@ -29,11 +29,11 @@ status array_drop_unfit_filters(pool *owner, array *layout, text_list *dropped) 
     H5_WRITE(file, layout->place.path);
     size_t kept = 0;
     for (size_t i = 0; i < filters->count; i++) {
-        const filter step = filters->items[i];
-        if (codec_find(step.id) || filter_accepts(file, layout, &step))
-            filters->items[kept++] = step;
+        const filter coder = filters->items[i];
+        if (codec_find(coder.id) || filter_accepts(file, layout, &coder))
+            filters->items[kept++] = coder;
         else
-            TRY(text_list_add(owner, dropped, step.name));
+            TRY(text_list_add(owner, dropped, coder.name));
     }
     filters->count = kept;
     return STATUS_OK;
@@ -43,6 +43,8 @@ status array_is_sparse(const array *data, bool *sparse) {
     H5_LOCKED;
     const char *path = data->place.path;
     *sparse = false;
+    if (aligned_view_of(data)) /* its dataset holds nothing */
+        return STATUS_OK;
     if (data->address != NO_ADDRESS)
         *sparse = raw_has_holes(data->file, data->address, array_bytes(data));
     else if (data->storage == STORAGE_CONTIGUOUS)

@@ -12,12 +12,12 @@ static status check_readable(input *top, input *holder, array *checked, int dept
 
 static status check_filters(const array *checked) {
     for (size_t i = 0; i < checked->filters.count; i++) {
-        const filter *step = &checked->filters.items[i];
-        if (!codec_find(step->id) && H5Zfilter_avail(step->id) <= 0)
+        const filter *coder = &checked->filters.items[i];
+        if (!codec_find(coder->id) && H5Zfilter_avail(coder->id) <= 0)
             return fail(
                 STATUS_BAD_INPUT,
                 "%s needs the filter \"%s\" (number %d); set HDF5_PLUGIN_PATH to a folder with its plugin",
-                checked->place.path, step->name, step->id);
+                checked->place.path, coder->name, coder->id);
     }
     return STATUS_OK;
 }

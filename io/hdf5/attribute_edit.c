@@ -43,7 +43,7 @@ static status set_floats(hid_t object, const attribute_edit *edit) {
 static status set_element(hid_t dataset, const attribute_edit *edit) {
     H5_SCOPED type = H5Dget_type(dataset);
     H5_WRITE(type, edit->name);
-    return replace(dataset, edit->name, type, &(size_t){1}, edit->text);
+    return replace(dataset, edit->name, type, &(size_t){max_u64(1, edit->count)}, edit->text);
 }
 
 /* Without a NUL at its end, which PyTables would take for a character. */

@@ -7,7 +7,7 @@
 typedef enum edit_kind {
     EDIT_INTEGER,   /* one element becomes `value`; an attribute that is there keeps its type and shape */
     EDIT_FLOATS,    /* `count` float64 of this `value`; a scalar if that is 0 */
-    EDIT_ELEMENT,   /* one element of the dataset's own type, whose bytes are at `text` */
+    EDIT_ELEMENT,   /* `count` elements of the dataset's own type, or one if that is 0, at `text` */
     EDIT_TEXT,      /* `text` */
     EDIT_LIST,      /* `texts` */
     EDIT_REFERENCE, /* to the object at the path `text` */

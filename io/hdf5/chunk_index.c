@@ -66,7 +66,10 @@ status chunk_index_open_array(chunk_index *index, const char *link, const array 
     return array_describe(&index->handles, index->bytes, opened);
 }
 
-status chunk_index_add(chunk_index *index, const array *to, const array_block *chunk) {
+status chunk_index_store(void *context, const array *to, const array_block *chunk) {
+    chunk_index *index = context;
+    if (!chunk->address)
+        return array_store(to, chunk);
     array_block unwritten = *chunk;
     unwritten.data = ""; /* HDF5 hands it to the driver unread */
     index->driver.next_data = chunk->address;

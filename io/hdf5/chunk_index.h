@@ -36,9 +36,10 @@ status chunk_index_can_adopt(const input *like, bool *can);
 /* The file has `layout_size` bytes of HDF5's, and then chunks up to `end`. Call chunk_index_abandon whether
  * or not these succeed. */
 status chunk_index_open(pool *owner, raw_file *bytes, uint64_t layout_size, uint64_t end, chunk_index *index);
-/* Opens the dataset that a target's layout describes, for array_store and chunk_index_add. */
+/* Opens the dataset that a target's layout describes. */
 status chunk_index_open_array(chunk_index *index, const char *link, const array *layout, array *opened);
-status chunk_index_add(chunk_index *index, const array *to, const array_block *chunk);
+/* Indexes a chunk that has an address, and stores any other block. */
+status chunk_index_store(void *context, const array *to, const array_block *chunk);
 status chunk_index_close(chunk_index *index);
 void chunk_index_abandon(chunk_index *index);
 

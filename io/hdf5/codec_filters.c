@@ -9,7 +9,7 @@ static size_t run_for_hdf5(int id, unsigned flags, size_t value_count, const uns
     const bool decoding = flags & H5Z_FLAG_REVERSE;
     const size_t most = decoding ? (size_t)8 << 30 : codec_bound(size);
     for (size_t room = codec_bound(size); room <= most; room *= 4) {
-        const codec_step step = {&state, values, value_count, *data, size, H5allocate_memory(room, false),
+        const codec_call step = {&state, values, value_count, *data, size, H5allocate_memory(room, false),
                                  room};
         if (!step.out)
             return 0;

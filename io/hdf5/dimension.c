@@ -64,6 +64,10 @@ status dimension_create(hid_t dataset, const char *name) {
     return STATUS_OK;
 }
 
+status dimension_make_bare(hid_t scale) {
+    return attribute_set_text(scale, "NAME", "This is a netCDF dimension but not a netCDF variable.");
+}
+
 /* For a scale whose values lie in other files, which a copy of the object would only point at. */
 static status copy_values(const array *scale, hid_t file, const char *path, hid_t naming) {
     SCOPED_ATTRIBUTE(values); /* frees variable-length values too */

@@ -12,6 +12,8 @@ status dimension_set_label(hid_t dataset, int axis, const char *label);
 
 /* Makes a dataset a scale. */
 status dimension_create(hid_t dataset, const char *name);
+/* Has netCDF take a scale for a dimension that has no coordinate. */
+status dimension_make_bare(hid_t scale);
 /* Copies a dataset to a path in another file, with all its attributes but references and netCDF's numbers. */
 status dimension_copy(const array *scale, hid_t file, const char *path);
 status dimension_attach(hid_t dataset, int axis, const char *scale_path);

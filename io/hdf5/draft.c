@@ -106,6 +106,14 @@ static status write_for_us(raw_file *bytes, uint64_t offset, const char *data, s
     return write_range(bytes->writer_state, offset, data, size);
 }
 
+/* So only the file that was opened is left to copy from. */
+static status take_over_edits(const output_draft *edits, output_draft *file) {
+    file->original_size = edits->original_size;
+    file->driver.size = edits->driver.size;
+    memcpy(file->written, edits->written, edits->original_size / PAGE / 8 + 1);
+    return draft_copy_range(edits, (byte_range){0, edits->driver.size}, &file->stored, 0, NULL);
+}
+
 status draft_create(pool *owner, const input *original, const char *path, output_draft *created) {
     static const raw_writer through_draft = {write_for_us, NULL};
     const uint64_t size = (uint64_t)original->facts.st_size;
@@ -121,7 +129,13 @@ status draft_create(pool *owner, const input *original, const char *path, output
     created->bytes = created->stored;
     created->bytes.writer = &through_draft;
     created->bytes.writer_state = created;
-    return raw_resize(&created->stored, size);
+    TRY(raw_resize(&created->stored, original->edits ? original->edits->driver.size : size));
+    return original->edits ? take_over_edits(original->edits, created) : STATUS_OK;
+}
+
+bool draft_keeps(const output_draft *file, byte_range range) {
+    const uint64_t end = range.end;
+    return first_stretch(file, &range) == STRETCH_ORIGINAL && range.end == end;
 }
 
 status draft_leave_out(output_draft *file, const byte_range *ranges, size_t count) {
@@ -161,7 +175,7 @@ status draft_copy_range(const output_draft *file, byte_range range, raw_file *to
         part = (byte_range){part.end, range.end};
         const stretch_kind kind = first_stretch(file, &part);
         const copied_range moved = {part.begin, address + (part.begin - range.begin), part.end - part.begin};
-        if (kind == STRETCH_ORIGINAL)
+        if (kind == STRETCH_ORIGINAL && copies)
             TRY(list_copy(file->owner, copies, moved));
         else if (kind == STRETCH_STORED && to)
             TRY(raw_copy(&file->stored, moved.from, to, moved.to, moved.size));

@@ -37,6 +37,8 @@ typedef struct output_draft {
 
 /* Creates the file at `path`. The pool must outlast every HDF5 handle to the draft. */
 status draft_create(pool *owner, const input *original, const char *path, output_draft *created);
+/* Whether a range has just the bytes of the file that was opened. */
+bool draft_keeps(const output_draft *file, byte_range range);
 /* Says that these ranges, too, hold nothing worth copying. */
 status draft_leave_out(output_draft *file, const byte_range *ranges, size_t count);
 /* Opens a draft that HDF5 has closed, for reading. */
@@ -45,7 +47,7 @@ status draft_open(pool *owner, output_draft *file, input *opened);
 /* Lists what the draft's own file still lacks. */
 status draft_list_missing(const output_draft *file, copy_list *copies);
 /* Has a range of the draft appear at `address` in another, new file. What only the draft has is written now,
- * and the rest is listed. */
+ * and the rest is listed, unless `copies` is NULL. */
 status draft_copy_range(const output_draft *file, byte_range range, raw_file *to, uint64_t address,
                         copy_list *copies);
 /* Whether HDF5 is writing a buffer that a deferred read should have filled, and from which range. */

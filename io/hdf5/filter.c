@@ -42,22 +42,22 @@ const char *filter_name(int id) {
 }
 
 /* ZFP's parameters are a version and its header, whose bits 84 to 95 give the mode. */
-static bool is_reversible_zfp(const filter *step) {
+static bool is_reversible_zfp(const filter *coder) {
     enum { REVERSIBLE = 0x880 };
-    return step->id == FILTER_ZFP && step->value_count == 4 && step->values[3] >> 20 == REVERSIBLE;
+    return coder->id == FILTER_ZFP && coder->value_count == 4 && coder->values[3] >> 20 == REVERSIBLE;
 }
 
-bool filter_is_lossy(const filter *step) {
-    if (is_reversible_zfp(step))
+bool filter_is_lossy(const filter *coder) {
+    if (is_reversible_zfp(coder))
         return false;
-    if (step->id == H5Z_FILTER_SCALEOFFSET) /* a fixed bit count cuts values that meet in a new chunk */
-        return step->value_count < 2 || step->values[0] != H5Z_SO_INT ||
-               step->values[1] != H5Z_SO_INT_MINBITS_DEFAULT;
-    return find_known(step->id) && find_known(step->id)->lossy;
+    if (coder->id == H5Z_FILTER_SCALEOFFSET) /* a fixed bit count cuts values that meet in a new chunk */
+        return coder->value_count < 2 || coder->values[0] != H5Z_SO_INT ||
+               coder->values[1] != H5Z_SO_INT_MINBITS_DEFAULT;
+    return find_known(coder->id) && find_known(coder->id)->lossy;
 }
 
-bool filter_may_be_lossy(const filter *step) {
-    return !find_known(step->id) || find_known(step->id)->lossy;
+bool filter_may_be_lossy(const filter *coder) {
+    return !find_known(coder->id) || find_known(coder->id)->lossy;
 }
 
 bool filter_list_is_ours(const filter_list *list) {
@@ -67,11 +67,11 @@ bool filter_list_is_ours(const filter_list *list) {
     return true;
 }
 
-static status append(pool *owner, filter_list *list, const filter *step, unsigned **values) {
+static status append(pool *owner, filter_list *list, const filter *coder, unsigned **values) {
     TRY(POOL_EXTEND(owner, list->items, list->count));
-    TRY_ALLOC(*values = pool_alloc(owner, step->value_count, sizeof **values));
-    memcpy(*values, step->values, step->value_count * sizeof **values);
-    list->items[list->count] = *step;
+    TRY_ALLOC(*values = pool_alloc(owner, coder->value_count, sizeof **values));
+    memcpy(*values, coder->values, coder->value_count * sizeof **values);
+    list->items[list->count] = *coder;
     list->items[list->count++].values = *values;
     return STATUS_OK;
 }
@@ -83,14 +83,14 @@ status filter_list_read(pool *owner, hid_t creation, const char *path, filter_li
     for (unsigned i = 0; i < (unsigned)count; i++) {
         unsigned values[MOST_VALUES], *kept;
         char name[64] = "";
-        filter step = {.values = values, .value_count = MOST_VALUES};
-        step.id =
-            H5Pget_filter2(creation, i, &step.flags, &step.value_count, values, sizeof name, name, NULL);
-        H5_READ(step.id, path);
-        step.value_count = min_u64(step.value_count, MOST_VALUES);
-        TRY_ALLOC(step.name =
-                      pool_format(owner, "%s", find_known(step.id) || !*name ? filter_name(step.id) : name));
-        TRY(append(owner, list, &step, &kept));
+        filter coder = {.values = values, .value_count = MOST_VALUES};
+        coder.id =
+            H5Pget_filter2(creation, i, &coder.flags, &coder.value_count, values, sizeof name, name, NULL);
+        H5_READ(coder.id, path);
+        coder.value_count = min_u64(coder.value_count, MOST_VALUES);
+        TRY_ALLOC(coder.name = pool_format(owner, "%s",
+                                           find_known(coder.id) || !*name ? filter_name(coder.id) : name));
+        TRY(append(owner, list, &coder, &kept));
     }
     return STATUS_OK;
 }
@@ -101,15 +101,15 @@ status filter_list_add(pool *owner, filter_list *list, int id, unsigned value) {
 }
 
 /* When a dataset is created, some plugins turn the user's parameters into those that the file stores. */
-static void restore_user_parameters(filter *step) {
+static void restore_user_parameters(filter *coder) {
     static const unsigned zfp_reversible[] = {5, 0, 0, 0, 0, 0};
-    const size_t prepended = step->id == FILTER_BITSHUFFLE ? 3 : step->id == FILTER_JPEG_LS ? 4 : 0;
-    if (is_reversible_zfp(step)) {
-        step->values = zfp_reversible;
-        step->value_count = sizeof zfp_reversible / sizeof *zfp_reversible;
-    } else if (step->value_count >= prepended) {
-        step->values += prepended;
-        step->value_count -= prepended;
+    const size_t prepended = coder->id == FILTER_BITSHUFFLE ? 3 : coder->id == FILTER_JPEG_LS ? 4 : 0;
+    if (is_reversible_zfp(coder)) {
+        coder->values = zfp_reversible;
+        coder->value_count = sizeof zfp_reversible / sizeof *zfp_reversible;
+    } else if (coder->value_count >= prepended) {
+        coder->values += prepended;
+        coder->value_count -= prepended;
     }
 }
 
@@ -121,67 +121,20 @@ status filter_list_adapt(pool *owner, const filter_list *old, bool new_type, siz
                          size_t chunk_bytes, filter_list *list) {
     *list = (filter_list){0};
     for (size_t i = 0; i < old->count; i++) {
-        filter step = old->items[i];
-        if (filter_is_lossy(&step) || (new_type && is_tied_to_type(step.id)))
+        filter coder = old->items[i];
+        if (filter_is_lossy(&coder) || (new_type && is_tied_to_type(coder.id)))
             continue;
-        restore_user_parameters(&step);
+        restore_user_parameters(&coder);
         unsigned *values;
-        TRY(append(owner, list, &step, &values));
-        if (step.id == FILTER_SHUFFLE && step.value_count > 0)
+        TRY(append(owner, list, &coder, &values));
+        if (coder.id == FILTER_SHUFFLE && coder.value_count > 0)
             values[0] = (unsigned)element_size;
-        if (step.id == FILTER_LZF && step.value_count > 2)
+        if (coder.id == FILTER_LZF && coder.value_count > 2)
             values[2] = (unsigned)chunk_bytes;
-        if (step.id == FILTER_BLOSC && step.value_count > 3) {
+        if (coder.id == FILTER_BLOSC && coder.value_count > 3) {
             values[2] = new_type ? (element_size > 255 ? 1 : (unsigned)element_size) : values[2];
             values[3] = (unsigned)chunk_bytes;
         }
     }
-    return STATUS_OK;
-}
-
-void chunk_space_free(chunk_space *space) {
-    buffer_free(&space->front);
-    buffer_free(&space->back);
-    codec_state_free(&space->codecs);
-}
-
-static status run_step(const filter *step, bool encoding, chunk_space *space, size_t capacity, size_t *size) {
-    TRY(buffer_reserve(&space->back, capacity));
-    const codec *coder = codec_find(step->id);
-    const codec_step arguments = {&space->codecs,
-                                  step->values,
-                                  step->value_count,
-                                  (unsigned char *)space->front.data,
-                                  *size,
-                                  (unsigned char *)space->back.data,
-                                  capacity};
-    *size = encoding ? coder->encode(&arguments) : coder->decode(&arguments);
-    if (*size == 0 && space->codecs.out_of_memory)
-        return fail(STATUS_FAILED, "out of memory for %s", step->name);
-    if (*size == 0)
-        return encoding ? fail(STATUS_FAILED, "%s cannot compress it; choose another filter with --compress",
-                               step->name)
-                        : fail(STATUS_DAMAGED, "%s rejects it", step->name);
-    const buffer result = space->back;
-    space->back = space->front;
-    space->front = result;
-    return STATUS_OK;
-}
-
-status filter_encode(const filter_list *list, chunk_space *space, size_t chunk_bytes, size_t *stored_size) {
-    *stored_size = chunk_bytes;
-    for (size_t i = 0; i < list->count; i++)
-        TRY(run_step(&list->items[i], true, space, codec_bound(chunk_bytes), stored_size));
-    return STATUS_OK;
-}
-
-status filter_decode(const filter_list *list, chunk_space *space, size_t stored_size, uint32_t skipped,
-                     size_t chunk_bytes) {
-    size_t size = stored_size;
-    for (size_t i = list->count; i-- > 0;)
-        if (!(skipped >> i & 1))
-            TRY(run_step(&list->items[i], false, space, codec_bound(chunk_bytes), &size));
-    if (size != chunk_bytes)
-        return fail(STATUS_DAMAGED, "it holds %zu bytes instead of %zu", size, chunk_bytes);
     return STATUS_OK;
 }

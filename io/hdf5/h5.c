@@ -143,6 +143,12 @@ status h5_tolerate_failure(const char *name) {
 hid_t h5_file_access(void) {
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_cache(access, 0, 1, 0, 1.0);
+    /* The metadata cache counts stored bytes, and a dataset's header takes ten times those in memory. It
+     * still grows when it misses often. */
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    H5Pget_mdc_config(access, &cache);
+    cache.initial_size = cache.min_size = 256 << 10;
+    H5Pset_mdc_config(access, &cache);
     return access;
 }
 

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "hdf5/input_driver.h"
+
 enum { MOST_SOFT_LINKS = 16 }; /* HDF5's own limit */
 
 static bool begins_with(const unsigned char *head, const char *signature) {
@@ -60,8 +62,8 @@ status input_open(pool *owner, const char *path, input *file) {
                     S_ISDIR(file->facts.st_mode) ? "a folder" : "a device or pipe");
     fcntl(file->bytes.descriptor, F_SETFL, 0);
     H5_LOCKED;
-    H5_SCOPED access = h5_file_access();
-    file->id = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5_SCOPED access = input_driver_access();
+    file->id = access < 0 ? access : H5Fopen(path, H5F_ACC_RDONLY, access);
     if (file->id >= 0)
         return pool_adopt(owner, h5_release, file->id = share_handle(file->id, path));
     const h5_error error = h5_last_error(H5_READING);

@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "array/array.h"
 #include "base/raw_file.h"
 #include "hdf5/h5.h"
 
@@ -13,14 +14,20 @@ typedef struct input {
     hid_t id;
     raw_file bytes;
     struct stat facts;
+    /* Optional: what makes `id` differ from the file that `bytes` and `facts` are of. See hdf5/edited.h. */
+    const struct output_draft *edits;
     text_list behind; /* other files that hold data of the datasets opened so far */
     /* Optional: computed arrays that array_open gives instead of the datasets in their places. */
     const struct array *substitutes;
     size_t substitute_count;
     uint64_t stored_length; /* of the first one's dataset, along the axis where the two differ */
-    /* Optional: the files that it is joined with, and its number among them. See plan/concat.h. */
+    /* Optional: the files that it is joined with, and its number among them. See collection/concat.h. */
     const struct concat_inputs *joined;
     size_t part;
+    struct array *categories; /* of all those, where they differ; they can serve as substitutes */
+    size_t category_count;
+    bool joins_several;  /* there are several, and they get one output */
+    bool lengths_differ; /* among those that have the key */
 } input;
 
 status input_open(pool *owner, const char *path, input *file);
@@ -30,22 +37,6 @@ static inline input input_view(const input *file, pool *scope) {
     view.owner = scope;
     return view;
 }
-
-typedef enum object_kind {
-    OBJECT_ABSENT,  /* and could be created */
-    OBJECT_BLOCKED, /* a dangling link, or a path through something that is no group */
-    OBJECT_GROUP,
-    OBJECT_DATASET
-} object_kind;
-
-typedef struct location {
-    object_kind kind;
-    const char *path;     /* as asked for, normalised */
-    const char *link;     /* the same place with no soft link on the way, up to any external link */
-    const char *dangling; /* where a dangling link points */
-    bool external;
-    haddr_t address; /* in this file; undefined when external */
-} location;
 
 /* "a//b/./c/" becomes "/a/b/c". */
 char *normal_path(pool *owner, const char *path);

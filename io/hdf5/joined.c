@@ -15,7 +15,7 @@ typedef struct joined_file {
     /* While HDF5 has it open. The HDF5 lock guards these. */
     pool scope;
     input opened;
-    array *arrays; /* for each joined array; one whose dataset is 0 has not been opened yet */
+    array *arrays; /* for each joined array; one whose type is 0 has not been opened yet */
     size_t readers;
 } joined_file;
 
@@ -34,6 +34,7 @@ typedef struct joined_part {
     uint64_t skipped;       /* places at the dataset's start */
     int64_t shift;          /* of offsets */
     size_t element_size;
+    const aligned_view *aligned; /* or NULL */
 } joined_part;
 
 typedef struct joined_array {
@@ -81,6 +82,12 @@ status joined_files_open(joined_files *files, size_t number, pool *scope, input 
     return open_file(&files->items[number], scope, file);
 }
 
+status joined_blame(const char *path, status outcome) {
+    if (outcome != STATUS_OK && !strstr(status_message(), path))
+        status_set_message("%s: %s", path, status_message());
+    return outcome;
+}
+
 status joined_files_check_unchanged(const joined_files *files) {
     for (size_t i = 0; i < files->count; i++)
         if (files->items[i].seen)
@@ -95,8 +102,9 @@ static void remove_idle(joined_files *files, size_t position) {
 }
 
 /* Call end_reading whether or not this succeeds. */
-static status begin_reading(const array *whole, joined_file *file, const array **part) {
+static status begin_reading(const array *whole, const joined_part *part, const array **stored) {
     H5_LOCKED;
+    joined_file *file = part->file;
     const joined_array *joined = whole->compute_context;
     joined_files *files = joined->files;
     file->readers++;
@@ -107,13 +115,15 @@ static status begin_reading(const array *whole, joined_file *file, const array *
         TRY(open_file(file, &file->scope, &file->opened));
         TRY_ALLOC(file->arrays = pool_alloc(&file->scope, files->array_count, sizeof *file->arrays));
     }
-    if (!file->arrays[joined->number].dataset) {
-        array opened;
-        TRY(array_open_path(&file->opened, joined->path, &opened));
+    if (!file->arrays[joined->number].type) {
+        array opened = array_as_bytes(whole, NULL, NO_ADDRESS);
+        opened.extent.count[joined->axis] = part->skipped + part->length;
+        TRY(part->aligned ? aligned_open(&file->opened, part->aligned, &opened)
+                          : array_open_path(&file->opened, joined->path, &opened));
         TRY(array_check_readable(&file->opened, &opened));
         file->arrays[joined->number] = opened;
     }
-    *part = &file->arrays[joined->number];
+    *stored = &file->arrays[joined->number];
     return STATUS_OK;
 }
 
@@ -134,6 +144,7 @@ typedef struct joined_read {
     chunk_space *space;
     dataset_reader read;
     void *context;
+    bool by_dataset; /* the reader takes no view */
 } joined_read;
 
 static const array_view *view_of(const joined_read *how) {
@@ -155,9 +166,11 @@ static status read_part(const joined_read *how, const box *wanted, const box *fr
         return how->read(how->context, &bytes, wanted, frame, data);
     }
     const array *stored = NULL;
-    status outcome = begin_reading(how->whole, part->file, &stored);
+    status outcome = begin_reading(how->whole, part, &stored);
     if (outcome == STATUS_OK)
-        outcome = how->read(how->context, stored, wanted, frame, data);
+        outcome = part->aligned && how->by_dataset
+                      ? aligned_read_datasets(stored, wanted, frame, data, how->read, how->context)
+                      : how->read(how->context, stored, wanted, frame, data);
     end_reading(joined->files, part->file);
     return outcome;
 }
@@ -170,14 +183,16 @@ static status read_elements(void *context, const array *stored, const box *part,
         return offsets_read_shifted(stored, part, how->part->shift, how->whole, data, how->space);
     if (view_of(how))
         return view_read(view_of(how), stored, how->whole, part, frame, data, how->space);
-    if (!joined->is_variable)
+    if (!joined->is_variable && !stored->compute)
         return array_read_into(stored, part, frame, data, how->space);
+    if (!joined->is_variable)
+        return view_read(&(array_view){0}, stored, stored, part, frame, data, how->space);
     /* The joined array is one from variable_leave_out, so HDF5 picks out the members that its type has. */
     array fixed = *stored;
     fixed.type = how->whole->type;
     fixed.address = NO_ADDRESS;
     fixed.direct_chunks = false;
-    return array_read_into(&fixed, part, frame, data, how->space);
+    return view_read(&(array_view){0}, &fixed, &fixed, part, frame, data, how->space);
 }
 
 static const joined_part *find_part(const joined_array *joined, uint64_t position) {
@@ -202,11 +217,10 @@ static status read_parts(joined_read *how, const box *wanted, char *data) {
         frame.start[axis] = at - part->start + part->skipped;
         box piece = frame;
         piece.count[axis] = min_u64(end, part->start + part->length) - at;
+        if (product(piece.count, 0, axis) == 1) /* it is one run there, so a view needs no buffer */
+            frame = piece;
         how->part = part;
-        const status outcome = read_part(how, &piece, &frame, data + (at - first) * step_bytes);
-        if (outcome != STATUS_OK && !strstr(status_message(), part->file->path))
-            status_set_message("%s: %s", part->file->path, status_message());
-        TRY(outcome);
+        TRY(joined_blame(part->file->path, read_part(how, &piece, &frame, data + (at - first) * step_bytes)));
     }
     return STATUS_OK;
 }
@@ -218,7 +232,8 @@ static status read_joined(const array *whole, const box *wanted, char *data, chu
 
 status joined_read_datasets(const array *whole, const box *wanted, char *data, dataset_reader read,
                             void *context) {
-    return read_parts(&(joined_read){.whole = whole, .read = read, .context = context}, wanted, data);
+    return read_parts(&(joined_read){.whole = whole, .read = read, .context = context, .by_dataset = true},
+                      wanted, data);
 }
 
 status joined_begin(joined_files *files, const array *model, int axis, array *joined) {
@@ -238,22 +253,6 @@ status joined_begin(joined_files *files, const array *model, int axis, array *jo
     return STATUS_OK;
 }
 
-static status copy_filters(pool *owner, const filter_list *from, filter_list *to) {
-    TRY_ALLOC(to->items = pool_alloc(owner, from->count, sizeof *to->items));
-    to->count = from->count;
-    for (size_t i = 0; i < from->count; i++) {
-        const filter *step = &from->items[i];
-        unsigned *values = pool_alloc(owner, step->value_count, sizeof *values);
-        TRY_ALLOC(values);
-        for (size_t v = 0; v < step->value_count; v++)
-            values[v] = step->values[v];
-        to->items[i] = *step;
-        to->items[i].values = values;
-        TRY_ALLOC(to->items[i].name = pool_format(owner, "%s", step->name));
-    }
-    return STATUS_OK;
-}
-
 /* Batches follow an array's chunks, so a joined array shows those of its part that costs most to read in
  * pieces: a compressed one before a plain one, and then the one with the largest chunks. */
 static status show_storage(pool *owner, array *joined, const array *part) {
@@ -269,7 +268,7 @@ static status show_storage(pool *owner, array *joined, const array *part) {
     joined->storage = STORAGE_CHUNKED;
     memcpy(joined->chunk, part->chunk, sizeof joined->chunk);
     joined->direct_chunks = part->direct_chunks;
-    TRY(copy_filters(owner, &part->filters, &joined->filters));
+    TRY(filter_list_copy(owner, &part->filters, &joined->filters));
     return part->element_size == joined->element_size ? STATUS_OK : array_retype(owner, joined->type, joined);
 }
 
@@ -286,6 +285,7 @@ static status append(array *joined, size_t number, const array *part, joined_par
     added.file = &context->files->items[number];
     added.start = start;
     added.element_size = part->element_size;
+    added.aligned = aligned_view_of(part);
     added.length = length;
     context->parts[context->part_count++] = added;
     joined->extent.count[axis] += length;
@@ -295,7 +295,8 @@ static status append(array *joined, size_t number, const array *part, joined_par
 }
 
 status joined_append(array *joined, size_t number, const array *part) {
-    return append(joined, number, part, (joined_part){.address = part->address});
+    return append(joined, number, part,
+                  (joined_part){.address = aligned_view_of(part) ? aligned_address(part) : part->address});
 }
 
 status joined_append_offsets(array *joined, size_t number, const array *part, bool leading_zero,
@@ -313,5 +314,7 @@ status joined_append_offsets(array *joined, size_t number, const array *part, bo
 }
 
 void joined_set_views(array *joined, const array_view *const *views) {
-    ((joined_array *)joined->compute_context)->views = views;
+    joined_array *context = (joined_array *)joined->compute_context;
+    context->views = views;
+    context->is_variable = type_is_variable(joined->type);
 }

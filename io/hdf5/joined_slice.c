@@ -11,7 +11,7 @@ status array_retype(pool *owner, hid_t type, array *layout) {
                              &layout->filters);
 }
 
-static status offsets_format(const array *offsets, number_format *format) {
+status offsets_format(const array *offsets, number_format *format) {
     H5_LOCKED;
     if (number_describe(offsets->type, format) || format->kind == NUMBER_FLOAT)
         return fail(STATUS_BAD_INPUT, "the offsets %s are not integers", offsets->place.path);
@@ -25,31 +25,33 @@ status offsets_make_room(pool *owner, uint64_t last, array *layout) {
                                                      : array_retype(owner, H5T_NATIVE_INT64, layout);
 }
 
+status offsets_shift(const char *path, const number_format *from, const char *values, uint64_t count,
+                     int64_t shift, const number_format *to, char *shifted) {
+    memset(shifted, 0, count * to->size);
+    for (uint64_t i = 0; i < count; i++) {
+        long double end = number_load(from, values + i * from->size) + shift;
+        if (!number_fit(to, &end))
+            return fail(STATUS_BAD_INPUT, "the offsets %s are negative or pass their last entry", path);
+        number_store(to, end, shifted + i * to->size);
+    }
+    return STATUS_OK;
+}
+
 status offsets_read_shifted(const array *from, const box *part, int64_t shift, const array *as, char *data,
                             chunk_space *space) {
     SCOPED_BUFFER(stored);
     number_format stored_format, format;
     TRY(offsets_format(from, &stored_format));
     TRY(offsets_format(as, &format));
-    const uint64_t count = box_volume(part);
-    TRY(buffer_reserve(&stored, count * from->element_size));
+    TRY(buffer_reserve(&stored, box_volume(part) * from->element_size));
     TRY(array_read(from, part, stored.data, space));
-    memset(data, 0, count * as->element_size);
-    for (uint64_t i = 0; i < count; i++) {
-        long double end = number_load(&stored_format, stored.data + i * from->element_size) + shift;
-        if (!number_fit(&format, &end))
-            return fail(STATUS_BAD_INPUT, "the offsets %s are negative or pass their last entry",
-                        as->place.path);
-        number_store(&format, end, data + i * as->element_size);
-    }
-    return STATUS_OK;
+    return offsets_shift(as->place.path, &stored_format, stored.data, box_volume(part), shift, &format, data);
 }
 
 typedef struct slice_source {
     const array *whole;
     int axis;
     uint64_t start;
-    int64_t shift; /* of offsets */
 } slice_source;
 
 static box in_whole(const slice_source *source, const box *wanted) {
@@ -64,16 +66,10 @@ static status read_slice(const array *slice, const box *wanted, char *data, chun
     return array_read(source->whole, &part, data, space);
 }
 
-static status read_offsets_slice(const array *slice, const box *wanted, char *data, chunk_space *space) {
-    const slice_source *source = slice->compute_context;
-    const box part = in_whole(source, wanted);
-    return offsets_read_shifted(source->whole, &part, source->shift, slice, data, space);
-}
-
 status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice) {
     slice_source *source = pool_alloc(owner, 1, sizeof *source);
     TRY_ALLOC(source);
-    *source = (slice_source){whole, axis, start, 0};
+    *source = (slice_source){whole, axis, start};
     *slice = array_as_bytes(whole, NULL, NO_ADDRESS);
     slice->extent.count[axis] = length;
     slice->compute = read_slice;
@@ -81,21 +77,15 @@ status array_slice(pool *owner, const array *whole, int axis, uint64_t start, ui
     return STATUS_OK;
 }
 
-status offsets_slice(pool *owner, const array *whole, uint64_t start, uint64_t length, uint64_t origin,
-                     hid_t type, array *slice) {
-    TRY(array_slice(owner, whole, 0, start, length, slice));
-    ((slice_source *)slice->compute_context)->shift = -(int64_t)origin;
-    slice->compute = read_offsets_slice;
-    return array_retype(owner, type, slice);
-}
-
 status array_read_datasets(const array *from, const box *wanted, char *data, dataset_reader read,
-                           void *context) {
+                           void *context) { /* NOLINT(misc-no-recursion) */
     if (!from->compute)
         return read(context, from, wanted, wanted, data);
+    if (aligned_view_of(from))
+        return aligned_read_datasets(from, wanted, wanted, data, read, context);
     if (from->compute != read_slice)
         return joined_read_datasets(from, wanted, data, read, context);
     const slice_source *source = from->compute_context;
     const box part = in_whole(source, wanted);
-    return read(context, source->whole, &part, &part, data);
+    return array_read_datasets(source->whole, &part, data, read, context);
 }

@@ -101,12 +101,20 @@ static status detach_scales(builder *build, const array *origin, hid_t dataset) 
     return STATUS_OK;
 }
 
+status output_skip_freeing(output *file, const char *link) {
+    H5_SCOPED old = H5Oopen(file->id, link, H5P_DEFAULT);
+    H5_WRITE(H5Oincr_refcount(old), link);
+    return STATUS_OK;
+}
+
 static status plan_removal(builder *build, size_t t) {
     const output_target *target = &build->design->targets[t];
     const array *origin = target->origin;
     if (!origin->place.external) {
         H5_SCOPED old = H5Dopen2(build->file->id, origin->place.link, H5P_DEFAULT);
         H5_WRITE(old, origin->place.path);
+        if (build->design->is_repacked)
+            TRY(output_skip_freeing(build->file, origin->place.link));
         /* A committed type stays the same object. */
         if (target->fate == TARGET_RECREATED && H5Tcommitted(origin->type) > 0 &&
             target->layout.type == origin->type)
@@ -138,15 +146,18 @@ status output_can_keep(const output_target *target, bool *can_keep) {
     const array *origin = target->origin;
     file_format format;
     H5D_alloc_time_t allocation;
+    H5D_chunk_index_t index;
     *can_keep = !drops_old_chunks(&target->layout);
-    if (*can_keep || origin->compute)
+    if (*can_keep || origin->compute || origin->storage != STORAGE_CHUNKED)
         return STATUS_OK;
     H5_SCOPED creation = H5Dget_create_plist(origin->dataset);
     H5_READ(H5Pget_alloc_time(creation, &allocation), origin->place.path);
+    H5_READ(H5Dget_chunk_index_type(origin->dataset, &index), origin->place.path);
     TRY(file_format_read(origin->dataset, origin->place.path, &format));
     /* HDF5 1.10 damages a shared dataspace whose extent changes twice. A dataset that is allocated at once
-     * would get back all its chunks. */
-    *can_keep = !format.shares_messages && allocation == H5D_ALLOC_TIME_INCR;
+     * would get back all its chunks. A header that holds its only chunk's address keeps it when that is
+     * freed. */
+    *can_keep = !format.shares_messages && allocation == H5D_ALLOC_TIME_INCR && index != H5D_CHUNK_IDX_SINGLE;
     return STATUS_OK;
 }
 
@@ -284,7 +295,7 @@ status output_create(const output_design *design, const char *path, output *file
     TRY_ALLOC(file->arrays = pool_alloc(&file->handles, design->target_count, sizeof *file->arrays));
     file->array_count = design->target_count;
     TRY_ALLOC(build.types = pool_alloc(&file->handles, design->target_count, sizeof *build.types));
-    TRY(striping_prepare_file(path, design->striped_like));
+    TRY(design->in_memory ? STATUS_OK : striping_prepare_file(path, design->striped_like));
     TRY(design->original ? open_copy(design, path, file) : create_empty(design, path, file));
     H5_LOCKED;
     build.links.output = file->id;
@@ -314,8 +325,9 @@ static status close_hdf5(output *file, const char *path) {
 
 status output_close(output *file, bool sync) {
     SCOPED_POOL(scope);
-    raw_file bytes;
-    TRY(raw_open(&scope, file->bytes.path, O_RDWR, &bytes));
+    raw_file bytes = {.path = file->bytes.path, .descriptor = file->bytes.descriptor};
+    if (!file->bytes.writer) /* unlike a draft's, that descriptor is about to be closed */
+        TRY(raw_open(&scope, bytes.path, O_RDWR, &bytes));
     TRY(raw_check_named(&file->bytes));
     TRY(close_hdf5(file, bytes.path));
     return sync ? raw_sync(&bytes) : raw_flush(&bytes);

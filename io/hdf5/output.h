@@ -53,6 +53,7 @@ typedef struct output_design {
     const input *original; /* of which the output starts as a draft; NULL starts from an empty file */
     output_draft *edited;  /* that draft, which the caller completes */
     pool *draft_owner;
+    bool in_memory;               /* the path leads to an empty file there, which cannot be replaced */
     const input *user_block_of;   /* optional, for a start from an empty file */
     const raw_file *striped_like; /* optional: a file whose Lustre striping the output takes */
     const output_target *targets;
@@ -61,6 +62,7 @@ typedef struct output_design {
     const target_edits *edits; /* optional: one for each target */
     const kept_dataset *kept;
     size_t kept_count;
+    bool is_repacked;  /* afterwards, so the space of what is replaced need not be freed */
     const char *stamp; /* or NULL */
     size_t stamped_target;
     /* Gives a sharded target's nth shard, or returns false after the last. */
@@ -88,6 +90,8 @@ void output_abandon(output *file);
 
 /* Removes a dataset that came with the copy of the original. */
 status output_remove_dataset(output *file, const input *original, const array *removed);
+/* Has HDF5 leave a dataset's chunks where they are when it is removed. Freeing them takes time for each. */
+status output_skip_freeing(output *file, const char *link);
 status output_remove_group(output *file, const char *link);
 
 /* For output.c: these apply the design's edits, before any target exists and once all do. */

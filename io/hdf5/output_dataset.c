@@ -41,9 +41,9 @@ static status set_storage(const array *layout, hid_t creation) {
         H5_WRITE(H5Pset_chunk(creation, layout->extent.dims, chunk), path);
     }
     for (size_t i = 0; i < layout->filters.count; i++) {
-        const filter *step = &layout->filters.items[i];
-        H5_WRITE(H5Pset_filter(creation, step->id, step->flags & H5Z_FLAG_OPTIONAL, step->value_count,
-                               step->values),
+        const filter *coder = &layout->filters.items[i];
+        H5_WRITE(H5Pset_filter(creation, coder->id, coder->flags & H5Z_FLAG_OPTIONAL, coder->value_count,
+                               coder->values),
                  path);
     }
     return STATUS_OK;

@@ -36,9 +36,9 @@ static status copy_layout(const array *from, hid_t old, hid_t creation) {
     hsize_t chunk[MAX_DIMS];
     H5_WRITE(H5Pset_chunk(creation, H5Pget_chunk(old, MAX_DIMS, chunk), chunk), path);
     for (size_t i = 0; i < from->filters.count; i++) {
-        const filter *step = &from->filters.items[i];
-        H5_WRITE(H5Pset_filter(creation, step->id, step->flags & H5Z_FLAG_OPTIONAL, step->value_count,
-                               step->values),
+        const filter *coder = &from->filters.items[i];
+        H5_WRITE(H5Pset_filter(creation, coder->id, coder->flags & H5Z_FLAG_OPTIONAL, coder->value_count,
+                               coder->values),
                  path);
     }
     return STATUS_OK;

@@ -81,12 +81,40 @@ static bool is_written(const array *data, const box *chunk) {
            address != HADDR_UNDEF;
 }
 
+/* One of the datasets behind an array of variable-length strings may have strings of a fixed length. */
+static status read_fixed_strings(variable_reader *reader, const array *data, const box *part,
+                                 const box *frame, char *values) {
+    SCOPED_BUFFER(stored);
+    const size_t size = data->element_size;
+    const char padding = H5Tget_strpad(data->type) == H5T_STR_SPACEPAD ? ' ' : '\0';
+    TRY(buffer_reserve(&stored, box_volume(part) * size));
+    TRY(array_read(data, part, stored.data, &reader->chunks));
+    line_walk walk;
+    line_walk_start(&walk, part, part, frame);
+    while (line_walk_next(&walk))
+        for (uint64_t i = 0; i < walk.length; i++) {
+            const char *text = stored.data + (walk.offset[0] + i) * size;
+            size_t length = strnlen(text, size);
+            while (length > 0 && text[length - 1] == padding)
+                length--;
+            char *copy = arena_take(length + 1, &reader->heap);
+            if (!copy)
+                return STATUS_OK;
+            *(char *)mempcpy(copy, text, length) = '\0';
+            memcpy(values + (walk.offset[1] + i) * sizeof copy, (const void *)&copy, sizeof copy);
+        }
+    return STATUS_OK;
+}
+
 /* To read an unwritten chunk, HDF5 stores the fill value in the file's heap, which fails in a file that is
  * open only for reading. netCDF's strings all have a fill value. */
 static status read_dataset(void *context, const array *data, const box *part, const box *frame,
                            char *values) {
     H5_LOCKED;
-    variable_arena *space = context;
+    variable_reader *reader = context;
+    variable_arena *space = &reader->heap;
+    if (H5Tis_variable_str(reader->data->type) > 0 && !type_is_variable(data->type))
+        return read_fixed_strings(reader, data, part, frame, values);
     H5D_fill_value_t kind;
     H5_SCOPED creation = H5Dget_create_plist(data->dataset);
     H5_READ(H5Pfill_value_defined(creation, &kind), data->place.path);
@@ -103,10 +131,10 @@ static status read_dataset(void *context, const array *data, const box *part, co
         }
         if (!fill)
             TRY(load_fill_value(space, data, creation, &fill));
-        run_walk runs;
-        run_walk_start(&runs, &wanted, frame, frame);
-        while (fill && run_walk_next(&runs))
-            copy_items(values + runs.offset[0] * data->element_size, data->element_size, fill, 0, runs.length,
+        line_walk walk;
+        line_walk_start(&walk, &wanted, frame, frame);
+        while (fill && line_walk_next(&walk))
+            copy_items(values + walk.offset[0] * data->element_size, data->element_size, fill, 0, walk.length,
                        data->element_size);
     }
     return STATUS_OK;
@@ -137,7 +165,7 @@ static status read_block(variable_reader *reader, const box *part) {
     if (!type_is_variable(data->type) && part->dims > 0)
         return array_read(data, part, reader->values.data, &reader->chunks);
     memset(reader->values.data, 0, bytes);
-    return array_read_datasets(data, part, reader->values.data, read_dataset, &reader->heap);
+    return array_read_datasets(data, part, reader->values.data, read_dataset, reader);
 }
 
 status variable_read(variable_reader *reader, const box *within, uint64_t first) {

@@ -234,14 +234,9 @@ status claim_join(const char *folder, const char *lock_path, const char *marker,
         share_locks(joined->lock_descriptor);
         return STATUS_OK;
     }
-    const bool is_missing = is_gone();
     const status outcome = status_of_errno();
     claim_release(joined, NULL);
-    return is_missing ? fail(STATUS_BAD_INPUT,
-                             "%s does not see the folder %s that rank 0 has made; every rank must see the "
-                             "output's folder",
-                             host_name().text, folder)
-                      : outcome;
+    return outcome;
 }
 
 status claim_check(const claim *held, const char *folder) {

@@ -11,8 +11,9 @@ static status list_own_shards(pool *owner, const partial *work, const commit *ho
     const char *folder = claim_fenced_path(owner, &work->hold->holder, work->folder, work->shards_name);
     TRY_ALLOC(folder);
     *paths = (text_list){0};
-    if (how->shard_count > 0)
-        TRY(shards_list(owner, folder, EVERY_RUN, paths));
+    if (how->shard_count == 0)
+        return STATUS_OK;
+    TRY(shards_list(owner, folder, EVERY_RUN, paths));
     TRY(partial_check_claim(work));
     if (paths->count != how->shard_count)
         return fail(STATUS_FAILED, "%s holds %zu shards instead of %" PRIu64, work->shards, paths->count,
@@ -20,21 +21,25 @@ static status list_own_shards(pool *owner, const partial *work, const commit *ho
     return STATUS_OK;
 }
 
-static status prepare_file(const char *path, const commit *how) {
+static status set_permissions(const char *path, const commit *how) {
     if (how->in_place)
-        TRY(permissions_copy(how->in_place, path));
-    else if (how->private)
-        TRY(permissions_make_private(path));
-    return how->sync ? sync_path(path) : STATUS_OK;
+        return permissions_copy(how->in_place, path);
+    return how->private ? permissions_make_private(path) : STATUS_OK;
 }
 
 status partial_prepare_commit(const partial *work, const commit *how) {
     SCOPED_POOL(scope);
     text_list shards;
     TRY(list_own_shards(&scope, work, how, &shards));
-    for (size_t i = 0; i < shards.count; i++)
-        TRY(prepare_file(shards.items[i], how));
-    return prepare_file(work->unfinished, how);
+    for (size_t i = 0; i < shards.count; i++) {
+        TRY(set_permissions(shards.items[i], how));
+        TRY(how->sync ? sync_path(shards.items[i]) : STATUS_OK);
+    }
+    if (how->in_place || how->private)
+        TRY(partial_check_claim(work));
+    TRY(set_permissions(work->unfinished, how));
+    raw_file pinned = work->pinned;
+    return !how->sync ? STATUS_OK : work->pinned_owner ? raw_sync(&pinned) : sync_path(work->unfinished);
 }
 
 /* Returns 0 or an errno. Network file systems lack RENAME_NOREPLACE. */
@@ -82,7 +87,7 @@ status partial_commit(const partial *work, const commit *how) {
     if (how->sync)
         TRY(sync_path(folder));
     /* The output is whole by now, so a shard that cannot be removed only wastes space. */
-    for (size_t i = 0; i < how->replaced_run_count; i++)
-        shards_remove(work->final_shards, how->replaced_runs[i]);
+    for (size_t i = 0; i < how->replaced_set_count; i++)
+        shards_remove(work->final_shards, how->replaced_sets[i]);
     return STATUS_OK;
 }

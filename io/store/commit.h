@@ -8,8 +8,8 @@ typedef struct commit {
     bool replace, sync, private;
     const raw_file *in_place; /* whose permissions the output takes, or NULL */
     uint64_t shard_count;     /* how many the partial folder must hold */
-    uint64_t *replaced_runs;  /* whose shards go with the output that is replaced */
-    size_t replaced_run_count;
+    uint64_t *replaced_sets;  /* whose shards go with the output that is replaced */
+    size_t replaced_set_count;
 } commit;
 
 /* The slow part: sets permissions, and syncs. */

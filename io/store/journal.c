@@ -9,6 +9,8 @@
 #include "base/box.h"
 #include "base/xxh3.h"
 
+enum { BACKLOG_BYTES = 256 << 10 };
+
 enum slot_kind { SLOT_BOOT = 1, SLOT_UNIT = 2, SLOT_SEAL = 3 };
 
 /* Little-endian on the disk. A seal says that the first `value` unit slots are synced. */
@@ -56,11 +58,46 @@ static uint64_t slot_checksum(const slot *stored, uint64_t run) {
     return htole64(XXH3_64bits_withSeed(stored, offsetof(slot, own_checksum), run));
 }
 
+static status write_backlog(raw_file *file, journal_backlog *waiting) {
+    TRY(raw_write(file, waiting->offset, waiting->data, waiting->size));
+    waiting->size = 0;
+    return STATUS_OK;
+}
+
+/* Call it with the journal locked. */
+static status write_or_hold(raw_file *file, journal_backlog *waiting, uint64_t offset, const void *data,
+                            size_t size) {
+    if (!waiting->data)
+        return raw_write(file, offset, data, size);
+    if (offset != waiting->offset + waiting->size || waiting->size + size > BACKLOG_BYTES)
+        TRY(write_backlog(file, waiting));
+    waiting->offset = offset - waiting->size;
+    memcpy(waiting->data + waiting->size, data, size);
+    waiting->size += size;
+    return STATUS_OK;
+}
+
+static status write_backlogs(journal *log) {
+    pthread_mutex_lock(&log->lock);
+    status outcome = write_backlog(&log->pieces, &log->waiting_pieces);
+    if (outcome == STATUS_OK)
+        outcome = write_backlog(&log->entries, &log->waiting_entries);
+    pthread_mutex_unlock(&log->lock);
+    return outcome;
+}
+
+status journal_hold_until_seals(pool *owner, journal *log) {
+    TRY_ALLOC(log->waiting_entries.data = pool_alloc(owner, BACKLOG_BYTES, 1));
+    TRY_ALLOC(log->waiting_pieces.data = pool_alloc(owner, BACKLOG_BYTES, 1));
+    return STATUS_OK;
+}
+
 static status append(journal *log, slot item) {
     slot stored = swap_slot(item);
     stored.own_checksum = slot_checksum(&stored, log->id.run);
     pthread_mutex_lock(&log->lock);
-    const status outcome = raw_write(&log->entries, log->slots * sizeof stored, &stored, sizeof stored);
+    const status outcome = write_or_hold(&log->entries, &log->waiting_entries, log->slots * sizeof stored,
+                                         &stored, sizeof stored);
     if (outcome == STATUS_OK) {
         log->slots++;
         log->units += item.kind == SLOT_UNIT;
@@ -82,11 +119,21 @@ status journal_create(pool *owner, const journal_id *id, uint64_t boot, journal 
     return append(log, (slot){.kind = SLOT_BOOT, .value = boot});
 }
 
+static status add_piece(journal *log, const char *piece, size_t size, uint64_t *offset) {
+    if (!log->waiting_pieces.data || size > BACKLOG_BYTES)
+        return raw_write(&log->pieces, *offset = atomic_fetch_add(&log->pieces_end, size), piece, size);
+    pthread_mutex_lock(&log->lock);
+    *offset = atomic_fetch_add(&log->pieces_end, size);
+    const status outcome = write_or_hold(&log->pieces, &log->waiting_pieces, *offset, piece, size);
+    pthread_mutex_unlock(&log->lock);
+    return outcome;
+}
+
 status journal_add(journal *log, uint64_t unit, const char *piece, size_t size) {
     if (size == 0)
         return append(log, (slot){.kind = SLOT_UNIT, .value = unit});
-    const uint64_t offset = atomic_fetch_add(&log->pieces_end, size);
-    TRY(raw_write(&log->pieces, offset, piece, size));
+    uint64_t offset;
+    TRY(add_piece(log, piece, size, &offset));
     return append(log, (slot){SLOT_UNIT, unit, offset, size, XXH3_64bits(piece, size), 0});
 }
 
@@ -96,6 +143,7 @@ status journal_seal(journal *log, status (*sync_data)(void *), void *context) {
     pthread_mutex_unlock(&log->lock);
     if (units == log->sealed_units)
         return STATUS_OK;
+    TRY(write_backlogs(log));
     const status synced = sync_data(context);
     if (synced != STATUS_OK) {
         /* The kernel may have dropped the pages that it could not write, and reports that only once. */
@@ -106,6 +154,7 @@ status journal_seal(journal *log, status (*sync_data)(void *), void *context) {
     }
     log->sealed_units = units;
     TRY(append(log, (slot){.kind = SLOT_SEAL, .value = units}));
+    TRY(write_backlogs(log));
     return raw_sync(&log->entries);
 }
 

@@ -1,4 +1,4 @@
-/* The record of finished work. docs/formats.md has the layouts.
+/* The record of finished work. docs/internals/stored-formats.md has the layouts.
  *
  * Each rank of each attempt appends to two files. When it finishes a unit, it appends a piece (see piece.h)
  * to "pieces-ATTEMPT-RANK", and then an entry that points to the piece to "done-ATTEMPT-RANK". Now and then
@@ -28,16 +28,25 @@ typedef struct journal_id {
     unsigned attempt, rank;
 } journal_id;
 
+/* Bytes that wait to be added to a file. */
+typedef struct journal_backlog {
+    char *data; /* NULL if none wait */
+    uint64_t offset, size;
+} journal_backlog;
+
 typedef struct journal {
     journal_id id;
     raw_file entries, pieces;
     pthread_mutex_t lock;
     uint64_t slots, units, sealed_units;
     _Atomic uint64_t pieces_end;
+    journal_backlog waiting_entries, waiting_pieces;
 } journal;
 
 /* `boot` names the page cache that holds unsealed work, or is 0 if no later run may trust one. */
 status journal_create(pool *owner, const journal_id *id, uint64_t boot, journal *log);
+/* Where no one reads unsealed work, it can wait for the next seal, which saves two small writes a unit. */
+status journal_hold_until_seals(pool *owner, journal *log);
 /* Thread-safe. The piece may be empty. */
 status journal_add(journal *log, uint64_t unit, const char *piece, size_t size);
 /* Has sync_data put the finished work on the disk, then records that it is there. */

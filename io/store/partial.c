@@ -17,6 +17,7 @@ static const char lock_name[] = "lock", new_plan_name[] = "plan.new", shards_suf
 /* Patterns for the files in the folder, apart from the claim and the journals. */
 static const char *const work_files[] = {
     "plan.json", new_plan_name, "output.h5", "repacked.h5", "scratch", "spill", "renaming", "leased", "undo",
+    "part-????????????????",
     /* MPI-IO keeps these beside a file that it has open, and a kill leaves them there. */
     "*.locktest.[0-9]*", "output.h5-*.lock", "scratch-*.lock", ".*.shfp.*"};
 
@@ -63,17 +64,18 @@ bool partial_is_held(const partial *work) {
 }
 
 status partial_check_claim(const partial *work) {
-    return claim_check(&work->hold->holder, work->folder);
+    return work->hold ? claim_check(&work->hold->holder, work->folder) : STATUS_OK;
 }
 
-/* Only within one parent, from which a new folder would inherit the same group and access lists. */
+/* Only within one parent, from which a new folder would inherit the same group and access lists. The rename
+ * replaces nothing but an empty folder, which no run holds. */
 static bool reuse_emptied(const partial *work, bool private) {
     char *emptied = work->hold->emptied;
     const size_t parent = (size_t)(path_name(emptied) - emptied);
     if (!*emptied || private != work->hold->private || path_name(work->folder) != work->folder + parent ||
         strncmp(emptied, work->folder, parent) != 0 ||
         claim_check(&work->hold->holder, emptied) != STATUS_OK ||
-        renameat2(AT_FDCWD, emptied, AT_FDCWD, work->folder, RENAME_NOREPLACE) != 0)
+        renameat2(AT_FDCWD, emptied, AT_FDCWD, work->folder, 0) != 0)
         return false;
     *emptied = '\0';
     return true;
@@ -111,9 +113,10 @@ static status check_no_renames(const partial *work) {
     if (pending)
         return fail(
             STATUS_BAD_INPUT,
-            "a sort with --concat was stopped while it gave its outputs their names, of which %s is one; "
-            "run that command again with --resume or, if its plan.json is lost, move the output.h5 of "
-            "each such folder as %s to its output's name, with any shards, and remove the folders",
+            "a sort with --concat or --split was stopped while it gave its outputs their names, of which %s "
+            "is one; run that command again with --resume. If its plan.json is lost and it had --in-place, "
+            "move the output.h5 of each such folder as %s to its output's name, and remove the folders; "
+            "without --in-place, remove them and run it again with --force",
             work->output, work->folder);
     return STATUS_OK;
 }
@@ -126,7 +129,8 @@ status path_check_no_renames(const char *path) {
 }
 
 status partial_take(partial *work, bool private) {
-    if (work->has_steps || reuse_emptied(work, private))
+    work->was_emptied = !work->has_steps && reuse_emptied(work, private);
+    if (work->has_steps || work->was_emptied)
         return STATUS_OK;
     folder_hold_release(work->hold);
     work->hold->private = private;
@@ -176,15 +180,16 @@ status partial_remove_spill(const partial *work) {
 static status clear(const partial *work, bool with_spill) {
     SCOPED_POOL(scope);
     text_list names;
-    /* The plan goes first, because without it nothing else here is believed. */
-    TRY(remove_entry(work, path_name(work->plan)));
-    if (with_spill)
-        TRY(partial_remove_spill(work));
     TRY(folder_list(&scope, work->folder, &names));
+    /* The plan goes first, because without it nothing else here is believed. */
+    if (text_list_has(&names, path_name(work->plan)))
+        TRY(remove_entry(work, path_name(work->plan)));
+    if (with_spill && text_list_has(&names, path_name(work->spill)))
+        TRY(partial_remove_spill(work));
     for (size_t i = 0; i < names.count; i++)
         if (with_spill || strcmp(names.items[i], path_name(work->spill)) != 0)
             TRY(remove_entry(work, names.items[i]));
-    return partial_check_claim(work);
+    return STATUS_OK;
 }
 
 status partial_replace_output(const partial *work) {
@@ -202,21 +207,9 @@ status partial_discard_layout(const partial *work) {
     return remove_entry(work, path_name(work->unfinished));
 }
 
-status partial_set_aside(const partial *work) {
-    SCOPED_POOL(scope);
-    text_list names;
-    TRY(raw_check_named(&work->pinned));
-    TRY(remove_entry(work, path_name(work->plan)));
-    TRY(partial_remove_spill(work));
-    TRY(folder_list(&scope, work->folder, &names));
-    for (size_t i = 0; i < names.count; i++)
-        if (strcmp(names.items[i], path_name(work->unfinished)) != 0 && !is_shards_folder(names.items[i]))
-            TRY(remove_entry(work, names.items[i]));
-    return partial_check_claim(work);
-}
-
 status partial_clear(const partial *work) {
-    return clear(work, !work->has_steps);
+    TRY(clear(work, !work->has_steps));
+    return partial_check_claim(work);
 }
 
 void partial_finish(const partial *work, bool keep) {

@@ -1,4 +1,4 @@
-/* The folder OUTPUT.partial, where an output is built. docs/formats.md lists what it holds. */
+/* The folder OUTPUT.partial, where an output is built. See docs/internals/stored-formats.md. */
 #ifndef STORE_PARTIAL_H
 #define STORE_PARTIAL_H
 
@@ -26,8 +26,9 @@ typedef struct partial {
     const char *renaming;  /* exists until this output and all the others of its job have their names */
     bool finishes_renames; /* without this, partial_take refuses such a folder */
     folder_hold *hold;
-    bool has_steps;  /* the folder is already taken, and its spill folder holds steps that the job needs */
-    raw_file pinned; /* see partial_pin_output */
+    bool has_steps;   /* the folder is already taken, and its spill folder holds steps that the job needs */
+    bool was_emptied; /* it served the last output, and partial_take left it with just the claim */
+    raw_file pinned;  /* see partial_pin_output */
     pool *pinned_owner;
 } partial;
 
@@ -48,8 +49,6 @@ status partial_discard_layout(const partial *work);
 status partial_remove_spill(const partial *work);
 /* Removes everything but the claim and any steps. */
 status partial_clear(const partial *work);
-/* Leaves just a whole output, as output.h5, and its shards. It gets its name later, together with others. */
-status partial_set_aside(const partial *work);
 /* Refuses a file that is one of several whose renames a stopped run has to finish. Until then some are old
  * and some new, so that together they lack records. */
 status path_check_no_renames(const char *path);

@@ -3,6 +3,7 @@
  * Data:     the target; the size of an encoded chunk, or 0 for plain elements; a start and a count for each
  *           axis. The data follows.
  * Address:  2^62 - 1; where the chunks of the following chunk records lie, one after the other.
+ * Part:     2^62 - 2; the number of a part of a divided output; the size of its records, which follow.
  * Chunk:    as for data, but with 2^62 added to the target, and no data.
  * Checksum: 2^63 plus the file; the number of axes; the address; the element size; the checksum; the array's
  *           length, a start and a count for each axis. */
@@ -15,6 +16,8 @@
 enum { FIXED_WORDS = 2, MOST_WORDS = FIXED_WORDS + 2 * MAX_DIMS, FIXED_CHECKSUM_WORDS = 5 };
 #define CHUNK_RECORD ((uint64_t)1 << 62)
 #define ADDRESS_RECORD (CHUNK_RECORD - 1)
+#define PART_RECORD (CHUNK_RECORD - 2)
+#define PART_HEADER (3 * sizeof(uint64_t))
 #define CHECKSUM_RECORD ((uint64_t)1 << 63)
 
 typedef struct packer {
@@ -48,6 +51,18 @@ status piece_begin_chunks(piece *packed) {
 void piece_place_chunks(piece *packed, uint64_t address) {
     memcpy(packed->bytes.data + packed->address_record + sizeof address, &(uint64_t){htole64(address)},
            sizeof address);
+}
+
+status piece_begin_part(piece *packed, size_t part) {
+    packed->part_record = packed->size;
+    return append(&packed->bytes, &packed->size, (uint64_t[]){htole64(PART_RECORD), htole64(part), 0},
+                  PART_HEADER);
+}
+
+void piece_end_part(piece *packed) {
+    const size_t records = packed->part_record + PART_HEADER;
+    memcpy(packed->bytes.data + records - sizeof(uint64_t), &(uint64_t){htole64(packed->size - records)},
+           sizeof(uint64_t));
 }
 
 static status pack_block(void *context, const array_block *item) {
@@ -124,7 +139,7 @@ static bool parse_block(const char *bytes, size_t size, const array *to, array_b
 /* Returns the record's size, or 0 if it is malformed. */
 static size_t parse_checksum(const char *bytes, size_t size, written_block *block) {
     const size_t available = size / sizeof(uint64_t);
-    if (available < FIXED_CHECKSUM_WORDS || word_at(bytes, 0) - CHECKSUM_RECORD >= WRITTEN_FILES ||
+    if (available < FIXED_CHECKSUM_WORDS || word_at(bytes, 0) - CHECKSUM_RECORD > UINT32_MAX ||
         word_at(bytes, 1) - 1 >= MAX_DIMS || available < FIXED_CHECKSUM_WORDS + 3 * word_at(bytes, 1))
         return 0;
     const int dims = (int)word_at(bytes, 1);
@@ -148,6 +163,7 @@ typedef struct record_visitor {
     status (*store)(void *context, const array *to, const array_block *item);
     status (*check)(void *context, const written_block *block);
     void *context;
+    status (*part)(void *context, uint64_t part, const char *records, size_t size);
 } record_visitor;
 
 static status visit_records(const char *bytes, size_t size, const array *targets, size_t target_count,
@@ -162,6 +178,12 @@ static status visit_records(const char *bytes, size_t size, const array *targets
         if (first == ADDRESS_RECORD) {
             address = word_at(bytes + done, 1);
             length = header_size(0);
+        } else if (first == PART_RECORD && size - done >= PART_HEADER &&
+                   word_at(bytes + done, 2) <= size - done - PART_HEADER) {
+            length = PART_HEADER + word_at(bytes + done, 2);
+            if (visitor->part)
+                TRY(visitor->part(visitor->context, word_at(bytes + done, 1), bytes + done + PART_HEADER,
+                                  length - PART_HEADER));
         } else if (target < target_count && parse_block(bytes + done, size - done, &targets[target], &item)) {
             length = (size_t)(item.data - bytes) + (is_placed ? 0 : item.size) - done;
             item.address = is_placed ? address : 0;
@@ -186,4 +208,10 @@ status piece_visit_checksums(const char *bytes, size_t size, const array *target
                              status (*visit)(void *context, const written_block *block), void *context) {
     return visit_records(bytes, size, targets, target_count,
                          &(record_visitor){.check = visit, .context = context});
+}
+
+status piece_visit_parts(const char *bytes, size_t size,
+                         status (*visit)(void *context, uint64_t part, const char *records, size_t size),
+                         void *context) {
+    return visit_records(bytes, size, NULL, 0, &(record_visitor){.part = visit, .context = context});
 }

@@ -4,7 +4,7 @@
 #ifndef STORE_PIECE_H
 #define STORE_PIECE_H
 
-#include "hdf5/array.h"
+#include "array/array.h"
 
 typedef struct piece {
     buffer bytes;
@@ -12,10 +12,12 @@ typedef struct piece {
     buffer chunks; /* those of the chunk records, one after the other, until the unit writes them */
     size_t chunks_size;
     size_t address_record; /* where the last one is in `bytes` */
+    size_t part_record;    /* likewise */
 } piece;
 
-/* The numbers are stored. */
-typedef enum written_file { WRITTEN_OUTPUT, WRITTEN_SCRATCH, WRITTEN_SHARD, WRITTEN_FILES } written_file;
+/* The numbers are stored. The parts of a divided output count from WRITTEN_PARTS. */
+enum { WRITTEN_OUTPUT, WRITTEN_SCRATCH, WRITTEN_SHARD, WRITTEN_PARTS };
+typedef uint32_t written_file;
 
 /* A part of a contiguous array in a file. */
 typedef struct written_block {
@@ -33,6 +35,9 @@ void piece_place_chunks(piece *packed, uint64_t address);
 status piece_add(piece *packed, size_t target, const array *layout, const box *part, const box *frame,
                  const char *data, bool sets_aside, chunk_space *space);
 status piece_add_checksum(piece *packed, const written_block *block);
+/* The data and chunk records between these two belong to one part of a divided output. */
+status piece_begin_part(piece *packed, size_t part);
+void piece_end_part(piece *packed);
 
 /* Calls `store` for each data or chunk record, having checked that it fits its target. */
 status piece_unpack(const char *bytes, size_t size, const array *targets, size_t target_count,
@@ -40,5 +45,9 @@ status piece_unpack(const char *bytes, size_t size, const array *targets, size_t
 /* Calls `visit` for each checksum record. Of the targets, it needs only the layouts. */
 status piece_visit_checksums(const char *bytes, size_t size, const array *targets, size_t target_count,
                              status (*visit)(void *context, const written_block *block), void *context);
+/* Calls `visit` for each part's records, which piece_unpack can read. */
+status piece_visit_parts(const char *bytes, size_t size,
+                         status (*visit)(void *context, uint64_t part, const char *records, size_t size),
+                         void *context);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum { RUN_DIGITS = 16 };
 
-uint64_t shard_run(const char *name) {
+uint64_t shard_set(const char *name) {
     if (strspn(name, "0123456789abcdef") != RUN_DIGITS || name[RUN_DIGITS] != '-')
         return 0;
     const char *number = name + RUN_DIGITS + 1;
@@ -21,7 +21,7 @@ status shards_list(pool *owner, const char *folder, uint64_t run, text_list *pat
     *paths = (text_list){0};
     TRY(folder_list(&scope, folder, &names));
     for (size_t i = 0; i < names.count; i++) {
-        const uint64_t found = shard_run(names.items[i]);
+        const uint64_t found = shard_set(names.items[i]);
         if (found && (run == EVERY_RUN || found == run))
             TRY(text_list_add(owner, paths, pool_format(owner, "%s/%s", folder, names.items[i])));
     }

@@ -7,7 +7,7 @@
 #define EVERY_RUN 0
 
 /* The run in a shard's name, or 0 for any other name. */
-uint64_t shard_run(const char *name);
+uint64_t shard_set(const char *name);
 /* The paths of a run's shards in a folder. */
 status shards_list(pool *owner, const char *folder, uint64_t run, text_list *paths);
 status shards_create_folder(const char *folder, bool private);

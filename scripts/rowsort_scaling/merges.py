@@ -1,11 +1,12 @@
-"""How rowsort sort would cut a table into runs and merge them. docs/tables.md has the rules."""
+"""How rowsort sort would cut a table into runs and merge them. docs/internals/passes.md has the rules."""
 
 import math
 from dataclasses import dataclass
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 MEMORY_PER_RUN = 3  # a thread needs about this many times the size of its run
-LARGEST_FAN_IN = 2048
+GPU_MEMORY_PER_RUN = 2  # and a GPU this many
+LARGEST_FAN_IN = 8192
 
 
 @dataclass(frozen=True)
@@ -16,20 +17,28 @@ class Merges:
     samples: float  # that one thread merges to split the last level
 
 
-def plan_for_threads(size: float, ranks: int, all_threads: int, threads: int, memory: float) -> Merges:
-    in_memory = size / ranks <= memory / 2
+def plan_for_threads(
+    size: float, ranks: int, all_threads: int, threads: int, memory: float, gpu_memory: float
+) -> Merges:
+    in_memory = size / ranks <= max(memory / 2, 0.8 * gpu_memory)
     cached = size <= 64 * GIB
     for_pieces = max(math.sqrt(size * (64 if cached else 512) * KIB), 4 * MIB)
     wanted = min(for_pieces, 1000 * MIB, max(MIB, size / (2 * ranks * all_threads)))
     run = min(wanted, memory / threads / MEMORY_PER_RUN)
-    slab, runs = 0.75 * run, max(2, size / run)
+    slab = 0.75 * run
+    if gpu_memory:
+        slab = min(0.75 * memory / threads / MEMORY_PER_RUN, 2000 * MIB)
+        run = min(gpu_memory / GPU_MEMORY_PER_RUN, size / ranks)
+    runs = max(2, size / run)
     smallest_piece = 256 if in_memory else 4 * KIB if cached else 256 * KIB
     levels = math.ceil(math.log(runs, min(LARGEST_FAN_IN, max(8, slab // smallest_piece))))
     block = min(slab / (8 * runs ** (1 / levels)), 256 * KIB)
     return Merges(in_memory, threads, levels, size / block)
 
 
-def plan_merges(size: float, ranks: int, threads: int, memory: float) -> Merges:
+def plan_merges(size: float, ranks: int, threads: int, memory: float, gpu_memory: float) -> Merges:
     """Up to three quarters of the threads are given up, if their memory saves a level."""
-    choices = [plan_for_threads(size, ranks, threads, max(1, threads // n), memory) for n in (1, 2, 4)]
+    choices = [
+        plan_for_threads(size, ranks, threads, max(1, threads // n), memory, gpu_memory) for n in (1, 2, 4)
+    ]
     return min(choices, key=lambda choice: choice.levels)

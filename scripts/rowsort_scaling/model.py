@@ -1,6 +1,7 @@
 """Fit a cost model to the CSV files of sweeps, and print a projection for a larger machine."""
 
 import argparse
+import copy
 import math
 import statistics
 from collections import defaultdict
@@ -13,24 +14,18 @@ from . import StudyError, amount, count, counts, table
 from .merges import GIB, Merges, plan_merges
 
 FORMULA = """\
-  time = start + max(threads, GPU link, network, storage) + shards
-  start     launch + per_doubling * log2(GPUs) + GPU start
-  threads   work * bytes / (GPUs * threads per GPU)
-  GPU link  2 * bytes / (GPUs * link rate)
-  network   2 * bytes / (nodes * node rate)
-  storage   bytes / read rate + bytes / write rate; one file has its own, lower, write rate
-  shards    their number * (describing one + creating one); 0 for one file"""
-
-TABLE_FORMULA = """\
-  time = start + the sum over the passes of max(threads, network, storage) + last split + shards
-  passes      one that makes the runs, and one for each level of merges, by the rules of rowsort sort
+  time = start + the sum over the passes of max(threads, GPU link, network, storage) + last split + shards
+  passes      rows: one. Rows that cross the chunks: one that loads them, and one that unloads them.
+              A table: one that makes the runs, and one for each level of merges, by the rules of rowsort sort
   start       launch + per_doubling * log2(GPUs) + GPU start
   threads     work * bytes / (GPUs * threads per GPU)
-  network     (bytes read + bytes written + bytes exchanged) / (nodes * node rate)
+  GPU link    2 * bytes / (GPUs * link rate), in the first pass
+  network     (max(bytes read, bytes written) + bytes exchanged) / (nodes * node rate)
   storage     bytes read / read rate + bytes written / write rate; one file has its own, lower, write rate
-  last split  the samples of all runs / sample rate, on one thread
+  last split  of a table: the samples of all runs / sample rate, on one thread
   shards      their number * (describing one + creating one); 0 for one file
-  A merge takes in a quarter more than it keeps. Runs in memory are exchanged, and not written or read."""
+  The input and the output count as they are stored. Data that waits in memory is exchanged uncompressed, but
+  for a node's own share. A merge takes in a quarter more than it keeps."""
 SURPLUS = 1.25
 
 # Name, type, default and meaning. The defaults describe no real site.
@@ -39,7 +34,7 @@ ASSUMPTIONS = (
     ("gpus-per-node", count, 4, "GPUs in a node, with a rank each"),
     ("threads-per-gpu", count, 16, "threads in a rank"),
     ("link-rate", amount, 25.0, "GB/s between a host and one GPU"),
-    ("node-rate", amount, 25.0, "GB/s between one node and the file system"),
+    ("node-rate", amount, 25.0, "GB/s of one node's network, in each direction"),
     ("read-rate", amount, 500.0, "GB/s that the whole file system reads"),
     ("write-rate", amount, 400.0, "GB/s that it writes to many files"),
     ("one-file-rate", amount, 20.0, "GB/s that it writes to one shared file"),
@@ -47,6 +42,7 @@ ASSUMPTIONS = (
 )
 TABLE_ASSUMPTIONS = (
     ("memory-per-gpu", amount, 16.0, "GiB of --memory for a rank that sorts a table"),
+    ("gpu-memory", amount, 70.0, "GiB of --gpu-memory for that rank"),
     ("sample-rate", amount, 20.0, "million samples of runs that one thread merges in a second"),
 )
 TERABYTES, TABLE_TERABYTES = 1.0, 100.0
@@ -65,6 +61,10 @@ class Costs:
     gpu_start: float
     work_per_byte: float  # in one pass
     per_shard: float | None
+    # Not in seconds: the stored sizes, over that of the data.
+    input_share: float
+    output_share: float
+    is_resident: bool
 
     def launching(self, ranks: int) -> float:
         return self.launch + self.per_doubling * math.log2(ranks)
@@ -83,6 +83,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gpus", type=counts, default="8,64,1024", metavar="N,N,...", help="default %(default)s"
     )
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="CSV",
+        help="instead of projecting, predict the times of this other sweep of the same job",
+    )
     assumptions = parser.add_argument_group("assumptions")
     for name, kind, default, meaning in ASSUMPTIONS + TABLE_ASSUMPTIONS:
         shown = f"{default:g}" if default else f"{TERABYTES:g}, or {TABLE_TERABYTES:g} for a table"
@@ -98,12 +104,17 @@ def launch_seconds(run: table.Run) -> float:
 def work_seconds(run: table.Run) -> float:
     """Of one pass over the data."""
     busy = sum(seconds for stage, seconds in run.stages.items() if stage not in NOT_WORK)
-    return run.workers * busy / (run.levels + 1)
+    return run.workers * busy / (run.levels + run.resident + 1)
 
 
 def shards_of(run: table.Run) -> int:
     """A table's units also count its runs."""
     return min(run.units, shard_count(run.ranks, run.bytes)) if run.levels else run.units
+
+
+def stored_share(run: table.Run, moved: int, per_spilled_byte: float) -> float:
+    """The bytes that did not go to or from scratch space, over the data's. Older sweeps lack them."""
+    return max(0, moved - per_spilled_byte * run.spilled_bytes) / run.bytes if moved else 1
 
 
 def fit(runs: Sequence[table.Run]) -> Costs:
@@ -126,6 +137,9 @@ def fit(runs: Sequence[table.Run]) -> Costs:
         )
         if sharded
         else None,
+        input_share=table.median(runs, lambda run: stored_share(run, run.bytes_read, SURPLUS)),
+        output_share=table.median(runs, lambda run: stored_share(run, run.bytes_written, 1)),
+        is_resident=bool(groups[max(groups)][0].resident),
     )
 
 
@@ -140,17 +154,22 @@ def pass_terms(
     """The seconds of the things that overlap in one pass."""
     gigabytes = 1e3 * site.terabytes
     write_rate = min(site.write_rate, site.one_file_rate) if one_file else site.write_rate
+    nodes = math.ceil(gpus / site.gpus_per_node)
+    busier_way = max(flow.read, flow.written) + flow.exchanged * (1 - 1 / nodes)
     return {
         "threads": costs.work_per_byte * 1e9 * gigabytes / (gpus * threads),
-        "network": sum(flow) * gigabytes / (math.ceil(gpus / site.gpus_per_node) * site.node_rate),
+        "network": busier_way * gigabytes / (nodes * site.node_rate),
         "storage": gigabytes * (flow.read / site.read_rate + flow.written / write_rate),
     }
 
 
-def table_flows(merges: Merges) -> list[Flow]:
+def list_flows(costs: Costs, merges: Merges | None) -> list[Flow]:
+    read, written = costs.input_share, costs.output_share
+    if not merges:
+        return [Flow(read, 0, 1), Flow(0, written, 1)] if costs.is_resident else [Flow(read, written)]
     if merges.in_memory:
-        return [Flow(1, 0), *[Flow(0, 0, SURPLUS)] * (merges.levels - 1), Flow(0, 1, SURPLUS)]
-    return [Flow(1, 1), *[Flow(SURPLUS, 1)] * merges.levels]
+        return [Flow(read, 0), *[Flow(0, 0, SURPLUS)] * (merges.levels - 1), Flow(0, written, SURPLUS)]
+    return [Flow(read, 1), *[Flow(SURPLUS, 1)] * (merges.levels - 1), Flow(SURPLUS, written)]
 
 
 def project(
@@ -158,11 +177,11 @@ def project(
 ) -> tuple[float, str]:
     """The seconds, and the largest term in them."""
     terms = defaultdict(float, start=costs.launching(gpus) + costs.gpu_start)
-    flows = table_flows(merges) if merges else [Flow(1, 1)]
+    flows = list_flows(costs, merges)
     threads = merges.threads if merges else site.threads_per_gpu
     for number, flow in enumerate(flows, 1):
         overlapping = pass_terms(costs, site, gpus, threads, flow, number == len(flows) and not sharded)
-        if not merges:  # of a table, only the keys cross it
+        if number == 1:  # of a merge, only the keys cross it
             overlapping["GPU link"] = 2e3 * site.terabytes / (gpus * site.link_rate)
         slowest = max(overlapping, key=overlapping.__getitem__)
         terms[slowest] += overlapping[slowest]
@@ -174,12 +193,18 @@ def project(
     return sum(terms.values()), max(terms, key=terms.__getitem__)
 
 
+def merges_for(site: argparse.Namespace, gpus: int) -> Merges:
+    return plan_merges(
+        1e12 * site.terabytes, gpus, site.threads_per_gpu, GIB * site.memory_per_gpu, GIB * site.gpu_memory
+    )
+
+
 def print_projection(costs: Costs, site: argparse.Namespace, is_table: bool) -> None:
     print(f"\nProjected:\n  {'GPUs':>6}  {'output':8}  {'seconds':>9}  {'GB/s':>7}  largest term")
     for gpus in site.gpus:
         merges, note = None, ""
         if is_table:
-            merges = plan_merges(1e12 * site.terabytes, gpus, site.threads_per_gpu, GIB * site.memory_per_gpu)
+            merges = merges_for(site, gpus)
             scratch = f"{min(2, merges.levels) * site.terabytes:g} TB of scratch"
             note = f" ({merges.levels + 1} passes, {'runs in memory' if merges.in_memory else scratch})"
         for output in ("one file", "--shards"):
@@ -187,6 +212,24 @@ def print_projection(costs: Costs, site: argparse.Namespace, is_table: bool) -> 
             print(
                 f"  {gpus:6}  {output}  {seconds:9.1f}  {1e3 * site.terabytes / seconds:7.1f}  {limit}{note}"
             )
+
+
+def print_comparison(costs: Costs, assumed: argparse.Namespace, runs: Sequence[table.Run]) -> None:
+    print(f"\nPredicted for the sizes, nodes and threads of {assumed.against}:")
+    print(f"  {'ranks':>6}  {'predicted':>9}  {'measured':>8}  {'error':>6}  largest term")
+    for ranks, repeats in table.by_ranks(runs).items():
+        run = repeats[0]
+        site = copy.copy(assumed)
+        site.terabytes = run.bytes / 1e12
+        site.gpus_per_node, site.threads_per_gpu = (
+            math.ceil(ranks / run.nodes),
+            math.ceil(run.workers / ranks),
+        )
+        site.gpu_memory = site.gpu_memory if run.gpus else 0
+        merges = merges_for(site, ranks) if run.levels else None
+        seconds, limit = project(costs, site, ranks, run.route == "sharded", merges)
+        measured = table.median(repeats, lambda run: run.seconds)
+        print(f"  {ranks:6}  {seconds:9.2f}  {measured:8.2f}  {seconds / measured - 1:+6.0%}  {limit}")
 
 
 def print_fit(costs: Costs, runs: Sequence[table.Run]) -> None:
@@ -204,6 +247,7 @@ def print_fit(costs: Costs, runs: Sequence[table.Run]) -> None:
         f"  work          {1e9 * costs.work_per_byte:.3f} thread-seconds per GB and pass, writing aside "
         f"(the runs span {min(works):.3f} to {max(works):.3f})"
     )
+    print(f"  stored        {costs.input_share:.2f} of the data as input, {costs.output_share:.2f} as output")
     if costs.per_shard is None:
         print("  describing a shard is taken as free, since no run had --shards")
     else:
@@ -223,10 +267,13 @@ def main(options: argparse.Namespace) -> None:
     is_table = True in kinds
     options.terabytes = options.terabytes or (TABLE_TERABYTES if is_table else TERABYTES)
     costs = fit(runs)
-    print(f"A PROJECTION, not a measurement.\n\nThe model:\n{TABLE_FORMULA if is_table else FORMULA}")
+    print(f"A PROJECTION, not a measurement.\n\nThe model:\n{FORMULA}")
     print_fit(costs, runs)
     print("\nAssumed:")
     for name, _, _, meaning in ASSUMPTIONS + (TABLE_ASSUMPTIONS if is_table else ()):
         setting = f"--{name} {getattr(options, name.replace('-', '_')):g}"
         print(f"  {setting:22}{meaning}")
-    print_projection(costs, options, is_table)
+    if options.against:
+        print_comparison(costs, options, table.read_runs(options.against))
+    else:
+        print_projection(costs, options, is_table)

@@ -53,6 +53,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="sort this file instead, which is only read; repeatable with -- --concat",
     )
+    add("--compress", metavar="FILTER", help="store the generated input, and so the output, with this filter")
     add(
         "--generate",
         type=shlex.split,
@@ -198,7 +199,7 @@ def check_input(options: argparse.Namespace) -> None:
     if not options.input:
         return
     if options.generate:
-        raise StudyError("--input does not go with --generate: each says what to sort")
+        raise StudyError("--input does not go with --generate or --compress: each says what to sort")
     if options.mode == "weak":
         raise StudyError("--input does not go with a weak sweep, whose input grows with the ranks")
     if len(options.input) > 1 and not has_option(options.sort_options, "--concat"):
@@ -233,6 +234,7 @@ def describe_runs(run: table.Run) -> str:
 def main(options: argparse.Namespace) -> None:
     options.rowsort = find_rowsort(options.rowsort)
     options.ranks = options.ranks or default_ranks()
+    options.generate += ["--compress", options.compress] if options.compress else []
     check_options(options)
     if options.records and not has_option(options.sort_options, "--key", "--key-desc"):
         options.sort_options += ["--key", "keys", "--carry", "/"]

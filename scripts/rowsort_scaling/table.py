@@ -36,6 +36,10 @@ class Run:
     levels: int = 0  # of runs
     exchanged_bytes: int = 0
     spilled_bytes: int = 0
+    # Release 1.1's files lack these.
+    resident: int = 0  # 1 if all rows were loaded, and sorted where they waited
+    bytes_read: int = 0
+    bytes_written: int = 0
 
 
 COLUMNS: dict[str, Any] = {field.name: field.type for field in fields(Run) if field.name != "stages"}
@@ -65,6 +69,9 @@ def run_from_report(report: dict[str, Any], **known: Any) -> Run:
         levels=sum(entry["name"] == "split" for entry in file.get("passes", [])),
         exchanged_bytes=file.get("exchanged_bytes", 0),
         spilled_bytes=file.get("spilled_bytes", 0),
+        resident=int(any(entry["name"] == "load" for entry in file.get("passes", []))),
+        bytes_read=sum(rank.get("bytes_read", 0) for rank in ranks),
+        bytes_written=sum(rank.get("bytes_written", 0) for rank in ranks),
         stages={stage: seconds_in(stage) for stage in ranks[0]["stage_seconds"]},
         **known,
     )

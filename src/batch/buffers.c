@@ -1,5 +1,6 @@
 #include "batch/buffers.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "runtime/progress.h"

@@ -66,16 +66,16 @@ void device_start(void) {
     device.started = pthread_create(&device.starter, NULL, await_gpu, NULL) == 0;
 }
 
-device_trial device_trial_begin(uint64_t steps, uint64_t bytes, int threads) {
-    return (device_trial){stage_seconds(STAGE_SORT), steps, bytes, threads};
+device_trial device_trial_begin(uint64_t units, uint64_t bytes, int threads) {
+    return (device_trial){stage_seconds(STAGE_SORT), units, bytes, threads};
 }
 
-void device_consider(const device_trial *trial, uint64_t steps_done) {
-    /* Each thread may have sorted one more step, which it is still writing. */
-    const uint64_t steps_sorted = steps_done + (uint64_t)trial->threads;
-    if (steps_done == 0 || steps_sorted >= trial->steps)
+void device_consider(const device_trial *trial, uint64_t units_done) {
+    /* Each thread may have sorted one more unit, which it is still writing. */
+    const uint64_t units_sorted = units_done + (uint64_t)trial->threads;
+    if (units_done == 0 || units_sorted >= trial->units)
         return;
-    const double share_done = (double)steps_sorted / (double)trial->steps;
+    const double share_done = (double)units_sorted / (double)trial->units;
     const double all_sorting =
         (stage_seconds(STAGE_SORT) - trial->sort_seconds_before) / trial->threads / share_done;
     const double saving = all_sorting - (double)trial->bytes / TRANSFER_BYTES_PER_SECOND;
@@ -108,7 +108,7 @@ bool device_would_pay(uint64_t bytes) {
 uint64_t device_budget(void) {
     device_start();
     device.ready = gpu_await()->usable;
-    return device.ready ? budget() : 0;
+    return device.ready ? budget() - min_u64(budget(), device.held) : 0;
 }
 
 status device_allocate(uint64_t size, char **memory) {

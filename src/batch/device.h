@@ -22,19 +22,19 @@ status device_require(void);
 /* A stretch of work whose progress tells whether the GPU would pay. */
 typedef struct device_trial {
     double sort_seconds_before;
-    uint64_t steps, bytes; /* of this rank */
+    uint64_t units, bytes; /* of this rank */
     int threads;
 } device_trial;
 
-device_trial device_trial_begin(uint64_t steps, uint64_t bytes, int threads);
+device_trial device_trial_begin(uint64_t units, uint64_t bytes, int threads);
 /* Under --device auto, starts the GPU if it would pay. Only the main thread calls this and the next. */
-void device_consider(const device_trial *trial, uint64_t steps_done);
+void device_consider(const device_trial *trial, uint64_t units_done);
 /* Starts the GPU whatever the job's size, unless the choice is the CPU. */
 void device_start(void);
 
 /* Whether keeping this many bytes on the GPU would earn its start back. */
 bool device_would_pay(uint64_t bytes);
-/* Starts the GPU, and gives the most that this rank may keep there: 0 if there is none to use. */
+/* Starts the GPU, and gives the most that this rank may yet keep there: 0 if there is none to use. */
 uint64_t device_budget(void);
 /* Memory that counts against that budget. */
 status device_allocate(uint64_t size, char **memory);

@@ -37,7 +37,7 @@ void gpu_unpin(char *memory);
 /* Lines of equal width, at equal steps on both sides. */
 typedef struct gpu_lines {
     char *on_gpu, *on_host;
-    size_t gpu_step, host_step, width, count;
+    size_t gpu_stride, host_stride, width, count;
 } gpu_lines;
 
 status gpu_copy(const gpu_lines *lines, bool to_gpu);

@@ -149,9 +149,9 @@ status gpu_copy(const gpu_lines *lines, bool to_gpu) {
     const char *action = to_gpu ? "receive a batch" : "return a batch";
     TRY(use_device());
     CUDA_TRY(lines->count == 1 ? cudaMemcpyAsync(to, from, lines->width, kind, cudaStreamPerThread)
-                               : cudaMemcpy2DAsync(to, to_gpu ? lines->gpu_step : lines->host_step, from,
-                                                   to_gpu ? lines->host_step : lines->gpu_step, lines->width,
-                                                   lines->count, kind, cudaStreamPerThread),
+                               : cudaMemcpy2DAsync(to, to_gpu ? lines->gpu_stride : lines->host_stride, from,
+                                                   to_gpu ? lines->host_stride : lines->gpu_stride,
+                                                   lines->width, lines->count, kind, cudaStreamPerThread),
              action);
     CUDA_TRY(cudaStreamSynchronize(cudaStreamPerThread), action);
     return STATUS_OK;

@@ -10,7 +10,7 @@
 #include "runtime/progress.h"
 
 const char *waiting_place_name(waiting_place place) {
-    static const char *const names[] = {NULL, "GPU memory", "memory", "node-local scratch", "scratch"};
+    static const char *const names[] = {NULL, "memory", "GPU memory", "node-local scratch", "scratch"};
     return names[place];
 }
 
@@ -76,19 +76,19 @@ status holding_write(holding *to, uint64_t offset, const char *data, size_t size
 }
 
 /* Runs that follow each other at equal steps take one call. */
-static status copy_runs_on_gpu(char *on_gpu, char *on_host, run_walk *runs, size_t element_size,
-                               bool to_gpu) {
-    gpu_lines lines = {.width = runs->length * element_size};
-    while (run_walk_next(runs)) {
-        char *next_on_gpu = on_gpu + runs->offset[0] * element_size,
-             *next_on_host = on_host + runs->offset[1] * element_size;
+static status copy_lines_on_gpu(char *on_gpu, char *on_host, line_walk *walk, size_t element_size,
+                                bool to_gpu) {
+    gpu_lines lines = {.width = walk->length * element_size};
+    while (line_walk_next(walk)) {
+        char *next_on_gpu = on_gpu + walk->offset[0] * element_size,
+             *next_on_host = on_host + walk->offset[1] * element_size;
         if (lines.count == 1) {
-            lines.gpu_step = (size_t)(next_on_gpu - lines.on_gpu);
-            lines.host_step = (size_t)(next_on_host - lines.on_host);
+            lines.gpu_stride = (size_t)(next_on_gpu - lines.on_gpu);
+            lines.host_stride = (size_t)(next_on_host - lines.on_host);
         }
-        if (lines.count > 0 && lines.gpu_step <= INT32_MAX &&
-            next_on_gpu == lines.on_gpu + lines.count * lines.gpu_step &&
-            next_on_host == lines.on_host + lines.count * lines.host_step) {
+        if (lines.count > 0 && lines.gpu_stride <= INT32_MAX &&
+            next_on_gpu == lines.on_gpu + lines.count * lines.gpu_stride &&
+            next_on_host == lines.on_host + lines.count * lines.host_stride) {
             lines.count++;
             continue;
         }
@@ -101,9 +101,9 @@ static status copy_runs_on_gpu(char *on_gpu, char *on_host, run_walk *runs, size
 status holding_copy_box(holding *held, uint64_t offset, const box *held_frame, char *data, const box *frame,
                         const box *part, size_t element_size, bool into_holding) {
     if (held->place == WAITS_IN_GPU) {
-        run_walk runs;
-        run_walk_start(&runs, part, held_frame, frame);
-        return copy_runs_on_gpu(held->bytes + offset, data, &runs, element_size, into_holding);
+        line_walk walk;
+        line_walk_start(&walk, part, held_frame, frame);
+        return copy_lines_on_gpu(held->bytes + offset, data, &walk, element_size, into_holding);
     }
     if (into_holding)
         box_copy(part, element_size, held->bytes + offset, held_frame, data, frame);

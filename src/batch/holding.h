@@ -6,11 +6,11 @@
 #include "base/raw_file.h"
 #include "runtime/exchange.h"
 
-/* Data waits in the first of these that has room for it. */
+/* Data waits in the first of these that has room for it, except that a resident batch prefers the GPU. */
 typedef enum waiting_place {
     WAITS_NOWHERE,
-    WAITS_IN_GPU,
     WAITS_IN_HOST,
+    WAITS_IN_GPU,
     WAITS_IN_LOCAL_SCRATCH,
     WAITS_IN_SHARED_SCRATCH /* that is no holding, but files that every rank opens */
 } waiting_place;

@@ -55,10 +55,10 @@ size_t key_library_size(const key *wanted) {
     return rowsort_type_size(library_type(wanted, &format));
 }
 
-bool key_is_plain(const sort_plan *plan, const key *wanted) {
+bool key_is_plain(const sort_task *task, const key *wanted) {
     const number_format *format = &wanted->value.format;
     return number_name(format) && !number_is_swapped(format) && !is_derived(wanted) &&
-           plan->columns[wanted->column].item_size == format->size;
+           task->columns[wanted->column].item_size == format->size;
 }
 
 static void swap_bytes(char *values, uint64_t count, size_t size) {

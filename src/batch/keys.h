@@ -2,10 +2,10 @@
 #ifndef BATCH_KEYS_H
 #define BATCH_KEYS_H
 
-#include "plan/plan.h"
+#include "task/task.h"
 
 /* Whether the library can read the key straight from its column. */
-bool key_is_plain(const sort_plan *plan, const key *wanted);
+bool key_is_plain(const sort_task *task, const key *wanted);
 /* The size of one value as the library reads it. */
 size_t key_library_size(const key *wanted);
 /* Items of a column in memory, `stride` bytes apart. */

@@ -30,13 +30,12 @@ void library_add_field(library_call *call, const char *from, char *to, size_t si
     call->fields[call->job.field_count++] = (rowsort_field){sizeof(rowsort_field), from, to, size};
 }
 
-void library_ask_quantiles(library_call *call, const quantile_list *quantiles,
-                           rowsort_quantile_method method) {
+void library_ask_quantiles(library_call *call, const sort_task *task) {
     rowsort_job *job = &call->job;
     job->operation = ROWSORT_QUANTILES;
-    job->quantiles = memcpy(call->fields, quantiles->values, quantiles->count * sizeof *quantiles->values);
-    job->quantile_count = quantiles->count;
-    job->quantile_method = method;
+    job->quantiles = memcpy(call->fields, task->quantiles, task->quantile_count * sizeof *task->quantiles);
+    job->quantile_count = task->quantile_count;
+    job->quantile_method = task->quantile_method;
 }
 
 static void *mirrored(const library_call *call, const void *in_arena, char *mirror) {
@@ -47,6 +46,8 @@ static void point_at_mirror(library_call *call, char *mirror) {
     rowsort_job *job = &call->job;
     job->offsets = mirrored(call, job->offsets, mirror);
     job->output_offsets = mirrored(call, job->output_offsets, mirror);
+    job->group_offsets = mirrored(call, job->group_offsets, mirror);
+    job->group_places = mirrored(call, job->group_places, mirror);
     job->indices = mirrored(call, job->indices, mirror);
     job->results = mirrored(call, job->results, mirror);
     for (size_t k = 0; k < job->key_count; k++) {

@@ -3,7 +3,7 @@
 #define BATCH_LIBRARY_H
 
 #include "batch/buffers.h"
-#include "plan/plan.h"
+#include "task/task.h"
 
 /* Byte ranges of the arena: [0, upload_end) goes up, and [download_begin, download_end) comes back. */
 typedef struct gpu_traffic {
@@ -25,8 +25,7 @@ status library_begin(buffer *space, char *arena, size_t most_fields, library_cal
 void library_add_key(library_call *call, const key *wanted, const char *from, char *to);
 void library_add_field(library_call *call, const char *from, char *to, size_t size);
 /* Each quantile counts as one of library_begin's fields. */
-void library_ask_quantiles(library_call *call, const quantile_list *quantiles,
-                           rowsort_quantile_method method);
+void library_ask_quantiles(library_call *call, const sort_task *task);
 
 /* The host memory that the call needs beside the arena, with this many threads. */
 status library_cpu_workspace(library_call *call, int threads, size_t *size);

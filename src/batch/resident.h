@@ -12,7 +12,7 @@
 #include "batch/holding.h"
 
 typedef struct resident_batch {
-    const sort_plan *plan;
+    const sort_task *task;
     box area;        /* in the key, of all ranks together */
     int rank, ranks; /* that hold it; one rank may have it to itself */
     int threads;
@@ -22,27 +22,26 @@ typedef struct resident_batch {
 } resident_batch;
 
 /* The axis along which ranks share the rows, or -1 if there are too few for that many. */
-int resident_strip_axis(const sort_plan *plan, int ranks);
+int resident_strip_axis(const sort_task *task, int ranks);
 /* The strip that one rank holds. The first is the largest. */
-box resident_strip(const sort_plan *plan, const box *area, int rank, int ranks);
+box resident_strip(const sort_task *task, const box *area, int rank, int ranks);
 /* What holding and sorting a strip takes in that place. On the GPU, that must have started. */
-status resident_measure(const sort_plan *plan, const box *strip, waiting_place place, int threads,
+status resident_measure(const sort_task *task, const box *strip, waiting_place place, int threads,
                         uint64_t *bytes);
 
 /* The caller sets the members up to `threads`. */
 status resident_create(resident_batch *batch, waiting_place place);
 
 /* Reads a box of the key's places from one column, and the keys that come from it. */
-status resident_load(resident_batch *batch, size_t c, const array *sources, const box *part,
-                     thread_buffers *buffers);
+status resident_load(resident_batch *batch, size_t c, const box *part, thread_buffers *buffers);
 /* The arena that this takes for each place. */
-size_t resident_load_bytes(const sort_plan *plan, size_t c);
+size_t resident_load_bytes(const sort_task *task, size_t c);
 status resident_sort(resident_batch *batch, thread_buffers *buffers);
 
 /* These number what can be taken out, after the columns. */
-#define RESIDENT_INDICES(plan) ((plan)->column_count)
-#define RESIDENT_RESULTS(plan) ((plan)->column_count + 1)
-size_t resident_item_size(const sort_plan *plan, size_t number);
+#define RESIDENT_INDICES(task) ((task)->column_count)
+#define RESIDENT_RESULTS(task) ((task)->column_count + 1)
+size_t resident_item_size(const sort_task *task, size_t number);
 /* Copies a box of the sorted places of one of those. */
 status resident_unload(resident_batch *batch, size_t number, const box *part, char *items);
 

@@ -110,8 +110,8 @@ static status inspect(const command_options *options) {
     SCOPED_POOL(scope);
     input file;
     text_list paths;
-    crash_blame(options->run.inputs.items[0]);
-    TRY(input_open(&scope, options->run.inputs.items[0], &file));
+    crash_blame(options->settings.inputs.items[0]);
+    TRY(input_open(&scope, options->settings.inputs.items[0], &file));
     const status listed = input_list_datasets(&file, &paths);
     if (listed != STATUS_OK)
         return fail(listed, "%s: %s", file.path, status_message());

@@ -1,10 +1,10 @@
 /* sort: small files go to single threads of all ranks; then all ranks share each large file in turn. */
+#include <stdlib.h>
+#include <time.h>
+
 #include "batch/device.h"
 #include "cli/commands.h"
 #include "helper/client.h"
-#include "runtime/nodes.h"
-#include <stdlib.h>
-#include <time.h>
 
 enum {
     LARGEST_SMALL_FILE = 64 << 20,
@@ -18,6 +18,7 @@ typedef struct file_queue {
     process_state *process;
     uint64_t *large; /* for each input: not 0 if all ranks share it */
     uint64_t *deferred;
+    uint64_t small_bytes; /* on the root rank */
     int threads;
     progress meter;
 
@@ -65,64 +66,43 @@ static status sort_small_files(void *context, int thread) {
     return stop_check();
 }
 
-/* A time in whole seconds misses a write within the same second. MooseFS also advances it up to two seconds
- * after the writer has closed the file, which would pass for a change during the sort. */
-static void let_times_settle(const text_list *inputs) {
+/* Finds the large inputs, and lets fresh ones settle. A time in whole seconds misses a write within the same
+ * second. MooseFS also advances it up to two seconds after the writer has closed the file, which would pass
+ * for a change during the sort. */
+static void examine_inputs(file_queue *queue) {
     enum { SETTLING_SECONDS = 3 };
-    for (size_t i = 0; i < inputs->count; i++) {
-        struct stat facts;
-        if (stat(inputs->items[i], &facts) == 0 && facts.st_mtim.tv_nsec == 0 &&
-            labs(time(NULL) - facts.st_mtim.tv_sec) < SETTLING_SECONDS) {
-            sleep_seconds(SETTLING_SECONDS);
-            return;
-        }
+    const job_settings *settings = &queue->options->settings;
+    bool is_fresh = false;
+    for (size_t i = 0; i < settings->inputs.count; i++) {
+        struct stat facts = {0};
+        stat(settings->inputs.items[i], &facts);
+        queue->large[i] =
+            settings->inputs.count == 1 || settings->dry_run || facts.st_size > LARGEST_SMALL_FILE;
+        queue->small_bytes += queue->large[i] ? 0 : (uint64_t)facts.st_size;
+        is_fresh |= facts.st_mtim.tv_nsec == 0 && labs(time(NULL) - facts.st_mtim.tv_sec) < SETTLING_SECONDS;
     }
+    if (is_fresh && !settings->dry_run)
+        sleep_seconds(SETTLING_SECONDS);
 }
 
 static status prepare_queue(file_queue *queue) {
     const command_options *options = queue->options;
-    const size_t count = options->run.inputs.count;
+    const size_t count = options->settings.inputs.count;
     TRY_ALLOC(queue->large = pool_alloc(options->owner, count, sizeof *queue->large));
     TRY_ALLOC(queue->deferred = pool_alloc(options->owner, count, sizeof *queue->deferred));
-    if (options->run.dry_run)
+    if (options->settings.dry_run)
         device_start();
-    else if (is_root(&queue->process->world))
-        let_times_settle(&options->run.inputs);
+    if (is_root(&queue->process->world))
+        examine_inputs(queue);
     /* A single job notices a missing GPU at its first batch. Many jobs should not each report that. */
-    return count > 1 || options->run.dry_run ? device_require() : STATUS_OK;
-}
-
-static status list_folders(pool *owner, const text_list *paths, text_list *folders) {
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *folder = path_folder(owner, paths->items[i]);
-        TRY_ALLOC(folder);
-        TRY(text_list_add_once(owner, folders, folder));
-    }
-    return STATUS_OK;
-}
-
-/* Or each node's own folder would get a part of the outputs. */
-static status check_folders_are_shared(const process_state *process) {
-    SCOPED_POOL(scope);
-    const rank_group *world = &process->world;
-    text_list folders = {0};
-    TOGETHER(world, world->size > 1 ? list_folders(&scope, &process->outputs, &folders) : STATUS_OK);
-    for (size_t i = ranks_min(world, folders.count); folders.items && i-- > 0;)
-        TRY(nodes_check_shared(world, folders.items[i]));
-    return STATUS_OK;
+    return count > 1 || options->settings.dry_run ? device_require() : STATUS_OK;
 }
 
 static status run_small_files(file_queue *queue) {
     process_state *process = queue->process;
     const command_options *options = queue->options;
-    const size_t count = options->run.inputs.count;
-    uint64_t small_count = 0, small_bytes = 0;
-    for (size_t i = 0; is_root(&process->world) && i < count; i++) {
-        struct stat facts = {0};
-        stat(options->run.inputs.items[i], &facts);
-        queue->large[i] = count == 1 || options->run.dry_run || facts.st_size > LARGEST_SMALL_FILE;
-        small_bytes += queue->large[i] ? 0 : (uint64_t)facts.st_size;
-    }
+    const size_t count = options->settings.inputs.count;
+    uint64_t small_count = 0;
     ranks_broadcast(&process->world, queue->large, count * sizeof *queue->large);
     for (size_t i = 0; i < count; i++)
         small_count += !queue->large[i];
@@ -132,7 +112,7 @@ static status run_small_files(file_queue *queue) {
     const uint64_t fitting = min_u64(MOST_HELPERS, max_u64(1, process->share.memory / SMALLEST_HELPER_SHARE));
     queue->threads = (int)min_u64(min_u64((uint64_t)process->share.threads, fitting), per_rank);
     counter_raise(COUNTER_BUSY_THREADS, (uint64_t)queue->threads);
-    queue->meter = progress_begin("sorting small files", small_count, 0, small_bytes);
+    queue->meter = progress_begin("sorting small files", small_count, 0, queue->small_bytes);
     const status outcome = threads_run(
         &process->world, &(thread_task){sort_small_files, NULL, queue, queue->threads, &queue->meter});
     ranks_sum(&process->world, queue->deferred, (int)count);
@@ -143,11 +123,12 @@ status command_sort(const command_options *options, process_state *process) {
     const rank_group *world = &process->world;
     file_queue queue = {.options = options, .process = process, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(say_once(world, ranks_agree(world, prepare_queue(&queue))));
-    if (!options->run.dry_run)
+    if (!options->settings.dry_run)
         TRY(say_once(world, check_folders_are_shared(process)));
-    if (options->spec.concat) {
-        file_job job = job_for_world(process, options->run.inputs.items[0], process->outputs.items[0]);
-        const bool one_file = job.output_path == options->run.output;
+    if (options->spec.concat || options->spec.split) {
+        const char *shown = options->spec.split ? options->settings.output : process->outputs.items[0];
+        file_job job = job_for_world(process, options->settings.inputs.items[0], shown);
+        const bool one_file = process->outputs.items[0] == options->settings.output;
         return job_finish(&job, one_file ? job_sort(&job) : job_sort_parts(&job));
     }
     status outcome = say_once(world, run_small_files(&queue));
@@ -155,7 +136,7 @@ status command_sort(const command_options *options, process_state *process) {
     for (size_t i = 0; outcome != STATUS_STOPPED && i < process->outputs.count; i++) {
         if (!queue.large[i] && !queue.deferred[i])
             continue;
-        file_job job = job_for_world(process, options->run.inputs.items[i], process->outputs.items[i]);
+        file_job job = job_for_world(process, options->settings.inputs.items[i], process->outputs.items[i]);
         job.result.number = i;
         const status stopping = ranks_agree(world, stop_check());
         outcome = status_worse(outcome, stopping == STATUS_OK ? job_finish(&job, job_sort(&job)) : stopping);

@@ -5,7 +5,7 @@
 
 /* The input of the nth file, or NULL. One folder stands for the files of the same names in it. */
 static status find_input(const command_options *options, pool *owner, size_t n, const char **against) {
-    const text_list *given = &options->against, *files = &options->run.inputs;
+    const text_list *given = &options->against, *files = &options->settings.inputs;
     struct stat facts = {0};
     *against = NULL;
     if (given->count == 1)
@@ -40,7 +40,7 @@ static status read_specs(const command_options *options, pool *owner, const char
 }
 
 static file_job job_for_file(const command_options *options, process_state *process, size_t n) {
-    file_job job = job_for_world(process, options->run.inputs.items[n], NULL);
+    file_job job = job_for_world(process, options->settings.inputs.items[n], NULL);
     job.result.number = n;
     return job;
 }
@@ -50,6 +50,11 @@ static status advise_recorded(status outcome, const sort_spec *given, const reco
         specs->items->keys.count == 0)
         return outcome;
     return fail(outcome, "%s; --recorded would take the sort's own options from the file", status_message());
+}
+
+/* Whether its outputs are checked together. Without the inputs, each file of a split stands alone. */
+static bool is_joined(const command_options *options, const sort_spec *spec) {
+    return spec->split ? options->against.count > 0 : spec->concat;
 }
 
 /* A file has several attributes if several of its tables were sorted. Each gets a check of its own, but
@@ -71,7 +76,7 @@ static status check_file(const command_options *options, file_job *job, size_t n
         return advise_recorded(job_verify(job, &request), &options->spec, &specs);
     request.checks_recorded = true;
     for (request.spec = specs.items; request.spec < specs.items + specs.count; request.spec++)
-        if (!leaves_joined || !request.spec->concat)
+        if (!leaves_joined || !is_joined(options, request.spec))
             TRY(job_verify(job, &request));
     return STATUS_OK;
 }
@@ -93,7 +98,7 @@ static status check_joined(const command_options *options, file_job *job, const 
     TOGETHER(job->resources.ranks, against.count == 1 ? path_stat(against.items[0], &facts) : STATUS_OK);
     if (S_ISDIR(facts.st_mode))
         against = (text_list){0};
-    for (size_t n = 0; S_ISDIR(facts.st_mode) && n < options->run.inputs.count; n++) {
+    for (size_t n = 0; S_ISDIR(facts.st_mode) && n < options->settings.inputs.count; n++) {
         const char *path;
         const status found = find_input(options, &job->owner, n, &path);
         TOGETHER(job->resources.ranks,
@@ -125,18 +130,18 @@ static status add_joined_sort(pool *owner, joined_sorts *sorts, const sort_spec 
 static status read_new_specs(const command_options *options, size_t n, recorded_specs *specs) {
     const char *against;
     if (find_input(options, options->owner, n, &against) == STATUS_FAILED ||
-        recorded_read_new(options->owner, options->run.inputs.items[n], against, specs) == STATUS_FAILED)
+        recorded_read_new(options->owner, options->settings.inputs.items[n], against, specs) == STATUS_FAILED)
         return STATUS_FAILED;
     return STATUS_OK;
 }
 
 static status read_joined_sorts(const command_options *options, size_t n, joined_sorts *sorts) {
-    const char *path = options->run.inputs.items[n];
+    const char *path = options->settings.inputs.items[n];
     recorded_specs specs;
     TRY(read_new_specs(options, n, &specs));
     for (const sort_spec *spec = specs.items; spec && spec < specs.items + specs.count; spec++) {
-        sorts->has_other[n] |= !spec->concat;
-        if (spec->concat)
+        sorts->has_other[n] |= !is_joined(options, spec);
+        if (is_joined(options, spec))
             TRY(add_joined_sort(options->owner, sorts, spec));
     }
     if (sorts->count == 0)
@@ -145,17 +150,17 @@ static status read_joined_sorts(const command_options *options, size_t n, joined
         return fail(STATUS_BAD_INPUT,
                     "%s was sorted both with and without --concat; verify each sort against its own input",
                     path);
-    return concat_blame(path, check_usable(&specs));
+    return joined_blame(path, check_usable(&specs));
 }
 
 /* The given options come first. The recorded ones tell what else may differ from the inputs. */
 static status add_given_sort(const command_options *options, joined_sorts *sorts) {
     TRY(add_joined_sort(options->owner, sorts, &options->spec));
-    for (size_t n = 0; n < options->run.inputs.count; n++) {
+    for (size_t n = 0; n < options->settings.inputs.count; n++) {
         recorded_specs specs;
         TRY(read_new_specs(options, n, &specs));
         for (size_t i = 0; i < specs.count; i++)
-            if (specs.items[i].concat)
+            if (is_joined(options, &specs.items[i]))
                 TRY(add_joined_sort(options->owner, sorts, &specs.items[i]));
     }
     return STATUS_OK;
@@ -164,9 +169,9 @@ static status add_given_sort(const command_options *options, joined_sorts *sorts
 /* An output whose input lacked a key does not record that sort, so all files are read. But if the first that
  * records anything has no --concat, they are separate files. */
 static status find_joined_sorts(const command_options *options, joined_sorts *sorts) {
-    const size_t files = options->run.inputs.count;
+    const size_t files = options->settings.inputs.count;
     TRY_ALLOC(sorts->has_other = pool_alloc(options->owner, files, sizeof *sorts->has_other));
-    if (options->spec.concat)
+    if (is_joined(options, &options->spec))
         return add_given_sort(options, sorts);
     for (size_t n = 0; options->recorded && n < files; n++) {
         TRY(read_joined_sorts(options, n, sorts));
@@ -177,7 +182,7 @@ static status find_joined_sorts(const command_options *options, joined_sorts *so
 }
 
 static status check_joined_sorts(const command_options *options, file_job *job, const joined_sorts *sorts) {
-    const size_t given = options->spec.concat ? 1 : 0, checked = given ? given : sorts->count;
+    const size_t given = is_joined(options, &options->spec) ? 1 : 0, checked = given ? given : sorts->count;
     verify_request request = {.recorded = sorts->specs + given,
                               .recorded_count = sorts->count > 1 ? sorts->count - given : 0,
                               .checks_recorded = !given};
@@ -197,7 +202,7 @@ status command_verify(const command_options *options, process_state *process) {
     if (!joined)
         TRY(say_once(world, ranks_agree(world, find_input(options, options->owner, 0, &unused))));
     status worst = STATUS_OK;
-    for (size_t n = 0; n < options->run.inputs.count && worst != STATUS_STOPPED; n++) {
+    for (size_t n = 0; n < options->settings.inputs.count && worst != STATUS_STOPPED; n++) {
         if (joined && !sorts.has_other[n])
             continue;
         file_job job = job_for_file(options, process, n);

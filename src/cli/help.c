@@ -34,13 +34,17 @@ static const struct {
      "Usage: rowsort sort INPUT... -o OUTPUT [OPTION]...\n"
      "Writes a copy of INPUT in which each row of the chosen datasets is sorted. The sort is stable,\n"
      "and NaNs and missing values go last. --key may be left out if there is one numeric dataset.\n"
-     "A 1-D key sorts a table, whose places are its records. Nothing else moves unless it is carried.\n"
+     "A 1-D key sorts a table, whose places are its records. In a known format, such as AnnData\n"
+     "or netCDF, all that belongs to them moves too. Elsewhere, carry or leave what looks related.\n"
+     "Keys and groups may be computed by abs(x), div(x,y), morton(v), stretch(x), and of a time by\n"
+     "year(t), month(t), dayofyear(t), hour(t) and season(t).\n"
      "`rowsort inspect INPUT` suggests a command for your file.\n",
      "  rowsort sort in.h5 -o out.h5\n"
      "  rowsort sort jets.h5 -o out.h5 --key-desc jets/pt --carry jets --indices jets/order\n"
      "  rowsort sort halos.h5 --in-place --key halos/id --carry halos\n"
-     "  rowsort sort cells.h5ad -o out.h5ad --key obs/cell_type --carry-all /\n"
-     "  rowsort sort rain-*.nc -o out.nc --concat --only --key rain --axis time --quantiles 0.1,0.9\n"
+     "  rowsort sort cells.h5ad -o out.h5ad --key obs/cell_type\n"
+     "  rowsort sort rain-*.nc -o out.nc --concat --key rain --axis time --quantiles 0.1,0.9\n"
+     "  rowsort sort plate*.h5ad -o shards/ --concat --join outer --shuffle 1 --split 16\n"
      "  srun --mpi=pmix rowsort sort runs/*.h5 -o sorted/ --key tracks/pt --resume\n"},
     {COMMAND_VERIFY,
      "Usage: rowsort verify FILE... [--against INPUT]... [OPTION]...\n"

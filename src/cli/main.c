@@ -47,17 +47,17 @@ static void prepare_process(const command_options *options) {
 }
 
 static void choose_device(const command_options *options) {
-    const char *name = options->run.device;
+    const char *name = options->settings.device;
     device_choose(strcmp(name, "gpu") == 0    ? DEVICE_GPU
                   : strcmp(name, "auto") == 0 ? DEVICE_AUTO
                                               : DEVICE_CPU,
-                  options->run.gpu_memory);
+                  options->settings.gpu_memory);
 }
 
 /* The disk delivers the first batches while MPI starts. */
 static void read_ahead(const command_options *options) {
     const int file = launcher_local_rank() == 0
-                         ? open(options->run.inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                         ? open(options->settings.inputs.items[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                          : -1;
     if (file >= 0) {
         posix_fadvise(file, 0, READ_AHEAD, POSIX_FADV_WILLNEED);
@@ -71,41 +71,41 @@ static status prepare_command(const command_options *options, process_state *pro
     const bool writes = options->verb == COMMAND_SORT || options->verb == COMMAND_GENERATE;
     if (writes)
         TRY(outputs_name(options, &process->outputs));
-    if (options->run.scratch)
-        TRY(scratch_check_visible(options->run.scratch));
+    if (options->settings.scratch)
+        TRY(scratch_check_visible(options->settings.scratch));
     if (!is_root(&process->world))
         return STATUS_OK;
     if (options->verb != COMMAND_INSPECT)
         TRY(outputs_check_no_renames(options, &process->outputs));
     if (writes)
         TRY(outputs_check(options, &process->outputs));
-    return options->run.dry_run ? STATUS_OK : report_check_path(options);
+    return options->settings.dry_run ? STATUS_OK : report_check_path(options);
 }
 
 static status check_same_inputs(const command_options *options, process_state *process) {
     const job_resources workers = {.ranks = &process->world, .threads = process->share.threads};
-    return check_same_files(&workers, &options->run.inputs);
+    return check_same_files(&workers, &options->settings.inputs);
 }
 
 static status find_whether_scratch_is_local(command_options *options, process_state *process) {
-    const status shared = nodes_check_shared(&process->world, options->run.scratch);
+    const status shared = nodes_check_shared(&process->world, options->settings.scratch);
     if (shared != STATUS_BAD_INPUT)
         return shared;
-    process->local_scratch = options->run.scratch;
-    options->run.scratch = NULL;
+    process->local_scratch = options->settings.scratch;
+    options->settings.scratch = NULL;
     return STATUS_OK;
 }
 
 static status run_command(command_options *options, process_state *process) {
     const rank_group *world = &process->world;
-    progress_set_quiet(options->run.quiet);
-    process->share = resources_find(world, options->run.threads, options->run.memory);
+    progress_set_quiet(options->settings.quiet);
+    process->share = resources_find(world, options->settings.threads, options->settings.memory);
     device_set_ranks(gpu_choice_settle(world), world->local_size, process->share.threads);
     TRY(say_once(world, ranks_agree(world, prepare_command(options, process))));
     if (options->verb == COMMAND_INSPECT)
         return command_inspect(options, process);
     TRY(say_once(world, check_same_inputs(options, process)));
-    if (options->run.scratch)
+    if (options->settings.scratch)
         TRY(say_once(world, find_whether_scratch_is_local(options, process)));
     const status outcome = options->verb == COMMAND_SORT     ? command_sort(options, process)
                            : options->verb == COMMAND_VERIFY ? command_verify(options, process)
@@ -120,8 +120,10 @@ static status run_ranks(command_options *options, status parsed, double began) {
     prepare_process(options);
     parsed = parsed == STATUS_OK ? h5_start() : parsed;
     const saved_message complaint = status_save_message();
-    process_state process = {
-        .spec = &options->spec, .settings = &options->run, .began = began, .lock = PTHREAD_MUTEX_INITIALIZER};
+    process_state process = {.spec = &options->spec,
+                             .settings = &options->settings,
+                             .began = began,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
     ranks_tune_environment();
     gpu_choice_prepare();
     if (parsed == STATUS_OK && options->verb == COMMAND_SORT) {
@@ -145,7 +147,7 @@ static status run_helper(const char *descriptors, int count, const char *const *
     command_options options;
     TRY(options_parse(&scope, count, arguments, &options));
     prepare_process(&options);
-    helper_serve(&options.spec, &options.run, descriptors);
+    helper_serve(&options.spec, &options.settings, descriptors);
     return STATUS_OK;
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/codec.h"
 #include "cli/options.h"
-#include "plan/plan.h"
+#include "plan/split.h"
 
 static bool parse_count(const char *text, uint64_t *count, const char **rest) {
     char *end = NULL;
@@ -91,6 +91,13 @@ SETTER(set_size) {
                                     : fail(STATUS_BAD_INPUT, "it takes a size such as 512M or 4G");
 }
 
+SETTER(set_stack) {
+    if (!*value || strchr(value, '/') || strcmp(value, ".") == 0)
+        return fail(STATUS_BAD_INPUT, "it takes a name for the new axis, such as member");
+    all->spec.concat = true;
+    return set_text(all, field, value);
+}
+
 SETTER(set_axis) {
     uint64_t distance;
     all->spec.axis_given = true;
@@ -116,6 +123,11 @@ SETTER(set_quantiles) {
         list->values[list->count++] = quantile == 0 ? 0 : quantile; /* never -0.0 */
     }
     return STATUS_OK;
+}
+
+SETTER(set_split) {
+    *(const char **)field = value;
+    return split_check(value);
 }
 
 SETTER(add_key) {
@@ -187,8 +199,8 @@ const option option_table[] = {
     {"chunk-rows", "N", COMMAND_GENERATE, set_positive, AT(generate.chunk_rows), "store in chunks of N rows",
      NULL},
 
-    {"key", "PATH", SORTS, add_key, AT(spec.keys), "sort by this dataset, /table/member or '/vectors[2]'",
-     "Choose the order"},
+    {"key", "PATH", SORTS, add_key, AT(spec.keys),
+     "a dataset, table/member, 'vectors[2]', a function of those, or '*' for each", "Choose the order"},
     {"key-desc", "PATH", SORTS, add_descending_key, AT(spec.keys), "a key that sorts largest first", NULL},
     {"descending", NULL, SORTS, set_flag, AT(descending), "make every --key a --key-desc", NULL},
     {"shuffle", "SEED", SORTS, set_shuffle, AT(spec.shuffle),
@@ -203,9 +215,14 @@ const option option_table[] = {
     {"offsets", "PATH", SORTS, set_text, AT(spec.offsets),
      "the end positions of uneven rows, as in CSR's indptr", NULL},
     {"counts", "PATH", SORTS, set_text, AT(spec.counts), "the lengths of uneven rows", NULL},
-    {"group-by", "PATH", SORTS, add_text, AT(spec.group_by), "each run of equal values here is a row", NULL},
+    {"group-by", "PATH", SORTS, add_text, AT(spec.group_by), "the records with equal values here are a row",
+     NULL},
     {"concat", NULL, SORTS, set_flag, AT(spec.concat),
      "the files are one dataset, joined along the sorted axis", NULL},
+    {"stack", "NAME", SORTS, set_stack, AT(spec.stack),
+     "like --concat, but each file is one place on a new first axis", NULL},
+    {"join", "inner|outer", SORTS, set_text, AT(spec.join),
+     "keep the labels and columns that all the files have, or that any has", NULL},
     {"write-source", "PATH", SORTS, set_text, AT(spec.write_source),
      "with --concat, also write which file each record came from", NULL},
 
@@ -236,44 +253,51 @@ const option option_table[] = {
      "linear|lower|higher|nearest|midpoint|inverted_cdf|averaged_inverted_cdf|closest_observation|"
      "interpolated_inverted_cdf|hazen|weibull|median_unbiased|normal_unbiased",
      SORTS, set_text, AT(spec.quantile_method), "as in NumPy (default linear)", NULL},
+    {"window", "N", SORTS, set_positive, AT(spec.window),
+     "for quantiles of an axis's groups: each place brings its N nearest", NULL},
     {"write-ranks", "PATH", SORTS, set_text, AT(spec.write_ranks),
      "write each element's rank in its row, and move nothing", NULL},
     {"ties", "average|min|max|dense|ordinal", SORTS, set_text, AT(spec.ties),
      "the rank of equal elements, as in SciPy (default average)", NULL},
 
-    {"output", "PATH", WRITES, set_text, AT(run.output), "the output file, or a folder", "Store the output"},
-    {"in-place", NULL, COMMAND_SORT, set_flag, AT(run.in_place),
+    {"output", "PATH", WRITES, set_text, AT(settings.output), "the output file, or a folder",
+     "Store the output"},
+    {"in-place", NULL, COMMAND_SORT, set_flag, AT(settings.in_place),
      "replace the input, once the output is whole and checked", NULL},
-    {"force", NULL, RUNS | IGNORED_BY_VERIFY, set_flag, AT(run.force), "replace an existing output", NULL},
-    {"only", NULL, SORTS, set_flag, AT(spec.only), "write just the sorted datasets", NULL},
+    {"split", "HOW", SORTS, set_split, AT(spec.split),
+     "cut a sorted table into files in -o DIR/: N, NAME=SHARE,... or groups", NULL},
+    {"force", NULL, RUNS | IGNORED_BY_VERIFY, set_flag, AT(settings.force), "replace an existing output",
+     NULL},
+    {"only", NULL, SORTS, set_flag, AT(spec.only), "write just the result, and what its reader needs", NULL},
     {"compress", "FILTER", RUNS, set_compression, AT(spec.compress),
      "keep (default), none, gzip[:LEVEL] or zstd[:LEVEL]", NULL},
     {"to-soa", NULL, SORTS, set_flag, AT(spec.to_soa),
      "write a compound as a group with a dataset per member", NULL},
     {"shards", NULL, SORTS, set_flag, AT(spec.shards), "write the data to many files under OUTPUT.shards/",
      NULL},
-    {"no-sync", NULL, RUNS | IGNORED_BY_VERIFY, set_flag, AT(run.no_sync),
+    {"no-sync", NULL, RUNS | IGNORED_BY_VERIFY, set_flag, AT(settings.no_sync),
      "do not wait for the data to reach the disk", NULL},
 
-    {"device", "auto|gpu|cpu", SORTS, set_text, AT(run.device),
-     "auto (default) begins on the CPU, and takes a GPU if that will save time", "Run, stop and resume"},
-    {"threads", "N", RUNS, set_threads, AT(run.threads),
+    {"device", "auto|gpu|cpu", SORTS, set_text, AT(settings.device),
+     "auto (default) takes a GPU if that will save time", "Run, stop and resume"},
+    {"threads", "N", RUNS, set_threads, AT(settings.threads),
      "for each MPI rank (default: its share of the cores)", NULL},
-    {"memory", "SIZE", RUNS, set_size, AT(run.memory),
+    {"memory", "SIZE", RUNS, set_size, AT(settings.memory),
      "for each MPI rank; the data may be any size (default: half its share of a job's limit, else 2G)", NULL},
-    {"gpu-memory", "SIZE", SORTS, set_size, AT(run.gpu_memory),
+    {"gpu-memory", "SIZE", SORTS, set_size, AT(settings.gpu_memory),
      "the most that a rank keeps on its GPU (default: its share of what is free)", NULL},
-    {"batch-size", "SIZE", RUNS, set_size, AT(run.batch_size),
+    {"batch-size", "SIZE", RUNS, set_size, AT(settings.batch_size),
      "data that a thread takes at once (default 4M)", NULL},
-    {"scratch", "DIR", SORTS, set_text, AT(run.scratch),
+    {"scratch", "DIR", SORTS, set_text, AT(settings.scratch),
      "for scratch data, shared or on each node (default: beside the output)", NULL},
-    {"verify", NULL, SORTS | IGNORED_BY_VERIFY, set_flag, AT(run.verify),
+    {"verify", NULL, SORTS | IGNORED_BY_VERIFY, set_flag, AT(settings.verify),
      "check the output before it gets its name", NULL},
-    {"resume", NULL, SORTS | IGNORED_BY_VERIFY, set_flag, AT(run.resume),
+    {"resume", NULL, SORTS | IGNORED_BY_VERIFY, set_flag, AT(settings.resume),
      "continue a stopped run, and skip finished outputs", NULL},
-    {"report", "FILE", RUNS, set_text, AT(run.report), "write versions, devices and timings as JSON", NULL},
-    {"dry-run", NULL, COMMAND_SORT, set_flag, AT(run.dry_run), "print the plan and write nothing", NULL},
-    {"quiet", NULL, RUNS, set_flag, AT(run.quiet), "no progress or summary", NULL},
+    {"report", "FILE", RUNS, set_text, AT(settings.report), "write versions, devices and timings as JSON",
+     NULL},
+    {"dry-run", NULL, COMMAND_SORT, set_flag, AT(settings.dry_run), "print the plan and write nothing", NULL},
+    {"quiet", NULL, RUNS, set_flag, AT(settings.quiet), "no progress or summary", NULL},
 
     {"json", NULL, COMMAND_INSPECT, set_flag, AT(json), "print JSON", "Options"},
     {"help", NULL, ANY, set_flag, AT(help), "print this help", NULL},

@@ -89,7 +89,7 @@ static status read_words(command_options *parsed, int count, const char *const *
     TRY_ALLOC(seen);
     for (int i = 0; i < count; i++) {
         if (options_ended || words[i][0] != '-' || !words[i][1]) {
-            TRY(text_list_add(parsed->owner, &parsed->run.inputs, words[i]));
+            TRY(text_list_add(parsed->owner, &parsed->settings.inputs, words[i]));
         } else if (strcmp(words[i], "--") == 0) {
             options_ended = true;
         } else {
@@ -107,29 +107,29 @@ static status read_words(command_options *parsed, int count, const char *const *
 
 static status check_together(const command_options *options) {
     const char *verb = command_name(options->verb);
-    if (options->verb == COMMAND_GENERATE && options->run.inputs.count > 0)
+    if (options->verb == COMMAND_GENERATE && options->settings.inputs.count > 0)
         return fail(STATUS_BAD_INPUT, "generate takes no input, but got %s; name its output with -o",
-                    options->run.inputs.items[0]);
-    if (options->verb != COMMAND_GENERATE && options->run.inputs.count == 0)
+                    options->settings.inputs.items[0]);
+    if (options->verb != COMMAND_GENERATE && options->settings.inputs.count == 0)
         return fail(STATUS_BAD_INPUT, "%s needs a file; see rowsort %s --help", verb, verb);
     if (options->recorded && !specs_are_equal(&options->spec, &(sort_spec){.axis = -1}))
         return fail(STATUS_BAD_INPUT,
                     "--recorded takes the options that shape the data from the file, so give none");
-    if (options->verb == COMMAND_INSPECT && options->run.inputs.count > 1)
+    if (options->verb == COMMAND_INSPECT && options->settings.inputs.count > 1)
         return fail(STATUS_BAD_INPUT, "%s takes one file, but also got %s", verb,
-                    options->run.inputs.items[1]);
-    if (options->verb == COMMAND_GENERATE && !options->run.output)
+                    options->settings.inputs.items[1]);
+    if (options->verb == COMMAND_GENERATE && !options->settings.output)
         return fail(STATUS_BAD_INPUT, "generate needs -o FILE");
-    if (options->verb == COMMAND_SORT && options->run.in_place == (options->run.output != NULL))
+    if (options->verb == COMMAND_SORT && options->settings.in_place == (options->settings.output != NULL))
         return fail(STATUS_BAD_INPUT, "sort needs either -o OUTPUT or --in-place%s",
-                    options->run.output ? ", not both" : "");
-    if (options->run.in_place && (options->spec.only || options->spec.top))
+                    options->settings.output ? ", not both" : "");
+    if (options->settings.in_place && (options->spec.only || options->spec.top))
         return fail(STATUS_BAD_INPUT, "--in-place refuses %s, which would lose data; use -o",
                     options->spec.only ? "--only" : "--top");
-    if (options->run.in_place && options->spec.shards)
+    if (options->settings.in_place && options->spec.shards)
         return fail(STATUS_BAD_INPUT,
                     "--in-place refuses --shards, which would move data out of the file; use -o");
-    if (options->run.in_place && options->spec.quantiles.count)
+    if (options->settings.in_place && options->spec.quantiles.count)
         return fail(STATUS_BAD_INPUT, "--in-place refuses --quantiles, which would lose data; use -o");
     return spec_check(&options->spec);
 }
@@ -137,10 +137,10 @@ static status check_together(const command_options *options) {
 status options_parse(pool *owner, int count, const char *const *arguments, command_options *parsed) {
     *parsed = (command_options){
         .owner = owner,
-        .run.arguments = arguments,
-        .run.argument_count = count,
+        .settings.arguments = arguments,
+        .settings.argument_count = count,
         .spec.axis = -1,
-        .run.device = "auto",
+        .settings.device = "auto",
         .generate = {.rows = 600000, .cols = 100, .type = "int32", .distribution = "uniform"}};
     if (count == 0)
         return fail(STATUS_BAD_INPUT,
@@ -159,6 +159,13 @@ status options_parse(pool *owner, int count, const char *const *arguments, comma
     TRY(read_words(parsed, count - 1, arguments + 1));
     for (size_t k = 0; k < ROWSORT_MAX_KEYS; k++)
         parsed->spec.keys.descending[k] |= parsed->descending;
-    parsed->run.verify |= parsed->run.in_place; /* the input may be the only copy */
+    sort_spec *spec = &parsed->spec;
+    if (spec->stack &&
+        (!spec->axis_given || (spec->axis_name && strcmp(spec->axis_name, spec->stack) == 0))) {
+        spec->axis = 0;
+        spec->axis_name = NULL;
+        spec->axis_given = true;
+    }
+    parsed->settings.verify |= parsed->settings.in_place; /* the input may be the only copy */
     return parsed->help || parsed->version ? STATUS_OK : check_together(parsed);
 }

@@ -26,7 +26,7 @@ typedef struct command_options {
 
     sort_spec spec;
     generate_spec generate;
-    run_settings run;
+    job_settings settings;
 
     bool descending;   /* applies to every key of the spec, once they are all known */
     text_list against; /* verify's */

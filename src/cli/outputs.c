@@ -1,24 +1,14 @@
-/* Names each input's output, and refuses outputs that would collide or destroy data that an input needs. */
+/* Names each input's output, and makes its folder. */
 #include "cli/outputs.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
 #include "formats/node.h"
-#include "hdf5/reach.h"
-#include "runtime/crash.h"
+#include "job/collisions.h"
 #include "store/partial.h"
 
 static bool ends_in_slash(const char *path) {
     return !*path_name(path);
-}
-
-/* Gives "" for a path that leads nowhere. */
-static status resolve(const char *path, char real[PATH_MAX]) {
-    if (realpath(path, real))
-        return STATUS_OK;
-    *real = '\0';
-    return errno_is_machines(errno) ? fail_errno(STATUS_FAILED, "examine", path) : STATUS_OK;
 }
 
 /* --in-place replaces the file that a symbolic link leads to, and leaves the link. */
@@ -27,14 +17,14 @@ static status add_link_target(pool *owner, const char *input_path, text_list *ou
     struct stat facts;
     TRY(path_lstat(input_path, &facts));
     if (S_ISLNK(facts.st_mode))
-        TRY(resolve(input_path, real));
+        TRY(path_resolve(input_path, real));
     return text_list_add(owner, outputs, *real ? pool_format(owner, "%s", real) : input_path);
 }
 
 static status add_output(const command_options *options, const char *input_path, bool into_folder,
                          text_list *outputs) {
-    const char *output = options->run.output;
-    if (options->run.in_place)
+    const char *output = options->settings.output;
+    if (options->settings.in_place)
         return add_link_target(options->owner, input_path, outputs);
     if (into_folder)
         output = pool_format(options->owner, "%s%s%s", output, ends_in_slash(output) ? "" : "/",
@@ -43,10 +33,12 @@ static status add_output(const command_options *options, const char *input_path,
 }
 
 static status check_concat(const sort_spec *spec, bool one_file) {
-    const char *reshapes = spec->top               ? "--top"
-                           : spec->quantiles.count ? "--quantiles"
-                           : spec->group_by.count  ? "--group-by"
-                                                   : NULL;
+    const char *reshapes = spec->top                                    ? "--top"
+                           : spec->quantiles.count                      ? "--quantiles"
+                           : spec->group_by.count && !spec->write_ranks ? "--group-by"
+                                                                        : NULL;
+    if (!one_file && spec->stack)
+        return fail(STATUS_BAD_INPUT, "--stack gives one output for all the inputs; use -o FILE");
     if (!one_file && reshapes)
         return fail(STATUS_BAD_INPUT, "--concat with %s cannot give an output for each input; use -o FILE",
                     reshapes);
@@ -67,195 +59,59 @@ static status check_container(const char *path) {
     return STATUS_OK;
 }
 
+/* Only the plan knows the outputs. This name stands for them, and gives their work folders theirs. */
+static status name_split(const command_options *options, bool into_folder, text_list *outputs) {
+    const job_settings *settings = &options->settings;
+    if (settings->in_place)
+        return fail(STATUS_BAD_INPUT, "--split does not go with --in-place: it writes new files, in -o DIR/");
+    if (!into_folder)
+        return fail(STATUS_BAD_INPUT, "--split needs a folder for -o, as in -o %s/", settings->output);
+    if (settings->inputs.count > 1 && !options->spec.concat)
+        return fail(STATUS_BAD_INPUT, "--split takes one input, or several with --concat");
+    return add_output(options, "split", true, outputs);
+}
+
 status outputs_name(const command_options *options, text_list *outputs) {
-    const run_settings *run = &options->run;
+    const job_settings *settings = &options->settings;
     struct stat facts = {0};
-    if (run->output)
-        TRY(path_stat(run->output, &facts));
-    const bool into_folder = run->output && (ends_in_slash(run->output) || S_ISDIR(facts.st_mode));
+    if (settings->output)
+        TRY(path_stat(settings->output, &facts));
+    const bool into_folder = settings->output && (ends_in_slash(settings->output) || S_ISDIR(facts.st_mode));
     *outputs = (text_list){0};
-    if (run->output && !into_folder)
-        TRY(check_container(run->output));
+    if (settings->output && !into_folder)
+        TRY(check_container(settings->output));
     if (options->verb == COMMAND_GENERATE)
-        return into_folder
-                   ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name", run->output)
-                   : text_list_add(options->owner, outputs, run->output);
+        return into_folder ? fail(STATUS_BAD_INPUT, "-o %s is a folder; generate needs a file's name",
+                                  settings->output)
+                           : text_list_add(options->owner, outputs, settings->output);
+    if (options->spec.split)
+        return name_split(options, into_folder, outputs);
     if (options->spec.concat)
-        TRY(check_concat(&options->spec, run->output && !into_folder));
-    if (options->spec.concat && run->output && !into_folder)
-        return text_list_add(options->owner, outputs, run->output);
-    if (run->output && !into_folder && run->inputs.count > 1)
+        TRY(check_concat(&options->spec, settings->output && !into_folder));
+    if (options->spec.concat && settings->output && !into_folder)
+        return text_list_add(options->owner, outputs, settings->output);
+    if (settings->output && !into_folder && settings->inputs.count > 1)
         return fail(STATUS_BAD_INPUT,
                     "several inputs need a folder for their outputs, as in -o sorted/; or add --concat to "
                     "join them in %s",
-                    run->output);
-    for (size_t i = 0; i < run->inputs.count; i++)
-        TRY(add_output(options, run->inputs.items[i], into_folder, outputs));
-    return STATUS_OK;
-}
-
-/* A key is a text that is equal for all names of the same thing. */
-typedef struct keyed_path {
-    const char *key, *path;
-} keyed_path;
-
-typedef struct path_set {
-    keyed_path *items; /* sorted by key */
-    size_t count;
-} path_set;
-
-static int compare_keys(const void *a, const void *b) {
-    return strcmp(((const keyed_path *)a)->key, ((const keyed_path *)b)->key);
-}
-
-/* The key of a file that exists, or else "". */
-static status file_key(pool *scope, const char *path, const char **key) {
-    struct stat facts;
-    TRY(path_stat(path, &facts));
-    TRY_ALLOC(*key = facts.st_mode
-                         ? pool_format(scope, "%ju:%ju", (uintmax_t)facts.st_dev, (uintmax_t)facts.st_ino)
-                         : "");
-    return STATUS_OK;
-}
-
-/* The key of a name in a folder, whether or not either exists yet. */
-static status entry_key(pool *scope, const char *path, const char **key) {
-    const char *folder = path_folder(scope, path);
-    TRY_ALLOC(folder);
-    TRY(file_key(scope, folder, key));
-    TRY_ALLOC(*key = pool_format(scope, "%s/%s", **key ? *key : folder, path_name(path)));
-    return STATUS_OK;
-}
-
-typedef status (*key_function)(pool *scope, const char *path, const char **key);
-
-/* `shown` has the path that messages give for each. */
-static status make_set(pool *scope, const text_list *paths, key_function key_of, const text_list *shown,
-                       path_set *set) {
-    TRY_ALLOC(set->items = pool_alloc(scope, paths->count, sizeof *set->items));
-    set->count = paths->count;
-    for (size_t i = 0; i < paths->count; i++) {
-        set->items[i].path = shown->items[i];
-        TRY(key_of(scope, paths->items[i], &set->items[i].key));
-    }
-    qsort(set->items, set->count, sizeof *set->items, compare_keys);
-    return STATUS_OK;
-}
-
-/* Gives NULL when the set lacks it. */
-static status find_in_set(const path_set *set, key_function key_of, const char *path, const char **found) {
-    SCOPED_POOL(scope);
-    keyed_path wanted = {0};
-    TRY(key_of(&scope, path, &wanted.key));
-    const keyed_path *item =
-        *wanted.key ? bsearch(&wanted, set->items, set->count, sizeof wanted, compare_keys) : NULL;
-    *found = item ? item->path : NULL;
-    return STATUS_OK;
-}
-
-/* Starting afresh empties OUTPUT.partial, so no input may lie there. */
-static status check_outside_partials(const char *input_path, const path_set *outputs) {
-    char real[PATH_MAX];
-    TRY(resolve(input_path, real));
-    for (char *suffix = real; (suffix = strstr(suffix, ".partial/")); *suffix++ = '.') {
-        const char *found;
-        *suffix = '\0';
-        TRY(find_in_set(outputs, entry_key, real, &found));
-        if (found)
-            return fail(STATUS_BAD_INPUT, "the input %s lies in the work folder of the output %s; move it",
-                        input_path, real);
-    }
-    return STATUS_OK;
-}
-
-static status check_collisions(const run_settings *run, const text_list *outputs) {
-    SCOPED_POOL(scope);
-    const text_list *inputs = &run->inputs;
-    path_set input_files, output_names;
-    const char *found = NULL;
-    TRY(make_set(&scope, inputs, file_key, inputs, &input_files));
-    TRY(make_set(&scope, outputs, entry_key, inputs->count ? inputs : outputs, &output_names));
-    for (size_t i = 0; i < outputs->count; i++) {
-        const keyed_path *name = &output_names.items[i];
-        if (i > 0 && compare_keys(name - 1, name) == 0)
-            return fail(STATUS_BAD_INPUT, "the inputs %s and %s would have the same output", name[-1].path,
-                        name->path);
-        if (!run->in_place)
-            TRY(find_in_set(&input_files, file_key, outputs->items[i], &found));
-        if (found)
-            return fail(STATUS_BAD_INPUT,
-                        "the output %s is the input %s; --in-place replaces an input safely",
-                        outputs->items[i], found);
-    }
-    for (size_t i = 0; i < inputs->count; i++)
-        TRY(check_outside_partials(inputs->items[i], &output_names));
-    if (run->report)
-        TRY(find_in_set(&output_names, entry_key, run->report, &found));
-    return found ? fail(STATUS_BAD_INPUT, "--report %s is also an output", run->report) : STATUS_OK;
-}
-
-typedef struct replacement_check {
-    path_set replaced;
-    const char *input_path;
-} replacement_check;
-
-static status check_not_replaced(void *context, const char *reached_path, const char *through) {
-    const replacement_check *check = context;
-    const char *replaced;
-    bool is_itself = false;
-    TRY(find_in_set(&check->replaced, file_key, reached_path, &replaced));
-    if (replaced)
-        TRY(paths_are_one_file(reached_path, check->input_path, &is_itself));
-    if (!replaced || is_itself)
-        return STATUS_OK;
-    return fail(STATUS_BAD_INPUT, "%s holds data of %s in %s, so this run cannot replace it", replaced,
-                through, check->input_path);
-}
-
-static status add_if_plain_file(pool *scope, const char *path, text_list *paths) {
-    struct stat facts;
-    TRY(path_stat(path, &facts));
-    return S_ISREG(facts.st_mode) ? text_list_add(scope, paths, path) : STATUS_OK;
-}
-
-/* No file that an input reaches may be replaced. In place, one input would be sorted through another. */
-static status check_reached_files(const run_settings *run, const text_list *outputs) {
-    SCOPED_POOL(scope);
-    text_list existing = {0};
-    const bool replaces = run->in_place ? outputs->count > 1 : run->force;
-    for (size_t i = 0; replaces && i < outputs->count; i++)
-        TRY(add_if_plain_file(&scope, outputs->items[i], &existing));
-    if (run->report)
-        TRY(add_if_plain_file(&scope, run->report, &existing));
-    replacement_check check;
-    TRY(make_set(&scope, &existing, file_key, &existing, &check.replaced));
-    for (size_t i = 0; existing.count > 0 && i < run->inputs.count; i++) {
-        SCOPED_POOL(opened);
-        input file;
-        check.input_path = run->inputs.items[i];
-        crash_blame(check.input_path);
-        /* A bad input is reported in its turn. */
-        status outcome = input_open(&opened, check.input_path, &file);
-        if (outcome == STATUS_BAD_INPUT)
-            continue;
-        outcome = outcome == STATUS_OK ? reach_visit(&file, check_not_replaced, &check) : outcome;
-        if (outcome != STATUS_DAMAGED)
-            TRY(outcome);
-    }
+                    settings->output);
+    for (size_t i = 0; i < settings->inputs.count; i++)
+        TRY(add_output(options, settings->inputs.items[i], into_folder, outputs));
     return STATUS_OK;
 }
 
 status outputs_check_no_renames(const command_options *options, const text_list *outputs) {
-    const run_settings *run = &options->run;
+    const job_settings *settings = &options->settings;
     /* Such a job may be the one that finishes them, and checks its own outputs. */
-    const bool renames_together =
-        options->verb == COMMAND_SORT && options->spec.concat && outputs->items[0] != run->output;
+    const bool renames_together = options->verb == COMMAND_SORT &&
+                                  (options->spec.concat || options->spec.split) &&
+                                  outputs->items[0] != settings->output;
     for (size_t i = 0; !renames_together && i < outputs->count; i++)
         TRY(path_check_no_renames(outputs->items[i]));
-    for (size_t i = 0; !run->in_place && i < run->inputs.count; i++) {
+    for (size_t i = 0; !settings->in_place && i < settings->inputs.count; i++) {
         SCOPED_POOL(scope);
         text_list real = {0};
-        TRY(add_link_target(&scope, run->inputs.items[i], &real));
+        TRY(add_link_target(&scope, settings->inputs.items[i], &real));
         TRY(path_check_no_renames(real.items[0]));
     }
     return STATUS_OK;
@@ -276,21 +132,22 @@ static status make_folders(const char *path) {
 
 status outputs_check(const command_options *options, const text_list *outputs) {
     SCOPED_POOL(scope);
-    const run_settings *run = &options->run;
-    TRY(check_collisions(run, outputs));
-    TRY(check_reached_files(run, outputs));
-    if (!run->output)
+    const job_settings *settings = &options->settings;
+    const text_list *known = options->spec.split ? &(text_list){0} : outputs;
+    TRY(outputs_check_collisions(settings, known));
+    TRY(outputs_check_reached_files(settings, known));
+    if (!settings->output)
         return STATUS_OK;
-    if (ends_in_slash(run->output)) {
-        TRY(run->dry_run ? STATUS_OK : make_folders(run->output));
+    if (ends_in_slash(settings->output)) {
+        TRY(settings->dry_run ? STATUS_OK : make_folders(settings->output));
         /* Two spellings of a folder are known to be one only once it exists. */
-        return run->report ? check_collisions(run, outputs) : STATUS_OK;
+        return settings->report ? outputs_check_collisions(settings, known) : STATUS_OK;
     }
     struct stat facts;
-    const char *folder = path_folder(&scope, run->output);
+    const char *folder = path_folder(&scope, settings->output);
     TRY_ALLOC(folder);
     TRY(path_stat(folder, &facts));
     if (!S_ISDIR(facts.st_mode))
-        return fail(STATUS_BAD_INPUT, "cannot write %s: there is no folder %s", run->output, folder);
+        return fail(STATUS_BAD_INPUT, "cannot write %s: there is no folder %s", settings->output, folder);
     return STATUS_OK;
 }

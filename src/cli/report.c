@@ -1,11 +1,12 @@
 #include "cli/report.h"
+#include "hdf5/h5.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 status report_check_path(const command_options *options) {
     SCOPED_POOL(scope);
-    const char *path = options->run.report;
+    const char *path = options->settings.report;
     struct stat facts;
     if (!path)
         return STATUS_OK;
@@ -24,8 +25,8 @@ status report_check_path(const command_options *options) {
     if (is_hdf5 < 0)
         TRY(h5_tolerate_failure(path));
     bool is_data = is_hdf5 > 0;
-    for (size_t i = 0; !is_data && i < options->run.inputs.count; i++)
-        TRY(paths_are_one_file(options->run.inputs.items[i], path, &is_data));
+    for (size_t i = 0; !is_data && i < options->settings.inputs.count; i++)
+        TRY(paths_are_one_file(options->settings.inputs.items[i], path, &is_data));
     return is_data ? fail(STATUS_BAD_INPUT, "--report %s would overwrite a data file; name another", path)
                    : STATUS_OK;
 }
@@ -51,8 +52,8 @@ static int by_number(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static status present(pool *scope, run_report *report, const char *files, size_t size) {
-    const run_settings *settings = &report->options->run;
+static status present(pool *scope, command_report *report, const char *files, size_t size) {
+    const job_settings *settings = &report->options->settings;
     TRY(results_unpack(scope, files, size, &report->files));
     if (report->files.count > 1)
         qsort(report->files.items, report->files.count, sizeof(file_result), by_number);
@@ -85,9 +86,13 @@ status report_finish(const command_options *options, process_state *process, sta
     uint64_t ranks_size = sizeof mine, files_size = process->results.size;
     TRY(ranks_gather(world, &scope, &ranks, &ranks_size));
     TRY(ranks_gather(world, &scope, &files, &files_size));
-    run_report report = {options,        world,
-                         outcome,        clock_seconds() - process->began,
-                         .ranks = ranks, .joined = process->spec->concat};
+    command_report report = {
+        options,
+        world,
+        outcome,
+        clock_seconds() - process->began,
+        .ranks = ranks,
+        .joined = process->spec->concat || (process->spec->split && options->against.count > 0)};
     ON_ROOT(world, present(&scope, &report, files, files_size));
     return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* What a run did: the closing summary, and --report. docs/formats.md lists the fields. */
+/* What a run did: the closing summary, and --report. docs/internals/stored-formats.md lists the fields. */
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 
@@ -6,7 +6,7 @@
 #include "job/process.h"
 
 /* The results of all ranks, on the root rank. */
-typedef struct run_report {
+typedef struct command_report {
     const command_options *options;
     const rank_group *world;
     status outcome;
@@ -16,7 +16,7 @@ typedef struct run_report {
     bool joined; /* by --concat, which verify may have from the files and not from its options */
     const rank_result *ranks;
     result_list files; /* in the order of the inputs */
-} run_report;
+} command_report;
 
 /* Before any work: the report must be writable, and no data file. */
 status report_check_path(const command_options *options);
@@ -24,9 +24,9 @@ status report_check_path(const command_options *options);
 status report_finish(const command_options *options, process_state *process, status outcome);
 
 /* The forms in which a report is printed. */
-void print_summary(const run_report *report);
-void print_ranks(const run_report *report);
-status write_report(const run_report *report, const char *path);
+void print_summary(const command_report *report);
+void print_ranks(const command_report *report);
+status write_report(const command_report *report, const char *path);
 
 static inline bool rank_has_gpu(const rank_result *rank) {
     return rank->gpu_started && rank->gpu.usable;

@@ -1,5 +1,6 @@
 /* The file that --report writes. */
 #include "cli/report.h"
+#include "hdf5/h5.h"
 
 enum { REPORT_SCHEMA = 1 };
 
@@ -90,7 +91,7 @@ static json_t *describe_generation(const generate_spec *generate) {
 }
 
 static json_t *describe_options(const command_options *options) {
-    const run_settings *settings = &options->run;
+    const job_settings *settings = &options->settings;
     json_t *object = options->verb == COMMAND_GENERATE ? describe_generation(&options->generate)
                                                        : spec_to_json(&options->spec);
     set_text(object, "device", settings->device);
@@ -111,7 +112,7 @@ static json_t *describe_versions(void) {
     return object;
 }
 
-static json_t *describe_run(const run_report *report) {
+static json_t *describe_run(const command_report *report) {
     json_t *object = json_object(), *files = json_array(), *ranks = json_array();
     set_count(object, "schema", REPORT_SCHEMA);
     set_text(object, "command", command_name(report->options->verb));
@@ -124,7 +125,9 @@ static json_t *describe_run(const run_report *report) {
     set_count(object, "bytes", report->bytes);
     set_text(object, "limiting_stage", stage_name(report->limiting_stage));
     set_count(object, "nodes", (uint64_t)report->world->nodes);
-    set_flag(object, "mpi_io", report->world->spans_nodes);
+    set_flag(object, "mpi_io", report->ranks[0].counters[COUNTER_MPI_IO_FILES] > 0);
+    json_object_set_new(object, "serial_seconds",
+                        json_real(1e-6 * (double)report->ranks[0].counters[COUNTER_ALONE_MICROSECONDS]));
     for (size_t i = 0; i < report->files.count; i++)
         json_array_append_new(files, describe_file(&report->files.items[i]));
     for (int r = 0; r < report->world->size; r++)
@@ -134,7 +137,7 @@ static json_t *describe_run(const run_report *report) {
     return object;
 }
 
-status write_report(const run_report *report, const char *path) {
+status write_report(const command_report *report, const char *path) {
     SCOPED_POOL(scope);
     json_auto_t *object = describe_run(report);
     const char *text;

@@ -6,9 +6,9 @@
 
 #include "cli/options.h"
 #include "cli/suggestion.h"
-#include "plan/offsets.h"
+#include "plan/moves/records.h"
 #include "plan/outline.h"
-#include "plan/records.h"
+#include "plan/rows/offsets.h"
 #include "runtime/shell.h"
 #include "target/target.h"
 
@@ -214,7 +214,9 @@ static status try_candidates(adviser *advice, const candidate_list *keys) {
         /* Plain lists are seldom the point, so they get a turn only when nothing else has. */
         if (count == MOST_SUGGESTIONS || (next->layout == LAYOUT_TABLE && before > 0))
             break;
-        if (drafts == MOST_DRAFTS_OF_ONE_LAYOUT || count - before >= MOST_OF_ONE_LAYOUT ||
+        /* One sparse matrix shows how, and a file of cells has many. */
+        const size_t most = next->layout == LAYOUT_SPARSE ? 1 : MOST_OF_ONE_LAYOUT;
+        if (drafts == MOST_DRAFTS_OF_ONE_LAYOUT || count - before >= most ||
             tfind(next->dataset, &advice->covered, compare_nodes))
             continue;
         draft made;

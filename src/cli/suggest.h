@@ -6,7 +6,7 @@
 #include "hdf5/input.h"
 #include "runtime/json.h"
 
-/* Appends the objects that docs/formats.md describes. */
+/* Appends the objects that docs/internals/stored-formats.md describes. */
 status suggest_commands(const input *file, json_t *suggestions);
 
 #endif

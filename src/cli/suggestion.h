@@ -2,7 +2,7 @@
 #ifndef CLI_SUGGESTION_H
 #define CLI_SUGGESTION_H
 
-#include "formats/parts.h"
+#include "formats/belongings.h"
 #include "runtime/json.h"
 
 /* The likelier a layout is to be what the user came for, the earlier it stands. */

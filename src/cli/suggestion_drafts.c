@@ -74,11 +74,11 @@ static status add_remaps(drafter *state, node_list remapped) {
 /* Plain columns are named by their groups. Anything more takes --carry-all, which needs a table. */
 static status add_moves(drafter *state, bool is_table, bool *possible) {
     node *key = state->key->dataset, *scope = key->parent;
-    const part_list parts = parts_below(&state->places, node_root(key));
+    const belonging_list parts = belongings_below(&state->places, node_root(key));
     node_list carried = {0}, remapped = {0};
     bool plain = true;
     *possible = true;
-    for (const record_part *part = parts.items; part && part < parts.items + parts.count; part++) {
+    for (const belonging *part = parts.items; part && part < parts.items + parts.count; part++) {
         node *dataset = part->dataset;
         if (node_same(dataset, key) || is_another_table(state, dataset))
             continue;
@@ -88,7 +88,7 @@ static status add_moves(drafter *state, bool is_table, bool *possible) {
             node_list_add(&remapped, dataset);
         if (!part->axes && !part->offsets.count && !sparse_is_matrix(dataset->parent))
             continue;
-        plain &= part_is_column(&state->places, part);
+        plain &= belonging_is_column(&state->places, part);
         scope = enclosing_group(scope, dataset);
         add_once(&carried, carried_as(dataset));
     }

@@ -3,7 +3,7 @@
 #include "runtime/progress.h"
 
 /* GPUs are told apart by UUID, since every rank may see its own as device 0. */
-static size_t count_gpus(const run_report *report) {
+static size_t count_gpus(const command_report *report) {
     size_t gpus = 0;
     for (int r = 0; r < report->world->size; r++) {
         bool is_new = rank_has_gpu(&report->ranks[r]);
@@ -21,7 +21,7 @@ typedef struct rank_share {
     uint64_t cpu_batches, gpu_batches;
 } rank_share;
 
-static rank_share find_ranks(const run_report *report, bool with_gpu) {
+static rank_share find_ranks(const command_report *report, bool with_gpu) {
     rank_share share = {0};
     for (const rank_result *rank = report->ranks; rank < report->ranks + report->world->size; rank++) {
         if (rank_has_gpu(rank) != with_gpu)
@@ -36,7 +36,7 @@ static rank_share find_ranks(const run_report *report, bool with_gpu) {
 }
 
 /* Such as "4 ranks sharing 1 GPU (NVIDIA H100, warp kernel)". */
-static const char *describe_gpus(pool *scope, const run_report *report, const rank_share *share) {
+static const char *describe_gpus(pool *scope, const command_report *report, const rank_share *share) {
     const size_t gpus = count_gpus(report);
     const char *method = share->gpu_batches ? share->example->method : "";
     const char *text =
@@ -57,7 +57,7 @@ static const char *describe_cpus(pool *scope, const rank_share *share) {
                        *rank->method ? ", " : "", rank->method);
 }
 
-static const char *describe_devices(pool *scope, const run_report *report) {
+static const char *describe_devices(pool *scope, const command_report *report) {
     const rank_share gpu = find_ranks(report, true), cpu = find_ranks(report, false);
     const char *gpu_part = gpu.example ? describe_gpus(scope, report, &gpu) : "";
     const char *cpu_part = cpu.example ? describe_cpus(scope, &cpu) : "";
@@ -66,7 +66,7 @@ static const char *describe_devices(pool *scope, const run_report *report) {
                : NULL;
 }
 
-static void warn_of_unusable_gpu(const run_report *report) {
+static void warn_of_unusable_gpu(const command_report *report) {
     for (int r = 0; r < report->world->size; r++) {
         if (rank_gpu_problem(&report->ranks[r])) {
             say("warning: rank %d has a GPU, but used the CPU: %s", r, rank_gpu_problem(&report->ranks[r]));
@@ -76,7 +76,7 @@ static void warn_of_unusable_gpu(const run_report *report) {
 }
 
 /* Files may differ in what moves, and the first then stands for all. */
-static const char *describe_moves(pool *scope, const run_report *report) {
+static const char *describe_moves(pool *scope, const command_report *report) {
     const file_result *first = NULL;
     bool alike = true;
     for (const file_result *file = report->files.items; file < report->files.items + report->files.count;
@@ -91,7 +91,7 @@ static const char *describe_moves(pool *scope, const run_report *report) {
 }
 
 /* The slowest place that any file needed. */
-static const char *describe_waiting(pool *scope, const run_report *report) {
+static const char *describe_waiting(pool *scope, const command_report *report) {
     waiting_place place = WAITS_NOWHERE;
     for (size_t i = 0; i < report->files.count; i++)
         if (report->files.items[i].passes.waited_in > place)
@@ -99,10 +99,10 @@ static const char *describe_waiting(pool *scope, const run_report *report) {
     return place == WAITS_NOWHERE ? "" : pool_format(scope, "; data waited in %s", waiting_place_name(place));
 }
 
-void print_summary(const run_report *report) {
+void print_summary(const command_report *report) {
     SCOPED_POOL(scope);
     const command_options *options = report->options;
-    const size_t inputs = report->joined ? 1 : options->run.inputs.count;
+    const size_t inputs = report->joined ? 1 : options->settings.inputs.count;
     size_t finished = 0, skipped = 0, failed = 0;
     for (size_t i = 0; i < report->files.count; i++) {
         const file_result *file = &report->files.items[i];
@@ -127,7 +127,7 @@ void print_summary(const run_report *report) {
     warn_of_unusable_gpu(report);
     const char *verb = options->verb == COMMAND_GENERATE ? "generated"
                        : options->verb == COMMAND_VERIFY ? "verified"
-                       : options->run.verify             ? "sorted and verified"
+                       : options->settings.verify        ? "sorted and verified"
                                                          : "sorted";
     const char *files = inputs > 1 ? pool_format(&scope, " of %zu file%s", finished, plural(finished)) : "";
     /* A table is one row, so its length says more. */
@@ -143,7 +143,7 @@ void print_summary(const run_report *report) {
            moves ? moves : "", waiting ? waiting : "", stage_name(report->limiting_stage));
 }
 
-void print_ranks(const run_report *report) {
+void print_ranks(const command_report *report) {
     for (const rank_result *rank = report->ranks; rank < report->ranks + report->world->size; rank++) {
         printf("rank %d on %s: %d thread%s, %s of memory, ", rank->rank, rank->host, rank->threads,
                plural((uint64_t)rank->threads), format_option_size(rank->memory_budget).text);

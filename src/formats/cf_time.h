@@ -19,10 +19,22 @@ typedef struct cf_time {
     instant epoch;
 } cf_time;
 
+/* As in cftime, the standard and Julian calendars have no year 0. */
+typedef struct cf_date {
+    int64_t year;
+    int month, day_of_year, hour; /* the first two count from 1 */
+} cf_date;
+
 /* False unless the variable holds times in units of a fixed length. Bounds have their coordinate's units. */
 bool cf_time_read(node *variable, cf_time *time);
+/* The same, but it says why not, of the values at that path. The variable may be NULL. */
+status cf_time_require(node *variable, const char *path, cf_time *time);
+/* Sets all but the holder. It has the calendar's name even if it fails. */
+bool cf_time_parse(const char *units, const char *calendar, cf_time *time);
 /* The value must be finite. A fraction is rounded to a microsecond, as cftime does, or to a finer unit. */
 instant cf_time_decode(const cf_time *time, long double value);
+/* False for a moment that is over a billion years away. */
+bool cf_time_date(const cf_time *time, instant moment, cf_date *date);
 /* The longest unit, of at most this many nanoseconds, that divides a span of time. */
 int64_t cf_unit_dividing(instant span, int64_t longest);
 /* The units of a time, but with another step. */

@@ -60,12 +60,13 @@ static bool may_count(const char *name) {
     return *name != '_' && !name_is_one_of(name, "ndim ndims nbits nodata nblocks") &&
            !name_has_word(name, "nlevels") &&
            (tolower((unsigned char)*name) == 'n' ||
-            name_has_word(name, "n num number count counts length len size shape dims rows entries total"));
+            name_has_word(name,
+                          "n num number count counts length len size shape dims rows entries total unique"));
 }
 
 static bool surely_counts(const stale_query *query, const char *name) {
-    static const char counts[] = "n num number of count total length len size shape";
-    static const char records[] = "rows records entries events samples particles items elements points "
+    static const char counts[] = "n num number of count total unique length len size shape";
+    static const char records[] = "rows records entries events samples particles jets items elements points "
                                   "nrows nrecords nentries nevents nsamples nparticles npart npoints nnz";
     const char *things = query->axis == 0 ? records : "cols columns ncols";
     return has_only_words(query, name, tree_format(query->dataset->tree, "%s %s", counts, things));

@@ -164,6 +164,62 @@ bool describing_labels(node *dataset, dimension along) {
     return dataset->dims == 1 || !dataset->is_number || formats_role(dataset) == ROLE_COORDINATE;
 }
 
+static bool says_ordered(const node *holder) {
+    const node_attribute *ordered = node_find_attribute(holder, "ordered");
+    return ordered && ordered->numbers[0] != 0;
+}
+
+category_list describing_categories(node *dataset, node *list) {
+    /* pandas says in a pickle which columns are ordered. "I01" is its True. */
+    category_list found = {list, .is_ordered = says_ordered(dataset->parent) || says_ordered(list) ||
+                                               strstr(node_text(dataset->parent, "info"), "\nI01\n")};
+    for (size_t m = 0; m < dataset->member_count; m++) {
+        const char *name = dataset->members[m].name;
+        if (node_is_named(list, tree_format(list->tree, "%s_categories", name)) ||
+            name_ends_with(list->place.path, tree_format(list->tree, "/%s/meta/table", name)))
+            found.member = &dataset->members[m];
+    }
+    return name_ends_with(list->name, "_items") && node_find_attribute(list->parent, "pandas_type")
+               ? (category_list){0}
+               : found;
+}
+
+bool describing_has_flags(const node *variable) {
+    const node_attribute *numbers = node_find_attribute(variable, "flag_values");
+    return variable->is_integer && numbers && numbers->is_integer && *node_text(variable, "flag_meanings") &&
+           !node_find_attribute(variable, "flag_masks") && !node_find_attribute(variable, "_Unsigned");
+}
+
+bool describing_has_narrow_positions(const node *dataset) {
+    const node *matrix =
+        node_is_named(dataset, "indices") && sparse_is_matrix(dataset->parent) ? dataset->parent : NULL;
+    const node_attribute *shape = node_find_attribute(matrix, "shape");
+    return shape && shape->is_integer && shape->count == 2 &&
+           shape->numbers[1 - sparse_major_axis(matrix)] <= INT32_MAX;
+}
+
+naming_rank describing_rank_as_names(node *dataset, dimension along) {
+    if (dataset->dims != 1 || !describing_labels(dataset, along) || formats_role(dataset) == ROLE_PRIVATE)
+        return NAMES_NOTHING;
+    if (holds_tables(along.home))
+        return dataset == anndata_names(along) || dataset == anndata_names_of_cells(along.home)
+                   ? NAMES_BY_FORMAT
+                   : NAMES_NOTHING;
+    if (node_says(dataset, "CLASS", "DIMENSION_SCALE"))
+        return NAMES_BY_FORMAT;
+    if (name_ends_with(node_text(dataset, "cf_role"), "_id") ||
+        name_has_word(dataset->name, "id ids accession") || name_is_one_of(dataset->name, "genes barcodes"))
+        return dataset->is_float ? NAMES_BY_CHANCE : NAMES_AS_ID;
+    if (dataset->type_class != H5T_STRING)
+        return NAMES_BY_CHANCE;
+    return name_has_word(dataset->name, "name names gene station") ? NAMES_AS_NAME : NAMES_AS_TEXT;
+}
+
+bool describing_has_numbered_columns(node *item) {
+    return node_is_named(item->parent, "obsm") && holds_tables(item->parent->parent) &&
+           (item->dims == 2 || sparse_is_matrix(item));
+}
+
 bool describing_numbers_places(node *dataset, dimension along) {
     return dataset && name_is_one_of(dataset->parent->name, "obsmap varmap") &&
            dimension_same(along, formats_positions(dataset));

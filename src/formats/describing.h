@@ -27,6 +27,30 @@ node_list describing_groups(node *dataset);
 node_list describing_surroundings(node *dataset);
 /* Whether a dataset says which thing each place along this dimension is, or where. */
 bool describing_labels(node *dataset, dimension along);
+/* A list that a dataset's codes count through. */
+typedef struct category_list {
+    node *list;                /* NULL if it is no such list, as the names of a block's columns are not */
+    const node_member *member; /* of a compound, that holds the codes */
+    bool is_ordered;
+} category_list;
+/* `list` is one of formats_labels. */
+category_list describing_categories(node *dataset, node *list);
+/* Whether CF's flag_values and flag_meanings list its categories. */
+bool describing_has_flags(const node *variable);
+/* Whether they are the indices of a sparse matrix whose shape says that an int32 holds them. */
+bool describing_has_narrow_positions(const node *dataset);
+/* How well a list tells the places of a dimension apart. */
+typedef enum naming_rank {
+    NAMES_NOTHING,
+    NAMES_BY_CHANCE, /* it only describes them */
+    NAMES_AS_TEXT,
+    NAMES_AS_NAME,
+    NAMES_AS_ID,
+    NAMES_BY_FORMAT
+} naming_rank;
+naming_rank describing_rank_as_names(node *dataset, dimension along);
+/* Whether it is a matrix in AnnData's obsm, whose columns are known by their numbers. */
+bool describing_has_numbered_columns(node *item);
 /* The column of AnnData's tables and matrices for one axis that a dataset is or is part of, unless that is
  * the index; else NULL. A file is whole without it. */
 node *describing_optional_column(node *dataset);

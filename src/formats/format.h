@@ -4,9 +4,10 @@
 #ifndef FORMATS_FORMAT_H
 #define FORMATS_FORMAT_H
 
-#include "formats/meaning.h"
 #include "formats/node.h"
 #include "hdf5/attribute_edit.h"
+#include "hdf5/number.h"
+#include "task/meaning.h"
 
 /* Which values of this key are gaps, and what do the others stand for? */
 typedef struct value_query {
@@ -70,12 +71,13 @@ typedef struct stale_query {
     node *dataset;
     int key_dims, axis;
     dimension sorted;
-    uint64_t length, new_length; /* of that axis; only the sort finds the new one of uneven rows */
-    bool only;                   /* the output holds just the nodes that have a `copy` */
-    bool as_named;               /* --leave /: only what a reader cannot do without is mended */
-    bool is_summary;             /* the dataset gets quantiles, and all else keeps its order and length */
-    bool is_joined;              /* it gets values from other files */
-    bool is_all_joined;          /* and the output is the only one for them all */
+    uint64_t length, new_length;    /* of that axis; only the sort finds the new one of uneven rows */
+    bool only;                      /* the output holds just the nodes that have a `copy` */
+    bool as_named;                  /* --leave /: only what a reader cannot do without is mended */
+    bool is_summary;                /* the dataset gets quantiles, and all else keeps its order and length */
+    bool is_joined;                 /* it gets values from other files */
+    bool is_all_joined;             /* and the output is the only one for them all */
+    const text_list *other_matches; /* of --key, whose own jobs mend what is said of them */
     /* Whether the user leaves an attribute as it is; or the object, if `name` is NULL. */
     bool (*is_left)(const struct stale_query *query, const node *holder, const char *name);
     const void *context;
@@ -147,6 +149,11 @@ node *anndata_names_of_cells(node *group);
 dimension mudata_dimension(node *anndata, const char *name);
 /* The text that stands for a missing string in this member of a pandas table, or NULL. */
 const char *pandas_missing_text(const node *table, const char *member);
+/* A pandas frame's columns, each with the path of a key that selects its values. Other groups have none. */
+typedef struct frame_columns {
+    text_list names, paths;
+} frame_columns;
+status pandas_list_columns(node *frame, frame_columns *found);
 /* PyTables, like NumPy, ends a string only at its trailing NULs. */
 bool pytables_wrote(const node *dataset);
 /* Whether one of a dataset's region references may select in a wanted dataset. */

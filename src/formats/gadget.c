@@ -44,6 +44,16 @@ static status set_total(stale_query *query, const node *header, size_t type, uin
     return set_count(query, header, "NumPart_Total_HighWord", type, total >> 32);
 }
 
+static bool has_other_match(const stale_query *query, const node *sibling, size_t type) {
+    const char *path =
+        tree_format(sibling->tree, "%.*sPartType%zu",
+                    (int)(path_name(sibling->place.path) - sibling->place.path), sibling->place.path, type);
+    for (size_t i = 0; i < query->other_matches->count; i++)
+        if (normal_path_is_within(query->other_matches->items[i], path))
+            return true;
+    return false;
+}
+
 /* With another number of particles, the file is no longer a part of its snapshot, but a snapshot itself. */
 static status mend_header(stale_query *query, const node *type) {
     const node *header = node_sibling(type, "Header");
@@ -52,6 +62,8 @@ static status mend_header(stale_query *query, const node *type) {
                          query->new_length != UNKNOWN_LENGTH && !query->is_summary;
     for (size_t t = 0; counts && t < min_u64(counts->count, NUMBERS_KEPT); t++) {
         const node *group = node_sibling(type, tree_format(type->tree, "PartType%zu", t));
+        if (group != type && has_other_match(query, type, t))
+            continue;
         const bool is_dropped = query->only && !stale_in_output(query, group);
         const uint64_t count = is_dropped                 ? 0
                                : resizes && group == type ? query->new_length

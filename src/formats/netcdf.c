@@ -88,10 +88,22 @@ static bool describe_offsets(row_offsets *found) {
     return found->elements.name != NULL;
 }
 
-/* The extent of the coordinates, in the attributes of the ACDD convention. */
+static bool summarises_times(const stale_query *query) {
+    const node_list beside = query->is_summary ? node_children(query->dataset->parent) : (node_list){0};
+    for (size_t i = 0; i < beside.count; i++)
+        if (is_scale(beside.items[i]) && dimension_same(query->sorted, find_dimension(beside.items[i], 0)))
+            return strstr(node_text(beside.items[i], "units"), " since ");
+    return false;
+}
+
+/* The extent and the steps of the coordinates, in the attributes of the ACDD convention and of CMIP. */
 static status find_stale(stale_query *query) {
+    static const char *const steps[] = {"frequency", "time_coverage_resolution"};
     const char *units = node_text(query->dataset, "units");
     node *root = node_root(query->dataset);
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+        if (!root->tree->older_rules && *node_text(root, steps[i]) && summarises_times(query))
+            TRY(stale_remove(query, root, steps[i], "describes the input's times"));
     for (size_t i = 0; stale_values_change(query) && i < root->attribute_count; i++) {
         const char *name = root->attributes[i].name;
         const bool is_covered =

@@ -66,8 +66,9 @@ typedef struct node_tree {
     input file; /* its owner owns the nodes */
     void *by_path;
     const char *failure;
-    bool older_rules; /* the formats answer as in release 1.1, for a job that it has stored */
-    bool stopped;     /* the failure was a signal to stop */
+    bool older_rules;        /* the formats answer as in release 1.1, for a job that it has stored */
+    text_list named_offsets; /* paths that the options give as offsets, which a survey checks */
+    bool stopped;            /* the failure was a signal to stop */
 } node_tree;
 
 /* The tree lasts as long as the file's owner. */

@@ -111,7 +111,6 @@ static status examine_values(row_offsets *found) {
     SCOPED_INTEGER_READER(reader);
     const uint64_t count = found->dataset->sides[0];
     int64_t first, last;
-    bool rising = false;
     TRY(integer_reader_open(found->dataset, found->member, &reader));
     TRY(integer_reader_get(&reader, count - 1, &last));
     found->end = (uint64_t)last;
@@ -120,7 +119,9 @@ static status examine_values(row_offsets *found) {
         return STATUS_OK;
     found->target = found->member ? NULL : find_namesake(found->dataset, found->end);
     TRY(integer_reader_get(&reader, 0, &first));
-    if (is_plausible(found, first))
+    const bool plausible = is_plausible(found, first);
+    bool rising = plausible && text_list_has(&found->dataset->tree->named_offsets, offsets_path(found));
+    if (plausible && !rising)
         TRY(never_decreases(&reader, count, &rising));
     found->home = rising ? nearest : NULL;
     return STATUS_OK;

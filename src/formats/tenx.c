@@ -29,7 +29,8 @@ static dimension find_dimension(node *item, int axis) {
         return dimension_in(group->parent, "features");
     if (axis == 0 && name_is_one_of(item->name, "barcodes genes gene_names") && is_matrix(group))
         return dimension_in(group, node_is_named(item, "barcodes") ? "barcodes" : "features");
-    return axis == 0 && is_matrix(group) ? dimension_of_extra(item) : (dimension){0};
+    return axis == 0 && is_matrix(group) && !node_is_named(item, "shape") ? dimension_of_extra(item)
+                                                                          : (dimension){0};
 }
 
 /* Each of features/target_sets lists the features of one panel. */

@@ -13,7 +13,7 @@
 
 enum { MILLISECONDS_BETWEEN_STOP_CHECKS = 50 };
 
-static status list_arguments(pool *owner, const run_settings *settings, const char *descriptors,
+static status list_arguments(pool *owner, const job_settings *settings, const char *descriptors,
                              text_list *list) {
     TRY(text_list_add(owner, list, HELPER_NAME));
     TRY(text_list_add(owner, list, descriptors));

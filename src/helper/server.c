@@ -47,7 +47,7 @@ static status sort_files(process_state *process, folder_hold *place) {
     return STATUS_OK;
 }
 
-void helper_serve(const sort_spec *spec, const run_settings *settings, const char *descriptors) {
+void helper_serve(const sort_spec *spec, const job_settings *settings, const char *descriptors) {
     /* A killed run must let go of its outputs at once. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, HELPER_NAME);

@@ -5,6 +5,6 @@
 #include "job/job.h"
 
 /* Sorts files until the rank has no more. It has no status to give: its rank notices what is missing. */
-void helper_serve(const sort_spec *spec, const run_settings *settings, const char *descriptors);
+void helper_serve(const sort_spec *spec, const job_settings *settings, const char *descriptors);
 
 #endif

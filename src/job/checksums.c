@@ -55,12 +55,12 @@ static status list_shards(block_list *list, const char *folder, uint64_t run) {
 }
 
 /* A commit that was interrupted has moved some of the shards. */
-static status list_unfinished(block_list *list, const partial *work, uint64_t sharded_run) {
+static status list_unfinished(block_list *list, const partial *work, uint64_t shard_set) {
     TRY(list_file(list, work->unfinished));
-    if (list->count == 0 || !sharded_run)
+    if (list->count == 0 || !shard_set)
         return STATUS_OK;
-    TRY(list_shards(list, work->shards, sharded_run));
-    return list_shards(list, work->final_shards, sharded_run);
+    TRY(list_shards(list, work->shards, shard_set));
+    return list_shards(list, work->final_shards, shard_set);
 }
 
 static status add_block(block_list *list, const file_block *block, buffer *space) {
@@ -114,11 +114,11 @@ static status sum_blocks(const job_resources *workers, block_list *list, uint64_
     return STATUS_OK;
 }
 
-status checksum_unfinished(const job_resources *workers, const partial *work, uint64_t sharded_run,
+status checksum_unfinished(const job_resources *workers, const partial *work, uint64_t shard_set,
                            uint64_t *checksum) {
     SCOPED_POOL(scope);
     block_list list = {.owner = &scope};
-    ON_ROOT(workers->ranks, list_unfinished(&list, work, sharded_run));
+    ON_ROOT(workers->ranks, list_unfinished(&list, work, shard_set));
     return sum_blocks(workers, &list, checksum);
 }
 

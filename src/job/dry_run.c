@@ -2,6 +2,8 @@
 #include "base/printable.h"
 #include "job/describe.h"
 #include "job/job.h"
+#include "plan/moves/records.h"
+#include "plan/rows/axis_groups.h"
 #include "plan/steps.h"
 #include "table/store.h"
 
@@ -32,6 +34,14 @@ static void print_keys(const sort_plan *plan) {
         print_meaning(&shown->meaning);
         putchar('\n');
     }
+}
+
+static void print_groups(const sort_plan *plan) {
+    print("  groups   %s of up to %s places, by %s", format_count(plan->groups.count).text,
+          format_count(plan->groups.longest).text, axis_groups_column(plan)->value.path);
+    if (plan->spec.window > 1)
+        print(", in windows of %s", format_count(plan->spec.window).text);
+    putchar('\n');
 }
 
 static status print_targets(const sort_plan *plan) {
@@ -72,7 +82,7 @@ static void print_runs(const file_job *job, const char *folder) {
           format_count(set->geometry.fan_in).text, set->levels, plural((uint64_t)set->levels));
     const waiting_place place = job->fit.place;
     const uint64_t places = place == WAITS_IN_SHARED_SCRATCH ? 1 : (uint64_t)job->resources.ranks->size;
-    const amount_text bytes = format_bytes((double)store_peak_bytes(&job->plan, set, places));
+    const amount_text bytes = format_bytes((double)store_peak_bytes(&job->task, set, places));
     if (place < WAITS_IN_LOCAL_SCRATCH)
         print("  scratch  none for the runs, which take %s of each rank's %s\n", bytes.text,
               waiting_place_name(place));
@@ -92,12 +102,17 @@ static status print_plan(file_job *job) {
               format_count(job->joined.paths.count).text, plural(job->joined.paths.count), plan->axis,
               job->input_path, job->joined.paths.items[job->joined.paths.count - 1]);
     print_keys(plan_as_described(plan));
-    if (plan->uneven)
+    if (groups_lie_apart(plan))
+        print("  rows     at most %s, by %s; a step brings those together, so the sizes below are limits\n",
+              format_count(plan->survey.rows).text, plan->offsets.path);
+    else if (plan->uneven)
         print("  rows     %s of up to %s elements, by %s\n", format_count(plan->survey.rows).text,
               format_count(plan->survey.longest).text, plan->offsets.path);
     else
         print("  rows     %s of %s elements, along axis %d\n", format_count(plan->survey.rows).text,
               format_count(plan->survey.longest).text, plan->axis);
+    if (plan->groups.count)
+        print_groups(plan);
     TRY(print_targets(plan));
     if (schedule->resident)
         print("  batches  one on each rank, for %s, in its %s\n", format_bytes((double)plan_bytes(plan)).text,
@@ -126,12 +141,13 @@ static status schedule_and_print(void *context, int thread) {
     (void)thread;
     file_job *job = context;
     const schedule_request request = job_request(job);
-    TRY(schedule_choose(&job->plan, &request, &job->schedule));
-    TRY(passes_fit_memory(&job->plan, &job->schedule, &job->resources, "one row with its fields", &job->fit));
+    TRY(schedule_choose(&job->task, &request, &job->schedule));
+    TRY(passes_fit_memory(&job->task, &job->schedule, &job->resources, "one row with its fields", &job->fit));
     return print_plan(job);
 }
 
 status job_print_plan(file_job *job) {
+    TOGETHER(job->resources.ranks, plan_task(&job->plan, &job->task));
     TRY(job_claim_gpu(job));
     return threads_run_on_root(job->resources.ranks, schedule_and_print, job);
 }

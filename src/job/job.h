@@ -2,32 +2,35 @@
 #ifndef JOB_JOB_H
 #define JOB_JOB_H
 
+#include "batch/held_arrays.h"
+#include "collection/concat.h"
 #include "hdf5/identity.h"
 #include "job/process.h"
-#include "plan/concat.h"
+#include "plan/keys/call.h"
+#include "route/route.h"
 #include "runtime/threads.h"
 #include "store/commit.h"
+#include "target/merged.h"
 #include "verify/verify.h"
 
 /* What a job took over from earlier attempts, and whether it leaves anything for a later one. */
 typedef struct resume_state {
-    bool resumed, resumable;
+    bool resumed, resumable, is_kept;
     uint8_t *done; /* a bit for each unit that is finished */
 } resume_state;
 
-/* Which output a job writes, where --concat gives one for each input. */
+/* Which of a job's several outputs this stands for; see job/parts.h. */
 typedef struct output_part {
-    const concat_inputs *inputs; /* NULL for any other job */
+    const struct file_job *whole; /* NULL for any other job */
     size_t number;
-    bool private;      /* one of the inputs is, and any output may get its records */
-    commit pending;    /* such a job leaves its output whole but unnamed, and this says how to name it */
-    uint64_t checksum; /* of that output and its shards */
+    bool private; /* one of the inputs is, and any output may get its records */
+    bool is_sharded;
 } output_part;
 
 typedef struct file_job {
     process_state *process;
     const sort_spec *spec; /* the process's, unless it finishes an older release's run */
-    const run_settings *settings;
+    const job_settings *settings;
     job_resources resources;
     folder_hold *place;                   /* the claim on its partial folder */
     const char *input_path, *output_path; /* either may be NULL */
@@ -38,22 +41,35 @@ typedef struct file_job {
     input_digests digests; /* on the root rank */
     concat_inputs joined;  /* with --concat, the files that `input` stands for */
     output_part part;
+    struct parts_run *parts;    /* if it has several outputs */
+    struct match_jobs *matches; /* if its key has those; see matches.c */
+    struct file_job *host;      /* if it is one of them */
     sort_plan plan;
     uint64_t plan_digest; /* under an older spec, whether its identity says `corrected` */
+    sort_task task;
     sort_schedule schedule;
     memory_fit fit;
 
     partial partial;
     pool step_files;           /* holds the files of finished steps open */
     const char *checked_steps; /* the steps' folder, if they run only for a check */
+    held_arrays held;          /* the results of the others */
+    uint64_t held_bytes;       /* that these have taken out of resources.memory */
+    size_t steps_done;
     uint64_t step_units;
     output_build build;
     resume_state resume;
     bool is_intermediate; /* a later attempt at a larger job may take its finished output over */
 
     file_result result;
-    bool deferred; /* it proved too large for one thread, and is left to all ranks */
+    size_t said_warnings; /* the first of the plan's */
+    bool deferred;        /* it proved too large for one thread, and is left to all ranks */
 } file_job;
+
+typedef struct match_jobs {
+    file_job *jobs;
+    merged_plans plans; /* theirs, in the same order */
+} match_jobs;
 
 /* Whether only its owner may read the input, and so the output. */
 static inline bool job_is_private(const file_job *job) {
@@ -69,6 +85,7 @@ static inline bool job_keeps_journal(const file_job *job) {
 file_job job_for_thread(process_state *process, size_t number, const char *output_path,
                         thread_buffers *buffers, folder_hold *place, uint64_t memory);
 schedule_request job_request(const file_job *job);
+survey_crew job_crew(const file_job *job);
 /* How to check the job's output, or its input if it has none. */
 verification job_verification(file_job *job);
 
@@ -89,7 +106,7 @@ status job_finish(file_job *job, status outcome);
 
 /* The kinds of job. Give each one's status to job_finish. */
 status job_sort(file_job *job);
-/* --concat with an output for each input. */
+/* --split, or --concat with an output for each input. */
 status job_sort_parts(file_job *job);
 status job_generate(file_job *job, const generate_spec *generate);
 /* Checks the job's input, which is a sorted file. */
@@ -103,6 +120,10 @@ status job_verify_joined(file_job *job, const verify_request *request, const tex
 /* The two halves of job_sort. The second is not for a job that the first has skipped or deferred. */
 status job_plan_sort(file_job *job);
 status job_produce(file_job *job);
+/* Not collective: opens the job's input, and begins its plan. */
+status job_describe_input(file_job *job);
+/* Keeps the partial folder for --resume, or empties it. Passes the outcome on. */
+status job_leave_folder(file_job *job, status outcome);
 
 /* Not collective: opens the files as one input, and begins its plan. */
 status job_describe_joined(file_job *job, const sort_spec *spec, bool one_output, const text_list *paths);
@@ -115,20 +136,33 @@ status job_warn_of_left_out(const verification *check);
 /* Not collective: names the key of a result that is checked without its input. Quantiles take the place of
  * the whole dataset that held their key, unless --to-soa split it. Ranks without their keys are refused. */
 status job_find_result_key(input *file, sort_spec *spec);
-/* Checks the outputs, one for each of the job's joined inputs. */
+/* Checks the outputs, one for each of the plan's cuts. */
 status job_check_parts(const file_job *job, const verification *check, const text_list *paths);
-/* Surveys the offsets, if any, and completes a plan that plan_describe began: the job's own, or another. */
+/* Surveys the offsets, if any, and completes a plan that plan_describe began: the job's own, or another. If
+ * the groups lie apart, the first runs a step, or defers a job of one thread. The second then only names the
+ * targets, whose shapes mean nothing. */
 status job_complete_plan(file_job *job);
 status job_complete_other_plan(const file_job *job, sort_plan *plan);
+/* Sets the survey of a plan with uneven rows. */
+status job_survey_rows(const file_job *job, sort_plan *plan);
+/* Runs the step that brings the groups together, and surveys its result. A dry run does neither, and so has a
+ * row for each stretch of equal values. */
+status job_sort_groups(file_job *job);
+/* Comes before the check of a sorted file. Its ranks are in the input's order, but are checked by groups. */
+status job_sort_written_ranking(file_job *job, const char *path);
 /* Refuses an output that must not be replaced. Sets result.skipped if --resume finds it finished. */
 status job_check_output(file_job *job);
 /* The same for an input that --in-place has already sorted. */
 status job_check_in_place(file_job *job);
+/* What each rank may keep on its GPU, or 0 if that would not pay for this many bytes on each. */
+uint64_t job_gpu_budget(const file_job *job, uint64_t bytes);
 /* Sets resources.gpu_memory, if the job's data has to wait somewhere and the GPU would pay. */
 status job_claim_gpu(file_job *job);
 status job_print_plan(file_job *job);
-/* Takes the partial folder and runs the plan's steps there, if it has any. */
+/* Takes the partial folder and runs the plan's steps there, if it has any that have not run. */
 status job_run_steps(file_job *job);
+/* Closes or frees their results, and passes the outcome on. */
+status job_release_steps(file_job *job, status outcome);
 /* Not collective: whether the partial folder has steps of this very job. */
 status job_has_steps(file_job *job, bool *found);
 /* For a job that can do with steps or without: one that resumes does as the stopped run did. */
@@ -145,7 +179,29 @@ status job_execute(file_job *job);
 status job_check_shards(file_job *job);
 /* Not collective. STATUS_BAD_INPUT if an input has changed since it was described. */
 status job_check_inputs(const file_job *job);
+/* For the root rank. */
+status job_describe_commit(file_job *job, commit *how);
 /* Gives the output its name. */
 status job_commit(file_job *job);
+
+/* For a --key with `*`. */
+
+/* Not collective. Gives a spec for each match in these files, or a count of 0 if the key is no pattern. */
+status matches_in_files(pool *owner, const sort_spec *spec, const text_list *paths, bool are_results,
+                        sort_spec **specs, size_t *count);
+/* Not collective. Sets job->matches to jobs for those, or to NULL. */
+status job_find_matches(file_job *job, const sort_spec *spec, const text_list *paths, bool are_results);
+/* The same for one output of --concat, whose matches are those that its input has. */
+status job_find_part_matches(file_job *job);
+/* Calls a function for each of the job's matches, or if it has none for the job. */
+status job_each_sort(file_job *job, status (*run)(file_job *));
+/* Not collective. Once the matches are described, the host takes its input and begins its plan from them. */
+status job_join_matches(file_job *job, const sort_spec *spec);
+
+/* These stand for job_complete_plan and job_run_steps. */
+status matches_complete_plans(file_job *job);
+status matches_run_steps(file_job *job);
+/* For job_verify_joined, or without `against` for job_verify. */
+status job_verify_matches(file_job *job, const verify_request *request, const text_list *against);
 
 #endif

@@ -17,13 +17,24 @@ status file_has_mark(const char *path, file_mark mark, bool *has) {
     return STATUS_OK;
 }
 
+status manifest_set_outputs(manifest *record, text_list outputs) {
+    record->outputs = outputs;
+    TRY_ALLOC(record->entries = pool_alloc(record->owner, outputs.count, sizeof *record->entries));
+    return STATUS_OK;
+}
+
 status manifest_create(pool *owner, const process_state *process, manifest *record) {
+    const bool is_split = process->spec->split;
     *record = (manifest){.owner = owner, .process = process};
-    const char *name = pool_format(owner, "%s.concat", process->outputs.items[0]);
+    const char *name = pool_format(owner, "%s.%s", process->outputs.items[0], is_split ? "names" : "concat");
     TRY_ALLOC(name);
     TRY(partial_name(owner, name, &record->hold, &record->folder));
-    TRY_ALLOC(record->sorted = pool_format(owner, "%s/sorted.h5", record->folder.spill));
-    TRY_ALLOC(record->entries = pool_alloc(owner, process->outputs.count, sizeof *record->entries));
+    return manifest_set_outputs(record, is_split ? (text_list){0} : process->outputs);
+}
+
+status manifest_check_no_renames(const manifest *record) {
+    for (size_t i = 0; i < record->outputs.count; i++)
+        TRY(path_check_no_renames(record->outputs.items[i]));
     return STATUS_OK;
 }
 
@@ -32,10 +43,11 @@ static int format_of(const manifest *record) {
 }
 
 /* The outputs go by their last names, so that the command may be run again from another folder. */
-static json_t *describe_command(const process_state *process) {
+static json_t *describe_command(const manifest *record) {
+    const process_state *process = record->process;
     json_t *outputs = json_array();
-    for (size_t i = 0; i < process->outputs.count; i++)
-        json_array_append_new(outputs, json_name(path_name(process->outputs.items[i])));
+    for (size_t i = 0; i < record->outputs.count; i++)
+        json_array_append_new(outputs, json_name(path_name(record->outputs.items[i])));
     return json_pack("{so sb so}", "options", spec_to_json(process->spec), "in_place",
                      process->settings->in_place, "outputs", outputs);
 }
@@ -44,8 +56,8 @@ static json_t *describe_command(const process_state *process) {
 
 static json_t *entry_to_json(const manifest_entry *entry) {
     json_t *replaced = json_array();
-    for (size_t i = 0; i < entry->how.replaced_run_count; i++)
-        json_array_append_new(replaced, json_hex(entry->how.replaced_runs[i]));
+    for (size_t i = 0; i < entry->how.replaced_set_count; i++)
+        json_array_append_new(replaced, json_hex(entry->how.replaced_sets[i]));
     return json_pack(ENTRY_FORMAT, "state", (int)entry->state, "input", (json_int_t)entry->input.size,
                      (json_int_t)entry->input.modified, "output", (json_int_t)entry->output.size,
                      (json_int_t)entry->output.modified, "private", entry->how.private, "shards",
@@ -67,11 +79,11 @@ static status entry_from_json(pool *owner, json_t *stored, manifest_entry *entry
                               json_read_hex(run),
                               {.private = private,
                                .shard_count = (uint64_t)shards,
-                               .replaced_run_count = json_array_size(replaced)},
+                               .replaced_set_count = json_array_size(replaced)},
                               json_read_hex(checksum)};
-    TRY_ALLOC(entry->how.replaced_runs = pool_alloc(owner, json_array_size(replaced), sizeof(uint64_t)));
+    TRY_ALLOC(entry->how.replaced_sets = pool_alloc(owner, json_array_size(replaced), sizeof(uint64_t)));
     for (size_t i = 0; i < json_array_size(replaced); i++)
-        entry->how.replaced_runs[i] = json_read_hex(json_array_get(replaced, i));
+        entry->how.replaced_sets[i] = json_read_hex(json_array_get(replaced, i));
     return STATUS_OK;
 }
 
@@ -79,11 +91,11 @@ status manifest_store(const manifest *record) {
     SCOPED_POOL(scope);
     const process_state *process = record->process;
     json_t *entries = json_array();
-    for (size_t i = 0; i < process->outputs.count; i++)
+    for (size_t i = 0; i < record->outputs.count; i++)
         json_array_append_new(entries, entry_to_json(&record->entries[i]));
     json_auto_t *stored =
         json_pack("{si so so sb sb so}", "manifest_format", format_of(record), "command",
-                  describe_command(process), "inputs", json_hex(record->inputs_digest), "renaming",
+                  describe_command(record), "inputs", json_hex(record->inputs_digest), "renaming",
                   record->renaming, "replaces", record->replaces, "parts", entries);
     const char *text;
     TRY(json_add_checksum(stored));
@@ -91,11 +103,24 @@ status manifest_store(const manifest *record) {
     return partial_write_plan(&record->folder, text, !process->settings->no_sync);
 }
 
-status manifest_load(manifest *record, bool *found) {
+/* Its groups, and so its outputs, are known only once the inputs are read. */
+static status recall_outputs(manifest *record, const json_t *stored) {
+    const json_t *names = json_object_get(json_object_get(stored, "command"), "outputs");
+    const char *beside = record->folder.output;
+    text_list outputs = {0};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        TRY(text_list_add(record->owner, &outputs,
+                          pool_format(record->owner, "%.*s%s", (int)(path_name(beside) - beside), beside,
+                                      name ? path_name(name) : "")));
+    }
+    return manifest_set_outputs(record, outputs);
+}
+
+status manifest_load(manifest *record) {
     SCOPED_POOL(scope);
     const char *text;
     TRY(partial_read_plan(&scope, &record->folder, &text));
-    *found = text != NULL;
     if (!text)
         return STATUS_OK;
     json_auto_t *stored = json_loads(text, 0, NULL);
@@ -107,11 +132,13 @@ status manifest_load(manifest *record, bool *found) {
     record->renaming &= intact;
     if (!intact)
         return fail(STATUS_BAD_INPUT, "its plan.json is damaged");
-    json_auto_t *command = describe_command(record->process);
+    if (record->process->spec->split)
+        TRY(recall_outputs(record, stored));
+    json_auto_t *command = describe_command(record);
     if (!json_equal(command, json_object_get(stored, "command")) ||
         json_integer_value(json_object_get(stored, "manifest_format")) != format_of(record))
         return fail(STATUS_BAD_INPUT, "it is from a run with other files or options");
-    for (size_t i = 0; i < record->process->outputs.count; i++)
+    for (size_t i = 0; i < record->outputs.count; i++)
         TRY(entry_from_json(record->owner, json_array_get(json_object_get(stored, "parts"), i),
                             &record->entries[i]));
     record->inputs_digest = json_read_hex(json_object_get(stored, "inputs"));
@@ -129,7 +156,7 @@ typedef struct part_folder {
 
 /* The output must still be the one that was finished, and the rename must lose nothing. */
 static status check_part(const manifest *record, part_folder *part) {
-    const run_settings *settings = record->process->settings;
+    const job_settings *settings = record->process->settings;
     const partial *work = &part->work;
     struct stat named;
     bool same;
@@ -162,7 +189,7 @@ static status protect_part(const manifest *record, part_folder *part) {
 }
 
 static status rename_part(const manifest *record, part_folder *part) {
-    const run_settings *settings = record->process->settings;
+    const job_settings *settings = record->process->settings;
     commit how = part->entry->how;
     how.replace = record->replaces || settings->force;
     how.sync = !settings->no_sync;
@@ -178,8 +205,8 @@ static status rename_part(const manifest *record, part_folder *part) {
 /* Only once all have their names, since until then the folder is what keeps other runs from each. */
 static status release_part(const manifest *record, part_folder *part) {
     (void)record;
-    bool has_folder;
-    TRY(path_exists(part->work.folder, &has_folder));
+    bool has_folder; /* one that is settled may have got its name in an earlier attempt */
+    TRY(path_exists(part->entry->state == PART_WHOLE ? part->work.folder : part->work.renaming, &has_folder));
     if (!has_folder)
         return STATUS_OK;
     TRY(partial_take(&part->work, part->entry->how.private));
@@ -190,17 +217,18 @@ static status release_part(const manifest *record, part_folder *part) {
 typedef status (*part_action)(const manifest *record, part_folder *part);
 
 static status visit_part(const manifest *record, size_t number, part_action action, part_folder *part) {
-    TRY(partial_name(&part->scope, record->process->outputs.items[number], &part->hold, &part->work));
+    TRY(partial_name(&part->scope, record->outputs.items[number], &part->hold, &part->work));
     part->work.finishes_renames = record->renaming;
     TRY(path_exists(part->work.unfinished, &part->waits));
     return action(record, part);
 }
 
 static status for_whole_parts(const manifest *record, part_action action) {
-    for (size_t i = 0; i < record->process->outputs.count; i++) {
+    for (size_t i = 0; i < record->outputs.count; i++) {
         part_folder part = {.entry = &record->entries[i]};
-        const status outcome =
-            part.entry->state == PART_WHOLE ? visit_part(record, i, action, &part) : STATUS_OK;
+        const status outcome = part.entry->state == PART_WHOLE || action == release_part
+                                   ? visit_part(record, i, action, &part)
+                                   : STATUS_OK;
         pool_free(&part.scope);
         folder_hold_release(&part.hold);
         TRY(outcome);
@@ -208,31 +236,20 @@ static status for_whole_parts(const manifest *record, part_action action) {
     return STATUS_OK;
 }
 
-static status release_if_named(const manifest *record, part_folder *part) {
-    return part->waits ? STATUS_OK : release_part(record, part);
-}
-
-status manifest_cancel_renames(manifest *record) {
-    TRY(for_whole_parts(record, release_if_named));
-    for (size_t i = 0; i < record->process->outputs.count; i++) {
-        SCOPED_POOL(scope);
-        partial work;
-        TRY(partial_name(&scope, record->process->outputs.items[i], NULL, &work));
-        TRY(partial_check_claim(&record->folder));
-        if (record->entries[i].state != PART_SETTLED)
-            TRY(path_remove(work.renaming));
-    }
-    record->renaming = false;
-    return manifest_store(record);
-}
-
-status manifest_rename_outputs(manifest *record) {
-    TRY(for_whole_parts(record, check_part));
-    if (!record->renaming) {
-        record->renaming = true;
-        TRY(manifest_store(record));
-    }
+static status rename_all(const manifest *record) {
     TRY(for_whole_parts(record, protect_part));
     TRY(for_whole_parts(record, rename_part));
     return for_whole_parts(record, release_part);
+}
+
+status manifest_begin_renames(manifest *record) {
+    TRY(for_whole_parts(record, check_part));
+    record->renaming = true;
+    TRY(manifest_store(record));
+    return rename_all(record);
+}
+
+status manifest_finish_renames(const manifest *record) {
+    TRY(for_whole_parts(record, check_part));
+    return rename_all(record);
 }

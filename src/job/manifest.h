@@ -1,5 +1,5 @@
-/* The record of a --concat job with an output for each input: which outputs are whole, and whether they are
- * being renamed. Only the root rank uses it. docs/formats.md describes the file. */
+/* The record of a job whose several outputs are whole, and are getting their names. Only the root rank uses
+ * it. docs/internals/stored-formats.md describes the file. */
 #ifndef JOB_MANIFEST_H
 #define JOB_MANIFEST_H
 
@@ -12,9 +12,9 @@ typedef struct file_mark {
 } file_mark;
 
 typedef enum part_state {
-    PART_UNFINISHED,
-    PART_WHOLE,  /* in its partial folder, or renamed since */
-    PART_SETTLED /* needs no renaming: an earlier run finished it, or --in-place leaves it alone */
+    PART_UNFINISHED, /* only release 1.1 stored this */
+    PART_WHOLE,      /* in its partial folder, or renamed since */
+    PART_SETTLED     /* needs no renaming: an earlier run finished it, or --in-place leaves it alone */
 } part_state;
 
 typedef struct manifest_entry {
@@ -22,7 +22,7 @@ typedef struct manifest_entry {
     file_mark input, output;
     uint64_t run;      /* which names its shards */
     commit how;        /* only `private` and what concerns shards are stored */
-    uint64_t checksum; /* of the whole output and its shards */
+    uint64_t checksum; /* of the whole output and its shards, or 0 */
 } manifest_entry;
 
 typedef struct manifest {
@@ -30,11 +30,11 @@ typedef struct manifest {
     const process_state *process;
     partial folder; /* its plan is the manifest's file */
     folder_hold hold;
-    const char *sorted; /* the file with all the sorted data, which the outputs are copied from */
+    text_list outputs; /* under --split, none until it is planned or loaded */
 
     uint64_t inputs_digest;
     bool renaming, replaces;
-    manifest_entry *entries; /* one for each input */
+    manifest_entry *entries; /* one for each output */
 } manifest;
 
 file_mark file_mark_of(const struct stat *facts);
@@ -42,14 +42,16 @@ status file_has_mark(const char *path, file_mark mark, bool *has);
 
 /* Names the folder, and makes a manifest in which nothing is done. */
 status manifest_create(pool *owner, const process_state *process, manifest *record);
+status manifest_set_outputs(manifest *record, text_list outputs);
 /* Reads what an earlier run stored, if anything. STATUS_BAD_INPUT if that is damaged or another command's;
  * `renaming` is then still set if it could be read. */
-status manifest_load(manifest *record, bool *found);
+status manifest_load(manifest *record);
 status manifest_store(const manifest *record);
+/* Refuses outputs whose folders say that they have renames to finish. */
+status manifest_check_no_renames(const manifest *record);
 
-/* Gives every whole output its name, or continues to. The caller holds the folder. */
-status manifest_rename_outputs(manifest *record);
-/* Gives up the renames that are left, so that outputs can be built again. Not for --in-place. */
-status manifest_cancel_renames(manifest *record);
+/* Give every whole output its name, or continue to. The caller holds the folder. */
+status manifest_begin_renames(manifest *record);
+status manifest_finish_renames(const manifest *record);
 
 #endif

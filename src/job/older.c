@@ -1,6 +1,9 @@
 #include "job/older.h"
 
-#include "plan/neighbours.h"
+#include "plan/keys/computed.h"
+#include "plan/moves/neighbours.h"
+#include "plan/rows/offsets.h"
+#include "plan/rows/row_scan.h"
 
 static bool is_root_path(const char *path) {
     return path[strspn(path, "/")] == '\0';
@@ -16,6 +19,21 @@ static status upgrade(pool *owner, sort_spec *spec, bool drops_root) {
     return text_list_add(owner, &spec->leave, "/");
 }
 
+/* The user may have turned an old command's --group-by PATH into stretch(PATH), which gives the same rows. */
+static status unwrap_stretches(pool *owner, sort_spec *spec) {
+    static const char call[] = "stretch(";
+    text_list paths = {0};
+    for (size_t g = 0; g < spec->group_by.count; g++) {
+        const char *given = spec->group_by.items[g];
+        if (!name_starts_with(given, call) || !name_ends_with(given, ")"))
+            return STATUS_OK;
+        given += strlen(call);
+        TRY(text_list_add(owner, &paths, pool_format(owner, "%.*s", (int)strlen(given) - 1, given)));
+    }
+    spec->group_by = paths;
+    return STATUS_OK;
+}
+
 status older_upgrade_spec(pool *owner, sort_spec *spec) {
     return upgrade(owner, spec, false);
 }
@@ -24,7 +42,10 @@ status older_candidate(pool *owner, const sort_spec *spec, int number, const sor
     sort_spec *made = pool_alloc(owner, 1, sizeof *made);
     TRY_ALLOC(*candidate = made);
     *made = *spec;
-    return spec->older ? STATUS_OK : upgrade(owner, made, number > 0);
+    if (spec->older)
+        return STATUS_OK;
+    TRY(unwrap_stretches(owner, made));
+    return upgrade(owner, made, number > 0);
 }
 
 int older_match_options(const sort_spec *spec, const json_t *options) {
@@ -83,9 +104,30 @@ static bool first_release_differs(const sort_plan *plan) {
     return differs;
 }
 
+static status skip_row(void *context, uint64_t end) {
+    (void)context, (void)end;
+    return STATUS_OK;
+}
+
+/* Release 1.1 left groups apart, and wrote their labels only in some cases. */
+static bool groups_differ(const sort_plan *plan) {
+    if (!plan->uneven || plan->group_by_count == 0 || plan->spec.older)
+        return false;
+    if (plan->spec.quantiles.count || computed_of(&plan->group_by->value.data))
+        return plan->spec.quantiles.count;
+    SCOPED_OFFSETS_READER(reader);
+    row_scan scan = {.end_row = UINT64_MAX,
+                     .end_element = plan->shape.count[0],
+                     .take = skip_row,
+                     .chunks = &reader.chunks,
+                     .stops_if_unordered = true};
+    return scan_groups(plan, &scan) != STATUS_OK || scan.unordered;
+}
+
 bool older_same_result(const file_job *job, const json_t *stamp) {
     const sort_plan *plan = &job->plan;
-    return !plan->moves_unnamed && !(is_from_first_release(stamp) && first_release_differs(plan));
+    return !plan->moves_unnamed && !groups_differ(plan) &&
+           !(is_from_first_release(stamp) && first_release_differs(plan));
 }
 
 status older_check_plan(const file_job *job, const json_t *stored) {

@@ -77,8 +77,8 @@ static status adopt(file_job *job, adoption *chosen) {
 
 status older_adopt_run(file_job *job, status (*describe)(file_job *job)) {
     adoption chosen = {0};
-    /* The jobs within a --concat go by its manifest. */
-    if (!job->settings->resume || ((job->part.inputs || job->is_intermediate) && !job->spec->older))
+    /* A job with several outputs goes by its manifest. */
+    if (!job->settings->resume || job->part.whole || job->parts)
         return STATUS_OK;
     ON_ROOT(job->resources.ranks, find_run(job, describe, &chosen));
     return adopt(job, &chosen);
@@ -100,4 +100,14 @@ status older_adopt_manifest(file_job *job, const partial *folder) {
     if (job->settings->resume)
         ON_ROOT(job->resources.ranks, find_manifest(job, folder, &chosen));
     return adopt(job, &chosen);
+}
+
+status older_drop_sorted(const file_job *job, const partial *folder) {
+    bool has_sorted;
+    if (!job->spec->older)
+        return partial_clear(folder);
+    TRY(path_exists(folder->spill, &has_sorted));
+    if (has_sorted)
+        remark("an earlier release began this run, and its sorting starts over");
+    return partial_remove_spill(folder);
 }

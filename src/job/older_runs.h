@@ -9,5 +9,8 @@
 status older_adopt_run(file_job *job, status (*describe)(file_job *job));
 /* The same for --concat with an output for each input, by the manifest in this folder. */
 status older_adopt_manifest(file_job *job, const partial *folder);
+/* For the root rank, if that manifest has no renames. Release 1.1 sorted into one file beside it, of which
+ * today's job has no use. An adopted manifest stays, so that the next attempt adopts it too. */
+status older_drop_sorted(const file_job *job, const partial *folder);
 
 #endif

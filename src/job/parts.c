@@ -1,4 +1,5 @@
-/* The steps of a --concat job with an output for each input, and its work folder. */
+/* The life of a job with several outputs, around its passes: the renames that a stopped run left, the check
+ * and the commit. */
 #include "job/parts.h"
 
 #include "base/printable.h"
@@ -7,74 +8,24 @@
 #include "job/same_files.h"
 #include "runtime/nodes.h"
 #include "store/shards.h"
-#include "store/spill.h"
 #include "verify/verify.h"
-
-/* The passes of all parts count as one. */
-static status add_passes(pool *owner, pass_totals *total, const pass_totals *added) {
-    total->units += added->units;
-    total->waited_in = added->waited_in > total->waited_in ? added->waited_in : total->waited_in;
-    total->spilled_bytes += added->spilled_bytes;
-    total->exchanged_bytes += added->exchanged_bytes;
-    for (const pass_time *time = added->times; time && time < added->times + added->time_count; time++) {
-        if (total->time_count > 0 && strcmp(total->times[total->time_count - 1].name, time->name) == 0) {
-            total->times[total->time_count - 1].seconds += time->seconds;
-            continue;
-        }
-        TRY(POOL_EXTEND(owner, total->times, total->time_count));
-        total->times[total->time_count++] = *time;
-    }
-    return STATUS_OK;
-}
-
-status parts_end_job(parts_run *run, file_job *job, status outcome) {
-    file_result *total = &run->whole->result;
-    if (job->part.inputs)
-        concat_blame(job->input_path, outcome);
-    total->units += job->schedule.unit_count + job->step_units;
-    total->resumed_units += job->result.resumed_units;
-    total->route = job->schedule.route ? job->schedule.route->name : total->route;
-    if (outcome == STATUS_OK)
-        outcome =
-            ranks_agree(run->ranks, add_passes(&run->whole->owner, &total->passes, &job->result.passes));
-    pool_free(&job->owner);
-    folder_hold_release(job->place);
-    resources_free_buffers(&job->resources);
-    return outcome;
-}
-
-file_job parts_job(const parts_run *run, size_t number) {
-    const concat_inputs *inputs = &run->whole->joined;
-    file_job job =
-        job_for_world(run->whole->process, inputs->paths.items[number], run->outputs->items[number]);
-    job.part = (output_part){.inputs = inputs,
-                             .number = number,
-                             .private = inputs->parts[number].has_key && job_is_private(run->whole)};
-    return job;
-}
 
 static status take_folder(manifest *record) {
     return partial_is_held(&record->folder) ? STATUS_OK : partial_take(&record->folder, true);
 }
 
-static status check_no_renames(const parts_run *run) {
-    for (size_t i = 0; i < run->outputs->count; i++)
-        TRY(path_check_no_renames(run->outputs->items[i]));
-    return STATUS_OK;
-}
-
 /* This comes before the inputs are read, since some of them may already have been replaced. */
 static status find_pending_renames(parts_run *run) {
-    const run_settings *settings = run->whole->settings;
+    const job_settings *settings = run->whole->settings;
     manifest *record = &run->record;
     const char *folder = record->folder.folder;
     bool exists;
     TRY(path_exists(folder, &exists));
     if (!exists)
-        return check_no_renames(run);
+        return manifest_check_no_renames(record);
     if (!settings->dry_run)
         TRY(take_folder(record));
-    const status loaded = manifest_load(record, &run->resumed);
+    const status loaded = manifest_load(record);
     if (loaded == STATUS_FAILED)
         return loaded;
     if (record->renaming && loaded != STATUS_OK)
@@ -86,211 +37,229 @@ static status find_pending_renames(parts_run *run) {
                     "an earlier run was stopped while it gave its outputs their names, as %s records; add "
                     "--resume to finish that",
                     folder);
-    if (!record->renaming) /* the outputs' folders know of renames even if the manifest is damaged */
-        TRY(check_no_renames(run));
+    if (record->renaming)
+        return STATUS_OK;
+    TRY(manifest_check_no_renames(record)); /* the outputs' folders know of renames even if this is damaged */
     if (loaded != STATUS_OK && settings->resume && !settings->force)
         return fail(loaded, "cannot resume from %s: %s; add --force to start afresh", folder,
                     status_message());
-    run->resumed &= loaded == STATUS_OK && settings->resume;
-    return STATUS_OK;
+    return settings->dry_run ? STATUS_OK : older_drop_sorted(run->whole, &record->folder);
 }
 
-static status create_spill(const parts_run *run) {
-    uint64_t name;
-    TRY(path_draw_name(&name));
-    return spill_create(run->record.folder.spill, run->whole->settings->scratch, name);
-}
-
-static status begin_record(parts_run *run) {
-    const file_job *whole = run->whole;
-    const run_settings *settings = whole->settings;
-    manifest *record = &run->record;
-    const uint64_t digest = whole->joined.digest;
-    TRY(take_folder(record));
-    if (run->resumed && record->inputs_digest != digest && (!settings->force || whole->spec->older))
-        return fail(STATUS_BAD_INPUT, "cannot resume from %s: an input has changed since; %s to start afresh",
-                    record->folder.folder, whole->spec->older ? "drop --resume" : "add --force");
-    run->resumed &= record->inputs_digest == digest;
-    record->inputs_digest = digest;
-    record->replaces = settings->force || settings->in_place;
-    for (size_t i = 0; i < run->outputs->count; i++) {
-        SCOPED_POOL(scope);
-        manifest_entry *entry = &record->entries[i];
-        partial work;
-        TRY(partial_name(&scope, run->outputs->items[i], NULL, &work));
-        bool finished = run->resumed && entry->state == PART_WHOLE;
-        if (finished)
-            TRY(file_has_mark(work.unfinished, entry->output, &finished));
-        entry->state = run->settled[i] ? PART_SETTLED : finished ? PART_WHOLE : PART_UNFINISHED;
-    }
-    if (!run->resumed)
-        TRY(partial_clear(&record->folder));
-    TRY(create_spill(run));
-    return manifest_store(record);
-}
-
-/* An output that has its name, or is missing, is not read. */
-static status check_waiting_output(parts_run *run, size_t number, bool *damaged) {
+static status check_waiting_output(parts_run *run, size_t number, bool *proven) {
     SCOPED_POOL(scope);
     const manifest_entry *entry = &run->record.entries[number];
-    const uint64_t sharded_run = entry->how.shard_count ? entry->run : 0;
+    const uint64_t shard_set = entry->how.shard_count ? entry->run : 0;
     partial work;
     uint64_t found;
-    TOGETHER(run->ranks, partial_name(&scope, run->outputs->items[number], NULL, &work));
-    TRY(checksum_unfinished(&run->whole->resources, &work, sharded_run, &found));
-    *damaged = found != 0 && found != entry->checksum;
-    if (*damaged && run->record.renaming && run->whole->settings->in_place)
+    TOGETHER(run->ranks, partial_name(&scope, run->record.outputs.items[number], NULL, &work));
+    TRY(checksum_unfinished(&run->whole->resources, &work, shard_set, &found));
+    if (found == 0 || found == entry->checksum) /* 0 if it has its name, or is missing */
+        return STATUS_OK;
+    *proven = false;
+    if (run->whole->settings->in_place)
         return fail(STATUS_BAD_INPUT,
                     "the finished output in %s has changed, and cannot be made again, since the inputs are "
                     "being replaced; put it back",
                     work.folder);
-    if (*damaged && sharded_run) /* those that a commit had already moved */
-        ON_ROOT(run->ranks, shards_remove(work.final_shards, sharded_run));
+    if (shard_set) /* those that a commit had already moved */
+        ON_ROOT(run->ranks, shards_remove(work.final_shards, shard_set));
     return STATUS_OK;
 }
 
-/* Of the outputs that an earlier attempt left whole, those that have changed since become unfinished. */
-static status check_waiting_outputs(parts_run *run) {
+static status find_unchecked(const manifest *record, bool *proven) {
+    for (size_t i = 0; *proven && i < record->outputs.count; i++) {
+        SCOPED_POOL(scope);
+        partial work;
+        bool waits = false;
+        TRY(partial_name(&scope, record->outputs.items[i], NULL, &work));
+        if (record->entries[i].state == PART_WHOLE && record->entries[i].checksum == 0)
+            TRY(path_exists(work.unfinished, &waits));
+        *proven = !waits;
+    }
+    return STATUS_OK;
+}
+
+/* Whether the outputs that wait for their names are known to be as they were. If they are not, their inputs
+ * are still there, and the job is resumed as any other: by its journal. */
+static status check_waiting_outputs(parts_run *run, bool *proven) {
     manifest *record = &run->record;
-    bool any_damaged = false;
-    ranks_broadcast(run->ranks, &run->resumed, sizeof run->resumed);
-    if (!run->resumed)
+    *proven = true;
+    ON_ROOT(run->ranks, find_unchecked(record, proven));
+    ranks_broadcast(run->ranks, proven, sizeof *proven);
+    if (!*proven || run->whole->spec->split || run->whole->settings->dry_run)
         return STATUS_OK;
-    ranks_broadcast(run->ranks, record->entries, run->outputs->count * sizeof *record->entries);
-    for (size_t i = 0; i < run->outputs->count; i++) {
-        bool damaged = false;
+    ranks_broadcast(run->ranks, record->entries, record->outputs.count * sizeof *record->entries);
+    for (size_t i = 0; i < record->outputs.count; i++)
         if (record->entries[i].state == PART_WHOLE)
-            TRY(check_waiting_output(run, i, &damaged));
-        if (damaged)
-            record->entries[i].state = PART_UNFINISHED;
-        any_damaged |= damaged;
-    }
-    if (any_damaged && record->renaming) {
-        ON_ROOT(run->ranks, manifest_cancel_renames(record));
-        record->renaming = false;
-    }
+            TRY(check_waiting_output(run, i, proven));
     return STATUS_OK;
 }
 
 static status list_results(const parts_run *run, pool *scope, text_list *paths) {
-    for (size_t i = 0; i < run->outputs->count; i++) {
+    for (size_t i = 0; i < run->record.outputs.count; i++) {
+        SCOPED_POOL(names);
         partial work;
-        TRY(partial_name(scope, run->outputs->items[i], NULL, &work));
-        TRY(text_list_add(scope, paths, run->settled[i] ? work.output : work.unfinished));
+        TRY(partial_name(&names, run->record.outputs.items[i], NULL, &work));
+        TRY(text_list_add(scope, paths,
+                          pool_format(scope, "%s", run->settled[i] ? work.output : work.unfinished)));
     }
     return STATUS_OK;
 }
 
-static status verify_parts(parts_run *run, const verification *check) {
+status parts_verify(parts_run *run, const file_job *job, const verification *check) {
     SCOPED_POOL(scope);
     text_list paths = {0};
     TOGETHER(run->ranks, list_results(run, &scope, &paths));
     TRY(check_same_files(&run->whole->resources, &paths)); /* which waits until all nodes know their times */
-    ON_ROOT(run->ranks, create_spill(run)); /* what a kill leaves there goes with the next attempt */
-    status outcome = job_begin_checked_steps(run->whole, run->record.folder.spill);
-    if (outcome == STATUS_OK)
-        outcome = job_check_parts(run->whole, check, &paths);
-    outcome = job_end_checked_steps(run->whole, outcome);
-    if (outcome != STATUS_WRONG_RESULT)
-        return outcome;
-    return fail(outcome, "the outputs failed their check and were discarded: %s", status_message());
+    return job_check_parts(job, check, &paths);
 }
 
-static status build_and_rename(parts_run *run) {
-    file_job *whole = run->whole;
-    const verification check = job_verification(whole);
-    if (whole->settings->verify)
-        TRY(verify_prepare(&check));
-    TRY(parts_build(run));
-    ON_ROOT(run->ranks, partial_remove_spill(&run->record.folder));
-    if (whole->settings->verify)
-        TRY(verify_parts(run, &check));
-    ON_ROOT(run->ranks, job_check_inputs(whole));
-    ON_ROOT(run->ranks, manifest_rename_outputs(&run->record));
+static status note_whole(parts_run *run, file_job *part, uint64_t checksum) {
+    const part_file *file = &run->sink.files[part->part.number];
+    manifest_entry entry = {PART_WHOLE, .run = run->whole->build.identity, .checksum = checksum};
+    commit how;
+    struct stat facts;
+    if (!part->spec->split)
+        TRY(input_open(&part->owner, part->input_path, &part->input));
+    part->part.is_sharded = file->is_sharded;
+    TRY(parts_take_folder(run, part));
+    TRY(part_file_check(file));
+    TRY(job_describe_commit(part, &how));
+    TRY(partial_prepare_commit(&part->partial, &how));
+    TRY(path_stat(part->partial.unfinished, &facts));
+    entry.input = file_mark_of(&part->input.facts);
+    entry.output = file_mark_of(&facts);
+    entry.how = how;
+    entry.how.in_place = NULL;
+    TRY_ALLOC(entry.how.replaced_sets =
+                  pool_alloc(&run->whole->owner, how.replaced_set_count, sizeof(uint64_t)));
+    for (size_t i = 0; i < how.replaced_set_count; i++)
+        entry.how.replaced_sets[i] = how.replaced_sets[i];
+    run->record.entries[part->part.number] = entry;
     return STATUS_OK;
 }
 
-/* The root rank's last step, once this run has stored a manifest or taken over its renames. */
-static void end_record(parts_run *run, status outcome) {
-    manifest *record = &run->record;
-    const bool keep =
-        outcome != STATUS_OK && (record->renaming || outcome == STATUS_STOPPED || outcome == STATUS_FAILED);
-    if (keep) {
-        KEEPING_MESSAGE;
-        manifest_store(record);
-    } else {
-        for (size_t i = 0; outcome != STATUS_OK && i < run->outputs->count; i++)
-            partial_discard(run->outputs->items[i]);
-    }
-    if (keep && outcome != STATUS_STOPPED)
-        status_set_message("%s; %s", status_message(),
-                           record->renaming
-                               ? "not all outputs have their names, and --resume gives the rest theirs"
-                               : "the finished work is kept for --resume");
-    partial_finish(&record->folder, keep);
+/* Once inputs are being replaced the journal is of no use, so only then is an output read for a checksum. */
+static status finish_part(parts_run *run, file_job *part) {
+    uint64_t checksum = 0;
+    TOGETHER(run->ranks, partial_name(&part->owner, part->output_path, NULL, &part->partial));
+    if (part->settings->in_place)
+        TRY(checksum_unfinished(&part->resources, &part->partial, 0, &checksum));
+    return ranks_agree(run->ranks, is_root(run->ranks) ? note_whole(run, part, checksum) : stop_check());
 }
 
-static status print_parts(parts_run *run) {
-    const file_job *whole = run->whole;
-    TRY(parts_sort_joined(run));
-    if (!is_root(run->ranks))
-        return STATUS_OK;
-    uint64_t bytes = 0;
-    for (size_t t = 0; t < whole->plan.target_count; t++)
-        bytes += array_bytes(&whole->plan.targets[t].layout);
-    print("That file takes %s until these outputs have been copied from it:\n",
-          format_bytes((double)bytes).text);
-    for (size_t i = 0; i < run->outputs->count; i++) {
-        const concat_part *part = &whole->joined.parts[i];
-        print("%s -> %s, ", whole->joined.paths.items[i], run->outputs->items[i]);
-        if (part->has_key)
-            print("%s places from %s%s\n", format_count(part->length).text, format_count(part->start).text,
-                  run->settled[i] ? ", already done" : "");
+static status rename_outputs(parts_run *run) {
+    file_job *whole = run->whole;
+    manifest *record = &run->record;
+    const status unchanged = job_check_inputs(whole);
+    whole->resume.resumable &= status_severity(unchanged) != STATUS_BAD_INPUT;
+    TRY(unchanged);
+    TRY(partial_check_claim(&whole->partial));
+    TRY(take_folder(record));
+    record->inputs_digest = whole->joined.digest;
+    record->replaces = whole->settings->force || whole->settings->in_place;
+    return manifest_begin_renames(record);
+}
+
+status parts_commit(parts_run *run) {
+    for (size_t i = 0; i < run->record.outputs.count; i++) {
+        file_job part = parts_job(run, i);
+        run->record.entries[i] = (manifest_entry){.state = PART_SETTLED};
+        TRY(parts_end_job(&part, run->settled[i] ? STATUS_OK : finish_part(run, &part)));
+    }
+    return ranks_agree(run->ranks, is_root(run->ranks) ? rename_outputs(run) : STATUS_OK);
+}
+
+/* The root rank's last step. Outputs that wait are kept with the renames, or with the job's own work. */
+static void tidy_up(parts_run *run, status outcome) {
+    manifest *record = &run->record;
+    const bool has_begun = run->has_begun;
+    const bool renames_remain = outcome != STATUS_OK && record->renaming;
+    const bool keeps = renames_remain || (outcome != STATUS_OK && (!has_begun || run->whole->resume.is_kept));
+    for (size_t i = 0; !keeps && outcome != STATUS_OK && i < record->outputs.count; i++)
+        if (!run->settled[i])
+            partial_discard(record->outputs.items[i]);
+    if (outcome == STATUS_OK && !has_begun) {
+        folder_hold_release(run->whole->place);
+        partial_discard(run->work_name);
+    }
+    if (renames_remain && outcome != STATUS_STOPPED)
+        status_set_message("%s; not all outputs have their names, and --resume gives the rest theirs",
+                           status_message());
+    if (partial_is_held(&record->folder))
+        partial_finish(&record->folder, renames_remain || (outcome != STATUS_OK && run->whole->spec->older));
+}
+
+static void print_parts(const parts_run *run) {
+    const table_cuts *cuts = &run->whole->plan.cuts;
+    for (size_t i = 0; i < cuts->count; i++) {
+        if (!run->whole->spec->split)
+            print("%s ", run->whole->joined.paths.items[i]);
+        print("-> %s, ", run->record.outputs.items[i]);
+        if (part_has_records(run, i))
+            print("%s places from %s%s\n", format_count(cuts->bounds[i + 1] - cuts->bounds[i]).text,
+                  format_count(cuts->bounds[i]).text, run->settled[i] ? ", already done" : "");
         else
             print("as it is, since it lacks the key's group\n");
     }
+}
+
+static status dry_run(parts_run *run, bool only_renames) {
+    const bool has_work = !only_renames && !run->whole->result.skipped;
+    if (has_work)
+        TRY(job_produce(run->whole));
+    if (is_root(run->ranks) && has_work)
+        print_parts(run);
+    else if (is_root(run->ranks))
+        puts(only_renames ? "All outputs are whole, and would get their names."
+                          : "All outputs are already done, and would be skipped.");
     return STATUS_OK;
+}
+
+static status name_folders(parts_run *run) {
+    file_job *whole = run->whole;
+    TRY_ALLOC(run->work_name = pool_format(&whole->owner, "%s.parts", whole->process->outputs.items[0]));
+    TRY(partial_name(&whole->owner, run->work_name, whole->place, &whole->partial));
+    return manifest_create(&whole->owner, whole->process, &run->record);
 }
 
 static status run_parts(parts_run *run) {
     file_job *whole = run->whole;
     manifest *record = &run->record;
-    const bool dry_run = whole->settings->dry_run, root = is_root(run->ranks);
-    TOGETHER(run->ranks, manifest_create(&whole->owner, whole->process, record));
+    const bool root = is_root(run->ranks);
+    bool only_renames = false;
+    TOGETHER(run->ranks, name_folders(run));
     TRY(older_adopt_manifest(whole, &record->folder));
     whole->process->spec = whole->spec;
     ON_ROOT(run->ranks, find_pending_renames(run));
     ranks_broadcast(run->ranks, &record->renaming, sizeof record->renaming);
-    if (!dry_run)
-        TRY(check_waiting_outputs(run));
-    if (!record->renaming)
-        TRY(parts_check(run));
-    if (dry_run && !record->renaming && !whole->result.skipped)
-        return print_parts(run);
-    if (dry_run) {
-        if (root)
-            puts(record->renaming ? "All outputs are whole, and would get their names."
-                                  : "All outputs are already done, and would be skipped.");
-        return STATUS_OK;
-    }
-    status outcome = STATUS_OK;
-    if (record->renaming) {
-        outcome = ranks_agree(run->ranks, root ? manifest_rename_outputs(record) : STATUS_OK);
-    } else if (!whole->result.skipped) {
-        ON_ROOT(run->ranks, begin_record(run));
-        outcome = build_and_rename(run);
-    }
-    if (root && partial_is_held(&record->folder))
-        end_record(run, outcome);
-    for (size_t i = 0; outcome == STATUS_OK && i < run->outputs->count; i++)
-        nodes_await_name(run->ranks, run->outputs->items[i]); /* see job_commit */
+    if (record->renaming)
+        TRY(check_waiting_outputs(run, &only_renames));
+    const status checked = only_renames ? STATUS_OK : parts_check(run);
+    if (checked != STATUS_OK || whole->result.skipped) /* it may have run a step */
+        TRY(job_leave_folder(whole, checked));
+    if (whole->settings->dry_run)
+        return dry_run(run, only_renames);
+    const bool works = !only_renames && !whole->result.skipped;
+    const status outcome =
+        works
+            ? job_produce(whole)
+            : ranks_agree(run->ranks, root && record->renaming ? manifest_finish_renames(record) : STATUS_OK);
+    if (root)
+        tidy_up(run, outcome);
+    const size_t awaited = ranks_min(run->ranks, outcome == STATUS_OK ? record->outputs.count : 0);
+    for (size_t i = 0; i < awaited; i++)
+        nodes_await_name(run->ranks, record->outputs.items[i]); /* see job_commit */
     return outcome;
 }
 
 status job_sort_parts(file_job *job) {
-    parts_run run = {.whole = job, .ranks = job->resources.ranks, .outputs = &job->process->outputs};
+    parts_run run = {.whole = job, .ranks = job->resources.ranks};
     const sort_spec *given = job->spec;
+    job->parts = &run;
     const status outcome = run_parts(&run);
+    job->parts = NULL;
     job->process->spec = given; /* an older one lasts only as long as the job */
     /* A folder without a manifest holds nothing. */
     const bool held = run.record.hold.holder.held;

@@ -6,7 +6,7 @@
 #include "job/stamp.h"
 #include "store/undo.h"
 
-enum { PLAN_FORMAT = 3 };
+enum { PLAN_FORMAT = 3, SUMMED_AT_ONCE = 4 << 20 };
 
 /* A shard's name holds the output's, so that is part of a sharded job. */
 static json_t *identity_of(const file_job *job) {
@@ -16,29 +16,83 @@ static json_t *identity_of(const file_job *job) {
     return identity;
 }
 
-/* Of all the laid-out output but the arrays that the passes write, which have theirs in the journal. */
-static status checksum_layout(const file_job *job, uint64_t size, uint64_t *value) {
-    SCOPED_POOL(scope);
-    SCOPED_BUFFER(space);
-    byte_range *arrays;
-    size_t count;
-    TRY(output_build_list_arrays(&job->build, &scope, &arrays, &count));
-    const size_t gaps = byte_ranges_invert(arrays, count, size);
+typedef struct range_summer {
     raw_file file;
-    TRY(raw_open(&scope, job->partial.unfinished, O_RDONLY, &file));
-    *value = 0;
-    for (const byte_range *gap = arrays; gap < arrays + gaps; gap++)
-        TRY(raw_checksum_sparse(&file, gap->begin, gap->end - gap->begin, &space, value));
+    const byte_range *ranges, *end;
+    uint64_t next; /* the address */
+    pthread_mutex_t lock;
+    _Atomic uint64_t sum;
+} range_summer;
+
+static bool take_part(range_summer *state, byte_range *part) {
+    pthread_mutex_lock(&state->lock);
+    const bool any = state->ranges < state->end;
+    if (any) {
+        part->begin = max_u64(state->next, state->ranges->begin);
+        part->end = state->next = min_u64(state->ranges->end, round_up(part->begin + 1, SUMMED_AT_ONCE));
+        state->ranges += part->end == state->ranges->end;
+    }
+    pthread_mutex_unlock(&state->lock);
+    return any;
+}
+
+static status sum_parts(void *context, int thread) {
+    (void)thread;
+    SCOPED_BUFFER(space);
+    range_summer *state = context;
+    uint64_t sum = 0;
+    for (byte_range part; take_part(state, &part);)
+        TRY(raw_checksum_sparse(&state->file, part.begin, part.begin, part.end - part.begin, &space, &sum));
+    state->sum += sum;
     return STATUS_OK;
 }
 
+static status sum_gaps(int threads, const char *path, byte_range *arrays, size_t count, uint64_t size,
+                       uint64_t *sum) {
+    SCOPED_POOL(scope);
+    range_summer state = {.ranges = arrays,
+                          .end = arrays + byte_ranges_invert(arrays, count, size),
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    uint64_t bytes = 0;
+    for (const byte_range *gap = state.ranges; gap < state.end; gap++)
+        bytes += gap->end - gap->begin;
+    TRY(raw_open(&scope, path, O_RDONLY, &state.file));
+    threads = (int)min_u64((uint64_t)threads, bytes / SUMMED_AT_ONCE);
+    TRY(threads > 1 ? threads_share(threads, sum_parts, &state) : sum_parts(&state, 0));
+    *sum += state.sum;
+    return STATUS_OK;
+}
+
+status layout_checksum(const output_build *build, int threads, const char *path, const byte_range *arrays,
+                       size_t count, uint64_t size, uint64_t *sum) {
+    SCOPED_POOL(scope);
+    byte_range *skipped = pool_alloc(&scope, count + build->summed_count + 1, sizeof *skipped);
+    TRY_ALLOC(skipped);
+    for (size_t i = 0; i < count + build->summed_count; i++)
+        skipped[i] = i < count ? arrays[i] : build->summed[i - count];
+    *sum += build->copied_sum;
+    return sum_gaps(threads, path, skipped, count + build->summed_count, size, sum);
+}
+
+static status checksum_layout(const file_job *job, uint64_t size, uint64_t *value) {
+    SCOPED_POOL(scope);
+    byte_range *arrays;
+    size_t count;
+    TRY(output_build_list_arrays(&job->build, &scope, &arrays, &count));
+    *value = 0;
+    return layout_checksum(&job->build, job->resources.threads, job->partial.unfinished, arrays, count, size,
+                           value);
+}
+
 status plan_file_store(file_job *job) {
-    uint64_t layout;
-    TRY(job->build.durable ? sync_path(job->partial.unfinished) : STATUS_OK);
-    TRY(checksum_layout(job, job->build.layout_size, &layout));
+    uint64_t layout = 0;
+    if (!job->parts) { /* each of those has its own record */
+        TRY(job->build.durable ? sync_path(job->partial.unfinished) : STATUS_OK);
+        TRY(checksum_layout(job, job->build.layout_size, &layout));
+    }
     json_auto_t *stored =
-        json_pack("{si so so so so sI so}", "format", PLAN_FORMAT, "run", json_hex(job->build.run), "job",
-                  identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
+        json_pack("{si so so so so sI so}", "format", PLAN_FORMAT, "run", json_hex(job->build.identity),
+                  "job", identity_of(job), "schedule", schedule_choices(&job->schedule), "addresses",
                   json_counts(job->build.addresses, job->plan.data_target_count), "output_size",
                   (json_int_t)job->build.layout_size, "layout", json_hex(layout));
     if (job->plan.described)
@@ -78,12 +132,14 @@ status plan_file_check(const file_job *job, const char *text, bool *by_steps) {
 status plan_file_restore(file_job *job, const char *text) {
     json_auto_t *stored = json_loads(text, 0, NULL);
     TRY(check_same_job(job, stored));
-    job->build.run = json_read_hex(json_object_get(stored, "run"));
-    TRY(schedule_restore(&job->plan, json_object_get(stored, "schedule"), &job->schedule));
+    job->build.identity = json_read_hex(json_object_get(stored, "run"));
+    TRY(schedule_restore(&job->task, json_object_get(stored, "schedule"), &job->schedule));
     const uint64_t size = job->build.layout_size =
         (uint64_t)json_integer_value(json_object_get(stored, "output_size"));
     const bool grows = job->schedule.route->finish != NULL;
-    if (size == 0 && grows) /* up to format 2, such an output was made anew from the pieces in each attempt */
+    /* Several outputs have their own records. Up to format 2, one was made anew from the pieces in each
+     * attempt. */
+    if (size == 0 && grows)
         return STATUS_OK;
     struct stat unfinished;
     TRY(path_stat(job->partial.unfinished, &unfinished));

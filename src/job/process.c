@@ -4,6 +4,7 @@
 
 #include "batch/device.h"
 #include "runtime/gpu_choice.h"
+#include "runtime/nodes.h"
 #include "runtime/progress.h"
 
 void process_add_result(process_state *process, const file_result *result) {
@@ -35,6 +36,27 @@ rank_result process_describe(const process_state *process) {
     for (stage s = 0; s < STAGE_COUNT; s++)
         rank.stage_seconds[s] = stage_seconds(s);
     return rank;
+}
+
+static status list_folders(pool *owner, const text_list *paths, text_list *folders) {
+    text_list all = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        TRY(text_list_add(owner, &all, path_folder(owner, paths->items[i])));
+    text_list_sort(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (i == 0 || strcmp(all.items[i - 1], all.items[i]) != 0)
+            TRY(text_list_add(owner, folders, all.items[i]));
+    return STATUS_OK;
+}
+
+status check_folders_are_shared(const process_state *process) {
+    SCOPED_POOL(scope);
+    const rank_group *world = &process->world;
+    text_list folders = {0};
+    TOGETHER(world, world->size > 1 ? list_folders(&scope, &process->outputs, &folders) : STATUS_OK);
+    for (size_t i = ranks_min(world, folders.count); folders.items && i-- > 0;)
+        TRY(nodes_check_shared(world, folders.items[i]));
+    return STATUS_OK;
 }
 
 status say_once(const rank_group *world, status outcome) {

@@ -4,11 +4,12 @@
 
 #include "job/result.h"
 #include "job/settings.h"
+#include "plan/spec.h"
 #include "runtime/resources.h"
 
 typedef struct process_state {
     const sort_spec *spec;
-    const run_settings *settings;
+    const job_settings *settings;
     rank_group world;
     resources share;
     thread_buffers *buffers;   /* one for each thread */
@@ -29,5 +30,8 @@ rank_result process_describe(const process_state *process);
 
 /* Says the message of a failure once, and returns its exit status. */
 status say_once(const rank_group *world, status outcome);
+
+/* Collective. Or each node's own folder would get a part of the outputs. */
+status check_folders_are_shared(const process_state *process);
 
 #endif

@@ -10,7 +10,7 @@
 #include "pass/pass.h"
 #include "runtime/counters.h"
 
-/* docs/formats.md describes the members, under their names in the report. */
+/* docs/internals/stored-formats.md describes the members, under their names in the report. */
 typedef struct file_result {
     uint64_t number; /* among the inputs */
     status outcome;

@@ -5,7 +5,7 @@
 #include "base/pool.h"
 
 /* Each member is named after its option; docs/command.md says what they mean. */
-typedef struct run_settings {
+typedef struct job_settings {
     const char *const *arguments; /* the whole command line, which helper processes parse again */
     int argument_count;
 
@@ -17,6 +17,6 @@ typedef struct run_settings {
     uint64_t threads, memory, gpu_memory, batch_size; /* 0 for the default */
     bool verify, resume, dry_run, quiet;
     const char *report, *scratch;
-} run_settings;
+} job_settings;
 
 #endif

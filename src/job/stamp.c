@@ -1,18 +1,20 @@
 #include "job/stamp.h"
 
+#include "base/xxh3.h"
 #include "hdf5/attribute.h"
 #include "job/older.h"
 
 enum { OLDER_FORMAT = 1, STAMP_FORMAT = 2 };
 
-/* What a job of --concat reads beside its own input, or NULL. */
+/* What a job of --concat reads beside its own input, and which of several outputs it is; or NULL. */
 static json_t *describe_joined(const file_job *job) {
-    const concat_inputs *inputs = job->joined.files ? &job->joined : job->part.inputs;
-    if (!inputs)
+    const file_job *whole = job->part.whole;
+    const concat_inputs *inputs = whole ? &whole->joined : &job->joined;
+    if (!inputs->files && !whole)
         return NULL;
-    json_t *joined =
-        json_pack("{sI so}", "files", (json_int_t)inputs->paths.count, "digest", json_hex(inputs->digest));
-    if (job->part.inputs)
+    json_t *joined = json_pack("{sI so}", "files", (json_int_t)max_u64(1, inputs->paths.count), "digest",
+                               json_hex(inputs->digest));
+    if (whole)
         json_object_set_new(joined, "part", json_integer((json_int_t)job->part.number));
     return joined;
 }
@@ -33,8 +35,8 @@ status stamp_text(const file_job *job, pool *owner, const char **text) {
                                    "version", rowsort_version());
     json_auto_t *identity = stamp_identity(job);
     if (json_object_update(stamp, identity) != 0 ||
-        (job->schedule.route == &sharded_route &&
-         json_object_set_new(stamp, "shards", json_hex(job->build.run)) != 0))
+        ((job->schedule.route == &sharded_route || job->part.is_sharded) &&
+         json_object_set_new(stamp, "shards", json_hex(job->build.identity)) != 0))
         return fail(STATUS_FAILED, "out of memory");
     return json_to_text(owner, stamp, 0, text);
 }
@@ -76,6 +78,28 @@ status stamp_list(pool *owner, const char *path, text_list *texts) {
     return STATUS_OK;
 }
 
+status stamp_find_split(const char *path, uint64_t *split) {
+    SCOPED_POOL(scope);
+    text_list texts;
+    struct stat facts;
+    *split = 0;
+    TRY(path_lstat(path, &facts));
+    if (!S_ISREG(facts.st_mode))
+        return STATUS_OK;
+    const status outcome = stamp_list(&scope, path, &texts);
+    for (size_t i = 0; outcome == STATUS_OK && i < texts.count; i++) {
+        json_auto_t *stamp = json_loads(texts.items[i], 0, NULL);
+        const char *text;
+        if (!json_object_get(json_object_get(stamp, "options"), "split"))
+            continue;
+        json_object_del(stamp, "shards");
+        json_object_del(json_object_get(json_object_get(stamp, "input"), "joined"), "part");
+        TRY(json_to_text(&scope, stamp, JSON_COMPACT | JSON_SORT_KEYS, &text));
+        *split ^= XXH3_64bits(text, strlen(text));
+    }
+    return outcome == STATUS_FAILED ? outcome : STATUS_OK;
+}
+
 static status examine_dataset(const file_job *job, input *file, const char *path, const json_t *identity,
                               stamp_findings *found) {
     H5_LOCKED;
@@ -88,7 +112,7 @@ static status examine_dataset(const file_job *job, input *file, const char *path
     if (!stamp_is_readable(stamp))
         return STATUS_OK;
     if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))
-        found->sharded_run = json_read_hex(json_object_get(stamp, "shards"));
+        found->shard_set = json_read_hex(json_object_get(stamp, "shards"));
     const bool older = stamp_is_older(stamp);
     if (older ? older_match_options(job->spec, json_object_get(stamp, "options")) == OLDER_CANDIDATES
               : !json_equal(json_object_get(stamp, "options"), json_object_get(identity, "options")))

@@ -1,4 +1,4 @@
-/* Runs a plan's steps, each as a job of its own. plan/steps.h says what they are.
+/* Runs a plan's steps, plan/steps.h says what they are. One whose results fit no memory is a job of its own.
  *
  * Their files are in a folder that is named after the input and the options, so no other job's can be taken
  * for them. A step's file gets its name once it is whole, and a later attempt believes it only if its
@@ -11,10 +11,11 @@
 #include <xxhash.h>
 
 #include "job/checksums.h"
+#include "job/held_steps.h"
 #include "job/plan_file.h"
 #include "job/stamp.h"
-#include "plan/offsets.h"
-#include "plan/records.h"
+#include "plan/moves/records.h"
+#include "plan/rows/offsets.h"
 #include "runtime/nodes.h"
 #include "runtime/threads.h"
 #include "store/spill.h"
@@ -25,9 +26,10 @@ enum { SMALLEST_SYNCED_STEP = 16 << 20 };
 
 typedef struct step_job {
     file_job job;
-    run_settings settings;
+    job_settings settings;
     folder_hold place;
     plan_step *step;
+    waiting_place held_in; /* WAITS_NOWHERE if its results are a file */
 } step_job;
 
 /* The results are only ever read as bytes, so their datasets have no more of a type than a size. */
@@ -43,28 +45,30 @@ static status add_target(sort_plan *plan, size_t number, const step_result *resu
     return plan_add_target(plan, &target, source, true);
 }
 
-static status survey(void *context, int thread) {
-    (void)thread;
-    return offsets_survey(context);
-}
-
 static status add_targets(step_job *child) {
     sort_plan *plan = &child->job.plan;
-    plan->out_shape = plan->shape;
+    if (plan->out_shape.dims == 0)
+        plan->out_shape = plan->shape;
     for (size_t r = 0; r < child->step->result_count; r++)
         TRY(add_target(plan, r, child->step->results[r]));
     return STATUS_OK;
 }
 
-static status build(step_job *child) {
+static status build(file_job *parent, step_job *child) {
     file_job *job = &child->job;
-    const rank_group *ranks = job->resources.ranks;
-    if (child->step->needs_survey) {
-        TRY(threads_run_on_root(ranks, survey, &job->plan));
-        ranks_broadcast(ranks, &job->plan.survey, sizeof job->plan.survey);
-    }
-    TOGETHER(ranks, add_targets(child));
+    const rank_group *ranks = parent->resources.ranks;
+    const survey_crew crew = job_crew(job);
     TOGETHER(ranks, partial_name(&job->owner, job->output_path, job->place, &job->partial));
+    for (size_t r = 0; r < child->step->result_count; r++)
+        if (child->step->results[r]->lengths)
+            TRY(marks_take(&crew, &job->owner, UINT64_MAX, child->step->results[r]->lengths));
+    TOGETHER(ranks, add_targets(child));
+    bool is_begun = false; /* in a file, by an earlier attempt */
+    ON_ROOT(ranks, child->settings.resume ? path_exists(job->partial.plan, &is_begun) : STATUS_OK);
+    ranks_broadcast(ranks, &is_begun, sizeof is_begun);
+    TRY(is_begun ? STATUS_OK : step_run_held(parent, child->step, job, &child->held_in));
+    if (child->held_in)
+        return STATUS_OK;
     TRY(job_begin(job));
     TRY(job_execute(job));
     return job_commit(job);
@@ -72,12 +76,18 @@ static status build(step_job *child) {
 
 static status run_child(file_job *parent, step_job *child) {
     file_job *job = &child->job;
-    const status outcome = build(child);
-    if (is_root(job->resources.ranks) && partial_is_held(&job->partial))
-        partial_finish(&job->partial, outcome != STATUS_OK);
-    parent->result.passes.units += job->result.passes.units;
-    parent->step_units += job->schedule.unit_count;
-    parent->result.resumed_units += job->result.resumed_units;
+    const status outcome = build(parent, child);
+    pass_totals *totals = &parent->result.passes;
+    if (!child->held_in) {
+        if (is_root(job->resources.ranks) && partial_is_held(&job->partial))
+            partial_finish(&job->partial, outcome != STATUS_OK);
+        totals->units += job->result.passes.units;
+        parent->step_units += job->schedule.unit_count;
+        parent->result.resumed_units += job->result.resumed_units;
+    }
+    totals->spilled_bytes += job->result.passes.spilled_bytes;
+    totals->exchanged_bytes += job->result.passes.exchanged_bytes;
+    note_waiting(totals, job->result.passes.waited_in);
     KEEPING_MESSAGE;
     pool_free(&job->owner);
     folder_hold_release(job->place);
@@ -105,8 +115,10 @@ static status open_results(pool *owner, const plan_step *step, const char *path)
     return STATUS_OK;
 }
 
-static status finish_step(pool *owner, const plan_step *step, const char *path) {
-    const status opened = open_results(owner, step, path);
+static status finish_step(pool *owner, const step_job *child) {
+    const plan_step *step = child->step;
+    const char *path = child->job.output_path;
+    const status opened = child->held_in ? STATUS_OK : open_results(owner, step, path);
     if (opened != STATUS_OK)
         return fail(STATUS_FAILED, "cannot read back %s: %s; run again without --resume", path,
                     status_message());
@@ -121,11 +133,11 @@ static uint64_t result_bytes(const plan_step *step) {
 }
 
 static status describe_child(file_job *parent, plan_step *step, const char *folder, step_job *child) {
-    const run_settings *settings = parent->settings;
+    const job_settings *settings = parent->settings;
     const bool syncs =
         parent->resources.ranks->spans_nodes ||
         (!settings->no_sync && !parent->checked_steps && result_bytes(step) >= SMALLEST_SYNCED_STEP);
-    *child = (step_job){.settings = {.resume = settings->resume,
+    *child = (step_job){.settings = {.resume = settings->resume && !step->reads_output,
                                      .force = true,
                                      .no_sync = !syncs,
                                      .batch_size = settings->batch_size},
@@ -144,6 +156,7 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
                             .plan = step->plan,
                             .is_intermediate = !parent->checked_steps};
     child->job.plan.steps_folder = folder;
+    child->job.plan.cuts = (table_cuts){0}; /* a step's results are one file, also if the job's are many */
     return STATUS_OK;
 }
 
@@ -153,7 +166,7 @@ static status run_step(file_job *parent, plan_step *step, const char *folder) {
     bool finished = false;
     TOGETHER(ranks, describe_child(parent, step, folder, &child));
     const char *path = child.job.output_path;
-    if (parent->settings->resume)
+    if (child.settings.resume)
         TRY(checksum_keep_if_intact(&parent->resources, path, &finished));
     if (!finished) {
         TRY(run_child(parent, &child));
@@ -161,14 +174,14 @@ static status run_step(file_job *parent, plan_step *step, const char *folder) {
         parent->step_units++;
         parent->result.resumed_units++;
     }
-    return ranks_agree(ranks, finish_step(&parent->step_files, step, path));
+    note_waiting(&parent->result.passes, child.held_in ? child.held_in : WAITS_IN_SHARED_SCRATCH);
+    return ranks_agree(ranks, finish_step(&parent->step_files, &child));
 }
 
 static status run_steps_in(file_job *job, const char *folder, bool writes) {
     job->plan.steps_folder = folder;
-    job->result.used_scratch = true;
-    for (size_t s = 0; s < job->plan.step_count; s++) {
-        plan_step *step = job->plan.steps[s];
+    while (job->steps_done < job->plan.step_count) {
+        plan_step *step = job->plan.steps[job->steps_done++];
         if (writes ? !step->only_for_checking || job->settings->verify : !step->only_for_writing)
             TRY(run_step(job, step, folder));
     }
@@ -242,7 +255,7 @@ static status take_folder(void *context, int thread) {
     (void)thread;
     folder_choice *choice = context;
     file_job *job = choice->job;
-    const run_settings *settings = job->settings;
+    const job_settings *settings = job->settings;
     const char *folder;
     TRY(name_folder(job, job->plan.described != NULL, &choice->identity, &folder));
     TRY(partial_take(&job->partial, settings->in_place || job_is_private(job)));
@@ -266,10 +279,33 @@ static status take_folder(void *context, int thread) {
     return STATUS_OK;
 }
 
+/* A match's steps become its host's, under names of their own. */
+static status give_steps_to_host(file_job *job) {
+    sort_plan *host = &job->host->plan;
+    for (; job->steps_done < job->plan.step_count; job->steps_done++) {
+        plan_step *step = job->plan.steps[job->steps_done];
+        step->user = &job->plan;
+        TRY_ALLOC(step->name =
+                      pool_format(&job->owner, "match-%td-%s", job - job->host->matches->jobs, step->name));
+        TRY(pool_extend(host->owner, &host->steps, host->step_count, sizeof(plan_step *)));
+        host->steps[host->step_count++] = step;
+    }
+    return STATUS_OK;
+}
+
 status job_run_steps(file_job *job) {
     const rank_group *ranks = job->resources.ranks;
     if (job->plan.step_count == 0)
         return STATUS_OK;
+    if (job->host) {
+        TOGETHER(ranks, give_steps_to_host(job));
+        TRY(job_run_steps(job->host));
+        job->plan.steps_folder = job->host->plan.steps_folder;
+        job->resources.memory = job->host->resources.memory;
+        return STATUS_OK;
+    }
+    if (job->steps_done > 0)
+        return run_steps_in(job, job->plan.steps_folder, true);
     folder_choice choice = {job, 0};
     TRY(threads_run_on_root(ranks, take_folder, &choice));
     ranks_broadcast(ranks, &choice.identity, sizeof choice.identity);
@@ -282,8 +318,10 @@ status job_run_steps(file_job *job) {
 status job_begin_checked_steps(file_job *job, const char *scratch) {
     const rank_group *ranks = job->resources.ranks;
     char folder[PATH_MAX];
-    if (!plan_has_records(&job->plan) || job->plan.step_count == 0)
+    if (!plan_checks_by_steps(&job->plan) || job->plan.step_count == 0)
         return STATUS_OK;
+    if (job->checked_steps)
+        return run_steps_in(job, job->checked_steps, false);
     ON_ROOT(ranks, input_digest(&job->input, &job->digests)); /* each step checks that it has not changed */
     snprintf(folder, sizeof folder, "%s/rowsort-verify-XXXXXX", scratch);
     ON_ROOT(ranks, mkdtemp(folder) ? STATUS_OK : fail_errno(status_of_errno(), "create", folder));
@@ -295,11 +333,18 @@ status job_begin_checked_steps(file_job *job, const char *scratch) {
     return run_steps_in(job, kept, false);
 }
 
+status job_release_steps(file_job *job, status outcome) {
+    pool_free(&job->step_files);
+    job->resources.memory += job->held_bytes;
+    job->held_bytes = 0;
+    return held_arrays_free(&job->held, outcome, &job->result.passes.exchanged_bytes);
+}
+
 status job_end_checked_steps(file_job *job, status outcome) {
     if (!job->checked_steps)
         return outcome;
+    outcome = job_release_steps(job, outcome);
     KEEPING_MESSAGE;
-    pool_free(&job->step_files);
     ranks_min(job->resources.ranks, 0); /* NFS cannot remove files that other ranks hold open */
     if (is_root(job->resources.ranks))
         scratch_remove(job->checked_steps);

@@ -25,6 +25,21 @@ verification job_verification(file_job *job) {
                           .scratch = scratch_folder(job, name)};
 }
 
+/* The quantiles of a frame's column have the name of its block, and a `rowsort` attribute with the key. */
+static status find_stamped(input *file, const char **path) {
+    H5_LOCKED;
+    node_tree *tree;
+    const char *whole = normal_path(file->owner, *path);
+    TRY_ALLOC(whole);
+    TRY(tree_open(file, &tree));
+    const char *as_key = tree_format(tree, "{\"path\": \"%s\"", whole);
+    const node_list all = node_descendants(tree_find(tree, "/"));
+    for (size_t i = 0; i < all.count; i++)
+        if (node_is_dataset(all.items[i]) && strstr(node_text(all.items[i], STAMP_ATTRIBUTE), as_key))
+            *path = all.items[i]->place.path;
+    return tree_status(tree);
+}
+
 status job_find_result_key(input *file, sort_spec *spec) {
     array data;
     location place;
@@ -37,6 +52,8 @@ status job_find_result_key(input *file, sort_spec *spec) {
     TRY(input_locate(file, spec->keys.paths[0], &place));
     if (place.kind == OBJECT_GROUP)
         return STATUS_OK;
+    if (place.kind != OBJECT_DATASET)
+        TRY(find_stamped(file, &spec->keys.paths[0]));
     TRY(select_dataset(file, spec->keys.paths[0], &data, &member));
     spec->keys.paths[0] = data.place.path;
     return STATUS_OK;
@@ -80,15 +97,37 @@ static status describe_recorded(file_job *job, const sort_spec *spec, sort_plan 
     return concat_describe(spec, whole, plan);
 }
 
+/* One for each match, where a key has those. */
+static status list_recorded(file_job *job, const verify_request *request, sort_spec **specs, size_t *count) {
+    const text_list paths = job->joined.files ? job->joined.paths : (text_list){&job->input.path, 1};
+    for (const sort_spec *given = request->recorded;
+         given && given < request->recorded + request->recorded_count; given++) {
+        sort_spec *matches;
+        size_t match_count = 0;
+        if (job->matches && specs_are_equal(given, request->spec))
+            continue;
+        const status outcome = matches_in_files(&job->owner, given, &paths, job->plan.spec.describes_result,
+                                                &matches, &match_count);
+        TRY(outcome == STATUS_BAD_INPUT ? STATUS_OK : outcome);
+        for (size_t m = 0; outcome == STATUS_OK && m < max_u64(1, match_count); m++) {
+            TRY(POOL_EXTEND(&job->owner, *specs, *count));
+            (*specs)[(*count)++] = match_count ? matches[m] : *given;
+        }
+    }
+    return STATUS_OK;
+}
+
 /* What a recorded sort wrote may differ from the input. Options that do not fit the input are left out. */
 status job_plan_recorded(file_job *job, const verify_request *request, verification *check) {
     const rank_group *ranks = job->resources.ranks;
-    sort_plan *plans = pool_alloc(&job->owner, request->recorded_count, sizeof *plans);
+    sort_spec *specs = NULL;
+    size_t count = 0;
+    TOGETHER(ranks, list_recorded(job, request, &specs, &count));
+    sort_plan *plans = pool_alloc(&job->owner, count, sizeof *plans);
     TOGETHER(ranks, plans ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     check->recorded = plans;
-    for (size_t i = 0; plans && i < request->recorded_count; i++) {
-        const sort_spec spec =
-            job->plan.spec.describes_result ? spec_of_result(&request->recorded[i]) : request->recorded[i];
+    for (size_t i = 0; plans && i < count; i++) {
+        const sort_spec spec = job->plan.spec.describes_result ? spec_of_result(&specs[i]) : specs[i];
         sort_plan *plan = &plans[check->recorded_count];
         status outcome = ranks_agree(ranks, describe_recorded(job, &spec, plan));
         plan->is_divided = job->plan.is_divided;
@@ -125,13 +164,19 @@ status job_warn_of_left_out(const verification *check) {
 
 status job_verify(file_job *job, const verify_request *request) {
     const rank_group *ranks = job->resources.ranks;
+    const char *described = request->against ? request->against : job->input_path;
     crash_blame(job->input_path);
+    TOGETHER(ranks, job_find_matches(job, request->spec, &(text_list){&described, 1}, !request->against));
+    if (job->matches)
+        return job_verify_matches(job, request, NULL);
     TOGETHER(ranks, describe_files(job, request));
     TRY(job_complete_plan(job));
     verification check = job_verification(job);
     TRY(verify_prepare(&check));
     TRY(job_plan_recorded(job, request, &check));
     status outcome = job_begin_checked_steps(job, check.scratch);
+    if (outcome == STATUS_OK)
+        outcome = job_sort_written_ranking(job, job->input_path);
     if (outcome == STATUS_OK)
         outcome = request->against ? verify_file(&check, job->input_path)
                                    : verify_targets(&check, &job->input, false);

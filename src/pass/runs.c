@@ -44,62 +44,62 @@ static void find_units(const sort_schedule *schedule, uint64_t *first, uint64_t 
     *end = schedule_sort_pass(schedule)->first_unit;
 }
 
-static uint64_t count_done(const execution *run, uint64_t first, uint64_t end) {
+static uint64_t count_done(const execution *work, uint64_t first, uint64_t end) {
     uint64_t done = 0;
     for (uint64_t unit = first; unit < end; unit++)
-        done += bit_is_set(run->done, unit);
+        done += bit_is_set(work->done, unit);
     return done;
 }
 
-static status prepare_disk(const execution *run, bool takes_over) {
-    const output_build *build = run->build;
-    TRY(spill_create(build->partial->spill, NULL, build->run));
+static status prepare_disk(const execution *work, bool takes_over) {
+    const output_build *build = work->build;
+    TRY(spill_create(build->partial->spill, NULL, build->identity));
     if (takes_over)
         return STATUS_OK;
     TRY(spill_check_space(build->partial->spill,
-                          store_peak_bytes(build->plan, &build->schedule->long_rows, 1)));
+                          store_peak_bytes(build->task, &build->schedule->long_rows, 1)));
     return write_since(build->partial, build->attempt);
 }
 
 /* This attempt's journal will list runs that end with its processes. */
-static status disown_disk(const execution *run) {
+static status disown_disk(const execution *work) {
     unsigned since;
-    TRY(runs_first_attempt(run->build->partial, &since));
-    return since == UINT_MAX ? STATUS_OK : write_since(run->build->partial, UINT_MAX);
+    TRY(runs_first_attempt(work->build->partial, &since));
+    return since == UINT_MAX ? STATUS_OK : write_since(work->build->partial, UINT_MAX);
 }
 
-status runs_open(execution *run, run_store *store) {
-    const output_build *build = run->build;
+status runs_open(execution *work, run_store *store) {
+    const output_build *build = work->build;
     const sort_schedule *schedule = build->schedule;
     if (!has_long_rows(schedule))
         return STATUS_OK;
     uint64_t first, end;
     find_units(schedule, &first, &end);
     const uint64_t sort_units = box_volume(&schedule_sort_pass(schedule)->units);
-    if (count_done(run, end, end + sort_units) == sort_units) {
+    if (count_done(work, end, end + sort_units) == sort_units) {
         for (uint64_t unit = first; unit < end; unit++)
-            set_bit(run->done, unit);
+            set_bit(work->done, unit);
         return STATUS_OK;
     }
-    const bool takes_over = count_done(run, first, end) > 0;
-    const waiting_place place = takes_over ? WAITS_IN_SHARED_SCRATCH : run->fit.place;
-    *store = (run_store){.plan = build->plan,
+    const bool takes_over = count_done(work, first, end) > 0;
+    const waiting_place place = takes_over ? WAITS_IN_SHARED_SCRATCH : work->fit.place;
+    *store = (run_store){.task = &work->sorted,
                          .set = &schedule->long_rows,
                          .ranks = build->ranks,
                          .partial = build->partial,
-                         .seed = build->run,
+                         .seed = build->identity,
                          .place = (waiting_place)~ranks_min(build->ranks, ~(uint64_t)place),
-                         .local_scratch = run->resources.local_scratch,
+                         .local_scratch = work->resources.local_scratch,
                          .taken_over = takes_over};
     store_prepare(store);
-    run->runs = store;
-    ON_ROOT(build->ranks, store_is_held(store) ? disown_disk(run) : prepare_disk(run, takes_over));
+    work->runs = store;
+    ON_ROOT(build->ranks, store_is_held(store) ? disown_disk(work) : prepare_disk(work, takes_over));
     return store_is_held(store) ? STATUS_OK : nodes_check_spill(build->ranks, build->partial->spill);
 }
 
-status runs_recover(execution *run, status outcome) {
-    run_store *store = run->runs;
-    const output_build *build = run->build;
+status runs_recover(execution *work, status outcome) {
+    run_store *store = work->runs;
+    const output_build *build = work->build;
     if (!store || ranks_min(build->ranks, !store->damaged) || store_is_held(store))
         return outcome;
     const saved_message cause = status_save_message();
@@ -111,24 +111,24 @@ status runs_recover(execution *run, status outcome) {
     uint64_t first, end;
     find_units(build->schedule, &first, &end);
     for (uint64_t unit = first; unit < end; unit++)
-        run->done[unit / 8] &= (uint8_t) ~(1U << unit % 8);
+        work->done[unit / 8] &= (uint8_t) ~(1U << unit % 8);
     store->damaged = store->taken_over = false;
     return STATUS_OK;
 }
 
-void runs_close(execution *run) {
-    if (!run->runs)
+void runs_close(execution *work) {
+    if (!work->runs)
         return;
-    uint64_t traffic[] = {run->runs->spilled_bytes, run->runs->exchanged_bytes};
-    ranks_sum(run->build->ranks, traffic, 2);
-    run->totals->spilled_bytes += traffic[0];
-    run->totals->exchanged_bytes += traffic[1];
-    run->totals->waited_in = run->runs->place;
-    store_free(run->runs);
-    run->runs = NULL;
+    uint64_t traffic[] = {work->runs->spilled_bytes, work->runs->exchanged_bytes};
+    ranks_sum(work->build->ranks, traffic, 2);
+    work->totals->spilled_bytes += traffic[0];
+    work->totals->exchanged_bytes += traffic[1];
+    note_waiting(work->totals, work->runs->place);
+    store_free(work->runs);
+    work->runs = NULL;
 }
 
-status runs_end_pass(execution *run, const schedule_pass *pass, status outcome) {
+status runs_end_pass(execution *work, const schedule_pass *pass, status outcome) {
     (void)pass;
-    return run->runs ? store_end_pass(run->runs, outcome) : outcome;
+    return work->runs ? store_end_pass(work->runs, outcome) : outcome;
 }

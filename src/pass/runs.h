@@ -14,15 +14,15 @@ status runs_first_attempt(const partial *work, unsigned *attempt);
 
 /* The rest are collective, and do nothing for a job without long rows. */
 
-/* Sets run->runs to the store. Checks that the disk has room, if the runs go there. */
-status runs_open(execution *run, run_store *store);
+/* Sets work->runs to the store. Checks that the disk has room, if the runs go there. */
+status runs_open(execution *work, run_store *store);
 /* After a failure: if damaged runs of an earlier attempt caused it, sets all to be made again and gives
  * STATUS_OK. */
-status runs_recover(execution *run, status outcome);
+status runs_recover(execution *work, status outcome);
 /* Adds the store's traffic to the totals, and frees it. */
-void runs_close(execution *run);
+void runs_close(execution *work);
 
 /* For pass_kind. */
-status runs_end_pass(execution *run, const schedule_pass *pass, status outcome);
+status runs_end_pass(execution *work, const schedule_pass *pass, status outcome);
 
 #endif

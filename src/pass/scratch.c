@@ -4,17 +4,21 @@
 
 enum { BUFFER_BYTES = 64 << 10 };
 
-scratch_array scratch_describe(const sort_plan *plan, const sort_schedule *schedule,
+scratch_array scratch_describe(const sort_task *task, const sort_schedule *schedule,
                                const schedule_pass *copying, const array *like, raw_file *file,
                                uint64_t address) {
     scratch_array staged = {.whole = array_as_bytes(like, file, address)};
     const bool has_cells = !schedule->row_major_scratch;
-    const int sort_dims = has_cells && !plan->uneven ? schedule_sort_pass(schedule)->shape.dims : 0;
+    const bool is_column = !copying->writes_output;
+    const int sort_dims = !has_cells || task->offsets ? 0
+                          : is_column                 ? task->shape.dims
+                                                      : task->out_shape.dims;
     for (int d = 0; d < like->extent.dims; d++) {
         const uint64_t uncut = max_u64(1, like->extent.count[d]);
         staged.copy_tile[d] = has_cells ? copying->tile[d] : uncut;
-        staged.sort_tile[d] =
-            d < sort_dims && d != plan->axis ? schedule_sort_pass(schedule)->tile[d] : uncut;
+        staged.sort_tile[d] = d < sort_dims && d != task->axis
+                                  ? schedule_sort_pass(schedule)->tile[is_column ? task_out_dim(task, d) : d]
+                                  : uncut;
     }
     return staged;
 }
@@ -64,9 +68,9 @@ static status move_directly(const transfer *how, const array *cell, const box *p
 /* What is adjacent in the cell but scattered in the frame goes through a buffer. */
 static status move_part(const transfer *how, const array *cell, const box *part) {
     const size_t size = cell->element_size;
-    run_walk in_both, in_cell;
-    run_walk_start(&in_both, part, &cell->extent, how->frame);
-    run_walk_start(&in_cell, part, &cell->extent, part);
+    line_walk in_both, in_cell;
+    line_walk_start(&in_both, part, &cell->extent, how->frame);
+    line_walk_start(&in_cell, part, &cell->extent, part);
     if (in_both.length == in_cell.length || in_both.length * size >= BUFFER_BYTES / 4)
         return move_directly(how, cell, part);
     char bytes[BUFFER_BYTES];

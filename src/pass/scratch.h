@@ -4,7 +4,7 @@
 #ifndef PASS_SCRATCH_H
 #define PASS_SCRATCH_H
 
-#include "route/route.h"
+#include "pass/route.h"
 
 typedef struct scratch_array {
     array whole; /* its place in the file; only its cells are in row-major order there */
@@ -12,7 +12,7 @@ typedef struct scratch_array {
 } scratch_array;
 
 /* Describes the dataset that an unpack or pack pass copies, which is at `address` in the file. */
-scratch_array scratch_describe(const sort_plan *plan, const sort_schedule *schedule,
+scratch_array scratch_describe(const sort_task *task, const sort_schedule *schedule,
                                const schedule_pass *copying, const array *like, raw_file *file,
                                uint64_t address);
 /* An array for array_read, which is valid as long as `staged` is. */

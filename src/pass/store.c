@@ -8,28 +8,29 @@ static json_t *describe_runs(const run_geometry *geometry, size_t dims) {
                      json_counts(geometry->sides, dims));
 }
 
-static bool read_runs(const sort_plan *plan, const json_t *stored, sort_schedule *schedule) {
+static bool read_runs(const sort_task *task, const json_t *stored, sort_schedule *schedule) {
     enum { MOST_FILES = 1 << 20, LARGEST_FAN_IN = 1 << 20 };
     run_geometry *geometry = &schedule->long_rows.geometry;
     uint64_t lengths[3];
-    if (plan->key_count == 0 || box_volume(&plan->shape) == 0 ||
+    if (task->key_count == 0 || box_volume(&task->shape) == 0 ||
         !json_read_counts(json_object_get(stored, "lengths"), lengths, 3, 1) ||
-        !json_read_counts(json_object_get(stored, "bundle"), geometry->sides, (size_t)plan->shape.dims, 1))
+        !json_read_counts(json_object_get(stored, "bundle"), geometry->sides, (size_t)task->shape.dims, 1))
         return false;
     geometry->run = lengths[0];
     geometry->slab = lengths[1];
     geometry->block = lengths[2];
     geometry->fan_in = (uint64_t)json_integer_value(json_object_get(stored, "fan_in"));
     geometry->files = (uint64_t)json_integer_value(json_object_get(stored, "files"));
-    for (int d = 0; d < plan->shape.dims; d++)
-        if (geometry->sides[d] > (d == plan->axis ? 1 : plan->shape.count[d]))
+    for (int d = 0; d < task->shape.dims; d++)
+        if (geometry->sides[d] > (d == task->axis ? 1 : task->shape.count[d]))
             return false;
     if (geometry->fan_in < 2 || geometry->fan_in > LARGEST_FAN_IN || geometry->files < 1 ||
         geometry->files > MOST_FILES || max_u64(geometry->run, geometry->slab) > INT32_MAX / 2 ||
-        geometry->block > geometry->slab || geometry->run >= longest_span(plan) || plan->spec.write_ranks ||
-        (plan->uneven && has_chunked_targets(plan) && !schedule->staged_targets))
+        geometry->block > geometry->slab || geometry->run >= longest_span(task) ||
+        task->operation == ROWSORT_RANKS ||
+        (task->offsets && has_chunked_sinks(task) && !schedule->staged_sinks))
         return false;
-    const int levels = long_rows_levels(geometry, plan->survey.longest);
+    const int levels = long_rows_levels(geometry, task->longest);
     return levels == 1 || (levels <= MAX_LEVELS && geometry->slab % geometry->block == 0);
 }
 
@@ -41,11 +42,12 @@ json_t *schedule_choices(const sort_schedule *chosen) {
         json_array_append_new(passes, json_pack("{so so}", "tile", json_counts(pass->tile, dims), "group",
                                                 json_counts(pass->group, dims)));
     }
-    json_t *choices =
-        json_pack("{sb sb sb so}", "staged", chosen->staged_columns, "staged_targets", chosen->staged_targets,
-                  "cells", !chosen->row_major_scratch, "passes", passes);
+    json_t *choices = json_pack("{sb sb sb so}", "staged", chosen->staged_columns, "staged_targets",
+                                chosen->staged_sinks, "cells", !chosen->row_major_scratch, "passes", passes);
     if (chosen->resident || chosen->long_rows.geometry.on_gpu)
         json_object_set_new(choices, "resident", json_true());
+    if (chosen->uneven_batches && !chosen->cuts_at_any_row)
+        json_object_set_new(choices, "marks", json_true());
     if (has_long_rows(chosen))
         json_object_set_new(
             choices, "runs",
@@ -54,23 +56,24 @@ json_t *schedule_choices(const sort_schedule *chosen) {
     return choices;
 }
 
-static status read_choices(const sort_plan *plan, const json_t *choices, sort_schedule *schedule) {
+static status read_choices(const sort_task *task, const json_t *choices, sort_schedule *schedule) {
     const json_t *passes = json_object_get(choices, "passes");
     const json_t *runs = json_object_get(choices, "runs"),
-                 *staged_targets = json_object_get(choices, "staged_targets");
+                 *staged_sinks = json_object_get(choices, "staged_targets");
     schedule->staged_columns = json_is_true(json_object_get(choices, "staged"));
     /* In format 1, `staged` covers both. */
-    schedule->staged_targets = staged_targets ? json_is_true(staged_targets) : schedule->staged_columns;
+    schedule->staged_sinks = staged_sinks ? json_is_true(staged_sinks) : schedule->staged_columns;
     schedule->row_major_scratch = !json_is_true(json_object_get(choices, "cells"));
+    schedule->cuts_at_any_row = !json_is_true(json_object_get(choices, "marks"));
     const bool resident = json_is_true(json_object_get(choices, "resident"));
     schedule->resident = resident && !runs;
     schedule->long_rows.geometry.on_gpu = resident && runs;
     if (resident &&
-        (runs ? !runs_may_be_resident(plan) : !rows_may_be_resident(plan) || schedule_is_staged(schedule)))
+        (runs ? !runs_may_be_resident(task) : !rows_may_be_resident(task) || schedule_is_staged(schedule)))
         return fail(STATUS_BAD_INPUT, "its batches do not fit the input");
-    if (runs && !read_runs(plan, runs, schedule))
+    if (runs && !read_runs(task, runs, schedule))
         return fail(STATUS_BAD_INPUT, "its runs do not fit the input");
-    TRY(passes_list(plan, schedule));
+    TRY(passes_list(task, schedule));
     bool sound = json_array_size(passes) == schedule->pass_count;
     for (size_t p = 0; sound && p < schedule->pass_count; p++) {
         schedule_pass *pass = &schedule->passes[p];
@@ -78,42 +81,42 @@ static status read_choices(const sort_plan *plan, const json_t *choices, sort_sc
         const size_t dims = (size_t)pass->shape.dims;
         sound = json_read_counts(json_object_get(stored, "tile"), pass->tile, dims, 1) &&
                 json_read_counts(json_object_get(stored, "group"), pass->group, dims, 1) &&
-                pass->tiling->is_sound(plan, schedule, pass);
+                pass->tiling->is_sound(task, schedule, pass);
     }
     return sound ? STATUS_OK : fail(STATUS_BAD_INPUT, "its batches do not fit the input");
 }
 
-status schedule_restore(const sort_plan *plan, const json_t *choices, sort_schedule *restored) {
+status schedule_restore(const sort_task *task, const json_t *choices, sort_schedule *restored) {
     *restored = (sort_schedule){0};
-    TRY(read_choices(plan, choices, restored));
-    return passes_derive(plan, restored);
+    TRY(read_choices(task, choices, restored));
+    return passes_derive(task, restored);
 }
 
-static status write_text(const sort_plan *plan, const sort_schedule *schedule, const char **text) {
+static status write_text(const sort_task *task, const sort_schedule *schedule, const char **text) {
     json_auto_t *choices = schedule_choices(schedule);
-    return json_to_text(plan->owner, choices, JSON_COMPACT, text);
+    return json_to_text(task->owner, choices, JSON_COMPACT, text);
 }
 
-static status read_text(const sort_plan *plan, const char *text, sort_schedule *schedule) {
+static status read_text(const sort_task *task, const char *text, sort_schedule *schedule) {
     json_auto_t *choices = json_loads(text, 0, NULL);
     TRY_ALLOC(choices);
-    TRY(read_choices(plan, choices, schedule));
-    return schedule_finish(plan, schedule);
+    TRY(read_choices(task, choices, schedule));
+    return schedule_finish(task, schedule);
 }
 
-status schedule_share(const rank_group *ranks, const sort_plan *plan, sort_schedule *shared) {
+status schedule_share(const rank_group *ranks, const sort_task *task, sort_schedule *shared) {
     if (ranks->size == 1)
         return STATUS_OK;
     const char *written = "";
-    ON_ROOT(ranks, write_text(plan, shared, &written));
+    ON_ROOT(ranks, write_text(task, shared, &written));
     void *text = (void *)written, *uneven_batches = shared->uneven_batches;
     uint64_t size = strlen(written) + 1;
-    TRY(ranks_share(ranks, plan->owner, &text, &size));
-    if (plan->uneven) {
+    TRY(ranks_share(ranks, task->owner, &text, &size));
+    if (task->offsets && task->key_count > 0) { /* a task that only copies has no batches */
         size = (shared->uneven_batch_count + 1) * sizeof *shared->uneven_batches;
-        TRY(ranks_share(ranks, plan->owner, &uneven_batches, &size));
+        TRY(ranks_share(ranks, task->owner, &uneven_batches, &size));
         shared->uneven_batches = uneven_batches;
         shared->uneven_batch_count = size / sizeof *shared->uneven_batches - 1;
     }
-    return ranks_agree(ranks, is_root(ranks) ? STATUS_OK : read_text(plan, text, shared));
+    return ranks_agree(ranks, is_root(ranks) ? STATUS_OK : read_text(task, text, shared));
 }

@@ -8,19 +8,19 @@ static spill_kind kind_of(const schedule_pass *pass) {
     return pass->kind == &split_pass ? SPILL_CUTS : SPILL_SEGMENTS;
 }
 
-static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass) {
+static void count(const sort_task *task, sort_schedule *schedule, schedule_pass *pass) {
     pass->shape.count[0] = schedule->long_rows.item_count[kind_of(pass)][pass->subject];
-    grid_count(plan, schedule, pass);
+    grid_count(task, schedule, pass);
 }
 
-static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
-    (void)plan, (void)schedule;
+static bool is_sound(const sort_task *task, const sort_schedule *schedule, const schedule_pass *pass) {
+    (void)task, (void)schedule;
     return pass->tile[0] == 1 && pass->group[0] == 1;
 }
 
 static const tiling_kind one_item_each = {NULL, is_sound, NULL, count, grid_owned, NULL};
 
-static status add(const sort_plan *plan, sort_schedule *schedule) {
+static status add(const sort_task *task, sort_schedule *schedule) {
     for (int level = 0; level < schedule->long_rows.levels; level++) {
         schedule_pass pass = {.kind = level > 0                             ? &merge_pass
                                       : schedule->long_rows.geometry.on_gpu ? &gpu_runs_pass
@@ -29,48 +29,47 @@ static status add(const sort_plan *plan, sort_schedule *schedule) {
                               .subject = (size_t)level,
                               .shape.dims = 1,
                               .spills = true};
-        TRY(schedule_add_pass(plan, schedule, &pass));
+        TRY(schedule_add_pass(task, schedule, &pass));
         pass.kind = &split_pass;
-        TRY(schedule_add_pass(plan, schedule, &pass));
+        TRY(schedule_add_pass(task, schedule, &pass));
     }
     return STATUS_OK;
 }
 
-static status need_memory(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass,
+static status need_memory(const sort_task *task, const sort_schedule *schedule, const schedule_pass *pass,
                           int batch_threads, memory_needs *needs) {
     const long_row_set *set = &schedule->long_rows;
     if (pass->kind == &runs_pass)
-        return table_run_memory(plan, set, batch_threads, needs);
+        return table_run_memory(task, set, batch_threads, needs);
     if (pass->kind == &merge_pass)
-        return table_merge_memory(plan, set, (int)pass->subject - 1, batch_threads, needs);
+        return table_merge_memory(task, set, (int)pass->subject - 1, batch_threads, needs);
     if (pass->kind == &gpu_runs_pass)
-        table_gpu_run_memory(plan, set, needs);
+        table_gpu_run_memory(task, set, needs);
     else
-        table_cuts_memory(plan, set, needs);
+        table_cuts_memory(task, set, needs);
     return STATUS_OK;
 }
 
 static status make_run(unit_state *state, const box *tile) {
-    return table_make_run(state->run->runs, tile->start[0], state->run->columns, state->buffers);
+    return table_make_run(state->work->runs, tile->start[0], state->buffers);
 }
 
 static status make_gpu_run(unit_state *state, const box *tile) {
-    const execution *run = state->run;
-    return table_make_gpu_run(run->runs, tile->start[0], run->columns, run->resources.buffers,
-                              run->fit.threads);
+    const execution *work = state->work;
+    return table_make_gpu_run(work->runs, tile->start[0], work->resources.buffers, work->fit.threads);
 }
 
 static status make_cuts(unit_state *state, const box *tile) {
-    return table_make_cuts(state->run->runs, (int)state->pass->subject, tile->start[0], state->buffers);
+    return table_make_cuts(state->work->runs, (int)state->pass->subject, tile->start[0], state->buffers);
 }
 
 static status make_merged(unit_state *state, const box *tile) {
-    return table_make_merged(state->run->runs, (int)state->pass->subject, tile->start[0], state->buffers);
+    return table_make_merged(state->work->runs, (int)state->pass->subject, tile->start[0], state->buffers);
 }
 
-static status end_merging(execution *run, const schedule_pass *pass, status outcome) {
-    TRY(runs_end_pass(run, pass, outcome));
-    return store_discard_level(run->runs, (int)pass->subject - 1, run->resources.threads);
+static status end_merging(execution *work, const schedule_pass *pass, status outcome) {
+    TRY(runs_end_pass(work, pass, outcome));
+    return store_discard_level(work->runs, (int)pass->subject - 1, work->resources.threads);
 }
 
 const pass_kind runs_pass = {"runs", "sorting runs", add, NULL, need_memory, make_run, runs_end_pass, false};

@@ -1,6 +1,6 @@
 /* A message advises an option only after planning the job with it. */
-#include "plan/neighbours.h"
-#include "plan/records.h"
+#include "plan/moves/neighbours.h"
+#include "plan/moves/records.h"
 #include "runtime/shell.h"
 
 static status try_spec(const sort_plan *plan, const sort_spec *spec, pool *scope) {

@@ -1,6 +1,6 @@
 /* Sums up what the options and the formats' rules have resolved to. */
 #include "base/xxh3.h"
-#include "plan/records.h"
+#include "plan/moves/records.h"
 
 static uint64_t add_numbers(uint64_t digest, const double *numbers, size_t count) {
     return XXH3_64bits_withSeed(numbers, count * sizeof *numbers, digest);

@@ -1,8 +1,10 @@
 #include "plan/outline.h"
 
 #include "hdf5/dimension.h"
-#include "plan/neighbours.h"
-#include "plan/records.h"
+#include "plan/moves/neighbours.h"
+#include "plan/moves/records.h"
+#include "plan/rows/axis_groups.h"
+#include "runtime/progress.h"
 
 enum { MOST_NAMES = 6 };
 
@@ -50,6 +52,14 @@ const char *plan_outline(pool *owner, const sort_plan *plan) {
     text_list moved = {0}, remapped = {0};
     const char *axis = plan->key_count && plan->records ? describe_axis(owner, plan) : NULL;
     if (!axis || plan_list_moves(owner, plan, &moved, &remapped) != STATUS_OK)
+        return NULL;
+    if (plan_groups_axis(plan) &&
+        !(axis = pool_format(owner, "%s, within %s groups of %s", axis, format_count(plan->groups.count).text,
+                             axis_groups_column(plan)->value.path)))
+        return NULL;
+    if (plan->spec.split &&
+        !(axis = pool_format(owner, "%s, into %s file%s", axis, format_count(plan->cuts.count).text,
+                             plural(plan->cuts.count))))
         return NULL;
     if (!plan_sorts(plan))
         return pool_format(owner, "%s, wrote the %s of %s", axis,

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "hdf5/attribute.h"
-#include "plan/records.h"
+#include "plan/moves/records.h"
 
 /* One PATH=VALUE. */
 typedef struct pad_value {

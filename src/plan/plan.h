@@ -6,40 +6,9 @@
 #include "formats/format.h"
 #include "hdf5/output.h"
 #include "plan/spec.h"
+#include "task/task.h"
 
 #define MAX_CARRIED 4096
-#define MAX_ELEMENTS ((uint64_t)1 << 48)
-
-/* A dataset that moves. Its shape is the key's, perhaps with more axes after; an item is all that
- * belongs to one place in the key. */
-typedef struct column {
-    array data;
-    size_t item_size;
-    size_t bytes_before; /* the sum of the earlier columns' item sizes */
-    bool internal;       /* it only serves as a key, and is not written */
-    const char *padding; /* with --pad, the element that fills the added places */
-} column;
-
-/* A number in each item of a dataset: the item itself, a compound's member or a vector's component. */
-typedef struct selection {
-    const char *path;
-    array data;
-    int dims;      /* how many of the dataset's axes are the selection's */
-    size_t offset; /* in an item */
-    hid_t type;
-    number_format format;
-    bool has_inner_nuls; /* a string that goes on after a NUL, whatever its type says */
-} selection;
-
-typedef struct key {
-    selection value;
-    size_t column;
-    /* The direction of the stored numbers: the opposite of the spec's if meaning.scale is negative. */
-    bool descending;
-    value_meaning meaning;
-    bool unpacked;      /* the library gets the values that the stored numbers stand for, as float64 */
-    size_t mask_column; /* of meaning.mask, one byte for each place; equal to `column` when there is none */
-} key;
 
 /* When a target gets its data. */
 typedef enum target_timing {
@@ -60,13 +29,14 @@ typedef struct target_source {
     bool may_resize;                  /* plan_resize_target may be called for it */
     const struct uneven_level *level; /* whose elements or offsets it holds, or NULL */
     bool is_offsets;
+    bool is_split; /* it does not move, but --split cuts it as it does the records */
 } target_source;
 
 /* What only a pass over the offsets can tell; for even rows, what the shape says. */
 typedef struct row_survey {
     uint64_t rows, longest, kept_elements;
     uint64_t leading_zero; /* 1 if the offsets have one; we read it as the end of an empty row */
-    uint64_t index_step;   /* see row_index.c; 0 if the offsets are stored */
+    uint64_t index_stride; /* see row_index.c; 0 if the offsets are stored */
 } row_survey;
 
 /* Offsets that no option names, but that cut a moved dataset between its sorted rows. */
@@ -79,6 +49,13 @@ typedef struct left_attribute {
     const node *holder;
     const char *name;
 } left_attribute;
+
+/* Where the sorted records are cut into several outputs. */
+typedef struct table_cuts {
+    size_t count;     /* of outputs, or 0 */
+    uint64_t *bounds; /* where each begins, and where the last ends */
+    text_list names;  /* under --split, without their extension */
+} table_cuts;
 
 typedef struct sort_plan {
     pool *owner;
@@ -103,7 +80,10 @@ typedef struct sort_plan {
     gap_test missing_counts; /* they count as 0 */
     key *group_by;           /* only their values and meanings are set; they may be strings */
     size_t group_by_count;
+    axis_groups groups;         /* along an axis, once they are found; see plan/rows/axis_groups.h */
+    struct axis_label **labels; /* one for each of those */
     uint64_t *row_index;
+    row_marks marks; /* of stored offsets, once all ranks have surveyed them */
     row_survey survey;
     other_offsets *other_offsets; /* that --top rewrites */
     size_t other_offsets_count;
@@ -116,6 +96,8 @@ typedef struct sort_plan {
     /* Why the output is plain HDF5, though its input is of a format; else NULL. */
     const char *format_lost;
     bool is_divided; /* the joined result is cut into an output for each input, which has a plan of its own */
+    table_cuts cuts;
+    const struct divided_output *parts; /* see route/divided.h; set once the steps have run */
 
     /* The first data_target_count are written by passes, and the others AT_LAYOUT. */
     output_target *targets;
@@ -131,13 +113,16 @@ typedef struct sort_plan {
     char index_padding[sizeof(int64_t)];
     number_format result_format; /* of quantiles or ranks; else of size 0 */
 
-    bool shuffles_file; /* --shuffle has no key and no format to go by, so the whole file is the table */
-    bool moves_unnamed; /* something moves, or is remapped, only because its format says so */
-    struct record_parts *records; /* see plan/records.h; NULL in a step and when generating */
-    struct plan_step **steps;     /* see plan/steps.h */
+    bool file_is_table;          /* no key and no format says what the records are, so all datasets move */
+    bool moves_unnamed;          /* something moves, or is remapped, only because its format says so */
+    struct record_plan *records; /* see plan/moves/records.h; NULL in a step and when generating */
+    struct plan_step **steps;    /* see plan/steps.h */
     size_t step_count;
     /* When steps do all the work, this plan only copies their result, and this points to the original. */
     const struct sort_plan *described;
+    /* Under a --key with `*`: the plans that this one unites, or in one of those the one before. */
+    struct merged_plans *merged;
+    const struct sort_plan *earlier_match;
     const char *steps_folder; /* once they run */
 
     text_list warnings;
@@ -169,22 +154,30 @@ static inline bool plan_has_exact_quantiles(const sort_plan *plan) {
 static inline bool plan_sorts(const sort_plan *plan) {
     return !plan->spec.quantiles.count && !plan->spec.write_ranks;
 }
-/* The axis of out_shape that runs along a row. */
+/* Whether --group-by groups the places of the sorted axis, and not the records of a table. */
+static inline bool plan_groups_axis(const sort_plan *plan) {
+    return plan->group_by_count > 0 && !plan->uneven;
+}
+/* Whether those groups become an axis of the output, before that of the quantiles. */
+static inline bool plan_adds_group_axis(const sort_plan *plan) {
+    return plan_groups_axis(plan) && plan->spec.quantiles.count;
+}
+/* The axis of out_shape that runs along a row, or along its quantiles. */
 static inline int plan_out_axis(const sort_plan *plan) {
-    return plan->uneven && plan->row_width ? 1 : plan->axis;
+    return plan->uneven && plan->row_width ? 1 : plan->axis + plan_adds_group_axis(plan);
 }
 /* Whether the sorted axis may change its length or its meaning, so that its scales no longer fit. */
 bool plan_resizes_axis(const sort_plan *plan);
 /* Whether each row gets its own order along an axis whose scale would then be false, and so gets `rank`. */
 bool plan_relabels_axis(const sort_plan *plan);
-/* The most places in the output that rows with this many elements in all can take. */
-uint64_t plan_out_places(const sort_plan *plan, uint64_t elements, uint64_t rows);
 /* The option that made the rows uneven. */
 const char *plan_rows_option(const sort_plan *plan);
 
 /* The bytes of all columns for one place in the key, and the bytes of all data that the job moves. */
 size_t plan_item_bytes(const sort_plan *plan);
 uint64_t plan_bytes(const sort_plan *plan);
+/* The largest chunk that the plan reads or writes, uncompressed. */
+uint64_t plan_largest_chunk(const sort_plan *plan);
 /* The target that holds a key, and the key's offset in that target's items. */
 size_t plan_key_target(const sort_plan *plan, const key *wanted, size_t *offset);
 /* The target that holds a key's mask, if it has one. */
@@ -215,7 +208,7 @@ status plan_find_default_key(sort_plan *plan, const char **path);
 status plan_find_left(sort_plan *plan);
 status plan_carry(sort_plan *plan);
 status plan_carry_companions(sort_plan *plan);
-/* The dataset that stands for a column's group, or else the path itself. */
+/* Where the values of a format's column are stored, or else the path itself. */
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);
 /* The path of a nullable column's mask, or NULL. */
 const char *plan_string_mask(const sort_plan *plan, const selection *text);
@@ -242,6 +235,7 @@ status plan_shape_output(sort_plan *plan);
 status plan_add_target(sort_plan *plan, const output_target *target, target_source source, bool new_type);
 /* Gives a target's first axis another length. */
 status plan_resize_target(sort_plan *plan, size_t target, uint64_t length);
+status plan_resize_along(sort_plan *plan, size_t target, int axis, uint64_t length);
 /* A column's description with the output's shape. */
 array plan_output_like(const sort_plan *plan, const array *origin);
 /* Adds the new dataset that an option names, with one element of this type for each place in the output. It

@@ -8,14 +8,24 @@
 sort_spec spec_of_result(const sort_spec *spec) {
     sort_spec result = *spec;
     result.describes_result = true;
+    result.stack = result.join = NULL;
+    result.is_cut = spec->top || spec->split;
     result.top = 0;
+    if (spec->split) { /* each of its files is a result by itself */
+        result.split = result.write_source = NULL;
+        result.concat = false;
+        if (!spec->keys.count && !spec->shuffle.given && split_is_by_groups(spec->split))
+            result.keys.paths[result.keys.count++] = spec->group_by.items[0];
+    }
     result.to_soa = false;
     if (spec->to_soa) /* the datasets that these name may have become groups */
         result.carry_uneven = result.remap = (text_list){0};
     if ((spec->pad.count || spec->quantiles.count) &&
         (spec->offsets || spec->counts || spec->group_by.count)) {
         result.offsets = result.counts = result.axis_name = NULL;
+        result.describes_groups = spec->group_by.count && spec->quantiles.count;
         result.group_by = (text_list){0};
+        result.window = 0;
         result.axis = -1;
     }
     if (spec->quantiles.count) {
@@ -77,10 +87,18 @@ static json_t *json_compression(const compression *chosen) {
 static void add_rows(const sort_spec *spec, json_t *options) {
     if (spec->concat)
         json_object_set_new(options, "concat", json_true());
+    if (spec->stack)
+        json_object_set_new(options, "stack", json_name(spec->stack));
+    if (spec->join)
+        json_object_set_new(options, "join", json_string(spec->join));
     if (spec->write_source)
         json_object_set_new(options, "write_source", json_path(spec->write_source));
     if (spec->axis_name)
         json_object_set_new(options, "axis", json_name(spec->axis_name));
+    else if (spec->group_by.count && !spec->axis_given && !spec->older)
+        json_object_set_new(options, "axis", json_null());
+    if (spec->window > 1)
+        json_object_set_new(options, "window", json_integer((json_int_t)spec->window));
     if (spec->counts)
         json_object_set_new(options, "counts", json_path(spec->counts));
     if (spec->group_by.count)
@@ -90,6 +108,8 @@ static void add_rows(const sort_spec *spec, json_t *options) {
 }
 
 static void add_results(const sort_spec *spec, json_t *options) {
+    if (spec->split)
+        json_object_set_new(options, "split", json_name(spec->split));
     if (spec->pad.count)
         json_object_set_new(options, "pad", json_names(&spec->pad));
     if (spec->mask)

@@ -39,13 +39,14 @@ typedef struct sort_spec {
     text_list carry_uneven; /* each is PATH or PATH=OFFSETS */
     text_list carry_all, remap;
 
-    bool concat;
-    const char *write_source;
+    bool concat; /* --stack sets it too */
+    const char *stack, *join, *write_source;
     int axis;
-    bool axis_given;       /* it only lifts a refusal, so it is not stored */
+    bool axis_given;       /* it is stored only with --group-by, whose column has an axis of its own */
     const char *axis_name; /* given instead of a number; the plan looks it up */
     const char *offsets, *counts;
     text_list group_by;
+    uint64_t window;
     const char *write_offsets;
 
     uint64_t top; /* 0 keeps whole rows */
@@ -55,6 +56,7 @@ typedef struct sort_spec {
     quantile_list quantiles;
     const char *quantile_method, *write_ranks, *ties;
 
+    const char *split;
     bool only, to_soa, shards;
     compression compress;
 
@@ -62,9 +64,12 @@ typedef struct sort_spec {
     bool older;
     /* The file is the result of this spec, not its input. See spec_of_result. */
     bool describes_result;
-    /* The output is only read by a later job of the same run, so it is stored plainly and in one piece. */
-    bool intermediate;
-    bool for_whole_files; /* that later job keeps all of its inputs, though this one has `only` */
+    bool is_cut;           /* that result has only some of the records */
+    bool describes_groups; /* that result has quantiles of groups, on an axis that only the file tells */
+    /* These options stand for one match of a --key with `*`. See plan/matches.h. */
+    bool is_match;
+    text_list other_matches; /* their roots, which it leaves */
+    struct node_tree *tree;  /* optional: the input's description, which all matches share */
 } sort_spec;
 
 /* The random matrix that `rowsort generate` writes. */
@@ -73,11 +78,6 @@ typedef struct generate_spec {
     const char *type, *distribution;
 } generate_spec;
 
-/* Whether the user's output has all of the input, so that what belongs to the keys must move. */
-static inline bool spec_keeps_all(const sort_spec *spec) {
-    return !spec->only || spec->for_whole_files;
-}
-
 /* Refuses options that have no meaning together. */
 status spec_check(const sort_spec *spec);
 
@@ -85,6 +85,10 @@ rowsort_quantile_method spec_quantile_method(const sort_spec *spec);
 /* Whether each quantile is one of the row's elements. */
 bool spec_picks_quantiles(const sort_spec *spec);
 rowsort_ties spec_ties(const sort_spec *spec);
+
+static inline bool split_is_by_groups(const char *value) {
+    return value && strcmp(value, "groups") == 0;
+}
 
 /* For checking a result without its input: the options that reshape a file no longer apply to it. */
 sort_spec spec_of_result(const sort_spec *spec);

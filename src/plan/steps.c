@@ -25,7 +25,6 @@ status step_add_table(sort_plan *parent, const char *name, uint64_t length, cons
     TRY(POOL_EXTEND(parent->owner, parent->steps, parent->step_count));
     parent->steps[parent->step_count++] = *step;
     (*step)->name = name;
-    (*step)->needs_survey = offsets != NULL;
     sort_plan *plan = &(*step)->plan;
     *plan = (sort_plan){.owner = parent->owner,
                         .spec = {.only = true},
@@ -42,12 +41,19 @@ status step_add_table(sort_plan *parent, const char *name, uint64_t length, cons
 status step_add(sort_plan *parent, const char *name, plan_step **step) {
     TRY(step_add_table(parent, name, 0, parent->uneven ? &parent->offsets : NULL, step));
     sort_plan *plan = &(*step)->plan;
-    (*step)->needs_survey = false;
     plan->shape = parent->shape;
     plan->axis = parent->axis;
+    plan->marks = parent->marks;
     plan->survey = parent->survey;
     plan->survey.kept_elements = box_volume(&plan->shape);
     return STATUS_OK;
+}
+
+array step_read_result(const step_result *result) {
+    array reader = array_as_bytes(&result->stored, NULL, NO_ADDRESS);
+    reader.compute = array_forward;
+    reader.compute_context = &result->stored;
+    return reader;
 }
 
 status step_add_result(plan_step *step, const array *like, target_source source, array *result) {
@@ -56,10 +62,8 @@ status step_add_result(plan_step *step, const array *like, target_source source,
     TRY_ALLOC(added);
     TRY(POOL_EXTEND(owner, step->results, step->result_count));
     step->results[step->result_count++] = added;
-    *added = (step_result){source, array_as_bytes(like, NULL, NO_ADDRESS)};
-    *result = added->stored;
-    result->compute = array_forward;
-    result->compute_context = &added->stored;
+    *added = (step_result){source, .stored = array_as_bytes(like, NULL, NO_ADDRESS)};
+    *result = step_read_result(added);
     return STATUS_OK;
 }
 

@@ -1,9 +1,9 @@
 /* Steps: sorts that a job needs before its own, such as the one that finds each record's new position.
  *
- * A step has a plan of its own, and all ranks run it as a job in the partial folder. Its results are plain
- * datasets in a file there, which --resume takes over. The steps run in the order in which they were added,
- * before the job chooses its batches or lays out its output. So a later step, a column and any target may be
- * made from a step's results, though these can be read only once it has run.
+ * A step has a plan of its own, which all ranks run. Its results wait in their memory or on their GPUs, or
+ * else in a file in the partial folder, which --resume takes over. The steps run in the order in which they
+ * were added, before the job chooses its batches or lays out its output. So a later step, a column and any
+ * target may be made from a step's results, though these can be read only once it has run.
  *
  * Example: the new position of every element, by two steps.
  *
@@ -15,19 +15,22 @@
 #define PLAN_STEPS_H
 
 #include "plan/plan.h"
+#include "plan/rows/marks.h"
 
-/* A dataset in a step's file. */
 typedef struct step_result {
     target_source source; /* without a kind for a sorted column and for the indices */
-    array stored;         /* it has a file and an address once the step has run */
+    array stored;         /* it can be read once the step has run */
+    row_lengths *lengths; /* optional: its source needs their marks */
 } step_result;
 
 typedef struct plan_step {
     /* It names the step's file, so within one job it must always stand for the same results. */
     const char *name;
     sort_plan plan;
-    bool needs_survey; /* its offsets are not the parent's */
+    const sort_plan *user; /* of its results, if that is a match and not the plan of the job that runs it */
     bool only_for_writing, only_for_checking;
+    bool reads_output; /* so no later attempt takes it over */
+    bool is_read_at_random;
     step_result **results;
     size_t result_count;
     /* Optional: every rank calls it once the results can be read. */
@@ -53,6 +56,9 @@ status step_indices(plan_step *step, array *indices);
 /* Keeps a dataset with the type and shape of `like`, made by a kind of target. A step whose results are all
  * AT_LAYOUT needs no keys, and is a way to have the root rank compute something once. */
 status step_add_result(plan_step *step, const array *like, target_source source, array *result);
+
+/* Another array that reads a result. */
+array step_read_result(const step_result *result);
 
 /* An array of this shape, whose elements are computed. Their type is the standard one of that name. */
 status computed_numbers(pool *owner, const char *path, const char *type_name, const box *shape,

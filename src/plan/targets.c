@@ -1,11 +1,27 @@
 /* How each dataset that gets written is named and stored. src/target says which there are. */
-#include "plan/offsets.h"
+#include "plan/moves/neighbours.h"
+#include "plan/rows/axis_groups.h"
+#include "plan/rows/offsets.h"
 
 enum { NEW_CHUNK_BYTES = 1 << 20, LARGEST_COMPACT = 60000 };
 
 size_t plan_target_item_size(const sort_plan *plan, size_t target) {
     const array *layout = &plan->targets[target].layout;
     return product(layout->extent.count, plan->out_shape.dims, layout->extent.dims) * layout->element_size;
+}
+
+uint64_t plan_largest_chunk(const sort_plan *plan) {
+    uint64_t largest = plan->uneven ? array_chunk_bytes(&plan->offsets.data) : 0;
+    largest = max_u64(largest, array_chunk_bytes(&plan->counts.data));
+    for (size_t g = 0; g < plan->group_by_count; g++)
+        largest = max_u64(largest, array_chunk_bytes(&plan->group_by[g].value.data));
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const array *data = &plan->columns[c].data;
+        largest = max_u64(largest, max_u64(data->source_chunk_bytes, array_chunk_bytes(data)));
+    }
+    for (size_t t = 0; t < plan->target_count; t++)
+        largest = max_u64(largest, array_chunk_bytes(&plan->targets[t].layout));
+    return largest;
 }
 
 size_t plan_key_target(const sort_plan *plan, const key *wanted, size_t *offset) {
@@ -56,10 +72,6 @@ static void clamp_chunks(array *layout) {
 }
 
 static status design_storage(sort_plan *plan, array *layout, bool new_type, bool at_layout) {
-    if (plan->spec.intermediate) {
-        layout->storage = STORAGE_CONTIGUOUS;
-        layout->filters = (filter_list){0};
-    }
     if (layout->storage != STORAGE_CHUNKED) {
         const bool compact = layout->storage == STORAGE_COMPACT && array_bytes(layout) <= LARGEST_COMPACT;
         layout->storage = compact ? STORAGE_COMPACT : STORAGE_CONTIGUOUS;
@@ -85,11 +97,11 @@ static status design_storage(sort_plan *plan, array *layout, bool new_type, bool
 static status warn_of_lossy_filters(sort_plan *plan, const array *origin, bool *any) {
     *any = false;
     for (size_t i = 0; i < origin->filters.count; i++) {
-        const filter *step = &origin->filters.items[i];
-        *any |= filter_is_lossy(step);
-        if (filter_is_lossy(step) && !plan->spec.compress.changed)
+        const filter *coder = &origin->filters.items[i];
+        *any |= filter_is_lossy(coder);
+        if (filter_is_lossy(coder) && !plan->spec.compress.changed)
             TRY(plan_warn(plan, "the lossy filter %s is not applied to %s again; --compress names another",
-                          step->name, origin->place.path));
+                          coder->name, origin->place.path));
     }
     return STATUS_OK;
 }
@@ -102,7 +114,7 @@ static bool can_keep(const sort_plan *plan, const output_target *target, bool at
     const bool stored_here = origin->storage == STORAGE_CHUNKED || origin->storage == STORAGE_COMPACT ||
                              origin->address != NO_ADDRESS;
     /* One in another file, or a view of --concat, has no file here. */
-    return stored_here && origin->file && !plan->spec.only && !target->sharded &&
+    return stored_here && origin->file && !plan->spec.only && !plan->spec.split && !target->sharded &&
            (at_layout || !plan->spec.compress.changed) && origin->extent.dims == target->layout.extent.dims &&
            memcmp(origin->extent.count, target->layout.extent.count, sizeof origin->extent.count) == 0;
 }
@@ -137,9 +149,13 @@ status plan_add_target(sort_plan *plan, const output_target *target, target_sour
 }
 
 status plan_resize_target(sort_plan *plan, size_t target, uint64_t length) {
+    return plan_resize_along(plan, target, 0, length);
+}
+
+status plan_resize_along(sort_plan *plan, size_t target, int axis, uint64_t length) {
     H5_LOCKED;
     output_target *resized = &plan->targets[target];
-    array_resize(&resized->layout, 0, length);
+    array_resize(&resized->layout, axis, length);
     resized->sharded = plan->spec.shards && plan->sources[target].timing != AT_LAYOUT &&
                        box_volume(&resized->layout.extent) > 0;
     return design_storage(plan, &resized->layout, false, plan->sources[target].timing == AT_LAYOUT);
@@ -149,12 +165,9 @@ bool plan_resizes_axis(const sort_plan *plan) {
     if (plan->spec.quantiles.count || (plan->uneven && plan->spec.top))
         return true;
     const uint64_t length = plan->shape.count[plan->axis];
+    if (plan->spec.split) /* its shares may cut records too, but each part keeps the dimension */
+        return plan->spec.top && plan->spec.top < length;
     return plan->row_width ? plan->row_width != length : plan->top < length;
-}
-
-uint64_t plan_out_places(const sort_plan *plan, uint64_t elements, uint64_t rows) {
-    const uint64_t full = product((uint64_t[]){rows, plan->row_width ? plan->row_width : plan->top}, 0, 2);
-    return plan->row_width ? full : min_u64(elements, full);
 }
 
 /* Whether the rest of the file still makes sense to its reader once the key's axis holds something else. */
@@ -188,6 +201,8 @@ status plan_shape_output(sort_plan *plan) {
     const row_survey *survey = &plan->survey;
     box *shape = &plan->out_shape;
     *shape = plan->shape;
+    if (plan_groups_axis(plan))
+        TRY(axis_groups_find(plan));
     if (!plan->row_width) {
         shape->count[plan->axis] = plan->uneven ? survey->kept_elements : min_u64(survey->longest, plan->top);
         return STATUS_OK;
@@ -196,6 +211,12 @@ status plan_shape_output(sort_plan *plan) {
     if (plan->uneven)
         *shape = (box){2, {0}, {survey->rows}};
     shape->count[plan_out_axis(plan)] = plan->row_width;
+    if (plan_adds_group_axis(plan) && shape->dims < MAX_DIMS) {
+        shape->dims++;
+        shape->count[plan->axis] = plan->groups.count;
+        shape->count[plan->axis + 1] = plan->spec.quantiles.count;
+        *shape = same_rows_in(shape, &plan->shape, plan->axis);
+    }
     const uint64_t places = max_u64(box_volume(shape), plan->row_width);
     for (const column *moved = plan->columns; moved < plan->columns + plan->column_count; moved++) {
         const array *data = &moved->data;
@@ -204,9 +225,9 @@ status plan_shape_output(sort_plan *plan) {
             product((uint64_t[]){places, moved->item_size}, 0, 2) > INT64_MAX)
             return fail(STATUS_BAD_INPUT, "%s would give %s over 2^48 elements, which is the limit",
                         plan->spec.top ? "--top with --pad" : "--quantiles", data->place.path);
-        if (plan->uneven && data->extent.dims == MAX_DIMS)
-            return fail(STATUS_BAD_INPUT, "%s has %d axes, so it cannot get one for the rows",
-                        data->place.path, MAX_DIMS);
+        if ((plan->uneven || plan_groups_axis(plan)) && data->extent.dims == MAX_DIMS)
+            return fail(STATUS_BAD_INPUT, "%s has %d axes, so it cannot get one for the %s", data->place.path,
+                        MAX_DIMS, plan->uneven ? "rows" : "groups");
     }
     return STATUS_OK;
 }
@@ -229,9 +250,38 @@ static array with_row_axis(const sort_plan *plan, const array *origin) {
     return layout;
 }
 
+/* A chunk takes as many groups and quantiles as one of the origin's had places. CDO reads a variable of four
+ * axes only if the first is unlimited, so in a netCDF file the groups are, which takes chunks. */
+static array with_group_axis(const sort_plan *plan, const array *origin) {
+    enum { CHUNK_ROWS = 1024, CHUNK_PLACES = 32 };
+    const int axis = plan->axis;
+    const node *variable = plan_places(plan).key;
+    array layout = *origin;
+    layout.extent = plan->out_shape;
+    for (int d = 0; d < layout.extent.dims; d++) {
+        const bool is_new = d == axis || d == axis + 1;
+        layout.max_sides[d] = is_new ? layout.extent.count[d] : origin->max_sides[d - (d > axis)];
+        layout.chunk[d] = is_new ? 1 : max_u64(1, origin->chunk[d - (d > axis)]);
+    }
+    const bool is_unlimited = variable && variable->scales;
+    if (is_unlimited)
+        layout.max_sides[axis] = UNLIMITED;
+    if (is_unlimited && origin->storage != STORAGE_CHUNKED) {
+        box rows = layout.extent;
+        rows.count[axis] = rows.count[axis + 1] = 1;
+        layout.storage = STORAGE_CHUNKED;
+        tile_grow(layout.chunk, &rows, CHUNK_ROWS);
+    }
+    tile_grow(layout.chunk + axis, &(box){2, {0}, {plan->groups.count, plan->spec.quantiles.count}},
+              origin->storage == STORAGE_CHUNKED ? origin->chunk[axis] : CHUNK_PLACES);
+    return layout;
+}
+
 array plan_output_like(const sort_plan *plan, const array *origin) {
     if (plan->uneven && plan->row_width)
         return with_row_axis(plan, origin);
+    if (plan_adds_group_axis(plan))
+        return with_group_axis(plan, origin);
     array layout = *origin;
     array_resize(&layout, plan->axis, plan->out_shape.count[plan->axis]);
     return layout;

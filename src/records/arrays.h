@@ -3,7 +3,7 @@
 #ifndef RECORDS_ARRAYS_H
 #define RECORDS_ARRAYS_H
 
-#include "plan/records.h"
+#include "plan/moves/records.h"
 
 /* The dataset, with the new positions in place of those that it holds. A scalar gets one axis. */
 status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made);
@@ -24,5 +24,7 @@ status level_describe_owners(const sort_plan *plan, uneven_level *level);
 status level_gather(const sort_plan *plan, const uneven_level *level, const array *source, array *made);
 /* The level's new bounds, in the type and form of its offsets. */
 array level_new_offsets(const uneven_level *level);
+/* For the plan of one part of a split: its own block of a dataset for which record_is_square holds. */
+status part_block_array(const sort_plan *part, const record_dataset *dataset, array *made);
 
 #endif

@@ -23,7 +23,7 @@ static status reach_row(destination_reader *reader, uint64_t place) {
         const bool is_row = reader->rows_read >= plan->survey.leading_zero;
         TRY(integer_cache_get(&reader->bounds, ++reader->rows_read, &reader->row_end));
         reader->out_start = reader->out_end;
-        reader->out_end += plan_out_places(plan, reader->row_end - start, is_row);
+        reader->out_end += kept_places(plan->row_width, plan->top, reader->row_end - start, is_row);
     }
     return STATUS_OK;
 }
@@ -32,9 +32,9 @@ status destination_of(destination_reader *reader, uint64_t place, uint64_t *dest
     const sort_plan *plan = reader->plan;
     uint64_t position;
     TRY(integer_cache_get(&reader->positions, place, &position));
-    if (plan->uneven)
+    if (records_count_by_rows(plan))
         TRY(reach_row(reader, place));
-    if (position >= plan->top) {
+    if (position >= records_kept(plan)) {
         *destination = NO_DESTINATION;
     } else if (plan->shape.dims == 1) {
         *destination = reader->out_start + position;

@@ -2,7 +2,7 @@
 #ifndef RECORDS_DESTINATIONS_H
 #define RECORDS_DESTINATIONS_H
 
-#include "plan/records.h"
+#include "plan/moves/records.h"
 #include "records/integers.h"
 
 #define NO_DESTINATION UINT64_MAX

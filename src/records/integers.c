@@ -4,19 +4,23 @@ void integer_cache_free(integer_cache *cache) {
     buffer_free(&cache->blocks);
 }
 
+status integers_read(const array *from, uint64_t first, uint64_t count, char *data) {
+    for (uint64_t done = 0; done < count;) {
+        const box part = box_of_range(&from->extent, first + done, count - done);
+        TRY(array_read(from, &part, data + done * from->element_size, NULL));
+        done += box_volume(&part);
+    }
+    return STATUS_OK;
+}
+
 static status load_block(integer_cache *cache, uint64_t block, size_t slot) {
     const array *from = cache->from;
     const size_t size = from->element_size;
     const uint64_t end = min_u64(box_volume(&from->extent), (block + 1) * CACHED_INTEGERS);
     TRY(stop_check());
     TRY(buffer_reserve(&cache->blocks, size * CACHED_BLOCKS * CACHED_INTEGERS));
-    char *next = cache->blocks.data + slot * CACHED_INTEGERS * size;
-    for (uint64_t first = block * CACHED_INTEGERS; first < end;) {
-        const box part = box_of_range(&from->extent, first, end - first);
-        TRY(array_read(from, &part, next, NULL));
-        first += box_volume(&part);
-        next += box_volume(&part) * size;
-    }
+    TRY(integers_read(from, block * CACHED_INTEGERS, end - block * CACHED_INTEGERS,
+                      cache->blocks.data + slot * CACHED_INTEGERS * size));
     cache->tags[slot] = block + 1;
     return STATUS_OK;
 }
@@ -50,9 +54,11 @@ status integer_flush(integer_writer *writer) {
     writer->written += count;
     writer->waiting = 0;
     TRY(stop_check());
-    return count ? raw_write(to->file, to->address + first * sizeof(uint64_t), writer->block,
-                             count * sizeof(uint64_t))
-                 : STATUS_OK;
+    array flat = *to;
+    flat.extent = (box){1, {0}, {array_bytes(to) / sizeof(uint64_t)}};
+    flat.element_size = sizeof(uint64_t);
+    const box part = {1, {first}, {count}};
+    return array_write(&flat, &part, &part, (const char *)writer->block, NULL);
 }
 
 status integer_write(integer_writer *writer, uint64_t value) {

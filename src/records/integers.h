@@ -13,6 +13,9 @@ static inline int64_t integer_at(const char *integers, size_t size, uint64_t n) 
     return memcpy(&wide, integers + n * size, sizeof wide), wide;
 }
 
+/* Reads elements by their row-major numbers. */
+status integers_read(const array *from, uint64_t first, uint64_t count, char *data);
+
 enum { CACHED_INTEGERS = 1024, CACHED_BLOCKS = 64 };
 
 /* Looks up elements by their row-major numbers, and keeps a few blocks of them. One thread uses it. */

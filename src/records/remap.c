@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/stage.h"
-#include "plan/neighbours.h"
+#include "plan/moves/neighbours.h"
 #include "records/arrays.h"
 #include "records/destinations.h"
 #include "records/integers.h"
@@ -45,8 +45,12 @@ static status find_uneven_row(remapper *state, uint64_t entry) {
 
 static status find_row(remapper *state, uint64_t entry) {
     const sort_plan *plan = state->plan;
-    if (plan->uneven)
+    if (records_count_by_rows(plan))
         return find_uneven_row(state, entry);
+    if (plan->shape.dims == 1) {
+        state->row = (entry_row){0, 1, plan->shape.count[0], 0, UINT64_MAX};
+        return STATUS_OK;
+    }
     const uint64_t entries = box_volume(&state->dataset->data.extent), length = plan->shape.count[plan->axis];
     const uint64_t inner = product(plan->shape.count, plan->axis + 1, plan->shape.dims);
     /* A dataset that is carried has the sorted axis too, in its own place. */
@@ -58,7 +62,7 @@ static status find_row(remapper *state, uint64_t entry) {
 }
 
 static status new_position(const remapper *state, uint64_t place, uint64_t *position) {
-    const record_parts *records = state->plan->records;
+    const record_plan *records = state->plan->records;
     if (!records->held_positions)
         return integer_cache_get(state->positions, place, position);
     *position = (uint64_t)integer_at(records->held_positions, records->new_positions.element_size, place);
@@ -71,18 +75,39 @@ static shape_text format_entry(const array *data, uint64_t entry) {
     return format_shape(data->extent.dims, point, ", ");
 }
 
-/* An entry that --top drops with its own record may hold anything. */
-static status is_dropped(const remapper *state, uint64_t entry, bool *dropped) {
-    const sort_plan *plan = state->plan;
+/* The new position of the record that an entry belongs to, or 0 if it belongs to none. */
+static status find_owner(const remapper *state, uint64_t entry, uint64_t *own) {
     const record_dataset *dataset = state->dataset;
     const uint64_t entries = box_volume(&dataset->data.extent);
-    uint64_t own = 0;
+    *own = 0;
     if (dataset->level)
-        TRY(integer_cache_get(state->owners, entry / (entries / dataset->level->length), &own));
-    else if (dataset->moves)
-        TRY(new_position(state, entry / (entries / box_volume(&plan->shape)), &own));
-    *dropped = own >= plan->top;
+        return integer_cache_get(state->owners, entry / (entries / dataset->level->length), own);
+    return dataset->moves ? new_position(state, entry / (entries / box_volume(&state->plan->shape)), own)
+                          : STATUS_OK;
+}
+
+/* An entry that --top drops with its own record may hold anything. */
+static status is_dropped(const remapper *state, uint64_t entry, bool *dropped) {
+    uint64_t own;
+    TRY(find_owner(state, entry, &own));
+    *dropped = state->dataset->moves && own >= records_kept(state->plan);
     return STATUS_OK;
+}
+
+/* The records that an entry can point at in the output: under --split, those of its own part. One that
+ * belongs to no record is remapped for each part, by that part's plan. */
+static status find_reach(const remapper *state, uint64_t entry, uint64_t *first, uint64_t *end) {
+    const table_cuts *cuts = &state->plan->cuts;
+    uint64_t own;
+    TRY(find_owner(state, entry, &own));
+    const size_t part = find_stretch(cuts->bounds, cuts->count, own);
+    *first = cuts->bounds[part];
+    *end = cuts->bounds[part + 1];
+    return STATUS_OK;
+}
+
+static const char *cutting_option(const sort_plan *plan) {
+    return plan->spec.split ? "--split" : "--top";
 }
 
 static status store_unfit(const remapper *state, const selection *value, uint64_t entry, long double wanted) {
@@ -90,18 +115,19 @@ static status store_unfit(const remapper *state, const selection *value, uint64_
     TRY(is_dropped(state, entry, &dropped));
     if (dropped)
         return STATUS_OK;
-    return fail(STATUS_BAD_INPUT, "%s[%s] would become %.0Lf%s, but %s", value->path,
-                format_entry(&value->data, entry).text, wanted,
-                wanted < 0 ? ", since --top cuts the element that it points to" : "",
+    return fail(STATUS_BAD_INPUT, "%s[%s] would become %.0Lf%s%s%s, but %s", value->path,
+                format_entry(&value->data, entry).text, wanted, wanted < 0 ? ", since " : "",
+                wanted < 0 ? cutting_option(state->plan) : "",
+                wanted < 0 ? " cuts the element that it points to" : "",
                 "its type cannot hold that, or it is a gap");
 }
 
-/* For a position whose element --top cuts. */
+/* For a position whose element --top or --split cuts. */
 static status store_cut(const remapper *state, const key *holder, uint64_t entry, char *data) {
     const record_dataset *dataset = state->dataset;
     const selection *value = &holder->value;
     const bool has_gap = holder->meaning.gap_count > 0 && !state->as_named;
-    long double number = dataset->pruned ? (long double)state->plan->top
+    long double number = dataset->pruned ? (long double)records_kept(state->plan)
                          : has_gap       ? holder->meaning.gaps[0]
                                          : -1;
     bool dropped;
@@ -110,10 +136,10 @@ static status store_cut(const remapper *state, const key *holder, uint64_t entry
         return dropped
                    ? STATUS_OK
                    : fail(STATUS_BAD_INPUT,
-                          "--top cuts the element that %s[%s] points to, and that dataset has no gap value; "
+                          "%s cuts the element that %s[%s] points to, and that dataset has no gap value; "
                           "--remap, with it or a group around it, stores -1, which a reader may take for the "
                           "last element",
-                          value->path, format_entry(&value->data, entry).text);
+                          cutting_option(state->plan), value->path, format_entry(&value->data, entry).text);
     }
     if (!number_fit(&value->format, &number))
         return store_unfit(state, value, entry, number);
@@ -128,6 +154,7 @@ static status remap_run(remapper *state, const key *holder, uint64_t first, uint
     const bool native = number_name(format) && !number_is_swapped(format) && format->kind == NUMBER_SIGNED &&
                         format->size >= sizeof(int32_t);
     const entry_row *row = &state->row;
+    uint64_t first_kept = 0, kept = records_kept(state->plan);
     const int64_t base = state->dataset->first_position;
     data += value->offset;
     for (uint64_t entry = first; entry < first + count; entry++, data += value->data.element_size) {
@@ -143,11 +170,14 @@ static status remap_run(remapper *state, const key *holder, uint64_t first, uint
                         value->path, format_entry(&value->data, entry).text, (uint64_t)old, row->length);
         uint64_t position;
         TRY(new_position(state, row->first + (uint64_t)(old - base) * row->step, &position));
-        if (position >= state->plan->top) {
+        if (state->plan->spec.split && !records_count_by_rows(state->plan) &&
+            (state->dataset->moves || !state->dataset->pruned))
+            TRY(find_reach(state, entry, &first_kept, &kept));
+        if (position < first_kept || position >= kept) {
             TRY(store_cut(state, holder, entry, data));
             continue;
         }
-        const int64_t wide = (int64_t)position + base;
+        const int64_t wide = (int64_t)(position - first_kept) + base;
         const int32_t narrow = (int32_t)wide;
         long double number = (long double)wide;
         const bool fits =
@@ -183,11 +213,11 @@ static status compute_remapped(const array *self, const box *part, char *data, c
     IN_STAGE(STAGE_ARRANGE);
     for (const key *holder = dataset->remapped;
          holder && holder < dataset->remapped + dataset->remapped_count; holder++) {
-        run_walk runs;
-        run_walk_start(&runs, part, &self->extent, part);
-        while (run_walk_next(&runs))
-            TRY(remap_run(&state, holder, runs.offset[0], runs.length,
-                          data + runs.offset[1] * self->element_size));
+        line_walk walk;
+        line_walk_start(&walk, part, &self->extent, part);
+        while (line_walk_next(&walk))
+            TRY(remap_run(&state, holder, walk.offset[0], walk.length,
+                          data + walk.offset[1] * self->element_size));
     }
     return STATUS_OK;
 }

@@ -13,6 +13,7 @@ static status compute_starts(const array *self, const box *part, char *data, chu
     const starts_view *view = self->compute_context;
     const record_dataset *dataset = view->dataset;
     const uneven_level *level = dataset->starts_of;
+    const table_cuts *cuts = &view->plan->cuts;
     SCOPED_INTEGER_CACHE(positions, &view->plan->records->new_positions);
     SCOPED_INTEGER_CACHE(bounds, &level->new_bounds);
     TRY(array_read(&dataset->data, part, data, space));
@@ -22,7 +23,11 @@ static status compute_starts(const array *self, const box *part, char *data, chu
         if (position >= level->kept_rows || old < 0 || old > level->length)
             continue;
         TRY(integer_cache_get(&bounds, position, &start));
-        long double wanted = (long double)start + (long double)dataset->first_position;
+        uint64_t origin = 0;
+        if (cuts->count > 0)
+            TRY(integer_cache_get(&bounds, cuts->bounds[find_stretch(cuts->bounds, cuts->count, position)],
+                                  &origin));
+        long double wanted = (long double)(start - origin) + (long double)dataset->first_position;
         if (!number_fit(&view->format, &wanted))
             return fail(STATUS_BAD_INPUT, "a start in %s would become %.0Lf, which its type cannot hold",
                         dataset->data.place.path, wanted);

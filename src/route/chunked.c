@@ -6,17 +6,38 @@
 
 #include "base/stage.h"
 #include "hdf5/chunk_index.h"
+#include "hdf5/encoder.h"
 #include "route/route.h"
-#include "runtime/nodes.h"
 #include "store/undo.h"
 
 /* A unit writes its chunks early once they take this much, as those far larger than their datasets do. */
 enum { ENOUGH_CHUNKS = 16 << 20 };
 
+static status attach_encoders(const output_build *build, pool *owner, route_files *files) {
+    SCOPED_POOL(scope);
+    const sort_plan *plan = build->plan;
+    input laid_out;
+    for (size_t t = 0; t < plan->data_target_count; t++) {
+        const array *layout = &plan->targets[t].layout;
+        if (layout->storage != STORAGE_CHUNKED || layout->direct_chunks || array_bytes(layout) == 0)
+            continue;
+        if (!files->layouts) {
+            TRY_ALLOC(files->layouts = pool_alloc(owner, plan->data_target_count, sizeof *files->layouts));
+            TRY(input_open(&scope, build->partial->unfinished, &laid_out));
+        }
+        files->layouts[t] = *layout;
+        TRY(encoder_attach(owner, &laid_out, target_link(plan, t), &files->layouts[t]));
+    }
+    return STATUS_OK;
+}
+
 static status open_files(const output_build *build, int threads, pool *scope, route_files *files) {
     files->leases_space = true;
     if (build->plan->input && !build->plan->spec.only)
         TRY(chunk_index_can_adopt(build->plan->input, &files->leases_space));
+    files->layouts = NULL;
+    if (files->leases_space && build->schedule->unit_count > 1)
+        TRY(attach_encoders(build, scope, files));
     return direct_route.open(build, threads, scope, files);
 }
 
@@ -25,23 +46,29 @@ static status begin_unit(unit_writer *writer) {
     return writer->files->leases_space ? piece_begin_chunks(&writer->buffers->packed) : STATUS_OK;
 }
 
-static status write_chunks(unit_writer *writer) {
+status unit_write_chunks(unit_writer *writer, size_t number, written_file written, raw_file *file) {
     piece *packed = &writer->buffers->packed;
     uint64_t address;
     if (packed->chunks_size == 0)
         return STATUS_OK;
-    TRY(lease_take(writer->build->leases, packed->chunks_size, &address));
+    TRY(lease_take(writer->build->leases, number, packed->chunks_size, &address));
     piece_place_chunks(packed, address);
     const box bytes = {.dims = 1, .count = {packed->chunks_size}};
     const array like = {.element_size = 1, .extent = bytes};
-    const array leased = array_as_bytes(&like, (raw_file *)&writer->files->output, address);
-    return unit_writer_write(writer, WRITTEN_OUTPUT, &leased, &bytes, &bytes, packed->chunks.data);
+    const array leased = array_as_bytes(&like, file, address);
+    return unit_writer_write(writer, written, &leased, &bytes, &bytes, packed->chunks.data);
+}
+
+static status write_chunks(unit_writer *writer) {
+    return unit_write_chunks(writer, 0, WRITTEN_OUTPUT, (raw_file *)&writer->files->output);
 }
 
 static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
                          const char *data) {
     thread_buffers *buffers = writer->buffers;
-    const array *layout = &writer->build->plan->targets[target].layout;
+    const array *layout = writer->files->layouts && writer->files->layouts[target].encode
+                              ? &writer->files->layouts[target]
+                              : &writer->build->plan->targets[target].layout;
     if (layout->storage == STORAGE_CONTIGUOUS)
         return direct_route.write(writer, target, part, frame, data);
     TRY(piece_add(&buffers->packed, target, layout, part, frame, data, writer->files->leases_space,
@@ -56,80 +83,26 @@ typedef struct indexer {
     const output_build *build;
     chunk_index index;
     array *targets;
-    uint8_t *indexed;
-    uint64_t indexed_count;
-    buffer packed;
 } indexer;
 
-static status store_block(void *context, const array *to, const array_block *item) {
+static status index_piece(void *context, const journal_id *id, const journal_entry *entry,
+                          const char *packed) {
+    (void)id;
     indexer *state = context;
-    return item->address ? chunk_index_add(&state->index, to, item) : array_store(to, item);
-}
-
-/* Of a unit that was done again, the latest attempt's entry comes first. */
-static status index_entry(void *context, const journal_entry *entry, const char *packed) {
-    indexer *state = context;
-    const output_build *build = state->build;
-    if (entry->unit >= build->schedule->unit_count || bit_is_set(state->indexed, entry->unit) ||
-        !schedule_pass_of_unit(build->schedule, entry->unit)->writes_output)
-        return STATUS_OK;
-    TRY(piece_unpack(packed, entry->size, state->targets, build->plan->data_target_count, store_block,
-                     state));
-    set_bit(state->indexed, entry->unit);
-    state->indexed_count++;
-    return STATUS_OK;
-}
-
-static status index_this_attempt(indexer *state, pool *scope) {
-    const output_build *build = state->build;
-    const journal_visitor visitor = {index_entry,
-                                     state,
-                                     .trust_all = true,
-                                     .growing = true,
-                                     .from_afar = build->ranks->spans_nodes,
-                                     .reads_pieces = true};
-    journal_cursor *cursors = pool_alloc(scope, (size_t)build->ranks->size, sizeof *cursors);
-    TRY_ALLOC(cursors);
-    /* The ranks have said how many units they did, but this node may still know their journals as shorter. */
-    patience left = {0};
-    do {
-        for (int r = 0; r < build->ranks->size; r++) {
-            cursors[r].id = (journal_id){build->partial->folder, build->run, build->attempt, (unsigned)r};
-            TRY(journal_read(&cursors[r], &visitor, &state->packed));
-        }
-    } while (state->indexed_count < build->fresh_units && nodes_look_again(build->ranks, &left));
-    return stop_check();
-}
-
-static status index_earlier_attempts(indexer *state, pool *scope) {
-    const output_build *build = state->build;
-    const journal_visitor visitor = {index_entry, state, .boot = boot_identity(), .reads_pieces = true};
-    journal_cursor *cursors = NULL;
-    size_t count = 0;
-    if (build->attempt > 0)
-        TRY(journal_find(scope, build->partial->folder, build->run, &cursors, &count));
-    for (size_t i = 0; i < count; i++)
-        if (cursors[i].id.attempt < build->attempt)
-            TRY(journal_read(&cursors[i], &visitor, &state->packed));
-    return STATUS_OK;
+    return piece_unpack(packed, entry->size, state->targets, state->build->plan->data_target_count,
+                        chunk_index_store, &state->index);
 }
 
 static status index_all(indexer *state, pool *scope, raw_file *bytes) {
     const output_build *build = state->build;
     const sort_plan *plan = build->plan;
-    TRY_ALLOC(state->indexed = pool_alloc(scope, divide_up(build->schedule->unit_count, 8), 1));
     TRY_ALLOC(state->targets = pool_alloc(scope, plan->data_target_count, sizeof *state->targets));
-    TRY(raw_resize(bytes, build->leases->end));
-    TRY(chunk_index_open(scope, bytes, build->layout_size, build->leases->end, &state->index));
+    TRY(raw_resize(bytes, build->leases->spaces->end));
+    TRY(chunk_index_open(scope, bytes, build->layout_size, build->leases->spaces->end, &state->index));
     for (size_t t = 0; t < plan->data_target_count; t++)
         TRY(chunk_index_open_array(&state->index, target_link(plan, t), &plan->targets[t].layout,
                                    &state->targets[t]));
-    TRY(index_this_attempt(state, scope));
-    const bool has_fresh = state->indexed_count == build->fresh_units;
-    TRY(index_earlier_attempts(state, scope));
-    if (!has_fresh || state->indexed_count != count_written_units(build->schedule))
-        return fail(STATUS_FAILED, "some finished work in %s did not read back whole; --resume redoes it",
-                    build->partial->folder);
+    TRY(units_visit_pieces(build, index_piece, state));
     TRY(chunk_index_close(&state->index));
     TRY(partial_check_claim(build->partial));
     return undo_apply(build->leases->record ? build->partial->undo : NULL, bytes, &state->index.held,
@@ -146,15 +119,14 @@ static status finish(const output_build *build) {
     TRY(raw_check_named(&build->partial->pinned));
     const status outcome = index_all(&state, &scope, &bytes);
     chunk_index_abandon(&state.index);
-    buffer_free(&state.packed);
     return outcome;
 }
 
 /* A unit holds whole chunks, so the padding of a chunk that reaches past its dataset's edge counts too. */
-static void need_memory(const sort_plan *plan, uint64_t tile_bytes, memory_needs *needs) {
+static void need_memory(const sort_task *task, uint64_t tile_bytes, memory_needs *needs) {
     double padding = 1;
-    for (size_t t = 0; t < plan->data_target_count; t++) {
-        const array *layout = &plan->targets[t].layout;
+    for (size_t t = 0; t < task->sink_count; t++) {
+        const array *layout = task->sinks[t].layout;
         if (layout->storage != STORAGE_CHUNKED || layout->filters.count > 0 || array_bytes(layout) == 0)
             continue;
         const box chunks = box_tiles(&layout->extent, layout->chunk);

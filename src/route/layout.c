@@ -11,19 +11,21 @@
 #include "runtime/threads.h"
 #include "target/target.h"
 
-enum { TOLERATED_PERCENT = 7, TOLERATED_BYTES = 8 << 10, COPIED_AT_ONCE = 16 << 20 };
+enum { TOLERATED_PERCENT = 7, TOLERATED_BYTES = 8 << 10, COPIED_AT_ONCE = 4 << 20 };
 
 typedef struct layout_state {
     output_build *build;
     pool *owner;
     text_list *warnings;
     output_draft edited;
+    const raw_file *as_drafted; /* the output, unless it is new or was repacked */
     copy_list copies;
 
     raw_file output;
     progress meter;
     pthread_mutex_t lock;
     uint64_t next_copy, next_offset, turn;
+    _Atomic uint64_t sum;
 } layout_state;
 
 const char *target_link(const sort_plan *plan, size_t target) {
@@ -33,20 +35,25 @@ const char *target_link(const sort_plan *plan, size_t target) {
 
 static bool describe_shard(const void *context, size_t target, uint64_t n, shard_source *source) {
     const output_build *build = context;
-    const schedule_pass *pass = &build->schedule->passes[build->schedule->pass_of_target[target]];
+    if (build->is_part) { /* it has one shard */
+        source->part = build->plan->targets[target].layout.extent;
+        partial_shard_name(build->partial, build->identity, 0, source->name);
+        return n == 0;
+    }
+    const schedule_pass *pass = &build->schedule->passes[build->schedule->pass_of_sink[target]];
     if (n >= box_volume(&pass->units))
         return false;
     const box tiles = pass_unit_tiles(pass, pass->first_unit + n);
     const box owned = schedule_owned(build->schedule, pass, &tiles);
     source->part = owned_part(&build->plan->targets[target].layout, &owned);
-    partial_shard_name(build->partial, build->run, pass->first_unit + n, source->name);
+    partial_shard_name(build->partial, build->identity, pass->first_unit + n, source->name);
     return true;
 }
 
 static bool has_address(const sort_plan *plan, size_t t) {
     const output_target *target = &plan->targets[t];
-    return !target->sharded && target->layout.storage == STORAGE_CONTIGUOUS &&
-           array_bytes(&target->layout) > 0;
+    return !target->sharded && plan->sources[t].timing != AT_LAYOUT &&
+           target->layout.storage == STORAGE_CONTIGUOUS && array_bytes(&target->layout) > 0;
 }
 
 static status note_address(output_build *build, size_t t, const array *made) {
@@ -71,6 +78,7 @@ static status create(layout_state *state) {
                                   .edits = plan->edits,
                                   .kept = plan->kept,
                                   .kept_count = plan->kept_count,
+                                  .is_repacked = plan->spec.split,
                                   .stamp = build->stamp,
                                   .stamped_target = plan->stamped_target,
                                   .shard = describe_shard,
@@ -147,6 +155,8 @@ static status repack_if_needed(layout_state *state, bool *repacked) {
     /* When HDF5 edits a header that has shared messages, it can leave flags in it that newer versions reject.
      * A repacked file's headers were never edited. */
     bool needed = format.shares_messages;
+    needed |= plan->spec.split != NULL;   /* measuring would take each part as long as the whole input */
+    needed |= plan->input->edits != NULL; /* what the edits have removed still takes room */
     if (!may_free_space(plan, &frees_heap) && !needed)
         return STATUS_OK;
     TRY(draft_open(&scope, &state->edited, &edited));
@@ -177,15 +187,18 @@ static status finish_draft(layout_state *state) {
     TRY(repack_if_needed(state, &repacked));
     if (repacked)
         return adopt_repacked(state);
+    state->as_drafted = &state->edited.stored;
     state->copies = (copy_list){0};
     return draft_list_missing(&state->edited, &state->copies);
 }
 
-static status reserve_arrays(output_build *build) {
+static status reserve_arrays(const layout_state *state) {
     SCOPED_POOL(scope);
+    output_build *build = state->build;
     const sort_plan *plan = build->plan;
-    raw_file bytes;
-    TRY(raw_open(&scope, build->partial->unfinished, O_WRONLY, &bytes));
+    raw_file bytes = state->as_drafted ? *state->as_drafted : (raw_file){0};
+    if (!state->as_drafted)
+        TRY(raw_open(&scope, build->partial->unfinished, O_WRONLY, &bytes));
     TRY(raw_size(&bytes, &build->layout_size));
     for (size_t t = 0; build->schedule->unit_count > 1 && t < plan->data_target_count; t++)
         if (build->addresses[t] && !plan->targets[t].layout.sparse)
@@ -200,7 +213,7 @@ static status lay_out_on_root(void *context, int thread) {
     TRY(create(state));
     if (state->edited.original)
         TRY(finish_draft(state));
-    return reserve_arrays(state->build);
+    return reserve_arrays(state);
 }
 
 /* The ranks take turns of about COPIED_AT_ONCE bytes. */
@@ -210,7 +223,8 @@ static bool take_copy(layout_state *state, copied_range *taken) {
     pthread_mutex_lock(&state->lock);
     while (!mine && state->next_copy < state->copies.count) {
         const copied_range *whole = &state->copies.items[state->next_copy];
-        const uint64_t done = state->next_offset, size = min_u64(whole->size - done, COPIED_AT_ONCE);
+        const uint64_t done = state->next_offset,
+                       size = min_u64(whole->size - done, COPIED_AT_ONCE - (whole->to + done) % SPARSE_BLOCK);
         *taken = (copied_range){whole->from + done, whole->to + done, size};
         mine = state->turn / COPIED_AT_ONCE % (uint64_t)ranks->size == (uint64_t)ranks->rank;
         state->turn += size;
@@ -221,17 +235,47 @@ static bool take_copy(layout_state *state, copied_range *taken) {
     return mine;
 }
 
+/* The blocks of the layout's checksum that lie wholly in a copy. Only a resumable job has that checksum, and
+ * that of a part with a shard covers two files. */
+static byte_range summed_part(const output_build *build, const copied_range *copy) {
+    const uint64_t begin = round_up(copy->to, SPARSE_BLOCK),
+                   end = (copy->to + copy->size) / SPARSE_BLOCK * SPARSE_BLOCK;
+    return (byte_range){begin, (build->is_part && build->plan->spec.shards) || build->schedule->unit_count < 2
+                                   ? begin
+                                   : max_u64(begin, end)};
+}
+
+static status list_summed(layout_state *state) {
+    output_build *build = state->build;
+    for (size_t i = 0; i < state->copies.count; i++) {
+        const byte_range part = summed_part(build, &state->copies.items[i]);
+        if (part.end == part.begin)
+            continue;
+        TRY(POOL_EXTEND(build->plan->owner, build->summed, build->summed_count));
+        build->summed[build->summed_count++] = part;
+    }
+    return STATUS_OK;
+}
+
 static status copy_ranges(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_LAYOUT);
     layout_state *state = context;
-    for (copied_range range; take_copy(state, &range); state->meter.done += range.size)
-        TRY(raw_copy(&state->build->plan->input->bytes, range.from, &state->output, range.to, range.size));
+    SCOPED_BUFFER(space);
+    for (copied_range range; take_copy(state, &range); state->meter.done += range.size) {
+        const raw_file *from = &state->build->plan->input->bytes;
+        const byte_range part = summed_part(state->build, &range);
+        uint64_t sum = 0;
+        TRY(raw_copy(from, range.from, &state->output, range.to, range.size));
+        TRY(raw_checksum_sparse(from, range.from + (part.begin - range.to), part.begin, part.end - part.begin,
+                                &space, &sum));
+        state->sum += sum;
+    }
     return STATUS_OK;
 }
 
 static status copy_the_rest(layout_state *state, int threads) {
-    const output_build *build = state->build;
+    output_build *build = state->build;
     const rank_group *ranks = build->ranks;
     void *items = state->copies.items;
     uint64_t size = state->copies.count * sizeof *state->copies.items, bytes = 0;
@@ -250,6 +294,9 @@ static status copy_the_rest(layout_state *state, int threads) {
     const saved_message first = status_save_message();
     const status closed = shared_file_close(&state->output);
     TOGETHER(ranks, outcome == STATUS_OK ? closed : fail(outcome, "%s", first.text));
+    build->copied_sum = state->sum;
+    ranks_sum(ranks, &build->copied_sum, 1);
+    ON_ROOT(ranks, list_summed(state));
     return turns > 1 ? nodes_publish(ranks, build->partial->unfinished) : STATUS_OK;
 }
 
@@ -258,7 +305,32 @@ status output_build_lay_out(output_build *build, int threads, text_list *warning
     const rank_group *ranks = build->ranks;
     layout_state state = {build, &scope, warnings, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(threads_run_on_root(ranks, lay_out_on_root, &state));
-    if (build->attempt > 0) /* the nodes may remember an earlier file of that name */
+    if (build->attempt > 0 || build->is_part) /* the nodes may remember an earlier file of that name */
         TRY(nodes_await_name(ranks, build->partial->unfinished));
     return copy_the_rest(&state, threads);
+}
+
+status output_build_list_arrays(const output_build *build, pool *owner, byte_range **arrays, size_t *count) {
+    const sort_plan *plan = build->plan;
+    TRY_ALLOC(*arrays = pool_alloc(owner, plan->data_target_count + 1, sizeof **arrays));
+    *count = 0;
+    for (size_t t = 0; t < plan->data_target_count; t++) {
+        const uint64_t address = build->addresses[t];
+        if (address)
+            (*arrays)[(*count)++] = (byte_range){address, address + array_bytes(&plan->targets[t].layout)};
+    }
+    return STATUS_OK;
+}
+
+const char *output_build_shard_path(pool *owner, const output_build *build, uint64_t unit) {
+    char name[PATH_MAX];
+    partial_shard_name(build->partial, build->identity, unit, name);
+    return pool_format(owner, "%s/%s", build->partial->folder, name);
+}
+
+uint64_t count_written_units(const sort_schedule *schedule) {
+    uint64_t units = 0;
+    for (size_t p = 0; p < schedule->pass_count; p++)
+        units += schedule->passes[p].writes_output ? box_volume(&schedule->passes[p].units) : 0;
+    return units;
 }

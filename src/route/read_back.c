@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/stage.h"
+#include "route/divided.h"
 #include "runtime/threads.h"
 
 typedef struct listed_entry {
@@ -31,8 +32,8 @@ typedef struct read_back {
 typedef struct unit_check {
     const read_back *all;
     pool *scope;
-    const char *paths[WRITTEN_FILES];
-    raw_file files[WRITTEN_FILES]; /* opened when first needed */
+    const char *paths[WRITTEN_PARTS];
+    raw_file files[WRITTEN_PARTS]; /* opened when first needed */
     buffer *space;
 } unit_check;
 
@@ -61,7 +62,7 @@ static status list_entries(void *context, int thread) {
     const journal_visitor visitor = {list_entry, all, .boot = boot_identity(), .trust_all = own};
     journal_cursor *cursors;
     size_t count;
-    TRY(journal_find(all->scope, build->partial->folder, build->run, &cursors, &count));
+    TRY(journal_find(all->scope, build->partial->folder, build->identity, &cursors, &count));
     for (size_t i = 0; i < count; i++) {
         all->listing = &cursors[i].id;
         if ((cursors[i].id.attempt == build->attempt) == own)
@@ -74,18 +75,24 @@ static status list_entries(void *context, int thread) {
 static status check_block(void *context, const written_block *block) {
     SCOPED_POOL(scope);
     unit_check *check = context;
-    raw_file *file = &check->files[block->file];
-    if (block->file == WRITTEN_SCRATCH && check->all->choice == THIS_ATTEMPT)
+    const divided_output *parts = check->all->build->plan->parts;
+    const bool is_part =
+        block->file >= WRITTEN_PARTS; /* a unit may have written thousands, so none stays open */
+    if (is_part && (!parts || block->file - WRITTEN_PARTS >= parts->division.count))
+        return STATUS_DAMAGED;
+    raw_file *file = is_part ? &(raw_file){0} : &check->files[block->file];
+    const char *path = is_part ? parts->files[block->file - WRITTEN_PARTS].path : check->paths[block->file];
+    if (!path || (block->file == WRITTEN_SCRATCH && check->all->choice == THIS_ATTEMPT))
         return STATUS_OK;
-    if (!file->path && raw_open(check->scope, check->paths[block->file], O_RDONLY, file) != STATUS_OK)
+    if (!file->path && raw_open(is_part ? &scope : check->scope, path, O_RDONLY, file) != STATUS_OK)
         return errno == ENOENT ? STATUS_DAMAGED : STATUS_FAILED;
     checksum_state *checksum;
-    run_walk runs;
+    line_walk walk;
     TRY(checksum_start(&scope, &checksum));
-    run_walk_start(&runs, &block->part, &block->extent, &block->part);
-    while (run_walk_next(&runs))
-        TRY(raw_checksum(file, block->address + runs.offset[0] * block->element_size,
-                         runs.length * block->element_size, check->space, checksum));
+    line_walk_start(&walk, &block->part, &block->extent, &block->part);
+    while (line_walk_next(&walk))
+        TRY(raw_checksum(file, block->address + walk.offset[0] * block->element_size,
+                         walk.length * block->element_size, check->space, checksum));
     return checksum_value(checksum) == block->checksum ? STATUS_OK : STATUS_DAMAGED;
 }
 
@@ -103,7 +110,7 @@ static status check_entry(const read_back *all, const listed_entry *listed, buff
             TRY(path_stat(check.paths[WRITTEN_SHARD], &shard));
         return (uint64_t)shard.st_size == entry->size ? STATUS_OK : STATUS_DAMAGED;
     }
-    const journal_id id = {build->partial->folder, build->run, listed->attempt, listed->rank};
+    const journal_id id = {build->partial->folder, build->identity, listed->attempt, listed->rank};
     TRY(journal_read_piece(&id, entry, packed));
     return piece_visit_checksums(packed->data, entry->size, all->layouts, build->plan->data_target_count,
                                  check_block, &check);

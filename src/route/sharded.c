@@ -9,9 +9,15 @@
 /* What HDF5 and we hold for an open shard, and for each dataset in it. */
 enum { SHARD_BYTES = 1 << 20, DATASET_BYTES = 32 << 10 };
 
-static void need_memory(const sort_plan *plan, uint64_t tile_bytes, memory_needs *needs) {
+typedef struct open_shard {
+    output file;
+    const char *path;
+    const array *arrays[]; /* for each target; NULL where this shard has none of it */
+} open_shard;
+
+static void need_memory(const sort_task *task, uint64_t tile_bytes, memory_needs *needs) {
     (void)tile_bytes;
-    needs->route = SHARD_BYTES + plan->data_target_count * DATASET_BYTES;
+    needs->route = SHARD_BYTES + task->sink_count * DATASET_BYTES;
 }
 
 static status begin_unit(unit_writer *writer) {
@@ -24,11 +30,12 @@ static status begin_unit(unit_writer *writer) {
     size_t *targets = pool_alloc(&writer->scope, count, sizeof *targets);
     TRY_ALLOC(parts);
     TRY_ALLOC(targets);
-    TRY_ALLOC(writer->shard_arrays = pool_alloc(&writer->scope, count, sizeof(const array *)));
-    TRY_ALLOC(writer->shard_path = output_build_shard_path(&writer->scope, build, writer->unit));
+    TRY_ALLOC(writer->shard =
+                  pool_alloc(&writer->scope, 1, sizeof(open_shard) + count * sizeof(const array *)));
+    TRY_ALLOC(writer->shard->path = output_build_shard_path(&writer->scope, build, writer->unit));
     output_design design = {.targets = parts};
     for (size_t t = 0; t < count; t++) {
-        if (!pass_writes_target(build->schedule, writer->pass, t))
+        if (!pass_writes_sink(build->schedule, writer->pass, t))
             continue;
         array layout = build->plan->targets[t].layout;
         layout.extent = owned_part(&layout, &owned);
@@ -39,16 +46,16 @@ static status begin_unit(unit_writer *writer) {
         design.target_count += box_volume(&layout.extent) > 0;
     }
     TRY(partial_check_claim(build->partial));
-    TRY(output_create(&design, writer->shard_path, &writer->shard));
-    writer->shard.bytes.early_write_back = build->durable;
+    TRY(output_create(&design, writer->shard->path, &writer->shard->file));
+    writer->shard->file.bytes.early_write_back = build->durable;
     for (size_t i = 0; i < design.target_count; i++)
-        writer->shard_arrays[targets[i]] = &writer->shard.arrays[i];
+        writer->shard->arrays[targets[i]] = &writer->shard->file.arrays[i];
     return STATUS_OK;
 }
 
 static status write_part(unit_writer *writer, size_t target, const box *part, const box *frame,
                          const char *data) {
-    return unit_writer_write(writer, WRITTEN_SHARD, writer->shard_arrays[target], part, frame, data);
+    return unit_writer_write(writer, WRITTEN_SHARD, writer->shard->arrays[target], part, frame, data);
 }
 
 static status add_range_checksum(unit_writer *writer, const raw_file *shard, byte_range range,
@@ -69,7 +76,7 @@ static status checksum_the_rest(unit_writer *writer, byte_range *covered, size_t
     SCOPED_BUFFER(space);
     raw_file shard;
     uint64_t size;
-    TRY(raw_open(&writer->scope, writer->shard_path, O_RDONLY, &shard));
+    TRY(raw_open(&writer->scope, writer->shard->path, O_RDONLY, &shard));
     TRY(raw_size(&shard, &size));
     const size_t gaps = byte_ranges_invert(covered, count, size);
     for (const byte_range *gap = covered; gap < covered + gaps; gap++)
@@ -78,15 +85,20 @@ static status checksum_the_rest(unit_writer *writer, byte_range *covered, size_t
 }
 
 static status end_unit(unit_writer *writer) {
-    const output *shard = &writer->shard;
+    const output *shard = &writer->shard->file;
     byte_range *covered = pool_alloc(&writer->scope, shard->array_count + 1, sizeof *covered);
     TRY_ALLOC(covered);
     size_t count = 0;
     for (const array *data = shard->arrays; data < shard->arrays + shard->array_count; data++)
         if (data->address != NO_ADDRESS)
             covered[count++] = (byte_range){data->address, data->address + array_bytes(data)};
-    TRY(output_close(&writer->shard, writer->build->durable));
+    TRY(output_close(&writer->shard->file, writer->build->durable));
     return checksum_the_rest(writer, covered, count);
+}
+
+static void free_unit(unit_writer *writer) {
+    if (writer->shard)
+        output_abandon(&writer->shard->file);
 }
 
 const route_kind sharded_route = {.name = "sharded",
@@ -95,4 +107,5 @@ const route_kind sharded_route = {.name = "sharded",
                                   .need_memory = need_memory,
                                   .begin_unit = begin_unit,
                                   .write = write_part,
-                                  .end_unit = end_unit};
+                                  .end_unit = end_unit,
+                                  .free_unit = free_unit};

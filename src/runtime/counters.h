@@ -11,6 +11,8 @@ typedef enum counter {
     COUNTER_HELPERS,
     COUNTER_HELPER_MEMORY, /* the sum of the helper processes' peaks, in bytes */
     COUNTER_BUSY_THREADS,  /* the most that had work at once */
+    COUNTER_MPI_IO_FILES,
+    COUNTER_ALONE_MICROSECONDS, /* for which one thread of the root rank worked, and all others waited */
     COUNTER_KINDS
 } counter;
 

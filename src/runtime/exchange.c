@@ -11,8 +11,9 @@
 
 enum {
     REQUEST_TAG = 1,
-    QUESTION_TAG = 2,
-    FIRST_REPLY_TAG = 3,
+    LASTING_REQUEST_TAG = 2,
+    QUESTION_TAG = 3,
+    FIRST_REPLY_TAG = 4,
     REPLY_TAGS = 30000, /* MPI promises 32,767 */
     RANGES_PER_REQUEST = 256,
     BYTES_PER_REQUEST = 1 << 20,
@@ -99,16 +100,17 @@ static status move_staged(const exchange_regions *regions, const open_request *s
     return STATUS_OK;
 }
 
-/* Starts the transfer if a request is waiting. It does so even after a failure, or the asker would wait. */
-static status begin_request(const exchange_regions *regions, open_request *slot) {
+/* Starts the transfer if a request is waiting. After a failure to read, the asker gets no bytes. */
+static status begin_request(const exchange_server *server, open_request *slot) {
+    const exchange_regions *regions = &server->regions;
+    const int tag = server->lasts ? LASTING_REQUEST_TAG : REQUEST_TAG;
     request *wanted = &slot->wanted;
     int waiting = 0;
     MPI_Status sender;
     mpi_lock();
-    MPI_Iprobe(MPI_ANY_SOURCE, REQUEST_TAG, MPI_COMM_WORLD, &waiting, &sender);
+    MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &waiting, &sender);
     if (waiting)
-        MPI_Recv(wanted, sizeof *wanted, MPI_BYTE, sender.MPI_SOURCE, REQUEST_TAG, MPI_COMM_WORLD,
-                 MPI_STATUS_IGNORE);
+        MPI_Recv(wanted, sizeof *wanted, MPI_BYTE, sender.MPI_SOURCE, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     mpi_unlock();
     if (!waiting)
         return STATUS_OK;
@@ -124,7 +126,8 @@ static status begin_request(const exchange_regions *regions, open_request *slot)
     if (wanted->into_region)
         MPI_Irecv(MPI_BOTTOM, 1, type, sender.MPI_SOURCE, (int)wanted->tag, MPI_COMM_WORLD, &slot->transfer);
     else
-        MPI_Isend(MPI_BOTTOM, 1, type, sender.MPI_SOURCE, (int)wanted->tag, MPI_COMM_WORLD, &slot->transfer);
+        MPI_Isend(MPI_BOTTOM, outcome == STATUS_OK, type, sender.MPI_SOURCE, (int)wanted->tag, MPI_COMM_WORLD,
+                  &slot->transfer);
     MPI_Type_free(&type);
     mpi_unlock();
     return outcome;
@@ -154,7 +157,7 @@ static status serve(void *context, int thread) {
             if (was_open)
                 outcome = status_worse(outcome, advance_request(&server->regions, &slots[s]));
             else if (may_begin)
-                outcome = status_worse(outcome, begin_request(&server->regions, &slots[s]));
+                outcome = status_worse(outcome, begin_request(server, &slots[s]));
             may_begin &= was_open || slots[s].is_open;
             worked |= was_open != slots[s].is_open;
             open += slots[s].is_open;
@@ -185,7 +188,8 @@ status exchange_stop(exchange_server *server) {
 }
 
 /* Asks for the first ranges, as far as they are one rank's, and returns how many it has used up. */
-static size_t ask(remote_range *ranges, size_t count, request *wanted, MPI_Request pending[2]) {
+static size_t ask(remote_range *ranges, size_t count, int request_tag, request *wanted,
+                  MPI_Request pending[2]) {
     const int tag = next_tag(wanted->into_region), rank = ranges->rank;
     MPI_Aint addresses[RANGES_PER_REQUEST];
     size_t used = 0, room = BYTES_PER_REQUEST;
@@ -210,13 +214,12 @@ static size_t ask(remote_range *ranges, size_t count, request *wanted, MPI_Reque
         MPI_Irecv(MPI_BOTTOM, 1, type, rank, tag, MPI_COMM_WORLD, &pending[0]);
     MPI_Type_free(&type);
     const size_t size = offsetof(request, ranges) + wanted->count * sizeof *wanted->ranges;
-    MPI_Isend(wanted, (int)size, MPI_BYTE, rank, REQUEST_TAG, MPI_COMM_WORLD, &pending[1]);
+    MPI_Isend(wanted, (int)size, MPI_BYTE, rank, request_tag, MPI_COMM_WORLD, &pending[1]);
     mpi_unlock();
     return used;
 }
 
-static void await_all(MPI_Request *pending, int count) {
-    MPI_Status outcomes[2 * MOST_PENDING];
+static void await_all(MPI_Request *pending, int count, MPI_Status *outcomes) {
     const double began = clock_seconds();
     for (int done = 0;; pause_since(began)) {
         mpi_lock();
@@ -225,6 +228,14 @@ static void await_all(MPI_Request *pending, int count) {
         if (done)
             return;
     }
+}
+
+static bool is_empty(const MPI_Status *received) {
+    int bytes = 0;
+    mpi_lock();
+    MPI_Get_count(received, MPI_BYTE, &bytes);
+    mpi_unlock();
+    return bytes == 0;
 }
 
 static int by_rank(const void *a, const void *b) {
@@ -238,14 +249,21 @@ status exchange_move(size_t region, remote_range *ranges, size_t count, bool int
     qsort(ranges, count, sizeof *ranges, by_rank);
     for (size_t done = 0; done < count;) {
         MPI_Request pending[2 * MOST_PENDING];
+        MPI_Status outcomes[2 * MOST_PENDING];
         size_t asked = 0;
         for (; asked < MOST_PENDING && done < count; asked++) {
             request *wanted = (request *)space.data + asked;
-            wanted->region = region;
+            wanted->region = region % LASTING_REGION;
             wanted->into_region = into_region;
-            done += ask(ranges + done, count - done, wanted, &pending[2 * asked]);
+            done +=
+                ask(ranges + done, count - done, region < LASTING_REGION ? REQUEST_TAG : LASTING_REQUEST_TAG,
+                    wanted, &pending[2 * asked]);
         }
-        await_all(pending, 2 * (int)asked);
+        await_all(pending, 2 * (int)asked, outcomes);
+        for (size_t i = 0; !into_region && i < asked; i++)
+            if (is_empty(&outcomes[2 * i]))
+                return fail(STATUS_FAILED, "rank %d could not send what it holds",
+                            outcomes[2 * i].MPI_SOURCE);
     }
     return STATUS_OK;
 }
@@ -259,7 +277,7 @@ status exchange_ask_root(uint64_t question, uint64_t *answer) {
     MPI_Irecv(&reply, sizeof reply, MPI_BYTE, 0, (int)asked[1], MPI_COMM_WORLD, &pending[0]);
     MPI_Isend(asked, 2, MPI_UINT64_T, 0, QUESTION_TAG, MPI_COMM_WORLD, &pending[1]);
     mpi_unlock();
-    await_all(pending, 2);
+    await_all(pending, 2, (MPI_Status[2]){0});
     *answer = reply.answer;
     return reply.outcome == STATUS_OK ? STATUS_OK : fail(reply.outcome, "%s", reply.message);
 }

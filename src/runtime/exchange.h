@@ -27,7 +27,11 @@ typedef struct exchange_service {
     void *context;
 } exchange_service;
 
+/* A rank may run a second server, which lasts from pass to pass. Askers add this to its regions' numbers. */
+enum { LASTING_REGION = 1 << 16 };
+
 typedef struct exchange_server {
+    bool lasts;
     exchange_regions regions; /* optional */
     exchange_service service; /* optional, on the root rank */
     buffer staging;
@@ -38,7 +42,7 @@ typedef struct exchange_server {
  * threads_run.
  */
 status exchange_start(const rank_group *ranks, exchange_server *server);
-/* Not collective. Fails if a region could not be read or written, which the asking rank does not learn. */
+/* Not collective. Fails if a region could not be read, or written, which the asking rank does not learn. */
 status exchange_stop(exchange_server *server);
 
 /* Copies the ranges, each from or to the region with this number on its rank. It uses them up. Thread-safe.

@@ -125,7 +125,10 @@ static status start_mpi(rank_group *world) {
     uint64_t nodes = world->local_rank == 0;
     ranks_sum(world, &nodes, 1);
     world->nodes = (int)nodes;
-    world->spans_nodes = nodes > 1 || VARIABLE("ROWSORT_MPI_IO") > 0;
+    world->forces_mpi_io = VARIABLE("ROWSORT_MPI_IO") > 0;
+    world->spans_nodes = nodes > 1 || world->forces_mpi_io;
+    if (world->spans_nodes)
+        raw_share_reads_among_nodes();
     if (world->size > 1 && provided < MPI_THREAD_SERIALIZED)
         return fail(STATUS_FAILED, "this MPI cannot be called from threads, as rowsort needs");
     return check_world(world, launched, with_others);

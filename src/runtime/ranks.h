@@ -9,8 +9,9 @@ typedef struct rank_group {
     int rank, size;
     int local_rank, local_size; /* on this node */
     int nodes;
-    bool spans_nodes; /* then a shared file needs MPI-IO, and other nodes see only what is synced */
-    bool one_thread;  /* the group is just one thread, which works alone */
+    bool spans_nodes; /* then other nodes see only what is synced */
+    bool forces_mpi_io;
+    bool one_thread; /* the group is just one thread, which works alone */
 } rank_group;
 
 /* The group of a thread that works alone. */
@@ -53,7 +54,7 @@ status ranks_gather(const rank_group *ranks, pool *owner, const void **data, uin
 void mpi_lock(void);
 void mpi_unlock(void);
 
-/* Opens a file that all ranks write, through MPI-IO if they span nodes. Not collective. */
+/* Opens a file that all ranks write, through MPI-IO if they span nodes on NFS. Not collective. */
 status shared_file_open(const rank_group *ranks, pool *owner, const char *path, raw_file *file);
 status shared_file_close(raw_file *file);
 

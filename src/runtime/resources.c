@@ -108,6 +108,7 @@ uint64_t peak_own_memory_bytes(void) {
 }
 
 resources resources_find(const rank_group *world, uint64_t threads, uint64_t memory) {
+    enum { FEWEST_THREADS_ON_NODE = 4 };
     const cpu_set_t mine = allowed_cpus(0), launchers = allowed_cpus(getppid());
     uint64_t users[CPU_SETSIZE];
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -122,7 +123,9 @@ resources resources_find(const rank_group *world, uint64_t threads, uint64_t mem
     const double limit = fmin(memory_limit(), slurm_memory_limit());
     const uint64_t default_memory =
         limit <= physical_memory() ? (uint64_t)(limit / world->local_size / 2) : DEFAULT_MEMORY;
-    return (resources){.threads = (int)(threads ? (double)threads : fmax(1, share + 1e-6)),
+    /* A thread has one request in flight, and across nodes it mostly waits for the network. */
+    const double fewest = world->nodes > 1 ? ceil((double)FEWEST_THREADS_ON_NODE / world->local_size) : 1;
+    return (resources){.threads = (int)(threads ? (double)threads : fmax(fewest, share + 1e-6)),
                        .memory = memory ? memory : default_memory,
                        .starved = getenv("OMPI_COMM_WORLD_SIZE") && threads != 1 && CPU_COUNT(&mine) <= 2 &&
                                   CPU_COUNT(&launchers) >= 2 * CPU_COUNT(&mine) * world->local_size};

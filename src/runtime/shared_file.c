@@ -1,11 +1,17 @@
 /* Plain writes from several nodes are unsafe on NFS, so those go through MPI-IO. Each rank opens the
  * file alone and writes contiguous ranges: collective writes hang when one rank fails, and Open MPI
- * before 4.1.7 can corrupt the data of scattered ones. */
+ * before 4.1.7 can corrupt the data of scattered ones.
+ *
+ * On other file systems MPI-IO would make the same plain writes, but one at a time, and the rank could not
+ * exchange data meanwhile. */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <mpi.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 #include "base/traffic.h"
+#include "runtime/counters.h"
 #include "runtime/ranks.h"
 
 /* MPI's own message seldom has the cause, so errno is cleared before each call. */
@@ -58,7 +64,13 @@ static status sync_ranges(raw_file *file) {
 status shared_file_open(const rank_group *ranks, pool *owner, const char *path, raw_file *file) {
     static const raw_writer through_mpi = {write_range, sync_ranges};
     TRY(raw_open(owner, path, O_RDWR, file));
+    file->spans_nodes = ranks->spans_nodes;
     if (!ranks->spans_nodes)
+        return STATUS_OK;
+    struct statfs system;
+    if (fstatfs(file->descriptor, &system) != 0)
+        return fail_errno(STATUS_FAILED, "examine", path);
+    if (system.f_type != NFS_SUPER_MAGIC && !ranks->forces_mpi_io)
         return STATUS_OK;
     /* MPI-IO takes a colon in a name for a driver's prefix, and fails on long names. */
     raw_file folder;
@@ -74,20 +86,26 @@ status shared_file_open(const rank_group *ranks, pool *owner, const char *path, 
         check(MPI_File_open(MPI_COMM_SELF, plain_name, MPI_MODE_RDWR, MPI_INFO_NULL, file->writer_state),
               "open", file);
     mpi_unlock();
+    counter_add(COUNTER_MPI_IO_FILES, 1);
     file->writer = outcome == STATUS_OK ? &through_mpi : NULL;
     return outcome;
 }
 
-status shared_file_close(raw_file *file) {
-    if (!file->writer)
-        return file->path && file->descriptor >= 0 ? raw_flush(file) : STATUS_OK;
-    const status synced = raw_sync(file); /* GlusterFS lets a close return before the data has arrived */
-    const saved_message cause = status_save_message();
+static status close_in_mpi(raw_file *file) {
     file->writer = NULL;
     mpi_lock();
     errno = 0;
     const status outcome = check(MPI_File_close(file->writer_state), "close", file);
     mpi_unlock();
+    return outcome;
+}
+
+status shared_file_close(raw_file *file) {
+    if (!file->spans_nodes)
+        return file->path && file->descriptor >= 0 ? raw_flush(file) : STATUS_OK;
+    const status synced = raw_sync(file); /* GlusterFS lets a close return before the data has arrived */
+    const saved_message cause = status_save_message();
+    const status outcome = file->writer ? close_in_mpi(file) : raw_flush(file);
     raw_forget_pages(file); /* their edges hold what other nodes have since written over */
     if (synced != STATUS_OK)
         return fail(synced, "%s", cause.text);

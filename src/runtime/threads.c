@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/stage.h"
+#include "runtime/counters.h"
 #include "runtime/signals.h"
 
 enum { TICK_NANOSECONDS = 50 * 1000 * 1000, NANOSECONDS = 1000 * 1000 * 1000 };
@@ -115,8 +116,19 @@ status threads_run(const rank_group *ranks, const thread_task *task) {
     return threads_finish(ranks, &group);
 }
 
+static status run_alone(void *context, int thread) {
+    const thread_task *work = context;
+    const double began = clock_seconds();
+    const status outcome = work->run(work->context, thread);
+    counter_add(COUNTER_ALONE_MICROSECONDS, (uint64_t)(1e6 * (clock_seconds() - began)));
+    return outcome;
+}
+
 status threads_run_on_root(const rank_group *ranks, status (*run)(void *, int), void *context) {
-    return threads_run(ranks, &(thread_task){.run = run, .context = context, .thread_count = is_root(ranks)});
+    thread_task work = {.run = run, .context = context};
+    return threads_run(ranks, &(thread_task){.run = ranks->one_thread ? run : run_alone,
+                                             .context = ranks->one_thread ? context : &work,
+                                             .thread_count = is_root(ranks)});
 }
 
 typedef struct shared_box {

@@ -19,10 +19,10 @@ uint64_t run_count(const long_row_set *set, const row_class *rows, int level) {
     return divide_up(rows->length, run_span(&set->geometry, level));
 }
 
-uint64_t run_length(const sort_plan *plan, const long_row_set *set, const row_class *rows, int level,
+uint64_t run_length(const sort_task *task, const long_row_set *set, const row_class *rows, int level,
                     uint64_t run) {
     const uint64_t span = run_span(&set->geometry, level);
-    return min_u64(plan->top, min_u64(span, rows->length - run * span));
+    return min_u64(task->top, min_u64(span, rows->length - run * span));
 }
 
 uint64_t segment_length(const long_row_set *set, int level) {
@@ -30,55 +30,55 @@ uint64_t segment_length(const long_row_set *set, int level) {
 }
 
 /* How many items a run has. Only a bundle's last run can have fewer than its first. */
-static uint64_t items_in_run(const sort_plan *plan, const long_row_set *set, const row_class *rows,
+static uint64_t items_in_run(const sort_task *task, const long_row_set *set, const row_class *rows,
                              spill_kind kind, int level, uint64_t run) {
     return kind == SPILL_CUTS
                ? set->width
-               : divide_up(run_length(plan, set, rows, level, run), segment_length(set, level));
+               : divide_up(run_length(task, set, rows, level, run), segment_length(set, level));
 }
 
-static uint64_t items_in_bundle(const sort_plan *plan, const long_row_set *set, const row_class *rows,
+static uint64_t items_in_bundle(const sort_task *task, const long_row_set *set, const row_class *rows,
                                 spill_kind kind, int level) {
     const uint64_t last = run_count(set, rows, kind == SPILL_CUTS ? level + 1 : level) - 1;
-    return last * items_in_run(plan, set, rows, kind, level, 0) +
-           items_in_run(plan, set, rows, kind, level, last);
+    return last * items_in_run(task, set, rows, kind, level, 0) +
+           items_in_run(task, set, rows, kind, level, last);
 }
 
-void long_rows_number_items(const sort_plan *plan, long_row_set *set) {
+void long_rows_number_items(const sort_task *task, long_row_set *set) {
     for (spill_kind kind = 0; kind < SPILL_KINDS; kind++) {
         for (int level = 0; level < set->levels; level++) {
             uint64_t items = 0;
             for (row_class *rows = set->classes; rows < set->classes + set->class_count; rows++) {
                 rows->first_item[kind][level] = items;
-                items += rows->bundles * items_in_bundle(plan, set, rows, kind, level);
+                items += rows->bundles * items_in_bundle(task, set, rows, kind, level);
             }
             set->item_count[kind][level] = items;
         }
     }
 }
 
-row_bundle long_rows_bundle(const sort_plan *plan, const long_row_set *set, const row_class *rows,
+row_bundle long_rows_bundle(const sort_task *task, const long_row_set *set, const row_class *rows,
                             uint64_t number) {
-    box starts = plan->shape;
-    starts.count[plan->axis] = 1;
+    box starts = task->shape;
+    starts.count[task->axis] = 1;
     const box grid = box_tiles(&starts, set->geometry.sides),
               tile = box_tile(&grid, set->geometry.sides, number);
     box area = box_intersect(&tile, &starts);
-    area.start[plan->axis] = rows->first_element;
-    area.count[plan->axis] = rows->length;
-    return (row_bundle){rows, number, area, product(area.count, 0, plan->axis),
-                        product(area.count, plan->axis + 1, area.dims)};
+    area.start[task->axis] = rows->first_element;
+    area.count[task->axis] = rows->length;
+    return (row_bundle){rows, number, area, product(area.count, 0, task->axis),
+                        product(area.count, task->axis + 1, area.dims)};
 }
 
-uint64_t spill_item(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
+uint64_t spill_item(const sort_task *task, const long_row_set *set, spill_kind kind, int level,
                     const spill_place *place) {
     const row_class *rows = place->bundle.rows;
     return rows->first_item[kind][level] +
-           place->bundle.number * items_in_bundle(plan, set, rows, kind, level) +
-           place->run * items_in_run(plan, set, rows, kind, level, 0) + place->part;
+           place->bundle.number * items_in_bundle(task, set, rows, kind, level) +
+           place->run * items_in_run(task, set, rows, kind, level, 0) + place->number;
 }
 
-spill_place spill_place_of(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
+spill_place spill_place_of(const sort_task *task, const long_row_set *set, spill_kind kind, int level,
                            uint64_t item) {
     size_t low = 0;
     for (size_t high = set->class_count; high - low > 1;) {
@@ -86,10 +86,10 @@ spill_place spill_place_of(const sort_plan *plan, const long_row_set *set, spill
         *(set->classes[middle].first_item[kind][level] <= item ? &low : &high) = middle;
     }
     const row_class *rows = &set->classes[low];
-    const uint64_t per_bundle = items_in_bundle(plan, set, rows, kind, level);
-    const uint64_t per_run = items_in_run(plan, set, rows, kind, level, 0);
+    const uint64_t per_bundle = items_in_bundle(task, set, rows, kind, level);
+    const uint64_t per_run = items_in_run(task, set, rows, kind, level, 0);
     item -= rows->first_item[kind][level];
-    return (spill_place){long_rows_bundle(plan, set, rows, item / per_bundle), item % per_bundle / per_run,
+    return (spill_place){long_rows_bundle(task, set, rows, item / per_bundle), item % per_bundle / per_run,
                          item % per_bundle % per_run};
 }
 

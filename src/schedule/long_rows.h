@@ -14,7 +14,7 @@
 #ifndef SCHEDULE_LONG_ROWS_H
 #define SCHEDULE_LONG_ROWS_H
 
-#include "plan/plan.h"
+#include "task/task.h"
 
 #define MAX_LEVELS 20
 #define SMALLEST_FAN_IN 8
@@ -64,14 +64,14 @@ typedef struct row_bundle {
 /* How many levels of runs a row of this length needs. It may be more than MAX_LEVELS. */
 int long_rows_levels(const run_geometry *geometry, uint64_t length);
 /* Numbers the items of the classes, which the caller has listed. */
-void long_rows_number_items(const sort_plan *plan, long_row_set *set);
-row_bundle long_rows_bundle(const sort_plan *plan, const long_row_set *set, const row_class *rows,
+void long_rows_number_items(const sort_task *task, long_row_set *set);
+row_bundle long_rows_bundle(const sort_task *task, const long_row_set *set, const row_class *rows,
                             uint64_t number);
 
 /* The runs of a row at a level. Past the last level, there is one. */
 uint64_t run_count(const long_row_set *set, const row_class *rows, int level);
 /* The records that a run keeps. */
-uint64_t run_length(const sort_plan *plan, const long_row_set *set, const row_class *rows, int level,
+uint64_t run_length(const sort_task *task, const long_row_set *set, const row_class *rows, int level,
                     uint64_t run);
 /* The most records in a segment of this level. */
 uint64_t segment_length(const long_row_set *set, int level);
@@ -80,12 +80,12 @@ uint64_t segment_length(const long_row_set *set, int level);
 typedef struct spill_place {
     row_bundle bundle;
     uint64_t run;
-    uint64_t part; /* the segment's number in its run, or the row's in its bundle */
+    uint64_t number; /* the segment's number in its run, or the row's in its bundle */
 } spill_place;
 
-uint64_t spill_item(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
+uint64_t spill_item(const sort_task *task, const long_row_set *set, spill_kind kind, int level,
                     const spill_place *place);
-spill_place spill_place_of(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
+spill_place spill_place_of(const sort_task *task, const long_row_set *set, spill_kind kind, int level,
                            uint64_t item);
 /* How much of a row a thread is known to have memory for. */
 uint64_t long_rows_held_records(const long_row_set *set);

@@ -16,30 +16,8 @@ void memory_need_arena(memory_needs *needs, uint64_t arena, uint64_t elements, u
     needs->gpu = max_u64(needs->gpu, 2 * needs->arena + elements * GPU_BYTES_PER_ELEMENT);
 }
 
-uint64_t memory_largest_chunk(const sort_plan *plan) {
-    uint64_t largest = plan->uneven ? array_chunk_bytes(&plan->offsets.data) : 0;
-    largest = max_u64(largest, array_chunk_bytes(&plan->counts.data));
-    for (size_t g = 0; g < plan->group_by_count; g++)
-        largest = max_u64(largest, array_chunk_bytes(&plan->group_by[g].value.data));
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const array *data = &plan->columns[c].data;
-        largest = max_u64(largest, max_u64(data->source_chunk_bytes, array_chunk_bytes(data)));
-    }
-    for (size_t t = 0; t < plan->target_count; t++)
-        largest = max_u64(largest, array_chunk_bytes(&plan->targets[t].layout));
-    return largest;
-}
-
-void memory_need_chunks(memory_needs *needs, const sort_plan *plan, bool encodes) {
-    needs->chunks = 2 * codec_bound(memory_largest_chunk(plan));
-    for (size_t t = 0; encodes && t < plan->target_count; t++) {
-        const array *layout = &plan->targets[t].layout;
-        for (const filter *step = layout->filters.items;
-             step && step < layout->filters.items + layout->filters.count; step++)
-            needs->compressors =
-                max_u64(needs->compressors, codec_encoder_bytes(step->id, step->values, step->value_count,
-                                                                array_chunk_bytes(layout)));
-    }
+void memory_need_chunks(memory_needs *needs, uint64_t largest_chunk) {
+    needs->chunks = 2 * codec_bound(largest_chunk);
 }
 
 static uint64_t for_rows(const memory_needs *needs) {

@@ -1,5 +1,5 @@
 /* The memory model: what a job's threads need, and so how many of them fit --memory. The sort, verify, the
- * helper processes and --dry-run all use it. Each pass, route and kind of target adds its own needs. */
+ * helper processes and --dry-run all use it. Each pass, route and kind of sink adds its own needs. */
 #ifndef SCHEDULE_MEMORY_H
 #define SCHEDULE_MEMORY_H
 
@@ -21,10 +21,8 @@ typedef struct memory_needs {
 
 /* Adds a call of the library on this many elements. */
 void memory_need_arena(memory_needs *needs, uint64_t arena, uint64_t elements, uint64_t workspace);
-/* Adds the room to decode the columns' chunks, and to decode or encode the targets'. */
-void memory_need_chunks(memory_needs *needs, const sort_plan *plan, bool encodes);
-/* The largest chunk that the plan reads or writes, uncompressed. */
-uint64_t memory_largest_chunk(const sort_plan *plan);
+/* Adds the room to decode or encode a chunk of this size. */
+void memory_need_chunks(memory_needs *needs, uint64_t largest_chunk);
 
 uint64_t memory_per_thread(const memory_needs *needs);
 /* How many of the threads fit the budget, which may be none. */

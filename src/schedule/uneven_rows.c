@@ -1,16 +1,18 @@
 /* Cuts uneven rows into batches of about equal weight. A stored journal relies on these cuts. */
-#include "plan/offsets.h"
 #include "schedule/schedule.h"
+#include "task/offsets.h"
 
 enum { ROW_WEIGHT = 24 }; /* the bytes that a row counts for, beside its elements */
+enum { STRIDES_PER_BATCH = 4 };
 
 typedef struct cutter {
-    const sort_plan *plan;
+    const sort_task *task;
     sort_schedule *schedule;
     uint64_t batch_weight, element_weight, row_weight;
     row_boundary begin, here;
     uint64_t long_rows;
-    uint64_t settled; /* the batches before this one know their sorted_end */
+    uint64_t settled;                /* the batches before this one know their sorted_end */
+    uint64_t block_start, block_end; /* the offsets that have been read */
 } cutter;
 
 /* Until the scan has passed the end of its last chunk, a batch's sorted_end holds just that end. */
@@ -24,21 +26,21 @@ static void settle(cutter *state) {
 }
 
 static status end_batch(cutter *state) {
-    const sort_plan *plan = state->plan;
+    const sort_task *task = state->task;
     sort_schedule *schedule = state->schedule;
     uint64_t reach = state->here.kept_element;
-    for (size_t t = 0; t < plan->data_target_count; t++)
-        if (sorted_into_chunks(plan, schedule, t))
-            reach = max_u64(reach, round_up(state->here.kept_element, plan->targets[t].layout.chunk[0]));
-    TRY(POOL_EXTEND(plan->owner, schedule->uneven_batches, schedule->uneven_batch_count));
+    for (size_t t = 0; t < task->sink_count; t++)
+        if (sorted_into_chunks(task, schedule, t))
+            reach = max_u64(reach, array_next_chunk(task->sinks[t].layout, 0, state->here.kept_element));
+    TRY(POOL_EXTEND(task->owner, schedule->uneven_batches, schedule->uneven_batch_count));
     schedule->uneven_batches[schedule->uneven_batch_count++] = (uneven_batch){
-        .begin = state->begin, .sorted_end = {.kept_element = min_u64(reach, plan->out_shape.count[0])}};
+        .begin = state->begin, .sorted_end = {.kept_element = min_u64(reach, task->out_shape.count[0])}};
     state->begin = state->here;
     settle(state);
     return STATUS_OK;
 }
 
-/* Adds the slabs of the row from state->begin to state->here. Chunked targets are staged, so no batch reaches
+/* Adds the slabs of the row from state->begin to state->here. Chunked sinks are staged, so no batch reaches
  * into them. Under --pad or --quantiles, the row is one place along the output's first axis, and so one
  * batch. */
 static status add_slabs(cutter *state) {
@@ -48,7 +50,7 @@ static status add_slabs(cutter *state) {
     for (; state->begin.kept_element < state->here.kept_element; state->begin.kept_element += slab) {
         row_boundary end = state->here;
         end.kept_element = min_u64(end.kept_element, state->begin.kept_element + slab);
-        TRY(POOL_EXTEND(state->plan->owner, schedule->uneven_batches, schedule->uneven_batch_count));
+        TRY(POOL_EXTEND(state->task->owner, schedule->uneven_batches, schedule->uneven_batch_count));
         schedule->uneven_batches[schedule->uneven_batch_count++] =
             (uneven_batch){state->begin, end, state->long_rows};
     }
@@ -57,63 +59,104 @@ static status add_slabs(cutter *state) {
     return STATUS_OK;
 }
 
-static status cut_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    cutter *state = context;
-    const sort_plan *plan = state->plan;
-    row_boundary *here = &state->here;
-    for (uint64_t i = 0; i < count; i++) {
-        const uint64_t end = (uint64_t)ends[i], rows = first + i - state->begin.row;
-        const bool is_long =
-            has_long_rows(state->schedule) && end - here->element > state->schedule->long_rows.geometry.run;
-        if (rows > 0 && (is_long || (end - state->begin.element) * state->element_weight +
-                                            (rows + 1) * state->row_weight >
-                                        state->batch_weight))
-            TRY(end_batch(state));
-        const uint64_t kept = plan->row_width ? first + i >= plan->survey.leading_zero
-                                              : min_u64(end - here->element, plan->top);
-        *here = (row_boundary){first + i + 1, end, here->kept_element + kept};
-        settle(state);
-        if (is_long)
-            TRY(add_slabs(state));
+static uint64_t weight_between(const cutter *state, const row_boundary *begin, const row_boundary *end) {
+    return (end->element - begin->element) * state->element_weight +
+           (end->row - begin->row) * state->row_weight;
+}
+
+static bool may_be_long(const cutter *state, const row_boundary *end) {
+    return has_long_rows(state->schedule) &&
+           end->element - state->here.element > state->schedule->long_rows.geometry.run;
+}
+
+/* Takes in some rows that stay together. */
+static status advance(cutter *state, row_boundary end) {
+    const bool is_long = may_be_long(state, &end);
+    if (state->here.row > state->begin.row &&
+        (is_long || weight_between(state, &state->begin, &end) > state->batch_weight))
+        TRY(end_batch(state));
+    state->here = end;
+    settle(state);
+    return is_long ? add_slabs(state) : STATUS_OK;
+}
+
+static status advance_by_rows(cutter *state, uint64_t end_row, offsets_reader *reader) {
+    const sort_task *task = state->task;
+    const row_boundary *here = &state->here;
+    while (here->row < end_row) {
+        if (here->row >= state->block_end) {
+            const uint64_t block = offsets_block(&task->offsets->data, task->offsets);
+            state->block_start = here->row;
+            state->block_end = min_u64(round_up(here->row + 1, block), task->offsets->data.extent.count[0]);
+            const uint64_t count = state->block_end - here->row;
+            TRY(stop_check());
+            TRY(buffer_reserve(&reader->ends, count * sizeof(int64_t)));
+            TRY(offsets_read(task->offsets, here->row, count, (int64_t *)reader->ends.data, &reader->stored,
+                             &reader->chunks));
+        }
+        const uint64_t end = ((const uint64_t *)reader->ends.data)[here->row - state->block_start];
+        const uint64_t kept =
+            task->row_width ? here->row >= task->leading_zero : min_u64(end - here->element, task->top);
+        TRY(advance(state, (row_boundary){here->row + 1, end, here->kept_element + kept}));
     }
     return STATUS_OK;
 }
 
-static status scan(const sort_plan *plan, sort_schedule *schedule, const schedule_pass *pass) {
+/* Short rows stay together from one mark to the next, so their offsets need not be read. */
+static status advance_by_marks(cutter *state, offsets_reader *reader) {
+    const sort_task *task = state->task;
+    const row_marks *marks = &task->marks;
+    for (uint64_t m = 1; m < marks->count; m++) {
+        const row_mark *mark = &marks->items[m];
+        const uint64_t row = min_u64(m * marks->stride, task->offsets->data.extent.count[0]);
+        const row_boundary end = {row, mark->end,
+                                  task->row_width              ? row - task->leading_zero
+                                  : task->top < marks->longest ? mark->kept_end
+                                                               : mark->end};
+        const bool is_light = !may_be_long(state, &end) && weight_between(state, &state->here, &end) <=
+                                                               state->batch_weight / STRIDES_PER_BATCH;
+        TRY(is_light ? advance(state, end) : advance_by_rows(state, row, reader));
+    }
+    return STATUS_OK;
+}
+
+static status scan(const sort_task *task, sort_schedule *schedule, const schedule_pass *pass) {
     SCOPED_OFFSETS_READER(reader);
-    cutter state = {.plan = plan,
+    cutter state = {.task = task,
                     .schedule = schedule,
                     .batch_weight = pass->tile[0],
-                    .element_weight = element_weight(plan),
-                    .row_weight = ROW_WEIGHT + row_weight(plan)};
+                    .element_weight = element_weight(task),
+                    .row_weight = ROW_WEIGHT + row_weight(task)};
     schedule->uneven_batch_count = 0;
-    TRY(offsets_scan(&plan->offsets, &reader, cut_block, &state));
+    schedule->cuts_at_any_row |= !task->marks.items;
+    TRY(schedule->cuts_at_any_row ? advance_by_rows(&state, task->offsets->data.extent.count[0], &reader)
+                                  : advance_by_marks(&state, &reader));
     if (state.here.row > state.begin.row)
         TRY(end_batch(&state));
     TRY(end_batch(&state)); /* an empty one marks the end */
     schedule->uneven_batch_count--;
-    if (state.here.element != plan->shape.count[0] || state.here.kept_element != plan->out_shape.count[0])
+    if (state.here.element != task->shape.count[0] || state.here.kept_element != task->out_shape.count[0])
         return fail(STATUS_BAD_INPUT, "the offsets %s changed while they were being read",
-                    plan->offsets.path);
+                    task->offsets->path);
     return STATUS_OK;
 }
 
-static void choose(const sort_plan *plan, const sort_schedule *schedule, const schedule_request *request,
+static void choose(const sort_task *task, const sort_schedule *schedule, const schedule_request *request,
                    uint64_t bytes, schedule_pass *pass) {
-    cover_chunks(plan, schedule, pass->tile);
-    uint64_t few_chunks = 4 * pass->tile[0] * element_weight(plan);
-    if (plan->row_width) /* the output's chunks hold about as many elements, or as many places */
+    cover_chunks(task, schedule, pass->tile);
+    uint64_t few_chunks = 4 * pass->tile[0] * element_weight(task);
+    if (task->row_width) /* the output's chunks hold about as many elements, or as many places */
         few_chunks *= 2;
     pass->tile[0] = max_u64(bytes, min_u64(few_chunks, request->memory / BUFFERS_PER_BATCH / 2));
 }
 
-static bool is_sound(const sort_plan *plan, const sort_schedule *schedule, const schedule_pass *pass) {
-    (void)plan, (void)schedule;
+static bool is_sound(const sort_task *task, const sort_schedule *schedule, const schedule_pass *pass) {
+    (void)task, (void)schedule;
     return pass->group[0] <= MAX_ELEMENTS && (pass->shape.dims == 1 || pass->group[1] == 1);
 }
 
-static void count(const sort_plan *plan, sort_schedule *schedule, schedule_pass *pass) {
-    (void)plan;
+static void count(const sort_task *task, sort_schedule *schedule, schedule_pass *pass) {
+    (void)task;
     pass->tiles = (box){pass->shape.dims, {0}, {schedule->uneven_batch_count, 1}};
     for (uint64_t b = 0; b < schedule->uneven_batch_count; b++) {
         const uneven_batch *rows = &schedule->uneven_batches[b];
@@ -132,12 +175,12 @@ static box owned(const sort_schedule *schedule, const schedule_pass *pass, const
     return box_complete(&rows, &pass->shape);
 }
 
-static void batch(const sort_plan *plan, const sort_schedule *schedule, const box *tile, batch_extent *rows) {
+static void batch(const sort_task *task, const sort_schedule *schedule, const box *tile, batch_extent *rows) {
     const row_boundary *begin = &schedule->uneven_batches[tile->start[0]].begin,
                        *end = &schedule->uneven_batches[tile->start[0]].sorted_end;
     rows->in = (box){1, {begin->element}, {end->element - begin->element}};
     rows->out = (box){1, {begin->kept_element}, {end->kept_element - begin->kept_element}};
-    rows->out = box_complete(&rows->out, &plan->out_shape);
+    rows->out = box_complete(&rows->out, &task->out_shape);
     rows->first_row = begin->row;
     rows->rows = end->row - begin->row;
     const uint64_t long_row = schedule->uneven_batches[tile->start[0]].long_row;

@@ -1,4 +1,4 @@
-/* The bytes of what the table's passes store. docs/formats.md describes them too.
+/* The bytes of what the table's passes store. docs/internals/stored-formats.md describes them too.
  *
  * All of it is lists of fixed-size entries, cut into blocks that are each followed by a checksum, so that any
  * range of blocks can be read and checked alone. */
@@ -24,8 +24,8 @@ static inline uint64_t block_count(const block_list *list) {
 }
 
 /* A record is each column's item in turn, and then its position in the row if the job writes indices. */
-static inline size_t record_size(const sort_plan *plan) {
-    return plan_item_bytes(plan) + plan->index_format.size;
+static inline size_t record_size(const sort_task *task) {
+    return task->item_bytes + task->index_format.size;
 }
 
 /* A segment has these two lists for each row of its bundle. A sample is the last record of a full block, as
@@ -34,17 +34,17 @@ typedef struct segment_lists {
     block_list records, samples;
 } segment_lists;
 
-segment_lists segment_layout(const sort_plan *plan, const long_row_set *set, int level,
+segment_lists segment_layout(const sort_task *task, const long_row_set *set, int level,
                              const spill_place *segment, uint64_t row);
 /* An entry of cuts is a number of blocks for each merged run. Each slab has two: the blocks that lie wholly
  * before it, and those that hold all of it. */
-block_list cuts_layout(const sort_plan *plan, const long_row_set *set, int level, const spill_place *cuts);
+block_list cuts_layout(const sort_task *task, const long_row_set *set, int level, const spill_place *cuts);
 /* How many runs of `level` make this run of the next. */
 uint64_t merged_run_count(const long_row_set *set, const row_class *rows, int level, uint64_t next_run);
 /* The most records of a row that a slab of the next level's run has. */
 uint64_t slab_reach(const long_row_set *set, int level);
 
 /* The room that each item of a pass gets, which is what the largest needs. */
-uint64_t spill_stride(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level);
+uint64_t spill_stride(const sort_task *task, const long_row_set *set, spill_kind kind, int level);
 
 #endif

@@ -17,16 +17,16 @@ typedef struct merged_row {
 } merged_row;
 
 /* The most records that a slab of runs at this level reads. */
-static uint64_t most_records(const sort_plan *plan, const long_row_set *set, int level) {
-    const row_class longest = {.length = plan->survey.longest};
+static uint64_t most_records(const sort_task *task, const long_row_set *set, int level) {
+    const row_class longest = {.length = task->longest};
     const uint64_t runs = merged_run_count(set, &longest, level, 0), block = set->geometry.block;
     /* Blocks of one record are cut exactly. */
     const uint64_t surplus = block > 1 ? 2 * (runs + 1) * block : 0;
-    return min_u64(slab_reach(set, level) + surplus, runs * run_length(plan, set, &longest, level, 0));
+    return min_u64(slab_reach(set, level) + surplus, runs * run_length(task, set, &longest, level, 0));
 }
 
-static key_order lay_out(const sort_plan *plan, uint64_t records) {
-    return order_lay_out(plan, 1, records, 1, records);
+static key_order lay_out(const sort_task *task, uint64_t records) {
+    return order_lay_out(task, 1, records, 1, records);
 }
 
 /* Adds the blocks from `first` up to `end` of one run, segment by segment. */
@@ -34,15 +34,15 @@ static status add_ranges(const run_store *store, int level, spill_place segment,
                          uint64_t end, buffer *ranges, size_t *count) {
     const long_row_set *set = store->set;
     const uint64_t per_segment = divide_up(segment_length(set, level), set->geometry.block);
-    end = min_u64(end, divide_up(run_length(store->plan, set, segment.bundle.rows, level, segment.run),
+    end = min_u64(end, divide_up(run_length(store->task, set, segment.bundle.rows, level, segment.run),
                                  set->geometry.block));
     while (first < end) {
-        segment.part = first / per_segment;
-        const uint64_t base = segment.part * per_segment, next = min_u64(end, base + per_segment);
+        segment.number = first / per_segment;
+        const uint64_t base = segment.number * per_segment, next = min_u64(end, base + per_segment);
         if ((*count + 1) * sizeof(block_range) > ranges->capacity)
             TRY(buffer_reserve(ranges, 2 * (*count + 1) * sizeof(block_range)));
         ((block_range *)ranges->data)[(*count)++] = (block_range){
-            segment_layout(store->plan, set, level, &segment, row).records, first - base, next - base};
+            segment_layout(store->task, set, level, &segment, row).records, first - base, next - base};
         first = next;
     }
     return STATUS_OK;
@@ -54,7 +54,7 @@ static status read_blocks(run_store *store, int level, const spill_place *cuts, 
     SCOPED_BUFFER(bounds);
     SCOPED_BUFFER(ranges);
     const long_row_set *set = store->set;
-    const block_range both = {cuts_layout(store->plan, set, level, cuts), 2 * slab, 2 * slab + 2};
+    const block_range both = {cuts_layout(store->task, set, level, cuts), 2 * slab, 2 * slab + 2};
     uint64_t entries;
     TRY(buffer_reserve(&bounds, block_range_size(&both)));
     TRY(store_read(store, spill_area_of(SPILL_CUTS, level), &both, 1, bounds.data, &entries));
@@ -66,7 +66,7 @@ static status read_blocks(run_store *store, int level, const spill_place *cuts, 
     for (uint64_t run = 0; run < runs; run++) {
         *skipped += first[run] * set->geometry.block;
         segment.run = cuts->run * set->geometry.fan_in + run;
-        TRY(add_ranges(store, level, segment, cuts->part, first[run], end[run], &ranges, &count));
+        TRY(add_ranges(store, level, segment, cuts->number, first[run], end[run], &ranges, &count));
     }
     for (size_t i = 0; i < count; i++)
         bytes += block_range_size((const block_range *)ranges.data + i);
@@ -75,29 +75,29 @@ static status read_blocks(run_store *store, int level, const spill_place *cuts, 
                       spare->data, records);
 }
 
-static column_items items_of(const sort_plan *plan, const merged_row *merged, size_t c) {
-    return (column_items){merged->records + plan->columns[c].bytes_before, merged->record_size};
+static column_items items_of(const sort_task *task, const merged_row *merged, size_t c) {
+    return (column_items){merged->records + task->columns[c].bytes_before, merged->record_size};
 }
 
 /* Sorts what one row of a slab needs, of which the caller will take `wanted` places. */
 static status merge_row(run_store *store, int level, const spill_place *cuts, uint64_t slab, uint64_t wanted,
                         thread_buffers *buffers, merged_row *merged) {
-    const sort_plan *plan = store->plan;
+    const sort_task *task = store->task;
     uint64_t records, skipped;
     TRY(stop_check());
     TRY(read_blocks(store, level, cuts, slab, &buffers->spare, &records, &skipped));
     const uint64_t start = slab * store->set->geometry.slab;
     if (skipped > start || skipped + records < start + wanted ||
-        records > most_records(plan, store->set, level))
+        records > most_records(task, store->set, level))
         return fail(STATUS_FAILED, "the cuts of the sorted runs do not fit them; this is a fault in rowsort");
     *merged = (merged_row){
-        .order = lay_out(plan, records), .records = buffers->spare.data, .record_size = record_size(plan)};
-    for (size_t k = 0; k < plan->key_count; k++)
-        TRY(key_extract(&plan->keys[k], buffers->arena + merged->order.keys[k],
-                        items_of(plan, merged, plan->keys[k].column),
-                        items_of(plan, merged, plan->keys[k].mask_column), records));
-    merged->row = order_row(plan, &merged->order, buffers->arena, 0, start - skipped);
-    return order_sort(plan, &merged->order, buffers);
+        .order = lay_out(task, records), .records = buffers->spare.data, .record_size = record_size(task)};
+    for (size_t k = 0; k < task->key_count; k++)
+        TRY(key_extract(&task->keys[k], buffers->arena + merged->order.keys[k],
+                        items_of(task, merged, task->keys[k].column),
+                        items_of(task, merged, task->keys[k].mask_column), records));
+    merged->row = order_row(task, &merged->order, buffers->arena, 0, start - skipped);
+    return order_sort(task, &merged->order, buffers);
 }
 
 static void gather_records(const segment_source *source, uint64_t first, uint64_t count, char *records) {
@@ -107,49 +107,50 @@ static void gather_records(const segment_source *source, uint64_t first, uint64_
 }
 
 /* What a slab writes lies in the arena after the largest order. */
-static size_t output_start(const sort_plan *plan, const long_row_set *set, int level) {
-    return lay_out(plan, most_records(plan, set, level)).end;
+static size_t output_start(const sort_task *task, const long_row_set *set, int level) {
+    return lay_out(task, most_records(task, set, level)).end;
 }
 
 status table_make_merged(run_store *store, int level, uint64_t item, thread_buffers *buffers) {
-    const sort_plan *plan = store->plan;
-    const spill_place segment = spill_place_of(plan, store->set, SPILL_SEGMENTS, level, item);
-    char *space = buffers->arena + output_start(plan, store->set, level - 1);
+    const sort_task *task = store->task;
+    const spill_place segment = spill_place_of(task, store->set, SPILL_SEGMENTS, level, item);
+    char *space = buffers->arena + output_start(task, store->set, level - 1);
     for (uint64_t row = 0; row < segment.bundle.outer * segment.bundle.inner; row++) {
         const spill_place cuts = {segment.bundle, segment.run, row};
-        const segment_lists lists = segment_layout(plan, store->set, level, &segment, row);
+        const segment_lists lists = segment_layout(task, store->set, level, &segment, row);
         merged_row merged;
-        TRY(merge_row(store, level - 1, &cuts, segment.part, lists.records.entries, buffers, &merged));
+        TRY(merge_row(store, level - 1, &cuts, segment.number, lists.records.entries, buffers, &merged));
         const segment_source source = {&merged.order, merged.row, gather_records, &merged};
         TRY(segment_write(store, level, &lists, &source, buffers->arena, space));
     }
     return STATUS_OK;
 }
 
-static arena_map lay_out_batch(const sort_plan *plan, const long_row_set *set, uint64_t elements) {
-    arena_map map = {.kept = elements, .sorted_columns = output_start(plan, set, set->levels - 1)};
+static arena_map lay_out_batch(const sort_task *task, const long_row_set *set, uint64_t elements) {
+    arena_map map = {.kept = elements, .sorted_columns = output_start(task, set, set->levels - 1)};
     map.results = map.indices =
-        map.sorted_columns + (plan_sorts(plan) ? arena_column_offset(plan, elements, plan->column_count) : 0);
-    map.end = map.indices + elements * (plan->index_format.size + plan->result_format.size);
+        map.sorted_columns + (task_sorts(task) ? arena_column_offset(task, elements, task->column_count) : 0);
+    map.end = map.indices + elements * (task->index_format.size + task->result_format.size);
     return map;
 }
 
-/* Spreads a row's records over the batch's columns, where its places are `step` items apart from `start` on.
+/* Spreads a row's records over the batch's columns, where its places are `spacing` items apart from `start`
+ * on.
  */
 static void scatter_row(const sorted_batch *batch, const merged_row *merged, uint64_t length, uint64_t start,
-                        uint64_t step) {
+                        uint64_t spacing) {
     IN_STAGE(STAGE_ARRANGE);
-    const sort_plan *plan = batch->plan;
+    const sort_task *task = batch->task;
     for (uint64_t first = 0; first < length; first += RECORDS_IN_CACHE) {
-        for (size_t c = 0; c <= plan->column_count; c++) {
-            const bool is_indices = c == plan->column_count;
-            const size_t size = is_indices ? plan->index_format.size : plan->columns[c].item_size;
-            const size_t offset = is_indices ? merged->record_size - size : plan->columns[c].bytes_before;
+        for (size_t c = 0; c <= task->column_count; c++) {
+            const bool is_indices = c == task->column_count;
+            const size_t size = is_indices ? task->index_format.size : task->columns[c].item_size;
+            const size_t offset = is_indices ? merged->record_size - size : task->columns[c].bytes_before;
             char *items = is_indices ? batch_indices(batch) : batch_column(batch, c);
             if (size > 0)
                 order_gather(&merged->row, first, min_u64(RECORDS_IN_CACHE, length - first),
                              &(strided_items){merged->records + offset, merged->record_size, size},
-                             items + (start + first * step) * size, step * size);
+                             items + (start + first * spacing) * size, spacing * size);
         }
     }
 }
@@ -157,7 +158,7 @@ static void scatter_row(const sorted_batch *batch, const merged_row *merged, uin
 status table_sort_keys(run_store *store, const spill_place *cuts, uint64_t slab, thread_buffers *buffers,
                        sorted_row *row, strided_items *keys) {
     const uint64_t longest = store->set->geometry.slab, length = cuts->bundle.rows->length;
-    const size_t size = key_library_size(&store->plan->keys[0]);
+    const size_t size = key_library_size(&store->task->keys[0]);
     merged_row merged;
     TRY(merge_row(store, store->set->levels - 1, cuts, slab, min_u64(longest, length - slab * longest),
                   buffers, &merged));
@@ -168,14 +169,14 @@ status table_sort_keys(run_store *store, const spill_place *cuts, uint64_t slab,
 
 status table_sort_slab(run_store *store, const batch_extent *rows, thread_buffers *buffers,
                        sorted_batch *sorted) {
-    const sort_plan *plan = store->plan;
+    const sort_task *task = store->task;
     const long_row_set *set = store->set;
-    const row_bundle bundle = long_rows_bundle(plan, set, rows->long_rows, rows->bundle);
-    *sorted = (sorted_batch){plan, *rows, lay_out_batch(plan, set, box_volume(&rows->out)), buffers};
-    if (plan->spec.quantiles.count)
+    const row_bundle bundle = long_rows_bundle(task, set, rows->long_rows, rows->bundle);
+    *sorted = (sorted_batch){task, *rows, lay_out_batch(task, set, box_volume(&rows->out)), buffers};
+    if (task->quantile_count)
         return table_find_quantiles(store, &bundle, sorted);
     const uint64_t length =
-        plan->row_width ? batch_real_places(sorted, 0) / bundle.inner : rows->out.count[plan->axis];
+        task->row_width ? batch_real_places(sorted, 0) / bundle.inner : rows->out.count[task->axis];
     for (uint64_t row = 0; row < bundle.outer * bundle.inner; row++) {
         /* Only a padded uneven row takes more than one slab. */
         for (uint64_t done = 0, slab = rows->slab; done < length; done += set->last_reach, slab++) {
@@ -188,23 +189,23 @@ status table_sort_slab(run_store *store, const batch_extent *rows, thread_buffer
                         bundle.inner);
         }
     }
-    if (plan->spec.pad.count)
+    if (task->pads)
         batch_pad(sorted);
     return STATUS_OK;
 }
 
-status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int batch_threads,
+status table_merge_memory(const sort_task *task, const long_row_set *set, int level, int batch_threads,
                           memory_needs *needs) {
-    const uint64_t records = most_records(plan, set, level);
-    const key_order order = lay_out(plan, records);
+    const uint64_t records = most_records(task, set, level);
+    const key_order order = lay_out(task, records);
     const uint64_t places =
-        plan->row_width && (plan->uneven || !plan_sorts(plan)) ? plan->row_width : set->last_reach;
-    const size_t end = level + 1 == set->levels ? lay_out_batch(plan, set, places * set->width).end
-                                                : order.end + segment_write_bytes(plan, set);
+        task->row_width && (task->offsets || !task_sorts(task)) ? task->row_width : set->last_reach;
+    const size_t end = level + 1 == set->levels ? lay_out_batch(task, set, places * set->width).end
+                                                : order.end + segment_write_bytes(task, set);
     size_t workspace;
-    TRY(order_cpu_workspace(plan, &order, batch_threads, &workspace));
+    TRY(order_cpu_workspace(task, &order, batch_threads, &workspace));
     memory_need_arena(needs, end, records, workspace);
     const uint64_t blocks = records / set->geometry.block + set->geometry.fan_in;
-    needs->spare = max_u64(needs->spare, records * record_size(plan) + blocks * CHECKSUM_SIZE);
+    needs->spare = max_u64(needs->spare, records * record_size(task) + blocks * CHECKSUM_SIZE);
     return STATUS_OK;
 }

@@ -15,24 +15,24 @@ typedef struct key_order {
 } key_order;
 
 /* Whether nothing moves but one plain key. The library then orders its zeros and NaNs by their bits. */
-bool key_is_lone(const sort_plan *plan);
+bool key_is_lone(const sort_task *task);
 
 /* Lays the keys and the order out from the start of the arena. */
-key_order order_lay_out(const sort_plan *plan, uint64_t outer, uint64_t length, uint64_t inner,
+key_order order_lay_out(const sort_task *task, uint64_t outer, uint64_t length, uint64_t inner,
                         uint64_t kept);
-status order_sort(const sort_plan *plan, const key_order *order, thread_buffers *buffers);
-status order_cpu_workspace(const sort_plan *plan, const key_order *order, int threads, size_t *size);
+status order_sort(const sort_task *task, const key_order *order, thread_buffers *buffers);
+status order_cpu_workspace(const sort_task *task, const key_order *order, int threads, size_t *size);
 
 /* One sorted row: from some place on, where each of its items is in an array of the keys' shape. */
 typedef struct sorted_row {
     const char *order;
-    uint64_t step;     /* between its places, in the order and in the keys */
+    uint64_t spacing;  /* between its places, in the order and in the keys */
     uint64_t places;   /* that `order` has */
     uint64_t start;    /* of the row in the keys */
     size_t value_size; /* not 0 for a lone key, whose order holds the values */
 } sorted_row;
 
-sorted_row order_row(const sort_plan *plan, const key_order *order, const char *arena, uint64_t row,
+sorted_row order_row(const sort_task *task, const key_order *order, const char *arena, uint64_t row,
                      uint64_t first_place);
 
 /* Items of `size` bytes that are `stride` apart. */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* First, since its parameters have the name of one of the plan's types. */
+/* First, since its parameters have the name of one of the task's types. */
 #include "statistics.h"
 
 #include "batch/keys.h"
@@ -92,22 +92,21 @@ static status find_quantile(row_reader *reader, const quantile_rule *rule, doubl
 
 status table_find_quantiles(run_store *store, const row_bundle *bundle, const sorted_batch *batch) {
     SCOPED_POOL(scope);
-    const sort_plan *plan = store->plan;
-    const size_t count = plan->spec.quantiles.count;
+    const sort_task *task = store->task;
+    const size_t count = task->quantile_count;
     /* In rising order, the quantiles that share a slab follow one another. */
     numbered_quantile *rising = pool_alloc(&scope, count, sizeof *rising);
     TRY_ALLOC(rising);
     for (size_t q = 0; q < count; q++)
-        rising[q] = (numbered_quantile){plan->spec.quantiles.values[q], q};
+        rising[q] = (numbered_quantile){task->quantiles[q], q};
     qsort(rising, count, sizeof *rising, compare_quantiles);
 
     uint64_t gaps[ROWSORT_MAX_GAPS];
     row_reader reader = {
-        .store = store, .buffers = batch->buffers, .key = key_describe(&plan->keys[0], gaps)};
-    const quantile_rule rule =
-        quantile_rule_of(&(rowsort_job){.keys = &reader.key,
-                                        .quantile_method = spec_quantile_method(&plan->spec),
-                                        .result_type = batch_result_type(plan)});
+        .store = store, .buffers = batch->buffers, .key = key_describe(&task->keys[0], gaps)};
+    const quantile_rule rule = quantile_rule_of(&(rowsort_job){.keys = &reader.key,
+                                                               .quantile_method = task->quantile_method,
+                                                               .result_type = batch_result_type(task)});
     for (uint64_t row = 0; row < bundle->outer * bundle->inner; row++) {
         reader.cuts = (spill_place){*bundle, 0, row};
         reader.slab = UINT64_MAX;

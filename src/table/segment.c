@@ -1,4 +1,4 @@
-/* First, since its parameters have the name of one of the plan's types. */
+/* First, since its parameters have the name of one of the task's types. */
 #include "key_code.h"
 
 #include "table/segment.h"
@@ -8,14 +8,14 @@
 
 enum { WRITE_BYTES = 256 << 10 }; /* stays in the cache from the gathering to the write */
 
-static size_t sample_block_bytes(const sort_plan *plan) {
-    return SAMPLES_PER_BLOCK * plan->key_count * sizeof(uint64_t) + CHECKSUM_SIZE;
+static size_t sample_block_bytes(const sort_task *task) {
+    return SAMPLES_PER_BLOCK * task->key_count * sizeof(uint64_t) + CHECKSUM_SIZE;
 }
 
-size_t segment_write_bytes(const sort_plan *plan, const long_row_set *set) {
-    const uint64_t usual = min_u64(WRITE_BYTES, long_rows_held_records(set) * record_size(plan));
+size_t segment_write_bytes(const sort_task *task, const long_row_set *set) {
+    const uint64_t usual = min_u64(WRITE_BYTES, long_rows_held_records(set) * record_size(task));
     return max_u64(
-        usual, max_u64(set->geometry.block * record_size(plan) + CHECKSUM_SIZE, sample_block_bytes(plan)));
+        usual, max_u64(set->geometry.block * record_size(task) + CHECKSUM_SIZE, sample_block_bytes(task)));
 }
 
 /* The library's own codes, so that samples compare exactly as it sorts. */
@@ -32,17 +32,17 @@ static uint64_t code_of(const key_rule *rule, size_t size, bool lone, uint64_t b
     }
 }
 
-void segment_code_samples(const sort_plan *plan, size_t k, const char *values, uint64_t count,
+void segment_code_samples(const sort_task *task, size_t k, const char *values, uint64_t count,
                           uint64_t *samples) {
     uint64_t gaps[ROWSORT_MAX_GAPS];
-    const rowsort_key described = key_describe(&plan->keys[k], gaps);
+    const rowsort_key described = key_describe(&task->keys[k], gaps);
     const key_rule rule = rowsort_key_rule(&described);
     const size_t size = rowsort_type_size(described.type);
-    const bool lone = key_is_lone(plan);
+    const bool lone = key_is_lone(task);
     for (uint64_t i = 0; i < count; i++) {
         uint64_t bits = 0;
         memcpy(&bits, values + i * size, size);
-        samples[i * plan->key_count + k] = code_of(&rule, size, lone, bits);
+        samples[i * task->key_count + k] = code_of(&rule, size, lone, bits);
     }
 }
 
@@ -54,17 +54,17 @@ typedef struct sampler {
 
 static void make_samples(const void *context, uint64_t first, uint64_t count, char *to) {
     const sampler *state = context;
-    const sort_plan *plan = state->store->plan;
+    const sort_task *task = state->store->task;
     uint64_t values[SAMPLES_PER_BLOCK], samples[SAMPLES_PER_BLOCK * ROWSORT_MAX_KEYS];
-    for (size_t k = 0; k < plan->key_count; k++) {
-        const size_t size = key_library_size(&plan->keys[k]);
+    for (size_t k = 0; k < task->key_count; k++) {
+        const size_t size = key_library_size(&task->keys[k]);
         const strided_items keys = {(char *)state->arena + state->source->order->keys[k], size, size};
         for (uint64_t i = 0; i < count; i++)
             order_gather(&state->source->row, (first + i + 1) * state->store->set->geometry.block - 1, 1,
                          &keys, (char *)values + i * size, 0);
-        segment_code_samples(plan, k, (const char *)values, count, samples);
+        segment_code_samples(task, k, (const char *)values, count, samples);
     }
-    memcpy(to, samples, count * plan->key_count * sizeof *samples);
+    memcpy(to, samples, count * task->key_count * sizeof *samples);
 }
 
 static void make_records(const void *context, uint64_t first, uint64_t count, char *to) {
@@ -77,7 +77,7 @@ status segment_write_blocks(run_store *store, int level, const block_range *bloc
     IN_STAGE(STAGE_ARRANGE);
     const block_list *list = &blocks->list;
     const size_t block_size = list->entries_per_block * list->entry_size + CHECKSUM_SIZE;
-    const uint64_t at_once = segment_write_bytes(store->plan, store->set) / block_size;
+    const uint64_t at_once = segment_write_bytes(store->task, store->set) / block_size;
     for (block_range range = *blocks; range.first < blocks->end; range.first = range.end) {
         range.end = min_u64(blocks->end, range.first + at_once);
         for (uint64_t block = range.first; block < range.end; block++) {

@@ -17,14 +17,14 @@ typedef struct segment_source {
 /* `space` has segment_write_bytes. */
 status segment_write(run_store *store, int level, const segment_lists *lists, const segment_source *source,
                      const char *arena, char *space);
-size_t segment_write_bytes(const sort_plan *plan, const long_row_set *set);
+size_t segment_write_bytes(const sort_task *task, const long_row_set *set);
 
 /* Its parts. `make` writes `count` entries of the list, from entry `first` on. */
 typedef void (*entry_maker)(const void *context, uint64_t first, uint64_t count, char *entries);
 status segment_write_blocks(run_store *store, int level, const block_range *blocks, entry_maker make,
                             const void *context, char *space);
 /* Sets key k's codes in `count` samples, from that key's values as the library reads them. */
-void segment_code_samples(const sort_plan *plan, size_t k, const char *values, uint64_t count,
+void segment_code_samples(const sort_task *task, size_t k, const char *values, uint64_t count,
                           uint64_t *samples);
 
 #endif

@@ -31,20 +31,20 @@ typedef struct splitter {
     uint64_t *entry; /* a cut on its way to the store */
 } splitter;
 
-static size_t stored_block_size(const sort_plan *plan) {
-    return SAMPLES_PER_BLOCK * plan->key_count * sizeof(uint64_t) + CHECKSUM_SIZE;
+static size_t stored_block_size(const sort_task *task) {
+    return SAMPLES_PER_BLOCK * task->key_count * sizeof(uint64_t) + CHECKSUM_SIZE;
 }
 
 /* As much as a run's own sorting takes, so that a small budget is not spent on this. */
-static uint64_t window_blocks(const sort_plan *plan, const long_row_set *set) {
+static uint64_t window_blocks(const sort_task *task, const long_row_set *set) {
     const uint64_t bytes =
-        min_u64(WINDOW_BYTES, long_rows_held_records(set) * set->width * record_size(plan));
-    return max_u64(1, bytes / set->geometry.fan_in / stored_block_size(plan));
+        min_u64(WINDOW_BYTES, long_rows_held_records(set) * set->width * record_size(task));
+    return max_u64(1, bytes / set->geometry.fan_in / stored_block_size(task));
 }
 
-void table_cuts_memory(const sort_plan *plan, const long_row_set *set, memory_needs *needs) {
+void table_cuts_memory(const sort_task *task, const long_row_set *set, memory_needs *needs) {
     needs->arena =
-        max_u64(needs->arena, set->geometry.fan_in * window_blocks(plan, set) * stored_block_size(plan));
+        max_u64(needs->arena, set->geometry.fan_in * window_blocks(task, set) * stored_block_size(task));
 }
 
 /* The next window of a run's samples, which is empty after the last. */
@@ -55,10 +55,10 @@ static block_range next_window(splitter *state, uint64_t run) {
     const spill_place segment = {state->cuts.bundle, state->cuts.run * set->geometry.fan_in + run,
                                  cursor->segment};
     if (cursor->segment * segment_length(set, state->level) >=
-        run_length(store->plan, set, segment.bundle.rows, state->level, segment.run))
+        run_length(store->task, set, segment.bundle.rows, state->level, segment.run))
         return (block_range){0};
     const block_list samples =
-        segment_layout(store->plan, set, state->level, &segment, state->cuts.part).samples;
+        segment_layout(store->task, set, state->level, &segment, state->cuts.number).samples;
     const block_range range = {samples, cursor->block,
                                min_u64(block_count(&samples), cursor->block + state->window_blocks)};
     cursor->block = range.end < block_count(&samples) ? range.end : 0;
@@ -160,11 +160,11 @@ static status store_cut(splitter *state, const block_list *list, uint64_t slab, 
 /* table.h explains both counts of samples. Each rises with the slab, so one pass over the samples meets them
  * all. */
 static status find_cuts(splitter *state) {
-    const sort_plan *plan = state->store->plan;
+    const sort_task *task = state->store->task;
     const long_row_set *set = state->store->set;
-    const block_list list = cuts_layout(plan, set, state->level, &state->cuts);
+    const block_list list = cuts_layout(task, set, state->level, &state->cuts);
     const uint64_t slabs = list.entries / 2, slab = set->geometry.slab, block = set->geometry.block;
-    const uint64_t length = run_length(plan, set, state->cuts.bundle.rows, state->level + 1, state->cuts.run);
+    const uint64_t length = run_length(task, set, state->cuts.bundle.rows, state->level + 1, state->cuts.run);
     for (uint64_t begun = 0, ended = 0; ended < slabs;) {
         const uint64_t before = (begun * slab - min_u64(begun * slab, state->runs * (block - 1))) / block;
         const uint64_t through =
@@ -179,18 +179,18 @@ static status find_cuts(splitter *state) {
 status table_make_cuts(run_store *store, int level, uint64_t item, thread_buffers *buffers) {
     IN_STAGE(STAGE_SPLIT);
     SCOPED_POOL(scope);
-    const sort_plan *plan = store->plan;
+    const sort_task *task = store->task;
     splitter state = {.store = store,
                       .level = level,
-                      .cuts = spill_place_of(plan, store->set, SPILL_CUTS, level, item),
-                      .window_blocks = window_blocks(plan, store->set),
-                      .key_count = plan->key_count,
+                      .cuts = spill_place_of(task, store->set, SPILL_CUTS, level, item),
+                      .window_blocks = window_blocks(task, store->set),
+                      .key_count = task->key_count,
                       .windows = buffers->arena};
     const row_bundle *bundle = &state.cuts.bundle;
-    if (state.cuts.part >= bundle->outer * bundle->inner)
+    if (state.cuts.number >= bundle->outer * bundle->inner)
         return STATUS_OK; /* a bundle at the edge has fewer rows */
     state.runs = merged_run_count(store->set, bundle->rows, level, state.cuts.run);
-    state.window_size = state.window_blocks * stored_block_size(plan);
+    state.window_size = state.window_blocks * stored_block_size(task);
     block_range *ranges;
     TRY_ALLOC(ranges = pool_alloc(&scope, state.runs, sizeof *ranges));
     TRY_ALLOC(state.cursors = pool_alloc(&scope, state.runs, sizeof *state.cursors));

@@ -9,18 +9,18 @@
 #include "base/stage.h"
 #include "runtime/nodes.h"
 
-static uint64_t area_bytes(const sort_plan *plan, const long_row_set *set, spill_kind kind, int level,
+static uint64_t area_bytes(const sort_task *task, const long_row_set *set, spill_kind kind, int level,
                            uint64_t places) {
-    return divide_up(set->item_count[kind][level], places) * spill_stride(plan, set, kind, level);
+    return divide_up(set->item_count[kind][level], places) * spill_stride(task, set, kind, level);
 }
 
-uint64_t store_peak_bytes(const sort_plan *plan, const long_row_set *set, uint64_t places) {
+uint64_t store_peak_bytes(const sort_task *task, const long_row_set *set, uint64_t places) {
     uint64_t peak = 0;
     for (int level = 0; level < set->levels; level++) {
         const uint64_t next =
-            level + 1 < set->levels ? area_bytes(plan, set, SPILL_SEGMENTS, level + 1, places) : 0;
-        peak = max_u64(peak, area_bytes(plan, set, SPILL_SEGMENTS, level, places) +
-                                 area_bytes(plan, set, SPILL_CUTS, level, places) + next);
+            level + 1 < set->levels ? area_bytes(task, set, SPILL_SEGMENTS, level + 1, places) : 0;
+        peak = max_u64(peak, area_bytes(task, set, SPILL_SEGMENTS, level, places) +
+                                 area_bytes(task, set, SPILL_CUTS, level, places) + next);
     }
     return peak;
 }
@@ -31,8 +31,8 @@ void store_prepare(run_store *store) {
         for (spill_kind kind = 0; kind < SPILL_KINDS; kind++)
             store->areas[spill_area_of(kind, level)] = (spill_area){
                 .items = store->set->item_count[kind][level],
-                .stride = spill_stride(store->plan, store->set, kind, level),
-                .held_size = area_bytes(store->plan, store->set, kind, level, (uint64_t)store->ranks->size)};
+                .stride = spill_stride(store->task, store->set, kind, level),
+                .held_size = area_bytes(store->task, store->set, kind, level, (uint64_t)store->ranks->size)};
     }
 }
 

@@ -21,7 +21,7 @@ typedef struct spill_area {
 } spill_area;
 
 typedef struct run_store {
-    const sort_plan *plan;
+    const sort_task *task;
     const long_row_set *set;
     const rank_group *ranks;
     const partial *partial;
@@ -48,7 +48,7 @@ static inline size_t spill_area_of(spill_kind kind, int level) {
 }
 
 /* The most that the passes keep at one time in each of this many places. */
-uint64_t store_peak_bytes(const sort_plan *plan, const long_row_set *set, uint64_t places);
+uint64_t store_peak_bytes(const sort_task *task, const long_row_set *set, uint64_t places);
 
 /* The caller sets the members up to `taken_over`. */
 void store_prepare(run_store *store);

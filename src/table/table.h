@@ -18,11 +18,10 @@
 #include "table/order.h"
 #include "table/store.h"
 
-/* Each makes one item of its pass. `sources` has an array for each column. */
-status table_make_run(run_store *store, uint64_t item, const array *sources, thread_buffers *buffers);
+/* Each makes one item of its pass. */
+status table_make_run(run_store *store, uint64_t item, thread_buffers *buffers);
 /* The same where geometry.on_gpu. It takes the buffers of this many threads. */
-status table_make_gpu_run(run_store *store, uint64_t item, const array *sources, thread_buffers *buffers,
-                          int threads);
+status table_make_gpu_run(run_store *store, uint64_t item, thread_buffers *buffers, int threads);
 status table_make_cuts(run_store *store, int level, uint64_t item, thread_buffers *buffers);
 status table_make_merged(run_store *store, int level, uint64_t item, thread_buffers *buffers);
 /* Gives a slab of a bundle's sorted rows as a batch. It may be shorter than the slab, or reach up to
@@ -37,11 +36,11 @@ status table_sort_keys(run_store *store, const spill_place *cuts, uint64_t slab,
                        sorted_row *row, strided_items *keys);
 
 /* What a thread needs for each. `level` is that of the runs that are read. */
-status table_run_memory(const sort_plan *plan, const long_row_set *set, int batch_threads,
+status table_run_memory(const sort_task *task, const long_row_set *set, int batch_threads,
                         memory_needs *needs);
-void table_gpu_run_memory(const sort_plan *plan, const long_row_set *set, memory_needs *needs);
-void table_cuts_memory(const sort_plan *plan, const long_row_set *set, memory_needs *needs);
-status table_merge_memory(const sort_plan *plan, const long_row_set *set, int level, int batch_threads,
+void table_gpu_run_memory(const sort_task *task, const long_row_set *set, memory_needs *needs);
+void table_cuts_memory(const sort_task *task, const long_row_set *set, memory_needs *needs);
+status table_merge_memory(const sort_task *task, const long_row_set *set, int level, int batch_threads,
                           memory_needs *needs);
 
 #endif

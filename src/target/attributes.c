@@ -1,19 +1,26 @@
 /* No datasets, but the changes that keep the output's attributes true: of what they count or claim, and of
  * the other objects that they name. */
+#include <inttypes.h>
+
+#include "collection/concat.h"
 #include "formats/companions.h"
-#include "plan/neighbours.h"
-#include "plan/records.h"
-#include "target/target.h"
+#include "hdf5/dimension.h"
+#include "plan/moves/neighbours.h"
+#include "plan/moves/records.h"
+#include "target/axis_labels.h"
 
 typedef struct editor {
     sort_plan *plan;
     stale_query query;
     dimension replaced; /* the sorted one, if the targets no longer have it */
+    node *labels;       /* the --group-by column, if it has become the coordinate of its groups */
 } editor;
 
 /* Whether a variable's attribute may still name this one. */
 static bool may_name(const editor *state, node *variable, node *named) {
     const sort_plan *plan = state->plan;
+    if (node_same(named, state->labels))
+        return false;
     if (plan->spec.only)
         return named->copy && strcmp(path_name(named->copy), named->name) == 0;
     if (node_list_has(&plan->removed, named))
@@ -112,7 +119,7 @@ static status list_coordinates(editor *state, node_list datasets) {
     for (size_t i = 0; i < named.count; i++) {
         node *coordinate = named.items[i];
         if (coordinate->parent == group && !node_list_has(&state->plan->removed, coordinate) &&
-            !may_name(state, datasets.items[0], coordinate) &&
+            !node_same(coordinate, state->labels) && !may_name(state, datasets.items[0], coordinate) &&
             !node_says(coordinate, "CLASS", "DIMENSION_SCALE") &&
             !strstr(tree_format(group->tree, " %s ", text),
                     tree_format(group->tree, " %s ", coordinate->name)))
@@ -124,7 +131,7 @@ static status list_coordinates(editor *state, node_list datasets) {
 }
 
 static status mend_links(sort_plan *plan) {
-    editor state = {plan, plan_stale_query(plan), {0}};
+    editor state = {plan, plan_stale_query(plan), {0}, axis_labels_replaced(plan)};
     if (!plan->spec.write_ranks && (plan_resizes_axis(plan) || plan_relabels_axis(plan)))
         state.replaced = formats_dimension(plan_places(plan).key, plan->axis);
     const node_list datasets = list_datasets(plan);
@@ -134,6 +141,11 @@ static status mend_links(sort_plan *plan) {
         if (plan->spec.only)
             TRY(restore_references(&state, datasets.items[i], datasets));
     }
+    const node_list all = node_descendants(plan->spec.only ? NULL : node_root(state.labels));
+    for (size_t i = 0; i < all.count; i++)
+        if (node_is_dataset(all.items[i]) && !node_list_has(&datasets, all.items[i]) &&
+            !node_list_has(&plan->removed, all.items[i]))
+            TRY(mend_names(&state, all.items[i], all.items[i]));
     for (size_t g = 0; g < plan->kept_groups.count; g++) {
         const node_list children = node_children(plan->kept_groups.items[g]);
         if (children.count > 0)
@@ -144,7 +156,7 @@ static status mend_links(sort_plan *plan) {
 }
 
 status plan_lose_format(sort_plan *plan, const char *reason, const char *advice) {
-    if (plan_leaves_all(plan) || plan->spec.intermediate || plan->format_lost)
+    if (plan_leaves_all(plan) || plan->format_lost)
         return STATUS_OK;
     if (!plan->spec.only)
         return fail(STATUS_BAD_INPUT, "%s; %s", reason, advice);
@@ -178,9 +190,9 @@ static status check_format(sort_plan *plan) {
             TRY(plan_lose_format(plan,
                                  tree_format(plan->tree,
                                              "%s gives %s a form that its format's reader does not take",
-                                             target->fate == TARGET_MEMBER ? "--to-soa"
-                                             : plan->spec.top              ? "--pad"
-                                                                           : "--quantiles",
+                                             plan->spec.quantiles.count      ? "--quantiles"
+                                             : target->fate == TARGET_MEMBER ? "--to-soa"
+                                                                             : "--pad",
                                              origin->place.path),
                                  "add --only"));
     }
@@ -210,19 +222,44 @@ static status drop_packing(sort_plan *plan) {
     return STATUS_OK;
 }
 
+/* CF has no word for a quantile but the median, so the comment says what was done. */
+static status add_cell_method(sort_plan *plan) {
+    const sort_spec *spec = &plan->spec;
+    const array *data = &plan->keys[0].value.data;
+    node *variable = node_resolved(plan_places(plan).key);
+    text_list names = {0};
+    if (plan_adds_group_axis(plan) && variable && plan->targets[plan->stamped_target].fate != TARGET_MEMBER)
+        TRY(dimension_names(plan->owner, data, plan->axis, &names));
+    if (names.count == 0)
+        return STATUS_OK;
+    const char *earlier = node_text(variable, "cell_methods"), *window = "";
+    const bool is_median = spec->quantiles.count == 1 && spec->quantiles.values[0] == 0.5;
+    if (spec->window > 1)
+        window = tree_format(plan->tree, ", in windows of %" PRIu64, spec->window);
+    const char *text =
+        tree_format(plan->tree, "%s%s%s: %s (%s quantiles of each %s%s)", earlier, *earlier ? " " : "",
+                    names.items[0], is_median ? "median" : "quantile",
+                    spec->quantile_method ? spec->quantile_method : "linear", axis_labels_name(plan), window);
+    stale_query query = plan_stale_query(plan);
+    query.dataset = variable;
+    return stale_edit(&query, variable, (attribute_edit){EDIT_TEXT, .name = "cell_methods", .text = text});
+}
+
 static status add(sort_plan *plan) {
     const sort_spec *spec = &plan->spec;
-    if (spec->describes_result || spec->intermediate || plan->is_divided)
+    if (spec->describes_result || plan->is_divided)
         return STATUS_OK;
     TRY(check_format(plan));
     TRY(register_new_datasets(plan));
+    TRY(add_cell_method(plan));
     if (plan->format_lost)
         TRY(drop_marks(plan));
     if (!plan_leaves_all(plan)) {
         TRY(mend_links(plan));
         TRY(drop_packing(plan));
     }
-    return spec->write_ranks ? STATUS_OK : plan_find_stale_attributes(plan);
+    /* Each part of a split has its own length to claim. */
+    return spec->split ? STATUS_OK : concat_find_stale_attributes(plan);
 }
 
 static status finish_layout(const sort_plan *plan, output *file) {

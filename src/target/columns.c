@@ -1,6 +1,6 @@
 /* The sorted datasets: each column as a whole, or under --to-soa each member of a compound. */
 #include "base/stage.h"
-#include "plan/records.h"
+#include "plan/moves/records.h"
 #include "target/target.h"
 
 static target_source source_of(size_t c, size_t offset) {
@@ -73,30 +73,27 @@ static status add(sort_plan *plan) {
     return STATUS_OK;
 }
 
-static bool is_member(const sort_plan *plan, size_t target) {
-    return plan->targets[target].layout.element_size !=
-           plan->columns[plan->sources[target].column].data.element_size;
-}
-
-static status produce(const sorted_batch *batch, size_t target, const char **data) {
-    const sort_plan *plan = batch->plan;
-    const target_source *source = &plan->sources[target];
-    const char *items = *data = batch_column(batch, source->column);
-    if (!is_member(plan, target))
+static status produce(const sorted_batch *batch, const task_sink *to, const char **data) {
+    const char *items = *data = batch_column(batch, to->column);
+    if (to->spare_bytes == 0)
         return STATUS_OK;
     IN_STAGE(STAGE_ARRANGE);
     buffer *members = &batch->buffers->spare;
-    const size_t size = plan->targets[target].layout.element_size;
-    const uint64_t bytes = box_volume(&batch->rows.out) * plan_target_item_size(plan, target);
+    const size_t size = to->layout->element_size;
+    const uint64_t bytes = box_volume(&batch->rows.out) * to->spare_bytes;
     TRY(buffer_reserve(members, bytes));
-    copy_items(members->data, size, items + source->offset, plan->columns[source->column].data.element_size,
+    copy_items(members->data, size, items + to->offset, batch->task->columns[to->column].data.element_size,
                bytes / size, size);
     *data = members->data;
     return STATUS_OK;
 }
 
+/* A member's items are taken out of their compounds. */
 static uint64_t spare_bytes(const sort_plan *plan, size_t target) {
-    return is_member(plan, target) ? plan_target_item_size(plan, target) : 0;
+    const array *whole = &plan->columns[plan->sources[target].column].data;
+    return plan->targets[target].layout.element_size != whole->element_size
+               ? plan_target_item_size(plan, target)
+               : 0;
 }
 
 const target_kind column_targets = {.add = add, .produce = produce, .spare_bytes = spare_bytes};

@@ -62,18 +62,18 @@ static status generate_part(const array *self, const box *part, char *data, chun
     const uint64_t values = format.size > 1 ? UNIFORM_VALUES : format.kind == NUMBER_SIGNED ? 128 : 256;
     const bool gamma = strcmp(spec->distribution, "gamma") == 0;
     const bool full = strcmp(spec->distribution, "full") == 0;
-    run_walk runs;
-    run_walk_start(&runs, part, &self->extent, part);
-    while (run_walk_next(&runs)) {
-        for (uint64_t i = 0; i < runs.length; i++) {
-            const uint64_t random = random_at(stream, runs.offset[0] + i);
+    line_walk walk;
+    line_walk_start(&walk, part, &self->extent, part);
+    while (line_walk_next(&walk)) {
+        for (uint64_t i = 0; i < walk.length; i++) {
+            const uint64_t random = random_at(stream, walk.offset[0] + i);
             if (full) {
-                store_any(&format, random, data + (runs.offset[1] + i) * format.size);
+                store_any(&format, random, data + (walk.offset[1] + i) * format.size);
                 continue;
             }
             const double value =
                 gamma ? gamma_value(random) : (double)(int32_t)((random >> 32) * values >> 32);
-            store(&format, value, data + (runs.offset[1] + i) * format.size);
+            store(&format, value, data + (walk.offset[1] + i) * format.size);
         }
     }
     return STATUS_OK;

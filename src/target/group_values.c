@@ -1,7 +1,8 @@
-/* With --quantiles, a --group-by column gets one value for each row, where the output would otherwise lack
- * it: under --only, and when --to-soa splits the compound that holds it. */
-#include "plan/offsets.h"
-#include "target/target.h"
+/* With --quantiles, each --group-by column is replaced by its groups' labels. A computed one is added. */
+#include "plan/keys/computed.h"
+#include "plan/moves/neighbours.h"
+#include "plan/rows/offsets.h"
+#include "target/record_steps.h"
 
 enum { BLOCK_BYTES = 256 << 10 };
 
@@ -39,26 +40,63 @@ static status pick_values(const array *self, const box *part, char *data, chunk_
     return STATUS_OK;
 }
 
-static status add_values(sort_plan *plan, const selection *by, const array *origin, bool as_member) {
-    if (H5Tis_variable_str(by->type) > 0)
-        return plan_warn(
-            plan, "the output will not name its groups, since the strings of %s are of variable length",
-            by->path);
-    output_target target = {*origin, TARGET_RECREATED, origin, false};
-    array *layout = &target.layout;
-    if (as_member)
-        TRY(target_name_member(plan, by, &target));
+static bool is_member(const selection *by) {
+    return H5Tget_class(by->data.type) == H5T_COMPOUND;
+}
+
+static bool is_written(const sort_plan *plan, const char *path) {
     for (size_t t = 0; t < plan->target_count; t++)
-        if (strcmp(plan->targets[t].layout.place.path, layout->place.path) == 0)
-            return STATUS_OK;
+        if (strcmp(plan->targets[t].layout.place.path, path) == 0)
+            return true;
+    return false;
+}
+
+static bool replaces_dataset(const sort_plan *plan, const selection *by) {
+    return !computed_of(&by->data) &&
+           (is_member(by) || plan->spec.older || strcmp(by->path, by->data.place.path) == 0);
+}
+
+/* The others stand beside what they are made from: x[2] gives x_2, and year(t) gives year. */
+static status place_beside(sort_plan *plan, const selection *by, location *place) {
+    const computed *call = computed_of(&by->data);
+    const char *beside = call ? call->reads->data.place.path : by->data.place.path;
+    const char *wanted =
+        call ? pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, call->name)
+             : pool_format(plan->owner, "%s_%zu", beside, by->offset / by->format.size);
+    const char *path;
+    TRY(scales_find_free_path(plan, wanted, &path));
+    return input_locate(plan->input, path, place);
+}
+
+static status describe_labels(sort_plan *plan, const selection *by, const array *origin,
+                              output_target *target) {
+    *target = (output_target){*origin, TARGET_RECREATED, origin, false};
+    array *layout = &target->layout;
+    if (!replaces_dataset(plan, by)) {
+        target->fate = TARGET_ADDED;
+        TRY(place_beside(plan, by, &layout->place));
+    } else if (is_member(by)) {
+        TRY(target_name_member(plan, by, target));
+    }
     layout->extent = (box){1, {0}, {plan->survey.rows}};
     layout->max_sides[0] = plan->survey.rows;
     layout->type = by->type;
     layout->element_size = H5Tget_size(by->type);
-    layout->fill = origin->fill ? origin->fill + by->offset % origin->element_size : NULL;
+    layout->fill =
+        origin->fill && !computed_of(&by->data) ? origin->fill + by->offset % origin->element_size : NULL;
+    return STATUS_OK;
+}
+
+static status add_values(sort_plan *plan, const group_label *label, const array *origin) {
+    const selection *by = &label->value;
+    output_target target;
+    TRY(describe_labels(plan, by, origin, &target));
+    if (is_written(plan, target.layout.place.path))
+        return STATUS_OK;
     group_values *source = pool_alloc(plan->owner, 1, sizeof *source);
     TRY_ALLOC(source);
-    *source = (group_values){*layout, plan, origin, by->offset};
+    *source =
+        (group_values){target.layout, plan, groups_lie_apart(plan) ? &label->sorted : &by->data, by->offset};
     source->values.compute = pick_values;
     source->values.compute_context = source;
     return plan_add_target(
@@ -66,22 +104,113 @@ static status add_values(sort_plan *plan, const selection *by, const array *orig
         (target_source){.kind = &group_value_targets, .timing = COPIED, .from = &source->values}, true);
 }
 
-static status add(sort_plan *plan) {
-    if (!plan->spec.quantiles.count || plan->spec.describes_result)
+/* They move as the strings of any table do, but only the first record of each group is kept. */
+static status add_variable_values(sort_plan *plan, const selection *by, const array *origin) {
+    output_target target;
+    plan_step *inverse;
+    TRY(describe_labels(plan, by, origin, &target));
+    if (is_written(plan, target.layout.place.path))
         return STATUS_OK;
-    const array *keys = &plan->columns[plan->keys[0].column].data;
-    /* One group's members must stand together in the list of targets, so the key's compound goes first. */
-    const bool split = plan->targets[plan->stamped_target].fate == TARGET_MEMBER;
-    for (size_t g = 0; split && g < plan->group_by_count; g++)
-        if (location_same(&plan->group_by[g].value.data.place, &keys->place))
-            TRY(add_values(plan, &plan->group_by[g].value, keys, true));
-    /* The one output of --concat has no room for the whole column either. */
-    for (size_t g = 0; (plan->spec.only || plan->spec.concat) && g < plan->group_by_count; g++) {
-        const selection *by = &plan->group_by[g].value;
-        if (!location_same(&by->data.place, &keys->place) && H5Tget_class(by->data.type) != H5T_COMPOUND)
-            TRY(add_values(plan, by, &by->data, false));
-    }
+    if (!plan->records->new_positions.compute)
+        TRY(groups_add_positions(plan, &inverse));
+    record_dataset *dataset = pool_alloc(plan->owner, 1, sizeof *dataset);
+    TRY_ALLOC(dataset);
+    *dataset = (record_dataset){.data = *origin, .moves = true, .is_variable = true};
+    const target_source source = {
+        .kind = &variable_targets, .timing = AT_LAYOUT, .offset = by->offset, .context = dataset};
+    return plan_add_target(plan, &target, source, true);
+}
+
+/* The dataset as a column of variable-length strings has it, if there is one in it. */
+static const array *find_variable(const sort_plan *plan, const array *data) {
+    const group_order *groups = &plan->records->groups;
+    for (const group_label *by = groups->labels; by < groups->labels + groups->label_count; by++)
+        if (location_same(&by->value.data.place, &data->place) && H5Tis_variable_str(by->value.type) > 0)
+            return &by->value.data;
+    return NULL;
+}
+
+/* The members of one compound must stand together in the list of targets. */
+static status add_labels_in(sort_plan *plan, const array *data, bool at_layout) {
+    const array *variable = find_variable(plan, data);
+    const size_t before = plan->target_count;
+    const group_order *groups = &plan->records->groups;
+    for (const group_label *by = groups->labels; by < groups->labels + groups->label_count; by++)
+        if ((variable != NULL) == at_layout && replaces_dataset(plan, &by->value) &&
+            location_same(&by->value.data.place, &data->place))
+            TRY(variable ? add_variable_values(plan, &by->value, variable) : add_values(plan, by, data));
+    if (plan->target_count == before || plan->spec.only || plan->spec.older ||
+        location_same(&data->place, &plan->keys[0].value.data.place))
+        return STATUS_OK;
+    const dimension along = formats_dimension(node_resolved(plan_find(plan, &data->place)), 0);
+    if (along.home)
+        return fail(STATUS_BAD_INPUT,
+                    "--quantiles replaces %s by a label for each group, but its format's reader expects the "
+                    "%s; add --only",
+                    data->place.path, along.name);
+    return plan->targets[before].fate == TARGET_MEMBER
+               ? plan_warn(plan, "the labels of the groups replace all of %s", data->place.path)
+               : STATUS_OK;
+}
+
+/* Such labels are stored like the key. A computed one needs an attribute to tell its gap. */
+static status add_new_labels(sort_plan *plan, const group_label *label) {
+    const computed *call = computed_of(&label->value.data);
+    if (H5Tis_variable_str(label->value.type) > 0)
+        return fail(STATUS_BAD_INPUT, "--quantiles cannot label its groups by %s, a component of strings",
+                    label->value.path);
+    TRY(add_values(plan, label, call ? &plan->keys[0].value.data : &label->value.data));
+    if (!call || call->result.meaning.gap_count == 0)
+        return STATUS_OK;
+    array *layout = &plan->targets[plan->target_count - 1].layout;
+    char *gap = pool_alloc(plan->owner, 1, layout->element_size);
+    TRY_ALLOC(layout->fill = gap);
+    number_store(&label->value.format, call->result.meaning.gaps[0], gap);
+    edit_list *edits = &plan->attribute_edits;
+    TRY(POOL_EXTEND(plan->owner, edits->items, edits->count));
+    edits->items[edits->count++] =
+        (attribute_edit){EDIT_ELEMENT, .output_path = layout->place.path, .name = "_FillValue", .text = gap};
     return STATUS_OK;
 }
 
+static bool has_labels(const sort_plan *plan) {
+    return plan->spec.quantiles.count && plan->uneven && !plan->spec.describes_result;
+}
+
+/* Release 1.1 wrote labels only beside split quantiles, or where the output had no room for the column. */
+static bool older_wrote(const sort_plan *plan, const selection *by) {
+    return (plan->spec.only || plan->spec.concat) && !is_member(by) &&
+           !location_same(&by->data.place, &plan->keys[0].value.data.place);
+}
+
+static status add(sort_plan *plan) {
+    if (!has_labels(plan))
+        return STATUS_OK;
+    if (plan->targets[plan->stamped_target].fate == TARGET_MEMBER)
+        TRY(add_labels_in(plan, &plan->columns[plan->keys[0].column].data, false));
+    const group_order *groups = &plan->records->groups;
+    for (const group_label *by = groups->labels; by < groups->labels + groups->label_count; by++)
+        if (!replaces_dataset(plan, &by->value))
+            TRY(add_new_labels(plan, by));
+        else if (!plan->spec.older || older_wrote(plan, &by->value))
+            TRY(add_labels_in(plan, &by->value.data, false));
+    return STATUS_OK;
+}
+
+static status add_variable(sort_plan *plan) {
+    for (size_t l = 0; has_labels(plan) && !plan->spec.older && l < plan->records->groups.label_count; l++)
+        TRY(add_labels_in(plan, &plan->records->groups.labels[l].value.data, true));
+    return STATUS_OK;
+}
+
+bool group_labels_are_variable(const sort_plan *plan, const array *data) {
+    return has_labels(plan) && !plan->spec.older && find_variable(plan, data);
+}
+
+bool target_holds_labels(const sort_plan *plan, size_t target) {
+    const target_kind *kind = plan->sources[target].kind;
+    return kind == &group_value_targets || (kind == &variable_targets && plan->spec.quantiles.count);
+}
+
 const target_kind group_value_targets = {.add = add};
+const target_kind variable_group_value_targets = {.add = add_variable};

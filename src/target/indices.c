@@ -25,8 +25,8 @@ static status add(sort_plan *plan) {
                              (target_source){.kind = &index_targets, .timing = FROM_BATCHES});
 }
 
-static status produce(const sorted_batch *batch, size_t target, const char **data) {
-    (void)target;
+static status produce(const sorted_batch *batch, const task_sink *to, const char **data) {
+    (void)to;
     *data = batch_indices(batch);
     return STATUS_OK;
 }

@@ -2,7 +2,7 @@
  * them, and the attributes of the groups around them. */
 #include "formats/companions.h"
 #include "hdf5/attribute.h"
-#include "plan/neighbours.h"
+#include "plan/moves/neighbours.h"
 #include "target/target.h"
 
 static status keep_group(sort_plan *plan, node *group) {
@@ -50,8 +50,11 @@ static bool stays_true(const sort_plan *plan, node *dataset) {
     return !dimension_same(sorted, formats_positions(dataset));
 }
 
-/* A reference is an address in its own file. */
+/* A reference is an address in its own file, and a dataset with a substitute has other values. */
 static bool can_be_copied(const sort_plan *plan, const node *dataset) {
+    for (size_t s = 0; s < plan->input->substitute_count; s++)
+        if (location_same(&plan->input->substitutes[s].place, &dataset->place))
+            return false;
     H5_SCOPED opened = h5_open(plan->input->id, dataset->place.path);
     H5_SCOPED type = H5Dget_type(opened);
     return type >= 0 && !h5_type_holds(type, H5T_REFERENCE);
@@ -149,10 +152,20 @@ static status keep_empty_observations(sort_plan *plan) {
     return stale_remove(&query, frame, "column-order", "");
 }
 
+/* A shared tree has the marks of the match before. */
+static void forget_copies(node *root) {
+    const node_list all = node_descendants(root);
+    root->copy = NULL;
+    for (size_t i = 0; i < all.count; i++)
+        all.items[i]->copy = NULL;
+}
+
 static status add(sort_plan *plan) {
+    if (plan->spec.tree && plan->spec.only)
+        forget_copies(tree_find(plan->tree, "/"));
     if (!plan->spec.only || plan->spec.describes_result)
         return STATUS_OK;
-    if (plan->spec.intermediate || plan_leaves_all(plan)) {
+    if (plan_leaves_all(plan)) {
         for (size_t t = 0; t < plan->target_count; t++)
             if (plan->targets[t].fate != TARGET_ADDED && find_origin(plan, t))
                 node_resolved(find_origin(plan, t))->copy = plan->targets[t].origin->place.path;
@@ -214,8 +227,7 @@ static status keep_meaning(const sort_plan *plan, output *file) {
 static status finish_layout(const sort_plan *plan, output *file) {
     for (size_t g = 0; g < plan->kept_groups.count; g++)
         TRY(copy_group(plan, plan->kept_groups.items[g], file));
-    return plan->tree && plan->spec.only && plan->kept_groups.count == 0 ? keep_meaning(plan, file)
-                                                                         : STATUS_OK;
+    return plan->spec.only && plan_leaves_all(plan) ? keep_meaning(plan, file) : STATUS_OK;
 }
 
 const target_kind kept_targets = {.add = add, .finish_layout = finish_layout};

@@ -1,8 +1,8 @@
 /* A netCDF dimension without coordinates has no values to move, but it must be as long as the uneven rows
  * along it, which --top shortens. */
 #include "hdf5/scale.h"
-#include "plan/neighbours.h"
-#include "plan/records.h"
+#include "plan/moves/neighbours.h"
+#include "plan/moves/records.h"
 #include "target/target.h"
 
 static status add_dimension(sort_plan *plan, size_t user, const char *path) {
@@ -24,7 +24,7 @@ static status add_dimension(sort_plan *plan, size_t user, const char *path) {
 }
 
 static status add(sort_plan *plan) {
-    if (!plan_resizes_axis(plan) || plan_leaves_all(plan))
+    if (!(plan_resizes_axis(plan) || plan->spec.split) || plan_leaves_all(plan))
         return STATUS_OK;
     for (size_t t = 0, count = plan->target_count; t < count; t++) {
         scale_list scales = {0};

@@ -1,5 +1,5 @@
 /* The steps that move uneven rows with their records. */
-#include "plan/offsets.h"
+#include "plan/rows/offsets.h"
 #include "records/arrays.h"
 #include "records/integers.h"
 #include "target/record_steps.h"
@@ -7,6 +7,7 @@
 
 /* Rows of this many bytes are worth a read each, if the page cache is likely to hold them and if not. */
 enum { CACHED_ROW = 256, UNCACHED_ROW = 256 << 10 };
+enum { SPANS_AT_ONCE = 1 << 15 };
 #define UNCACHED_BYTES ((uint64_t)64 << 30)
 
 typedef struct level_mover {
@@ -15,64 +16,68 @@ typedef struct level_mover {
     plan_step *sort; /* NULL if its rows are gathered */
 } level_mover;
 
-static status copy_ends(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    (void)first;
+static status compute_plain_bounds(const array *self, const box *part, char *data, chunk_space *space) {
+    SCOPED_BUFFER(stored);
+    const uneven_level *level = self->compute_context;
+    const uint64_t added = !level->leading_zero && part->start[0] == 0;
+    memset(data, 0, sizeof(int64_t));
+    return offsets_read(&level->offsets, part->start[0] + added - !level->leading_zero,
+                        part->count[0] - added, (int64_t *)data + added, &stored, space);
+}
+
+/* Under --top, an inner level turns out to have fewer rows than it may have had. The rest count as empty. */
+static status read_new_lengths(const void *context, uint64_t first, uint64_t count, int64_t *lengths,
+                               offsets_reader *reader) {
+    const uneven_level *level = context;
+    const uint64_t rows = level->parent ? level->parent->kept_length : level->kept_rows;
+    const uint64_t kept = min_u64(count, rows - min_u64(rows, first));
+    TRY(buffer_reserve(&reader->stored, 2 * count * sizeof *lengths));
+    TRY(integers_read(&level->spans, 2 * first, 2 * kept, reader->stored.data));
+    const int64_t *spans = (const int64_t *)reader->stored.data;
     for (uint64_t i = 0; i < count; i++)
-        TRY(integer_write(context, (uint64_t)ends[i]));
+        lengths[i] = i < kept ? spans[2 * i + 1] - spans[2 * i] : 0;
     return STATUS_OK;
 }
 
-static status write_bounds(const sort_plan *step, size_t target, const array *to) {
-    const uneven_level *level = step->sources[target].context;
-    integer_writer writer = {.to = to};
-    if (!level->leading_zero)
-        TRY(integer_write(&writer, 0));
-    TRY(level_scan_ends(level, copy_ends, &writer));
-    return integer_flush(&writer);
-}
-
-static status write_new_bounds(const sort_plan *step, size_t target, const array *to) {
-    const uneven_level *level = step->sources[target].context;
-    SCOPED_INTEGER_CACHE(spans, &level->spans);
-    integer_writer writer = {.to = to};
-    const uint64_t rows = level->parent ? level->parent->kept_length : level->kept_rows;
-    TRY(integer_write(&writer, 0));
-    for (uint64_t row = 0, total = 0, start, end; row < rows; row++) {
-        TRY(integer_cache_get(&spans, 2 * row, &start));
-        TRY(integer_cache_get(&spans, 2 * row + 1, &end));
-        TRY(integer_write(&writer, total += end - start));
+/* The bounds are the sums of `lengths` or, without those, the level's own offsets. */
+static status add_bounds_result(plan_step *step, const uneven_level *level, const row_lengths *lengths,
+                                array *result) {
+    pool *owner = step->plan.owner;
+    array *view = pool_alloc(owner, 1, sizeof *view);
+    row_lengths *marked = lengths ? pool_alloc(owner, 1, sizeof *marked) : NULL;
+    TRY_ALLOC(view);
+    const uint64_t rows =
+        lengths ? lengths->count : level->offsets.data.extent.count[0] - level->leading_zero;
+    TRY(computed_numbers(owner, level->offsets.path, "int64", &(box){1, {0}, {rows + 1}},
+                         compute_plain_bounds, level, view));
+    view->source_bytes = 4 * sizeof(int64_t);
+    if (lengths) {
+        TRY_ALLOC(view->compute_context = marked);
+        *marked = *lengths;
+        view->compute = marks_compute_bounds;
     }
-    return integer_flush(&writer);
-}
-
-static const target_kind plain_bounds = {.write_whole = write_bounds};
-static const target_kind new_bounds = {.write_whole = write_new_bounds};
-
-static status add_bounds_result(plan_step *step, const char *path, uint64_t rows, const target_kind *kind,
-                                const void *context, array *result) {
-    array like;
-    TRY(computed_numbers(step->plan.owner, path, "int64", &(box){1, {0}, {rows + 1}}, NULL, NULL, &like));
-    return step_add_result(step, &like,
-                           (target_source){.kind = kind, .timing = AT_LAYOUT, .context = context}, result);
+    TRY(step_add_result(step, view, (target_source){.kind = &record_targets, .timing = COPIED, .from = view},
+                        result));
+    step->results[step->result_count - 1]->lengths = marked;
+    return STATUS_OK;
 }
 
 static status add_bounds(plan_step *step, const uneven_level *level, array *bounds) {
-    return add_bounds_result(step, level->offsets.path,
-                             level->offsets.data.extent.count[0] - level->leading_zero, &plain_bounds, level,
-                             bounds);
+    const row_lengths counts = level_lengths(level);
+    return add_bounds_result(step, level, level->are_counts ? &counts : NULL, bounds);
 }
 
 status levels_add_bounds(sort_plan *plan) {
-    record_parts *records = plan->records;
+    record_plan *records = plan->records;
     plan_step *step;
-    if (!plan->uneven && records->level_count == 0)
+    if (!records_count_by_rows(plan) && records->level_count == 0)
         return STATUS_OK;
     TRY(step_add_table(plan, "bounds", 0, NULL, &step));
     for (size_t l = 0; l < records->level_count; l++) {
         uneven_level *level = records->levels[l];
         TRY(add_bounds(step, level, &level->bounds));
     }
-    if (!plan->uneven)
+    if (!records_count_by_rows(plan))
         return STATUS_OK;
     /* As everywhere, the leading 0 of the key's own offsets ends an empty row. */
     uneven_level *own = pool_alloc(plan->owner, 1, sizeof *own);
@@ -101,10 +106,10 @@ static status shorten_level(void *context) {
     return STATUS_OK;
 }
 
-/* A read for each row beats sorting each element, unless the rows are short and most of them are kept. This
- * must not depend on how the job is run, since --resume takes steps over by their names. */
+/* A read for each row beats sorting each element, unless the rows are short and most of them are kept. Since
+ * --resume takes steps over by their names, how the job is run may decide only for all levels at once. */
 static bool gathers(const sort_plan *plan, const uneven_level *level) {
-    const record_parts *records = plan->records;
+    const record_plan *records = plan->records;
     double bytes = 0, datasets = 0;
     for (size_t d = 0; d < records->dataset_count; d++) {
         const record_dataset *dataset = records->datasets[d];
@@ -142,12 +147,13 @@ static status add_level(level_mover *mover, size_t number, const level_mover *ou
     TRY(level_spans(plan, level, spans));
     TRY(outer ? move_rows(outer, spans, &level->spans) : step_add_column(order, spans, &level->spans));
     TRY(step_add_table(plan, pool_format(plan->owner, "ends-%zu", number), 0, NULL, &ends));
-    TRY(add_bounds_result(ends, level->offsets.path, level->kept_rows, &new_bounds, level,
-                          &level->new_bounds));
+    const row_lengths lengths = {read_new_lengths, level, level->kept_rows, SPANS_AT_ONCE,
+                                 .limit = level->length};
+    TRY(add_bounds_result(ends, level, &lengths, &level->new_bounds));
     ends->only_for_writing = !level->are_counts && !level->needs_new_bounds;
     ends->context = mover;
-    ends->finish = plan->top < plan->shape.count[0] ? shorten_level : NULL;
-    if (gathers(plan, level))
+    ends->finish = records_kept(plan) < plan->shape.count[0] ? shorten_level : NULL;
+    if (!plan->records->sorts_levels && gathers(plan, level))
         return STATUS_OK;
     TRY(step_add_table(plan, pool_format(plan->owner, "rows-%zu", number), level->length, NULL,
                        &mover->sort));
@@ -166,7 +172,7 @@ static status move_dataset(const level_mover *mover, record_dataset *dataset, pl
     TRY_ALLOC(plain);
     if (!*unpack)
         TRY(step_add_table(plan, "unpack", 0, NULL, unpack));
-    (*unpack)->only_for_writing = true;
+    (*unpack)->only_for_writing = (*unpack)->is_read_at_random = true;
     TRY(step_add_result(*unpack, source,
                         (target_source){.kind = &record_targets, .timing = COPIED, .from = source}, plain));
     return move_rows(mover, plain, &dataset->result);
@@ -179,7 +185,7 @@ static const level_mover *find_mover(const level_mover *movers, const uneven_lev
 }
 
 status levels_add_steps(sort_plan *plan, plan_step *order) {
-    const record_parts *records = plan->records;
+    const record_plan *records = plan->records;
     level_mover *movers = pool_alloc(plan->owner, records->level_count, sizeof *movers);
     plan_step *unpack = NULL;
     TRY_ALLOC(movers);

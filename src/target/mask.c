@@ -21,10 +21,10 @@ static status add(sort_plan *plan) {
                              (target_source){.kind = &mask_targets, .timing = FROM_BATCHES});
 }
 
-static status produce(const sorted_batch *batch, size_t target, const char **data) {
-    (void)target;
+static status produce(const sorted_batch *batch, const task_sink *to, const char **data) {
+    (void)to;
     const box *out = &batch->rows.out;
-    const uint64_t block_size = product(out->count, plan_out_axis(batch->plan), out->dims);
+    const uint64_t block_size = product(out->count, batch->task->out_axis, out->dims);
     buffer *mask = &batch->buffers->spare;
     TRY(buffer_reserve(mask, box_volume(out)));
     memset(mask->data, 0, box_volume(out));

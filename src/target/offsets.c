@@ -1,6 +1,6 @@
 /* The offsets of uneven rows, when --top changes them or --only starts from an empty file. */
-#include "plan/offsets.h"
-#include "plan/neighbours.h"
+#include "plan/rows/offsets.h"
+#include "plan/moves/neighbours.h"
 #include "target/target.h"
 
 /* Several members of one compound may be offsets. */

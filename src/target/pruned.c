@@ -1,7 +1,7 @@
 /* The datasets of the sparse matrices and graphs that --top prunes. A step counts the entries that stay, so
  * that any thread can then make any part of the result. */
-#include "plan/offsets.h"
-#include "plan/pruning.h"
+#include "plan/moves/pruning.h"
+#include "plan/rows/offsets.h"
 #include "records/integers.h"
 #include "target/record_steps.h"
 
@@ -41,11 +41,8 @@ static status pass_rows(void *context, uint64_t first, uint64_t count, const int
     entry_counter *state = context;
     const pruned_list *list = state->list;
     for (uint64_t i = 0; i < count; i++) {
-        const uint64_t end = (uint64_t)ends[i], length = moved_length(list);
-        if (end < state->passed || end > length || (first + i == 0 && end != 0) ||
-            (first + i == pruned_rows(list) && end != length))
-            return fail(STATUS_BAD_INPUT, "the offsets %s do not rise from 0 to the number of entries",
-                        list->offsets.path);
+        const uint64_t end = (uint64_t)ends[i];
+        TRY(pruned_check_end(list, first + i, state->passed, end, moved_length(list)));
         TRY(pass_entries(state, end));
         TRY(integer_write(&state->rows, state->kept));
     }
@@ -169,6 +166,8 @@ static status add_target(sort_plan *plan, const pruned_list *list, size_t member
 static status add(sort_plan *plan) {
     for (size_t l = 0; plan->records && l < plan->records->pruned_count; l++) {
         pruned_list *list = plan->records->pruned[l];
+        if (plan->spec.split && !list->level) /* see split_lists.c */
+            continue;
         TRY(add_step(plan, l, list));
         for (size_t member = 0; member < list->count + (list->offsets.path != NULL); member++)
             TRY(add_target(plan, list, member));

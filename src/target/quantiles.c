@@ -4,7 +4,7 @@
 
 #include "batch/keys.h"
 #include "hdf5/attribute.h"
-#include "target/target.h"
+#include "target/axis_labels.h"
 
 static bool is_compound(const array *data) {
     return H5Tget_class(data->type) == H5T_COMPOUND;
@@ -74,6 +74,7 @@ static status choose_type(sort_plan *plan, array *layout) {
 static status add(sort_plan *plan) {
     if (!plan->spec.quantiles.count)
         return STATUS_OK;
+    TRY(window_check_steps(plan));
     const selection *value = &plan->keys[0].value;
     const array *origin = &plan->columns[plan->keys[0].column].data;
     if (plan->keys[0].meaning.packing_holder && !plan->spec.only && !plan->spec.describes_result)
@@ -94,8 +95,8 @@ static status add(sort_plan *plan) {
     return keeps_attributes(plan) ? STATUS_OK : drop_attributes(plan, &plan->edits[t].dropped_attributes);
 }
 
-static status produce(const sorted_batch *batch, size_t target, const char **data) {
-    (void)target;
+static status produce(const sorted_batch *batch, const task_sink *to, const char **data) {
+    (void)to;
     *data = batch_results(batch);
     return batch_check_quantiles(batch);
 }

@@ -10,17 +10,34 @@ static status hold_positions(void *context) {
     return array_read(positions, &positions->extent, held, NULL);
 }
 
-static status add_positions(sort_plan *plan, plan_step **order) {
-    record_parts *records = plan->records;
-    plan_step *inverse;
+static status add_row_positions(sort_plan *plan, plan_step **order, plan_step **inverse) {
+    record_plan *records = plan->records;
     array for_verify;
     TRY(step_add(plan, "order", order));
     TRY(step_copy_keys(*order, plan));
     TRY(step_indices(*order, &records->old_positions));
-    TRY(step_add(plan, "inverse", &inverse));
-    TRY(step_add_key(inverse, &records->old_positions, &for_verify));
-    TRY(step_indices(inverse, &records->new_positions));
-    (*order)->only_for_checking = inverse->only_for_checking = records->dataset_count == 0;
+    TRY(step_add(plan, "inverse", inverse));
+    TRY(step_add_key(*inverse, &records->old_positions, &for_verify));
+    (*order)->only_for_checking = (*inverse)->only_for_checking = records->dataset_count == 0;
+    return step_indices(*inverse, &records->new_positions);
+}
+
+/* Only uneven rows need the records in their new order. */
+static status add_group_positions(sort_plan *plan, plan_step **order, plan_step **inverse) {
+    record_plan *records = plan->records;
+    array for_verify;
+    TRY(groups_add_positions(plan, inverse));
+    if (records->level_count == 0)
+        return STATUS_OK;
+    TRY(step_add_table(plan, "order", plan->shape.count[0], NULL, order));
+    TRY(step_add_key(*order, &records->new_positions, &for_verify));
+    return step_indices(*order, &records->old_positions);
+}
+
+static status add_positions(sort_plan *plan, plan_step **order) {
+    plan_step *inverse;
+    TRY(plan->records->spans_groups ? add_group_positions(plan, order, &inverse)
+                                    : add_row_positions(plan, order, &inverse));
     inverse->context = plan;
     inverse->finish = records_hold_positions(plan) ? hold_positions : NULL;
     return STATUS_OK;
@@ -39,7 +56,7 @@ static status add_axis_step(sort_plan *plan, const char *name, int axis, array *
     const array *positions = &plan->records->new_positions, unsorted = *contents;
     plan_step *step;
     array keys;
-    TRY(step_add(plan, name, &step));
+    TRY(step_add_table(plan, name, plan->shape.count[0], NULL, &step));
     sort_plan *sort = &step->plan;
     sort->shape = unsorted.extent;
     sort->shape.dims = axis + 1;
@@ -57,8 +74,8 @@ static void cut_other_axes(sort_plan *plan, column *moved, uint32_t axes) {
     const box *shape = &moved->data.extent;
     const size_t whole = moved->item_size;
     for (int axis = 1; axis < shape->dims; axis++)
-        if (axes >> axis & 1 && plan->top < shape->count[axis])
-            array_resize(&moved->data, axis, plan->top);
+        if (axes >> axis & 1 && records_kept(plan) < shape->count[axis])
+            array_resize(&moved->data, axis, records_kept(plan));
     moved->item_size = product(shape->count, plan->shape.dims, shape->dims) * moved->data.element_size;
     for (column *later = moved + 1; later < plan->columns + plan->column_count; later++)
         later->bytes_before -= whole - moved->item_size;
@@ -82,17 +99,19 @@ static status describe_changes(sort_plan *plan, size_t number) {
             moved->data.compute = array_forward;
             moved->data.compute_context = &dataset->changed;
             cut_other_axes(plan, moved, dataset->other_axes);
+            moved->internal |= plan->spec.split && dataset->other_axes; /* each part takes its own block */
         }
     return STATUS_OK;
 }
 
 status records_add_steps(sort_plan *plan) {
-    record_parts *records = plan->records;
-    for (size_t s = 0; records && s < records->string_count; s++)
-        TRY(string_ranks_add_steps(plan, &records->strings[s]));
-    if (!plan_has_records(plan) || !plan_sorts(plan) || plan->spec.describes_result)
+    record_plan *records = plan->records;
+    if (!groups_lie_apart(plan))
+        TRY(string_keys_add_steps(plan));
+    if (!plan_has_records(plan) || !plan_sorts(plan) || plan->spec.describes_result ||
+        (records->spans_groups && records->dataset_count == 0))
         return STATUS_OK;
-    plan_step *order;
+    plan_step *order = NULL;
     TRY(levels_add_bounds(plan));
     TRY(add_positions(plan, &order));
     for (size_t d = 0; d < records->dataset_count; d++)

@@ -21,7 +21,7 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
     output_target target = {dataset->data, TARGET_RECREATED, &dataset->data, false};
     for (int axis = 1; cuts_records(plan) && axis < target.layout.extent.dims; axis++)
         if (dataset->other_axes >> axis & 1)
-            array_resize(&target.layout, axis, plan->top);
+            array_resize(&target.layout, axis, records_kept(plan));
     const target_source source = {.kind = &record_targets,
                                   .timing = COPIED,
                                   .from = &dataset->result,
@@ -36,16 +36,18 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
 }
 
 static status add_datasets(sort_plan *plan) {
-    const record_parts *records = plan->records;
+    const record_plan *records = plan->records;
     for (size_t d = 0; records && !plan->spec.describes_result && d < records->dataset_count; d++)
-        if (!record_is_column(records->datasets[d]) && !records->datasets[d]->pruned &&
-            !records->datasets[d]->is_variable && records->datasets[d]->data.extent.dims > 0)
+        if ((!record_is_column(records->datasets[d]) ||
+             (plan->spec.split && records->datasets[d]->other_axes)) &&
+            !records->datasets[d]->pruned && !records->datasets[d]->is_variable &&
+            records->datasets[d]->data.extent.dims > 0)
             TRY(add_dataset(plan, records->datasets[d]));
     return STATUS_OK;
 }
 
 static status add_offsets(sort_plan *plan) {
-    const record_parts *records = plan->records;
+    const record_plan *records = plan->records;
     for (size_t l = 0; records && !plan->spec.describes_result && l < records->level_count; l++) {
         const uneven_level *level = records->levels[l];
         if (level->are_counts || level->is_pruned)

@@ -1,7 +1,7 @@
 /* The formats' lists of columns. They gain the new datasets, so that the readers show those, and under --only
  * they lose what the output lacks. A new dataset that does not fit its place in the format is refused. */
 #include "hdf5/attribute.h"
-#include "plan/neighbours.h"
+#include "plan/moves/neighbours.h"
 #include "target/target.h"
 
 typedef struct new_dataset {
@@ -120,7 +120,7 @@ static const char *option_of(const sort_plan *plan, size_t t) {
     if (source_as_listed(plan, t))
         return "--write-source";
     return kind == &index_targets         ? "--indices"
-           : kind == &rank_targets        ? "--write-ranks"
+           : kind == &ranking_targets     ? "--write-ranks"
            : kind == &mask_targets        ? "--mask"
            : kind == &new_offsets_targets ? "--write-offsets"
                                           : NULL;

@@ -36,8 +36,20 @@ static status remove_dataset(const sort_plan *plan, output *file, const node *da
     return reuse_number(plan, file, number);
 }
 
+/* Each part of a split is repacked anyway. */
+static status skip_freeing(output *file, node *removed) {
+    node_list all = node_descendants(removed);
+    node_list_add(&all, removed);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i]->dims > 0 && node_is_hard_link(all.items[i]) && !all.items[i]->place.external)
+            TRY(output_skip_freeing(file, all.items[i]->place.link));
+    return STATUS_OK;
+}
+
 /* A scale goes after the datasets that use it. */
 static status finish_layout(const sort_plan *plan, output *file) {
+    for (size_t i = 0; plan->spec.split && i < plan->removed.count; i++)
+        TRY(skip_freeing(file, plan->removed.items[i]));
     for (int scales = 0; scales < 2; scales++)
         for (size_t i = 0; i < plan->removed.count; i++) {
             const node *item = plan->removed.items[i];

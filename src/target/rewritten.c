@@ -1,18 +1,26 @@
 /* What --concat writes beside the sorted data: datasets that are joined as they are, united lists of
  * categories, and labels in another order. It also makes the attributes fit what the views show. */
+#include "collection/concat.h"
 #include "formats/describing.h"
-#include "plan/concat.h"
-#include "plan/neighbours.h"
+#include "plan/keys/computed.h"
+#include "plan/moves/neighbours.h"
+#include "plan/rows/axis_groups.h"
 #include "target/concat_outputs.h"
 #include "target/target.h"
 
 static bool applies(const sort_plan *plan) {
-    return plan->input && plan->input->joined && !plan->spec.intermediate && !plan->spec.describes_result &&
-           !plan->is_divided;
+    return plan->input && plan->input->joined && !plan->spec.describes_result && !plan->is_divided;
 }
 
 static status add_target(sort_plan *plan, const rewritten_dataset *dataset) {
     const array *from = &dataset->from;
+    const bool is_split = plan->spec.split && dataset->has_records;
+    if (is_split) { /* the shares may not take all */
+        array *kept = pool_alloc(plan->owner, 1, sizeof *kept);
+        TRY_ALLOC(kept);
+        TRY(array_slice(plan->owner, from, 0, 0, plan->out_shape.count[0], kept));
+        from = kept;
+    }
     output_target target = {dataset->origin, TARGET_RECREATED, &dataset->origin, false};
     const bool new_type = H5Tequal(from->type, dataset->origin.type) <= 0;
     array_resize(&target.layout, 0, from->extent.count[0]);
@@ -20,7 +28,8 @@ static status add_target(sort_plan *plan, const rewritten_dataset *dataset) {
         TRY(array_retype(plan->owner, from->type, &target.layout));
     const target_source source = {.kind = &rewritten_targets,
                                   .timing = type_is_variable(from->type) ? AT_LAYOUT : COPIED,
-                                  .from = from};
+                                  .from = from,
+                                  .is_split = is_split};
     return plan_add_target(plan, &target, source, new_type);
 }
 
@@ -31,9 +40,18 @@ static bool is_replaced(const sort_plan *plan, const location *place) {
     return false;
 }
 
+/* What the groups are made from has the joined axis, which the quantiles leave no room for. Labels that are
+ * strings replace their column only later. */
+static void remove_unless_replaced(sort_plan *plan, const selection *by) {
+    size_t count;
+    for (const selection *read = computed_reads(by, &count); count > 0; count--, read++)
+        if (!is_replaced(plan, &read->data.place) && !group_labels_are_variable(plan, &read->data))
+            node_list_add(&plan->removed, plan_find(plan, &read->data.place));
+}
+
 static status add(sort_plan *plan) {
     concat_changes changes;
-    if (!applies(plan))
+    if (!applies(plan) && !plan->spec.split)
         return STATUS_OK;
     TRY(concat_list_changes(plan, &changes));
     for (int variable = 0; variable < 2; variable++) /* those that passes write come first */
@@ -44,8 +62,12 @@ static status add(sort_plan *plan) {
         node_list_add(plan->spec.only ? &plan->unkept : &plan->removed,
                       tree_find(plan->tree, changes.omitted.items[i]));
     for (size_t g = 0; plan->spec.quantiles.count && !plan->spec.only && g < plan->group_by_count; g++)
-        if (!is_replaced(plan, &plan->group_by[g].value.data.place))
-            node_list_add(&plan->removed, plan_find(plan, &plan->group_by[g].value.data.place));
+        remove_unless_replaced(plan, &plan->group_by[g].value);
+    node *coordinate; /* it was joined only to be checked */
+    TRY(axis_groups_window_coordinate(plan, &coordinate));
+    if (coordinate && !plan->spec.only && !is_replaced(plan, &coordinate->place) &&
+        !node_list_has(&plan->removed, coordinate))
+        node_list_add(&plan->removed, coordinate);
     return STATUS_OK;
 }
 
@@ -80,6 +102,13 @@ static status edit_values(const sort_plan *plan, size_t target, stale_query *que
         TRY(stale_edit(query, dataset, (attribute_edit){EDIT_TEXT, .name = "units", .text = shown->units}));
     if (plan->sources[target].kind == &quantile_targets) /* they have their own gaps */
         return STATUS_OK;
+    if (shown->flag_values) {
+        TRY(stale_edit(query, dataset,
+                       (attribute_edit){EDIT_ELEMENT, .name = "flag_values", .text = shown->flag_values,
+                                        .count = shown->flag_count}));
+        TRY(stale_edit(query, dataset,
+                       (attribute_edit){EDIT_TEXT, .name = "flag_meanings", .text = shown->flag_meanings}));
+    }
     for (size_t i = 0; shown->is_decoded && i < sizeof packing / sizeof *packing; i++)
         TRY(stale_remove(query, dataset, packing[i], ""));
     if (shown->gap)
@@ -117,7 +146,34 @@ static status mend_counts(sort_plan *plan, size_t target, node *dataset) {
     return STATUS_OK;
 }
 
+/* pandas' table of categories. No query uses its index, so that goes stale without a word. */
+static status mend_category_table(const output_target *target, stale_query query) {
+    query.key_dims = 1;
+    query.length = target->origin->extent.count[0];
+    query.new_length = target->layout.extent.count[0];
+    query.warnings = &(text_list){0};
+    TRY(edit_member_types(&target->layout, &query));
+    return pytables_format.find_stale(&query);
+}
+
+/* An aligned dataset is empty in the file that the output starts from. */
+static status check_aligned_are_written(const sort_plan *plan) {
+    for (size_t s = 0; !plan->spec.only && s < plan->input->substitute_count; s++) {
+        const array *shown = &plan->input->substitutes[s];
+        bool is_settled = !aligned_view_of(shown) || is_replaced(plan, &shown->place) ||
+                          plan_leaves_to_match(plan, plan_find(plan, &shown->place));
+        for (const node *item = plan_find(plan, &shown->place); item; item = item->parent)
+            is_settled |= node_list_has(&plan->removed, item);
+        if (!is_settled)
+            return fail(STATUS_BAD_INPUT,
+                        "these options cannot write %s in the shape that all inputs get; add --only",
+                        shown->place.path);
+    }
+    return STATUS_OK;
+}
+
 static status add_edits(sort_plan *plan) {
+    TRY(applies(plan) ? check_aligned_are_written(plan) : STATUS_OK);
     for (size_t t = 0; applies(plan) && t < plan->target_count; t++) {
         const output_target *target = &plan->targets[t];
         /* No --leave can keep an attribute that would have the reader show other values. */
@@ -129,8 +185,11 @@ static status add_edits(sort_plan *plan) {
         if (!query.dataset)
             continue;
         TRY(edit_values(plan, t, &query));
-        if (plan->sources[t].kind == &rewritten_targets && target->origin->compute)
+        if (plan->sources[t].kind == &rewritten_targets && target->origin->compute && !plan->spec.split)
             TRY(mend_counts(plan, t, query.dataset));
+        else if (plan->sources[t].kind == &rewritten_targets && formats_role(query.dataset) == ROLE_PRIVATE &&
+                 query.dataset->member_count > 0)
+            TRY(mend_category_table(target, query));
     }
     return STATUS_OK;
 }

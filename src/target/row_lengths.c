@@ -1,8 +1,8 @@
 /* What an output says of its uneven rows beside their own offsets: the counts, and --write-offsets. It also
  * removes the offsets that --pad leaves without a use. */
 #include "hdf5/scale.h"
-#include "plan/neighbours.h"
-#include "plan/offsets.h"
+#include "plan/moves/neighbours.h"
+#include "plan/rows/offsets.h"
 #include "target/target.h"
 
 typedef struct rewriter {
@@ -101,7 +101,10 @@ static status write_offsets(const sort_plan *plan, size_t target, const array *t
 }
 
 static status remove_offsets(const sort_plan *plan, output *file) {
-    return removes_offsets(plan) ? output_remove_dataset(file, plan->input, &plan->offsets.data) : STATUS_OK;
+    /* Another match of --key may have removed them. */
+    return removes_offsets(plan) && H5Lexists(file->id, plan->offsets.data.place.link, H5P_DEFAULT) > 0
+               ? output_remove_dataset(file, plan->input, &plan->offsets.data)
+               : STATUS_OK;
 }
 
 const target_kind new_offsets_targets = {

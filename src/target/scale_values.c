@@ -1,6 +1,5 @@
 /* The values of the new dimension scales. scales.c adds these targets. */
-#include "plan/concat.h"
-#include "plan/offsets.h"
+#include "plan/rows/offsets.h"
 #include "target/target.h"
 
 enum { BLOCK = 1 << 16 };
@@ -12,6 +11,7 @@ typedef struct list_writer {
     char *block;
     box waiting;
     int64_t row_end;
+    uint64_t before, after; /* the entries still to pass before this list, and up to its end */
     chunk_space *chunks;
 } list_writer;
 
@@ -37,8 +37,13 @@ static status append_counting(list_writer *writer, int64_t first, uint64_t count
 static status append_rows(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
     (void)first;
     list_writer *writer = context;
-    for (uint64_t i = 0; i < count; writer->row_end = ends[i++])
-        TRY(append_counting(writer, 1, min_u64((uint64_t)(ends[i] - writer->row_end), writer->top)));
+    for (uint64_t i = 0; i < count; writer->row_end = ends[i++]) {
+        const uint64_t kept = min_u64((uint64_t)(ends[i] - writer->row_end), writer->top);
+        const uint64_t begin = min_u64(kept, writer->before), end = min_u64(kept, writer->after);
+        TRY(append_counting(writer, 1 + (int64_t)begin, end - begin));
+        writer->before -= begin;
+        writer->after -= end;
+    }
     return STATUS_OK;
 }
 
@@ -46,14 +51,17 @@ static status append_rows(void *context, uint64_t first, uint64_t count, const i
 static status write_counting(const sort_plan *plan, size_t target, const array *to) {
     SCOPED_POOL(scope);
     SCOPED_OFFSETS_READER(reader);
-    list_writer writer = {to,          plan->top, pool_alloc(&scope, BLOCK, to->element_size),
-                          {.dims = 1}, 0,         &reader.chunks};
+    const uint64_t before = plan->cuts.count ? plan->cuts.bounds[0] : 0; /* in a part of a split */
+    list_writer writer = {to,
+                          plan->top,
+                          pool_alloc(&scope, BLOCK, to->element_size),
+                          {.dims = 1},
+                          .before = before,
+                          .after = before + to->extent.count[0],
+                          .chunks = &reader.chunks};
     TRY_ALLOC(writer.block);
     if (plan->uneven && !plan->row_width)
         return offsets_scan(&plan->offsets, &reader, append_rows, &writer);
-    const input *file = plan->input;
-    const uint64_t before =
-        file->joined && file->part != ALL_PARTS ? file->joined->parts[file->part].start : 0;
     return append_counting(&writer, (plan->sources[target].kind == &rank_scale_targets) + (int64_t)before,
                            to->extent.count[0]);
 }

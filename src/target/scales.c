@@ -1,10 +1,11 @@
 /* The dimension scales of the targets. An axis that no longer follows its scale gets a new one: `quantile`,
  * `rank`, or `row` for uneven rows that have become an axis. --only keeps a copy of the others. */
 #include "hdf5/attribute.h"
+#include "hdf5/digest.h"
 #include "hdf5/dimension.h"
-#include "plan/neighbours.h"
-#include "plan/records.h"
-#include "target/target.h"
+#include "plan/moves/neighbours.h"
+#include "plan/moves/records.h"
+#include "target/axis_labels.h"
 
 typedef struct scale_planner {
     sort_plan *plan;
@@ -12,61 +13,96 @@ typedef struct scale_planner {
     const char *sorted_axis, *row_axis; /* the paths of the new scales, once there are any */
 } scale_planner;
 
-/* Whether the input has a scale there, from an earlier job, with just the values that the new one needs. */
-static status is_shared(sort_plan *plan, const char *path, const target_kind *kind, uint64_t length,
-                        bool *shared) {
-    node *found = tree_find(plan->tree, path);
-    *shared = kind && kind != &row_scale_targets && !plan->spec.only && !plan_leaves_all(plan) &&
-              (!plan->uneven || plan->row_width) && node_says(found, "CLASS", "DIMENSION_SCALE") &&
-              found->dims == 1 && found->sides[0] == length && found->is_number && !found->place.external &&
-              formats_role(found) != ROLE_PRIVATE &&
-              formats_dimension(plan_places(plan).key, plan->axis).id != found->place.address;
-    if (!*shared)
-        return STATUS_OK;
+/* A scale that an axis is to get. */
+typedef struct new_scale {
+    const target_kind *kind;
+    const char *name;
+    uint64_t length;
+    const axis_labels *labels; /* for that kind */
+} new_scale;
+
+static status has_values(sort_plan *plan, const char *path, const new_scale *scale, bool *same) {
     SCOPED_POOL(scope);
     SCOPED_OFFSETS_READER(reader);
     input view = input_view(plan->input, &scope);
     selection stored;
+    if (scale->labels) {
+        uint64_t found, wanted;
+        TRY(array_open_path(&view, path, &stored.data));
+        TRY(digest_values(&stored.data, &found));
+        TRY(digest_values(&scale->labels->values, &wanted));
+        *same = found == wanted && H5Tequal(stored.data.type, scale->labels->values.type) > 0;
+        return STATUS_OK;
+    }
     TRY(select_number(&view, path, &stored));
     TRY(buffer_reserve(&reader.stored, array_bytes(&stored.data)));
     TRY(array_read(&stored.data, &stored.data.extent, reader.stored.data, &reader.chunks));
-    for (uint64_t i = 0; i < length; i++)
-        *shared &= number_load(&stored.format, reader.stored.data + i * stored.format.size) ==
-                   (kind == &rank_scale_targets ? (long double)(i + 1) : plan->spec.quantiles.values[i]);
+    for (uint64_t i = 0; i < scale->length; i++)
+        *same &= number_load(&stored.format, reader.stored.data + i * stored.format.size) ==
+                 (scale->kind == &rank_scale_targets ? (long double)(i + 1) : plan->spec.quantiles.values[i]);
     return STATUS_OK;
 }
 
-/* A name that is taken gains a number. `kind` is NULL, or that of a new scale of this length. */
-static status find_path(sort_plan *plan, const char *wanted, const target_kind *kind, uint64_t length,
-                        const char **path, bool *shared) {
+/* Whether the input has a scale there, from an earlier job, with just the values that the new one needs. */
+static status is_shared(sort_plan *plan, const char *path, const new_scale *scale, bool *shared) {
+    node *found = tree_find(plan->tree, path);
+    *shared = scale && scale->kind != &row_scale_targets && !plan->spec.only && !plan_leaves_all(plan) &&
+              (!plan->uneven || plan->row_width) && node_says(found, "CLASS", "DIMENSION_SCALE") &&
+              found->dims == 1 && found->sides[0] == scale->length && (found->is_number || scale->labels) &&
+              !found->place.external && formats_role(found) != ROLE_PRIVATE;
+    for (int axis = 0; *shared && axis < plan->shape.dims; axis++)
+        if (axis == plan->axis || plan_groups_axis(plan))
+            *shared = formats_dimension(plan_places(plan).key, axis).id != found->place.address;
+    return *shared ? has_values(plan, path, scale, shared) : STATUS_OK;
+}
+
+/* Whether an earlier match of --key has put a scale of another length there. */
+static bool is_other_scale(const sort_plan *plan, const char *path, const new_scale *scale) {
+    while ((plan = plan->earlier_match))
+        for (size_t t = 0; t < plan->target_count; t++)
+            if (strcmp(plan->targets[t].layout.place.path, path) == 0)
+                return plan->targets[t].layout.extent.count[0] != scale->length;
+    return false;
+}
+
+/* A name that is taken gains a number. `scale` is NULL for one of the input's. */
+static status find_path(sort_plan *plan, const char *wanted, const new_scale *scale, const char **path,
+                        bool *shared) {
     TRY_ALLOC(*path = wanted);
     /* Past this, it is the group that is in the way. */
     for (size_t n = 1; n <= plan->target_count + 1000; n++) {
-        TRY(is_shared(plan, *path, kind, length, shared));
-        if (*shared || !plan_name_is_taken(plan, *path))
+        TRY(is_shared(plan, *path, scale, shared));
+        if (*shared || !(plan_name_is_taken(plan, *path) || (scale && is_other_scale(plan, *path, scale))))
             return STATUS_OK;
         TRY_ALLOC(*path = pool_format(plan->owner, "%s_%zu", wanted, n));
     }
     return fail(STATUS_BAD_INPUT, "there is no free name for the dimension scale %s", wanted);
 }
 
+status scales_find_free_path(sort_plan *plan, const char *wanted, const char **path) {
+    bool shared;
+    return find_path(plan, wanted, NULL, path, &shared);
+}
+
 /* It stands beside the scale that it replaces, where netCDF sees it from every variable that saw that one. */
-static status add_new_scale(sort_plan *plan, const char *beside, const target_kind *kind, const char *name,
-                            uint64_t length, const char **path) {
+static status add_new_scale(sort_plan *plan, const char *beside, new_scale scale, const char **path) {
     if (*path)
         return STATUS_OK;
     bool shared;
-    TRY(find_path(plan, pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, name),
-                  kind, length, path, &shared));
+    TRY(find_path(plan,
+                  pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, scale.name),
+                  &scale, path, &shared));
     if (shared)
         return STATUS_OK;
-    const hid_t integer = length <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
-    const hid_t type = kind == &quantile_scale_targets ? H5T_NATIVE_DOUBLE : integer;
+    if (scale.labels)
+        return axis_labels_add(plan, scale.labels, *path);
+    const hid_t integer = scale.length <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    const hid_t type = scale.kind == &quantile_scale_targets ? H5T_NATIVE_DOUBLE : integer;
     output_target target = {
-        .layout = {.type = type, .element_size = H5Tget_size(type), .extent = {1, {0}, {length}}},
+        .layout = {.type = type, .element_size = H5Tget_size(type), .extent = {1, {0}, {scale.length}}},
         .fate = TARGET_ADDED};
     TRY(input_locate(plan->input, *path, &target.layout.place));
-    TRY(plan_add_target(plan, &target, (target_source){.kind = kind, .timing = AT_LAYOUT}, true));
+    TRY(plan_add_target(plan, &target, (target_source){.kind = scale.kind, .timing = AT_LAYOUT}, true));
     plan->edits[plan->target_count - 1].is_new_scale = true;
     return STATUS_OK;
 }
@@ -115,9 +151,8 @@ static status keep_scale(sort_plan *plan, const char *name, haddr_t address, con
             return STATUS_OK;
     }
     kept_dataset kept = {0};
-    bool shared;
     TRY(array_open_path(plan->input, name, &kept.data));
-    TRY(find_path(plan, name, NULL, 0, &kept.path, &shared));
+    TRY(scales_find_free_path(plan, name, &kept.path));
     TRY(POOL_EXTEND(plan->owner, plan->kept, plan->kept_count));
     plan->kept[plan->kept_count++] = kept;
     *path = kept.path;
@@ -190,8 +225,10 @@ static status design_sorted_axis(scale_planner *planner, const array *origin, in
     if (!old || axis->scales.count > 0)
         return STATUS_OK;
     const bool quantiles = plan->spec.quantiles.count;
-    TRY(add_new_scale(plan, old, quantiles ? &quantile_scale_targets : &rank_scale_targets,
-                      quantiles ? "quantile" : "rank", plan->out_shape.count[plan_out_axis(plan)],
+    TRY(add_new_scale(plan, old,
+                      (new_scale){quantiles ? &quantile_scale_targets : &rank_scale_targets,
+                                  quantiles ? "quantile" : "rank",
+                                  .length = plan->out_shape.count[plan_out_axis(plan)]},
                       &planner->sorted_axis));
     axis->label = *axis->label ? path_name(planner->sorted_axis) : "";
     return text_list_add(plan->owner, &axis->scales, planner->sorted_axis);
@@ -211,8 +248,38 @@ static status design_row_axis(scale_planner *planner, const array *origin, targe
         TRY(keep_axis(plan, lengths, 0, false, axis));
     if (axis->scales.count > 0)
         return STATUS_OK;
-    TRY(add_new_scale(plan, old, &row_scale_targets, "row", plan->survey.rows, &planner->row_axis));
+    TRY(add_new_scale(plan, old, (new_scale){&row_scale_targets, "row", .length = plan->survey.rows},
+                      &planner->row_axis));
     return text_list_add(plan->owner, &axis->scales, planner->row_axis);
+}
+
+/* The groups and the quantiles always get their scales. But netCDF reads no dataset that has scales on only
+ * some axes, so one that had none just gets their names as its labels. */
+static status design_group_axes(scale_planner *planner, const array *origin, target_axis axes[2]) {
+    sort_plan *plan = planner->plan;
+    const char *old, *paths[2] = {NULL, NULL}, *label;
+    axis_labels *labels;
+    TRY(find_old_scale(plan, origin, plan->axis, &old));
+    TRY(dimension_label(plan->owner, origin, plan->axis, &label));
+    TRY(axis_labels_make(plan, &labels));
+    const char *beside = old ? old : origin->place.path;
+    if (labels->in_place)
+        TRY(axis_labels_add(plan, labels, paths[0] = labels->values.place.path));
+    TRY(add_new_scale(plan, beside,
+                      (new_scale){&axis_label_targets, axis_labels_name(plan), plan->groups.count, labels},
+                      &paths[0]));
+    TRY(add_new_scale(plan, beside,
+                      (new_scale){&quantile_scale_targets, "quantile", .length = plan->spec.quantiles.count},
+                      &paths[1]));
+    const bool has_scales =
+        old || (!origin->place.external && H5Aexists(origin->dataset, "DIMENSION_LIST") > 0);
+    for (int i = 0; i < 2; i++) {
+        axes[i].label = *label || !has_scales ? path_name(paths[i]) : "";
+        if (has_scales)
+            TRY(text_list_add(plan->owner, &axes[i].scales, paths[i]));
+    }
+    planner->sorted_axis = paths[1];
+    return STATUS_OK;
 }
 
 static status check_users_move(sort_plan *plan, const array *scale) {
@@ -254,15 +321,14 @@ static status check_padded_table(sort_plan *plan, const array *table) {
     status_set_message(
         "--pad gives %s two axes, and PyTables reads no such table; --to-soa writes arrays that it does read",
         table->place.path);
-    return plan_leaves_all(plan) || plan->spec.intermediate ? plan_warn(plan, "%s", status_message())
-                                                            : STATUS_BAD_INPUT;
+    return plan_leaves_all(plan) ? plan_warn(plan, "%s", status_message()) : STATUS_BAD_INPUT;
 }
 
 static status design_axes(scale_planner *planner, size_t t) {
     sort_plan *plan = planner->plan;
     const output_target target = plan->targets[t]; /* adding a scale moves the list */
     const array *origin = target.origin;
-    const bool is_values = plan->sources[t].kind == &group_value_targets;
+    const bool is_values = target_holds_labels(plan, t);
     const bool follows_key =
         (plan->sources[t].timing == FROM_BATCHES || plan->sources[t].follows_key) && !plan->spec.write_ranks;
     const record_dataset *part =
@@ -290,14 +356,16 @@ static status design_axes(scale_planner *planner, size_t t) {
     target_axis *axes = pool_alloc(plan->owner, (size_t)dims, sizeof *axes);
     TRY_ALLOC(axes);
     for (int d = 0; d < dims; d++) {
-        if (d == 0 && (added || is_values))
+        if (added && plan_groups_axis(plan) && d == plan->axis)
+            TRY(design_group_axes(planner, origin, &axes[d++]));
+        else if (d == 0 && ((added && plan->uneven) || is_values))
             TRY(design_row_axis(planner, origin, &axes[d]));
         else if (follows_key && d == plan_out_axis(plan))
             TRY(design_sorted_axis(planner, origin, plan->axis, &axes[d]));
         else if (later_axes >> d & 1)
             TRY(design_sorted_axis(planner, origin, d, &axes[d]));
         else
-            TRY(keep_axis(plan, origin, d - added, false, &axes[d]));
+            TRY(keep_axis(plan, origin, d > plan->axis ? d - added : d, false, &axes[d]));
     }
     /* A dataset with no scales keeps its attributes as they are. */
     if (added || H5Aexists(origin->dataset, "DIMENSION_LIST") > 0 || array_is_scale(origin))

@@ -1,12 +1,15 @@
 /* Datasets of a number or two, which are written whole: a scalar that holds a position, since a pass needs an
  * axis to cut, and the shape that 10x Genomics stores beside a sparse matrix. */
-#include "plan/neighbours.h"
-#include "plan/pruning.h"
+#include "plan/moves/neighbours.h"
+#include "plan/moves/pruning.h"
 #include "target/target.h"
 
-static status add_target(sort_plan *plan, const array *origin, const array *from) {
-    return plan_add_target(plan, &(output_target){*origin, TARGET_RECREATED, origin, false},
-                           (target_source){.kind = &small_targets, .timing = AT_LAYOUT, .from = from}, false);
+static status add_target(sort_plan *plan, const array *origin, const array *from,
+                         const record_dataset *dataset) {
+    return plan_add_target(
+        plan, &(output_target){*origin, TARGET_RECREATED, origin, false},
+        (target_source){.kind = &small_targets, .timing = AT_LAYOUT, .from = from, .context = dataset},
+        false);
 }
 
 typedef struct matrix_shape {
@@ -39,19 +42,31 @@ static status add_shape(sort_plan *plan, const array *indptr, size_t axis) {
     shape->mended = shape->stored.data;
     shape->mended.compute = mend_shape;
     shape->mended.compute_context = shape;
-    return add_target(plan, &shape->stored.data, &shape->mended);
+    return add_target(plan, &shape->stored.data, &shape->mended, NULL);
+}
+
+status small_cut_shape(sort_plan *part, size_t target) {
+    matrix_shape *shape = pool_alloc(part->owner, 1, sizeof *shape);
+    TRY_ALLOC(shape);
+    *shape = *(const matrix_shape *)part->sources[target].from->compute_context;
+    shape->length = part->out_shape.count[0];
+    shape->mended.compute_context = shape;
+    part->sources[target].from = &shape->mended;
+    return STATUS_OK;
 }
 
 static status add(sort_plan *plan) {
-    const record_parts *records = plan->records;
+    const record_plan *records = plan->records;
     if (!records || plan->spec.describes_result)
         return STATUS_OK;
     for (size_t d = 0; d < records->dataset_count; d++)
         if (records->datasets[d]->data.extent.dims == 0)
-            TRY(add_target(plan, &records->datasets[d]->data, &records->datasets[d]->result));
+            TRY(add_target(plan, &records->datasets[d]->data, &records->datasets[d]->result,
+                           records->datasets[d]));
     const bool is_joined = plan->input->substitutes && plan->input->stored_length != plan->shape.count[0] &&
-                           !plan->is_divided && !plan->spec.intermediate && !plan->spec.older;
-    for (size_t t = 0, count = plan->target_count; (plan_resizes_axis(plan) || is_joined) && t < count; t++)
+                           !plan->is_divided && !plan->spec.older;
+    for (size_t t = 0, count = plan->target_count;
+         (plan_resizes_axis(plan) || is_joined || plan->spec.split) && t < count; t++)
         if (plan->sources[t].is_offsets ||
             (plan->sources[t].kind == &rewritten_targets && plan->targets[t].fate != TARGET_ADDED))
             TRY(add_shape(plan, plan->targets[t].origin, 1));

@@ -2,8 +2,8 @@
  * key. In a frame of AnnData it is a categorical, whose categories are the files' names. */
 #include <stdlib.h>
 
-#include "plan/concat.h"
-#include "plan/neighbours.h"
+#include "collection/concat.h"
+#include "plan/moves/neighbours.h"
 #include "plan/steps.h"
 #include "target/target.h"
 
@@ -54,8 +54,7 @@ static status add(sort_plan *plan) {
     static const int32_t no_source = -1;
     const sort_spec *spec = &plan->spec;
     /* Beside ranks nothing moves, so each output numbers its own records. */
-    if (!spec->write_source || spec->describes_result ||
-        (spec->write_ranks && (spec->intermediate || plan->is_divided)))
+    if (!spec->write_source || spec->describes_result || (spec->write_ranks && plan->is_divided))
         return STATUS_OK;
     source_column *source = pool_alloc(plan->owner, 1, sizeof *source);
     bool categorical;
@@ -98,10 +97,6 @@ static const char *last_steps(const char *path, size_t steps) {
     return start;
 }
 
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The names get as many of their folders as it takes to tell them apart. */
 static status name_inputs(pool *scope, const text_list *paths, const char ***names) {
     const char **sorted = (const char **)pool_alloc(scope, paths->count, sizeof *sorted);
@@ -114,7 +109,7 @@ static status name_inputs(pool *scope, const text_list *paths, const char ***nam
             sorted[i] = (*names)[i] = last_steps(paths->items[i], steps);
             are_whole &= sorted[i] == paths->items[i];
         }
-        qsort((void *)sorted, paths->count, sizeof *sorted, compare_texts);
+        text_list_sort(&(text_list){sorted, paths->count});
         for (size_t i = 1; i < paths->count; i++)
             repeated = strcmp(sorted[i - 1], sorted[i]) == 0 ? sorted[i] : repeated;
         if (!repeated)
@@ -160,7 +155,7 @@ static status add_categories(sort_plan *plan, const char *group, const char *cod
 }
 
 static status add_names(sort_plan *plan) {
-    for (size_t t = 0; !plan->spec.intermediate && !plan->is_divided && t < plan->target_count; t++) {
+    for (size_t t = 0; !plan->is_divided && t < plan->target_count; t++) {
         const array *listed = source_as_listed(plan, t);
         const char *codes = plan->targets[t].layout.place.path;
         if (listed && strcmp(listed->place.path, codes) != 0)

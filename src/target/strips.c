@@ -20,9 +20,9 @@ bool has_tall_chunks(const sort_plan *plan, const array *data) {
     box chunk = *extent;
     for (int d = 0; d < chunk.dims; d++)
         chunk.count[d] = min_u64(chunk.count[d], data->chunk[d]);
-    run_walk runs;
-    run_walk_start(&runs, &chunk, extent, &chunk);
-    return runs.length * data->element_size < min_u64(row, GOOD_WRITE) &&
+    line_walk walk;
+    line_walk_start(&walk, &chunk, extent, &chunk);
+    return walk.length * data->element_size < min_u64(row, GOOD_WRITE) &&
            chunk.count[0] * row > min_u64(LARGEST_BAND, plan->records->memory / BANDS_IN_MEMORY);
 }
 
@@ -103,7 +103,7 @@ status strips_add_step(sort_plan *plan, const char *name, const array *like, arr
     contents->compute_context = copy;
     plan_step *step;
     TRY(step_add_table(plan, name, 0, NULL, &step));
-    step->only_for_writing = true;
+    step->only_for_writing = step->is_read_at_random = true;
     return step_add_result(step, &copy->strips,
                            (target_source){.kind = &record_targets, .timing = COPIED, .from = &copy->strips},
                            &copy->stored);

@@ -7,7 +7,7 @@
 #ifndef TARGET_STRIPS_H
 #define TARGET_STRIPS_H
 
-#include "plan/records.h"
+#include "plan/moves/records.h"
 
 bool has_tall_chunks(const sort_plan *plan, const array *data);
 /* Adds a step that copies `contents` into the strips of `like`, and makes `contents` read that copy. */

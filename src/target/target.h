@@ -3,13 +3,14 @@
 #define TARGET_TARGET_H
 
 #include "batch/batch.h"
+#include "plan/plan.h"
 
 typedef struct target_kind {
     /* Calls plan_add_target for each dataset of this kind that the spec asks for. That gives its shape, and
      * its timing, which says which operation below makes its data. A COPIED target needs none. */
     status (*add)(sort_plan *plan);
-    /* FROM_BATCHES: gives the target's elements for all of batch->rows.out. It may use the spare buffer. */
-    status (*produce)(const sorted_batch *batch, size_t target, const char **data);
+    /* FROM_BATCHES: see task_sink. */
+    status (*produce)(const sorted_batch *batch, const task_sink *to, const char **data);
     /* Optional: how much of the spare buffer `produce` uses for each place in the key. */
     uint64_t (*spare_bytes)(const sort_plan *plan, size_t target);
     /* AT_LAYOUT: writes all of the target. */
@@ -21,11 +22,12 @@ typedef struct target_kind {
 } target_kind;
 
 extern const target_kind column_targets, index_targets, offsets_targets;
-extern const target_kind mask_targets, quantile_targets, rank_targets, group_value_targets;
+extern const target_kind mask_targets, quantile_targets, ranking_targets;
+extern const target_kind group_value_targets, variable_group_value_targets;
 extern const target_kind record_targets, level_offsets_targets, pruned_targets, variable_targets,
     small_targets;
 extern const target_kind count_targets, new_offsets_targets, kept_targets, attribute_targets;
-extern const target_kind level_dimension_targets;
+extern const target_kind level_dimension_targets, split_list_targets;
 extern const target_kind source_targets, source_name_targets;
 extern const target_kind rewritten_targets, joined_attribute_targets, removed_targets;
 extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, quantile_scale_targets;
@@ -34,18 +36,26 @@ extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, q
 status targets_add(sort_plan *plan);
 /* Writes what the root rank writes of the targets, once the output has been created. */
 status targets_lay_out(const sort_plan *plan, output *file);
-/* Turns a complete plan of --write-ranks into one for rows of any length. */
-status ranks_use_steps(sort_plan *plan);
+/* Turns a complete plan of --write-ranks into one for long rows, or for groups that lie apart. */
+status ranking_use_steps(sort_plan *plan, bool rows_are_long);
 /* For the kinds: makes a target a dataset in the group that replaces its compound origin. */
 status target_name_member(sort_plan *plan, const selection *member, output_target *target);
 /* The same for a member by its number. The target comes with the whole compound's layout. */
 status target_describe_member(sort_plan *plan, unsigned member, output_target *target);
+/* Whether labels that are strings of variable length will replace this dataset. */
+bool group_labels_are_variable(const sort_plan *plan, const array *data);
+/* Whether it has the labels of a table's groups. */
+bool target_holds_labels(const sort_plan *plan, size_t target);
+/* A name that is taken gains a number. */
+status scales_find_free_path(sort_plan *plan, const char *wanted, const char **path);
 /* For kept.c: has the output keep a copy of a dataset, with its scales. */
 status scales_keep_dataset(sort_plan *plan, const char *path);
 /* For attributes.c: makes the new datasets known to the format of their group, or refuses them. */
 status register_new_datasets(sort_plan *plan);
 /* For the kinds: the result does not fit the input's format. That is refused, unless --only extracts it. */
 status plan_lose_format(sort_plan *plan, const char *reason, const char *advice);
+/* For division.c: makes a matrix's shape that of one part of a split. */
+status small_cut_shape(sort_plan *part, size_t target);
 /* For the target of --write-source, its place and shape in its format's table; else NULL. */
 const array *source_as_listed(const sort_plan *plan, size_t target);
 /* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */

@@ -33,7 +33,7 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
 }
 
 static status add(sort_plan *plan) {
-    const record_parts *records = plan->records;
+    const record_plan *records = plan->records;
     for (size_t d = 0; records && !plan->spec.describes_result && d < records->dataset_count; d++)
         if (records->datasets[d]->is_variable)
             TRY(add_dataset(plan, records->datasets[d]));

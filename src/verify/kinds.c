@@ -1,7 +1,7 @@
 /* The check of each kind of target. A kind that is missing here is reported as not checked. */
-#include "target/target.h"
-#include "verify/compare.h"
-#include "verify/records.h"
+#include "target/axis_labels.h"
+#include "verify/records/records.h"
+#include "verify/rest/compare.h"
 
 /* This proves that the target holds what the plan computes for it, and not that the plan computes it right.
  */
@@ -25,8 +25,10 @@ static const target_check checks[] = {
     {&index_targets, .rows = &sort_check},
     {&mask_targets, .rows = &sort_check},
     {&quantile_targets, .rows = &quantile_check},
-    {&rank_targets, .rows = &rank_check},
+    {&ranking_targets, .rows = &ranking_check},
     {&group_value_targets, .alone = check_copy},
+    {&axis_label_targets, .alone = check_copy},
+    {&split_list_targets, .alone = check_copy},
     {&rewritten_targets, .alone = check_copy},
     {&record_targets, .alone = check_record_target},
     {&level_offsets_targets, .alone = check_level_offsets},

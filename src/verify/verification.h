@@ -15,7 +15,8 @@ typedef struct verification {
     /* The plans of the jobs that wrote the file, where they may have changed more than `plan` does. */
     const sort_plan *recorded;
     size_t recorded_count;
-    bool is_step; /* the plan is a step's, and its targets' layouts read its results */
+    const sort_plan *cut; /* of the one part of a split that verify_rest is given, or NULL */
+    bool is_step;         /* the plan is a step's, and its targets' layouts read its results */
 } verification;
 
 /* What cannot be read of a sorted file is a fault in it, not in the command line. */

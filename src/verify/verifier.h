@@ -11,7 +11,7 @@
 #include "base/stage.h"
 #include "hdf5/virtual.h"
 #include "runtime/threads.h"
-#include "verify/codes.h"
+#include "verify/rows/codes.h"
 #include "verify/verification.h"
 
 #define NO_ROW UINT64_MAX
@@ -22,8 +22,9 @@ typedef struct row_array {
     array data;
     int dims, axis; /* of its places */
     size_t item_size;
-    size_t target;  /* SIZE_MAX for a column */
-    bool is_joined; /* it is a virtual dataset, whose sources we read ourselves */
+    size_t target;       /* SIZE_MAX for a column */
+    bool is_joined;      /* it is a virtual dataset, whose sources we read ourselves */
+    bool has_group_axis; /* `axis` is that of the groups, and its rows go on along the next */
 } row_array;
 
 /* One thread's buffers. */
@@ -80,7 +81,8 @@ typedef struct row_check {
     status (*streamed)(struct long_row *row);
 } row_check;
 
-extern const row_check read_check, order_check, sort_check, quantile_check, quantile_order_check, rank_check;
+extern const row_check read_check, order_check, sort_check, quantile_check, quantile_order_check,
+    ranking_check;
 
 /* How to check one kind of target. It has one of the two ways. */
 typedef struct target_check {
@@ -123,6 +125,12 @@ bool row_is_whole(const verifier *check, uint64_t length);
 bool row_is_shared(const verifier *check, uint64_t length);
 /* The smallest box of places that can be read without decoding more than it holds. */
 void storage_unit(const row_array *from, uint64_t *unit);
+
+/* Has check->rows check each group along the axis of some whole rows. */
+status check_groups(verifier *check, row_group *rows);
+/* computed_keys.c. The first gives the verifier a plan with a last target for each such key. */
+status add_computed_targets(verifier *check);
+status open_computed_target(verifier *check, size_t target);
 
 /* Collective. */
 status check_rows(verifier *check);

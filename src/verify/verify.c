@@ -1,10 +1,12 @@
 /* Opens the targets in the sorted file, and runs the check of each. */
 #include "verify/verify.h"
 
+#include "plan/keys/computed.h"
 #include "runtime/counters.h"
+#include "target/division.h"
 #include "target/target.h"
-#include "verify/compare.h"
-#include "verify/records.h"
+#include "verify/records/records.h"
+#include "verify/rest/compare.h"
 
 status verify_prepare(const verification *check) {
     int threads;
@@ -31,6 +33,8 @@ static status open_target(verifier *check, size_t t) {
     array *wanted = &layout, *found = &check->targets[t];
     const target_source *source = &check->plan->sources[t];
     const bool is_indices = check->plan->sources[t].kind == &index_targets;
+    if (computed_of(&layout))
+        return open_computed_target(check, t);
     if (check->job->is_step) {
         *found = layout;
         return is_indices ? describe_indices(check, found) : STATUS_OK;
@@ -40,7 +44,7 @@ static status open_target(verifier *check, size_t t) {
     if (source->may_resize && (!source->is_offsets || source->level->parent))
         wanted->extent.count[0] = found->extent.count[0];
     TRY(compare_shapes(wanted, found));
-    if (source->is_offsets && check->plan->spec.concat)
+    if (source->is_offsets && (check->plan->spec.concat || check->plan->spec.split))
         wanted = found;
     TRY(compare_types(wanted, found));
     return is_indices ? describe_indices(check, found) : STATUS_OK;
@@ -50,28 +54,39 @@ static status open_target(verifier *check, size_t t) {
 static status add_array(verifier *check, const array *data, int dims, int axis, size_t target) {
     const size_t item_size = product(data->extent.count, dims, data->extent.dims) * data->element_size;
     row_array *added = &check->arrays[check->array_count++];
-    *added = (row_array){*data, dims, axis, item_size, target, false};
+    *added = (row_array){*data, dims, axis, item_size, .target = target};
     TRY(virtual_join(target == SIZE_MAX ? &check->in_sources : &check->out_sources, &added->data));
     added->is_joined = added->data.compute != data->compute;
     return STATUS_OK;
+}
+
+/* Each part of a split has its own, which verify_rest checks. */
+static bool is_left_to_parts(const sort_plan *plan, size_t t) {
+    return plan->cuts.count > 0 && plan->spec.split && !division_of(plan, t).is_divided;
 }
 
 static status add_target(verifier *check, size_t t) {
     const sort_plan *plan = check->plan;
     const target_check *kind = target_check_for(plan->sources[t].kind);
     array *found = &check->targets[t];
+    if (is_left_to_parts(plan, t))
+        return STATUS_OK;
     TRY(open_target(check, t));
     if (kind && kind->rows) {
         check->rows = kind->rows;
-        TRY(add_array(check, found, plan->out_shape.dims, plan_out_axis(plan), t));
+        const bool by_groups = kind->rows == &ranking_check && groups_lie_apart(plan);
+        TRY(add_array(check, by_groups ? &plan->records->groups.written_ranking : found, plan->out_shape.dims,
+                      plan_adds_group_axis(plan) ? plan->axis : plan_out_axis(plan), t));
         row_array *added = &check->arrays[check->array_count - 1];
+        added->has_group_axis = plan_adds_group_axis(plan);
         if (added->is_joined) { /* an open virtual dataset takes memory for each source */
             pool_release(check->sorted.owner, found->dataset);
             added->data.dataset = H5I_INVALID_HID;
             *found = added->data;
         }
     }
-    return check->job->is_step ? STATUS_OK : array_check_readable(&check->sorted, found);
+    return check->job->is_step || computed_of(found) ? STATUS_OK
+                                                     : array_check_readable(&check->sorted, found);
 }
 
 static size_t array_of_target(const verifier *check, size_t target) {
@@ -145,6 +160,15 @@ static status open_arrays(verifier *check) {
     for (size_t t = 0; check->against && t < plan->target_count; t++)
         TRY(as_fault(add_target(check, t)));
     locate_keys(check);
+    for (size_t k = 0; !check->against && k < plan->key_count; k++) {
+        if (computed_survives(plan_key_call(plan, k), plan->spec.is_cut, true))
+            continue;
+        check->rows = &read_check;
+        status_set_message(
+            "%s cannot be computed again from the result, so without --against it was only read",
+            plan->keys[k].value.path);
+        return verify_warn(check->job);
+    }
     return plan->spec.shuffle.given ? as_fault(locate_shuffle_keys(check)) : STATUS_OK;
 }
 
@@ -224,8 +248,9 @@ static status report_unchecked(const verifier *check) {
 }
 
 static status run_checks(verifier *check) {
-    const sort_plan *plan = check->plan;
     const job_resources *resources = &check->job->resources;
+    TOGETHER(resources->ranks, check->job->is_step ? STATUS_OK : add_computed_targets(check));
+    const sort_plan *plan = check->plan;
     TOGETHER(resources->ranks, open_arrays(check));
     if (check->rows)
         TRY(find_first_bad_row(check));
@@ -233,7 +258,7 @@ static status run_checks(verifier *check) {
         check_buffers_empty(check, &check->buffers[thread]);
     for (size_t t = 0; check->against && t < plan->target_count; t++) {
         const target_check *kind = target_check_for(plan->sources[t].kind);
-        if (kind && kind->alone)
+        if (kind && kind->alone && !is_left_to_parts(plan, t))
             TRY(kind->alone(check, t));
     }
     TRY(settle_doubts(check));
@@ -260,6 +285,7 @@ status verify_file(const verification *check, const char *path) {
     SCOPED_POOL(scope);
     input sorted;
     TOGETHER(check->resources.ranks, input_open(&scope, path, &sorted));
-    TRY(verify_targets(check, &sorted, true));
+    TRY(check->plan->merged ? STATUS_OK
+                            : verify_targets(check, &sorted, true)); /* each match checks its own */
     return verify_rest(check, check->plan->input, &sorted);
 }

@@ -1,6 +1,6 @@
 /* Checking a sorted file. It shares the plan and the file reader with the sort, but has its own batches and
- * its own key codes, and looks records up or adds their hashes instead of sorting them. docs/verify.md says
- * what is proved, and what more the check of whole records shares. */
+ * its own key codes, and looks records up or adds their hashes instead of sorting them.
+ * docs/internals/verify.md says what is proved, and what more the check of whole records shares. */
 #ifndef VERIFY_VERIFY_H
 #define VERIFY_VERIFY_H
 

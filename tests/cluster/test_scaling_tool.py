@@ -129,25 +129,48 @@ def test_the_model_recovers_known_costs():
     ]
 
 
+def test_a_compressed_sweep_records_the_bytes_that_it_moved():
+    scaling("run", "strong", *SMALL, "--rows=20000", "--repeats=1", "--compress=gzip:1")
+    for line in read_table("strong.csv"):
+        assert line["route"] == "chunked"
+        assert 0.1 < int(line["bytes_written"]) / 8e6 < int(line["bytes_read"]) / 8e6 < 0.7
+    assert re.search(r"stored +0\.[1-6]\d of", scaling("project", "strong.csv"))
+
+
+@pytest.mark.parametrize(("resident", "passes"), [(0, 0.5), (1, 0.5 + 0.25 + 2 * 7 / 8)])
+def test_the_model_predicts_another_sweep_whose_links_are_the_limit(resident, passes):
+    moved = dict(route="chunked", resident=resident, bytes_read=2 * 10**9, bytes_written=10**9)
+    write_known_runs(**moved)
+    write_known_runs("slow.csv", **moved, ranks=8, nodes=8, workers=8, seconds=50)
+    printed = scaling("project", "known.csv", "--against=slow.csv", "--node-rate=0.01")
+    predicted, measured, limit = re.findall(r"8 +([\d.]+) +([\d.]+) +\S+%  (.*)", printed)[0]
+    assert (float(predicted), measured, limit) == (1.75 + passes * 4 / 0.08, "50.00", "network")
+
+
 def test_the_model_of_a_table_adds_up_its_passes():
     write_known_runs(levels=1, spilled_bytes=4 * 10**9, exchanged_bytes=0)
-    printed = scaling("project", "known.csv", "--gpus=8,1024", "--sample-rate=1e9")
+    printed = scaling("project", "known.csv", "--gpus=8,1024", "--sample-rate=1e9", "--node-rate=10")
     table = re.findall(
-        r"\d+  (?:one file|--shards) +([\d.]+) +[\d.]+  (.*) \(3 passes, 200 TB of scr", printed
+        r"\d+  (?:one file|--shards) +([\d.]+) +[\d.]+  (.*) \(2 passes, 100 TB of scr", printed
     )
     assert "1.000 thread-seconds per GB and pass" in printed
     size, shards = 1e5, 93_133 * (0.001 + 1 / 10_000)
-    reading, writing = 3.5 * size / 500, 2 * size / 400
+    reading, writing = 2.25 * size / 500, size / 400
     assert [(float(seconds), limit) for seconds, limit in table[1:]] == [
-        (pytest.approx(1.75 + 6.5 * size / 50 + shards, abs=0.06), "network"),
+        (pytest.approx(1.75 + 2.25 * size / 20 + shards, abs=0.06), "network"),
         (pytest.approx(3.5 + reading + writing + size / 20, abs=0.06), "storage"),
         (pytest.approx(3.5 + reading + writing + size / 400 + shards, abs=0.06), "storage"),
     ]
     assert "runs in memory" in scaling("project", "known.csv", "--gpus=1024", "--terabytes=5")
 
 
-@pytest.mark.parametrize(("terabytes", "gibibytes"), [(0.01, 2), (1, 16), (100, 2), (100, 16)])
-def test_the_model_merges_in_as_many_levels_as_the_command_does(monkeypatch, terabytes, gibibytes):
+@pytest.mark.parametrize(
+    ("terabytes", "gibibytes", "on_gpu", "levels"),
+    [(0.01, 2, 0, 1), (1, 16, 0, 1), (100, 16, 0, 2), (100, 2, 70, 2), (100, 16, 70, 1)],
+)
+def test_the_model_merges_in_as_many_levels_as_the_command_does(
+    monkeypatch, terabytes, gibibytes, on_gpu, levels
+):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     from rowsort_scaling.merges import plan_merges
 
@@ -155,8 +178,10 @@ def test_the_model_merges_in_as_many_levels_as_the_command_does(monkeypatch, ter
         for name in "abcd":
             file.create_dataset(name, (int(terabytes * 1e12) // 32,), "u8")
     options = ("--key=a", "--carry=/", "--threads=16", f"--memory={gibibytes}G", "--dry-run")
-    levels = plan_merges(terabytes * 1e12, 1, 16, gibibytes * 2**30).levels
-    assert f" in {levels} level" in run("sort", "in.h5", "-o", "out.h5", *options).stdout
+    gpu = {"ROWSORT_STAND_IN_GPU": str(on_gpu * 2**30 * 10 // 9)} if on_gpu else {}
+    options += ("--device=gpu" if on_gpu else "--device=cpu",)
+    assert plan_merges(terabytes * 1e12, 1, 16, gibibytes * 2**30, on_gpu * 2**30).levels == levels
+    assert f" in {levels} level" in run("sort", "in.h5", "-o", "out.h5", *options, env=gpu).stdout
 
 
 def test_the_model_counts_shards_as_the_command_does(monkeypatch):

@@ -79,6 +79,7 @@ def start_endless_sort(cluster, env=None):
     ids=["srun", "mpirun", "gres", "gpus-per-task"],
 )
 def test_a_rank_per_gpu_writes_through_mpi_io(cluster, options, env):
+    env = env | {"ROWSORT_MPI_IO": "1"}
     expected = write_input()
     assert_ends(cluster, cluster.submit(*options, SORT, "in.h5", "-o", "out.h5", *MANY_BATCHES, env=env))
     assert_holds("out.h5", expected)

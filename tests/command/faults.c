@@ -5,7 +5,8 @@
  * The actions: fail, kill, usr1, term, segv (a crash inside HDF5), bug (a crash outside it), corrupt (flips a
  * written bit), suspend (stops the process), and hold (creates the file "held", and waits until it is
  * removed). A fault that strikes creates the file "fault-happened". The writes that HDF5 causes count apart,
- * as "hdf5-pwrite". ROWSORT_SLOW=MICROSECONDS delays every write. */
+ * as "hdf5-pwrite". ROWSORT_SLOW=MICROSECONDS delays every write. With ROWSORT_STEP_FILES, no step's results
+ * fit the memory. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "hdf5/h5.h"
+#include "job/held_steps.h"
 
 /* Our own calls must not count. NOLINTNEXTLINE(bugprone-reserved-identifier) */
 int __real_open(const char *path, int flags, ...);
@@ -155,5 +156,10 @@ ssize_t __wrap_pwrite(int file, const void *data, size_t size, off_t offset) {
     if (strcmp(action, "corrupt") == 0)
         return __real_pwrite(file, &(char){(char)(*(const char *)data ^ 1)}, 1, offset);
     return __real_pwrite(file, data, size, offset);
+}
+
+status __real_step_run_held(file_job *parent, plan_step *step, file_job *job, waiting_place *place);
+status __wrap_step_run_held(file_job *parent, plan_step *step, file_job *job, waiting_place *place) {
+    return getenv("ROWSORT_STEP_FILES") ? STATUS_OK : __real_step_run_held(parent, step, job, place);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

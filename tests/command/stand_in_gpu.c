@@ -2,14 +2,15 @@
  * and the CPU back end, so that what it sends and fetches can be tested on any machine. As with a real one,
  * the command's own code crashes if it touches that memory.
  *
- * A value of "failing" makes every sort fail, "faster" delays each sort on the CPU, and a number above 1 is
- * the bytes that are free. */
+ * A value of "failing" makes every sort fail, "unreadable" every copy that another rank asks for, "faster"
+ * delays each sort on the CPU, and a number above 1 is the bytes that are free. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/stage.h"
 #include "batch/gpu.h"
 
 /* The bytes lie this far past the address that the command has. Their size is in the page before them. */
@@ -48,6 +49,8 @@ static status sort_in_reach(rowsort_job job, const char **method) {
     job.fields = fields;
     job.offsets = (const int64_t *)reach(job.offsets);
     job.output_offsets = (int64_t *)reach(job.output_offsets);
+    job.group_offsets = (const int64_t *)reach(job.group_offsets);
+    job.group_places = (const int64_t *)reach(job.group_places);
     job.indices = reach(job.indices);
     job.results = reach(job.results);
     job.workspace = reach(job.workspace);
@@ -103,9 +106,13 @@ bool __wrap_gpu_pin(char *memory, size_t size) {
 
 status __real_gpu_copy(const gpu_lines *lines, bool to_gpu);
 status __wrap_gpu_copy(const gpu_lines *lines, bool to_gpu) {
+    IN_STAGE(STAGE_TRANSFER);
+    /* Only the thread that serves other ranks comes here from no stage. */
+    if (stand_in() && strcmp(stand_in(), "unreadable") == 0 && !to_gpu && outer_stage == STAGE_IDLE)
+        return fail(STATUS_FAILED, "the stand-in GPU failed to copy");
     for (size_t i = 0; stand_in() && i < lines->count; i++) {
-        char *on_gpu = reach(lines->on_gpu) + i * lines->gpu_step,
-             *on_host = lines->on_host + i * lines->host_step;
+        char *on_gpu = reach(lines->on_gpu) + i * lines->gpu_stride,
+             *on_host = lines->on_host + i * lines->host_stride;
         memcpy(to_gpu ? on_gpu : on_host, to_gpu ? on_host : on_gpu, lines->width);
     }
     return stand_in() ? STATUS_OK : __real_gpu_copy(lines, to_gpu);

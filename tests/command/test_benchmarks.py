@@ -13,6 +13,7 @@ JOBS = [
     "16 files",
     "snapshot",
     "weather",
+    "daily 5",
     "climate",
     "climate quartiles",
     "distances",
@@ -50,9 +51,9 @@ def test_every_check_passes_rowsort_and_fails_a_wrong_order():
         "bench_files.py",
         "--rowsort=./wrong",
         *SMALL,
-        "(16 files|snapshot|weather|climate quartiles|long row): rowsort auto$",
+        "(16 files|snapshot|weather|daily 5|climate quartiles|long row): rowsort auto$",
     )
-    assert wrong.stdout.count("WRONG") == 5, wrong.stderr
+    assert wrong.stdout.count("WRONG") == 6, wrong.stderr
 
 
 def test_the_check_of_a_table_sees_fields_that_stayed_behind():
@@ -67,3 +68,11 @@ def test_the_grid_of_shapes_gives_its_worst_ratio_and_checks_outputs():
     write_program('exec "$real" "$@" --descending')
     result = script(*grid, "--rowsort=./wrong")
     assert result.returncode == 1 and "WRONG" in result.stdout and "worst" not in result.stdout
+
+
+def test_the_benchmark_of_collections_fails_a_job_that_loses_a_shard():
+    write_program(
+        '"$real" "$@" && for word; do case $word in */shards/) rm "$word"part-00003.h5ad;; esac; done'
+    )
+    done = script("bench_collections.py", "--rowsort=./wrong", "--cells=8", "--files=10", "--repeats=1")
+    assert done.returncode == 1 and "sorted(seen)" in done.stderr, done.stderr

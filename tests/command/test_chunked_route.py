@@ -66,11 +66,38 @@ def test_chunks_that_were_all_allocated_at_once_are_replaced(compression):
     assert os.path.getsize("out.h5") <= 1.02 * os.path.getsize("in.h5")
 
 
+@pytest.mark.each_stack
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_a_single_chunk_whose_address_is_in_the_header_is_replaced(compression):
+    write_input(FILES["newest"], chunks=KEYS.shape, compression=compression, maxshape=None)
+    sort(*OPTIONS, "--verify")
+    check_output()
+    assert os.path.getsize("out.h5") <= 1.02 * os.path.getsize("in.h5")
+
+
 def test_each_byte_is_written_once():
     write_input()
     sort(*OPTIONS, ranks=2)
     assert report()["files"][0]["route"] == "chunked"
     assert 0.95 < sum(rank["bytes_written"] for rank in report()["ranks"]) / os.path.getsize("out.h5") < 1.1
+
+
+@pytest.mark.each_stack
+@pytest.mark.parametrize("libver", ["earliest", "v110"])
+@pytest.mark.parametrize("storage", [{"compression": "szip"}, {"scaleoffset": 0, "fillvalue": 7}])
+def test_all_ranks_encode_with_filters_that_only_hdf5_has(storage, libver):
+    """The last chunk is cut short, and szip declines those of the first rows."""
+    random = np.random.default_rng(0)
+    keys, values = random.integers(0, 16, (2, 8050, 64), dtype="i4")
+    values[:200] = random.integers(-(2**31), 2**31, (200, 64))
+    with h5py.File("in.h5", "w", libver=(libver, "v110")) as file:
+        for name, data in (("k", keys), ("v", values)):
+            file.create_dataset(name, data=data, chunks=(100, 64), **storage)
+    sort("--key", "k", "--carry", "v", "--batch-size", "100K", "--report", "report.json", ranks=2)
+    with h5py.File("out.h5") as file:
+        assert np.array_equal(file["k"], np.sort(keys))
+        assert np.array_equal(file["v"], np.take_along_axis(values, np.argsort(keys, kind="stable"), 1))
+    assert sum(rank["bytes_written"] for rank in report()["ranks"]) < 1.3 * os.path.getsize("out.h5")
 
 
 @pytest.mark.parametrize("call", ["hdf5-pwrite", "pwrite"])

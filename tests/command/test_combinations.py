@@ -1,15 +1,14 @@
 """Places where two features meet."""
 
-import itertools
+import bisect
 import os
-from pathlib import Path
 
 import anndata
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from harness import run, sort
+from harness import STEP_FILES, run, sort
 from matrices import read, write
 
 TEXT = h5py.string_dtype()
@@ -58,7 +57,7 @@ def test_ranks_of_strings_resume_as_they_began(count, first, second):
     order = np.random.default_rng(0).permutation(count)
     write(keys=np.array([b"%05d" % place for place in order], "S5"))
     options = ["--key", "keys", "--write-ranks", "ranks", "--verify"]
-    sort(*options, "--memory", first, fault="renameat2:1:usr1", status=75)
+    sort(*options, "--memory", first, env=STEP_FILES, fault="renameat2:1:usr1", status=75)
     os.remove("fault-happened")
     sort(*options, "--memory", second, "--resume")
     assert np.array_equal(read("out.h5", "ranks"), order + 1)
@@ -133,9 +132,16 @@ def test_a_kill_in_the_check_of_joined_files_leaves_no_scratch_data():
     write(keys=np.array([b"b", b"a"]))
     os.mkdir("scratch")
     options = ["--key", "keys", "--concat", "--verify", "--scratch", "scratch"]
-    for call in itertools.count(1):
-        sort(*options, "--force", output="sorted/", fault=f"renameat2:{call}:kill", status=-9)
-        if list(Path("scratch").rglob("rowsort-verify-*")):
-            break
+
+    def is_killed(call):
+        return sort(*options, "--force", output="sorted/", fault=f"pread:{call}:kill", status=None).returncode
+
+    def survives(call):
+        killed = is_killed(call)
+        sort(*options, "--resume", output="sorted/")
+        return not killed
+
+    # The last read is the check's.
+    assert is_killed(bisect.bisect_left(range(1, 1024), True, key=survives)) and os.listdir("scratch")
     sort(*options, "--resume", output="sorted/")
     assert os.listdir("scratch") == [] and os.listdir("sorted") == ["in.h5"]

@@ -200,9 +200,7 @@ def test_bench_runs_on_the_cpu():
     run("bench", "--shapes", "nonsense", status=2)
 
 
-@pytest.mark.parametrize(
-    "words", ["--shapes", "--shapes=0", "--shape=8", "--keys=few --keys=few", "--help=yes"]
-)
+@pytest.mark.parametrize("words", ["--shapes", "--shapes=0", "--length=8", "--keys=many", "--help=yes"])
 def test_bench_refuses_bad_options(words):
     assert words.split("=")[0] in run("bench", *words.split(), status=2).stderr
 

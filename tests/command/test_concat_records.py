@@ -134,7 +134,7 @@ def test_verify_finds_a_fault_in_a_later_files_rows(name, value):
 def test_stops_among_the_steps_add_up_to_a_result(action):
     paths, stops = write_events(True), 0
     line = ["sort", *paths, "-o", "sorted/", "--concat", *UNEVEN, *CPU, "--threads=1", "--resume"]
-    while run(*line, fault=f"pwrite:{5 + 12 * stops}:{action}", status=None).returncode != 0:
+    while run(*line, fault=f"pwrite:{5 + 5 * stops}:{action}", status=None).returncode != 0:
         os.remove("fault-happened")
         stops += 1
     assert stops >= 3 and sorted(os.listdir("sorted")) == paths

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from harness import ENVIRONMENT, command_line, messages, refused, run, wait_until_held
+from harness import ENVIRONMENT, STEP_FILES, command_line, messages, refused, run, wait_until_held
 from matrices import fingerprint
 from snapshots import CPU, SNAPSHOT, check_snapshot, write_snapshot
 
@@ -33,7 +33,7 @@ def replaced(paths):
 
 def strike(*line, fault):
     """Whether the fault came before the run ended."""
-    result = run(*line, fault=fault, status=None)
+    result = run(*line, fault=fault, env=STEP_FILES, status=None)
     struck = os.path.exists("fault-happened")
     Path("fault-happened").unlink(missing_ok=True)
     assert struck or result.returncode == 0, result.stderr
@@ -63,7 +63,7 @@ def test_in_place_survives_a_stop_at_any_point(paths, call, action, stride):
         check_snapshot(originals(paths), paths)
         assert set(os.listdir()) == {*paths, "original"}
         shutil.copytree("original", ".", dirs_exist_ok=True)
-    assert strikes >= 2
+    assert strikes >= (1 if call == "rename" else 2)  # only the manifest is put in place by that call
 
 
 @pytest.mark.parametrize("call", ["rename", "renameat2"])
@@ -81,7 +81,7 @@ def test_sharded_outputs_survive_a_kill_while_they_are_named(paths, call):
 
 def stop_among_the_renames(paths):
     line = ["sort", *paths, "--in-place", *OPTIONS]
-    assert strike(*line, fault="renameat2:3:kill")
+    assert strike(*line, fault="renameat2:2:kill")
     assert replaced(paths) == [paths[1]]
     return line
 
@@ -112,6 +112,17 @@ def test_renames_whose_manifest_is_lost_can_be_finished_by_hand(paths, damage):
         assert "move the output.h5" in refused(*line, *options)
     for waiting in Path().glob("*.partial/output.h5"):
         waiting.rename(waiting.parent.stem)
+    check_snapshot(originals(paths), paths)
+
+
+def test_a_second_kill_leaves_the_outputs_that_wait_in_place_whole(paths):
+    line = stop_among_the_renames(paths)
+    waiting = {path: path.read_bytes() for path in Path().glob("*.partial/output.h5")}
+    assert strike(*line, "--resume", fault="renameat2:1:kill")
+    assert waiting and all(path.read_bytes() == content for path, content in waiting.items())
+    for path in waiting:
+        assert path.with_name("renaming").exists()
+        path.rename(path.parent.stem)
     check_snapshot(originals(paths), paths)
 
 

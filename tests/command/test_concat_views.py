@@ -16,6 +16,7 @@ from joined_files import (
     by_score,
     cells,
     join,
+    join_either,
     read_tenx,
     refusal,
     saved,
@@ -25,18 +26,11 @@ from joined_files import (
     write_tenx,
 )
 from snapshots import CPU, against, joined
-from whole_records import write
+from whole_records import TEXT, write
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PAIR = ["a.h5", "b.h5"]
 BOTH = pytest.mark.parametrize("folder", [False, True], ids=["one", "each"])
-
-
-def join_either(paths, folder, *options, **how):
-    """Returns the outputs."""
-    output = "sorted/" if folder else "all." + paths[0].split(".")[-1]
-    join(paths, output, *options, **how)
-    return [output + path for path in paths] if folder else [output]
 
 
 @BOTH
@@ -312,3 +306,109 @@ def test_in_place_with_other_genes_categories_and_index_types():
     paths = saved_cells(*parts)
     run("sort", *paths, "--in-place", "--concat", "--key", "obs/score", *CPU)
     assert_same_cells(read_cells(paths), by_score(*parts))
+
+
+def test_indices_of_different_widths_become_int32():
+    parts = [cells("a"), cells("b")]
+    parts[0].X.indices, parts[0].X.indptr = parts[0].X.indices.astype("i8"), parts[0].X.indptr.astype("i8")
+    join(saved_cells(*parts), "all.h5ad", "--key", "obs/score")
+    assert joined(["all.h5ad"], "X/indices").dtype == joined(["all.h5ad"], "X/indptr").dtype == "i4"
+    assert_same_cells(anndata.read_h5ad("all.h5ad"), by_score(*parts))
+
+
+@BOTH
+@pytest.mark.parametrize("first", ["S4", TEXT])
+def test_fixed_and_variable_strings(first, folder):
+    write("a.h5", name=np.array([b"yak", b"ibex"], first))
+    write("b.h5", 2, name=np.array(["zebu", "émeu", ""], TEXT))
+    write("c.h5", 1, name=np.array([b"ox", b"antelope"]))
+    outputs = join_either([*PAIR, "c.h5"], folder, "--key", "name")
+    assert [name.decode() for name in joined(outputs, "name")] == [
+        "",
+        "antelope",
+        "ibex",
+        "ox",
+        "yak",
+        "zebu",
+        "émeu",
+    ]
+
+
+def save_frames(frames, **how):
+    for path, frame in zip(PAIR, frames, strict=True):
+        frame.to_hdf(path, key="frame", **how)
+
+
+@BOTH
+@pytest.mark.parametrize("data_columns", [None, True])
+def test_the_categories_of_a_pandas_table(folder, data_columns):
+    many = [f"kind {i}" for i in range(127)]
+    frames = [
+        pd.DataFrame(
+            {"kind": pd.Categorical(["b", None, "a"]), "size": pd.Categorical([5, 7, 5])}, [4, 0, 2]
+        ),
+        pd.DataFrame({"kind": pd.Categorical(many[-2:], many[1:]), "size": pd.Categorical([9, 7])}, [3, 1]),
+    ]
+    save_frames(frames, format="table", data_columns=data_columns)
+    found = [pd.read_hdf(path) for path in join_either(PAIR, folder, "--key", "frame/table/index")]
+    assert list(found[-1]["kind"].cat.categories) == ["a", "b", *many[1:]]
+    wanted = pd.concat(frame.astype(object) for frame in frames).sort_index()
+    pd.testing.assert_frame_equal(pd.concat(found).astype(object), wanted)
+
+
+def test_ordered_categories_of_a_pandas_table_must_agree():
+    frames = [pd.DataFrame({"size": pd.Categorical([size], ordered=True)}) for size in "SM"]
+    save_frames(frames, format="table")
+    assert "/frame/table@categories" in refusal(PAIR, "all.h5", "--key", "frame/table/index")
+
+
+def test_the_levels_of_a_pandas_multiindex():
+    places = [[("b", 1), ("a", 2)], [("long", 7), ("a", 2)]]
+    frames = [
+        pd.DataFrame({"x": [3.0 - i, i]}, pd.MultiIndex.from_tuples(pair)) for i, pair in enumerate(places)
+    ]
+    save_frames(frames)
+    join(PAIR, "all.h5", "--key", "frame/axis1_label1")
+    pd.testing.assert_frame_equal(pd.read_hdf("all.h5"), pd.concat(frames).iloc[[0, 1, 3, 2]])
+
+
+@BOTH
+def test_enums_get_the_names_of_all(folder):
+    write("a.h5", id=[3, 0], kind=np.array([0, 1], h5py.enum_dtype({"muon": 0, "photon": 1}, "i1")))
+    write("b.h5", id=[1, 2], kind=np.array([0, 1], h5py.enum_dtype({"pion": 0, "muon": 1}, "i2")))
+    kinds = joined(outputs := join_either(PAIR, folder, "--key", "id", "--carry", "kind"), "kind")
+    with h5py.File(outputs[-1]) as file:
+        assert h5py.check_enum_dtype(file["kind"].dtype) == {"muon": 0, "photon": 1, "pion": 2}
+    assert list(kinds) == [1, 2, 0, 0]
+
+
+@BOTH
+def test_flags_get_the_meanings_of_all(folder):
+    def year(time, numbers, meanings):
+        flags = {"flag_values": np.array(numbers, "i1"), "flag_meanings": meanings, "_FillValue": np.int8(2)}
+        return xarray.Dataset({"quality": ("time", np.array([*numbers, 2], "i1"), flags)}, {"time": time})
+
+    paths = saved(year([0, 2, 4], [0, 1], "good bad"), year([1, 3, 5, 6], [0, 1, 9], "bad iced lost"))
+    outputs = join_either(paths, folder, "--key", "time")
+    with netCDF4.Dataset(outputs[-1]) as file:
+        names = dict(zip(file["quality"].flag_values, file["quality"].flag_meanings.split(), strict=True))
+    assert names == {0: "good", 1: "bad", 3: "iced", 9: "lost"}
+    assert [names.get(number) for number in joined(outputs, "quality")] == [
+        "good",
+        "bad",
+        "bad",
+        "iced",
+        None,
+        "lost",
+        None,
+    ]
+
+
+def test_indices_are_widened_with_an_indptr_that_outgrows_its_type():
+    paths = saved_cells(cells("a", 40), cells("b", 40))
+    for path in paths:
+        with h5py.File(path, "r+") as file:
+            for name in ("X/indices", "X/indptr"):
+                file[name] = file.pop(name)[:].astype("i1")
+    join([*paths, paths[0]], "all.h5ad", "--key", "obs/score")
+    assert joined(["all.h5ad"], "X/indices").dtype == joined(["all.h5ad"], "X/indptr").dtype == "i4"

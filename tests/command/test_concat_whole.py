@@ -64,13 +64,41 @@ def test_what_is_left_and_no_longer_fits_is_omitted():
     a.obsp["near"], a.obsp["dense"] = scipy.sparse.eye(6, format="csr"), np.eye(6)
     b.obs["late"] = np.arange(4)
     paths = saved_cells(a, b)
-    assert "--leave /obsp/" in refused("sort", *paths, "-o", "all.h5ad", "--concat", *SCORE)
+    assert "; add --leave /obsp/" in refused("sort", *paths, "-o", "all.h5ad", "--concat", *SCORE)
     warning = join(paths, "all.h5ad", *SCORE, "--leave=obsp", "--leave=obs/kind", "--leave=obs/late")
     assert all(name in warning for name in ("/obsp/near", "/obsp/dense", "/obs/kind"))
     found, wanted = anndata.read_h5ad("all.h5ad"), by_score(a, b)
     del wanted.obs["kind"]
     assert_same_cells(found, wanted)
     assert not found.obsp
+
+
+@pytest.mark.parametrize("how", ["a.h5ad b.h5ad --concat", "a.h5ad --concat", "a.h5ad --split 1"])
+def test_a_sample_omits_what_is_left(how):
+    a, b = cells("a"), cells("b", 4)
+    a.obsp["near"] = scipy.sparse.eye(6, format="csr")
+    a.write_h5ad("a.h5ad")
+    b.write_h5ad("b.h5ad")
+    output, path = ("out/", "out/part-00000.h5ad") if "--split" in how else ("all.h5ad", "all.h5ad")
+    line = ["sort", *how.split(), "-o", output, *SCORE, "--top", 3, "--leave=obsp", "--leave=obs/kind"]
+    os.mkdir("out")
+    assert "old number of observations" in refused(*line, "--leave=obs/_index")
+    assert "/obsp/near" in run(*line, "--verify").stderr
+    found, wanted = anndata.read_h5ad(path), by_score(*([a, b] if "b.h5ad" in how else [a]))[:3].copy()
+    del wanted.obs["kind"]
+    assert_same_cells(found, wanted)
+    assert not found.obsp
+
+
+def test_a_sparse_matrix_that_cannot_move_says_what_would():
+    a, b = cells("a"), cells("b", 4)
+    a.X, b.X = scipy.sparse.csc_matrix(a.X), scipy.sparse.csc_matrix(b.X)
+    paths = saved_cells(a, b)
+    assert "save it as CSR" in refused("sort", *paths, "--in-place", "--concat", *SCORE)
+    line = ["sort", paths[0], "-o", "x.h5ad", "--only", *SCORE]
+    assert "use --carry-all /X" in refused(*line, "--carry", "X")
+    run(*line, "--carry-all", "X")
+    assert np.array_equal(anndata.read_h5ad("x.h5ad").X.toarray(), by_score(a).X.toarray())
 
 
 @pytest.mark.parametrize("top", [5, 100])

@@ -168,11 +168,6 @@ def test_a_member_beside_a_string_is_remapped():
     assert read("t") == [(1, -1, b"b"), (2, 0, b"a")]
 
 
-def test_ranks_need_whole_groups():
-    write({"id": [1, 2, 1], "v": [3.0, 2, 1]})
-    assert "needs whole groups" in refusal("--key", "v", "--group-by", "id", "--write-ranks", "rank")
-
-
 def test_a_shuffle_needs_no_key_if_all_has_one_length():
     write({"x": np.arange(20), "deep/y": np.arange(40).reshape(20, 2), "note": 1, "edges": [0.5, 1]})
     sort("--shuffle", "1", "--leave", "edges", "--indices", "from")

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import xarray as xr
-from harness import refused, report, run, sort
+from harness import STEP_FILES, refused, report, run, sort
 from native_files import read, write
 
 
@@ -169,7 +169,7 @@ def test_a_sample_resumes_at_any_point():
     wanted = matrices(given[np.argsort(given.obs["score"].values)[:7]])
     options, resumed = ["--key", "obs/score", "--top", 7, "--force"], []
     for call in (5, 70, 110):
-        assert sort(*options, fault=f"pwrite:{call}:kill", status=None).returncode != 0
+        assert sort(*options, fault=f"pwrite:{call}:kill", env=STEP_FILES, status=None).returncode != 0
         os.remove("fault-happened")
         sort(*options, "--resume", "--verify", "--report", "report.json")
         np.testing.assert_equal(matrices(anndata.read_h5ad("out.h5")), wanted)

@@ -107,7 +107,6 @@ def times(unit, zone=None):
 TABLE = ["table", "--key", "frame/table/index"]
 FIXED = ["fixed", "--key", "frame/axis1", "--carry", "frame"]
 FRAMES = {
-    "categories": (TABLE, [{"c": pd.Categorical(["a", "b"])}, {"c": pd.Categorical(["b", "z"])}]),
     "columns of a table": (TABLE, [{"a": [1, 2], "b": [3, 4]}, {"b": [1, 2], "a": [3, 4]}]),
     "columns of a block": (FIXED, [{"a": [1, 2], "b": [3, 4]}, {"b": [1, 2], "a": [3, 4]}]),
     "time unit of a table": (TABLE, [{"t": times("s")}, {"t": times("ns")}]),
@@ -146,12 +145,17 @@ def write_codes(layout, path, names):
 
 
 @pytest.mark.parametrize("layout", ["AnnData 0.6", "AnnData 0.7", "HDMF"])
-def test_concat_compares_categories_in_every_layout(layout):
-    for path, names in [("a.h5", ["B", "T"]), ("b.h5", ["B", "T"]), ("c.h5", ["NK", "T"])]:
-        write_codes(layout, path, names)
-    options = ["-o", "out.h5", "--only", "--concat", "--key", "obs/kind", "--device", "cpu"]
-    assert "is not the same in a.h5 and c.h5" in refused("sort", "a.h5", "c.h5", *options)
-    run("sort", "a.h5", "b.h5", *options)
+def test_concat_unites_categories_in_every_layout(layout):
+    write_codes(layout, "a.h5", ["B", "T"])
+    write_codes(layout, "b.h5", ["NK", "T"])
+    run("sort", "a.h5", "b.h5", "-o", "out.h5", "--only", "--concat", "--key", "obs/kind", "--verify")
+    with h5py.File("out.h5") as file:
+        codes = file["obs"]["kind"]
+        if layout == "AnnData 0.6":
+            names = file["uns/kind_categories"]
+        else:
+            names = file[codes.attrs["elements" if layout == "HDMF" else "categories"]]
+        assert names.asstr()[:][codes[:]].tolist() == ["B", "T", "T", "NK"]
 
 
 def test_only_keeps_the_default_fill_a_gap():

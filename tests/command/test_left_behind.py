@@ -310,8 +310,8 @@ def test_the_advised_options_move_uneven_rows_and_many_columns():
 
 
 def test_options_that_would_be_refused_are_not_advised():
-    write({"run": [1, 1, 2], "time": [2.0, 1, 3], "hits/x": np.arange(7.0), "hits/ends": [2, 3, 7]})
-    said = refusal("--key", "time", "--group-by", "run")
+    write({"run": [2, 1], "time": [2.0, 1, 3], "hits/x": np.arange(7.0), "hits/ends": [2, 3, 7]})
+    said = refusal("--key", "time", "--counts", "run")
     assert "/hits/x has an uneven row" in said and "--carry" not in said
 
 

@@ -33,7 +33,7 @@ def test_a_stopped_run_ends_as_it_would_have(name, added, ranks):
     result = run("sort", *command, *added, "--verify", "--report", "report.json", ranks=ranks)
     assert "an earlier release began this run" in result.stderr
     (file,) = report()["files"]
-    assert file["resumed_units"] > 0 or "sort" not in [each["name"] for each in file["passes"]]
+    assert "starts over" in result.stderr if name == "concat" else file["resumed_units"] > 0
     check_result(inputs)
 
 
@@ -42,3 +42,29 @@ def test_a_finished_output_is_verified_and_skipped():
     check_result(inputs)
     run("sort", *command, "--leave", "/", "--report", "report.json")
     assert report()["files"][0]["skipped"]
+
+
+def check_stretches(path):
+    assert read("v", path).tolist() == np.sort(read("v", "a.h5").reshape(-1, 5)).ravel().tolist()
+    run("verify", path, "--recorded")
+    run("verify", path, "--recorded", "--against", "a.h5")
+
+
+@pytest.mark.parametrize("column", ["id", "stretch(id)"])
+def test_a_stopped_run_keeps_its_groups_apart(column):
+    _, command = unpack("groups")
+    run("sort", *command, column, "--report", "report.json")
+    assert report()["files"][0]["resumed_units"] > 0
+    check_stretches("out/a.h5")
+
+
+def test_finished_groups_pass_but_are_not_todays_result():
+    _, command = unpack("groups")
+    check_stretches("apart.out")
+    run("verify", "medians.out", "--recorded", "--against", "a.h5")
+    shutil.rmtree("out/a.h5.partial")
+    os.rename("apart.out", "out/a.h5")
+    run("sort", *command, "stretch(id)", "--report", "report.json")
+    assert report()["files"][0]["skipped"]
+    run("sort", *command, "id", "--force")
+    assert (np.diff(read("id", "out/a.h5")) >= 0).all()

@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from harness import refused, report, run, sort
+from harness import STEP_FILES, refused, report, run, sort
 from whole_records import random_offsets, read, rows_of, texts, write
 
 JETS = [
@@ -130,6 +130,7 @@ def test_damaged_scratch_data_does_not_pass():
             "--verify",
             "--force",
             fault=f"pwrite:{call}:corrupt",
+            env=STEP_FILES,
             status=None,
         )
         os.remove("fault-happened")
@@ -145,7 +146,7 @@ def test_resuming_at_any_point(action, ranks):
     options = ["sort", "in.h5", "-o", "out.h5", *JETS, "--batch-size", "2K", "--scratch", "scratch"]
     os.mkdir("scratch")
     for call in (1, 6, 20, 32):
-        assert run(*options, fault=f"pwrite:{call}:{action}", status=None).returncode != 0
+        assert run(*options, fault=f"pwrite:{call}:{action}", env=STEP_FILES, status=None).returncode != 0
         os.remove("fault-happened")
         run(*options, "--resume", "--report", "report.json", "--verify", ranks=ranks)
         assert read_jets("out.h5") == expected

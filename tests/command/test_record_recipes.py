@@ -1,4 +1,4 @@
-"""The recipes of docs/records.md, each judged by its format's own reader."""
+"""The recipes for whole records, each judged by its format's own reader."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from harness import ROOT
+from manual import recipe
 from whole_records import (
     TEXT,
     assert_same_cells,
@@ -30,9 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 def follow_recipe(result, *more, **how):
     """Sorts with the options of the manual's command that has this output."""
-    lines = (ROOT / "docs/records.md").read_text().splitlines()
-    (words,) = [line.split() for line in lines if line.startswith("rowsort sort") and result in line.split()]
-    return sort(*words[5:], *more, **how)
+    return sort(*recipe(result).split()[5:], *more, **how)
 
 
 def sort_cells(*options, **how):

@@ -123,6 +123,16 @@ def test_a_padded_table_of_strings_is_in_order(dtype):
     run("verify", "out.h5", "--recorded")
 
 
+@pytest.mark.parametrize(("size", "ranks"), [(3, 1), (20, 3), (64, 1), (65, 1)])
+def test_equal_strings_keep_their_order_across_batches(size, ranks):
+    rng = np.random.default_rng(size)
+    texts = [b"", b"\xff" * size, b"a\0b", b"a", b"a" * (size - 1) + b"b", b"a" * size]
+    names = np.array(texts, f"S{size}")[rng.integers(0, len(texts), 20_000)]
+    write(name=names, row=np.arange(len(names)))
+    sort("--key", "name", "--carry", "row", "--missing", "a", "--memory", "300K", ranks=ranks)
+    assert np.array_equal(read("row"), np.lexsort((names, names == b"a")))
+
+
 def test_ranks_of_strings():
     write(name=texts(["b", "a", "b", ""]))
     sort("--key", "name", "--write-ranks", "rank")
@@ -317,3 +327,49 @@ def test_many_small_files():
     run("sort", "in.h5", "again.h5", "-o", "out/", "--key", "events/key", "--carry-all", "/", "--verify")
     expected = [events[n] for n in np.argsort(read("events/key", "in.h5"), kind="stable")]
     assert read_nested("out/in.h5", True) == read_nested("out/again.h5", True) == expected
+
+
+def test_a_column_is_not_taken_for_nested_rows_that_have_as_many_elements():
+    keys = np.array([3.0, 1, 2])
+    tracks = {"track_offsets": [0, 2, 2, 5], "tracks__pt": np.arange(5.0)}
+    write(
+        key=texts("cab"),
+        twice=2 * keys,
+        **tracks,
+        tracks__hit_offsets=[0, 1, 1, 3, 3, 3],
+        hits__x=[7.0, 8, 9],
+    )
+    options = (
+        "--key key --carry-uneven tracks=track_offsets --carry-uneven hits=tracks/hit_offsets --carry-all /"
+    )
+    line = ["sort", "in.h5", "-o", "out.h5", *options.split()]
+    assert "/twice belongs with the key, but cannot move: it may be a column" in refused(*line)
+    sort(*options.split(), "--carry", "twice")
+    assert (read("twice").tolist(), read("hits/x").tolist()) == ([2, 4, 6], [8, 9, 7])
+
+
+def test_a_signal_between_two_steps_stops_the_run():
+    write(key=[3, 1, 2], offsets=[0, 2, 2, 5], hits=np.arange(5.0))
+    options = ["--key", "key", "--carry-uneven", "hits=offsets"]
+    for step in range(1, 4):
+        sort(*options, fault=f"renameat2:{step}:term", env={"ROWSORT_STEP_FILES": "1"}, status=75)
+    sort(*options, "--resume")
+    assert rows_of(read("hits"), read("offsets")) == [[], [2, 3, 4], [0, 1]]
+
+
+@pytest.mark.parametrize("chunks", [None, 2])
+def test_one_of_the_joined_files_has_as_many_elements_as_records(chunks):
+    for path, keys, offsets in (("a.h5", [9.0, 8, 7], [0, 2, 2, 3]), ("b.h5", [1.0, 2], [0, 3, 7])):
+        events = {"events__key": keys, "events__twice": 2 * np.array(keys), "events__hit_offsets": offsets}
+        write(path, chunks, **events, hits__x=np.repeat(keys, np.diff(offsets)))
+    run("sort", "b.h5", "a.h5", "--in-place", "--concat", "--key-desc", "events/key", "--carry-all", "/")
+    assert (read("events/twice", "a.h5").tolist(), read("hits/x", "b.h5").tolist()) == ([14, 4, 2], [9, 9])
+    assert rows_of(read("hits/x", "a.h5"), read("events/hit_offsets", "a.h5")) == [[7], [2] * 4, [1] * 3]
+
+
+def test_offsets_beside_a_named_dataset_are_nested_though_they_fit_the_table_too():
+    tracks = {"track_offsets": [0, 2, 2, 3], "tracks__pt": [0.5, 1.5, 2.5]}
+    write(key=[3.0, 2, 1], **tracks, tracks__hit_offsets=[0, 1, 4, 5], hits__x=np.arange(5.0))
+    nested = ["--carry-uneven", "tracks/pt=track_offsets", "--carry-uneven", "hits/x=tracks/hit_offsets"]
+    sort("--key", "key", *nested)
+    assert rows_of(read("hits/x"), read("tracks/hit_offsets")) == [[4], [0], [1, 2, 3]]

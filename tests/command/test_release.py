@@ -44,7 +44,7 @@ def sort_with(release, *options, **how):
 
 
 def finished_units(folder="out.h5.partial"):
-    """Read from the journals as docs/formats.md describes them."""
+    """Read from the journals as docs/internals/stored-formats.md describes them."""
     slots = [
         slot
         for journal in Path(folder).glob("done-*")
@@ -198,10 +198,26 @@ def test_a_job_of_several_stages_goes_on_wherever_it_was_stopped(job):
         finished = finished_work()
         run(*line, "--verify", "--report", "report.json", ranks=2 if len(results) == 2 else 1)
         (file,) = report()["files"]
-        assert file["resumed_units"] == finished
+        # Release 1.1 sorted the outputs for a folder into one file first, and that work is done again.
+        assert file["resumed_units"] == (0 if "--concat" in line and "out/" in line else finished)
         results.append(take_outputs())
         writes = writes * 3 // 2 if writes < 100 else writes * 3
     expected = take_outputs()
     assert len(results) >= 2 and all(result == expected for result in results)
-    # The last stop was late. Once --concat has sorted all, only its copying remains.
-    assert finished > 0 or "sort" not in [each["name"] for each in file["passes"]]
+    assert finished > 0 or ("--concat" in line and "out/" in line)  # the last stop was late
+
+
+@pytest.mark.parametrize("destination", [["--in-place"], ["-o", "out/"]])
+def test_the_renames_of_a_stopped_concat_are_finished(destination):
+    paths = ["a.h5", "b.h5"]
+    for first, path in enumerate(paths):
+        with h5py.File(path, "w") as file:
+            file["key"] = np.arange(first, 8, 2)
+    line = ["sort", *paths, "--concat", "--key", "key", *destination, "--no-sync"]
+    run(*line, build=Path(RELEASES, "1.1", "build"), fault="renameat2:3:kill", status=-9)
+    assert len(list(Path().rglob("*.partial/output.h5"))) == 1
+    run(*line, "--resume")
+    for first, path in enumerate(paths):
+        with h5py.File(f"out/{path}" if "-o" in destination else path) as file:
+            assert list(file["key"]) == list(range(4 * first, 4 * first + 4))
+    assert not list(Path().rglob("*.partial"))

@@ -1,40 +1,16 @@
 """The recipes whose outputs are for another program, as that program reads them."""
 
-import re
-import subprocess
-
 import anndata
 import h5py
 import numpy as np
 import pytest
 import scipy.sparse
 import xarray as xr
-from harness import ENVIRONMENT, ROOT, report
+from harness import report
+from joined_files import cells
+from manual import follow_recipe
 from matrices import read, write
 from result_jobs import padded, ranks_of
-
-# test_docs.py checks the recipes with other outputs.
-OUTPUTS = [
-    "padded.h5",
-    "nearest.h5",
-    "heaviest.h5",
-    "climate.nc",
-    "ranked.nc",
-    "layered.h5ad",
-    "ranked.h5ad",
-    "sample.h5ad",
-]
-
-
-def follow_recipe(output, extra=""):
-    assert output in OUTPUTS
-    (command,) = re.findall(
-        rf"^rowsort .* -o {output} .*$", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE
-    )
-    done = subprocess.run(
-        f"{command} --quiet {extra}", shell=True, env=ENVIRONMENT, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.fixture
@@ -142,3 +118,14 @@ def test_a_sample_of_cells():
     found = anndata.read_h5ad("sample.h5ad")
     kept = found.obs_names.astype(int)
     assert len(set(kept)) == 1000 and (found.obsp["near"] != graph[kept][:, kept]).nnz == 0
+
+
+def test_plates_become_one_shuffled_file():
+    plates = {f"plate{tag}.h5ad": cells(tag) for tag in "ab"}
+    for path, plate in plates.items():
+        plate.write_h5ad(path)
+    follow_recipe("all.h5ad")
+    found, joined = anndata.read_h5ad("all.h5ad"), anndata.concat(plates, label="plate")
+    assert sorted(found.obs_names) == list(joined.obs_names) != list(found.obs_names)
+    assert found.to_df().equals(joined[found.obs_names].to_df())
+    assert list(found.obs["plate"]) == list(joined[found.obs_names].obs["plate"])

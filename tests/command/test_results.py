@@ -44,7 +44,7 @@ def test_a_dry_run_names_the_results(result, length, limit):
     plan = sort(*job.options, *limit, "--dry-run").stdout
     name, data = next(iter(job.expected.items()))
     assert f"/{name}, {' x '.join(map(str, data.shape))}," in plan and "key      /keys" in plan
-    assert ("  steps    3" in plan) == (result == "ranks" and length == LONG[0])
+    assert ("  steps    5" in plan) == (result == "ranks" and length == LONG[0])
     assert os.listdir() == ["in.h5"]
 
 

@@ -54,8 +54,8 @@ def test_groups_compare_their_columns_in_order():
     sort(
         "--key", "keys", "--group-by", "events/run", "--group-by", "events/time", "--write-offsets", "offsets"
     )
-    assert read("out.h5", "offsets").tolist() == [0, 2, 3, 5, 6]
-    assert read("out.h5").tolist() == [3, 5, 4, 1, 9, 2]
+    assert read("out.h5", "offsets").tolist() == [0, 2, 3, 4, 6]
+    assert read("out.h5").tolist() == [3, 5, 4, 2, 1, 9]
 
 
 @pytest.mark.parametrize("event", [[1, 1, 2, 2, 3, 3], [3, 3, 2, 2, 1, 1]])
@@ -63,15 +63,6 @@ def test_the_groups_column_moves_with_the_keys(event):
     write(keys=KEYS, event=event)
     assert messages(sort("--group-by", "event", "--top", 1, "--quiet")) == []
     assert read("out.h5").tolist() == [3, 4, 1] and read("out.h5", "event").tolist() == event[::2]
-
-
-def test_groups_out_of_order_get_the_sort_that_joins_them():
-    write(keys=KEYS, event=[1, 1, 2, 2, 1, 1])
-    (warning,) = messages(sort("--group-by", "event", "--quiet", output="apart.h5"))
-    assert "stay apart" in warning and "--key /event" in warning
-    assert read("apart.h5").tolist() == [3, 5, 4, 9, 1, 2]
-    assert "--top needs whole groups" in refusal("--group-by", "event", "--top", 1)
-    assert "--quantiles needs whole groups" in refusal("--group-by", "event", "--quantiles", 0.5)
 
 
 def test_only_names_each_group_of_quantiles():
@@ -136,11 +127,6 @@ def test_groups_of_strings(dtype, member):
         assert file["t"]["keys"][...].tolist() == (np.cumsum(lengths) - 1).tolist()
         assert file["t"]["name"][...].tolist() == names.tolist()
     assert messages(result) == []
-
-
-def test_strings_out_of_order_are_noticed():
-    write(keys=KEYS, name=np.array(["a", "a", "c", "c", "b", "b"], "S2"))
-    assert "element 4" in refusal("--group-by", "name", "--top", 1)
 
 
 @pytest.mark.parametrize("column", [pd.Categorical(["b", "b", "c", None]), pd.array([0, 0, 1, None], "Int8")])

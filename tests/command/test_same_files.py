@@ -28,7 +28,7 @@ def copies(in_empty_folder):
 
 
 def run_apart(line, status):
-    program = [str(BUILD / "rowsort"), *line.split(), "--key", "k"]
+    program = [str(BUILD / "rowsort"), *line.split(), *([] if "generate" in line else ["--key", "k"])]
     words = ["mpirun", "-n", "1", "-wdir", "a", *program, ":", "-n", "1", "-wdir", "b", *program]
     result = subprocess.run(words, env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == status, result.stderr
@@ -66,9 +66,17 @@ def test_an_outdated_copy_is_refused(line):
     assert not os.path.exists("out.h5") and not (os.path.exists("out") and os.listdir("out"))
 
 
-@pytest.mark.parametrize("line", ["in.h5 -o out/", "in.h5 more.h5 -o out/", "in.h5 more.h5 --in-place"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sort in.h5 -o out/",
+        "sort in.h5 more.h5 -o out/",
+        "sort in.h5 more.h5 --in-place",
+        "generate -o new.h5",
+    ],
+)
 def test_a_folder_that_each_rank_has_for_itself_is_refused(line):
-    assert "does not see the folder" in run_apart(f"sort {line}", 2)
+    assert "does not see the folder" in run_apart(line, 2)
     for folder in "ab":
         assert sorted(os.listdir(folder)) == ["in.h5", "more.h5", "out", "virtual.h5"]
         assert not os.listdir(f"{folder}/out")

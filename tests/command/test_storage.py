@@ -365,3 +365,16 @@ def test_no_output_or_report_replaces_a_file_behind_any_input():
         with h5py.File(name, "w") as file:
             file["part"] = h5py.ExternalLink(target, "part")
     assert "holds data" in refused("sort", "first.h5", "-o", "middle.h5", "--force")
+
+
+@pytest.mark.parametrize("env", [{}, {"ROWSORT_MPI_IO": "1"}])
+def test_the_report_shows_that_chunks_are_read_once_and_written_once(env):
+    keys = np.random.default_rng(0).integers(0, 2**31, (8000, 64), dtype="i4")
+    with h5py.File("in.h5", "w", userblock_size=512) as file:
+        file.create_dataset("keys", data=keys, chunks=(250, 64), compression="gzip")
+    sort("--batch-size", "200K", "--report", "report.json", ranks=2, env=env)
+    with h5py.File("out.h5") as file:
+        assert np.array_equal(file["keys"], np.sort(keys))
+    for name, path in (("bytes_read", "in.h5"), ("bytes_written", "out.h5")):
+        shares = [rank[name] / os.path.getsize(path) for rank in report()["ranks"]]
+        assert min(shares) > 0.4 and 0.99 < sum(shares) < 1.2

@@ -160,19 +160,6 @@ def test_the_rest_of_an_unfinished_output_is_checked(storage, damage):
         assert (file["other"][...] == np.arange(1000)).all() and not file["zeros"][...].any()
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_the_sorted_data_of_concat_is_checked(ranks):
-    paths = write_snapshot()
-    line = ["sort", *paths, "-o", "sorted/", *SNAPSHOT, *CPU]
-    data, writes = Path("sorted/snap.0.hdf5.concat.partial/spill/sorted.h5"), 1
-    while not data.exists():
-        assert strike(*line, fault=f"pwrite:{writes}:usr1")
-        writes += 1
-    swap_entries(data, "PartType1/Coordinates")
-    run(*line, "--resume", ranks=ranks)
-    check_snapshot(paths, [f"sorted/{path}" for path in paths])
-
-
 @pytest.mark.parametrize("renaming", [False, True])
 @pytest.mark.parametrize(
     ("victim", "name", "storage"),
@@ -183,17 +170,17 @@ def test_the_sorted_data_of_concat_is_checked(ranks):
     ],
 )
 def test_a_damaged_output_that_waits_is_built_again(victim, name, storage, renaming):
-    paths = write_snapshot()
-    line = ["sort", *paths, "-o", "sorted/", *SNAPSHOT, *storage, *CPU]
-    if renaming:
-        assert strike(*line, fault="renameat2:3:kill")
-    writes = 1
-    while not renaming and not os.path.exists("sorted/snap.5.hdf5.partial"):
-        assert strike(*line, fault=f"pwrite:{writes}:usr1")
-        writes += 1
+    paths = write_snapshot((None, 4500, 0, None, 2700, 6330))
+    line = ["sort", *paths, "-o", "sorted/", *SNAPSHOT, *storage, *CPU, "--memory", "600K"]
+    renames = 1
+    while not os.path.exists("sorted/snap.0.hdf5.concat.partial"):  # so all outputs are whole
+        assert strike(*line, fault="renameat2:2:kill" if renaming else f"rename:{renames}:kill")
+        renames += 1
+    assert os.path.exists("sorted/snap.0.hdf5.parts.partial/plan.json")
     assert os.path.exists("sorted/snap.0.hdf5") == renaming
     swap_entries(next(path for path in Path("sorted").glob(victim) if holds(path, name)), name)
-    run(*line, "--resume", ranks=2)
+    # Damage to sorted data costs its unit, and damage to the layout all of them.
+    assert (resumed_units(*line, ranks=2) > 0) == (name == "PartType1/Coordinates")
     check_snapshot(paths, [f"sorted/{path}" for path in paths])
     assert not list(Path("sorted").glob("*.partial"))
 

@@ -93,6 +93,26 @@ def test_members_masks_and_swapped_keys(on_gpu, budget):
         assert np.array_equal(file["t/b"], rows["b"][np.lexsort((-rows["b"], rows["a"]))])
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize(("memory", "place"), [("200M", "memory"), ("4M", "GPU memory")])
+def test_uneven_rows_move_without_scratch(on_gpu, ranks, memory, place):
+    """The rows are long enough to be read one by one, which their compressed chunks do not allow."""
+    rng = np.random.default_rng(0)
+    ends = rng.integers(0, 200, 8000).cumsum()
+    keys, values = rng.permutation(len(ends)), rng.random(ends[-1])
+    with h5py.File("in.h5", "w") as file:
+        file.update({"key": keys, "ends": np.r_[0, ends], "next": np.roll(np.arange(len(ends)), 1)})
+        file.create_dataset("values", data=values, chunks=(9000,), compression="lzf")
+    options = ["--key", "key", "--carry-uneven", "values=ends", "--carry", "next", "--remap", "next"]
+    sort(*options, "--memory", memory, "--gpu-memory", "60M", "--verify", *REPORT, ranks=ranks, **on_gpu)
+    rows = np.split(values, ends[:-1])
+    with h5py.File("out.h5") as file:
+        assert np.array_equal(file["values"], np.concatenate([rows[i] for i in np.argsort(keys)]))
+    (job,) = report()["files"]
+    assert not job["used_scratch"] and job["waited_in"] in ("GPU memory", place)
+    assert (job["exchanged_bytes"] > 0) == (ranks > 1)
+
+
 def write_days():
     values = np.random.default_rng(0).permutation(1500 * 48 * 256).reshape(1500, 48, 256).astype("u4")
     write(storage={"chunks": (1, 48, 256)}, keys=values)
@@ -121,6 +141,13 @@ def test_a_time_axis_waits_in_memory(options, ranks):
     check_days(values, options)
     assert outcome() == (["load", "unload"], "memory") and not report()["files"][0]["used_scratch"]
     assert (report()["files"][0]["exchanged_bytes"] > values.nbytes / 2) == (ranks > 1)
+
+
+def test_a_time_axis_that_waits_in_memory_reaches_shards():
+    values = write_days()
+    sort("--axis", 0, "--shards", *REPORT)
+    check_days(values, "")
+    assert outcome() == (["load", "unload"], "memory")
 
 
 @pytest.mark.parametrize(("options", "ranks"), [("", 1), ("", 3), ("--quantiles 0,1", 2), ("--top 5", 1)])
@@ -155,6 +182,15 @@ def test_a_failing_gpu_loses_nothing(budget):
     assert "GPU failed" in run(*line, env={"ROWSORT_STAND_IN_GPU": "failing"}, status=3).stderr
     assert fingerprint("in.h5") == before
     run(*line, env={"ROWSORT_STAND_IN_GPU": "1"})
+
+
+def test_what_a_failing_gpu_sent_to_another_rank_is_not_resumed():
+    values = write_days()
+    options = ["--axis", 0, "--memory", "32M", "--resume", *REPORT]
+    failed = sort(*options, ranks=2, device="gpu", env={"ROWSORT_STAND_IN_GPU": "unreadable"}, status=3)
+    assert "failed to copy" in failed.stderr
+    sort(*options, ranks=2, device="gpu", env={"ROWSORT_STAND_IN_GPU": "1"})
+    check_days(values, "")
 
 
 @pytest.mark.parametrize("storage", [None, {"chunks": (5000,), "compression": "lzf"}], ids=["plain", "lzf"])

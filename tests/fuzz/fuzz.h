@@ -17,7 +17,7 @@ void create_sample(const char *path);
 typedef void fuzz_part(pool *scope, char *text, size_t size);
 
 /* What users write. */
-fuzz_part fuzz_options, fuzz_size, fuzz_key_path, fuzz_attributes;
+fuzz_part fuzz_options, fuzz_size, fuzz_key_path, fuzz_expression, fuzz_attributes;
 /* What rowsort stores. */
 fuzz_part fuzz_journal, fuzz_schedule, fuzz_piece, fuzz_chunk, fuzz_manifest;
 

@@ -1,5 +1,6 @@
 /* libFuzzer's entry to every parser that is ours. The first byte picks one. Run it in an empty folder. */
 #include "fuzz.h"
+#include "hdf5/attribute.h"
 #include "target/target.h"
 
 static pool lasting;
@@ -38,6 +39,9 @@ void create_sample(const char *path) {
     create_list(file, "X/indptr", 4, (int[]){0, 2, 2, 5});
     create_list(file, "X/indices", 5, (int[]){1, 0, 2, 0, 1});
     create_list(file, "X/data", 5, (int[]){7, 7, 8, 9, 9});
+    create_list(file, "a,(b", 3, (int[]){-1, 0, 59});
+    H5_SCOPED times = H5Oopen(file, "a,(b", H5P_DEFAULT);
+    REQUIRE(attribute_set_text(times, "units", "days since 1582-10-15") == STATUS_OK);
     H5Lcreate_soft("g", file, "s", H5P_DEFAULT, H5P_DEFAULT);
     H5Lcreate_soft("l", file, "l", H5P_DEFAULT, H5P_DEFAULT);
 }
@@ -54,9 +58,9 @@ static void start(void) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static fuzz_part *const parsers[] = {fuzz_options, fuzz_size,       fuzz_key_path,
-                                         fuzz_journal, fuzz_schedule,   fuzz_piece,
-                                         fuzz_chunk,   fuzz_attributes, fuzz_manifest};
+    static fuzz_part *const parsers[] = {fuzz_options,  fuzz_size,      fuzz_key_path, fuzz_journal,
+                                         fuzz_schedule, fuzz_piece,     fuzz_chunk,    fuzz_attributes,
+                                         fuzz_manifest, fuzz_expression};
     SCOPED_POOL(scope);
     if (!lasting.latest)
         start();

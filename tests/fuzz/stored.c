@@ -37,24 +37,26 @@ void fuzz_schedule(pool *scope, char *text, size_t size) {
     sort_schedule schedule;
     json_auto_t *choices = json_loads(text, 0, NULL);
     plan.owner = scope;
-    if (schedule_restore(&plan, choices, &schedule) != STATUS_OK)
+    sort_task task;
+    REQUIRE(plan_task(&plan, &task) == STATUS_OK);
+    if (schedule_restore(&task, choices, &schedule) != STATUS_OK)
         return;
     const schedule_pass *pass = schedule_sort_pass(&schedule);
     uint64_t owned = 0;
     for (uint64_t n = 0; n < box_volume(&pass->tiles); n++) {
         const box tile = box_tile(&pass->tiles, (uint64_t[]){1, 1, 1}, n);
-        const batch_extent rows = schedule_batch(&plan, &schedule, &tile);
+        const batch_extent rows = schedule_batch(&task, &schedule, &tile);
         REQUIRE(box_volume(&rows.in) <= largest_batch(&schedule));
         owned += box_volume(&rows.owned);
     }
-    REQUIRE(owned == box_volume(&plan.shape));
+    REQUIRE(owned == box_volume(&task.shape));
     const long_row_set *set = &schedule.long_rows;
     for (int level = 0; level < set->levels; level++) {
         for (uint64_t item = 0; item < set->item_count[SPILL_SEGMENTS][level]; item++) {
-            const spill_place place = spill_place_of(&plan, set, SPILL_SEGMENTS, level, item);
-            const block_list last = segment_layout(&plan, set, level, &place, set->width - 1).samples;
+            const spill_place place = spill_place_of(&task, set, SPILL_SEGMENTS, level, item);
+            const block_list last = segment_layout(&task, set, level, &place, set->width - 1).samples;
             REQUIRE(last.item == item && last.offset + block_offset(&last, block_count(&last)) <=
-                                             spill_stride(&plan, set, SPILL_SEGMENTS, level));
+                                             spill_stride(&task, set, SPILL_SEGMENTS, level));
         }
     }
 }
@@ -70,7 +72,7 @@ static status touch_record(void *context, const array *to, const array_block *it
 
 static status check_block(void *context, const written_block *block) {
     (void)context;
-    REQUIRE(block->file < WRITTEN_FILES && block->part.dims >= 1 && block->part.dims <= MAX_DIMS);
+    REQUIRE(block->part.dims >= 1 && block->part.dims <= MAX_DIMS);
     return STATUS_OK;
 }
 
@@ -111,7 +113,7 @@ void fuzz_manifest(pool *scope, char *text, size_t size) {
     (void)size;
     const char *outputs[] = {"a.h5", "b.h5"}, *written;
     const process_state process = {
-        .spec = &sample_plan.spec, .settings = &(run_settings){.no_sync = true}, .outputs = {outputs, 2}};
+        .spec = &sample_plan.spec, .settings = &(job_settings){.no_sync = true}, .outputs = {outputs, 2}};
     manifest record;
     REQUIRE(manifest_create(scope, &process, &record) == STATUS_OK);
     REQUIRE(partial_take(&record.folder, true) == STATUS_OK && manifest_store(&record) == STATUS_OK);
@@ -121,9 +123,8 @@ void fuzz_manifest(pool *scope, char *text, size_t size) {
     REQUIRE(json_to_text(scope, stored, JSON_COMPACT | JSON_SORT_KEYS, &written) == STATUS_OK);
     json_object_set_new(stored, "checksum", json_hex(XXH3_64bits(written, strlen(written))));
     REQUIRE(json_dump_file(stored, record.folder.plan, 0) == 0);
-    bool found;
-    const status outcome = manifest_load(&record, &found);
-    REQUIRE(found && (outcome == STATUS_OK || outcome == STATUS_BAD_INPUT));
+    const status outcome = manifest_load(&record);
+    REQUIRE(outcome == STATUS_OK || outcome == STATUS_BAD_INPUT);
     partial_finish(&record.folder, false);
     folder_hold_release(&record.hold);
 }

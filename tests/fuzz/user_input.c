@@ -3,6 +3,8 @@
 #include "cli/suggest.h"
 #include "fuzz.h"
 #include "hdf5/attribute.h"
+#include "plan/keys/computed.h"
+#include "plan/matches.h"
 
 static text_list split_words(pool *scope, const char *text, size_t size) {
     text_list words = {0};
@@ -17,7 +19,8 @@ static status plan_job(const sort_spec *spec, input *file) {
     TRY(plan_describe(spec, file, &plan));
     TRY(plan_check_stale(&plan));
     const rank_group alone = {.size = 1, .local_size = 1, .nodes = 1, .one_thread = true};
-    return job_complete_other_plan(&(file_job){.resources = {&alone, 1, .memory = 1 << 20}}, &plan);
+    return job_complete_other_plan(
+        &(file_job){.settings = &(job_settings){0}, .resources = {&alone, 1, .memory = 1 << 20}}, &plan);
 }
 
 static void require_clear(status outcome) {
@@ -92,4 +95,33 @@ void fuzz_key_path(pool *scope, char *text, size_t size) {
     const box *shape = &found.data.extent;
     REQUIRE(found.offset + found.format.size <=
             product(shape->count, found.dims, shape->dims) * found.data.element_size);
+}
+
+/* An expression or a pattern, and then a time's units and calendar. What is accepted must also give values.
+ */
+void fuzz_expression(pool *scope, char *text, size_t size) {
+    const text_list words = split_words(scope, text, size);
+    cf_time time = {0};
+    cf_date date;
+    if (words.count == 3 && cf_time_parse(words.items[1], words.items[2], &time) &&
+        cf_time_date(&time, cf_time_decode(&time, (long double)strtoll(text, NULL, 10) / 8), &date))
+        REQUIRE(date.month >= 1 && date.month <= 12 && date.day_of_year >= 1 && date.day_of_year <= 366 &&
+                date.hour >= 0 && date.hour < 24);
+    input view = input_view(&sample, scope);
+    const sort_spec spec = {.keys = {{text}, .count = 1}, .axis = -1};
+    match_list matches = {.owner = scope};
+    sort_spec *specs;
+    require_clear(matches_find(&spec, &view, false, &matches));
+    require_clear(matches_list_specs(&spec, &matches, &specs));
+    sort_plan plan;
+    const status outcome = plan_describe(&spec, &view, &plan);
+    require_clear(outcome);
+    const computed *call = outcome == STATUS_OK ? plan_key_call(&plan, 0) : NULL;
+    if (!call)
+        return;
+    const array *values = &call->result.value.data;
+    __attribute__((cleanup(chunk_space_free))) chunk_space space = {0};
+    REQUIRE(computed_survey_keys(&plan, (survey_crew){&lone_thread, 1, 1 << 20}) == STATUS_OK);
+    REQUIRE(array_read(values, &values->extent, pool_alloc(scope, array_bytes(values), 1), &space) ==
+            STATUS_OK);
 }

@@ -95,6 +95,14 @@ def concat(random, destination):
     return Job(inputs, options, {"k": ordered, "v": -ordered}, words, outputs)
 
 
+def split(random):
+    keys = random.integers(0, 2**40, 120_001)
+    write("in.h5", {"chunks": (3000,), **LZF}, k=keys, v=-keys)
+    options = "--key k --carry v --split 5 --memory 1M --verify"
+    outputs = [f"out/part-0000{n}.h5" for n in range(5)]
+    return Job(["in.h5"], options, {"k": np.sort(keys), "v": -np.sort(keys)}, ["-o", "out/"], outputs)
+
+
 def small_files(random):
     inputs, keys = [f"{n}.h5" for n in range(12)], random.integers(0, 9999, (12, 200, 37))
     for path, part in zip(inputs, keys, strict=True):
@@ -110,6 +118,9 @@ KINDS = {
     "verified": lambda random: matrix(random, "--batch-size 256K --verify", (5020, 64)),
     "in-place": in_place,
     "chunks": lambda random: matrix(random, "--batch-size 64K", storage={"chunks": (400, 37), **LZF}),
+    "szip": lambda random: matrix(
+        random, "--batch-size 64K", storage={"chunks": (400, 37), "compression": "szip"}
+    ),
     "shards": lambda random: matrix(random, "--batch-size 64K --shards"),
     "time-axis": lambda random: matrix(
         random, "--axis 0 --memory 2M", (200, 51, 53), 0, {"chunks": (1, 51, 53), **LZF}
@@ -128,6 +139,7 @@ KINDS = {
     "concat-to-file": lambda random: concat(random, "out.h5"),
     "concat-to-folder": lambda random: concat(random, "out/"),
     "concat-in-place": lambda random: concat(random, ""),
+    "split": split,
     "small-files": small_files,
 }
 

@@ -1,0 +1,281 @@
+/* A categorical column whose categories differ between the files gets their union, in order of first
+ * appearance. They are a list beside the codes, as in AnnData and pandas, or CF's flag_meanings. */
+#include "align/value_set.h"
+#include "collection/joining.h"
+#include "formats/describing.h"
+#include "hdf5/attribute.h"
+#include "hdf5/common_type.h"
+
+enum { WIDEST_FLAG_RANGE = 1 << 16 };
+
+typedef struct category_union {
+    category_list model; /* without a list for flags */
+    value_set values;
+    hid_t type;        /* that holds them; 0 while there are none */
+    value_set numbers; /* of flags, in the order of their meanings */
+
+    /* Once the union is complete. */
+    size_t offset; /* of the code in an element of the joined array */
+    number_format format;
+    array list, mask;
+} category_union;
+
+/* One file's codes from `first` on, and what they become. */
+typedef struct code_table {
+    int64_t first;
+    uint64_t count;
+    int32_t *codes;
+} code_table;
+
+static status refuse(const joining *state, const concat_file *file, const node *holder, const char *reason) {
+    return fail(STATUS_BAD_INPUT, "--concat: the categories of %s differ between %s and %s, and %s",
+                holder->place.path, concat_path(&state->model), concat_path(file), reason);
+}
+
+static status read_list(const joining *state, const concat_file *file, category_union *all,
+                        code_table *table) {
+    array list;
+    value_type described;
+    TRY(array_open_path(file->plan.input, all->model.list->place.path, &list));
+    table->count = box_volume(&list.extent);
+    TRY_ALLOC(table->codes = pool_alloc(state->owner, table->count + 1, sizeof *table->codes));
+    if (table->count == 0) /* the type of an empty list says nothing */
+        return STATUS_OK;
+    const int member = all->model.list->member_count ? H5Tget_member_index(list.type, "values") : -1;
+    H5_SCOPED type = member < 0 ? H5Tcopy(list.type) : H5Tget_member_type(list.type, (unsigned)member);
+    if (!all->type || H5Tequal(type, all->type) <= 0) {
+        H5_READ(all->type = common_type(all->type ? all->type : type, type), list.place.path);
+        TRY(all->type ? pool_adopt(state->owner, h5_release, all->type) : STATUS_OK);
+    }
+    if (list.extent.dims != 1 || !all->type || !value_type_of(type, &described))
+        return refuse(state, file, all->model.list, "are of different types");
+    return value_set_read_member(&all->values, &list, type,
+                                 member < 0 ? 0 : H5Tget_member_offset(list.type, (unsigned)member),
+                                 (uint32_t *)table->codes);
+}
+
+/* A new meaning keeps its own number if that is free, and else takes the next one that is. */
+static status add_flag(const stored_form *form, category_union *all, set_value meaning, long double *number) {
+    uint32_t code;
+    TRY(value_set_add(&all->values, meaning, &code));
+    if (code < all->numbers.count) {
+        *number = all->numbers.items[code].number;
+        return STATUS_OK;
+    }
+    for (const long double own = *number;
+         value_set_find(&all->numbers, (set_value){.number = *number}) != NOWHERE ||
+         (*number != own && *number - own < WIDEST_FLAG_RANGE && concat_is_gap(form, *number));)
+        ++*number;
+    return value_set_add(&all->numbers, (set_value){.number = *number}, &code);
+}
+
+static status read_flags(const joining *state, const concat_file *file, const node *variable,
+                         const stored_form *form, category_union *all, code_table *table) {
+    SCOPED_POOL(scope);
+    SCOPED_ATTRIBUTE(stored);
+    H5_SCOPED object = h5_open(file->plan.input->id, variable->place.path);
+    TRY(attribute_open(object, "flag_values", &stored));
+    int64_t *numbers = pool_alloc(&scope, stored.count + 1, sizeof *numbers), last = INT64_MIN;
+    TRY_ALLOC(numbers);
+    H5_READ(H5Aread(stored.id, H5T_NATIVE_INT64, numbers), variable->place.path);
+    table->first = INT64_MAX;
+    for (size_t i = 0; i < stored.count; i++) {
+        table->first = numbers[i] < table->first ? numbers[i] : table->first;
+        last = numbers[i] > last ? numbers[i] : last;
+    }
+    if (table->first < INT32_MIN || last > INT32_MAX - WIDEST_FLAG_RANGE ||
+        last - table->first >= WIDEST_FLAG_RANGE)
+        return refuse(state, file, variable, "their numbers are too far apart to be joined");
+    table->count = (uint64_t)(last - table->first) + 1;
+    TRY_ALLOC(table->codes = pool_alloc(state->owner, table->count, sizeof *table->codes));
+    for (uint64_t i = 0; i < table->count; i++)
+        table->codes[i] = (int32_t)(table->first + (int64_t)i);
+    const char *words = node_text(variable, "flag_meanings");
+    size_t count = 0;
+    for (size_t length; *(words += strspn(words, " ")) && count < stored.count; words += length, count++) {
+        long double number = numbers[count];
+        TRY(add_flag(form, all, (set_value){words, length = strcspn(words, " "), 0}, &number));
+        if (!number_fit(&form->format, &number) ||
+            (number != numbers[count] && (form == form->dataset->own || concat_is_gap(form, number))))
+            return refuse(state, file, variable, "it has no free number for each");
+        table->codes[numbers[count] - table->first] = (int32_t)number;
+    }
+    return count == stored.count && !*words
+               ? STATUS_OK
+               : refuse(state, file, variable, "it has no one word for each of its flag_values");
+}
+
+static status read_categories(joining *state, joined_dataset *dataset, const concat_file *file,
+                              const node *member, stored_form *form) {
+    TRY_ALLOC(form->codes = pool_alloc(state->owner, dataset->category_count, sizeof *form->codes));
+    for (size_t c = 0; c < dataset->category_count; c++) {
+        category_union *all = &dataset->categories[c];
+        TRY(all->model.list ? read_list(state, file, all, &form->codes[c])
+                            : read_flags(state, file, member, form, all, &form->codes[c]));
+    }
+    return STATUS_OK;
+}
+
+static status add_union(joining *state, joined_dataset *dataset, category_list model) {
+    TRY(POOL_EXTEND(state->owner, dataset->categories, dataset->category_count));
+    dataset->categories[dataset->category_count++] =
+        (category_union){model, .values.owner = state->owner, .numbers.owner = state->owner};
+    return STATUS_OK;
+}
+
+status concat_add_categories(joining *state, joined_dataset *dataset, const concat_file *file, node *member,
+                             stored_form *form) {
+    node *own = concat_node(&state->model, dataset->member);
+    if (own->is_variable)
+        return refuse(state, file, own, "its records also hold variable-length data");
+    if (dataset->category_count == 0) {
+        const node_list lists = formats_labels(own);
+        for (size_t i = 0; i < lists.count; i++) {
+            const category_list found = describing_categories(own, lists.items[i]);
+            TRY(found.list && !found.is_ordered ? add_union(state, dataset, found) : STATUS_OK);
+        }
+        TRY(describing_has_flags(own) ? add_union(state, dataset, (category_list){0}) : STATUS_OK);
+        TRY(read_categories(state, dataset, &state->model, own, dataset->own));
+        dataset->own->codes = NULL; /* they come first, and so stay as they are */
+    }
+    return read_categories(state, dataset, file, member, form);
+}
+
+status concat_widen_codes(joining *state, joined_dataset *dataset, hid_t *type) {
+    for (size_t c = 0; *type > 0 && c < dataset->category_count; c++) {
+        const category_union *all = &dataset->categories[c];
+        const node_member *member = all->model.member;
+        if (!all->model.list)
+            continue;
+        H5_READ(*type = type_widened(*type, member ? member->name : NULL, codes_type(all->values.count)),
+                "a type");
+        TRY(*type ? pool_adopt(state->owner, h5_release, *type) : STATUS_OK);
+    }
+    return STATUS_OK;
+}
+
+void concat_recode(const void *context, void *values, size_t count) {
+    const stored_form *form = context;
+    const joined_dataset *dataset = form->dataset;
+    const size_t size = dataset->joined->element_size;
+    for (size_t c = 0; c < dataset->category_count; c++) {
+        const category_union *all = &dataset->categories[c];
+        const code_table *table = &form->codes[c];
+        for (size_t i = 0; i < count; i++) {
+            char *code = (char *)values + i * size + all->offset;
+            const ordinal row = number_ordinal(&all->format, code) - table->first;
+            if (row >= 0 && row < table->count)
+                number_store(&all->format, table->codes[row], code);
+        }
+    }
+}
+
+/* The complete union. */
+
+static status locate_code(const joining *state, const joined_dataset *dataset, category_union *all) {
+    const hid_t whole = dataset->joined->type;
+    const int member = all->model.member ? H5Tget_member_index(whole, all->model.member->name) : -1;
+    H5_SCOPED type = member < 0 ? H5Tcopy(whole) : H5Tget_member_type(whole, (unsigned)member);
+    H5_SCOPED code = H5Tget_class(type) == H5T_ARRAY ? H5Tget_super(type) : H5Tcopy(type);
+    all->offset = member < 0 ? 0 : H5Tget_member_offset(whole, (unsigned)member);
+    if (number_describe(code, &all->format) || all->format.kind == NUMBER_FLOAT ||
+        all->format.size != H5Tget_size(type))
+        return concat_refuse_form(state, dataset, "and its codes are no integers");
+    return STATUS_OK;
+}
+
+static status hold_flags(joining *state, joined_dataset *dataset, const category_union *all) {
+    shown_values *shown = &dataset->shown;
+    size_t length = 0;
+    if (dataset->differences != DIFFERS_IN_CATEGORIES)
+        return concat_refuse_form(state, dataset, "and its flags differ too");
+    for (uint32_t i = 0; i < all->values.count; i++)
+        length += all->values.items[i].length + 1;
+    char *numbers = pool_alloc(state->owner, all->numbers.count, all->format.size);
+    char *words = pool_alloc(state->owner, length + 1, 1);
+    TRY_ALLOC(shown->flag_values = numbers);
+    TRY_ALLOC(shown->flag_meanings = words);
+    shown->flag_count = all->numbers.count;
+    for (uint32_t i = 0; i < all->numbers.count; i++) {
+        number_store(&all->format, all->numbers.items[i].number, numbers + i * all->format.size);
+        words = stpcpy(stpcpy(words, i ? " " : ""), all->values.items[i].text);
+    }
+    return STATUS_OK;
+}
+
+/* pandas keeps a table's categories in a table of their own, which numbers them. */
+static hid_t list_type(const category_union *all) {
+    const hid_t values = all->type ? H5Tcopy(all->type) : h5_text_type();
+    if (all->model.list->member_count == 0)
+        return values;
+    const hid_t type = H5Tcreate(H5T_COMPOUND, sizeof(int64_t) + H5Tget_size(values));
+    H5Tinsert(type, "index", 0, H5T_NATIVE_INT64);
+    H5Tinsert(type, "values", sizeof(int64_t), values);
+    h5_release(values);
+    return type;
+}
+
+static status hold_list(joining *state, category_union *all) {
+    SCOPED_POOL(scope);
+    input *whole = state->model.plan.input;
+    const uint32_t count = all->values.count;
+    value_type type = {0};
+    H5_SCOPED stored_type = list_type(all);
+    const array like = {.place = all->model.list->place, .type = stored_type, .extent = {1, {0}, {count}}};
+    const size_t size = H5Tget_size(stored_type),
+                 offset = all->model.list->member_count ? sizeof(int64_t) : 0;
+    char *values = pool_alloc(&scope, count + 1, size);
+    TRY_ALLOC(values);
+    for (int64_t i = 0; i < count && (i > 0 || value_type_of(all->type, &type)); i++) {
+        memcpy(values + (size_t)i * size, &i, offset);
+        value_store(&type, all->values.items[i], values + (size_t)i * size + offset);
+    }
+    TRY(array_in_memory(&state->inputs->memory, &like, values, &all->list));
+    TRY(POOL_EXTEND(state->owner, whole->categories, whole->category_count));
+    whole->categories[whole->category_count++] = all->list;
+    const node *mask = formats_mask(all->model.list);
+    if (!mask)
+        return STATUS_OK;
+    array stored;
+    TRY(array_open(whole, &mask->place, &stored));
+    stored.extent = like.extent;
+    TRY_ALLOC(values = pool_alloc(&scope, count + 1, stored.element_size));
+    return array_in_memory(&state->inputs->memory, &stored, values, &all->mask);
+}
+
+status concat_hold_categories(joining *state, joined_dataset *dataset) {
+    for (size_t c = 0; c < dataset->category_count; c++) {
+        category_union *all = &dataset->categories[c];
+        TRY(locate_code(state, dataset, all));
+        TRY(all->model.list ? hold_list(state, all) : hold_flags(state, dataset, all));
+    }
+    return STATUS_OK;
+}
+
+/* scanpy keeps a colour for each category, in their order. */
+static status omit_colours(sort_plan *plan, const joined_dataset *dataset, const category_union *all,
+                           concat_changes *changes) {
+    node *codes = plan_find(plan, &dataset->joined->place);
+    const node *holder = formats_is_column(codes->parent) ? codes->parent : codes;
+    const char *name = all->model.member ? all->model.member->name : holder->name;
+    const node *colours = node_sibling(all->model.member ? holder : holder->parent,
+                                       tree_format(plan->tree, "uns/%s_colors", name));
+    if (!colours || plan_leaves(plan, colours, NULL) || plan->spec.only)
+        return STATUS_OK;
+    TRY(plan_warn(plan, "%s is omitted, since the categories of %s are now those of all inputs",
+                  colours->place.path, holder->place.path));
+    return text_list_add(plan->owner, &changes->omitted, colours->place.path);
+}
+
+status concat_rewrite_categories(sort_plan *plan, const joined_dataset *dataset, concat_changes *changes) {
+    for (size_t c = 0; c < dataset->category_count; c++) {
+        const category_union *all = &dataset->categories[c];
+        if (!all->model.list)
+            continue;
+        TRY(concat_add_rewritten(plan, all->list.place.path, &all->list, changes));
+        if (all->mask.dataset)
+            TRY(concat_add_rewritten(plan, all->mask.place.path, &all->mask, changes));
+        TRY(omit_colours(plan, dataset, all, changes));
+    }
+    return STATUS_OK;
+}

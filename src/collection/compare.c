@@ -1,0 +1,241 @@
+/* Compares a file's facts with the model's. */
+#include <float.h>
+#include <math.h>
+
+#include "collection/joining.h"
+#include "formats/describing.h"
+#include "formats/netcdf.h"
+#include "hdf5/digest.h"
+
+/* One side of a comparison of values. */
+typedef struct compared {
+    input view;
+    array data;
+    bool is_time;
+    cf_time time;
+    uint64_t digest;
+    double *numbers; /* the model's */
+    bool close;
+} compared;
+
+static status open_values(pool *scope, const concat_file *file, node *dataset, compared *side) {
+    *side = (compared){.view = input_view(file->plan.input, scope), .close = true};
+    side->view.behind = (text_list){0};
+    side->is_time = cf_time_read(dataset, &side->time);
+    TRY(array_open(&side->view, &dataset->place, &side->data));
+    return array_check_readable(&side->view, &side->data);
+}
+
+static status add_to_digest(void *context, uint64_t element, uint64_t digest, long double number) {
+    compared *side = context;
+    if (side->is_time && isfinite(number)) {
+        const instant moment = cf_time_decode(&side->time, number);
+        digest = digest_number((int64_t)(moment >> 64), (uint64_t)moment) + side->time.days;
+    }
+    side->digest += digest_number(element, digest);
+    return STATUS_OK;
+}
+
+static status keep_number(void *context, uint64_t element, uint64_t digest, long double number) {
+    (void)digest;
+    ((compared *)context)->numbers[element] = (double)number;
+    return STATUS_OK;
+}
+
+static status check_close(void *context, uint64_t element, uint64_t digest, long double number) {
+    (void)digest;
+    compared *side = context;
+    const double a = side->numbers[element], b = (double)number;
+    side->close &= a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= FLT_EPSILON * fmin(fabs(a), fabs(b));
+    return STATUS_OK;
+}
+
+static status compare_slowly(pool *scope, bool may_round, compared *ours, compared *theirs, bool *same) {
+    if (may_round && !ours->is_time && !theirs->is_time) {
+        ours->numbers = pool_alloc(scope, box_volume(&ours->data.extent) + 1, sizeof(double));
+        TRY_ALLOC(theirs->numbers = ours->numbers);
+        TRY(digest_each(&ours->data, keep_number, ours));
+        TRY(digest_each(&theirs->data, check_close, theirs));
+        *same = theirs->close;
+        return STATUS_OK;
+    }
+    TRY(digest_each(&ours->data, add_to_digest, ours));
+    TRY(digest_each(&theirs->data, add_to_digest, theirs));
+    *same = ours->digest == theirs->digest;
+    return STATUS_OK;
+}
+
+static status compare_values(const joining *state, const concat_file *file, concat_fact *expected,
+                             const concat_fact *found, bool *same) {
+    SCOPED_POOL(scope);
+    node *a = expected->holder, *b = found->holder;
+    compared ours, theirs;
+    *same = a->dims == b->dims && node_fits(a, b, a->dims);
+    if (!*same)
+        return STATUS_OK;
+    TRY(joined_blame(concat_path(&state->model), open_values(&scope, &state->model, a, &ours)));
+    TRY(open_values(&scope, file, b, &theirs));
+    if (ours.is_time == theirs.is_time &&
+        (!ours.is_time || (ours.time.epoch == theirs.time.epoch && ours.time.step == theirs.time.step))) {
+        uint64_t digest;
+        if (!expected->has_digest)
+            TRY(joined_blame(concat_path(&state->model), digest_stored(&ours.data, &expected->digest)));
+        expected->has_digest = true;
+        TRY(digest_stored(&theirs.data, &digest));
+        if (digest == expected->digest)
+            return STATUS_OK;
+    }
+    return compare_slowly(&scope, expected->kind == FACT_DESCRIBES && a->is_float && b->is_float, &ours,
+                          &theirs, same);
+}
+
+/* Whether it is the file's length, or that of the member which holds the attribute. */
+static bool is_own_length(const concat_file *file, const node *holder, long double number) {
+    const concat_member *member = concat_find_member(&file->members, holder->place.path, 0);
+    return number == (long double)file->length ||
+           (member && number == (long double)member->data.extent.count[member->axis]);
+}
+
+/* Such as a table's count of rows, or a sparse matrix's shape. */
+static bool counts_alike(const joining *state, const concat_file *file, const concat_fact *expected,
+                         const concat_fact *found) {
+    const node_attribute *a = node_find_attribute(expected->holder, expected->attribute),
+                         *b = node_find_attribute(found->holder, found->attribute);
+    bool alike = a && b && a->is_number && b->is_number && a->count == b->count && a->count <= NUMBERS_KEPT &&
+                 !expected->of_file && expected->kind != FACT_DECODES && describing_may_count(a->name);
+    for (size_t i = 0; alike && i < a->count; i++)
+        alike = a->numbers[i] == b->numbers[i] ||
+                (is_own_length(&state->model, expected->holder, a->numbers[i]) &&
+                 is_own_length(file, found->holder, b->numbers[i]));
+    return alike;
+}
+
+static bool can_unite(const concat_fact *fact) {
+    const category_list found = fact ? describing_categories(fact->member, fact->holder) : (category_list){0};
+    return found.list && !found.is_ordered;
+}
+
+/* How a view would reconcile a member's fact, or 0. */
+static difference classify(const concat_fact *fact, const concat_fact *expected, const concat_fact *found) {
+    cf_time time;
+    if (!fact->attribute)
+        return can_unite(expected) && can_unite(found) ? DIFFERS_IN_CATEGORIES : 0;
+    if (expected && found && describing_names_width(expected->holder, fact->attribute) &&
+        describing_names_width(found->holder, fact->attribute))
+        return DIFFERS_IN_TYPE;
+    if (fact->holder != fact->member || !fact->member->is_number)
+        return 0;
+    if (name_is_one_of(fact->attribute, "flag_values flag_meanings"))
+        return expected && found && describing_has_flags(expected->holder) &&
+                       describing_has_flags(found->holder)
+                   ? DIFFERS_IN_CATEGORIES
+                   : 0;
+    if (strcmp(fact->attribute, "units") == 0)
+        return expected && found && cf_time_read(expected->holder, &time) &&
+                       cf_time_read(found->holder, &time)
+                   ? DIFFERS_IN_TIME
+                   : 0;
+    return name_is_one_of(fact->attribute,
+                          "scale_factor add_offset _Unsigned _FillValue missing_value valid_min "
+                          "valid_max valid_range")
+               ? DIFFERS_IN_PACKING
+               : 0;
+}
+
+static bool reconciles(const joining *state, const concat_fact *fact, const concat_fact *expected,
+                       const concat_fact *found) {
+    const difference kind = fact->kind == FACT_DECODES ? classify(fact, expected, found) : 0;
+    if (!kind || (state->spec.raw && kind & (DIFFERS_IN_PACKING | DIFFERS_IN_TIME)))
+        return false;
+    for (size_t m = 0; m < state->model.members.count; m++) {
+        const node *member = concat_node(&state->model, &state->model.members.items[m]);
+        if (member && strcmp(member->place.path, fact->member->place.path) == 0) {
+            state->inputs->datasets[m].in_this_file |= kind;
+            return !state->model.members.items[m].level;
+        }
+    }
+    return false;
+}
+
+static status refuse(const joining *state, const concat_file *file, const concat_fact *fact) {
+    node_tree *tree = file->plan.tree;
+    const char *path = fact->holder->place.path, *subject = path, *remedy = path;
+    if (fact->attribute) {
+        subject = tree_format(tree, "the %s attribute of %s", fact->attribute, path);
+        remedy = tree_format(tree, "%s@%s", path, fact->attribute);
+    } else if (fact->kind == FACT_DECODES) {
+        const node *owner = formats_is_column(fact->member->parent) ? fact->member->parent : fact->member;
+        subject =
+            tree_format(tree, "the list %s, of the labels or categories of %s,", path, owner->place.path);
+        remedy = tree_format(tree, "%s@categories", owner->place.path);
+    }
+    const char *first = concat_path(&state->model), *second = concat_path(file);
+    if (fact->kind == FACT_CONTENTS) {
+        const node *table = formats_dimension(fact->holder, 0).home;
+        const bool apart = table && table->parent && !normal_path_is_within(state->group, table->place.path);
+        return fail(STATUS_BAD_INPUT,
+                    "--concat: %s is not the same in %s and %s, and is not joined with the key; %s keeps "
+                    "what the former has, and -o FOLDER/ gives each input an output%s",
+                    subject, first, second,
+                    plan_option(&file->plan, "--leave", apart ? table->place.path : remedy),
+                    apart && gadget_file_count(fact->holder)
+                        ? ". A key such as 'PartType*/ParticleIDs' joins every type"
+                        : "");
+    }
+    return fail(STATUS_BAD_INPUT,
+                "--concat: %s is not the same in %s and %s, so their values do not mix; %s ignores that, and "
+                "joins them as they are stored",
+                subject, first, second, plan_option(&file->plan, "--leave", remedy));
+}
+
+/* Either fact is NULL if only the other file has it. */
+static status settle(joining *state, concat_file *file, concat_fact *expected, const concat_fact *found) {
+    const concat_fact *fact = expected ? expected : found;
+    bool same = false;
+    if (!fact || (!file->plan.key_count && !fact->of_file))
+        return STATUS_OK;
+    if (expected && found && !fact->attribute)
+        TRY(compare_values(state, file, expected, found, &same));
+    else if (expected && found)
+        same = expected->digest == found->digest || counts_alike(state, file, expected, found);
+    if (same || reconciles(state, fact, expected, found))
+        return STATUS_OK;
+    if (fact->kind != FACT_OPTIONAL)
+        return refuse(state, file, fact);
+    const char *path = describing_optional_column(fact->holder)->place.path;
+    TRY(text_list_add_once(state->owner, &state->inputs->omitted, path));
+    return text_list_add_once(state->owner, &state->inputs->differing, path);
+}
+
+static bool say_the_same(const node_attribute *a, const node_attribute *b) {
+    bool same = b && a->count == b->count && strcmp(a->text ? a->text : "", b->text ? b->text : "") == 0;
+    for (size_t i = 0; same && a->is_number && i < min_u64(a->count, NUMBERS_KEPT); i++)
+        same = a->numbers[i] == b->numbers[i] || (isnan(a->numbers[i]) && isnan(b->numbers[i]));
+    return same;
+}
+
+/* Such as an ensemble member's label. Readers need the conventions, whatever their version. */
+static status note_own_attributes(joining *state, const concat_file *file) {
+    node *ours = tree_find(state->model.plan.tree, "/"), *theirs = tree_find(file->plan.tree, "/");
+    for (size_t i = 0; ours && netcdf_wrote(ours) && !state->spec.older && i < ours->attribute_count; i++) {
+        const node_attribute *own = &ours->attributes[i];
+        if (describing_use(ours, own->name) == USE_DESCRIBES && *own->name != '_' &&
+            !name_is_one_of(own->name, "Conventions featureType") &&
+            !say_the_same(own, node_find_attribute(theirs, own->name)))
+            TRY(text_list_add_once(state->owner, &state->inputs->own_attributes, own->name));
+    }
+    return STATUS_OK;
+}
+
+status concat_compare(joining *state, concat_file *file) {
+    const concat_file *model = &state->model;
+    TRY(note_own_attributes(state, file));
+    for (size_t m = 0, f = 0; m < model->fact_count || f < file->fact_count;) {
+        const int order = m == model->fact_count  ? 1
+                          : f == file->fact_count ? -1
+                                                  : concat_order_facts(&model->facts[m], &file->facts[f]);
+        concat_fact *expected = order <= 0 ? &model->facts[m++] : NULL;
+        TRY(settle(state, file, expected, order >= 0 ? &file->facts[f++] : NULL));
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,11 @@
+/* The times of pandas' HDFStore, which are NumPy's datetime64: integers that count from 1970. */
+#ifndef FORMATS_PANDAS_TIME_H
+#define FORMATS_PANDAS_TIME_H
+
+#include "formats/cf_time.h"
+
+/* `member` is a table's, or NULL. It refuses a zone other than UTC, whose dates are not the stored ones. */
+status pandas_time_read(const node *dataset, const char *member, const char *path, cf_time *time,
+                        bool *is_time);
+
+#endif

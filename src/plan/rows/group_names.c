@@ -1,0 +1,154 @@
+#include "plan/rows/group_names.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "plan/moves/neighbours.h"
+#include "plan/moves/records.h"
+#include "plan/rows/offsets.h"
+#include "plan/rows/string_numbers.h"
+
+/* One element as HDF5 gives it. It lasts as long as the reader. */
+static status read_value(const selection *from, uint64_t record, variable_reader *reader,
+                         const char **value) {
+    const array *data = &from->data;
+    const box item = box_complete(&(box){1, {record}, {1}}, &data->extent);
+    TRY(variable_read(reader, &item, from->offset / data->element_size));
+    *value = reader->values.data + from->offset % data->element_size;
+    return STATUS_OK;
+}
+
+static status read_number(const selection *from, uint64_t record, long double *number, ordinal *order) {
+    SCOPED_OFFSETS_READER(reader);
+    const box item = box_complete(&(box){1, {record}, {1}}, &from->data.extent);
+    TRY(buffer_reserve(&reader.stored, box_volume(&item) * from->data.element_size));
+    TRY(array_read(&from->data, &item, reader.stored.data, &reader.chunks));
+    *number = number_load(&from->format, reader.stored.data + from->offset);
+    *order = number_ordinal(&from->format, reader.stored.data + from->offset);
+    return STATUS_OK;
+}
+
+static status name_string(pool *owner, const selection *from, uint64_t record, const char **name) {
+    SCOPED_VARIABLE_READER(reader, &from->data);
+    string_numbers form;
+    const char *value;
+    size_t length;
+    string_numbers_begin(from, NULL, &form);
+    TRY(read_value(from, record, &reader, &value));
+    const char *text = string_numbers_text(&form, value, &length);
+    if (length > 0 && memchr(text, 0, length))
+        return fail(STATUS_BAD_INPUT, "a label in %s holds a NUL, so it cannot be a name", from->path);
+    TRY_ALLOC(*name = pool_format(owner, "%.*s", (int)length, length ? text : ""));
+    return STATUS_OK;
+}
+
+/* With the fewest digits that tell it from its neighbours. */
+static const char *name_float(pool *owner, const number_format *format, double value) {
+    if (isinf(value))
+        return value < 0 ? "-inf" : "inf";
+    char text[32];
+    int decimals = -1;
+    long double back;
+    do {
+        snprintf(text, sizeof text, "%.*e", ++decimals, value);
+        back = strtod(text, NULL);
+    } while (decimals < DBL_DECIMAL_DIG && (!number_fit(format, &back) || back != value));
+    const int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
+    if (exponent < -4 || exponent >= 16)
+        return pool_format(owner, "%s", text);
+    return pool_format(owner, "%.*f", decimals > exponent ? decimals - exponent : 1, strtod(text, NULL));
+}
+
+/* h5py's bool is an enum, and the only one whose members a reader shows. */
+static bool is_bool(hid_t type) {
+    return H5Tget_class(type) == H5T_ENUM && H5Tget_nmembers(type) == 2 &&
+           H5Tget_member_index(type, "TRUE") >= 0 && H5Tget_member_index(type, "FALSE") >= 0;
+}
+
+static status name_number(pool *owner, const key *by, long double number, const char **name) {
+    number_format format = by->value.format;
+    if (by->meaning.packed) {
+        number_named("float64", &format);
+        number = meaning_unpack(&by->meaning, (double)number);
+    }
+    TRY_ALLOC(*name = is_bool(by->value.type)       ? (number != 0 ? "True" : "False")
+                      : format.kind == NUMBER_FLOAT ? name_float(owner, &format, (double)number + 0.0)
+                                                    : pool_format(owner, "%.0Lf", number));
+    return STATUS_OK;
+}
+
+/* NULL unless the column holds codes. A compound may have a list for each of its members. */
+static const node *find_categories(const sort_plan *plan, const key *by) {
+    node *dataset = node_resolved(plan_find(plan, &by->value.data.place));
+    const node_list lists = dataset && by->meaning.implied_gaps ? formats_labels(dataset) : (node_list){0};
+    const char *member = path_name(by->value.path);
+    for (size_t i = 0; i < lists.count; i++) {
+        const char *path = lists.items[i]->place.path;
+        if (dataset->member_count == 0
+                ? by->meaning.gaps[0] == -1
+                : name_ends_with(path, tree_format(plan->tree, "/%s_categories", member)) ||
+                      name_ends_with(path, tree_format(plan->tree, "/%s/meta/table", member)))
+            return lists.items[i];
+    }
+    return NULL;
+}
+
+static status name_category(const sort_plan *plan, const node *list, long double code, const char **name) {
+    SCOPED_POOL(scope);
+    input view = input_view(plan->input, &scope);
+    view.substitutes = view.categories;
+    view.substitute_count = view.category_count;
+    key category = {0};
+    const char *path = pool_format(&scope, list->member_count ? "%s/values" : "%s", list->place.path);
+    TRY_ALLOC(path);
+    TRY(select_value(&view, path, &category.value));
+    if (category.value.dims != 1 || code < 0 || code >= category.value.data.extent.count[0])
+        return fail(STATUS_BAD_INPUT, "%s has no category %.0Lf", path, code);
+    if (H5Tget_class(category.value.type) == H5T_STRING)
+        return name_string(plan->owner, &category.value, (uint64_t)code, name);
+    long double number;
+    ordinal order;
+    TRY(select_as_number(&scope, &category.value));
+    TRY(read_number(&category.value, (uint64_t)code, &number, &order));
+    return name_number(plan->owner, &category, number, name);
+}
+
+static status find_first_record(const sort_plan *plan, uint64_t row, uint64_t *record) {
+    SCOPED_OFFSETS_READER(reader);
+    const group_order *groups = &plan->records->groups;
+    TRY(offsets_read(&plan->offsets, row, 1, (int64_t *)record, &reader.stored, &reader.chunks));
+    if (!groups->are_sorted)
+        return STATUS_OK;
+    selection origins = {.data = groups->origins};
+    number_describe(origins.data.type, &origins.format);
+    return offsets_read(&origins, *record, 1, (int64_t *)record, &reader.stored, &reader.chunks);
+}
+
+status group_name(const sort_plan *plan, uint64_t row, const char **name) {
+    H5_LOCKED;
+    const size_t last = plan->group_by_count - 1; /* a mask comes before its values */
+    const key *by = &plan->group_by[last];
+    uint64_t record;
+    long double number = 0;
+    ordinal order;
+    *name = NULL;
+    TRY(find_first_record(plan, row, &record));
+    if (by->meaning.mask)
+        TRY(read_number(&by[-1].value, record, &number, &order));
+    if (number != 0)
+        return STATUS_OK;
+    if (H5Tget_class(by->value.type) == H5T_STRING) {
+        TRY(name_string(plan->owner, &by->value, record, name));
+        *name = text_list_has(&plan->records->groups.gap_texts[last], *name) ? NULL : *name;
+        return STATUS_OK;
+    }
+    const gap_test gaps = gap_test_for(&by->meaning, &by->value.format);
+    TRY(read_number(&by->value, record, &number, &order));
+    if (gap_test_matches(&gaps, order))
+        return STATUS_OK;
+    const node *categories = find_categories(plan, by);
+    TRY(tree_status(plan->tree));
+    return categories ? name_category(plan, categories, number, name)
+                      : name_number(plan->owner, by, number, name);
+}

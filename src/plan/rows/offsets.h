@@ -1,0 +1,40 @@
+/* Surveys a plan's uneven rows, and walks along them. */
+#ifndef PLAN_OFFSETS_H
+#define PLAN_OFFSETS_H
+
+#include "plan/plan.h"
+#include "plan/rows/marks.h"
+#include "runtime/ranks.h"
+#include "task/offsets.h"
+
+/* Walks along the rows of a surveyed plan. Without offsets, the sorted axis is one row. */
+typedef struct row_cursor {
+    const sort_plan *plan;
+    int64_t end, kept_end; /* of the rows passed so far, in the input and in the output */
+    uint64_t next;         /* the number of entries passed */
+    uint64_t block_start, block_end;
+    offsets_reader reader;
+} row_cursor;
+
+void row_cursor_free(row_cursor *rows);
+#define SCOPED_ROW_CURSOR(name, of) __attribute__((cleanup(row_cursor_free))) row_cursor name = {.plan = (of)}
+/* Passes one entry of the offsets, which must have one left. */
+status row_cursor_advance(row_cursor *rows);
+/* Passes rows until they reach the position, or there are no more. */
+status row_cursor_seek(row_cursor *rows, int64_t position);
+
+/* NWB's offsets, which never have a leading 0. */
+status is_vector_index(pool *owner, const array *offsets, bool *answer);
+/* Collective and optional: sets plan->marks, which spare the next function its scan. */
+status offsets_mark(sort_plan *plan, const survey_crew *crew);
+/* Checks the offsets, and sets plan->survey. */
+status offsets_survey(sort_plan *plan);
+/* Collective: gives the root rank's survey to all. Computed offsets can be read only after this. */
+status survey_share(const rank_group *ranks, sort_plan *plan);
+
+/* For the files that find the rows. */
+void survey_add_row(sort_plan *plan, uint64_t length);
+status row_index_begin(sort_plan *plan);
+status row_index_survey(sort_plan *plan);
+
+#endif
