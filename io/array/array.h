@@ -7,6 +7,7 @@
 #ifndef ARRAY_ARRAY_H
 #define ARRAY_ARRAY_H
 
+#include "array/datatype.h"
 #include "array/filter.h"
 #include "base/box.h"
 #include "base/raw_file.h"
@@ -57,7 +58,7 @@ typedef struct array {
     const struct array_kind *kind;
     const void *kind_context;
     storage_handle dataset; /* not open for an array that is only described, or only bytes in a file */
-    storage_handle type;
+    const datatype *type;
     size_t element_size;
     box extent; /* starts at 0, except in a shard; a scalar has no dimensions */
     uint64_t max_sides[MAX_DIMS];

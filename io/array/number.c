@@ -69,7 +69,7 @@ static double float_magnitude(const number_format *format, uint64_t word) {
         return mantissa ? NAN : INFINITY;
     if (exponent == 0)
         return ldexp((double)mantissa, 1 - format->bias - (int)format->mantissa_bits);
-    /* number_describe has seen to it that a double has room for both fields. */
+    /* A datatype is a number only if a double has room for both fields. */
     const union {
         uint64_t bits;
         double value;

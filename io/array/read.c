@@ -41,9 +41,10 @@ static status read_chunk(const array *from, const box *chunk, const box *wanted,
 }
 
 typedef struct last_chunk {
-    pthread_mutex_t lock;         /* taken before any of its kind's */
-    storage_handle dataset, type; /* a copy of the array may have come to describe another */
-    box part;                     /* what `elements` holds */
+    pthread_mutex_t lock; /* taken before any of its kind's */
+    storage_handle dataset;
+    const datatype *type; /* a copy of the array may have come to describe another */
+    box part;             /* what `elements` holds */
     char *elements;
 } last_chunk;
 

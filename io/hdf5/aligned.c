@@ -24,7 +24,7 @@ static status look_up(const aligned_reader *how, const box *part, char *data) {
     TRY(buffer_reserve(&codes, box_volume(part) * code_size));
     TRY(array_read(&source->stored, part, codes.data, how->space));
     for (uint64_t i = 0, count = box_volume(part); i < count; i++) {
-        const ordinal row = number_ordinal(&source->stored_format, codes.data + i * code_size) + 1;
+        const ordinal row = number_ordinal(&source->stored.type->number, codes.data + i * code_size) + 1;
         if (row < 0 || row >= source->view->table_length)
             return fail(STATUS_BAD_INPUT, "%s has a code without a category", source->view->path);
         memcpy(data + i * size, source->view->table + row * size, size);
@@ -123,7 +123,7 @@ status aligned_read_datasets(const array *from, const box *part, const box *fram
     __attribute__((cleanup(chunk_space_free))) chunk_space space = {0};
     /* Strings of a fixed length are read as pointers too. */
     array shown = *from;
-    shown.element_size = H5Tget_class(from->type) == H5T_STRING ? sizeof(char *) : from->element_size;
+    shown.element_size = from->type->class == TYPE_STRING ? sizeof(char *) : from->element_size;
     aligned_view view = *aligned_view_of(from);
     aligned_array source = *(const aligned_array *)from->compute_context;
     view.gap = view.constant = NULL;
@@ -136,28 +136,27 @@ status aligned_read_datasets(const array *from, const box *part, const box *fram
     return STATUS_OK;
 }
 
-/* HDF5 makes no float of a bitfield, which is how PyTables stores a boolean. This gives a new type. */
-static hid_t as_convertible(hid_t stored, hid_t shown) { /* NOLINT(misc-no-recursion) */
-    if (H5Tget_class(stored) == H5T_BITFIELD && H5Tget_size(stored) == 1 && H5Tget_class(shown) == H5T_FLOAT)
-        return H5Tcopy(H5T_NATIVE_UINT8);
-    if (H5Tget_class(stored) != H5T_COMPOUND || H5Tget_class(shown) != H5T_COMPOUND)
-        return H5Tcopy(stored);
-    const hid_t type = H5Tcreate(H5T_COMPOUND, H5Tget_size(stored));
-    for (unsigned m = 0; m < (unsigned)H5Tget_nmembers(stored); m++) {
-        char *name = H5Tget_member_name(stored, m);
-        const int other = name ? H5Tget_member_index(shown, name) : -1;
-        H5_SCOPED from = H5Tget_member_type(stored, m);
-        H5_SCOPED to = other < 0 ? H5Tcopy(from) : H5Tget_member_type(shown, (unsigned)other);
-        H5_SCOPED member = as_convertible(from, to);
-        H5Tinsert(type, name, H5Tget_member_offset(stored, m), member);
-        H5free_memory(name);
+/* HDF5 makes no float of a bitfield, which is how PyTables stores a boolean. */
+static status as_convertible(const datatype *stored, const datatype *shown, /* NOLINT(misc-no-recursion) */
+                             const datatype **taken) {
+    SCOPED_POOL(scope);
+    const bool is_flag = stored->class == TYPE_BITFIELD && stored->size == 1 && shown->class == TYPE_FLOAT;
+    *taken = is_flag ? standard_type("uint8") : stored;
+    if (stored->class != TYPE_COMPOUND || shown->class != TYPE_COMPOUND || !type_holds(stored, TYPE_BITFIELD))
+        return STATUS_OK;
+    type_member *members = pool_alloc(&scope, stored->member_count, sizeof *members);
+    TRY_ALLOC(members);
+    for (size_t m = 0; m < stored->member_count; m++) {
+        members[m] = stored->members[m];
+        const type_member *other = type_find_member(shown, members[m].name);
+        if (other)
+            TRY(as_convertible(members[m].type, other->type, &members[m].type));
     }
-    return type;
+    return compound_type(members, stored->member_count, stored->size, taken);
 }
 
-static status open_stored(input *file, const char *path, array *data, number_format *format) {
+static status open_stored(input *file, const char *path, array *data) {
     TRY(array_open_path(file, path, data));
-    number_describe(data->type, format);
     return array_check_readable(file, data);
 }
 
@@ -167,16 +166,13 @@ status aligned_open(input *file, const aligned_view *view, array *shown) {
     TRY_ALLOC(source);
     source->view = view;
     if (view->path)
-        TRY(open_stored(file, view->path, &source->stored, &source->stored_format));
+        TRY(open_stored(file, view->path, &source->stored));
     if (view->entries)
-        TRY(open_stored(file, view->entries->indices, &source->indices, &source->index_format));
-    if (view->path && view->type) {
-        H5_READ(source->converted_from = as_convertible(source->stored.type, view->type), view->path);
-        TRY(pool_adopt(file->owner, h5_release, source->converted_from));
-    }
+        TRY(open_stored(file, view->entries->indices, &source->indices));
+    if (view->path && view->type)
+        TRY(as_convertible(source->stored.type, view->type, &source->converted_from));
     shown->type = view->type ? view->type : source->stored.type;
-    shown->element_size = H5Tget_size(shown->type);
-    number_describe(shown->type, &source->shown_format);
+    shown->element_size = shown->type->size;
     source->is_variable = type_is_variable(shown->type);
     shown->source_chunk_bytes = source->stored.source_chunk_bytes;
     shown->file = NULL;

@@ -7,7 +7,6 @@
 #define HDF5_ALIGNED_H
 
 #include "hdf5/array.h"
-#include "hdf5/number.h"
 
 #define NOWHERE UINT32_MAX
 
@@ -32,8 +31,8 @@ typedef enum matrix_part { MATRIX_DATA, MATRIX_INDICES, MATRIX_INDPTR } matrix_p
 
 /* It names no open object, so it outlasts its file. */
 typedef struct aligned_view {
-    const char *path; /* of the stored dataset; NULL if each stored element is `constant` */
-    hid_t type;       /* that is shown; 0 for the stored one */
+    const char *path;     /* of the stored dataset; NULL if each stored element is `constant` */
+    const datatype *type; /* that is shown; NULL for the stored one */
     /* Elements of that type, or NULL for zeros. The second also has the members that a stored compound lacks.
      */
     const char *constant, *gap;
@@ -67,8 +66,7 @@ status entry_map_count(pool *owner, input *file, uint64_t *room, entry_map *map)
 typedef struct aligned_array {
     const aligned_view *view;
     array stored, indices;
-    number_format stored_format, index_format, shown_format; /* of codes and positions */
-    hid_t converted_from;                                    /* or 0 */
+    const datatype *converted_from; /* or NULL */
     bool is_variable;
 } aligned_array;
 

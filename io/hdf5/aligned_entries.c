@@ -10,7 +10,7 @@ static bool is_native(const number_format *format, size_t size) {
 /* Gives each index its new column, or NOWHERE. The two lists may be one if the indices have 32 bits. */
 static status renumber(const aligned_array *source, const char *indices, uint64_t count, uint32_t *columns) {
     const place_map *map = source->view->entries->columns;
-    const number_format *format = &source->index_format;
+    const number_format *format = &source->indices.type->number;
     const uint32_t *destinations = map->destinations;
     const uint64_t limit = map->count;
     uint64_t i = 0;
@@ -102,8 +102,9 @@ static uint64_t find_block(const aligned_array *source, uint64_t entry) {
     return low;
 }
 
-static status read_kept(entry_block *block, const box *part, size_t size, char *data) {
+static status read_kept(entry_block *block, const box *part, const datatype *shown, char *data) {
     const aligned_array *source = block->source;
+    const size_t size = shown->size;
     const uint64_t *kept = source->view->entries->kept, first = part->start[0], end = first + part->count[0];
     for (uint64_t b = find_block(source, first), at = first; at < end; at = kept[++b]) {
         const uint64_t skipped = at - kept[b], count = min_u64(end, kept[b + 1]) - at;
@@ -112,7 +113,7 @@ static status read_kept(entry_block *block, const box *part, size_t size, char *
         const uint64_t stored = block->range.count[0];
         if (source->view->part == MATRIX_INDICES) {
             close_up((char *)block->columns, block->columns, stored, sizeof *block->columns);
-            store_columns(&source->shown_format, block->columns + skipped, count, to);
+            store_columns(&shown->number, block->columns + skipped, count, to);
             continue;
         }
         TRY(buffer_reserve(&block->values, stored * size));
@@ -148,7 +149,7 @@ static status refuse_offsets(const entry_map *map) {
 static status read_row_ends(entry_block *block, const box *part, char *data) {
     const aligned_array *source = block->source;
     const entry_map *map = source->view->entries;
-    const number_format *format = &source->stored_format;
+    const number_format *format = &source->stored.type->number;
     const size_t bytes = part->count[0] * format->size;
     if (map->row_ends) {
         memcpy(data, map->row_ends + part->start[0] * format->size, bytes);
@@ -165,10 +166,9 @@ static status read_row_ends(entry_block *block, const box *part, char *data) {
     return STATUS_OK;
 }
 
-static status read_all_columns(entry_block *block, const box *part, char *data) {
+static status read_all_columns(entry_block *block, const box *part, const number_format *shown, char *data) {
     const aligned_array *source = block->source;
-    const number_format *shown = &source->shown_format;
-    if (is_native(shown, sizeof(uint32_t)) && source->index_format.size == shown->size) {
+    if (is_native(shown, sizeof(uint32_t)) && source->indices.type->number.size == shown->size) {
         TRY(array_read(&source->indices, part, data, block->space));
         return renumber(source, data, part->count[0], (uint32_t *)(void *)data);
     }
@@ -185,9 +185,9 @@ status entries_read(const array *shown, const box *part, char *data, chunk_space
     const aligned_array *source = shown->compute_context;
     SCOPED_BLOCK(block, .source = source, .space = space);
     if (!source->view->entries->kept)
-        return read_all_columns(&block, part, data);
+        return read_all_columns(&block, part, &shown->type->number, data);
     return source->view->part == MATRIX_INDPTR ? read_row_ends(&block, part, data)
-                                               : read_kept(&block, part, shown->element_size, data);
+                                               : read_kept(&block, part, shown->type, data);
 }
 
 status entry_map_count(pool *owner, input *file, uint64_t *room, entry_map *map) {
@@ -215,7 +215,7 @@ status entry_map_count(pool *owner, input *file, uint64_t *room, entry_map *map)
     for (uint64_t b = 0; b < blocks; b++) {
         TRY(read_block(&block, b));
         map->kept[b + 1] = map->kept[b] + count_kept(block.columns, block.range.count[0]);
-        count_row_ends(&block, &source->stored_format, &next, end);
+        count_row_ends(&block, &source->stored.type->number, &next, end);
     }
     map->length = map->kept[blocks];
     return next == end ? STATUS_OK : refuse_offsets(map);

@@ -36,21 +36,20 @@ static status describe_chunks(pool *owner, hid_t creation, array *data) {
 static status describe_fill(pool *owner, hid_t creation, array *data) {
     H5D_fill_value_t kind;
     if (H5Pfill_value_defined(creation, &kind) < 0 || kind != H5D_FILL_VALUE_USER_DEFINED ||
-        h5_type_holds(data->type, H5T_VLEN))
+        data->type->has_pointers)
         return STATUS_OK;
     char *fill = pool_alloc(owner, 1, data->element_size);
     TRY_ALLOC(fill);
     /* This fails on files from HDF5 1.4, which then fill with zeros. */
-    data->fill = H5Pget_fill_value(creation, data->type, fill) < 0 ? NULL : fill;
+    data->fill = H5Pget_fill_value(creation, h5_type(data->type), fill) < 0 ? NULL : fill;
     return STATUS_OK;
 }
 
 static status describe(pool *owner, raw_file *file, hid_t creation, array *data) {
     const char *path = data->place.path;
     H5_READ(creation, path);
-    H5_READ(data->type = H5Dget_type(data->dataset), path);
-    TRY(pool_adopt(owner, h5_release, data->type));
-    data->element_size = H5Tget_size(data->type);
+    TRY(type_adopt(H5Dget_type(data->dataset), path, &data->type));
+    data->element_size = data->type->size;
     data->kind = &dataset_kind;
     data->file = file;
     data->address = NO_ADDRESS;
@@ -67,7 +66,7 @@ static status describe(pool *owner, raw_file *file, hid_t creation, array *data)
         data->storage = H5Pget_external_count(creation) > 0 ? STORAGE_EXTERNAL : STORAGE_CONTIGUOUS;
     /* Behind a user block, H5Dget_offset gives a plausible address even for unallocated data. */
     const uint64_t bytes = array_bytes(data);
-    if (file && data->storage == STORAGE_CONTIGUOUS && bytes > 0 && !h5_type_holds(data->type, H5T_VLEN) &&
+    if (file && data->storage == STORAGE_CONTIGUOUS && bytes > 0 && !data->type->has_pointers &&
         H5Dget_storage_size(data->dataset) >= bytes)
         data->address = H5Dget_offset(data->dataset);
     return STATUS_OK;

@@ -2,6 +2,7 @@
 #ifndef HDF5_ARRAY_H
 #define HDF5_ARRAY_H
 
+#include "hdf5/datatype.h"
 #include "hdf5/filter.h"
 #include "hdf5/input.h"
 

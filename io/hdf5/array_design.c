@@ -10,7 +10,7 @@ static bool filter_accepts(hid_t file, const array *layout, const filter *coder)
     H5_SCOPED creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_chunk(creation, layout->extent.dims, chunk);
     H5Pset_filter(creation, coder->id, H5Z_FLAG_MANDATORY, coder->value_count, coder->values);
-    H5_SCOPED type = h5_copy_type(layout->type);
+    H5_SCOPED type = h5_new_type(layout->type);
     H5_SCOPED space = H5Screate_simple(layout->extent.dims, chunk, NULL);
     H5_SCOPED dataset = H5Dcreate_anon(file, type, space, creation, H5P_DEFAULT);
     return dataset >= 0;
@@ -60,7 +60,7 @@ status array_is_sparse(const array *data, bool *sparse) {
     H5_READ(H5Pget_fill_time(creation, &fill_time), path);
     H5_READ(H5Pfill_value_defined(creation, &fill_kind), path);
     if (fill_time == H5D_FILL_TIME_NEVER || (fill_kind != H5D_FILL_VALUE_DEFAULT && !data->fill) ||
-        h5_type_holds(data->type, H5T_VLEN))
+        data->type->has_pointers)
         return STATUS_OK;
     if (H5Dget_num_chunks(data->dataset, space, &written) < 0)
         return h5_tolerate_failure(path); /* reading the data names any damage better */

@@ -13,7 +13,7 @@ static status read_box(const array *from, const box *part, const box *frame, cha
     H5_SCOPED in_file = h5_select(&from->extent, part);
     H5_SCOPED in_memory = h5_select(frame, part);
     errno = 0;
-    if (H5Dread(from->dataset, from->type, in_memory, in_file, H5P_DEFAULT, data) < 0) {
+    if (H5Dread(from->dataset, h5_type(from->type), in_memory, in_file, H5P_DEFAULT, data) < 0) {
         const h5_error error = h5_last_error(H5_READING);
         return fail(error.code, "%s", error.cause);
     }
@@ -86,7 +86,8 @@ static status check_nothing_lost(const array *to, const array_block *item, hid_t
     SCOPED_BUFFER(stored);
     TRY(buffer_reserve(&stored, box_volume(&item->part) * to->element_size));
     H5_SCOPED in_memory = h5_select(&item->part, &item->part);
-    H5_WRITE(H5Dread(to->dataset, to->type, in_memory, in_file, H5P_DEFAULT, stored.data), to->place.path);
+    H5_WRITE(H5Dread(to->dataset, h5_type(to->type), in_memory, in_file, H5P_DEFAULT, stored.data),
+             to->place.path);
     line_walk walk;
     line_walk_start(&walk, &item->part, &item->part, item->frame);
     while (line_walk_next(&walk))
@@ -108,7 +109,8 @@ static status store(const array *to, const array_block *item) {
     }
     H5_SCOPED in_file = h5_select(&to->extent, &item->part);
     H5_SCOPED in_memory = h5_select(item->frame, &item->part);
-    H5_WRITE(H5Dwrite(to->dataset, to->type, in_memory, in_file, H5P_DEFAULT, item->data), to->place.path);
+    H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), in_memory, in_file, H5P_DEFAULT, item->data),
+             to->place.path);
     for (size_t i = 0; i < to->filters.count; i++)
         if (filter_may_be_lossy(&to->filters.items[i]))
             return check_nothing_lost(to, item, in_file);

@@ -5,10 +5,9 @@ enum { LONGEST_FIXED_TEXT = 60000 }; /* an old-style object header holds no mess
 void attribute_free(attribute *value) {
     H5_LOCKED;
     if (value->values.data && value->count > 0)
-        H5Dvlen_reclaim(value->type, value->space, H5P_DEFAULT, value->values.data);
+        H5Dvlen_reclaim(h5_type(value->type), value->space, H5P_DEFAULT, value->values.data);
     buffer_free(&value->values);
     h5_release(value->space);
-    h5_release(value->type);
     h5_release(value->id);
     *value = (attribute){0};
 }
@@ -28,7 +27,7 @@ status attribute_open(hid_t object, const char *name, attribute *value) {
     if (exists <= 0)
         return exists < 0 ? fail_to_list(object) : STATUS_OK;
     H5_TRY(H5_READING, value->id = H5Aopen(object, name, H5P_DEFAULT), "read the attribute", name);
-    H5_READ(value->type = H5Aget_type(value->id), name);
+    TRY(type_adopt(H5Aget_type(value->id), name, &value->type));
     H5_READ(value->space = H5Aget_space(value->id), name);
     value->count = (size_t)H5Sget_simple_extent_npoints(value->space);
     return STATUS_OK;
@@ -38,10 +37,11 @@ status attribute_load(const char *name, attribute *value) {
     if (value->count == 0)
         return STATUS_OK;
     H5_LOCKED;
-    const size_t size = value->count * H5Tget_size(value->type);
+    const size_t size = value->count * value->type->size;
     TRY(buffer_reserve(&value->values, size));
     memset(value->values.data, 0, size);
-    H5_TRY(H5_READING, H5Aread(value->id, value->type, value->values.data), "read the attribute", name);
+    H5_TRY(H5_READING, H5Aread(value->id, h5_type(value->type), value->values.data), "read the attribute",
+           name);
     return STATUS_OK;
 }
 
@@ -83,38 +83,34 @@ status attribute_names(pool *owner, hid_t object, text_list *names) {
     return STATUS_OK;
 }
 
+static const char *copy_text(pool *owner, const attribute *value, size_t i) {
+    const char *element = value->values.data + i * value->type->size;
+    size_t length = value->type->size;
+    const char *text =
+        value->type->has_pointers ? string_load(value->type, false, element, &length) : element;
+    return pool_format(owner, "%.*s", (int)length, text);
+}
+
 status attribute_text(pool *owner, hid_t object, const char *name, const char **text) {
-    H5_LOCKED;
     SCOPED_ATTRIBUTE(value);
     *text = NULL;
     TRY(attribute_open(object, name, &value));
-    if (value.count != 1 || H5Tget_class(value.type) != H5T_STRING)
+    if (value.count != 1 || value.type->class != TYPE_STRING)
         return STATUS_OK;
     TRY(attribute_load(name, &value));
-    if (H5Tis_variable_str(value.type) > 0) {
-        const char *stored = *(char **)value.values.data;
-        TRY_ALLOC(*text = pool_format(owner, "%s", stored ? stored : ""));
-    } else {
-        TRY_ALLOC(*text = pool_format(owner, "%.*s", (int)H5Tget_size(value.type), value.values.data));
-    }
+    TRY_ALLOC(*text = copy_text(owner, &value, 0));
     return STATUS_OK;
 }
 
 status attribute_texts(pool *owner, hid_t object, const char *name, text_list *texts) {
-    H5_LOCKED;
     SCOPED_ATTRIBUTE(value);
     *texts = (text_list){0};
     TRY(attribute_open(object, name, &value));
-    if (value.count == 0 || H5Tget_class(value.type) != H5T_STRING)
+    if (value.count == 0 || value.type->class != TYPE_STRING)
         return STATUS_OK;
     TRY(attribute_load(name, &value));
-    const size_t size = H5Tget_size(value.type);
-    const bool variable = H5Tis_variable_str(value.type) > 0;
-    for (size_t i = 0; i < value.count; i++) {
-        const char *text = variable ? ((char **)value.values.data)[i] : value.values.data + i * size;
-        TRY(text_list_add(owner, texts,
-                          pool_format(owner, "%.*s", variable ? -1 : (int)size, text ? text : "")));
-    }
+    for (size_t i = 0; i < value.count; i++)
+        TRY(text_list_add(owner, texts, copy_text(owner, &value, i)));
     return STATUS_OK;
 }
 
@@ -145,17 +141,18 @@ status attribute_write(hid_t object, const char *name, hid_t type, const attribu
     H5_SCOPED copy = H5Acreate2(object, name, type, space, creation, H5P_DEFAULT);
     H5_TRY(H5_WRITING, copy, "write the attribute", name);
     if (value->count > 0)
-        H5_TRY(H5_WRITING, H5Awrite(copy, value->type, value->values.data), "write the attribute", name);
+        H5_TRY(H5_WRITING, H5Awrite(copy, h5_type(value->type), value->values.data), "write the attribute",
+               name);
     return STATUS_OK;
 }
 
 static status copy_one(hid_t from, hid_t to, const char *name, bool with_references) {
     SCOPED_ATTRIBUTE(value);
     TRY(attribute_open(from, name, &value));
-    if (!with_references && h5_type_holds(value.type, H5T_REFERENCE))
+    if (!with_references && type_holds(value.type, TYPE_REFERENCE))
         return STATUS_OK;
     TRY(attribute_load(name, &value));
-    H5_SCOPED type = h5_copy_type(value.type);
+    H5_SCOPED type = h5_new_type(value.type);
     return attribute_write(to, name, type, &value);
 }
 

@@ -2,11 +2,12 @@
 #ifndef HDF5_ATTRIBUTE_H
 #define HDF5_ATTRIBUTE_H
 
-#include "hdf5/h5.h"
+#include "hdf5/datatype.h"
 
 /* An attribute in its own type. Free it with attribute_free. */
 typedef struct attribute {
-    hid_t id, type, space;
+    hid_t id, space;
+    const datatype *type;
     size_t count;
     buffer values;
 } attribute;

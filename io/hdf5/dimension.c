@@ -10,18 +10,9 @@
 
 /* H5DSget_label trusts the attribute's form, so this reads it directly. */
 status dimension_label(pool *owner, const array *data, int axis, const char **label) {
-    H5_LOCKED;
-    SCOPED_ATTRIBUTE(labels);
-    *label = "";
-    TRY(attribute_open(data->dataset, "DIMENSION_LABELS", &labels));
-    if (labels.count != (size_t)data->extent.dims || H5Tget_class(labels.type) != H5T_STRING)
-        return STATUS_OK;
-    TRY(attribute_load("DIMENSION_LABELS", &labels));
-    const size_t size = H5Tget_size(labels.type);
-    if (H5Tis_variable_str(labels.type) <= 0)
-        TRY_ALLOC(*label = pool_format(owner, "%.*s", (int)size, labels.values.data + (size_t)axis * size));
-    else if (((char **)labels.values.data)[axis])
-        TRY_ALLOC(*label = pool_format(owner, "%s", ((char **)labels.values.data)[axis]));
+    text_list labels;
+    TRY(attribute_texts(owner, data->dataset, "DIMENSION_LABELS", &labels));
+    *label = labels.count == (size_t)data->extent.dims ? labels.items[axis] : "";
     return STATUS_OK;
 }
 
@@ -71,15 +62,17 @@ status dimension_make_bare(hid_t scale) {
 /* For a scale whose values lie in other files, which a copy of the object would only point at. */
 static status copy_values(const array *scale, hid_t file, const char *path, hid_t naming) {
     SCOPED_ATTRIBUTE(values); /* frees variable-length values too */
-    H5_READ(values.type = H5Tcopy(scale->type), path);
+    values.type = scale->type;
     H5_READ(values.space = h5_select(&scale->extent, &scale->extent), path);
     TRY(buffer_reserve(&values.values, array_bytes(scale)));
     memset(values.values.data, 0, array_bytes(scale));
     values.count = box_volume(&scale->extent);
-    H5_READ(H5Dread(scale->dataset, values.type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.values.data), path);
-    H5_SCOPED copy = H5Dcreate2(file, path, values.type, values.space, naming, H5P_DEFAULT, H5P_DEFAULT);
+    H5_READ(H5Dread(scale->dataset, h5_type(values.type), H5S_ALL, H5S_ALL, H5P_DEFAULT, values.values.data),
+            path);
+    H5_SCOPED type = h5_new_type(scale->type);
+    H5_SCOPED copy = H5Dcreate2(file, path, type, values.space, naming, H5P_DEFAULT, H5P_DEFAULT);
     H5_WRITE(copy, path);
-    H5_WRITE(H5Dwrite(copy, values.type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.values.data), path);
+    H5_WRITE(H5Dwrite(copy, h5_type(values.type), H5S_ALL, H5S_ALL, H5P_DEFAULT, values.values.data), path);
     return STATUS_OK;
 }
 
@@ -88,8 +81,8 @@ status dimension_copy(const array *scale, hid_t file, const char *path) {
     H5_SCOPED naming = h5_link_creation(path);
     if (scale->storage == STORAGE_VIRTUAL || scale->storage == STORAGE_EXTERNAL) {
         TRY(copy_values(scale, file, path, naming));
-    } else if (type_is_variable(scale->type) && !h5_type_holds(scale->type, H5T_REFERENCE)) {
-        H5_SCOPED type = h5_copy_type(scale->type);
+    } else if (type_is_variable(scale->type) && !type_holds(scale->type, TYPE_REFERENCE)) {
+        H5_SCOPED type = h5_new_type(scale->type);
         H5_SCOPED made = H5I_INVALID_HID;
         TRY(repack_create_dataset(scale, file, type, &made));
         H5_WRITE(H5Olink(made, file, path, naming, H5P_DEFAULT), path);
@@ -119,7 +112,7 @@ static status read_numbers(hid_t scale, const char *name, int *numbers, int coun
     for (int i = 0; i < count; i++)
         numbers[i] = -1;
     TRY(attribute_open(scale, name, &stored));
-    if (stored.count == (size_t)count && H5Tget_class(stored.type) == H5T_INTEGER)
+    if (stored.count == (size_t)count && stored.type->class == TYPE_INTEGER)
         H5_READ(H5Aread(stored.id, H5T_NATIVE_INT, numbers), name);
     return STATUS_OK;
 }

@@ -6,22 +6,10 @@
 #include <stdlib.h>
 
 #include "base/path.h"
-#include "hdf5/codec_filters.h"
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local volatile int lock_depth;
 static _Atomic uint64_t turns; /* counts each taking and each release of the lock */
-
-status h5_start(void) {
-    /* HDF5's exit handler crashes on a file whose close failed, as on a full disk. */
-    H5dont_atexit();
-    /* Cluster file systems often have no locks. Only the variable also reaches the files behind a file. */
-    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
-    H5_LOCKED;
-    H5_TRY(H5_WRITING, H5open(), "start", "HDF5");
-    H5_TRY(H5_WRITING, codec_filters_register(), "register", "the compression filters");
-    return STATUS_OK;
-}
 
 const char *h5_version(void) {
     static _Thread_local char text[40];
@@ -216,15 +204,6 @@ hid_t h5_select(const box *frame, const box *part) {
     return H5I_INVALID_HID;
 }
 
-hid_t h5_copy_type(hid_t type) {
-    SCOPED_BUFFER(encoded);
-    size_t size = 0;
-    if (H5Tencode(type, NULL, &size) < 0 || buffer_reserve(&encoded, size) != STATUS_OK ||
-        H5Tencode(type, encoded.data, &size) < 0)
-        return H5I_INVALID_HID;
-    return H5Tdecode(encoded.data);
-}
-
 hid_t h5_copy_space(hid_t space) {
     hsize_t sides[MAX_DIMS], max_sides[MAX_DIMS];
     const H5S_class_t class = H5Sget_simple_extent_type(space);
@@ -248,25 +227,4 @@ status h5_copy_object_settings(hid_t from, hid_t to, const char *name) {
 haddr_t h5_address(hid_t object) {
     H5O_info_t info;
     return H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0 ? HADDR_UNDEF : info.addr;
-}
-
-bool h5_type_holds(hid_t type, H5T_class_t wanted) {
-    const H5T_class_t class = H5Tget_class(type);
-    if (class == wanted || (class == H5T_STRING && wanted == H5T_VLEN && H5Tis_variable_str(type) > 0))
-        return true;
-    if (class == H5T_ARRAY || class == H5T_VLEN) {
-        H5_SCOPED element = H5Tget_super(type);
-        return h5_type_holds(element, wanted);
-    }
-    for (int i = 0; class == H5T_COMPOUND && i < H5Tget_nmembers(type); i++) {
-        H5_SCOPED member = H5Tget_member_type(type, (unsigned)i);
-        if (h5_type_holds(member, wanted))
-            return true;
-    }
-    return false;
-}
-
-bool type_is_variable(hid_t type) {
-    H5_LOCKED;
-    return h5_type_holds(type, H5T_VLEN) || h5_type_holds(type, H5T_REFERENCE);
 }

@@ -73,17 +73,12 @@ hid_t h5_open_with_creation(hid_t where, const char *path, hid_t *creation);
 hid_t h5_link_creation(const char *name);
 /* A dataspace of the frame's shape with `part` selected. */
 hid_t h5_select(const box *frame, const box *part);
-/* Copies that are safe to use in another file. H5Tcopy and H5Scopy keep the location of a shared object
- * header message, which the other file would then point to. The dataspace's selection is not copied. */
-hid_t h5_copy_type(hid_t type);
+/* A copy without the selection, which is safe to use in another file. H5Scopy keeps the location of a shared
+ * object header message, which the other file would then point to. */
 hid_t h5_copy_space(hid_t space);
 /* Copies what all kinds of object-creation property list share: how attributes are kept, and times. */
 status h5_copy_object_settings(hid_t from, hid_t to, const char *name);
 /* The address of an object's header, or HADDR_UNDEF on failure. */
 haddr_t h5_address(hid_t object);
-/* Whether a type holds this class at any depth. H5T_VLEN includes variable-length strings. */
-bool h5_type_holds(hid_t type, H5T_class_t wanted);
-/* Whether its values are more than their bytes: of variable length, or references. */
-bool type_is_variable(hid_t type);
 
 #endif

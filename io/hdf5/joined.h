@@ -3,7 +3,6 @@
 #define HDF5_JOINED_H
 
 #include "hdf5/aligned.h"
-#include "hdf5/number.h"
 #include "hdf5/view.h"
 
 /* The files that joined arrays read. There may be thousands, so only a few are open at a time. */
@@ -34,7 +33,7 @@ void joined_set_views(array *joined, const array_view *const *views);
 status array_slice(pool *owner, const array *whole, int axis, uint64_t start, uint64_t length, array *slice);
 
 /* Gives a layout another type, and fits its filters to that. */
-status array_retype(pool *owner, hid_t type, array *layout);
+status array_retype(pool *owner, const datatype *type, array *layout);
 /* Refuses any but integers. */
 status offsets_format(const array *offsets, number_format *format);
 /* Adds `shift` to each of some offsets, and gives them another format. */

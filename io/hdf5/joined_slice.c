@@ -1,19 +1,18 @@
 /* Slices of an array, and the arithmetic of offsets that are cut or joined. */
 #include "hdf5/joined.h"
 
-status array_retype(pool *owner, hid_t type, array *layout) {
-    H5_LOCKED;
+status array_retype(pool *owner, const datatype *type, array *layout) {
     const filter_list old = layout->filters;
     layout->type = type;
-    layout->element_size = H5Tget_size(type);
+    layout->element_size = type->size;
     layout->fill = NULL;
     return filter_list_adapt(owner, &old, true, layout->element_size, array_chunk_bytes(layout),
                              &layout->filters);
 }
 
 status offsets_format(const array *offsets, number_format *format) {
-    H5_LOCKED;
-    if (number_describe(offsets->type, format) || format->kind == NUMBER_FLOAT)
+    *format = offsets->type->number;
+    if (!offsets->type->is_number || format->kind == NUMBER_FLOAT)
         return fail(STATUS_BAD_INPUT, "the offsets %s are not integers", offsets->place.path);
     return STATUS_OK;
 }
@@ -22,7 +21,7 @@ status offsets_make_room(pool *owner, uint64_t last, array *layout) {
     number_format format;
     TRY(offsets_format(layout, &format));
     return number_fit(&format, &(long double){last}) ? STATUS_OK
-                                                     : array_retype(owner, H5T_NATIVE_INT64, layout);
+                                                     : array_retype(owner, standard_type("int64"), layout);
 }
 
 status offsets_shift(const char *path, const number_format *from, const char *values, uint64_t count,

@@ -116,8 +116,9 @@ static status plan_removal(builder *build, size_t t) {
         if (build->design->is_repacked)
             TRY(output_skip_freeing(build->file, origin->place.link));
         /* A committed type stays the same object. */
-        if (target->fate == TARGET_RECREATED && H5Tcommitted(origin->type) > 0 &&
-            target->layout.type == origin->type)
+        H5_SCOPED type = H5Dget_type(old);
+        if (target->fate == TARGET_RECREATED && target->layout.type == origin->type &&
+            H5Tcommitted(type) > 0 && H5Tequal(type, h5_type(origin->type)) > 0)
             H5_WRITE(build->types[t] = H5Dget_type(old), origin->place.path);
         if (target->fate == TARGET_MEMBER && origin->storage != STORAGE_VIRTUAL)
             TRY(detach_scales(build, origin, old));
@@ -131,7 +132,7 @@ static status choose_types_and_remove(builder *build) {
         if (design->original && begins_replacement(design, t))
             TRY(plan_removal(build, t));
         if (build->types[t] == 0)
-            H5_WRITE(build->types[t] = h5_copy_type(design->targets[t].layout.type), "a type");
+            H5_WRITE(build->types[t] = h5_new_type(design->targets[t].layout.type), "a type");
         TRY(pool_adopt(&build->file->handles, h5_release, build->types[t]));
     }
     return relink_remove(&build->links);
@@ -219,7 +220,7 @@ static status attach_scale(builder *build, hid_t dataset, haddr_t scale, int axi
 static status attach_scales(builder *build, const output_target *target, hid_t dataset) {
     const array *origin = target->origin;
     /* A netCDF coordinate is the scale of its own axis. */
-    if (origin->extent.dims == 1 && H5Tget_class(origin->type) != H5T_COMPOUND && array_is_scale(origin))
+    if (origin->extent.dims == 1 && origin->type->class != TYPE_COMPOUND && array_is_scale(origin))
         return attach_scale(build, dataset, origin->place.address, 0);
     for (int axis = 0; axis < target->layout.extent.dims; axis++) {
         scale_list scales;

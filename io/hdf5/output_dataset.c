@@ -32,7 +32,7 @@ static status set_storage(const array *layout, hid_t creation) {
         H5_WRITE(H5Pset_layout(creation, H5D_COMPACT), path);
     } else if (layout->storage == STORAGE_CONTIGUOUS) {
         H5_WRITE(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), path);
-        if (!h5_type_holds(layout->type, H5T_VLEN)) /* HDF5 insists on filling those */
+        if (!layout->type->has_pointers) /* HDF5 insists on filling those */
             H5_WRITE(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), path);
     } else {
         hsize_t chunk[MAX_DIMS];
@@ -89,10 +89,10 @@ status output_create_dataset(const output_design *design, size_t target, hid_t f
     if (wanted->origin)
         TRY(inherit_settings(wanted->origin, creation, chunked));
     if (layout->fill)
-        H5_WRITE(H5Pset_fill_value(creation, layout->type, layout->fill), link);
+        H5_WRITE(H5Pset_fill_value(creation, h5_type(layout->type), layout->fill), link);
     /* A layout cannot hold a fill value of variable length. Only a dataset that can grow needs one. */
-    if (chunked && wanted->origin && wanted->fate == TARGET_RECREATED &&
-        h5_type_holds(layout->type, H5T_VLEN) && !h5_type_holds(layout->type, H5T_REFERENCE)) {
+    if (chunked && wanted->origin && wanted->fate == TARGET_RECREATED && layout->type->has_pointers &&
+        !type_holds(layout->type, TYPE_REFERENCE)) {
         H5_SCOPED old = H5Dget_create_plist(wanted->origin->dataset);
         TRY(repack_copy_fill_value(wanted->origin, old, creation));
     }

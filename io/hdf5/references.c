@@ -50,10 +50,10 @@ static status translate_region_reference(reference_map *map, char *value) {
     return STATUS_OK;
 }
 
-static status translate_references(reference_map *map, hid_t type, char *values, size_t count,
+static status translate_references(reference_map *map, const datatype *type, char *values, size_t count,
                                    size_t stride) {
-    const bool to_objects = H5Tequal(type, H5T_STD_REF_OBJ) > 0;
-    if (!to_objects && H5Tequal(type, H5T_STD_REF_DSETREG) <= 0)
+    const bool to_objects = type->reference == REFERS_TO_OBJECT;
+    if (type->reference == REFERS_TO_OTHER)
         return fail(STATUS_BAD_INPUT,
                     "the file holds references of the kind that HDF5 1.12 added, or with short addresses, "
                     "which cannot follow a dataset whose shape or storage changes; add --only");
@@ -63,45 +63,39 @@ static status translate_references(reference_map *map, hid_t type, char *values,
     return STATUS_OK;
 }
 
-static status translate_values(reference_map *map, hid_t type, char *values, size_t count, size_t stride) {
-    if (!h5_type_holds(type, H5T_REFERENCE))
+static status translate_values(reference_map *map, const datatype *type, char *values, size_t count,
+                               size_t stride) {
+    if (!type_holds(type, TYPE_REFERENCE))
         return STATUS_OK;
-    const H5T_class_t class = H5Tget_class(type);
-    if (class == H5T_REFERENCE)
+    if (type->class == TYPE_REFERENCE)
         return translate_references(map, type, values, count, stride);
-    if (class == H5T_COMPOUND) {
-        for (unsigned m = 0; m < (unsigned)H5Tget_nmembers(type); m++) {
-            H5_SCOPED member = H5Tget_member_type(type, m);
-            TRY(translate_values(map, member, values + H5Tget_member_offset(type, m), count, stride));
-        }
-        return STATUS_OK;
-    }
-    H5_SCOPED element = H5Tget_super(type);
-    const size_t size = H5Tget_size(element);
-    for (size_t i = 0; i < count; i++) {
-        hvl_t sequence = {H5Tget_size(type) / size, values + i * stride};
-        if (class == H5T_VLEN)
+    for (size_t m = 0; m < type->member_count; m++)
+        TRY(translate_values(map, type->members[m].type, values + type->members[m].offset, count, stride));
+    for (size_t i = 0; type->item && i < count; i++) {
+        hvl_t sequence = {box_volume(&type->sides), values + i * stride};
+        if (type->class == TYPE_SEQUENCE)
             memcpy(&sequence, values + i * stride, sizeof sequence);
-        TRY(translate_values(map, element, sequence.p, sequence.len, size));
+        TRY(translate_values(map, type->item, sequence.p, sequence.len, type->item->size));
     }
     return STATUS_OK;
 }
 
-status references_translate(reference_map *map, hid_t type, char *values, size_t count) {
+status references_translate(reference_map *map, const datatype *type, char *values, size_t count) {
     H5_LOCKED;
-    return translate_values(map, type, values, count, H5Tget_size(type));
+    return translate_values(map, type, values, count, type->size);
 }
 
 static status patch_attribute(patcher *patch, hid_t object, const char *name) {
     SCOPED_ATTRIBUTE(value);
     TRY(attribute_open(object, name, &value));
-    if (value.count == 0 || !h5_type_holds(value.type, H5T_REFERENCE))
+    if (value.count == 0 || !type_holds(value.type, TYPE_REFERENCE))
         return STATUS_OK;
     TRY(attribute_load(name, &value));
     patch->map.changed = false;
     TRY(references_translate(&patch->map, value.type, value.values.data, value.count));
     if (patch->map.changed)
-        H5_TRY(H5_WRITING, H5Awrite(value.id, value.type, value.values.data), "write the attribute", name);
+        H5_TRY(H5_WRITING, H5Awrite(value.id, h5_type(value.type), value.values.data), "write the attribute",
+               name);
     return STATUS_OK;
 }
 
@@ -111,20 +105,21 @@ static status patch_part(patcher *patch, const array *data, const box *part, buf
     memset(values->data, 0, count * data->element_size);
     H5_SCOPED in_file = part->dims ? h5_select(&data->extent, part) : H5Dget_space(data->dataset);
     H5_SCOPED in_memory = part->dims ? h5_select(part, part) : H5Dget_space(data->dataset);
-    H5_READ(H5Dread(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data),
+    H5_READ(H5Dread(data->dataset, h5_type(data->type), in_memory, in_file, H5P_DEFAULT, values->data),
             data->place.path);
     patch->map.changed = false;
     status outcome = references_translate(&patch->map, data->type, values->data, count);
     if (outcome == STATUS_OK && patch->map.changed &&
-        H5Dwrite(data->dataset, data->type, in_memory, in_file, H5P_DEFAULT, values->data) < 0)
+        H5Dwrite(data->dataset, h5_type(data->type), in_memory, in_file, H5P_DEFAULT, values->data) < 0)
         outcome = h5_fail(H5_WRITING, "write", data->place.path);
-    H5Dvlen_reclaim(data->type, in_memory, H5P_DEFAULT, values->data);
+    H5Dvlen_reclaim(h5_type(data->type), in_memory, H5P_DEFAULT, values->data);
     return outcome;
 }
 
 static status patch_dataset(patcher *patch, pool *scope, hid_t dataset, const char *name) {
-    H5_SCOPED type = H5Dget_type(dataset);
-    if (!h5_type_holds(type, H5T_REFERENCE))
+    const datatype *type;
+    TRY(type_adopt(H5Dget_type(dataset), name, &type));
+    if (!type_holds(type, TYPE_REFERENCE))
         return STATUS_OK;
     /* Touching these would open the files behind them for writing. */
     H5_SCOPED creation = H5Dget_create_plist(dataset);

@@ -2,7 +2,7 @@
 #ifndef HDF5_REFERENCES_H
 #define HDF5_REFERENCES_H
 
-#include "hdf5/h5.h"
+#include "hdf5/datatype.h"
 
 typedef struct move {
     haddr_t from, to;
@@ -24,7 +24,7 @@ typedef struct reference_map {
 } reference_map;
 
 /* Rewrites the references, at any depth, in `count` values of a type that HDF5 has read into memory. */
-status references_translate(reference_map *map, hid_t type, char *values, size_t count);
+status references_translate(reference_map *map, const datatype *type, char *values, size_t count);
 
 /* NULL when the object at this address was not replaced. */
 const move *move_find(const move_list *moves, haddr_t from);

@@ -69,10 +69,11 @@ static status locate_copy(const void *repack, haddr_t from, haddr_t *to) {
 
 /* The type as the new file should store it. A committed type is copied when it is first met, and kept open,
  * because HDF5 deletes an object that nothing uses when it is closed. */
-static status translate_type(repacker *repack, hid_t type, const char *path, hid_t *translated) {
+static status translate_type(repacker *repack, hid_t type, const datatype *described, const char *path,
+                             hid_t *translated) {
     const bool committed = H5Tcommitted(type) > 0;
     const copied_object *known = committed ? find_copy(repack, h5_address(type)) : NULL;
-    H5_WRITE(*translated = known ? H5Oopen_by_addr(repack->to, known->to) : h5_copy_type(type), path);
+    H5_WRITE(*translated = known ? H5Oopen_by_addr(repack->to, known->to) : h5_new_type(described), path);
     if (known || !committed)
         return STATUS_OK;
     H5_SCOPED old = H5Tget_create_plist(type);
@@ -146,7 +147,8 @@ static status copy_dataset(repacker *repack, hid_t dataset, const new_link *link
     H5_SCOPED type = H5I_INVALID_HID;
     H5_SCOPED copy = H5I_INVALID_HID;
     TRY(array_describe(&scope, &repack->edited->bytes, &from));
-    TRY(translate_type(repack, from.type, link->path, &type));
+    H5_SCOPED stored = H5Dget_type(dataset);
+    TRY(translate_type(repack, stored, from.type, link->path, &type));
     const bool elementwise = type_is_variable(from.type); /* H5Ocopy would keep the old file's addresses */
     if (elementwise) {
         TRY(repack_create_dataset(&from, repack->to, type, &copy));
@@ -172,7 +174,9 @@ static status copy_hard_link(repacker *repack, haddr_t address, const new_link *
     if (H5Iget_type(object) == H5I_DATASET)
         return copy_dataset(repack, object, link);
     H5_SCOPED type = H5I_INVALID_HID;
-    TRY(translate_type(repack, object, link->path, &type));
+    const datatype *described;
+    TRY(type_adopt(H5Tcopy(object), link->path, &described));
+    TRY(translate_type(repack, object, described, link->path, &type));
     return link_to(link, type);
 }
 
@@ -204,7 +208,8 @@ static status copy_attribute(repacker *repack, hid_t from, hid_t to, const char 
     H5_SCOPED type = H5I_INVALID_HID;
     TRY(attribute_open(from, name, &value));
     TRY(attribute_load(name, &value));
-    TRY(translate_type(repack, value.type, name, &type));
+    H5_SCOPED stored = H5Aget_type(value.id);
+    TRY(translate_type(repack, stored, value.type, name, &type));
     TRY(references_translate(&repack->references, value.type, value.values.data, value.count));
     return attribute_write(to, name, type, &value);
 }

@@ -9,15 +9,15 @@ status repack_copy_fill_value(const array *from, hid_t old, hid_t creation) {
     H5D_fill_value_t kind;
     H5_READ(H5Pfill_value_defined(old, &kind), path);
     if (kind == H5D_FILL_VALUE_UNDEFINED)
-        H5_WRITE(H5Pset_fill_value(creation, from->type, NULL), path);
+        H5_WRITE(H5Pset_fill_value(creation, h5_type(from->type), NULL), path);
     if (kind != H5D_FILL_VALUE_USER_DEFINED)
         return STATUS_OK;
-    if (h5_type_holds(from->type, H5T_REFERENCE))
+    if (type_holds(from->type, TYPE_REFERENCE))
         return fail(STATUS_BAD_INPUT, "the fill value of %s is a reference", path);
     SCOPED_BUFFER(fill);
     TRY(buffer_reserve(&fill, from->element_size));
     memset(fill.data, 0, from->element_size);
-    H5_SCOPED type = h5_copy_type(from->type);
+    H5_SCOPED type = h5_new_type(from->type);
     H5_SCOPED one = H5Screate(H5S_SCALAR);
     H5_READ(H5Pget_fill_value(old, type, fill.data), path);
     const status outcome =
@@ -73,8 +73,8 @@ static status copy_part(variable_reader *reader, const box *part, hid_t dataset,
         H5_SCOPED in_file = h5_select(&from->extent, &reader->part);
         H5_SCOPED in_memory = h5_select(&reader->part, &reader->part);
         H5_TRY(H5_WRITING,
-               H5Dwrite(dataset, from->type, in_memory, in_file, H5P_DEFAULT, reader->values.data), "copy",
-               from->place.path);
+               H5Dwrite(dataset, h5_type(from->type), in_memory, in_file, H5P_DEFAULT, reader->values.data),
+               "copy", from->place.path);
     }
     return STATUS_OK;
 }

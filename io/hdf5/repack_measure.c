@@ -1,3 +1,4 @@
+#include "hdf5/datatype.h"
 #include "hdf5/repack.h"
 
 typedef struct space_walk {
@@ -9,10 +10,11 @@ typedef struct space_walk {
 static status add_data(hid_t root, const char *name, space_walk *walk) {
     H5_SCOPED dataset = H5Dopen2(root, name, H5P_DEFAULT);
     H5_READ(dataset, name);
-    H5_SCOPED type = H5Dget_type(dataset);
+    const datatype *type;
+    TRY(type_adopt(H5Dget_type(dataset), name, &type));
     H5_SCOPED creation = H5Dget_create_plist(dataset);
     H5_READ(creation, name);
-    walk->has_heap_data |= h5_type_holds(type, H5T_VLEN);
+    walk->has_heap_data |= type->has_pointers;
     if (H5Pget_layout(creation) != H5D_COMPACT && H5Pget_external_count(creation) == 0)
         walk->used += H5Dget_storage_size(dataset);
     return stop_check();

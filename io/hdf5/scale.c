@@ -40,8 +40,8 @@ static herr_t list_scale(hid_t dataset, unsigned axis, hid_t scale, void *contex
 static status has_dimension_list(const array *data, bool *found) {
     SCOPED_ATTRIBUTE(list);
     TRY(attribute_open(data->dataset, "DIMENSION_LIST", &list));
-    *found = list.count == (size_t)data->extent.dims && list.count > 0 &&
-             H5Tget_class(list.type) == H5T_VLEN && h5_type_holds(list.type, H5T_REFERENCE);
+    *found = list.count == (size_t)data->extent.dims && list.count > 0 && list.type->class == TYPE_SEQUENCE &&
+             type_holds(list.type, TYPE_REFERENCE);
     return STATUS_OK;
 }
 

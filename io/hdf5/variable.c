@@ -41,31 +41,30 @@ static status read_part(variable_arena *space, const array *data, const box *par
     H5_SCOPED transfer = arena_transfer(space);
     H5_SCOPED in_file = h5_select(&data->extent, part);
     H5_SCOPED in_memory = h5_select(frame, part);
-    if (H5Dread(data->dataset, data->type, in_memory, in_file, transfer, values) < 0 && !space->full)
+    if (H5Dread(data->dataset, h5_type(data->type), in_memory, in_file, transfer, values) < 0 && !space->full)
         return h5_fail(H5_READING, "read", data->place.path);
     return STATUS_OK;
 }
 
-static char *unpack_items(const variable_type *type, char *items, size_t count);
+static char *unpack_items(const datatype *type, char *items, size_t count, char *next);
 
 /* Copies the dataset's fill value into the arena. It gives NULL if that is full. */
 static status load_fill_value(variable_arena *space, const array *data, hid_t creation, char **fill) {
     SCOPED_POOL(scope);
     SCOPED_BUFFER(packed);
-    variable_type type;
     size_t size = 0;
     char *value = pool_alloc(&scope, 1, data->element_size);
     TRY_ALLOC(value);
-    TRY(variable_describe(&scope, data, &type));
-    H5_SCOPED copy = h5_copy_type(data->type);
+    TRY(variable_check(data));
+    H5_SCOPED copy = h5_new_type(data->type);
     H5_SCOPED one = H5Screate(H5S_SCALAR);
     H5_READ(H5Pget_fill_value(creation, copy, value), data->place.path);
-    const status outcome = variable_pack(&type, &(move_list){0}, value, &packed, &size);
+    const status outcome = variable_pack(data->type, &(move_list){0}, value, &packed, &size);
     H5Dvlen_reclaim(copy, one, H5P_DEFAULT, value);
     TRY(outcome);
     *fill = arena_take(size, space);
     if (*fill)
-        unpack_items(&type, memcpy(*fill, packed.data, size), 1);
+        unpack_items(data->type, memcpy(*fill, packed.data, size), 1, *fill + data->element_size);
     return STATUS_OK;
 }
 
@@ -86,17 +85,15 @@ static status read_fixed_strings(variable_reader *reader, const array *data, con
                                  const box *frame, char *values) {
     SCOPED_BUFFER(stored);
     const size_t size = data->element_size;
-    const char padding = H5Tget_strpad(data->type) == H5T_STR_SPACEPAD ? ' ' : '\0';
     TRY(buffer_reserve(&stored, box_volume(part) * size));
     TRY(array_read(data, part, stored.data, &reader->chunks));
     line_walk walk;
     line_walk_start(&walk, part, part, frame);
     while (line_walk_next(&walk))
         for (uint64_t i = 0; i < walk.length; i++) {
-            const char *text = stored.data + (walk.offset[0] + i) * size;
-            size_t length = strnlen(text, size);
-            while (length > 0 && text[length - 1] == padding)
-                length--;
+            size_t length;
+            const char *text =
+                string_load(data->type, false, stored.data + (walk.offset[0] + i) * size, &length);
             char *copy = arena_take(length + 1, &reader->heap);
             if (!copy)
                 return STATUS_OK;
@@ -113,13 +110,12 @@ static status read_dataset(void *context, const array *data, const box *part, co
     H5_LOCKED;
     variable_reader *reader = context;
     variable_arena *space = &reader->heap;
-    if (H5Tis_variable_str(reader->data->type) > 0 && !type_is_variable(data->type))
+    if (type_is_variable_string(reader->data->type) && !type_is_variable(data->type))
         return read_fixed_strings(reader, data, part, frame, values);
     H5D_fill_value_t kind;
     H5_SCOPED creation = H5Dget_create_plist(data->dataset);
     H5_READ(H5Pfill_value_defined(creation, &kind), data->place.path);
-    if (data->storage != STORAGE_CHUNKED || kind != H5D_FILL_VALUE_USER_DEFINED ||
-        !h5_type_holds(data->type, H5T_VLEN))
+    if (data->storage != STORAGE_CHUNKED || kind != H5D_FILL_VALUE_USER_DEFINED || !data->type->has_pointers)
         return read_part(space, data, part, frame, values);
     const box tiles = box_tiles(part, data->chunk);
     char *fill = NULL;
@@ -143,11 +139,11 @@ static status read_dataset(void *context, const array *data, const box *part, co
 /* The references that HDF5 1.12 added own memory outside the arena. */
 static void release_block(variable_reader *reader) {
     H5_LOCKED;
-    if (!reader->values.data || !h5_type_holds(reader->data->type, H5T_REFERENCE))
+    if (!reader->values.data || !type_holds(reader->data->type, TYPE_REFERENCE))
         return;
     H5_SCOPED transfer = arena_transfer(&reader->heap);
     H5_SCOPED in_memory = h5_select(&reader->part, &reader->part);
-    H5Dvlen_reclaim(reader->data->type, in_memory, transfer, reader->values.data);
+    H5Dvlen_reclaim(h5_type(reader->data->type), in_memory, transfer, reader->values.data);
 }
 
 static status read_block(variable_reader *reader, const box *part) {
@@ -220,87 +216,133 @@ static status append(buffer *packed, size_t *size, const void *bytes, size_t cou
     return STATUS_OK;
 }
 
-static status pack_items(const variable_type *type, const move_list *moves, const char *values, size_t count,
+/* NOLINTBEGIN(misc-no-recursion) */
+static status pack_items(const datatype *type, const move_list *moves, const char *values, size_t count,
                          buffer *packed, size_t *size);
 
-/* `value` is the field as HDF5 gave it, and `at` the offset of its packed copy. */
-static status pack_field(const variable_field *field, const move_list *moves, const char *value, size_t at,
-                         buffer *packed, size_t *size) {
-    if (field->kind == VARIABLE_REFERENCE) {
+/* `value` is as HDF5 gave it, and `at` is the offset of its packed copy, which is zeros so far. */
+static status pack_part(const datatype *type, const move_list *moves, const char *value, size_t at,
+                        buffer *packed, size_t *size) {
+    if (type->class == TYPE_COMPOUND) {
+        for (const type_member *member = type->members; member < type->members + type->member_count; member++)
+            TRY(pack_part(member->type, moves, value + member->offset, at + member->offset, packed, size));
+    } else if (!type_is_variable(type)) {
+        memcpy(packed->data + at, value, type->size);
+    } else if (type->class == TYPE_ARRAY) {
+        for (size_t offset = 0; offset < type->size; offset += type->item->size)
+            TRY(pack_part(type->item, moves, value + offset, at + offset, packed, size));
+    } else if (type->class == TYPE_REFERENCE) {
         hobj_ref_t address;
         memcpy(&address, value, sizeof address);
         const move *moved = move_find(moves, address);
-        if (moved)
-            memcpy(packed->data + at, &moved->to, sizeof address);
-        return STATUS_OK;
-    }
-    if (field->kind == VARIABLE_STRING) {
+        memcpy(packed->data + at, moved ? &moved->to : &address, sizeof address);
+    } else if (type->class == TYPE_STRING) {
         const char *text;
         memcpy((void *)&text, value, sizeof text);
         const size_t length = text ? strlen(text) + 1 : 0;
         memcpy(packed->data + at, &length, sizeof length);
         return append(packed, size, text, length);
-    }
-    hvl_t sequence;
-    memcpy(&sequence, value, sizeof sequence);
-    memcpy(packed->data + at, &(hvl_t){sequence.len, NULL}, sizeof sequence);
-    return pack_items(field->items, moves, sequence.p, sequence.len, packed, size);
-}
-
-static status pack_items(const variable_type *type, const move_list *moves, const char *values, size_t count,
-                         buffer *packed, size_t *size) {
-    const size_t start = *size;
-    TRY(append(packed, size, values, count * type->size));
-    for (size_t i = 0; type->field_count > 0 && i < count; i++) {
-        const size_t offset = i * type->size;
-        unsigned char *copy = (unsigned char *)packed->data + start + offset;
-        for (size_t b = 0; b < type->size; b++)
-            copy[b] &= type->mask[b];
-        for (const variable_field *field = type->fields; field && field < type->fields + type->field_count;
-             field++)
-            TRY(pack_field(field, moves, values + offset + field->offset, start + offset + field->offset,
-                           packed, size));
+    } else {
+        hvl_t sequence;
+        memcpy(&sequence, value, sizeof sequence);
+        memcpy(packed->data + at, &sequence.len, sizeof sequence.len);
+        return pack_items(type->item, moves, sequence.p, sequence.len, packed, size);
     }
     return STATUS_OK;
 }
 
-status variable_pack(const variable_type *type, const move_list *moves, const char *value, buffer *packed,
+static status pack_items(const datatype *type, const move_list *moves, const char *values, size_t count,
+                         buffer *packed, size_t *size) {
+    const size_t start = *size, bytes = count * type->size;
+    TRY(append(packed, size, values, bytes));
+    if (!type_is_variable(type) || count == 0)
+        return STATUS_OK;
+    memset(packed->data + start, 0, bytes);
+    for (size_t offset = 0; offset < bytes; offset += type->size)
+        TRY(pack_part(type, moves, values + offset, start + offset, packed, size));
+    return STATUS_OK;
+}
+
+status variable_pack(const datatype *type, const move_list *moves, const char *value, buffer *packed,
                      size_t *size) {
     return pack_items(type, moves, value, 1, packed, size);
 }
 
-/* Turns the lengths back into pointers, in place. Returns the end of the items and all that they point to. */
-static char *unpack_items(const variable_type *type, char *items, size_t count) {
-    char *next = items + count * type->size;
-    for (size_t i = 0; type->field_count > 0 && i < count; i++) {
-        for (const variable_field *field = type->fields; field && field < type->fields + type->field_count;
-             field++) {
-            char *value = items + i * type->size + field->offset;
-            size_t length; /* it is also the first member of an hvl_t */
-            memcpy(&length, value, sizeof length);
-            char *pointer = length ? next : NULL;
-            if (field->kind == VARIABLE_STRING) {
-                memcpy(value, (void *)&pointer, sizeof pointer);
-                next += length;
-            } else if (field->kind == VARIABLE_SEQUENCE) {
-                memcpy(value, &(hvl_t){length, pointer}, sizeof(hvl_t));
-                next = unpack_items(field->items, next, length);
-            }
+/* Turns the lengths back into pointers, in place. All that they point to begins at `next`, and ends at the
+ * result. */
+static char *unpack_items(const datatype *type, char *items, size_t count, char *next) {
+    for (char *value = items; type->has_pointers && count-- > 0; value += type->size) {
+        size_t length; /* it is also the first member of an hvl_t */
+        memcpy(&length, value, sizeof length);
+        char *pointer = length ? next : NULL;
+        if (type->class == TYPE_STRING) {
+            memcpy(value, (void *)&pointer, sizeof pointer);
+            next += length;
+        } else if (type->class == TYPE_SEQUENCE) {
+            memcpy(value, &(hvl_t){length, pointer}, sizeof(hvl_t));
+            next = unpack_items(type->item, next, length, next + length * type->item->size);
+        } else if (type->class == TYPE_ARRAY) {
+            next = unpack_items(type->item, value, box_volume(&type->sides), next);
         }
+        for (size_t m = 0; m < type->member_count; m++)
+            next = unpack_items(type->members[m].type, value + type->members[m].offset, 1, next);
     }
     return next;
+}
+
+static bool has_other_references(const datatype *type) {
+    bool has = type->class == TYPE_REFERENCE ? type->reference != REFERS_TO_OBJECT
+                                             : type->item && has_other_references(type->item);
+    for (size_t m = 0; type->class == TYPE_COMPOUND && m < type->member_count; m++)
+        has |= has_other_references(type->members[m].type);
+    return has;
+}
+
+/* Gives NULL if nothing is left of the type. */
+static status fixed_part(const datatype *type, const datatype **fixed) {
+    SCOPED_POOL(scope);
+    *fixed = type_is_variable(type) ? NULL : type;
+    if (*fixed || type->class != TYPE_COMPOUND)
+        return STATUS_OK;
+    type_member *kept = pool_alloc(&scope, type->member_count, sizeof *kept);
+    size_t count = 0;
+    TRY_ALLOC(kept);
+    for (size_t m = 0; m < type->member_count; m++) {
+        kept[count] = type->members[m];
+        TRY(fixed_part(type->members[m].type, &kept[count].type));
+        count += kept[count].type != NULL;
+    }
+    return count ? compound_type(kept, count, type->size, fixed) : STATUS_OK;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+status variable_check(const array *data) {
+    if (has_other_references(data->type))
+        return fail(STATUS_BAD_INPUT,
+                    "%s cannot move: it holds references to regions, or of the kind that HDF5 1.12 added; "
+                    "--leave keeps it as it is",
+                    data->place.path);
+    return STATUS_OK;
+}
+
+status variable_leave_out(const array *data, array *fixed) {
+    *fixed = *data;
+    fixed->address = NO_ADDRESS;
+    fixed->direct_chunks = false;
+    fixed->fill = NULL;
+    return fixed_part(fixed->type, &fixed->type);
 }
 
 status variable_flush(variable_writer *writer) {
     IN_STAGE(STAGE_WRITE);
     const array *to = writer->to;
-    const size_t size = writer->type->size;
+    const size_t size = to->element_size;
     TRY(stop_check());
     TRY(buffer_reserve(&writer->values, writer->waiting * size));
     char *next = writer->packed.data;
     for (uint64_t i = 0; i < writer->waiting; i++) {
         char *element = next;
-        next = unpack_items(writer->type, element, 1);
+        next = unpack_items(to->type, element, 1, element + size);
         memcpy(writer->values.data + i * size, element, size);
     }
     H5_LOCKED;
@@ -308,7 +350,8 @@ status variable_flush(variable_writer *writer) {
         const box part = box_of_range(&to->extent, writer->written, writer->waiting);
         H5_SCOPED in_file = h5_select(&to->extent, &part);
         H5_SCOPED in_memory = h5_select(&part, &part);
-        H5_WRITE(H5Dwrite(to->dataset, to->type, in_memory, in_file, H5P_DEFAULT, values), to->place.path);
+        H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), in_memory, in_file, H5P_DEFAULT, values),
+                 to->place.path);
         values += box_volume(&part) * size;
         writer->written += box_volume(&part);
         writer->waiting -= box_volume(&part);

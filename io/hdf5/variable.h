@@ -7,26 +7,10 @@
 #include "hdf5/array.h"
 #include "hdf5/references.h"
 
-typedef enum variable_kind { VARIABLE_STRING, VARIABLE_SEQUENCE, VARIABLE_REFERENCE } variable_kind;
-
-typedef struct variable_field {
-    variable_kind kind;
-    size_t offset;
-    const struct variable_type *items; /* of a sequence */
-} variable_field;
-
-/* What packing needs to know of a type, so that it need not ask HDF5 for each element. */
-typedef struct variable_type {
-    size_t size;
-    variable_field *fields;
-    size_t field_count;
-    unsigned char *mask; /* 0 for each byte that is padding between members, else 255 */
-} variable_type;
-
 /* Refuses region references, and the references that HDF5 1.12 added. */
-status variable_describe(pool *owner, const array *data, variable_type *type);
+status variable_check(const array *data);
 /* The same dataset, read without its variable members. The others keep their offsets. */
-status variable_leave_out(pool *owner, const array *data, array *fixed);
+status variable_leave_out(const array *data, array *fixed);
 
 /* HDF5 takes the memory for a block's strings and sequences from here. */
 typedef struct variable_arena {
@@ -62,13 +46,12 @@ status variable_scan(const array *data, variable_visitor visit, void *context);
 
 /* Appends the packed element to the first `size` bytes of `packed`. Equal elements give equal bytes. A
  * reference to an object in `moves` points to its replacement. */
-status variable_pack(const variable_type *type, const move_list *moves, const char *value, buffer *packed,
+status variable_pack(const datatype *type, const move_list *moves, const char *value, buffer *packed,
                      size_t *size);
 
-/* Writes a dataset from packed elements in row-major order. Set the first three members and zero the rest. */
+/* Writes a dataset from packed elements in row-major order. Set the first two members and zero the rest. */
 typedef struct variable_writer {
     const array *to;
-    const variable_type *type;
     uint64_t memory;
 
     buffer packed, values;

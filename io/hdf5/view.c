@@ -9,9 +9,11 @@ typedef struct view_reader {
     chunk_space *space;
 } view_reader;
 
-static status convert(hid_t from, hid_t to, size_t count, char *values, char *background) {
+static status convert(const datatype *from, const datatype *to, size_t count, char *values,
+                      char *background) {
     H5_LOCKED;
-    H5_READ(H5Tconvert(from, to, count, values, background, H5P_DEFAULT), "values of another type");
+    H5_READ(H5Tconvert(h5_type(from), h5_type(to), count, values, background, H5P_DEFAULT),
+            "values of another type");
     return STATUS_OK;
 }
 
@@ -70,21 +72,13 @@ static status create_memory_file(memory_file *file) {
     return pool_adopt(file->owner, h5_release, file->id);
 }
 
-hid_t h5_text_type(void) {
-    H5_LOCKED;
-    const hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, H5T_VARIABLE);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    return type;
-}
-
 status array_in_memory(memory_file *file, const array *like, const void *values, array *held) {
     H5_LOCKED;
     pool *owner = file->owner;
     const char *path = like->place.path;
     if (file->id <= 0)
         TRY(create_memory_file(file));
-    H5_SCOPED type = h5_copy_type(like->type);
+    H5_SCOPED type = h5_new_type(like->type);
     H5_SCOPED space = h5_select(&like->extent, &like->extent);
     *held = (array){.place = like->place};
     H5_WRITE(held->dataset = H5Dcreate_anon(file->id, type, space, H5P_DEFAULT, H5P_DEFAULT), path);

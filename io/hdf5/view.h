@@ -6,12 +6,12 @@
 
 /* With all its members zero, it changes nothing. */
 typedef struct array_view {
-    hid_t type; /* what the stored bytes are taken for, if they need converting */
+    const datatype *type; /* what the stored bytes are taken for, if they need converting */
     /* Optional: changes a block of values on their way, while they have the type `via`: a number, or the
      * shown type. */
     void (*map)(const void *context, void *values, size_t count);
     const void *context;
-    hid_t via;
+    const datatype *via;
     const char *background; /* optional: an element with the members that the stored compound lacks */
 } array_view;
 
@@ -26,8 +26,6 @@ typedef struct memory_file {
     hid_t id;
 } memory_file;
 
-/* A new type, of UTF-8 strings of any length. */
-hid_t h5_text_type(void);
 /* Holds values of any type in a dataset that is only in memory. */
 status array_in_memory(memory_file *file, const array *like, const void *values, array *held);
 

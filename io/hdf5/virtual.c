@@ -85,8 +85,8 @@ static status append_source(const virtual_sources *sources, const array *data, h
     TRY(array_open_path(&file, next.object, &part));
     memset(next.place.start, 0, sizeof next.place.start);
     *fits = same_box(&next.place, &part.extent) &&
-            (next.whole_source || same_box(&next.source, &part.extent)) &&
-            H5Tequal(part.type, data->type) > 0 && !part.place.external && part.storage != STORAGE_VIRTUAL;
+            (next.whole_source || same_box(&next.source, &part.extent)) && same_type(part.type, data->type) &&
+            !part.place.external && part.storage != STORAGE_VIRTUAL;
     return *fits ? joined_append(joined, number, &part) : STATUS_OK;
 }
 

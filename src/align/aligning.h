@@ -145,7 +145,7 @@ uint64_t align_length(open_file *file);
 size_t align_first_lacking(const open_file *file, size_t so_far);
 /* --leave / says only that nothing moves unasked, so it does not count. */
 bool align_is_left(const open_file *file, const node *item);
-bool align_is_boolean(const node *dataset);
+
 /* Refuses a file that an edit would cut off from others. */
 status align_check_editable(const open_file *file);
 
@@ -174,7 +174,7 @@ status members_survey(const open_file *file, shared_entry *entry, const node *ta
 /* Drops entry->members unless the files have different ones, and those can be joined. */
 status members_settle(alignment *all, shared_entry *entry);
 /* Also gives an element whose members are gaps. */
-hid_t members_type(const shared_entry *entry, const char **gaps);
+const datatype *members_type(const shared_entry *entry, const char **gaps);
 /* Refuses 64-bit integers that change when they become floats. */
 status members_check_exact(const open_file *file, const shared_entry *entry, const node *table,
                            const array *stored);
@@ -183,13 +183,13 @@ status members_mend_attributes(const shared_entry *entry, const node *table, hid
 /* gaps.c: how a dataset shows a gap. */
 
 typedef struct gap_form {
-    const char *element; /* NULL for zeros */
-    hid_t type;          /* that the dataset must get first, or 0 */
+    const char *element;  /* NULL for zeros */
+    const datatype *type; /* that the dataset must get first, or NULL */
     bool needs_attribute;
 } gap_form;
 
-/* The one that an integer becomes. It is not to be closed. */
-hid_t gaps_float_type(const number_format *integer);
+/* The one that an integer becomes. */
+const datatype *gaps_float_type(const number_format *integer);
 status gaps_choose(const open_file *file, const shared_entry *entry, node *dataset, const array *layout,
                    gap_form *chosen);
 /* Refuses 64-bit integers that change when they become floats. `stored` is NULL for merged ones. */

@@ -66,7 +66,7 @@ static status copy_group(const column_editor *state, const node *group) { /* NOL
 static status create_like(const column_editor *state, const node *model, const char *path) {
     array like;
     TRY(array_open(&model->tree->file, &model->place, &like));
-    H5_SCOPED type = h5_copy_type(like.type);
+    H5_SCOPED type = h5_new_type(like.type);
     H5_SCOPED naming = h5_link_creation(path);
     H5_SCOPED made = H5I_INVALID_HID;
     TRY(repack_create_dataset(&like, state->id, type, &made));
@@ -126,12 +126,15 @@ static status rename_index(const column_editor *state, const column_edit *edit) 
     return set_text(state, edit->entry->parent->path, "_index", path_name(to));
 }
 
-static status create_list(const column_editor *state, const char *path, hid_t type, uint64_t length) {
+static status create_list(const column_editor *state, const char *path, const char *type_name,
+                          uint64_t length) {
+    const datatype *wanted = standard_type(type_name);
+    H5_SCOPED type = h5_new_type(wanted);
     H5_SCOPED space = H5Screate_simple(1, &(hsize_t){length}, NULL);
     H5_SCOPED naming = h5_link_creation(path);
     H5_SCOPED made = H5Dcreate2(state->id, path, type, space, naming, H5P_DEFAULT, H5P_DEFAULT);
     H5_WRITE(made, path);
-    return set_encoding(state, path, H5Tget_class(type) == H5T_STRING ? "string-array" : "array", "0.2.0");
+    return set_encoding(state, path, wanted->class == TYPE_STRING ? "string-array" : "array", "0.2.0");
 }
 
 static status make_nullable(const column_editor *state, const column_edit *edit, node *form) {
@@ -148,14 +151,12 @@ static status make_nullable(const column_editor *state, const column_edit *edit,
         H5_WRITE(H5Ldelete(state->id, path, H5P_DEFAULT), path);
         H5_WRITE(H5Olink(dataset, state->id, values, naming, H5P_DEFAULT), values);
     } else {
-        H5_SCOPED text = h5_text_type();
         H5_WRITE(H5Ldelete(state->id, path, H5P_DEFAULT), path);
-        TRY(create_list(state, values, text, stored->sides[0]));
+        TRY(create_list(state, values, "text", stored->sides[0]));
         source.categories = source.from ? formats_labels(stored).items[0]->place.path : NULL;
     }
     TRY(relocate(state->file, source));
-    H5_SCOPED boolean = boolean_type();
-    TRY(create_list(state, mask, boolean, stored->sides[0]));
+    TRY(create_list(state, mask, "bool", stored->sides[0]));
     source.path = mask;
     source.from = source.categories ? source.from : NULL;
     TRY(relocate(state->file, source));

@@ -160,14 +160,6 @@ bool align_is_left(const open_file *file, const node *item) {
     return plan_leaves(&file->plan, item, node_root(item));
 }
 
-bool align_is_boolean(const node *dataset) {
-    if (dataset->type_class != H5T_ENUM)
-        return false;
-    H5_SCOPED opened = h5_open(dataset->tree->file.id, dataset->place.path);
-    H5_SCOPED type = H5Dget_type(opened);
-    return type_is_boolean(type);
-}
-
 static status refuse_outside(void *context, const outside_use *use) {
     (void)context;
     if (use->kind == OUTSIDE_STORAGE)

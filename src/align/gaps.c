@@ -29,19 +29,18 @@ static status set_element(const open_file *file, const number_format *format, lo
     return STATUS_OK;
 }
 
-hid_t gaps_float_type(const number_format *integer) {
-    return integer->size <= sizeof(int16_t) ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+const datatype *gaps_float_type(const number_format *integer) {
+    return standard_type(integer->size <= sizeof(int16_t) ? "float32" : "float64");
 }
 
 status gaps_choose(const open_file *file, const shared_entry *entry, node *dataset, const array *layout,
                    gap_form *chosen) {
-    number_format format;
+    const number_format format = layout->type->number;
     *chosen = (gap_form){0};
-    if (dataset->type_class == H5T_STRING || dataset->type_class == H5T_VLEN || formats_mask(dataset) ||
-        formats_role(dataset) == ROLE_PRIVATE)
+    if (dataset->type->class == TYPE_STRING || dataset->type->class == TYPE_SEQUENCE ||
+        formats_mask(dataset) || formats_role(dataset) == ROLE_PRIVATE)
         return STATUS_OK;
-    if (number_describe(layout->type, &format) ||
-        (dataset->type_class == H5T_ENUM && !align_is_boolean(dataset)))
+    if (!layout->type->is_number || (dataset->type->class == TYPE_ENUM && !type_is_boolean(dataset->type)))
         return refuse(file, entry, "its type has none");
     if (formats_mask(node_sibling(dataset, "values")) == dataset)
         return set_element(file, &format, true, chosen);
@@ -64,8 +63,7 @@ status gaps_choose(const open_file *file, const shared_entry *entry, node *datas
     if (query.read.kind != format.kind)
         return refuse(file, entry, "it is _Unsigned, and has no _FillValue");
     chosen->type = gaps_float_type(&format);
-    number_describe(chosen->type, &format);
-    return set_element(file, &format, NAN, chosen);
+    return set_element(file, &chosen->type->number, NAN, chosen);
 }
 
 static status check_number(void *context, uint64_t element, uint64_t digest, long double number) {

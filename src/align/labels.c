@@ -32,8 +32,8 @@ static status read_labels(const open_file *file, node *names, value_set *labels,
     reader.is_time = cf_time_read(names, &reader.time);
     TRY(array_open(file->file, &names->place, &data));
     TRY(array_check_readable(file->file, &data));
-    return names->type_class == H5T_STRING ? value_set_read(labels, &data, codes)
-                                           : digest_each(&data, take_label, &reader);
+    return names->type->class == TYPE_STRING ? value_set_read(labels, &data, codes)
+                                             : digest_each(&data, take_label, &reader);
 }
 
 static status note_repeats(shared_axis *axis, const place_map *map) {

@@ -7,7 +7,7 @@
 #include "hdf5/variable.h"
 
 typedef struct shared_member {
-    hid_t type; /* that holds every file's; 0 if none does */
+    const datatype *type; /* that holds every file's; NULL if none does */
     size_t files, first_file, first_lacking;
 } shared_member;
 
@@ -16,43 +16,37 @@ typedef struct shared_members {
     shared_member *items;
     size_t files;
     /* Set once all files are known. */
-    hid_t type;
+    const datatype *type;
     char *gaps; /* an element */
 } shared_members;
 
-static status add_member(const open_file *file, shared_members *all, const char *name, hid_t type) {
+static status add_member(const open_file *file, shared_members *all, const char *name, const datatype *type) {
     pool *owner = file->all->owner;
     const uint32_t known = all->names.count;
     uint32_t code;
     TRY(value_set_add(&all->names, text_value(name), &code));
     if (code == known) {
         TRY(POOL_EXTEND(owner, all->items, known));
-        all->items[code] = (shared_member){.first_file = file->number};
+        all->items[code] = (shared_member){type, .first_file = file->number};
     }
     shared_member *member = &all->items[code];
     member->first_lacking = align_first_lacking(file, member->first_lacking);
-    if (member->files++ > 0 && (!member->type || H5Tequal(member->type, type) > 0))
-        return STATUS_OK;
-    H5_READ(member->type = common_type(member->type ? member->type : type, type), name);
-    return member->type ? pool_adopt(owner, h5_release, member->type) : STATUS_OK;
+    member->files++;
+    return member->type ? common_type(member->type, type, &member->type) : STATUS_OK;
 }
 
 status members_survey(const open_file *file, shared_entry *entry, const node *table) {
     /* pandas lists a table's columns in pickles. */
-    if (!file->all->spec.join || table->type_class != H5T_COMPOUND || table->is_variable ||
+    if (!file->all->spec.join || table->type->class != TYPE_COMPOUND || table->is_variable ||
         node_find_attribute(table->parent, "pandas_type"))
         return STATUS_OK;
     if (!entry->members) {
         TRY_ALLOC(entry->members = pool_alloc(file->all->owner, 1, sizeof *entry->members));
         entry->members->names.owner = file->all->owner;
     }
-    array data;
-    TRY(array_open(file->file, &table->place, &data));
     entry->members->files++;
-    for (unsigned m = 0; m < table->member_count; m++) {
-        H5_SCOPED type = H5Tget_member_type(data.type, m);
-        TRY(add_member(file, entry->members, table->members[m].name, type));
-    }
+    for (size_t m = 0; m < table->type->member_count; m++)
+        TRY(add_member(file, entry->members, table->type->members[m].name, table->type->members[m].type));
     return STATUS_OK;
 }
 
@@ -67,65 +61,64 @@ static status refuse(const alignment *all, const shared_entry *entry, uint32_t c
 }
 
 /* Gives the member's type room for a gap, and stores one. */
-static status add_gap(const alignment *all, const shared_entry *entry, uint32_t code, hid_t *type,
+static status add_gap(const alignment *all, const shared_entry *entry, uint32_t code, type_member *member,
                       char *gap) {
-    number_format format;
-    if (H5Tget_class(*type) == H5T_STRING)
+    const datatype *type = member->type;
+    if (type->class == TYPE_STRING)
         return STATUS_OK;
-    if (number_describe(*type, &format) || (H5Tget_class(*type) == H5T_ENUM && !type_is_boolean(*type)))
+    if (!type->is_number || (type->class == TYPE_ENUM && !type_is_boolean(type)))
         return refuse(all, entry, code, "its type has none");
-    *type = format.kind == NUMBER_FLOAT ? *type : gaps_float_type(&format);
-    number_describe(*type, &format);
-    number_store(&format, NAN, gap);
+    member->type = type->class == TYPE_FLOAT ? type : gaps_float_type(&type->number);
+    number_store(&member->type->number, NAN, gap);
     return STATUS_OK;
 }
 
 status members_settle(alignment *all, shared_entry *entry) {
-    H5_LOCKED;
+    SCOPED_POOL(scope);
     shared_members *members = entry->members;
-    size_t most = 0, size = 0, in_all = 0;
+    size_t most = 0, size = 0, count = 0, in_all = 0;
     bool can_join = entry->is_column && !entry->is_left && members->files == entry->files;
     for (uint32_t m = 0; m < members->names.count; m++) {
         const shared_member *member = &members->items[m];
         in_all += member->files == members->files;
         can_join &= member->type || (all->is_inner && member->files < members->files);
-        most += member->type ? max_u64(sizeof(double), H5Tget_size(member->type)) : 0;
+        most += member->type ? max_u64(sizeof(double), member->type->size) : 0;
     }
     if (!can_join || in_all == members->names.count || (in_all == 0 && all->is_inner)) {
         entry->members = NULL;
         return STATUS_OK;
     }
     TRY_ALLOC(members->gaps = pool_alloc(all->owner, most, 1));
-    H5_READ(members->type = H5Tcreate(H5T_COMPOUND, most), entry->path);
-    TRY(pool_adopt(all->owner, h5_release, members->type));
+    type_member *kept = pool_alloc(&scope, members->names.count, sizeof *kept);
+    TRY_ALLOC(kept);
     for (uint32_t m = 0; m < members->names.count; m++) {
-        hid_t type = members->items[m].type;
-        if (members->items[m].files < members->files && all->is_inner)
+        const bool has_gaps = members->items[m].files < members->files;
+        if (has_gaps && all->is_inner)
             continue;
-        if (members->items[m].files < members->files)
-            TRY(add_gap(all, entry, m, &type, members->gaps + size));
-        H5_READ(H5Tinsert(members->type, members->names.items[m].text, size, type), entry->path);
-        size += H5Tget_size(type);
+        kept[count] = (type_member){members->names.items[m].text, .type = members->items[m].type};
+        if (has_gaps)
+            TRY(add_gap(all, entry, m, &kept[count], members->gaps + size));
+        size += kept[count++].type->size;
     }
-    H5_READ(H5Tset_size(members->type, size), entry->path);
+    TRY(packed_compound_type(kept, count, &members->type));
     all->changes_anything = true;
     return STATUS_OK;
 }
 
-hid_t members_type(const shared_entry *entry, const char **gaps) {
+const datatype *members_type(const shared_entry *entry, const char **gaps) {
     *gaps = entry->members->gaps;
     return entry->members->type;
 }
 
 typedef struct exactness {
-    const node_member *member;
+    const type_member *member;
     bool holds;
 } exactness;
 
 static status check_value(void *context, uint64_t element, const char *value) {
     (void)element;
     exactness *check = context;
-    const long double number = number_load(&check->member->format, value + check->member->offset);
+    const long double number = number_load(&check->member->type->number, value + check->member->offset);
     check->holds &= (long double)(double)number == number;
     return STATUS_OK;
 }
@@ -135,7 +128,7 @@ status members_check_exact(const open_file *file, const shared_entry *entry, con
     for (size_t m = 0; file->all->is_outer && m < table->member_count; m++) {
         exactness check = {&table->members[m], true};
         const uint32_t code = value_set_find(&entry->members->names, text_value(check.member->name));
-        if (check.member->is_integer && check.member->format.size == sizeof(int64_t) &&
+        if (check.member->type->is_integer && check.member->type->number.size == sizeof(int64_t) &&
             entry->members->items[code].files < entry->members->files)
             TRY(variable_scan(stored, check_value, &check));
         if (!check.holds)
@@ -146,17 +139,15 @@ status members_check_exact(const open_file *file, const shared_entry *entry, con
 
 /* PyTables and HDF5's table interface number the members in attributes. Their default values are optional. */
 status members_mend_attributes(const shared_entry *entry, const node *table, hid_t file) {
-    const unsigned count = (unsigned)H5Tget_nmembers(entry->members->type);
+    const datatype *type = entry->members->type;
     attribute_edit edit = {EDIT_REMOVAL, .output_path = table->place.path};
     for (size_t a = 0; a < table->attribute_count; a++)
         if (name_starts_with(edit.name = table->attributes[a].name, "FIELD_"))
             TRY(attribute_edit_apply(file, &edit));
-    for (unsigned m = 0; node_find_attribute(table, "FIELD_0_NAME") && m < count; m++) {
-        char *name = H5Tget_member_name(entry->members->type, m);
+    for (size_t m = 0; node_find_attribute(table, "FIELD_0_NAME") && m < type->member_count; m++) {
         edit.kind = EDIT_TEXT;
-        edit.name = tree_format(table->tree, "FIELD_%u_NAME", m);
-        edit.text = tree_format(table->tree, "%s", name ? name : "");
-        H5free_memory(name);
+        edit.name = tree_format(table->tree, "FIELD_%zu_NAME", m);
+        edit.text = type->members[m].name;
         TRY(attribute_edit_apply(file, &edit));
     }
     return tree_status(table->tree);

@@ -15,9 +15,9 @@ typedef enum label_state { UNKNOWN, KNOWN, MASKED, DISPUTED } label_state;
 
 typedef struct merged_values {
     shared_axis *axis;
-    uint64_t width;   /* the elements for each label */
-    uint64_t meaning; /* a digest of what the stored values stand for */
-    hid_t type;       /* of the values, or of the categories */
+    uint64_t width;       /* the elements for each label */
+    uint64_t meaning;     /* a digest of what the stored values stand for */
+    const datatype *type; /* of the values, or of the categories */
     bool may_round, has_codes;
     value_set own_values, *values; /* that the codes stand for */
     /* For each label of the union. */
@@ -147,24 +147,16 @@ static status begin(alignment *all, shared_entry *entry, node *values, const nod
                               .has_codes = list != values || !values->is_number,
                               .own_values.owner = all->owner};
     /* The labels themselves have been read. */
-    const bool are_labels = strcmp(entry->path, merged->axis->names) == 0 && list->type_class == H5T_STRING;
+    const bool are_labels = strcmp(entry->path, merged->axis->names) == 0 && list->type->class == TYPE_STRING;
     merged->values = are_labels && list == values ? &merged->axis->labels : &merged->own_values;
     return pool_adopt(all->owner, release_cells, (intptr_t)merged);
-}
-
-/* Leaves merged->type 0 if no type holds both. */
-static status widen(alignment *all, merged_values *merged, hid_t type) {
-    if (merged->type && H5Tequal(merged->type, type) > 0)
-        return STATUS_OK;
-    H5_READ(merged->type = common_type(merged->type ? merged->type : type, type), "a type");
-    return merged->type ? pool_adopt(all->owner, h5_release, merged->type) : STATUS_OK;
 }
 
 static bool fits(const open_file *file, const merged_values *merged, node *values, const node *list) {
     const shared_axis *axis = merged->axis;
     const label_list *labels = axis->of_file[file->number];
     const uint64_t more = product((uint64_t[]){axis->labels.count - merged->count, merged->width}, 0, 2);
-    return labels && node_is_dataset(list) && (list->is_number || list->type_class == H5T_STRING) &&
+    return labels && node_is_dataset(list) && (list->is_number || list->type->class == TYPE_STRING) &&
            values->dims > 0 && values->sides[0] == labels->map.count && merged->width > 0 &&
            product(values->sides, 1, values->dims) == merged->width &&
            merged->has_codes == (list != values || !values->is_number) &&
@@ -202,7 +194,7 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     view.behind = (text_list){0};
     TRY(array_open(&view, &list->place, &own.list));
     TRY(array_check_readable(&view, &own.list));
-    TRY(widen(all, merged, own.list.type));
+    TRY(common_type(merged->type ? merged->type : own.list.type, own.list.type, &merged->type));
     if (!merged->type)
         return give_up(all, entry);
     TRY(merged->has_codes
@@ -264,7 +256,7 @@ status merge_shape(const shared_entry *entry, node *dataset, pool *owner, array 
     array_resize(layout, 0, part >= CATEGORIES ? merged->values->count : merged->axis->length);
     if (part == CODES)
         return array_retype(owner, codes_type(merged->values->count), layout);
-    return part == MASK || part == CATEGORY_MASK || H5Tequal(layout->type, merged->type) > 0
+    return part == MASK || part == CATEGORY_MASK || same_type(layout->type, merged->type)
                ? STATUS_OK
                : array_retype(owner, merged->type, layout);
 }
@@ -280,7 +272,7 @@ bool merge_fits_double(const shared_entry *entry) {
     return fits_all;
 }
 
-static void store_cell(const merged_values *merged, column_part part, uint64_t n, const value_type *type,
+static void store_cell(const merged_values *merged, column_part part, uint64_t n, const datatype *type,
                        const char *gap, char *element) {
     const bool is_known = part < CATEGORIES && state_at(merged, n / merged->width) == KNOWN;
     const long double cell =
@@ -301,13 +293,12 @@ status merge_write(const shared_entry *entry, node *dataset, const char *gap, co
     SCOPED_POOL(scope);
     const uint64_t count = box_volume(&to->extent);
     const column_part part = part_of(dataset);
-    value_type type;
-    value_type_of(to->type, &type);
-    char *elements = pool_alloc(&scope, count + 1, type.size);
+    char *elements = pool_alloc(&scope, count + 1, to->element_size);
     TRY_ALLOC(elements);
     for (uint64_t n = 0; part != CATEGORY_MASK && n < count; n++)
-        store_cell(entry->merged, part, n, &type, gap, elements + n * type.size);
-    H5_WRITE(H5Dwrite(to->dataset, to->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, elements), to->place.path);
+        store_cell(entry->merged, part, n, to->type, gap, elements + n * to->element_size);
+    H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements),
+             to->place.path);
     return STATUS_OK;
 }
 

@@ -70,7 +70,7 @@ static status make_table(const open_file *file, reshaped *item) {
     char *table = pool_alloc(owner, count + 1, item->shown.element_size);
     TRY_ALLOC(item->view.table = table);
     item->view.table_length = count + 1;
-    if (item->dataset->type_class != H5T_STRING) {
+    if (item->dataset->type->class != TYPE_STRING) {
         *table = true;
         return STATUS_OK;
     }
@@ -100,10 +100,8 @@ static status keep_view(const open_file *file, reshaped *item, const aligned_vie
     }
     if (item->moved && item->moved->categories)
         TRY(make_table(file, item));
-    if (!view->path || view->table) {
-        H5_READ(view->type = h5_copy_type(item->shown.type), path);
-        TRY(pool_adopt(owner, h5_release, view->type));
-    }
+    if (!view->path || view->table)
+        view->type = item->shown.type;
     if (view->path)
         TRY_ALLOC(view->path = pool_format(owner, "%s", view->path));
     if (view->axes)
@@ -167,14 +165,13 @@ static status shape_matrix_part(const shaper *state, reshaped *item) {
     TRY(find_entry_map(state, matrix, &view->entries));
     if (view->part != MATRIX_INDPTR && view->entries->kept)
         resize_list(&item->shown, view->entries->length);
-    number_format format;
-    number_describe(item->shown.type, &format);
+    const number_format format = item->shown.type->number;
     long double last = (long double)align_axis(state->file, matrix, 1 - sparse_major_axis(matrix))->length;
     /* Where the files' types differ, they would become int32 anyway. */
     const bool is_wider = format.size > max_u64(sizeof(int32_t), item->entry->narrowest_index);
     if (view->part != MATRIX_INDICES || (number_fit(&format, &last) && !is_wider))
         return STATUS_OK;
-    return array_retype(state->file->plan.owner, view->type = H5T_NATIVE_INT32, &item->shown);
+    return array_retype(state->file->plan.owner, view->type = standard_type("int32"), &item->shown);
 }
 
 static status mend_matrix_shape(const shaper *state, node *matrix, hid_t id) {
@@ -315,7 +312,7 @@ static status plan_dataset(shaper *state, node *dataset) {
 static status plan_new_scale(shaper *state) {
     const open_file *file = state->file;
     const int32_t number = (int32_t)file->number;
-    reshaped item = {.shown = {.type = H5T_NATIVE_INT32, .element_size = sizeof number},
+    reshaped item = {.shown = {.type = standard_type("int32"), .element_size = sizeof number},
                      .is_new_scale = true};
     add_first_axis(&item.shown);
     TRY_ALLOC(item.view.constant = keep_copy(file->all->owner, &number, sizeof number));
@@ -376,8 +373,9 @@ static status write_item(const shaper *state, reshaped *item, const array *to) {
         TRY(variable_read(&reader, &shown.extent, done));
         H5_SCOPED in_file = h5_select(&shown.extent, &reader.part);
         H5_SCOPED in_memory = h5_select(&reader.part, &reader.part);
-        H5_WRITE(H5Dwrite(to->dataset, to->type, in_memory, in_file, H5P_DEFAULT, reader.values.data),
-                 to->place.path);
+        H5_WRITE(
+            H5Dwrite(to->dataset, h5_type(to->type), in_memory, in_file, H5P_DEFAULT, reader.values.data),
+            to->place.path);
     }
     return STATUS_OK;
 }

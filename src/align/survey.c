@@ -13,7 +13,7 @@ static status keep_text(const alignment *all, const char *text, const char **kep
 }
 
 static bool refers_to_objects(const node *dataset) {
-    bool does = dataset->type_class == H5T_REFERENCE;
+    bool does = dataset->type->class == TYPE_REFERENCE;
     for (size_t a = 0; a < dataset->attribute_count; a++)
         does |= dataset->attributes[a].target != HADDR_UNDEF;
     return does;
@@ -31,9 +31,9 @@ static void note_column(open_file *file, shared_entry *entry, node *values, entr
         !formats_positions(values).name && !refers_to_objects(values) &&
         (form != FORM_MATRIX || align_axis(file, values, sparse_major_axis(values)) == all->joined);
     const node_list categories = formats_labels(values);
-    entry->is_text &= (categories.count ? categories.items[0] : values)->type_class == H5T_STRING;
+    entry->is_text &= (categories.count ? categories.items[0] : values)->type->class == TYPE_STRING;
     entry->is_integer &= values->is_integer && categories.count == 0;
-    entry->is_boolean &= align_is_boolean(values);
+    entry->is_boolean &= type_is_boolean(values->type);
 }
 
 static status note_frame(const open_file *file, shared_entry *entry, const node *frame) {

@@ -54,50 +54,32 @@ status value_set_add(value_set *set, set_value value, uint32_t *code) {
     return STATUS_OK;
 }
 
-bool value_type_of(hid_t type, value_type *described) {
-    H5_LOCKED;
-    const bool is_text = H5Tget_class(type) == H5T_STRING;
-    *described = (value_type){.size = H5Tget_size(type),
-                              .is_text = is_text,
-                              .is_variable = is_text && H5Tis_variable_str(type) > 0,
-                              .is_padded_with_spaces = is_text && H5Tget_strpad(type) == H5T_STR_SPACEPAD};
-    return is_text || !number_describe(type, &described->format);
-}
-
-static set_value value_load(const value_type *type, const char *element) {
-    if (!type->is_text)
-        return (set_value){.number = number_load(&type->format, element)};
-    if (type->is_variable) {
-        const char *text;
-        memcpy((void *)&text, element, sizeof text);
-        return text_value(text ? text : "");
-    }
-    size_t length = strnlen(element, type->size);
-    while (type->is_padded_with_spaces && length > 0 && element[length - 1] == ' ')
-        length--;
-    return (set_value){element, length, 0};
-}
-
-void value_store(const value_type *type, set_value value, char *element) {
-    memset(element, type->is_padded_with_spaces ? ' ' : 0, type->size);
-    if (type->is_variable)
-        memcpy(element, (const void *)&value.text, sizeof value.text);
-    else if (type->is_text)
-        memcpy(element, value.text, value.length);
+static set_value value_load(const datatype *type, const char *element) {
+    set_value value = {0};
+    if (type->is_number)
+        value.number = number_load(&type->number, element);
     else
-        number_store(&type->format, value.number, element);
+        value.text = string_load(type, false, element, &value.length);
+    return value;
+}
+
+void value_store(const datatype *type, set_value value, char *element) {
+    memset(element, 0, type->size);
+    if (type->is_number)
+        number_store(&type->number, value.number, element);
+    else
+        string_store(type, value.text, value.length, element);
 }
 
 typedef struct list_reader {
     value_set *set;
-    value_type type;
-    size_t offset;
+    const type_member *member;
     uint32_t *codes;
 } list_reader;
 
 static status take_value(void *context, uint64_t element, const char *value) {
     const list_reader *reader = context;
-    const set_value wanted = value_load(&reader->type, value + reader->offset);
+    const set_value wanted = value_load(reader->member->type, value + reader->member->offset);
     uint32_t *code = &reader->codes[element];
     /* Files mostly list their labels in one order. */
     *code = element > 0 ? code[-1] + 1 : 0;
@@ -107,13 +89,13 @@ static status take_value(void *context, uint64_t element, const char *value) {
 }
 
 status value_set_read(value_set *set, const array *list, uint32_t *codes) {
-    return value_set_read_member(set, list, list->type, 0, codes);
+    return value_set_read_member(set, list, &(type_member){.type = list->type}, codes);
 }
 
-status value_set_read_member(value_set *set, const array *list, hid_t type, size_t offset, uint32_t *codes) {
-    list_reader reader = {.set = set, .offset = offset};
+status value_set_read_member(value_set *set, const array *list, const type_member *member, uint32_t *codes) {
+    list_reader reader = {.set = set, .member = member};
     reader.codes = codes;
-    if (!value_type_of(type, &reader.type))
+    if (!type_has_values(member->type))
         return fail(STATUS_BAD_INPUT, "%s holds neither texts nor numbers", list->place.path);
     return variable_scan(list, take_value, &reader);
 }

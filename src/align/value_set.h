@@ -30,18 +30,12 @@ uint32_t value_set_find(const value_set *set, set_value value);
 /* Adds all of a dataset of texts or numbers. `codes` has room for one for each element. */
 status value_set_read(value_set *set, const array *list, uint32_t *codes);
 /* The same for one member of a compound. */
-status value_set_read_member(value_set *set, const array *list, hid_t type, size_t offset, uint32_t *codes);
+status value_set_read_member(value_set *set, const array *list, const type_member *member, uint32_t *codes);
 
-/* How a type stores such values. */
-typedef struct value_type {
-    size_t size;
-    bool is_text, is_variable, is_padded_with_spaces;
-    number_format format;
-} value_type;
-
-/* False if it holds neither texts nor numbers. */
-bool value_type_of(hid_t type, value_type *described);
+static inline bool type_has_values(const datatype *type) {
+    return type->is_number || type->class == TYPE_STRING;
+}
 /* A text of variable length is stored as the pointer that the value has. */
-void value_store(const value_type *type, set_value value, char *element);
+void value_store(const datatype *type, set_value value, char *element);
 
 #endif

@@ -2,33 +2,28 @@
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/suggest.h"
-#include "hdf5/number.h"
 #include "job/describe.h"
 #include "runtime/crash.h"
 
 enum { INSPECT_SCHEMA = 1 };
 
-static json_t *why_not_a_key(hid_t type, size_t dims) {
-    number_format format;
-    const char *other = number_describe(type, &format);
-    if (H5Tget_class(type) == H5T_STRING)
+static json_t *why_not_a_key(const datatype *type, size_t dims) {
+    if (type->class == TYPE_STRING)
         return dims == 1 ? json_null() : json_string("a key of strings must have one axis");
-    if (H5Tget_class(type) == H5T_COMPOUND)
+    if (type->class == TYPE_COMPOUND)
         return json_string("it is a compound; name one of its members");
-    if (H5Tget_class(type) == H5T_ARRAY)
+    if (type->class == TYPE_ARRAY)
         return json_string("it holds vectors; name a component, as in NAME[0]");
-    return other ? json_sprintf("each element is %s", other) : json_null();
+    return type->is_number ? json_null() : json_sprintf("each element is %s", type->other);
 }
 
-static json_t *describe_members(hid_t type, size_t dims) {
+static json_t *describe_members(const datatype *type, size_t dims) {
     json_t *members = json_array();
-    for (int m = 0; H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
-        H5_SCOPED member = H5Tget_member_type(type, (unsigned)m);
-        char *name = H5Tget_member_name(type, (unsigned)m);
-        json_array_append_new(members,
-                              json_pack("{so ss so}", "name", json_name(name), "type",
-                                        format_type(member).text, "not_a_key", why_not_a_key(member, dims)));
-        H5free_memory(name);
+    for (size_t m = 0; type->class == TYPE_COMPOUND && m < type->member_count; m++) {
+        const type_member *member = &type->members[m];
+        json_array_append_new(members, json_pack("{so ss so}", "name", json_name(member->name), "type",
+                                                 format_type(member->type).text, "not_a_key",
+                                                 why_not_a_key(member->type, dims)));
     }
     return members;
 }

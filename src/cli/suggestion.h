@@ -18,7 +18,7 @@ typedef enum layout_kind {
 /* A dataset, or a member of one, that may serve as a key. */
 typedef struct key_candidate {
     node *dataset;
-    const node_member *member;
+    const type_member *member;
     layout_kind layout;
     int merit;     /* among the keys of its layout; higher is better */
     size_t number; /* in the order of the file */

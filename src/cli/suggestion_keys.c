@@ -11,7 +11,7 @@ enum { MERIT_NUMBER = 1, MERIT_FLOAT, MERIT_CATEGORY, MERIT_TIME, MERIT_ID, MERI
 
 typedef enum column_trend { TREND_NONE, TREND_RISING, TREND_RISING_WITH_REPEATS } column_trend;
 
-static status sample_trend(const node *dataset, const node_member *member, column_trend *trend) {
+static status sample_trend(const node *dataset, const type_member *member, column_trend *trend) {
     SCOPED_INTEGER_READER(reader);
     TRY(integer_reader_open(dataset, member, &reader));
     int64_t first, previous, value;
@@ -28,9 +28,10 @@ static status sample_trend(const node *dataset, const node_member *member, colum
     return STATUS_OK;
 }
 
-static column_trend trend_of(const node *dataset, const node_member *member) {
+static column_trend trend_of(const node *dataset, const type_member *member) {
     column_trend trend = TREND_NONE;
-    if (dataset->dims == 1 && dataset->sides[0] > 0 && (member ? member->is_integer : dataset->is_integer))
+    if (dataset->dims == 1 && dataset->sides[0] > 0 &&
+        (member ? member->type->is_integer : dataset->is_integer))
         tree_note(dataset->tree, sample_trend(dataset, member, &trend));
     return trend;
 }
@@ -39,11 +40,11 @@ static bool is_id(const char *name) {
     return name_has_word(name, "id ids") || name_ends_with(name, "ID") || name_ends_with(name, "IDs");
 }
 
-static int merit_of(node *dataset, const node_member *member) {
+static int merit_of(node *dataset, const type_member *member) {
     const char *name = member ? member->name : dataset->name;
-    const bool is_float = member ? member->format.kind == NUMBER_FLOAT : dataset->is_float;
-    if (!(member ? member->is_number : dataset->is_number) || (!member && dataset->type_class == H5T_ENUM) ||
-        name_has_word(name, "mask flag flags"))
+    const datatype *type = member ? member->type : dataset->type;
+    const bool is_float = type->class == TYPE_FLOAT;
+    if (!type->is_number || (!member && type->class == TYPE_ENUM) || name_has_word(name, "mask flag flags"))
         return 0;
     if (name_is_one_of(name, "pt") || name_ends_with(name, "_pt"))
         return MERIT_MOMENTUM;
@@ -101,7 +102,7 @@ static key_candidate consider(node *dataset, bool is_coordinate) {
     if (!may_be_key(dataset, is_coordinate))
         return best;
     best.merit = merit_of(dataset, NULL);
-    for (const node_member *member = dataset->members;
+    for (const type_member *member = dataset->members;
          member && member < dataset->members + dataset->member_count; member++) {
         const int merit = merit_of(dataset, member);
         if (merit > best.merit)
@@ -112,7 +113,7 @@ static key_candidate consider(node *dataset, bool is_coordinate) {
     /* Within one event, the time says more than an id. */
     if (best.layout == LAYOUT_UNEVEN && best.merit == MERIT_ID) {
         best.merit = MERIT_NUMBER;
-        for (const node_member *member = dataset->members;
+        for (const type_member *member = dataset->members;
              member && member < dataset->members + dataset->member_count; member++)
             if (merit_of(dataset, member) == MERIT_TIME && best.merit != MERIT_TIME)
                 best = (key_candidate){dataset, member, LAYOUT_UNEVEN, MERIT_TIME, 0, false};
@@ -183,7 +184,7 @@ const char *suggestion_key_path(const key_candidate *key) {
     return offsets_path(&(row_offsets){.dataset = key->dataset, .member = key->member});
 }
 
-static bool groups_records(const node *dataset, const node_member *member) {
+static bool groups_records(const node *dataset, const type_member *member) {
     const char *name = member ? member->name : dataset->name;
     return (is_id(name) || name_has_word(name, "event evt")) &&
            trend_of(dataset, member) == TREND_RISING_WITH_REPEATS;
@@ -191,7 +192,7 @@ static bool groups_records(const node *dataset, const node_member *member) {
 
 const char *suggestion_find_grouping(const key_candidate *key) {
     node *table = key->dataset;
-    for (const node_member *member = table->members; member && member < table->members + table->member_count;
+    for (const type_member *member = table->members; member && member < table->members + table->member_count;
          member++)
         if (member != key->member && groups_records(table, member))
             return suggestion_key_path(&(key_candidate){.dataset = table, .member = member});

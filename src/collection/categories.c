@@ -11,8 +11,8 @@ enum { WIDEST_FLAG_RANGE = 1 << 16 };
 typedef struct category_union {
     category_list model; /* without a list for flags */
     value_set values;
-    hid_t type;        /* that holds them; 0 while there are none */
-    value_set numbers; /* of flags, in the order of their meanings */
+    const datatype *type; /* that holds them; NULL while there are none */
+    value_set numbers;    /* of flags, in the order of their meanings */
 
     /* Once the union is complete. */
     size_t offset; /* of the code in an element of the joined array */
@@ -35,23 +35,18 @@ static status refuse(const joining *state, const concat_file *file, const node *
 static status read_list(const joining *state, const concat_file *file, category_union *all,
                         code_table *table) {
     array list;
-    value_type described;
     TRY(array_open_path(file->plan.input, all->model.list->place.path, &list));
     table->count = box_volume(&list.extent);
     TRY_ALLOC(table->codes = pool_alloc(state->owner, table->count + 1, sizeof *table->codes));
     if (table->count == 0) /* the type of an empty list says nothing */
         return STATUS_OK;
-    const int member = all->model.list->member_count ? H5Tget_member_index(list.type, "values") : -1;
-    H5_SCOPED type = member < 0 ? H5Tcopy(list.type) : H5Tget_member_type(list.type, (unsigned)member);
-    if (!all->type || H5Tequal(type, all->type) <= 0) {
-        H5_READ(all->type = common_type(all->type ? all->type : type, type), list.place.path);
-        TRY(all->type ? pool_adopt(state->owner, h5_release, all->type) : STATUS_OK);
-    }
-    if (list.extent.dims != 1 || !all->type || !value_type_of(type, &described))
+    const type_member whole = {.type = list.type},
+                      *named = all->model.list->member_count ? type_find_member(list.type, "values") : NULL,
+                      *values = named ? named : &whole;
+    TRY(common_type(all->type ? all->type : values->type, values->type, &all->type));
+    if (list.extent.dims != 1 || !all->type || !type_has_values(values->type))
         return refuse(state, file, all->model.list, "are of different types");
-    return value_set_read_member(&all->values, &list, type,
-                                 member < 0 ? 0 : H5Tget_member_offset(list.type, (unsigned)member),
-                                 (uint32_t *)table->codes);
+    return value_set_read_member(&all->values, &list, values, (uint32_t *)table->codes);
 }
 
 /* A new meaning keeps its own number if that is free, and else takes the next one that is. */
@@ -141,15 +136,12 @@ status concat_add_categories(joining *state, joined_dataset *dataset, const conc
     return read_categories(state, dataset, file, member, form);
 }
 
-status concat_widen_codes(joining *state, joined_dataset *dataset, hid_t *type) {
-    for (size_t c = 0; *type > 0 && c < dataset->category_count; c++) {
+status concat_widen_codes(const joined_dataset *dataset, const datatype **type) {
+    for (size_t c = 0; *type && c < dataset->category_count; c++) {
         const category_union *all = &dataset->categories[c];
-        const node_member *member = all->model.member;
-        if (!all->model.list)
-            continue;
-        H5_READ(*type = type_widened(*type, member ? member->name : NULL, codes_type(all->values.count)),
-                "a type");
-        TRY(*type ? pool_adopt(state->owner, h5_release, *type) : STATUS_OK);
+        const type_member *member = all->model.member;
+        if (all->model.list)
+            TRY(type_widened(*type, member ? member->name : NULL, codes_type(all->values.count), type));
     }
     return STATUS_OK;
 }
@@ -173,13 +165,13 @@ void concat_recode(const void *context, void *values, size_t count) {
 /* The complete union. */
 
 static status locate_code(const joining *state, const joined_dataset *dataset, category_union *all) {
-    const hid_t whole = dataset->joined->type;
-    const int member = all->model.member ? H5Tget_member_index(whole, all->model.member->name) : -1;
-    H5_SCOPED type = member < 0 ? H5Tcopy(whole) : H5Tget_member_type(whole, (unsigned)member);
-    H5_SCOPED code = H5Tget_class(type) == H5T_ARRAY ? H5Tget_super(type) : H5Tcopy(type);
-    all->offset = member < 0 ? 0 : H5Tget_member_offset(whole, (unsigned)member);
-    if (number_describe(code, &all->format) || all->format.kind == NUMBER_FLOAT ||
-        all->format.size != H5Tget_size(type))
+    const datatype *whole = dataset->joined->type;
+    const type_member *member = all->model.member ? type_find_member(whole, all->model.member->name) : NULL;
+    const datatype *type = member ? member->type : whole,
+                   *code = type->class == TYPE_ARRAY ? type->item : type;
+    all->offset = member ? member->offset : 0;
+    all->format = code->number;
+    if (!code->is_number || code->class == TYPE_FLOAT || code->size != type->size)
         return concat_refuse_form(state, dataset, "and its codes are no integers");
     return STATUS_OK;
 }
@@ -203,32 +195,23 @@ static status hold_flags(joining *state, joined_dataset *dataset, const category
     return STATUS_OK;
 }
 
-/* pandas keeps a table's categories in a table of their own, which numbers them. */
-static hid_t list_type(const category_union *all) {
-    const hid_t values = all->type ? H5Tcopy(all->type) : h5_text_type();
-    if (all->model.list->member_count == 0)
-        return values;
-    const hid_t type = H5Tcreate(H5T_COMPOUND, sizeof(int64_t) + H5Tget_size(values));
-    H5Tinsert(type, "index", 0, H5T_NATIVE_INT64);
-    H5Tinsert(type, "values", sizeof(int64_t), values);
-    h5_release(values);
-    return type;
-}
-
 static status hold_list(joining *state, category_union *all) {
     SCOPED_POOL(scope);
     input *whole = state->model.plan.input;
     const uint32_t count = all->values.count;
-    value_type type = {0};
-    H5_SCOPED stored_type = list_type(all);
-    const array like = {.place = all->model.list->place, .type = stored_type, .extent = {1, {0}, {count}}};
-    const size_t size = H5Tget_size(stored_type),
-                 offset = all->model.list->member_count ? sizeof(int64_t) : 0;
+    array like = {.place = all->model.list->place,
+                  .type = all->type ? all->type : standard_type("text"),
+                  .extent = {1, {0}, {count}}};
+    /* pandas keeps a table's categories in a table of their own, which numbers them. */
+    type_member columns[] = {{"index", .type = standard_type("int64")}, {"values", .type = like.type}};
+    if (all->model.list->member_count)
+        TRY(packed_compound_type(columns, 2, &like.type));
+    const size_t size = like.type->size, offset = columns[1].offset;
     char *values = pool_alloc(&scope, count + 1, size);
     TRY_ALLOC(values);
-    for (int64_t i = 0; i < count && (i > 0 || value_type_of(all->type, &type)); i++) {
+    for (int64_t i = 0; i < count; i++) {
         memcpy(values + (size_t)i * size, &i, offset);
-        value_store(&type, all->values.items[i], values + (size_t)i * size + offset);
+        value_store(columns[1].type, all->values.items[i], values + (size_t)i * size + offset);
     }
     TRY(array_in_memory(&state->inputs->memory, &like, values, &all->list));
     TRY(POOL_EXTEND(state->owner, whole->categories, whole->category_count));

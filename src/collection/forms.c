@@ -12,7 +12,7 @@
 static status has_narrow_attribute(const array *data, const char *name, bool *narrow) {
     SCOPED_ATTRIBUTE(value);
     TRY(attribute_open(data->dataset, name, &value));
-    *narrow &= value.count == 0 || H5Tget_size(value.type) <= sizeof(float);
+    *narrow &= value.count == 0 || value.type->size <= sizeof(float);
     return STATUS_OK;
 }
 
@@ -41,11 +41,10 @@ static status read_form(joining *state, const joined_dataset *dataset, const con
     stored_form *form = *made = pool_alloc(state->owner, 1, sizeof *form);
     node *item = concat_node(file, member);
     TRY_ALLOC(form);
-    *form = (stored_form){.file = concat_path(file), .dataset = dataset};
-    H5_READ(form->type = h5_copy_type(member->data.type), member->data.place.path);
-    TRY(pool_adopt(state->owner, h5_release, form->type));
-    form->is_number =
-        item && !number_describe(form->type, &form->format) && H5Tget_class(form->type) != H5T_ENUM;
+    const datatype *type = member->data.type;
+    *form = (stored_form){concat_path(file), type,
+                          .is_number = item && type->is_number && type->class != TYPE_ENUM,
+                          .format = type->number, .dataset = dataset};
     form->is_time = cf_time_read(item, &form->time); /* only the model's texts outlast its file */
     return form->is_number ? read_meaning(file, &member->data, item, form) : STATUS_OK;
 }
@@ -56,8 +55,7 @@ status concat_note_form(joining *state, joined_dataset *dataset, const concat_fi
     const array *expected = &dataset->member->data;
     unsigned differences = dataset->in_this_file;
     dataset->in_this_file = 0;
-    if (member->data.element_size != expected->element_size ||
-        H5Tequal(member->data.type, expected->type) <= 0)
+    if (!same_type(member->data.type, expected->type))
         differences |= DIFFERS_IN_TYPE;
     dataset->differences |= differences;
     if (!differences || member->level || concat_numbers_places(&file->plan, &member->data))
@@ -133,7 +131,7 @@ static void replace_gaps(const void *context, void *values, size_t count) {
         *value = concat_is_gap(form, *value) ? form->dataset->gap : *value;
 }
 
-void concat_map_all(const joining *state, joined_dataset *dataset, hid_t via,
+void concat_map_all(const joining *state, joined_dataset *dataset, const datatype *via,
                     void (*map)(const void *context, void *values, size_t count)) {
     for (size_t i = 0; i < state->inputs->paths.count; i++) {
         array_view *view = &concat_form(dataset, i)->view;
@@ -142,34 +140,27 @@ void concat_map_all(const joining *state, joined_dataset *dataset, hid_t via,
     }
 }
 
-status concat_common_type(joining *state, const joined_dataset *dataset, hid_t *type) {
-
+status concat_common_type(joining *state, const joined_dataset *dataset, const datatype **type) {
     const node *item = concat_node(&state->model, dataset->member);
-    *type = h5_copy_type(dataset->own->type);
-    for (size_t i = 0; *type > 0 && i < state->inputs->paths.count; i++) {
-        H5_SCOPED so_far = *type;
-        *type = common_type(so_far, concat_form(dataset, i)->type);
-    }
-    H5_READ(*type, dataset->joined->place.path);
-    TRY(*type ? pool_adopt(state->owner, h5_release, *type) : STATUS_OK);
+    *type = dataset->own->type;
+    for (size_t i = 0; *type && i < state->inputs->paths.count; i++)
+        TRY(common_type(*type, concat_form(dataset, i)->type, type));
     /* netCDF reads only the enums that its file has declared. */
-    if (*type && item && netcdf_wrote(item) && h5_type_holds(*type, H5T_ENUM) &&
-        H5Tequal(*type, dataset->own->type) <= 0)
-        *type = 0;
+    if (*type && item && netcdf_wrote(item) && type_holds(*type, TYPE_ENUM) &&
+        !same_type(*type, dataset->own->type))
+        *type = NULL;
     return STATUS_OK;
 }
 
-status concat_set_type(joining *state, joined_dataset *dataset, hid_t type) {
-    return H5Tequal(type, dataset->joined->type) > 0 ? STATUS_OK
-                                                     : array_retype(state->owner, type, dataset->joined);
+status concat_set_type(joining *state, joined_dataset *dataset, const datatype *type) {
+    return same_type(type, dataset->joined->type) ? STATUS_OK
+                                                  : array_retype(state->owner, type, dataset->joined);
 }
 
 static status set_gap(joining *state, joined_dataset *dataset, long double gap) {
-    number_format format;
     char *element = pool_alloc(state->owner, 1, dataset->joined->element_size);
     TRY_ALLOC(element);
-    number_describe(dataset->joined->type, &format);
-    number_store(&format, gap, element);
+    number_store(&dataset->joined->type->number, gap, element);
     dataset->joined->fill = dataset->shown.gap = element;
     return STATUS_OK;
 }
@@ -185,12 +176,12 @@ status concat_refuse_form(const joining *state, const joined_dataset *dataset, c
     const stored_form *own = dataset->own, *other = own;
     for (size_t i = 0; i < state->inputs->paths.count; i++) {
         const stored_form *form = concat_form(dataset, i);
-        if (other == own || (H5Tequal(other->type, own->type) > 0 && H5Tequal(form->type, own->type) <= 0))
+        if (other == own || (same_type(other->type, own->type) && !same_type(form->type, own->type)))
             other = form;
     }
     const char *path = dataset->joined->place.path;
     const type_text a = format_type(own->type), b = format_type(other->type);
-    if (H5Tequal(other->type, own->type) > 0)
+    if (same_type(other->type, own->type))
         return fail(STATUS_BAD_INPUT, "--concat: %s is stored in different ways in %s and %s, %s", path,
                     own->file, other->file, reason);
     return fail(STATUS_BAD_INPUT, "--concat: the type of %s is %s in %s, but %s%s in %s, %s", path, a.text,
@@ -228,8 +219,8 @@ static status decode(joining *state, joined_dataset *dataset) {
     if (!can_unpack)
         return concat_refuse_form(state, dataset, "and its format cannot have it unpacked");
     TRY(check_fits_double(state, dataset));
-    TRY(concat_set_type(state, dataset, narrow ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE));
-    concat_map_all(state, dataset, H5T_NATIVE_DOUBLE, unpack);
+    TRY(concat_set_type(state, dataset, standard_type(narrow ? "float32" : "float64")));
+    concat_map_all(state, dataset, standard_type("float64"), unpack);
     return concat_set_decoded(state, dataset, true, NAN);
 }
 
@@ -248,7 +239,7 @@ static status widen_gaps(joining *state, joined_dataset *dataset) {
     for (size_t i = 0; i < state->inputs->paths.count; i++) {
         const stored_form *form = concat_form(dataset, i);
         alike &= same_gaps(&form->meaning, &dataset->own->meaning);
-        if (H5Tequal(form->type, dataset->joined->type) > 0)
+        if (same_type(form->type, dataset->joined->type))
             widest = &form->meaning;
     }
     long double fill;
@@ -259,19 +250,19 @@ static status widen_gaps(joining *state, joined_dataset *dataset) {
     if (!widest || widest->gap_count == 0)
         return decode(state, dataset);
     dataset->gap = widest->gaps[0];
-    concat_map_all(state, dataset, H5T_NATIVE_LDOUBLE, replace_gaps);
+    concat_map_all(state, dataset, standard_type("long double"), replace_gaps);
     return STATUS_OK;
 }
 
 static status widen(joining *state, joined_dataset *dataset) {
-    hid_t type = dataset->index_type;
+    const datatype *type = dataset->index_type;
     if (!type) {
         TRY(concat_common_type(state, dataset, &type));
-        TRY(concat_widen_codes(state, dataset, &type));
+        TRY(concat_widen_codes(dataset, &type));
     }
     if (!type) {
         TRY(check_fits_double(state, dataset));
-        type = H5T_NATIVE_DOUBLE;
+        type = standard_type("float64");
     }
     TRY(concat_set_type(state, dataset, type));
     const bool has_codes = dataset->categories || dataset->index_type ||
@@ -286,7 +277,7 @@ static status widen(joining *state, joined_dataset *dataset) {
 /* HDF5 converts between strings only within one character set, and knows nothing of _Unsigned. */
 static status finish_view(const joined_dataset *dataset, stored_form *form) {
     array_view *view = &form->view;
-    const hid_t shown = dataset->joined->type;
+    const datatype *shown = dataset->joined->type;
     if (view->context || type_is_variable(shown)) /* the reader of such strings takes any kind */
         return STATUS_OK;
     view->context = form;
@@ -294,12 +285,17 @@ static status finish_view(const joined_dataset *dataset, stored_form *form) {
         view->map = concat_recode;
         view->via = shown;
     }
-    if (H5Tget_class(form->type) == H5T_STRING)
-        H5_READ(H5Tset_cset(form->type, H5Tget_cset(shown)), "a type");
-    if (view->map && form->is_number && form->format.kind != NUMBER_FLOAT)
-        H5_READ(H5Tset_sign(form->type, form->format.kind == NUMBER_SIGNED ? H5T_SGN_2 : H5T_SGN_NONE),
-                "a type");
-    view->type = view->map || H5Tequal(form->type, shown) <= 0 ? form->type : 0;
+    const datatype *taken = form->type;
+    if (taken->class == TYPE_STRING && taken->is_utf8 != shown->is_utf8) {
+        const hid_t other = h5_new_type(taken);
+        H5Tset_cset(other, shown->is_utf8 ? H5T_CSET_UTF8 : H5T_CSET_ASCII);
+        TRY(type_adopt(other, "a type", &taken));
+    } else if (view->map && form->is_number && form->format.kind != taken->number.kind) {
+        const hid_t other = h5_new_type(taken);
+        H5Tset_sign(other, form->format.kind == NUMBER_SIGNED ? H5T_SGN_2 : H5T_SGN_NONE);
+        TRY(type_adopt(other, "a type", &taken));
+    }
+    view->type = view->map || !same_type(taken, shown) ? taken : NULL;
     return STATUS_OK;
 }
 
@@ -336,7 +332,7 @@ static status match_index_types(joining *state, joined_dataset *offsets) {
         return STATUS_OK;
     const bool is_narrow =
         describing_has_narrow_positions(list) && indices->joined->extent.count[0] <= INT32_MAX;
-    offsets->index_type = indices->index_type = is_narrow ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    offsets->index_type = indices->index_type = standard_type(is_narrow ? "int32" : "int64");
     TRY(concat_set_type(state, offsets, offsets->index_type));
     return concat_give_forms(state, indices);
 }

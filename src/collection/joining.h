@@ -52,7 +52,7 @@ typedef struct concat_file {
 /* How one file stores a member's values. */
 typedef struct stored_form {
     const char *file;
-    hid_t type;
+    const datatype *type;
     bool is_number, is_time;
     number_format format; /* as it is read, which allows for _Unsigned */
     value_meaning meaning;
@@ -83,7 +83,7 @@ typedef struct joined_dataset {
     const array_view **views;
     struct category_union *categories; /* a compound may have several */
     size_t category_count;
-    hid_t index_type; /* that a sparse matrix's indices and indptr both get, or 0 */
+    const datatype *index_type; /* that a sparse matrix's indices and indptr both get, or NULL */
 
     shown_values shown;
     long double gap; /* in the joined array */
@@ -185,13 +185,13 @@ status concat_scan_numbers(const joining *state, const joined_dataset *dataset, 
 /* Reads the model's form, unless that has been done. */
 status concat_give_forms(joining *state, joined_dataset *dataset);
 /* Gives every file's view this map, whose context is the file's form. */
-void concat_map_all(const joining *state, joined_dataset *dataset, hid_t via,
+void concat_map_all(const joining *state, joined_dataset *dataset, const datatype *via,
                     void (*map)(const void *context, void *values, size_t count));
 status concat_refuse_form(const joining *state, const joined_dataset *dataset, const char *reason);
-/* The narrowest type that holds all values of every form exactly, or 0. */
-status concat_common_type(joining *state, const joined_dataset *dataset, hid_t *type);
+/* The narrowest type that holds all values of every form exactly, or NULL. */
+status concat_common_type(joining *state, const joined_dataset *dataset, const datatype **type);
 /* Gives the joined array this type. */
-status concat_set_type(joining *state, joined_dataset *dataset, hid_t type);
+status concat_set_type(joining *state, joined_dataset *dataset, const datatype *type);
 /* Says that its values are decoded, and that gaps have become `gap` if there may be any. */
 status concat_set_decoded(joining *state, joined_dataset *dataset, bool has_gaps, long double gap);
 
@@ -203,8 +203,8 @@ status concat_reconcile_times(joining *state, const node *holder);
 /* Adds a file's categories to the union, and gives its form their codes. */
 status concat_add_categories(joining *state, joined_dataset *dataset, const concat_file *file, node *member,
                              stored_form *form);
-/* Gives the type room for the codes of the union, or makes it 0. */
-status concat_widen_codes(joining *state, joined_dataset *dataset, hid_t *type);
+/* Gives the type room for the codes of the union, or makes it NULL. */
+status concat_widen_codes(const joined_dataset *dataset, const datatype **type);
 /* The map of a form that has codes. The values have the joined array's type. */
 void concat_recode(const void *context, void *values, size_t count);
 /* Completes the union. */

@@ -112,7 +112,7 @@ static status join(concat_file *file, node *dataset, int axis) {
             "length; %s omits it",
             dataset->place.path, plan_option(&file->plan, "--leave", whole_of(file, dataset)->place.path));
     TRY(array_open(file->plan.input, &dataset->place, &added.data));
-    if (h5_type_holds(added.data.type, H5T_REFERENCE))
+    if (type_holds(added.data.type, TYPE_REFERENCE))
         return fail(STATUS_BAD_INPUT, "--concat cannot join %s, which holds references; --leave omits it",
                     dataset->place.path);
     TRY(array_check_readable(file->plan.input, &added.data));

@@ -56,8 +56,8 @@ static void rebase(const void *context, void *values, size_t count) {
                 : count_steps(cf_time_decode(&form->time, *value) - dataset->own->time.epoch, dataset->step);
 }
 
-static status survey_times(joining *state, joined_dataset *dataset, time_survey *survey, hid_t *type,
-                           int64_t *finest) {
+static status survey_times(joining *state, joined_dataset *dataset, time_survey *survey,
+                           const datatype **type, int64_t *finest) {
     TRY(concat_give_forms(state, dataset));
     *survey = (time_survey){.model = &dataset->own->time, .fits_double = true};
     for (size_t i = 0; i < state->inputs->paths.count; i++) {
@@ -69,7 +69,8 @@ static status survey_times(joining *state, joined_dataset *dataset, time_survey 
         *finest = form->time.step < *finest ? form->time.step : *finest;
     }
     TRY(concat_common_type(state, dataset, type));
-    survey->fits_format = *type && !number_describe(*type, &survey->format);
+    survey->fits_format = *type && (*type)->is_number;
+    survey->format = *type ? (*type)->number : survey->format;
     TRY(concat_scan_numbers(state, dataset, survey_time, survey, &survey->has_gaps));
     /* NumPy's NaT is the one gap value that no time can be. */
     survey->fits_format &= !survey->has_gaps || survey->format.kind == NUMBER_FLOAT;
@@ -82,12 +83,12 @@ static bool fits_model_units(const time_survey *survey) {
            survey->divisor % survey->model->step == 0;
 }
 
-static status give_step(joining *state, joined_dataset *dataset, const time_survey *survey, hid_t type,
-                        int64_t step) {
+static status give_step(joining *state, joined_dataset *dataset, const time_survey *survey,
+                        const datatype *type, int64_t step) {
     if (step != survey->model->step || !survey->fits_format)
-        type = step == survey->model->step && survey->any_float && survey->fits_double ? H5T_NATIVE_DOUBLE
-                                                                                       : H5T_NATIVE_INT64;
-    const bool is_float = H5Tget_class(type) == H5T_FLOAT;
+        type = standard_type(
+            step == survey->model->step && survey->any_float && survey->fits_double ? "float64" : "int64");
+    const bool is_float = type->class == TYPE_FLOAT;
     if (!is_float && survey->farthest / step > INT64_MAX)
         return concat_refuse_form(state, dataset, "and no units hold all its times exactly");
     const node *item = concat_node(&state->model, dataset->member);
@@ -95,7 +96,7 @@ static status give_step(joining *state, joined_dataset *dataset, const time_surv
     dataset->shown.holds_units = item == survey->model->holder;
     TRY_ALLOC(dataset->shown.units = cf_units_with_step(state->owner, survey->model, step));
     TRY(concat_set_type(state, dataset, type));
-    concat_map_all(state, dataset, H5T_NATIVE_LDOUBLE, rebase);
+    concat_map_all(state, dataset, standard_type("long double"), rebase);
     return concat_set_decoded(state, dataset,
                               survey->has_gaps || (is_float && node_find_attribute(item, "_FillValue")),
                               is_float ? NAN : (long double)INT64_MIN);
@@ -105,7 +106,7 @@ status concat_reconcile_times(joining *state, const node *holder) {
     SCOPED_POOL(scope);
     const concat_inputs *inputs = state->inputs;
     time_survey *surveys = pool_alloc(&scope, inputs->dataset_count, sizeof *surveys);
-    hid_t *types = pool_alloc(&scope, inputs->dataset_count, sizeof *types);
+    const datatype **types = (const datatype **)pool_alloc(&scope, inputs->dataset_count, sizeof(datatype *));
     TRY_ALLOC(surveys);
     TRY_ALLOC(types);
     int64_t finest = INT64_MAX;

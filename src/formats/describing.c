@@ -83,7 +83,7 @@ bool describing_is_note(node *dataset) {
         if (node_is_named(above, "uns") && holds_tables(above->parent))
             return true;
     if (dataset->dims == 0)
-        return dataset->type_class == H5T_STRING || is_provenance(dataset->name);
+        return dataset->type->class == TYPE_STRING || is_provenance(dataset->name);
     return (formats_role(dataset) == ROLE_PRIVATE && !describing_optional_column(dataset)) ||
            node_is_named(dataset, "file_create_date");
 }
@@ -210,7 +210,7 @@ naming_rank describing_rank_as_names(node *dataset, dimension along) {
     if (name_ends_with(node_text(dataset, "cf_role"), "_id") ||
         name_has_word(dataset->name, "id ids accession") || name_is_one_of(dataset->name, "genes barcodes"))
         return dataset->is_float ? NAMES_BY_CHANCE : NAMES_AS_ID;
-    if (dataset->type_class != H5T_STRING)
+    if (dataset->type->class != TYPE_STRING)
         return NAMES_BY_CHANCE;
     return name_has_word(dataset->name, "name names gene station") ? NAMES_AS_NAME : NAMES_AS_TEXT;
 }

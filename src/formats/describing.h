@@ -30,7 +30,7 @@ bool describing_labels(node *dataset, dimension along);
 /* A list that a dataset's codes count through. */
 typedef struct category_list {
     node *list;                /* NULL if it is no such list, as the names of a block's columns are not */
-    const node_member *member; /* of a compound, that holds the codes */
+    const type_member *member; /* of a compound, that holds the codes */
     bool is_ordered;
 } category_list;
 /* `list` is one of formats_labels. */

@@ -6,7 +6,6 @@
 
 #include "formats/node.h"
 #include "hdf5/attribute_edit.h"
-#include "hdf5/number.h"
 #include "task/meaning.h"
 
 /* Which values of this key are gaps, and what do the others stand for? */
@@ -54,7 +53,7 @@ static inline bool dimension_same(dimension a, dimension b) {
 /* Integers that cut other datasets into uneven rows. */
 typedef struct row_offsets {
     node *dataset;
-    const node_member *member; /* or NULL */
+    const type_member *member; /* or NULL */
     node *target;              /* the dataset or group that it cuts, or NULL for any of the right length */
     node *home; /* the group near which lie the datasets that it cuts, unless the format names a target */
     dimension elements; /* the dimension that it cuts, for a format that names that instead */

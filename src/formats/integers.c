@@ -15,7 +15,7 @@ static uint64_t steps_in_block(const integer_reader *reader) {
     return min_u64(steps, LARGEST_BLOCK / step_bytes);
 }
 
-status integer_reader_open(const node *dataset, const node_member *member, integer_reader *reader) {
+status integer_reader_open(const node *dataset, const type_member *member, integer_reader *reader) {
     H5_LOCKED;
     input view = input_view(&dataset->tree->file, &reader->handles);
     view.behind = (text_list){0};
@@ -24,12 +24,10 @@ status integer_reader_open(const node *dataset, const node_member *member, integ
     TRY(array_check_readable(&view, data));
     data->file = data->file ? &dataset->tree->file.bytes : NULL; /* the view's does not last */
     reader->width = max_u64(1, product(data->extent.count, 1, data->extent.dims));
-    if (member) {
-        reader->format = member->format;
-        reader->offset = member->offset;
-    }
-    if ((!member && number_describe(data->type, &reader->format)) || data->extent.dims == 0 ||
-        dataset->is_variable || reader->width > LARGEST_BLOCK / data->element_size ||
+    reader->format = (member ? member->type : data->type)->number;
+    reader->offset = member ? member->offset : 0;
+    if ((!member && !data->type->is_number) || data->extent.dims == 0 || dataset->is_variable ||
+        reader->width > LARGEST_BLOCK / data->element_size ||
         (data->storage == STORAGE_CHUNKED && array_chunk_bytes(data) > LARGEST_CHUNK))
         return fail(STATUS_BAD_INPUT, "%s cannot be read as a list of integers", dataset->place.path);
     return STATUS_OK;

@@ -19,7 +19,7 @@ void integer_reader_free(integer_reader *reader);
 #define SCOPED_INTEGER_READER(name) __attribute__((cleanup(integer_reader_free))) integer_reader name = {0}
 
 /* `member` may be NULL. A dataset whose smallest block is too large to hold is STATUS_BAD_INPUT. */
-status integer_reader_open(const node *dataset, const node_member *member, integer_reader *reader);
+status integer_reader_open(const node *dataset, const type_member *member, integer_reader *reader);
 /* Gives the nth element in row-major order. One too large for an int64_t becomes INT64_MAX. */
 status integer_reader_get(integer_reader *reader, uint64_t n, int64_t *value);
 

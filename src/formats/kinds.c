@@ -90,7 +90,7 @@ row_offsets formats_offsets(node *dataset) {
     for (size_t f = 0; node_is_dataset(dataset) && dataset->dims == 1 && f < FORMAT_COUNT; f++) {
         row_offsets found = {.dataset = node_resolved(dataset), .declared = true};
         if (formats[f]->describe_offsets && formats[f]->describe_offsets(&found) &&
-            (found.member ? found.member->is_integer : dataset->is_integer))
+            (found.member ? found.member->type->is_integer : dataset->is_integer))
             return found;
     }
     return (row_offsets){0};

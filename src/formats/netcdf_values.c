@@ -29,15 +29,15 @@ static status read_gap_attribute(value_query *query, const char *name) {
     TRY(attribute_open(data->dataset, name, &values));
     if (values.count == 0)
         return STATUS_OK;
-    number_format format = query->stored;
-    size_t offset = 0;
-    if (H5Tget_class(data->type) == H5T_COMPOUND && H5Tequal(values.type, data->type) > 0)
-        offset = query->offset; /* netCDF writes a whole record */
-    else if (number_describe(values.type, &format))
+    /* netCDF writes a whole record. */
+    const bool is_record = data->type->class == TYPE_COMPOUND && same_type(values.type, data->type);
+    const number_format format = is_record ? query->stored : values.type->number;
+    const size_t offset = is_record ? query->offset : 0;
+    if (!is_record && !values.type->is_number)
         return read_text_gap(query, name);
     TRY(attribute_load(name, &values));
     for (size_t i = 0; i < values.count; i++) {
-        long double value = number_load(&format, values.values.data + i * H5Tget_size(values.type) + offset);
+        long double value = number_load(&format, values.values.data + i * values.type->size + offset);
         if (values_convert(query, &value))
             TRY(values_list_gap(query, value));
     }

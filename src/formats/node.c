@@ -62,8 +62,7 @@ status tree_open(const input *file, node_tree **tree) {
 
 /* An object reference of the old kind, which all these formats use, is the object's address. */
 static status read_scales(node *item, attribute *value) {
-    H5_SCOPED element = H5Tget_super(value->type);
-    if (value->count != (size_t)item->dims || H5Tequal(element, H5T_STD_REF_OBJ) <= 0)
+    if (value->count != (size_t)item->dims || value->type->item->reference != REFERS_TO_OBJECT)
         return STATUS_OK;
     haddr_t *scales = pool_alloc(item->tree->file.owner, value->count, sizeof *scales);
     TRY_ALLOC(scales);
@@ -79,24 +78,22 @@ static status read_attribute(node *item, hid_t object, node_attribute *read) {
     SCOPED_ATTRIBUTE(value);
     TRY(attribute_open(object, read->name, &value));
     read->count = value.count;
-    read->is_text = value.count > 0 && H5Tget_class(value.type) == H5T_STRING;
-    if (value.count == 0 || value.count * H5Tget_size(value.type) > LARGEST_ATTRIBUTE_READ)
+    read->is_text = value.count > 0 && value.type->class == TYPE_STRING;
+    if (value.count == 0 || value.count * value.type->size > LARGEST_ATTRIBUTE_READ)
         return STATUS_OK;
-    const H5T_class_t class = H5Tget_class(value.type);
-    number_format format;
-    if (class == H5T_STRING)
+    if (read->is_text)
         return attribute_text(item->tree->file.owner, object, read->name, &read->text);
-    if (class == H5T_VLEN && strcmp(read->name, "DIMENSION_LIST") == 0)
+    if (value.type->class == TYPE_SEQUENCE && strcmp(read->name, "DIMENSION_LIST") == 0)
         return read_scales(item, &value);
-    if (value.count == 1 && H5Tequal(value.type, H5T_STD_REF_OBJ) > 0) {
+    if (value.count == 1 && value.type->reference == REFERS_TO_OBJECT) {
         TRY(attribute_load(read->name, &value));
         read->target = *(const hobj_ref_t *)value.values.data;
-    } else if (!number_describe(value.type, &format)) {
+    } else if (value.type->is_number) {
         TRY(attribute_load(read->name, &value));
         read->is_number = true;
-        read->is_integer = class == H5T_INTEGER;
+        read->is_integer = value.type->is_integer;
         for (size_t i = 0; i < value.count && i < NUMBERS_KEPT; i++)
-            read->numbers[i] = number_load(&format, value.values.data + i * format.size);
+            read->numbers[i] = number_load(&value.type->number, value.values.data + i * value.type->size);
     }
     return STATUS_OK;
 }
@@ -137,42 +134,24 @@ static status read_attributes(node *item, hid_t object) {
     return STATUS_OK;
 }
 
-static status read_members(node *item, hid_t type) {
-    pool *owner = item->tree->file.owner;
-    const unsigned count = (unsigned)H5Tget_nmembers(type);
-    TRY_ALLOC(item->members = pool_alloc(owner, count + 1, sizeof *item->members));
-    for (unsigned m = 0; m < count; m++) {
-        node_member *member = &item->members[m];
-        H5_SCOPED member_type = H5Tget_member_type(type, m);
-        char *name = H5Tget_member_name(type, m);
-        member->name = name ? pool_format(owner, "%s", name) : NULL;
-        H5free_memory(name);
-        TRY_ALLOC(member->name);
-        member->offset = H5Tget_member_offset(type, m);
-        member->is_number = !number_describe(member_type, &member->format);
-        member->is_integer = member->is_number && H5Tget_class(member_type) == H5T_INTEGER;
-        item->member_count++;
-    }
-    return STATUS_OK;
-}
+static const datatype no_type = {TYPE_OPAQUE};
 
 static status read_dataset(node *item) {
     SCOPED_POOL(scope);
     input view = input_view(&item->tree->file, &scope);
     array data;
-    number_format format;
     TRY(array_open(&view, &item->place, &data));
     uint64_t *sides = pool_alloc(item->tree->file.owner, (size_t)data.extent.dims + 1, sizeof *sides);
     TRY_ALLOC(sides);
     item->dims = data.extent.dims;
     item->sides = memcpy(sides, data.extent.count, (size_t)item->dims * sizeof *sides);
-    item->type_class = H5Tget_class(data.type);
-    item->is_number = !number_describe(data.type, &format);
-    item->is_integer = item->is_number && item->type_class == H5T_INTEGER;
-    item->is_float = item->is_number && format.kind == NUMBER_FLOAT;
+    item->type = data.type;
+    item->is_number = data.type->is_number;
+    item->is_integer = data.type->is_integer;
+    item->is_float = item->is_number && data.type->class == TYPE_FLOAT;
     item->is_variable = type_is_variable(data.type);
-    if (item->type_class == H5T_COMPOUND)
-        TRY(read_members(item, data.type));
+    item->member_count = data.type->class == TYPE_COMPOUND ? data.type->member_count : 0;
+    item->members = item->member_count ? data.type->members : NULL;
     return read_attributes(item, data.dataset);
 }
 
@@ -203,7 +182,7 @@ static status add_node(node_tree *tree, const char *path, node **added) {
     pool *owner = tree->file.owner;
     node *item = *added = pool_alloc(owner, 1, sizeof *item);
     TRY_ALLOC(item);
-    *item = (node){.tree = tree, .place = {.kind = OBJECT_BLOCKED, .address = HADDR_UNDEF}};
+    *item = (node){.tree = tree, .place = {.kind = OBJECT_BLOCKED, .address = HADDR_UNDEF}, .type = &no_type};
     TRY_ALLOC(item->place.path = item->place.link = pool_format(owner, "%s", path));
     item->name = strrchr(item->place.path, '/') + 1;
     if (*item->name) {

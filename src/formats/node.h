@@ -5,7 +5,6 @@
 #define FORMATS_NODE_H
 
 #include "hdf5/array.h"
-#include "hdf5/number.h"
 
 enum { NUMBERS_KEPT = 8 };
 
@@ -23,14 +22,6 @@ typedef struct node_list {
     size_t count;
 } node_list;
 
-/* A compound's outermost member. */
-typedef struct node_member {
-    const char *name;
-    size_t offset;
-    bool is_number, is_integer;
-    number_format format;
-} node_member;
-
 /* The members that describe data are zero for a group, and for what cannot be opened. */
 typedef struct node {
     struct node_tree *tree;
@@ -41,10 +32,10 @@ typedef struct node {
 
     int dims;
     const uint64_t *sides;
-    H5T_class_t type_class;
+    const datatype *type;       /* of class TYPE_OPAQUE for those */
     bool is_number, is_integer; /* an enum is a number, but no integer */
     bool is_float, is_variable; /* the latter holds variable-length data or references */
-    node_member *members;
+    const type_member *members; /* of a compound */
     size_t member_count;
     const haddr_t *scales; /* the first dimension scale of each axis, or NULL if it has none at all */
 
@@ -114,7 +105,7 @@ bool node_is_named(const node *item, const char *name);
 bool node_is_within(const node *item, const node *group);
 /* Whether a dataset's shape begins with the first `dims` sides of another. */
 bool node_fits(const node *dataset, const node *other, int dims);
-const node_member *node_find_member(const node *dataset, const char *name);
+const type_member *node_find_member(const node *dataset, const char *name);
 /* The ancestor, or the node itself, that lies directly in `group`. NULL if it is not below that group. */
 node *node_below(const node *group, node *item);
 

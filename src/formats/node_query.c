@@ -70,11 +70,8 @@ bool node_fits(const node *dataset, const node *other, int dims) {
            other->dims >= dims && memcmp(dataset->sides, other->sides, (size_t)dims * sizeof(uint64_t)) == 0;
 }
 
-const node_member *node_find_member(const node *dataset, const char *name) {
-    for (size_t m = 0; dataset && m < dataset->member_count; m++)
-        if (strcmp(dataset->members[m].name, name) == 0)
-            return &dataset->members[m];
-    return NULL;
+const type_member *node_find_member(const node *dataset, const char *name) {
+    return dataset && dataset->members ? type_find_member(dataset->type, name) : NULL;
 }
 
 node *node_below(const node *group, node *item) {

@@ -170,7 +170,7 @@ static row_offsets find_by_values(node *dataset) {
         row_offsets found = {.dataset = dataset,
                              .member = dataset->member_count ? &dataset->members[m] : NULL};
         /* Data that cannot be read is of no use as offsets. */
-        if ((found.member ? found.member->is_integer : dataset->is_integer) &&
+        if ((found.member ? found.member->type->is_integer : dataset->is_integer) &&
             tree_note(dataset->tree, examine_values(&found)) && found.home)
             return found;
     }

@@ -61,7 +61,7 @@ static status add_item(void *context, uint64_t place, const char *name) {
 }
 
 static status add_block(node *values, node *names, frame_columns *found) {
-    if (!node_is_dataset(names) || names->type_class != H5T_STRING || names->is_variable)
+    if (!node_is_dataset(names) || names->type->class != TYPE_STRING || names->is_variable)
         return STATUS_OK;
     SCOPED_POOL(scope);
     input view = input_view(&names->tree->file, &scope);

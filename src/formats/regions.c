@@ -12,7 +12,7 @@ static status find_region(const node *dataset, bool (*is_wanted)(const void *con
     array data;
     TRY(array_open(&view, &dataset->place, &data));
     const uint64_t count = box_volume(&data.extent);
-    if (H5Tequal(data.type, H5T_STD_REF_DSETREG) <= 0 || count == 0 || (*found = count > REGIONS_EXAMINED))
+    if (data.type->reference != REFERS_TO_REGION || count == 0 || (*found = count > REGIONS_EXAMINED))
         return STATUS_OK;
     hdset_reg_ref_t *references = pool_alloc(&scope, count, sizeof *references);
     TRY_ALLOC(references);
@@ -32,7 +32,7 @@ bool regions_select_in(const node *dataset, bool (*is_wanted)(const void *contex
                        const void *context) {
     H5_LOCKED;
     bool found = false;
-    if (node_is_dataset(dataset) && dataset->type_class == H5T_REFERENCE && !dataset->place.external)
+    if (node_is_dataset(dataset) && dataset->type->class == TYPE_REFERENCE && !dataset->place.external)
         tree_note(dataset->tree, find_region(dataset, is_wanted, context, &found));
     return found;
 }

@@ -19,11 +19,9 @@ static void print_meaning(const value_meaning *meaning) {
 }
 
 static const char *describe_sign(const selection *value) {
-    const bool stored_signed =
-        H5Tget_class(value->type) == H5T_INTEGER && H5Tget_sign(value->type) == H5T_SGN_2;
-    if (H5Tget_class(value->type) != H5T_INTEGER || stored_signed == (value->format.kind == NUMBER_SIGNED))
+    if (!value->type->is_integer || value->type->number.kind == value->format.kind)
         return "";
-    return stored_signed ? " read as unsigned" : " read as signed";
+    return value->format.kind == NUMBER_SIGNED ? " read as signed" : " read as unsigned";
 }
 
 static void print_keys(const sort_plan *plan) {

@@ -55,7 +55,7 @@ static status add_rank_sort(file_job *job, const char *path) {
     TRY(input_open(&job->step_files, path, sorted));
     TRY(as_fault(array_open_path(sorted, wanted->place.path, &found)));
     if (found.extent.dims != 1 || found.extent.count[0] != wanted->extent.count[0] ||
-        H5Tget_class(found.type) != H5T_FLOAT)
+        found.type->class != TYPE_FLOAT)
         return STATUS_OK;
     TRY(as_fault(array_check_readable(sorted, &found)));
     TRY(groups_add_sort(&job->plan, "written-ranks", &step));

@@ -73,11 +73,10 @@ bool older_same_input(const json_t *stored, const json_t *identity) {
 
 /* Release 1.0 knew _FillValue, missing_value and _Unsigned = "true". */
 static bool first_release_misread(const key *by) {
-    H5_LOCKED;
     const value_meaning *meaning = &by->meaning;
     return meaning->implied_gaps > 0 || meaning->has_range || meaning->mask || meaning->scale < 0 ||
-           (by->value.format.kind == NUMBER_SIGNED && H5Tget_class(by->value.type) == H5T_INTEGER &&
-            H5Tget_sign(by->value.type) == H5T_SGN_NONE);
+           (by->value.format.kind == NUMBER_SIGNED && by->value.type->is_integer &&
+            by->value.type->number.kind == NUMBER_UNSIGNED);
 }
 
 /* It carried a group's own datasets, by their shape alone. */

@@ -40,8 +40,7 @@ static status add_target(sort_plan *plan, size_t number, const step_result *resu
     if (!source.kind)
         source.kind = source.is_column ? &column_targets : &index_targets;
     TRY_ALLOC(target.layout.place.path = pool_format(plan->owner, "/%zu", number));
-    H5_WRITE(target.layout.type = H5Tcreate(H5T_OPAQUE, target.layout.element_size), "a type");
-    TRY(pool_adopt(plan->owner, h5_release, target.layout.type));
+    TRY(type_adopt(H5Tcreate(H5T_OPAQUE, target.layout.element_size), "a type", &target.layout.type));
     return plan_add_target(plan, &target, source, true);
 }
 

@@ -10,7 +10,7 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
         *added = call->result;
     else
         TRY(select_value(plan->input, path, &added->value));
-    const bool is_string = H5Tget_class(value->type) == H5T_STRING;
+    const bool is_string = value->type->class == TYPE_STRING;
     if (!is_string)
         TRY(select_as_number(plan->owner, &added->value));
     box shape = value->data.extent;

@@ -75,7 +75,8 @@ static status add_candidate(search *state, node *root, text_list stars) {
         select_value(&state->tree->file, named ? values->place.path : added.match.path, &added.value);
     if (outcome != STATUS_OK)
         return outcome == STATUS_BAD_INPUT ? STATUS_OK : outcome;
-    if (number_describe(added.value.type, &added.value.format) && H5Tget_class(added.value.type) != H5T_ARRAY)
+    added.value.format = added.value.type->number;
+    if (!added.value.type->is_number && added.value.type->class != TYPE_ARRAY)
         return STATUS_OK;
     for (size_t i = 0; i < state->count; i++) /* another link to it */
         if (location_same(&state->candidates[i].value.data.place, &added.value.data.place) &&

@@ -20,22 +20,14 @@ typedef struct pad_values {
     const char *indices;
 } pad_values;
 
-static status member_path(pool *owner, const char *parent, hid_t type, int m, const char **path) {
-    char *name = H5Tget_member_name(type, (unsigned)m);
-    *path = name ? pool_format(owner, "%s/%s", parent, name) : NULL;
-    H5free_memory(name);
-    TRY_ALLOC(*path);
-    return STATUS_OK;
-}
-
-static status has_member(pool *owner, hid_t type, const char *here, const char *wanted, bool *found) {
+static status has_member(pool *owner, const datatype *type, const char *here, const char *wanted,
+                         bool *found) {
     *found = strcmp(here, wanted) == 0;
-    for (int m = 0; !*found && H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
-        const char *path;
-        TRY(member_path(owner, here, type, m, &path));
-        H5_SCOPED member = H5Tget_member_type(type, (unsigned)m);
+    for (size_t m = 0; !*found && type->class == TYPE_COMPOUND && m < type->member_count; m++) {
+        const char *path = pool_format(owner, "%s/%s", here, type->members[m].name);
+        TRY_ALLOC(path);
         if (normal_path_is_within(wanted, path))
-            TRY(has_member(owner, member, path, wanted, found));
+            TRY(has_member(owner, type->members[m].type, path, wanted, found));
     }
     return STATUS_OK;
 }
@@ -98,40 +90,33 @@ static bool parse_number(const number_format *format, const char *text, long dou
     return end != text && !*end && !(errno == ERANGE && isinf(*value)) && number_fit(format, value);
 }
 
-static bool store_enum(hid_t type, const number_format *format, const char *text, char *element) {
+static bool store_enum(const datatype *type, const char *text, char *element) {
     long double number;
-    const bool is_number = parse_number(format, text, &number);
-    bool found = false;
-    for (int m = 0; !found && m < H5Tget_nmembers(type); m++) {
-        char *name = H5Tget_member_name(type, (unsigned)m);
-        H5Tget_member_value(type, (unsigned)m, element);
-        found = is_number ? number_load(format, element) == number : name && strcasecmp(name, text) == 0;
-        H5free_memory(name);
-    }
-    return found;
+    const bool is_number = parse_number(&type->number, text, &number);
+    for (const type_member *member = type->members; member < type->members + type->member_count; member++)
+        if (is_number ? member->value == number : strcasecmp(member->name, text) == 0) {
+            number_store(&type->number, member->value, element);
+            return true;
+        }
+    return false;
 }
 
-static bool store_string(hid_t type, const char *text, char *element) {
-    const size_t size = H5Tget_size(type), length = strlen(text);
-    if (H5Tis_variable_str(type) > 0) {
-        memcpy(element, (const void *)&text, sizeof text); /* the text lasts as long as the plan */
-        return true;
-    }
-    if (length > size)
-        return false;
-    memset(element, H5Tget_strpad(type) == H5T_STR_SPACEPAD ? ' ' : 0, size);
-    memcpy(element, text, length); /* NOLINT(bugprone-not-null-terminated-result): it has a fixed length */
-    return true;
+/* The text lasts as long as the plan. */
+static bool store_string(const datatype *type, const char *text, char *element) {
+    const bool fits = type->has_pointers || strlen(text) <= type->size;
+    if (fits)
+        string_store(type, text, strlen(text), element);
+    return fits;
 }
 
 /* netCDF's _Unsigned turns an integer's sign around. Its values are then given in either reading. */
-static bool store_value(hid_t type, bool either_sign, const char *text, char *element) {
-    number_format format;
+static bool store_value(const datatype *type, bool either_sign, const char *text, char *element) {
+    number_format format = type->number;
     long double value;
-    if (number_describe(type, &format))
-        return H5Tget_class(type) == H5T_STRING && store_string(type, text, element);
-    if (H5Tget_class(type) == H5T_ENUM)
-        return store_enum(type, &format, text, element);
+    if (!type->is_number)
+        return type->class == TYPE_STRING && store_string(type, text, element);
+    if (type->class == TYPE_ENUM)
+        return store_enum(type, text, element);
     if (!parse_number(&format, text, &value)) {
         if (!either_sign || format.kind == NUMBER_FLOAT)
             return false;
@@ -150,7 +135,7 @@ typedef struct filler {
     bool either_sign;
 } filler;
 
-static status fill_leaf(const filler *state, hid_t type, const char *member, char *element) {
+static status fill_leaf(const filler *state, const datatype *type, const char *member, char *element) {
     const pad_value *nearest = NULL;
     for (const pad_value *value = state->values->items;
          value && value < state->values->items + state->values->count; value++)
@@ -159,9 +144,8 @@ static status fill_leaf(const filler *state, hid_t type, const char *member, cha
             (!nearest || strlen(value->member) > strlen(nearest->member)))
             nearest = value;
     /* A value for many members or datasets is a number, so it leaves their strings empty. */
-    number_format format;
     const char *text = nearest ? nearest->text : state->values->others;
-    if (!text || (number_describe(type, &format) && !(nearest && strcmp(member, nearest->member) == 0)))
+    if (!text || (!type->is_number && !(nearest && strcmp(member, nearest->member) == 0)))
         return STATUS_OK;
     if (store_value(type, state->either_sign, text, element))
         return STATUS_OK;
@@ -170,28 +154,24 @@ static status fill_leaf(const filler *state, hid_t type, const char *member, cha
                 nearest ? nearest->given : text, path, member, format_type(type).text, path, member);
 }
 
-static status fill(const filler *state, hid_t type, const char *member, char *element) {
-    if (H5Tget_class(type) == H5T_ARRAY) {
-        H5_SCOPED component = H5Tget_super(type);
-        H5_READ(component, state->data->place.path);
-        for (size_t at = 0; at < H5Tget_size(type); at += H5Tget_size(component))
-            TRY(fill(state, component, member, element + at));
+static status fill(const filler *state, const datatype *type, const char *member, char *element) {
+    if (type->class == TYPE_ARRAY) {
+        for (size_t at = 0; at < type->size; at += type->item->size)
+            TRY(fill(state, type->item, member, element + at));
         return STATUS_OK;
     }
-    if (H5Tget_class(type) != H5T_COMPOUND)
+    if (type->class != TYPE_COMPOUND)
         return fill_leaf(state, type, member, element);
-    for (int m = 0; m < H5Tget_nmembers(type); m++) {
-        const char *path;
-        TRY(member_path(state->owner, member, type, m, &path));
-        H5_SCOPED member_type = H5Tget_member_type(type, (unsigned)m);
-        H5_READ(member_type, state->data->place.path);
-        TRY(fill(state, member_type, path, element + H5Tget_member_offset(type, (unsigned)m)));
+    for (const type_member *each = type->members; each < type->members + type->member_count; each++) {
+        const char *path = pool_format(state->owner, "%s/%s", member, each->name);
+        TRY_ALLOC(path);
+        TRY(fill(state, each->type, path, element + each->offset));
     }
     return STATUS_OK;
 }
 
 static status read_fill_value(pool *owner, const array *data, char *element) {
-    if (H5Tget_class(data->type) == H5T_STRING) {
+    if (data->type->class == TYPE_STRING) {
         const char *text;
         TRY(attribute_text(owner, data->dataset, "_FillValue", &text));
         if (text)
@@ -199,17 +179,16 @@ static status read_fill_value(pool *owner, const array *data, char *element) {
         return STATUS_OK;
     }
     SCOPED_ATTRIBUTE(value);
-    number_format from, to;
     TRY(attribute_open(data->dataset, "_FillValue", &value));
-    if (value.count != 1 || h5_type_holds(value.type, H5T_VLEN))
+    if (value.count != 1 || value.type->has_pointers)
         return STATUS_OK;
     TRY(attribute_load("_FillValue", &value));
-    if (H5Tequal(value.type, data->type) > 0) {
+    if (same_type(value.type, data->type)) {
         memcpy(element, value.values.data, data->element_size);
-    } else if (!number_describe(value.type, &from) && !number_describe(data->type, &to)) {
-        long double number = number_load(&from, value.values.data);
-        if (number_fit(&to, &number))
-            number_store(&to, number, element);
+    } else if (value.type->is_number && data->type->is_number) {
+        long double number = number_load(&value.type->number, value.values.data);
+        if (number_fit(&data->type->number, &number))
+            number_store(&data->type->number, number, element);
     }
     return STATUS_OK;
 }
@@ -249,8 +228,7 @@ status plan_choose_padding(sort_plan *plan) {
         TRY(read_value(plan, given->items[i], &values));
     /* In a result, the fixed members of a compound that holds a key show where the padding is. */
     for (column *padded = plan->columns; padded < plan->columns + plan->column_count; padded++)
-        if (!padded->internal ||
-            (plan->spec.describes_result && H5Tget_class(padded->data.type) == H5T_COMPOUND))
+        if (!padded->internal || (plan->spec.describes_result && padded->data.type->class == TYPE_COMPOUND))
             TRY(pad_column(plan, &values, padded));
     for (size_t d = 0; d < plan->records->dataset_count; d++) {
         record_dataset *dataset = plan->records->datasets[d];

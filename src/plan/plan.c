@@ -56,7 +56,7 @@ static status add_fixed_members(sort_plan *plan, const array *data, size_t *inde
                     data->place.path);
     if (plan_sorts(plan))
         TRY(records_add_moving(plan, data, NULL));
-    TRY(variable_leave_out(plan->owner, data, &fixed));
+    TRY(variable_leave_out(data, &fixed));
     TRY(array_check_readable(plan->input, &fixed));
     return plan_add_internal_column(plan, &fixed, index);
 }

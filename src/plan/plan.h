@@ -240,7 +240,7 @@ status plan_resize_along(sort_plan *plan, size_t target, int axis, uint64_t leng
 array plan_output_like(const sort_plan *plan, const array *origin);
 /* Adds the new dataset that an option names, with one element of this type for each place in the output. It
  * is stored like the first key, and gets its scales. */
-status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
+status plan_add_like_key(sort_plan *plan, const char *option, const char *path, const datatype *type,
                          target_source source);
 /* Whether the output has something else at this path, or above or below it. */
 bool plan_name_is_taken(sort_plan *plan, const char *path);

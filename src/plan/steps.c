@@ -1,21 +1,19 @@
 #include "plan/steps.h"
 
-status computed_numbers(pool *owner, const char *path, const char *type_name, const box *shape,
-                        status (*compute)(const array *, const box *, char *, chunk_space *),
-                        const void *context, array *made) {
-    H5_LOCKED;
-    number_format format;
-    number_named(type_name, &format);
-    *made = (array){.place = {.kind = OBJECT_DATASET, .path = path, .link = "", .address = HADDR_UNDEF},
-                    .element_size = format.size,
-                    .extent = *shape,
-                    .storage = STORAGE_CONTIGUOUS,
-                    .address = NO_ADDRESS,
-                    .compute = compute,
-                    .compute_context = context};
-    memcpy(made->max_sides, shape->count, sizeof made->max_sides);
-    H5_WRITE(made->type = number_create_type(&format), path);
-    return pool_adopt(owner, h5_release, made->type);
+array computed_numbers(const char *path, const char *type_name, const box *shape,
+                       status (*compute)(const array *, const box *, char *, chunk_space *),
+                       const void *context) {
+    const datatype *type = standard_type(type_name);
+    array made = {.place = {.kind = OBJECT_DATASET, .path = path, .link = "", .address = HADDR_UNDEF},
+                  .type = type,
+                  .element_size = type->size,
+                  .extent = *shape,
+                  .storage = STORAGE_CONTIGUOUS,
+                  .address = NO_ADDRESS,
+                  .compute = compute,
+                  .compute_context = context};
+    memcpy(made.max_sides, shape->count, sizeof made.max_sides);
+    return made;
 }
 
 status step_add_table(sort_plan *parent, const char *name, uint64_t length, const selection *offsets,
@@ -77,16 +75,15 @@ status step_add_column(plan_step *step, const array *data, array *sorted) {
 }
 
 status step_add_key(plan_step *step, const array *numbers, array *sorted) {
-    H5_LOCKED;
     sort_plan *plan = &step->plan;
     key *added = &plan->keys[plan->key_count++];
     *added = (key){.value = {.path = numbers->place.path,
                              .data = *numbers,
                              .dims = plan->shape.dims,
-                             .type = numbers->type},
+                             .type = numbers->type,
+                             .format = numbers->type->number},
                    .column = plan->column_count,
                    .mask_column = plan->column_count};
-    number_describe(numbers->type, &added->value.format);
     return step_add_column(step, numbers, sorted);
 }
 
@@ -119,6 +116,6 @@ status step_indices(plan_step *step, array *indices) {
     const char *type_name = plan->survey.longest <= INT32_MAX ? "int32" : "int64";
     number_named(type_name, &plan->index_format);
     array like;
-    TRY(computed_numbers(plan->owner, step->name, type_name, &plan->shape, NULL, NULL, &like));
+    like = computed_numbers(step->name, type_name, &plan->shape, NULL, NULL);
     return step_add_result(step, &like, (target_source){.timing = FROM_BATCHES}, indices);
 }

@@ -61,8 +61,8 @@ status step_add_result(plan_step *step, const array *like, target_source source,
 array step_read_result(const step_result *result);
 
 /* An array of this shape, whose elements are computed. Their type is the standard one of that name. */
-status computed_numbers(pool *owner, const char *path, const char *type_name, const box *shape,
-                        status (*compute)(const array *, const box *, char *, chunk_space *),
-                        const void *context, array *made);
+array computed_numbers(const char *path, const char *type_name, const box *shape,
+                       status (*compute)(const array *, const box *, char *, chunk_space *),
+                       const void *context);
 
 #endif

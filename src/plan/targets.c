@@ -109,7 +109,7 @@ static status warn_of_lossy_filters(sort_plan *plan, const array *origin, bool *
 /* Keeping the object keeps all that refers to it, at no cost. */
 static bool can_keep(const sort_plan *plan, const output_target *target, bool at_layout) {
     const array *origin = target->origin;
-    if (h5_type_holds(origin->type, H5T_VLEN)) /* HDF5 is slow to free elements that are overwritten */
+    if (origin->type->has_pointers) /* HDF5 is slow to free elements that are overwritten */
         return false;
     const bool stored_here = origin->storage == STORAGE_CHUNKED || origin->storage == STORAGE_COMPACT ||
                              origin->address != NO_ADDRESS;
@@ -313,14 +313,14 @@ bool plan_name_is_taken(sort_plan *plan, const char *path) {
     return taken;
 }
 
-status plan_add_like_key(sort_plan *plan, const char *option, const char *path, hid_t type,
+status plan_add_like_key(sort_plan *plan, const char *option, const char *path, const datatype *type,
                          target_source source) {
     const array *origin = &plan->keys[0].value.data;
     output_target target = {plan_output_like(plan, origin), TARGET_ADDED, origin, false};
     array *layout = &target.layout;
     TRY(plan_place_new(plan, option, path, &layout->place));
     layout->type = type;
-    layout->element_size = H5Tget_size(type);
+    layout->element_size = type->size;
     layout->extent.dims = plan->out_shape.dims;
     layout->fill = NULL;
     return plan_add_target(plan, &target, source, true);

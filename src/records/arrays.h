@@ -17,7 +17,7 @@ status new_starts_array(const sort_plan *plan, const record_dataset *dataset, ar
 status member_array(pool *owner, const array *whole, const array *like, size_t offset, array *made);
 
 /* Each row's start and end, in the old order. */
-status level_spans(const sort_plan *plan, const uneven_level *level, array *made);
+array level_spans(const uneven_level *level);
 /* Sets level->owners. */
 status level_describe_owners(const sort_plan *plan, uneven_level *level);
 /* The rows of `source` in their new order, read one by one. `source` must stay where it is. */

@@ -197,7 +197,8 @@ static status remap_run(remapper *state, const key *holder, uint64_t first, uint
 static status read_scalar(const array *scalar, char *data) {
     H5_LOCKED;
     memset(data, 0, scalar->element_size);
-    H5_READ(H5Dread(scalar->dataset, scalar->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data), scalar->place.path);
+    H5_READ(H5Dread(scalar->dataset, h5_type(scalar->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, data),
+            scalar->place.path);
     return STATUS_OK;
 }
 

@@ -37,11 +37,10 @@ static status compute_starts(const array *self, const box *part, char *data, chu
 }
 
 status new_starts_array(const sort_plan *plan, const record_dataset *dataset, array *made) {
-    H5_LOCKED;
     starts_view *view = pool_alloc(plan->owner, 1, sizeof *view);
     TRY_ALLOC(view);
     *view = (starts_view){.plan = plan, .dataset = dataset};
-    number_describe(dataset->data.type, &view->format);
+    view->format = dataset->data.type->number;
     *made = dataset->data;
     made->compute = compute_starts;
     made->compute_context = view;

@@ -25,9 +25,9 @@ static status compute_spans(const array *self, const box *part, char *data, chun
     return STATUS_OK;
 }
 
-status level_spans(const sort_plan *plan, const uneven_level *level, array *made) {
-    return computed_numbers(plan->owner, level->offsets.path, "int64", &(box){2, {0}, {level->rows, 2}},
-                            compute_spans, level, made);
+array level_spans(const uneven_level *level) {
+    return computed_numbers(level->offsets.path, "int64", &(box){2, {0}, {level->rows, 2}}, compute_spans,
+                            level);
 }
 
 static status compute_owners(const array *self, const box *part, char *data, chunk_space *space) {
@@ -53,9 +53,9 @@ static status compute_owners(const array *self, const box *part, char *data, chu
 
 status level_describe_owners(const sort_plan *plan, uneven_level *level) {
     const array *row_owners = level->parent ? &level->parent->owners : &plan->records->new_positions;
-    TRY(computed_numbers(plan->owner, level->offsets.path,
-                         row_owners->element_size == sizeof(int32_t) ? "int32" : "int64",
-                         &(box){1, {0}, {level->length}}, compute_owners, NULL, &level->owners));
+    level->owners =
+        computed_numbers(level->offsets.path, row_owners->element_size == sizeof(int32_t) ? "int32" : "int64",
+                         &(box){1, {0}, {level->length}}, compute_owners, NULL);
     return make_view(plan, level, row_owners, &level->owners);
 }
 

@@ -101,7 +101,7 @@ static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
             continue;
         frees |= target->fate != TARGET_KEPT || target->layout.storage == STORAGE_CHUNKED;
         H5_LOCKED;
-        *frees_heap |= h5_type_holds(target->layout.type, H5T_VLEN) && target->origin &&
+        *frees_heap |= target->layout.type->has_pointers && target->origin &&
                        box_volume(&target->layout.extent) < box_volume(&target->origin->extent);
     }
     return frees;

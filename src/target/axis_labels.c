@@ -53,20 +53,15 @@ static bool can_replace_column(const sort_plan *plan) {
 /* The labels on their way from the column's values to those that its reader shows. */
 typedef struct label_list {
     sort_plan *plan;
-    hid_t type;
-    size_t size;
-    bool is_text, is_variable;
+    const datatype *type;
     number_format format; /* of numbers */
     char *elements;
     uint64_t next; /* the first group that has no category yet */
 } label_list;
 
-static status begin_list(label_list *list, hid_t type) {
+static status begin_list(label_list *list, const datatype *type) {
     list->type = type;
-    list->size = H5Tget_size(type);
-    list->is_text = H5Tget_class(type) == H5T_STRING;
-    list->is_variable = H5Tis_variable_str(type) > 0;
-    TRY_ALLOC(list->elements = pool_alloc(list->plan->owner, list->plan->groups.count, list->size));
+    TRY_ALLOC(list->elements = pool_alloc(list->plan->owner, list->plan->groups.count, list->type->size));
     return STATUS_OK;
 }
 
@@ -77,12 +72,12 @@ static status take_category(void *context, uint64_t code, const char *value) {
         plan->labels[list->next]->order != (ordinal)code)
         return STATUS_OK;
     const char *text;
-    if (list->is_variable) {
+    if (type_is_variable_string(list->type)) {
         memcpy((void *)&text, value, sizeof text);
         TRY_ALLOC(text = pool_format(plan->owner, "%s", text ? text : ""));
         value = (const char *)&text;
     }
-    memcpy(list->elements + list->next++ * list->size, value, list->size);
+    memcpy(list->elements + list->next++ * list->type->size, value, list->type->size);
     return STATUS_OK;
 }
 
@@ -95,7 +90,7 @@ static status look_up_categories(label_list *list, const node *categories) {
             strcmp(plan->targets[t].layout.place.path, names.path) == 0)
             names.type = (names.data = *plan->sources[t].from).type;
     TRY(begin_list(list, names.type));
-    if (!list->is_text)
+    if (list->type->class != TYPE_STRING)
         TRY(select_as_number(plan->owner, &names));
     list->format = names.format;
     TRY(variable_scan(&names.data, take_category, list));
@@ -111,20 +106,20 @@ static status show_values(label_list *list) {
     const value_meaning *meaning = &axis_groups_column(plan)->meaning;
     const uint64_t last = plan->groups.count - 1;
     const label_list stored = *list;
-    if (list->is_text && plan->labels[last]->is_gap) {
-        memset(list->elements + last * list->size, 0, list->size);
-        if (list->is_variable)
+    if (list->type->class == TYPE_STRING && plan->labels[last]->is_gap) {
+        memset(list->elements + last * list->type->size, 0, list->type->size);
+        if (type_is_variable_string(list->type))
             ((const char **)list->elements)[last] = "";
     }
-    if (list->is_text || !(plan->labels[last]->is_gap || meaning->packed))
+    if (list->type->class == TYPE_STRING || !(plan->labels[last]->is_gap || meaning->packed))
         return STATUS_OK;
-    TRY(begin_list(list, H5T_NATIVE_DOUBLE));
+    TRY(begin_list(list, standard_type("float64")));
     for (uint64_t g = 0; g <= last; g++)
         ((double *)list->elements)[g] =
             plan->labels[g]->is_gap
                 ? NAN
-                : meaning_unpack(meaning,
-                                 (double)number_load(&stored.format, stored.elements + g * stored.size));
+                : meaning_unpack(
+                      meaning, (double)number_load(&stored.format, stored.elements + g * stored.type->size));
     return STATUS_OK;
 }
 
@@ -133,10 +128,10 @@ static status narrow_for_classic_model(label_list *list) {
     const sort_plan *plan = list->plan;
     const int64_t *wide = (const int64_t *)list->elements;
     if (!node_find_attribute(tree_find(plan->tree, "/"), "_nc3_strict") ||
-        H5Tequal(list->type, H5T_NATIVE_INT64) <= 0 || wide[0] < INT32_MIN ||
+        !same_type(list->type, standard_type("int64")) || wide[0] < INT32_MIN ||
         wide[plan->groups.count - 1] > INT32_MAX)
         return STATUS_OK;
-    TRY(begin_list(list, H5T_NATIVE_INT32));
+    TRY(begin_list(list, standard_type("int32")));
     for (uint64_t g = 0; g < plan->groups.count; g++)
         ((int32_t *)list->elements)[g] = (int32_t)wide[g];
     return STATUS_OK;
@@ -154,7 +149,7 @@ status axis_labels_make(sort_plan *plan, axis_labels **labels) {
     } else {
         TRY(begin_list(&list, by->type));
         for (uint64_t g = 0; g < plan->groups.count; g++)
-            memcpy(list.elements + g * list.size, plan->labels[g]->stored, list.size);
+            memcpy(list.elements + g * list.type->size, plan->labels[g]->stored, list.type->size);
     }
     if (!made->in_place)
         TRY(show_values(&list));
@@ -264,8 +259,9 @@ node *axis_labels_replaced(const sort_plan *plan) {
 static status write_whole(const sort_plan *plan, size_t target, const array *to) {
     const axis_labels *labels = plan->sources[target].context;
     H5_LOCKED;
-    H5_WRITE(H5Dwrite(to->dataset, labels->values.type, H5S_ALL, H5S_ALL, H5P_DEFAULT, labels->elements),
-             to->place.path);
+    H5_WRITE(
+        H5Dwrite(to->dataset, h5_type(labels->values.type), H5S_ALL, H5S_ALL, H5P_DEFAULT, labels->elements),
+        to->place.path);
     return STATUS_OK;
 }
 

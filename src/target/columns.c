@@ -18,36 +18,33 @@ static status name_member(sort_plan *plan, const array *origin, const char *name
     return STATUS_OK;
 }
 
-status target_describe_member(sort_plan *plan, unsigned member, output_target *target) {
+status target_describe_member(sort_plan *plan, const type_member *member, output_target *target) {
     const array *origin = target->origin;
     array *layout = &target->layout;
-    char *name = H5Tget_member_name(origin->type, member);
-    const status named = name_member(plan, origin, name, &layout->place);
-    H5free_memory(name);
-    TRY(named);
+    TRY(name_member(plan, origin, member->name, &layout->place));
     target->fate = TARGET_MEMBER;
-    H5_READ(layout->type = H5Tget_member_type(origin->type, member), origin->place.path);
-    layout->element_size = H5Tget_size(layout->type);
-    layout->fill = origin->fill ? origin->fill + H5Tget_member_offset(origin->type, member) : NULL;
-    return pool_adopt(plan->owner, h5_release, layout->type);
+    layout->type = member->type;
+    layout->element_size = member->type->size;
+    layout->fill = origin->fill ? origin->fill + member->offset : NULL;
+    return STATUS_OK;
 }
 
-static status add_member(sort_plan *plan, size_t c, unsigned member) {
+static status add_member(sort_plan *plan, size_t c, const type_member *member) {
     const array *origin = &plan->columns[c].data;
     output_target target = {plan_output_like(plan, origin), TARGET_MEMBER, origin, false};
     TRY(target_describe_member(plan, member, &target));
-    return plan_add_target(plan, &target, source_of(c, H5Tget_member_offset(origin->type, member)), true);
+    return plan_add_target(plan, &target, source_of(c, member->offset), true);
 }
 
 static status add_sorted(sort_plan *plan, size_t c, bool *split) {
     const array *origin = &plan->columns[c].data;
-    if (!plan->spec.to_soa || H5Tget_class(origin->type) != H5T_COMPOUND)
+    if (!plan->spec.to_soa || origin->type->class != TYPE_COMPOUND)
         return plan_add_target(
             plan, &(output_target){plan_output_like(plan, origin), TARGET_RECREATED, origin, false},
             source_of(c, 0), false);
     *split = true;
-    for (int member = 0; member < H5Tget_nmembers(origin->type); member++)
-        TRY(add_member(plan, c, (unsigned)member));
+    for (size_t m = 0; m < origin->type->member_count; m++)
+        TRY(add_member(plan, c, &origin->type->members[m]));
     return STATUS_OK;
 }
 

@@ -18,7 +18,6 @@ status concat_cut_at_inputs(sort_plan *plan) {
 
 typedef struct variable_copy {
     const move_list *moves;
-    variable_type type;
     variable_writer writer;
     buffer packed;
 } variable_copy;
@@ -27,14 +26,12 @@ static status copy_element(void *context, uint64_t element, const char *value) {
     (void)element;
     variable_copy *copy = context;
     size_t size = 0;
-    TRY(variable_pack(&copy->type, copy->moves, value, &copy->packed, &size));
+    TRY(variable_pack(copy->writer.to->type, copy->moves, value, &copy->packed, &size));
     return variable_write(&copy->writer, copy->packed.data, size);
 }
 
 static status copy_elements(const sort_plan *plan, const array *from, variable_copy *copy) {
-    SCOPED_POOL(scope);
     const uint64_t item_elements = product(from->extent.count, plan->shape.dims, from->extent.dims);
-    TRY(variable_describe(&scope, copy->writer.to, &copy->type));
     TRY(record_scan(plan, from, item_elements, copy_element, copy));
     return variable_flush(&copy->writer);
 }
@@ -42,7 +39,7 @@ static status copy_elements(const sort_plan *plan, const array *from, variable_c
 status concat_copy_variable(const sort_plan *plan, size_t target, output *file) {
     variable_copy copy = {.moves = &file->moves,
                           .writer = {.to = &file->arrays[target],
-                                     .type = &copy.type,
+
                                      .memory = records_sorter_bytes(plan) / 4}};
     const status outcome = copy_elements(plan, plan->sources[target].from, &copy);
     variable_writer_free(&copy.writer);

@@ -82,7 +82,6 @@ static status generate_part(const array *self, const box *part, char *data, chun
 static const target_kind generated_targets = {0};
 
 status plan_generation(const sort_spec *spec, const generate_spec *generate, pool *owner, sort_plan *plan) {
-    H5_LOCKED;
     const box shape = {2, {0}, {generate->rows, generate->cols}};
     *plan = (sort_plan){.owner = owner,
                         .spec = *spec,
@@ -93,15 +92,13 @@ status plan_generation(const sort_spec *spec, const generate_spec *generate, poo
     if (box_volume(&shape) > MAX_ELEMENTS || max_u64(generate->rows, generate->cols) > MAX_ELEMENTS)
         return fail(STATUS_BAD_INPUT,
                     "the limit is 2^48 elements in a dataset; ask for fewer --rows or --cols");
-    number_format format;
-    number_named(generate->type, &format);
-    array layout = {.type = number_create_type(&format),
-                    .element_size = format.size,
+    const datatype *type = standard_type(generate->type);
+    array layout = {.type = type,
+                    .element_size = type->size,
                     .extent = shape,
                     .max_sides = {generate->rows, generate->cols},
                     .chunk = {generate->chunk_rows, generate->cols},
                     .storage = generate->chunk_rows ? STORAGE_CHUNKED : STORAGE_CONTIGUOUS};
-    TRY(pool_adopt(owner, h5_release, layout.type));
     for (uint64_t n = 0; n <= generate->fields; n++) {
         TRY_ALLOC(layout.place.path = n ? pool_format(owner, "/field%d", (int)n - 1) : "/keys");
         generator *source = pool_alloc(owner, 1, sizeof *source);

@@ -79,7 +79,7 @@ status groups_add_steps(sort_plan *plan) {
     TRY(string_keys_add_steps(plan));
     for (size_t g = 0; g < count; g++) {
         groups->keys[g] = plan->group_by[g];
-        if (H5Tget_class(groups->keys[g].value.type) == H5T_STRING)
+        if (groups->keys[g].value.type->class == TYPE_STRING)
             TRY(rank_strings(plan, g, &groups->keys[g]));
     }
     plan_step *step;
@@ -91,7 +91,7 @@ status groups_add_steps(sort_plan *plan) {
         if (is_key_column(plan, c) || !changes_later(plan, c))
             TRY(add_column_once(step, &plan->columns[c].data, &groups->columns[c], &index));
     for (size_t l = 0; plan->spec.quantiles.count && l < groups->label_count; l++)
-        if (H5Tis_variable_str(groups->labels[l].value.type) <= 0)
+        if (!type_is_variable_string(groups->labels[l].value.type))
             TRY(add_column_once(step, &groups->labels[l].value.data, &groups->labels[l].sorted, &index));
     return STATUS_OK;
 }
@@ -176,7 +176,7 @@ static status add_row_sort(sort_plan *plan, const array *origins, array *sorted)
 status groups_add_positions(sort_plan *plan, plan_step **inverse) {
     record_plan *records = plan->records;
     array numbers, places, for_verify;
-    TRY(computed_numbers(plan->owner, "places", "int64", &plan->shape, count_up, NULL, &numbers));
+    numbers = computed_numbers("places", "int64", &plan->shape, count_up, NULL);
     array origins = records->groups.lie_apart ? records->groups.origins : numbers;
     if (plan_sorts(plan))
         TRY(add_row_sort(plan, &origins, &origins));

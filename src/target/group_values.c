@@ -41,7 +41,7 @@ static status pick_values(const array *self, const box *part, char *data, chunk_
 }
 
 static bool is_member(const selection *by) {
-    return H5Tget_class(by->data.type) == H5T_COMPOUND;
+    return by->data.type->class == TYPE_COMPOUND;
 }
 
 static bool is_written(const sort_plan *plan, const char *path) {
@@ -81,7 +81,7 @@ static status describe_labels(sort_plan *plan, const selection *by, const array 
     layout->extent = (box){1, {0}, {plan->survey.rows}};
     layout->max_sides[0] = plan->survey.rows;
     layout->type = by->type;
-    layout->element_size = H5Tget_size(by->type);
+    layout->element_size = by->type->size;
     layout->fill =
         origin->fill && !computed_of(&by->data) ? origin->fill + by->offset % origin->element_size : NULL;
     return STATUS_OK;
@@ -125,7 +125,7 @@ static status add_variable_values(sort_plan *plan, const selection *by, const ar
 static const array *find_variable(const sort_plan *plan, const array *data) {
     const group_order *groups = &plan->records->groups;
     for (const group_label *by = groups->labels; by < groups->labels + groups->label_count; by++)
-        if (location_same(&by->value.data.place, &data->place) && H5Tis_variable_str(by->value.type) > 0)
+        if (location_same(&by->value.data.place, &data->place) && type_is_variable_string(by->value.type))
             return &by->value.data;
     return NULL;
 }
@@ -156,7 +156,7 @@ static status add_labels_in(sort_plan *plan, const array *data, bool at_layout) 
 /* Such labels are stored like the key. A computed one needs an attribute to tell its gap. */
 static status add_new_labels(sort_plan *plan, const group_label *label) {
     const computed *call = computed_of(&label->value.data);
-    if (H5Tis_variable_str(label->value.type) > 0)
+    if (type_is_variable_string(label->value.type))
         return fail(STATUS_BAD_INPUT, "--quantiles cannot label its groups by %s, a component of strings",
                     label->value.path);
     TRY(add_values(plan, label, call ? &plan->keys[0].value.data : &label->value.data));

@@ -18,10 +18,8 @@ static status add(sort_plan *plan) {
     if (!plan->spec.indices || plan->spec.describes_result)
         return STATUS_OK;
     TRY(choose_index_type(plan));
-    const hid_t type = number_create_type(&plan->index_format);
-    H5_WRITE(type, plan->spec.indices);
-    TRY(pool_adopt(plan->owner, h5_release, type));
-    return plan_add_like_key(plan, "--indices", plan->spec.indices, type,
+    return plan_add_like_key(plan, "--indices", plan->spec.indices,
+                             standard_type(number_name(&plan->index_format)),
                              (target_source){.kind = &index_targets, .timing = FROM_BATCHES});
 }
 

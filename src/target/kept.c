@@ -55,9 +55,7 @@ static bool can_be_copied(const sort_plan *plan, const node *dataset) {
     for (size_t s = 0; s < plan->input->substitute_count; s++)
         if (location_same(&plan->input->substitutes[s].place, &dataset->place))
             return false;
-    H5_SCOPED opened = h5_open(plan->input->id, dataset->place.path);
-    H5_SCOPED type = H5Dget_type(opened);
-    return type >= 0 && !h5_type_holds(type, H5T_REFERENCE);
+    return !dataset->unreadable && !type_holds(dataset->type, TYPE_REFERENCE);
 }
 
 static status keep_one(sort_plan *plan, node *item) {

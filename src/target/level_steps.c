@@ -48,8 +48,8 @@ static status add_bounds_result(plan_step *step, const uneven_level *level, cons
     TRY_ALLOC(view);
     const uint64_t rows =
         lengths ? lengths->count : level->offsets.data.extent.count[0] - level->leading_zero;
-    TRY(computed_numbers(owner, level->offsets.path, "int64", &(box){1, {0}, {rows + 1}},
-                         compute_plain_bounds, level, view));
+    *view = computed_numbers(level->offsets.path, "int64", &(box){1, {0}, {rows + 1}}, compute_plain_bounds,
+                             level);
     view->source_bytes = 4 * sizeof(int64_t);
     if (lengths) {
         TRY_ALLOC(view->compute_context = marked);
@@ -144,7 +144,7 @@ static status add_level(level_mover *mover, size_t number, const level_mover *ou
     level->kept_rows = outer ? level->rows : plan->survey.kept_elements;
     level->kept_length = level->length;
     TRY(level_describe_owners(plan, level));
-    TRY(level_spans(plan, level, spans));
+    *spans = level_spans(level);
     TRY(outer ? move_rows(outer, spans, &level->spans) : step_add_column(order, spans, &level->spans));
     TRY(step_add_table(plan, pool_format(plan->owner, "ends-%zu", number), 0, NULL, &ends));
     const row_lengths lengths = {read_new_lengths, level, level->kept_rows, SPANS_AT_ONCE,

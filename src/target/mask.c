@@ -1,23 +1,12 @@
 /* --mask: true where a padded row has one of its own elements. */
 #include "target/target.h"
 
-/* h5py's bool. */
-static status create_bool(pool *owner, hid_t *type) {
-    H5_WRITE(*type = H5Tenum_create(H5T_NATIVE_INT8), "a type");
-    TRY(pool_adopt(owner, h5_release, *type));
-    H5_WRITE(H5Tenum_insert(*type, "FALSE", &(int8_t){0}), "a type");
-    H5_WRITE(H5Tenum_insert(*type, "TRUE", &(int8_t){1}), "a type");
-    return STATUS_OK;
-}
-
 static status add(sort_plan *plan) {
     if (plan->spec.pad.count)
         TRY(plan_choose_padding(plan));
     if (!plan->spec.mask || plan->spec.describes_result)
         return STATUS_OK;
-    hid_t type;
-    TRY(create_bool(plan->owner, &type));
-    return plan_add_like_key(plan, "--mask", plan->spec.mask, type,
+    return plan_add_like_key(plan, "--mask", plan->spec.mask, standard_type("bool"),
                              (target_source){.kind = &mask_targets, .timing = FROM_BATCHES});
 }
 

@@ -134,8 +134,8 @@ static status add_step(sort_plan *plan, size_t number, pruned_list *list) {
     step->only_for_writing = true;
     step->finish = shorten_targets;
     step->context = resizer;
-    TRY(computed_numbers(plan->owner, list->datasets[0]->data.place.path, "int64",
-                         &(box){1, {0}, {pruned_blocks(list) + pruned_rows(list) + 2}}, NULL, NULL, &like));
+    like = computed_numbers(list->datasets[0]->data.place.path, "int64",
+                            &(box){1, {0}, {pruned_blocks(list) + pruned_rows(list) + 2}}, NULL, NULL);
     return step_add_result(step, &like,
                            (target_source){.kind = &entry_counts, .timing = AT_LAYOUT, .context = list},
                            &list->counts);

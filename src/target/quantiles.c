@@ -7,7 +7,7 @@
 #include "target/axis_labels.h"
 
 static bool is_compound(const array *data) {
-    return H5Tget_class(data->type) == H5T_COMPOUND;
+    return data->type->class == TYPE_COMPOUND;
 }
 
 /* These describe the stored numbers, which the quantiles no longer are. With --raw they stay packed. */
@@ -55,15 +55,14 @@ static status choose_type(sort_plan *plan, array *layout) {
     if (are_exact(plan)) {
         number_named(format->kind == NUMBER_SIGNED ? "int64" : "uint64", &plan->result_format);
         /* _Unsigned may have the key read with another sign than it is stored with. */
-        const bool is_signed = keeps_attributes(plan) ? H5Tget_sign(wanted->value.type) == H5T_SGN_2
-                                                      : format->kind == NUMBER_SIGNED;
-        layout->type = is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
+        const number_format *stored = keeps_attributes(plan) ? &wanted->value.type->number : format;
+        layout->type = standard_type(stored->kind == NUMBER_SIGNED ? "int64" : "uint64");
         if (key_has_gap_value(wanted))
             key_describe(wanted, fill);
     } else {
         const bool narrow = format->kind == NUMBER_FLOAT && format->size <= sizeof(float);
-        number_named(narrow ? "float32" : "float64", &plan->result_format);
-        layout->type = narrow ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+        layout->type = standard_type(narrow ? "float32" : "float64");
+        plan->result_format = layout->type->number;
         number_store(&plan->result_format, NAN, fill);
     }
     layout->element_size = plan->result_format.size;
@@ -111,9 +110,10 @@ static status finish_layout(const sort_plan *plan, output *file) {
     if (H5Aexists(old, "_FillValue") > 0 || H5Aexists(old, "missing_value") > 0 ||
         H5Aexists(old, "DIMENSION_LIST") > 0) {
         H5_SCOPED space = H5Screate_simple(1, &(hsize_t){1}, NULL);
-        H5_SCOPED fill = H5Acreate2(made, "_FillValue", layout->type, space, H5P_DEFAULT, H5P_DEFAULT);
+        H5_SCOPED fill =
+            H5Acreate2(made, "_FillValue", h5_type(layout->type), space, H5P_DEFAULT, H5P_DEFAULT);
         H5_WRITE(fill, "_FillValue");
-        H5_WRITE(H5Awrite(fill, layout->type, layout->fill), "_FillValue");
+        H5_WRITE(H5Awrite(fill, h5_type(layout->type), layout->fill), "_FillValue");
     }
     if (H5Aexists(made, "MATLAB_class") <= 0)
         return STATUS_OK;

@@ -7,11 +7,10 @@
 static status add(sort_plan *plan) {
     if (!plan->spec.write_ranks)
         return STATUS_OK;
-    const bool wide = plan->survey.longest > LONGEST_FLOAT32_ROW;
-    number_named(wide ? "float64" : "float32", &plan->result_format);
+    const datatype *type = standard_type(plan->survey.longest > LONGEST_FLOAT32_ROW ? "float64" : "float32");
+    plan->result_format = type->number;
     plan->stamped_target = plan->target_count;
-    return plan_add_like_key(plan, "--write-ranks", plan->spec.write_ranks,
-                             wide ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT,
+    return plan_add_like_key(plan, "--write-ranks", plan->spec.write_ranks, type,
                              (target_source){.kind = &ranking_targets, .timing = FROM_BATCHES});
 }
 

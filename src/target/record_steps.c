@@ -63,8 +63,8 @@ static status add_axis_step(sort_plan *plan, const char *name, int axis, array *
     sort->axis = axis;
     sort->survey.rows = product(sort->shape.count, 0, axis);
     sort->survey.kept_elements = box_volume(&sort->shape);
-    TRY(computed_numbers(plan->owner, name, positions->element_size == sizeof(int32_t) ? "int32" : "int64",
-                         &sort->shape, repeat_positions, positions, &keys));
+    keys = computed_numbers(name, positions->element_size == sizeof(int32_t) ? "int32" : "int64",
+                            &sort->shape, repeat_positions, positions);
     TRY(step_add_key(step, &keys, NULL));
     return step_add_column(step, &unsorted, contents);
 }

@@ -7,11 +7,12 @@ static bool cuts_records(const sort_plan *plan) {
     return plan->top < plan->survey.longest;
 }
 
-static status add_member(sort_plan *plan, output_target target, target_source source, unsigned member) {
+static status add_member(sort_plan *plan, output_target target, target_source source,
+                         const type_member *member) {
     array *from = pool_alloc(plan->owner, 1, sizeof *from);
     TRY_ALLOC(from);
     TRY(target_describe_member(plan, member, &target));
-    source.offset = H5Tget_member_offset(target.origin->type, member);
+    source.offset = member->offset;
     TRY(member_array(plan->owner, source.from, &target.layout, source.offset, from));
     source.from = from;
     return plan_add_target(plan, &target, source, true);
@@ -30,8 +31,8 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
                                   .may_resize = dataset->level && records_may_resize(plan)};
     if (!record_is_split(plan, dataset))
         return plan_add_target(plan, &target, source, false);
-    for (int member = 0; member < H5Tget_nmembers(dataset->data.type); member++)
-        TRY(add_member(plan, target, source, (unsigned)member));
+    for (size_t m = 0; m < dataset->data.type->member_count; m++)
+        TRY(add_member(plan, target, source, &dataset->data.type->members[m]));
     return STATUS_OK;
 }
 

@@ -72,8 +72,7 @@ static bool is_closed(const new_dataset *added) {
 }
 
 static const char *matlab_class(const array *layout) {
-    number_format format;
-    number_describe(layout->type, &format);
+    const number_format format = layout->type->number;
     return format.kind != NUMBER_FLOAT    ? number_name(&format)
            : format.size == sizeof(float) ? "single"
                                           : "double";

@@ -22,7 +22,7 @@ static status add_target(sort_plan *plan, const rewritten_dataset *dataset) {
         from = kept;
     }
     output_target target = {dataset->origin, TARGET_RECREATED, &dataset->origin, false};
-    const bool new_type = H5Tequal(from->type, dataset->origin.type) <= 0;
+    const bool new_type = !same_type(from->type, dataset->origin.type);
     array_resize(&target.layout, 0, from->extent.count[0]);
     if (new_type)
         TRY(array_retype(plan->owner, from->type, &target.layout));
@@ -77,12 +77,12 @@ static status edit_member_types(const array *joined, stale_query *query) {
     node *table = query->dataset;
     for (unsigned m = 0; m < table->member_count; m++) {
         const char *name = tree_format(table->tree, "%s_dtype", table->members[m].name);
-        H5_SCOPED type = H5Tget_member_type(joined->type, m);
-        H5_SCOPED element = H5Tget_class(type) == H5T_ARRAY ? H5Tget_super(type) : H5Tcopy(type);
-        number_format format;
-        const char *wanted = number_describe(element, &format)
-                                 ? tree_format(table->tree, "bytes%zu", 8 * H5Tget_size(element))
-                                 : number_name(&format);
+        const type_member *member = type_find_member(joined->type, table->members[m].name);
+        if (!member)
+            continue;
+        const datatype *element = member->type->class == TYPE_ARRAY ? member->type->item : member->type;
+        const char *wanted = element->is_number ? number_name(&element->number)
+                                                : tree_format(table->tree, "bytes%zu", 8 * element->size);
         if (wanted && describing_names_width(table, name) && !node_says(table, name, wanted))
             TRY(stale_edit(query, table, (attribute_edit){EDIT_TEXT, .name = name, .text = wanted}));
     }

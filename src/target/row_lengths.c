@@ -65,12 +65,12 @@ static bool removes_offsets(const sort_plan *plan) {
 
 static status add_offsets(sort_plan *plan) {
     const array *old = &plan->offsets.data;
-    if (removes_offsets(plan) && (H5Tget_class(old->type) == H5T_COMPOUND || array_is_scale(old)))
+    if (removes_offsets(plan) && (old->type->class == TYPE_COMPOUND || array_is_scale(old)))
         return fail(STATUS_BAD_INPUT, "--pad removes the offsets %s, but they are %s; add --only",
                     plan->offsets.path, array_is_scale(old) ? "a dimension scale" : "a member of a compound");
     if (!plan->spec.write_offsets || plan->spec.describes_result)
         return STATUS_OK;
-    output_target target = {.layout = {.type = H5T_NATIVE_INT64,
+    output_target target = {.layout = {.type = standard_type("int64"),
                                        .element_size = sizeof(int64_t),
                                        .extent = {1, {0}, {plan->survey.rows + 1}}},
                             .fate = TARGET_ADDED};

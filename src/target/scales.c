@@ -31,7 +31,7 @@ static status has_values(sort_plan *plan, const char *path, const new_scale *sca
         TRY(array_open_path(&view, path, &stored.data));
         TRY(digest_values(&stored.data, &found));
         TRY(digest_values(&scale->labels->values, &wanted));
-        *same = found == wanted && H5Tequal(stored.data.type, scale->labels->values.type) > 0;
+        *same = found == wanted && same_type(stored.data.type, scale->labels->values.type);
         return STATUS_OK;
     }
     TRY(select_number(&view, path, &stored));
@@ -96,10 +96,10 @@ static status add_new_scale(sort_plan *plan, const char *beside, new_scale scale
         return STATUS_OK;
     if (scale.labels)
         return axis_labels_add(plan, scale.labels, *path);
-    const hid_t integer = scale.length <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
-    const hid_t type = scale.kind == &quantile_scale_targets ? H5T_NATIVE_DOUBLE : integer;
+    const char *integer = scale.length <= INT32_MAX ? "int32" : "int64";
+    const datatype *type = standard_type(scale.kind == &quantile_scale_targets ? "float64" : integer);
     output_target target = {
-        .layout = {.type = type, .element_size = H5Tget_size(type), .extent = {1, {0}, {scale.length}}},
+        .layout = {.type = type, .element_size = type->size, .extent = {1, {0}, {scale.length}}},
         .fate = TARGET_ADDED};
     TRY(input_locate(plan->input, *path, &target.layout.place));
     TRY(plan_add_target(plan, &target, (target_source){.kind = scale.kind, .timing = AT_LAYOUT}, true));

@@ -83,7 +83,8 @@ static status write_whole(const sort_plan *plan, size_t target, const array *to)
     TRY(buffer_reserve(&values, array_bytes(from)));
     TRY(array_read(from, &from->extent, values.data, &chunks));
     H5_LOCKED;
-    H5_WRITE(H5Dwrite(to->dataset, to->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data), to->place.path);
+    H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data),
+             to->place.path);
     return STATUS_OK;
 }
 

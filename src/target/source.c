@@ -63,8 +63,7 @@ static status add(sort_plan *plan) {
     TRY(plan_place_new(plan, "--write-source", spec->write_source, &source->listed.place));
     const char *path = source->listed.place.path;
     TRY(is_categorical(plan, path, &categorical));
-    TRY(computed_numbers(plan->owner, path, "int32", &plan->shape, compute_numbers, source,
-                         &source->numbers));
+    source->numbers = computed_numbers(path, "int32", &plan->shape, compute_numbers, source);
     source->listed.type = source->numbers.type;
     target_source from = {
         .kind = &rewritten_targets, .timing = COPIED, .from = &source->numbers, .context = source};
@@ -143,8 +142,7 @@ static status add_categories(sort_plan *plan, const char *group, const char *cod
     const char *path = pool_format(plan->owner, "%s/categories", group);
     TRY_ALLOC(path);
     TRY(input_locate(plan->input, path, &like.place));
-    H5_SCOPED text = h5_text_type();
-    like.type = text;
+    like.type = standard_type("text");
     TRY(array_in_memory(&(memory_file){.owner = plan->owner}, &like, (const void *)names, list));
     TRY(plan_add_target(plan, &(output_target){.layout = *list, .fate = TARGET_ADDED},
                         (target_source){.kind = &rewritten_targets, .timing = AT_LAYOUT, .from = list},

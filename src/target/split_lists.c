@@ -134,8 +134,8 @@ static status add_list(sort_plan *plan, size_t number, pruned_list *list) {
     step->is_read_at_random = true;
     step->finish = find_bounds;
     step->context = split;
-    TRY(computed_numbers(plan->owner, list->datasets[0]->data.place.path, "int32", &step->plan.shape,
-                         compute_parts, split, &keys));
+    keys = computed_numbers(list->datasets[0]->data.place.path, "int32", &step->plan.shape, compute_parts,
+                            split);
     TRY(step_add_key(step, &keys, &split->parts));
     for (size_t d = 0; d < list->count; d++) {
         TRY(step_add_column(step, &list->datasets[d]->changed, &split->sorted[d]));

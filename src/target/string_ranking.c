@@ -15,8 +15,6 @@ enum { WORD = sizeof(uint64_t), MOST_WORDS = ROWSORT_MAX_KEYS };
 typedef struct string_ranking {
     const sort_plan *plan;
     const string_key *strings;
-    size_t size; /* of a string of fixed length, else 0 */
-    H5T_str_t padding;
     size_t word_count;
     array sorted_words, positions;
 } string_ranking;
@@ -34,20 +32,8 @@ typedef struct ranker {
 } ranker;
 
 static const char *find_text(const string_ranking *state, const char *value, size_t *size) {
-    const char *text = value + state->strings->text.offset;
-    size_t length = state->size;
-    if (state->size == 0) {
-        memcpy((void *)&text, text, sizeof(char *));
-        text = text ? text : "";
-        length = strlen(text);
-    } else if (state->padding == H5T_STR_NULLTERM) {
-        length = strnlen(text, length);
-    }
-    const char pad = state->padding == H5T_STR_SPACEPAD ? ' ' : 0;
-    while (state->size > 0 && length > 0 && (text[length - 1] == pad || !text[length - 1]))
-        length--;
-    *size = length;
-    return text;
+    const selection *text = &state->strings->text;
+    return string_load(text->type, text->has_inner_nuls, value + text->offset, size);
 }
 
 static status take_string(void *context, uint64_t element, const char *value) {
@@ -190,8 +176,8 @@ static status add_word_sort(sort_plan *plan, const char *name, string_ranking *r
     const uint64_t length = plan->shape.count[0];
     plan_step *sort;
     array words;
-    TRY(computed_numbers(plan->owner, strings->text.path, "uint64",
-                         &(box){2, {0}, {length, ranking->word_count}}, compute_words, ranking, &words));
+    words = computed_numbers(strings->text.path, "uint64", &(box){2, {0}, {length, ranking->word_count}},
+                             compute_words, ranking);
     TRY(step_add_table(plan, pool_format(plan->owner, "words-%s", name), length, NULL, &sort));
     TRY(step_add_key(sort, &words, &ranking->sorted_words));
     for (key *word = sort->plan.keys; sort->plan.key_count < ranking->word_count;
@@ -200,24 +186,20 @@ static status add_word_sort(sort_plan *plan, const char *name, string_ranking *r
         word[1].value.offset += WORD;
     }
     TRY(step_indices(sort, &ranking->positions));
-    return computed_numbers(plan->owner, strings->text.path, "int64", &strings->like.extent, compute_ranked,
-                            ranking, ranked);
+    *ranked = computed_numbers(strings->text.path, "int64", &strings->like.extent, compute_ranked, ranking);
+    return STATUS_OK;
 }
 
 status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *strings) {
-    H5_LOCKED;
     const selection *text = &strings->text;
     string_ranking *ranking = pool_alloc(plan->owner, 1, sizeof *ranking);
     TRY_ALLOC(ranking);
     TRY_ALLOC(name);
-    const size_t size = H5Tis_variable_str(text->type) > 0 ? 0 : H5Tget_size(text->type);
-    *ranking = (string_ranking){plan, strings, size,
-                                text->has_inner_nuls ? H5T_STR_NULLPAD : H5Tget_strpad(text->type),
-                                .word_count = divide_up(size, WORD)};
+    *ranking = (string_ranking){plan, strings, .word_count = divide_up(text->type->size, WORD)};
     plan_step *sort, *restore;
     array ranked;
     /* The runs that an older release has stored hold its own numbers for the ranks. */
-    if (size > 0 && ranking->word_count <= MOST_WORDS && text->data.extent.dims == 1 &&
+    if (ranking->word_count <= MOST_WORDS && text->data.extent.dims == 1 &&
         !type_is_variable(text->data.type) && !plan->spec.older) {
         TRY(add_word_sort(plan, name, ranking, &ranked));
     } else {

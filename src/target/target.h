@@ -41,7 +41,7 @@ status ranking_use_steps(sort_plan *plan, bool rows_are_long);
 /* For the kinds: makes a target a dataset in the group that replaces its compound origin. */
 status target_name_member(sort_plan *plan, const selection *member, output_target *target);
 /* The same for a member by its number. The target comes with the whole compound's layout. */
-status target_describe_member(sort_plan *plan, unsigned member, output_target *target);
+status target_describe_member(sort_plan *plan, const type_member *member, output_target *target);
 /* Whether labels that are strings of variable length will replace this dataset. */
 bool group_labels_are_variable(const sort_plan *plan, const array *data);
 /* Whether it has the labels of a table's groups. */

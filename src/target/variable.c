@@ -24,10 +24,10 @@ static status add_dataset(sort_plan *plan, const record_dataset *dataset) {
     output_target target = whole;
     if (!record_is_split(plan, dataset))
         return add_target(plan, dataset, &target, 0);
-    for (unsigned member = 0; member < (unsigned)H5Tget_nmembers(origin->type); member++) {
+    for (size_t m = 0; m < origin->type->member_count; m++) {
         target = whole;
-        TRY(target_describe_member(plan, member, &target));
-        TRY(add_target(plan, dataset, &target, H5Tget_member_offset(origin->type, member)));
+        TRY(target_describe_member(plan, &origin->type->members[m], &target));
+        TRY(add_target(plan, dataset, &target, origin->type->members[m].offset));
     }
     return STATUS_OK;
 }
@@ -45,7 +45,6 @@ typedef struct variable_mover {
     const move_list *moves;
     size_t offset; /* of the target's member in an element */
     uint64_t item_elements;
-    variable_type type;
     destination_reader destinations;
     item_sorter sorter;
     variable_writer writer;
@@ -59,7 +58,7 @@ static status take_element(void *context, uint64_t element, const char *value) {
     TRY(destination_of(&mover->destinations, element / mover->item_elements, &destination));
     if (destination == NO_DESTINATION)
         return STATUS_OK;
-    TRY(variable_pack(&mover->type, mover->moves, value + mover->offset, &mover->packed, &size));
+    TRY(variable_pack(mover->writer.to->type, mover->moves, value + mover->offset, &mover->packed, &size));
     return sorter_add(&mover->sorter, destination, mover->packed.data, size);
 }
 
@@ -69,8 +68,8 @@ static status pad_until(variable_mover *mover, uint64_t element) {
     size_t size = 0;
     if (!mover->dataset->padding || writer->written + writer->waiting >= element)
         return STATUS_OK;
-    TRY(variable_pack(&mover->type, mover->moves, mover->dataset->padding + mover->offset, &mover->packed,
-                      &size));
+    TRY(variable_pack(mover->writer.to->type, mover->moves, mover->dataset->padding + mover->offset,
+                      &mover->packed, &size));
     while (writer->written + writer->waiting < element)
         TRY(variable_write(writer, mover->packed.data, size));
     return STATUS_OK;
@@ -83,9 +82,7 @@ static status write_element(void *context, uint64_t destination, const char *pac
 }
 
 static status move_elements(const sort_plan *plan, variable_mover *mover) {
-    SCOPED_POOL(scope);
     const array *to = mover->writer.to;
-    TRY(variable_describe(&scope, to, &mover->type));
     TRY(remapped_scan(plan, mover->dataset, take_element, mover));
     TRY(sorter_drain(&mover->sorter, write_element, mover));
     TRY(pad_until(mover, box_volume(&to->extent)));
@@ -99,14 +96,13 @@ static status move_elements(const sort_plan *plan, variable_mover *mover) {
 static status write_in_file(const sort_plan *plan, size_t target, output *file) {
     const record_dataset *dataset = plan->sources[target].context;
     const uint64_t memory = records_sorter_bytes(plan);
-    variable_mover mover = {
-        .dataset = dataset,
-        .moves = &file->moves,
-        .offset = plan->sources[target].offset,
-        .item_elements = record_item_elements(plan, dataset),
-        .destinations = destinations_begin(plan, dataset->level),
-        .sorter = {.memory = memory / 4 * 3, .folder = plan->steps_folder},
-        .writer = {.to = &file->arrays[target], .type = &mover.type, .memory = memory / 4}};
+    variable_mover mover = {.dataset = dataset,
+                            .moves = &file->moves,
+                            .offset = plan->sources[target].offset,
+                            .item_elements = record_item_elements(plan, dataset),
+                            .destinations = destinations_begin(plan, dataset->level),
+                            .sorter = {.memory = memory / 4 * 3, .folder = plan->steps_folder},
+                            .writer = {.to = &file->arrays[target], .memory = memory / 4}};
     const status outcome = move_elements(plan, &mover);
     destinations_free(&mover.destinations);
     sorter_free(&mover.sorter);

@@ -27,7 +27,7 @@ typedef struct selection {
     array data;
     int dims;      /* how many of the dataset's axes are the selection's */
     size_t offset; /* in an item */
-    storage_handle type;
+    const datatype *type;
     number_format format;
     bool has_inner_nuls; /* a string that goes on after a NUL, whatever its type says */
 } selection;

@@ -62,8 +62,7 @@ static status check_part(const array *model, target_division how, uint64_t lengt
         return fail(STATUS_WRONG_RESULT, "%s is %s, but should be %s", found->place.path,
                     format_shape(shape->dims, shape->count, " x ").text,
                     format_shape(wanted.dims, wanted.count, " x ").text);
-    H5_LOCKED;
-    if (!how.is_offsets && H5Tequal(found->type, model->type) <= 0)
+    if (!how.is_offsets && !same_type(found->type, model->type))
         return fail(STATUS_WRONG_RESULT, "%s is of %s, but of %s in an earlier file", found->place.path,
                     format_type(found->type).text, format_type(model->type).text);
     return STATUS_OK;

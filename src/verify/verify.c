@@ -22,7 +22,8 @@ status verify_warn(const verification *check) {
 }
 
 static status describe_indices(verifier *check, const array *found) {
-    if (number_describe(found->type, &check->index_format) || check->index_format.kind == NUMBER_FLOAT)
+    check->index_format = found->type->number;
+    if (!found->type->is_number || check->index_format.kind == NUMBER_FLOAT)
         return fail(STATUS_WRONG_RESULT, "the indices %s are not integers", found->place.path);
     return STATUS_OK;
 }

@@ -70,14 +70,12 @@ static status add_read(sort_plan *plan, computed *call, const selection *value) 
 }
 
 /* The components lie along the last axis, or in a member that is an array. */
-static status enter_vectors(sort_plan *plan, operand *vectors) {
+static status enter_vectors(operand *vectors) {
     selection *value = &vectors->source.value;
-    if (H5Tget_class(value->type) == H5T_ARRAY && H5Tget_array_ndims(value->type) == 1) {
-        const size_t size = H5Tget_size(value->type);
-        H5_READ(value->type = H5Tget_super(value->type), value->path);
-        TRY(pool_adopt(plan->owner, h5_release, value->type));
-        vectors->component_gap = H5Tget_size(value->type);
-        vectors->components = size / vectors->component_gap;
+    if (value->type->class == TYPE_ARRAY && value->type->sides.dims == 1) {
+        vectors->components = value->type->sides.count[0];
+        value->type = value->type->item;
+        vectors->component_gap = value->type->size;
     } else if (value->dims > 1 && value->dims == value->data.extent.dims) {
         vectors->component_gap = value->data.element_size;
         vectors->components = value->data.extent.count[--value->dims];
@@ -121,8 +119,8 @@ static status select_stored(sort_plan *plan, computed *call, const char *path, b
     TRY(array_check_readable(plan->input, &value->data));
     TRY(add_read(plan, call, value));
     if (use == AS_VECTORS)
-        TRY(enter_vectors(plan, stored));
-    stored->is_text = use == AS_LABELS && H5Tget_class(value->type) == H5T_STRING;
+        TRY(enter_vectors(stored));
+    stored->is_text = use == AS_LABELS && value->type->class == TYPE_STRING;
     if (stored->is_text) {
         source->meaning.mask = plan_string_mask(plan, value);
         TRY(plan_read_text_meaning(plan, value, &(text_list){0}));
@@ -134,8 +132,8 @@ static status select_stored(sort_plan *plan, computed *call, const char *path, b
         return fail(STATUS_BAD_INPUT,
                     "%s needs numbers, but %s holds the codes of categories; --raw takes those", call->name,
                     value->path);
-    if (H5Tis_variable_str(value->type) <= 0 && type_is_variable(value->data.type))
-        TRY(variable_leave_out(plan->owner, &value->data, &value->data));
+    if (!type_is_variable_string(value->type) && type_is_variable(value->data.type))
+        TRY(variable_leave_out(&value->data, &value->data));
     return source->meaning.mask ? add_mask(plan, call, stored) : STATUS_OK;
 }
 
@@ -151,7 +149,7 @@ static status bind_operand(sort_plan *plan, computed *call, const expression *pa
         bound->source = bound->call->result;
         for (size_t r = 0; r < bound->call->read_count; r++)
             TRY(add_read(plan, call, &bound->call->reads[r]));
-        TRY(use == AS_VECTORS ? enter_vectors(plan, bound) : STATUS_OK);
+        TRY(use == AS_VECTORS ? enter_vectors(bound) : STATUS_OK);
     } else {
         TRY(select_stored(plan, call, parsed->text, is_first, bound));
     }
@@ -201,19 +199,18 @@ static bool may_have_gaps(const computed *call) {
             source->meaning.gap_count || source->meaning.has_range || source->meaning.mask);
 }
 
-static status describe_result(sort_plan *plan, computed *call, number_kind kind) {
+static status describe_result(computed *call, number_kind kind) {
     static const char *const types[] = {
         [NUMBER_SIGNED] = "int64", [NUMBER_UNSIGNED] = "uint64", [NUMBER_FLOAT] = "float64"};
     selection *value = &call->result.value;
     const array places = value->data;
-    TRY(computed_numbers(plan->owner, value->path, types[kind], &places.extent, read_result, call,
-                         &value->data));
+    value->data = computed_numbers(value->path, types[kind], &places.extent, read_result, call);
     memcpy(value->data.chunk, places.chunk, sizeof places.chunk);
     value->data.storage = places.chunk[0] ? STORAGE_CHUNKED : STORAGE_CONTIGUOUS;
     value->data.source_chunk_bytes = places.source_chunk_bytes;
     value->dims = places.extent.dims;
     value->type = value->data.type;
-    number_named(types[kind], &value->format);
+    value->format = value->type->number;
     if (kind != NUMBER_FLOAT && may_have_gaps(call))
         call->result.meaning = (value_meaning){
             .gaps = {kind == NUMBER_SIGNED ? (long double)SIGNED_GAP : (long double)UNSIGNED_GAP},
@@ -235,7 +232,7 @@ static status bind_call(sort_plan *plan, const expression *parsed, bool is_first
     number_kind kind;
     TRY(function->prepare(plan, call, has_number ? parsed->arguments[function->operand_count].text : NULL,
                           &kind));
-    return describe_result(plan, call, kind);
+    return describe_result(call, kind);
 }
 
 status plan_select_computed(sort_plan *plan, const char *text, bool is_first, computed **call) {

@@ -6,9 +6,9 @@ static status is_candidate(input *file, const char *path, bool *candidate, bool 
     SCOPED_POOL(scope);
     input view = input_view(file, &scope);
     array data;
-    number_format format;
+
     const status outcome = array_open_path(&view, path, &data);
-    *candidate = outcome == STATUS_OK && data.extent.dims > 0 && !number_describe(data.type, &format);
+    *candidate = outcome == STATUS_OK && data.extent.dims > 0 && data.type->is_number;
     *is_scale = *candidate && array_is_scale(&data);
     return outcome == STATUS_FAILED ? outcome : STATUS_OK;
 }

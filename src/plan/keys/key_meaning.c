@@ -2,26 +2,19 @@
 #include "formats/pandas_time.h"
 #include "plan/moves/neighbours.h"
 
-/* The name of the compound's outermost member that holds the key. */
-static status find_member(pool *owner, const selection *value, const char **member) {
-    const hid_t type = value->data.type;
-    const size_t offset = value->offset % value->data.element_size;
-    *member = NULL;
-    for (int m = 0; H5Tget_class(type) == H5T_COMPOUND && m < H5Tget_nmembers(type); m++) {
-        H5_SCOPED member_type = H5Tget_member_type(type, (unsigned)m);
-        const size_t start = H5Tget_member_offset(type, (unsigned)m);
-        if (offset < start || offset >= start + H5Tget_size(member_type))
-            continue;
-        char *name = H5Tget_member_name(type, (unsigned)m);
-        *member = name ? pool_format(owner, "%s", name) : NULL;
-        H5free_memory(name);
-        TRY_ALLOC(*member);
-    }
-    return STATUS_OK;
+/* The name of the compound's outermost member that holds the key, or NULL. */
+static const char *find_member(const selection *value) {
+    const datatype *type = value->data.type;
+    const size_t offset = value->offset % type->size;
+    for (size_t m = 0; type->class == TYPE_COMPOUND && m < type->member_count; m++)
+        if (offset >= type->members[m].offset &&
+            offset < type->members[m].offset + type->members[m].type->size)
+            return type->members[m].name;
+    return NULL;
 }
 
 static status ask_formats(sort_plan *plan, const selection *value, value_query *query) {
-    TRY(find_member(plan->owner, value, &query->member));
+    query->member = find_member(value);
     query->dataset = node_resolved(tree_find(plan->tree, value->data.place.path));
     TRY(tree_status(plan->tree));
     if (query->dataset->unreadable_attributes)
@@ -89,20 +82,16 @@ status plan_read_meaning(sort_plan *plan, key *chosen, bool first) {
 
 status plan_read_text_meaning(sort_plan *plan, selection *text, text_list *gaps) {
     const node *dataset = node_resolved(tree_find(plan->tree, text->data.place.path));
-    const char *member;
     TRY(tree_status(plan->tree));
-    TRY(find_member(plan->owner, text, &member));
     text->has_inner_nuls = pytables_wrote(dataset);
-    const char *gap = plan->spec.raw ? NULL : pandas_missing_text(dataset, member);
+    const char *gap = plan->spec.raw ? NULL : pandas_missing_text(dataset, find_member(text));
     return gap ? text_list_add(plan->owner, gaps, gap) : STATUS_OK;
 }
 
 status plan_read_time(sort_plan *plan, const selection *values, cf_time *time) {
     node *dataset = node_resolved(plan_find(plan, &values->data.place));
-    const char *member;
-    TRY(find_member(plan->owner, values, &member));
     bool is_pandas;
-    TRY(pandas_time_read(dataset, member, values->path, time, &is_pandas));
+    TRY(pandas_time_read(dataset, find_member(values), values->path, time, &is_pandas));
     return is_pandas ? STATUS_OK : cf_time_require(dataset, values->path, time);
 }
 

@@ -33,56 +33,51 @@ status select_dataset(input *file, const char *path, array *data, const char **r
     return array_open_path(file, whole, data);
 }
 
-static status member_names(pool *owner, hid_t type, text_list *names) {
+static status member_names(pool *owner, const datatype *type, text_list *names) {
     *names = (text_list){0};
-    for (unsigned m = 0; m < (unsigned)H5Tget_nmembers(type); m++) {
-        char *name = H5Tget_member_name(type, m);
-        const char *kept = name ? pool_format(owner, "%s", name) : NULL;
-        H5free_memory(name);
-        TRY(text_list_add(owner, names, kept));
-    }
+    for (size_t m = 0; m < type->member_count; m++)
+        TRY(text_list_add(owner, names, type->members[m].name));
     return STATUS_OK;
 }
 
 /* Takes the longest member name that `rest` begins with: such names may hold slashes and brackets. */
 static status enter_member(pool *owner, selection *found, const char **rest) {
     const int parent_length = (int)(strlen(found->path) - strlen(*rest));
-    if (H5Tget_class(found->type) != H5T_COMPOUND)
+    if (found->type->class != TYPE_COMPOUND)
         return fail(STATUS_BAD_INPUT, "there is no %s: %.*s is not a group or a compound", found->path,
                     parent_length, found->path);
-    text_list names;
-    TRY(member_names(owner, found->type, &names));
     const char *wanted = *rest + 1;
     size_t longest = 0;
-    unsigned member = 0;
-    for (unsigned m = 0; m < names.count; m++) {
-        const size_t length = strlen(names.items[m]);
-        if (length > longest && strncmp(wanted, names.items[m], length) == 0 &&
+    const type_member *members = found->type->members, *member = NULL;
+    for (size_t m = 0; m < found->type->member_count; m++) {
+        const size_t length = strlen(members[m].name);
+        if (length > longest && strncmp(wanted, members[m].name, length) == 0 &&
             (!wanted[length] || wanted[length] == '/' || wanted + length == find_component(wanted))) {
             longest = length;
-            member = m;
+            member = &members[m];
         }
     }
-    if (longest == 0)
+    if (!member) {
+        text_list names;
+        TRY(member_names(owner, found->type, &names));
         return fail(STATUS_BAD_INPUT, "%.*s has no member %s; did you mean %s? Its members are %s",
                     parent_length, found->path, wanted, nearest_name(wanted, &names),
                     join_names(owner, &names));
+    }
     *rest = wanted + longest;
-    found->offset += H5Tget_member_offset(found->type, member);
-    H5_READ(found->type = H5Tget_member_type(found->type, member), found->path);
-    return pool_adopt(owner, h5_release, found->type);
+    found->offset += member->offset;
+    found->type = member->type;
+    return STATUS_OK;
 }
 
-static status enter_component(pool *owner, selection *found, const char *rest) {
+static status enter_component(selection *found, const char *rest) {
     const uint64_t wanted = strtoull(rest + 1, NULL, 10);
     uint64_t count = 0;
     size_t stride = found->data.element_size;
-    if (H5Tget_class(found->type) == H5T_ARRAY) {
-        const size_t size = H5Tget_size(found->type);
-        H5_READ(found->type = H5Tget_super(found->type), found->path);
-        TRY(pool_adopt(owner, h5_release, found->type));
-        stride = H5Tget_size(found->type);
-        count = size / stride;
+    if (found->type->class == TYPE_ARRAY) {
+        count = box_volume(&found->type->sides);
+        found->type = found->type->item;
+        stride = found->type->size;
     } else if (found->dims >= 2) {
         count = found->data.extent.count[--found->dims];
     } else {
@@ -97,19 +92,19 @@ static status enter_component(pool *owner, selection *found, const char *rest) {
     return STATUS_OK;
 }
 
-static status refuse_type(pool *owner, const selection *found, const char *what) {
-    if (H5Tget_class(found->type) == H5T_COMPOUND) {
+static status refuse_type(pool *owner, const selection *found) {
+    if (found->type->class == TYPE_COMPOUND) {
         text_list names;
         TRY(member_names(owner, found->type, &names));
         return fail(STATUS_BAD_INPUT, "%s is a compound; name one of its members, as in %s/%s: %s",
                     found->path, found->path, names.count ? names.items[0] : "", join_names(owner, &names));
     }
-    if (H5Tget_class(found->type) == H5T_ARRAY)
+    if (found->type->class == TYPE_ARRAY)
         return fail(STATUS_BAD_INPUT, "%s holds vectors; name a component, as in '%s[0]'", found->path,
                     found->path);
     return fail(STATUS_BAD_INPUT,
                 "%s cannot be a key or offsets: each element is %s, not an integer or float of up to 64 bits",
-                found->path, what);
+                found->path, found->type->other);
 }
 
 status select_value(input *file, const char *path, selection *found) {
@@ -123,15 +118,14 @@ status select_value(input *file, const char *path, selection *found) {
     while (*rest == '/')
         TRY(enter_member(file->owner, found, &rest));
     if (*rest)
-        TRY(enter_component(file->owner, found, rest));
+        TRY(enter_component(found, rest));
     return STATUS_OK;
 }
 
 status select_as_number(pool *owner, selection *found) {
-    H5_LOCKED;
-    const char *other = number_describe(found->type, &found->format);
-    if (other)
-        return refuse_type(owner, found, other);
+    found->format = found->type->number;
+    if (!found->type->is_number)
+        return refuse_type(owner, found);
     if (found->dims == 0)
         return fail(STATUS_BAD_INPUT, "%s is a scalar, so it has no rows", found->path);
     return STATUS_OK;

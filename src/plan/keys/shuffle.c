@@ -40,8 +40,8 @@ status plan_add_shuffle_key(sort_plan *plan, const char *path) {
     if (mask)
         TRY(plan_carry_dataset(plan, tree_find(plan->tree, mask)));
 
-    number_named("uint64", &value->format);
-    value->type = H5T_NATIVE_UINT64;
+    value->type = standard_type("uint64");
+    value->format = value->type->number;
     plan->key_count = 1;
     const array hashes = {.place = {.path = value->path, .link = "", .address = HADDR_UNDEF},
                           .dataset = H5I_INVALID_HID,

@@ -68,13 +68,13 @@ const char *plan_string_mask(const sort_plan *plan, const selection *text) {
 /* The column has two numbers for each record: its position, and then its string's rank. */
 status string_key_describe(sort_plan *plan, string_key *strings, key *added, array *ranks) {
     selection *value = &added->value;
-    number_named("int64", &value->format);
-    value->type = H5T_NATIVE_INT64;
+    value->type = standard_type("int64");
+    value->format = value->type->number;
     value->offset = sizeof(int64_t);
     added->meaning = (value_meaning){
         .gaps = {-1}, .gap_count = strings->gaps.count > 0, .mask = plan_string_mask(plan, &strings->text)};
-    TRY(computed_numbers(plan->owner, value->path, "int64", &(box){2, {0}, {plan->shape.count[0], 2}},
-                         array_forward, &strings->ranks, ranks));
+    *ranks = computed_numbers(value->path, "int64", &(box){2, {0}, {plan->shape.count[0], 2}}, array_forward,
+                              &strings->ranks);
     strings->like = *ranks;
     return tree_status(plan->tree);
 }

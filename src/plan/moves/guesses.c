@@ -5,7 +5,7 @@
 
 enum { POSITIONS_SAMPLED = 4096 };
 
-static status sample_positions(const node *dataset, const node_member *member, uint64_t length,
+static status sample_positions(const node *dataset, const type_member *member, uint64_t length,
                                bool *plausible) {
     SCOPED_INTEGER_READER(reader);
     TRY(integer_reader_open(dataset, member, &reader));
@@ -21,7 +21,7 @@ static status sample_positions(const node *dataset, const node_member *member, u
     return STATUS_OK;
 }
 
-static bool is_remapped(const sort_plan *plan, const node *dataset, const node_member *member) {
+static bool is_remapped(const sort_plan *plan, const node *dataset, const type_member *member) {
     const record_dataset *found = records_find(plan, &dataset->place);
     for (size_t r = 0; found && r < found->remapped_count; r++)
         if (!member || found->remapped[r].value.offset == member->offset)
@@ -61,9 +61,9 @@ const char *guess_positions(const sort_plan *plan, node *dataset) {
     if ((is_known && !moves) || !has_rows_of_key(plan, dataset))
         return NULL;
     for (size_t m = 0; m < max_u64(1, dataset->member_count); m++) {
-        const node_member *member = dataset->member_count ? &dataset->members[m] : NULL;
+        const type_member *member = dataset->member_count ? &dataset->members[m] : NULL;
         bool plausible = false;
-        if (!(member ? member->is_integer && moves : dataset->is_integer && dataset != key_node) ||
+        if (!(member ? member->type->is_integer && moves : dataset->is_integer && dataset != key_node) ||
             !(member ? is_named_as_positions(member->name, false)
                      : is_said_to_be_positions(dataset, !moves)) ||
             is_remapped(plan, dataset, member) || formats_role(dataset) == ROLE_PRIVATE ||

@@ -46,9 +46,8 @@ status records_add(sort_plan *plan, const array *data, record_dataset **added) {
 
 /* A reference is an address in its own file. */
 static status check_references(const sort_plan *plan, const array *data) {
-    variable_type type;
-    TRY(variable_describe(plan->owner, data, &type));
-    if (!h5_type_holds(data->type, H5T_REFERENCE))
+    TRY(variable_check(data));
+    if (!type_holds(data->type, TYPE_REFERENCE))
         return STATUS_OK;
     const char *reason = plan->spec.concat ? "--concat would take them to other files"
                          : plan->spec.only ? "--only would drop the objects that they refer to"
@@ -92,7 +91,7 @@ static status keep_stable(sort_plan *plan) {
         return STATUS_OK;
     array zeros;
     size_t index;
-    TRY(computed_numbers(plan->owner, "", "uint8", &plan->shape, compute_zeros, NULL, &zeros));
+    zeros = computed_numbers("", "uint8", &plan->shape, compute_zeros, NULL);
     return plan_add_internal_column(plan, &zeros, &index);
 }
 
@@ -110,7 +109,7 @@ static bool shares_compound_with_groups(const sort_plan *plan) {
     bool shares = false;
     for (size_t g = 0; plan->uneven && g < plan->records->groups.label_count; g++)
         shares |= location_same(&plan->records->groups.labels[g].value.data.place, &data->place);
-    return shares && H5Tget_class(data->type) == H5T_COMPOUND;
+    return shares && data->type->class == TYPE_COMPOUND;
 }
 
 status records_finish(sort_plan *plan) {

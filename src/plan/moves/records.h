@@ -119,7 +119,7 @@ static inline bool record_is_square(const record_dataset *dataset) {
 }
 /* Whether --to-soa makes a dataset of each of its members. */
 static inline bool record_is_split(const sort_plan *plan, const record_dataset *dataset) {
-    return plan->spec.to_soa && dataset->moves && H5Tget_class(dataset->data.type) == H5T_COMPOUND;
+    return plan->spec.to_soa && dataset->moves && dataset->data.type->class == TYPE_COMPOUND;
 }
 static inline bool plan_has_records(const sort_plan *plan) {
     return plan->records && plan->records->dataset_count + plan->records->string_count > 0;

@@ -10,7 +10,8 @@ status plan_add_remapped(sort_plan *plan, const char *path) {
     selection *value = &added.value;
     TRY(select_value(plan->input, path, value));
     const array *data = &value->data;
-    if (H5Tget_class(value->type) != H5T_INTEGER || number_describe(value->type, &value->format))
+    value->format = value->type->number;
+    if (!value->type->is_integer)
         return fail(STATUS_BAD_INPUT, "--remap needs integers, but %s is of %s", value->path,
                     format_type(value->type).text);
     if (value->dims != data->extent.dims)

@@ -37,7 +37,7 @@ static status open_offsets(input *file, const char *path, selection *offsets, in
     SCOPED_OFFSETS_READER(reader);
     TRY(select_number(file, path, offsets));
     const array *data = &offsets->data;
-    if (H5Tget_class(data->type) != H5T_INTEGER || data->extent.dims != 1)
+    if (data->type->class != TYPE_INTEGER || data->extent.dims != 1)
         return fail(STATUS_BAD_INPUT, "the offsets %s must be a 1-D dataset of integers, not %s of %s",
                     data->place.path, format_shape(data->extent.dims, data->extent.count, " x ").text,
                     format_type(data->type).text);

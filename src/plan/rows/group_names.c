@@ -31,15 +31,13 @@ static status read_number(const selection *from, uint64_t record, long double *n
 
 static status name_string(pool *owner, const selection *from, uint64_t record, const char **name) {
     SCOPED_VARIABLE_READER(reader, &from->data);
-    string_numbers form;
     const char *value;
     size_t length;
-    string_numbers_begin(from, NULL, &form);
     TRY(read_value(from, record, &reader, &value));
-    const char *text = string_numbers_text(&form, value, &length);
-    if (length > 0 && memchr(text, 0, length))
+    const char *text = string_load(from->type, from->has_inner_nuls, value, &length);
+    if (memchr(text, 0, length))
         return fail(STATUS_BAD_INPUT, "a label in %s holds a NUL, so it cannot be a name", from->path);
-    TRY_ALLOC(*name = pool_format(owner, "%.*s", (int)length, length ? text : ""));
+    TRY_ALLOC(*name = pool_format(owner, "%.*s", (int)length, text));
     return STATUS_OK;
 }
 
@@ -60,21 +58,15 @@ static const char *name_float(pool *owner, const number_format *format, double v
     return pool_format(owner, "%.*f", decimals > exponent ? decimals - exponent : 1, strtod(text, NULL));
 }
 
-/* h5py's bool is an enum, and the only one whose members a reader shows. */
-static bool is_bool(hid_t type) {
-    return H5Tget_class(type) == H5T_ENUM && H5Tget_nmembers(type) == 2 &&
-           H5Tget_member_index(type, "TRUE") >= 0 && H5Tget_member_index(type, "FALSE") >= 0;
-}
-
 static status name_number(pool *owner, const key *by, long double number, const char **name) {
     number_format format = by->value.format;
     if (by->meaning.packed) {
         number_named("float64", &format);
         number = meaning_unpack(&by->meaning, (double)number);
     }
-    TRY_ALLOC(*name = is_bool(by->value.type)       ? (number != 0 ? "True" : "False")
-                      : format.kind == NUMBER_FLOAT ? name_float(owner, &format, (double)number + 0.0)
-                                                    : pool_format(owner, "%.0Lf", number));
+    TRY_ALLOC(*name = type_is_boolean(by->value.type) ? (number != 0 ? "True" : "False")
+                      : format.kind == NUMBER_FLOAT   ? name_float(owner, &format, (double)number + 0.0)
+                                                      : pool_format(owner, "%.0Lf", number));
     return STATUS_OK;
 }
 
@@ -105,7 +97,7 @@ static status name_category(const sort_plan *plan, const node *list, long double
     TRY(select_value(&view, path, &category.value));
     if (category.value.dims != 1 || code < 0 || code >= category.value.data.extent.count[0])
         return fail(STATUS_BAD_INPUT, "%s has no category %.0Lf", path, code);
-    if (H5Tget_class(category.value.type) == H5T_STRING)
+    if (category.value.type->class == TYPE_STRING)
         return name_string(plan->owner, &category.value, (uint64_t)code, name);
     long double number;
     ordinal order;
@@ -121,7 +113,7 @@ static status find_first_record(const sort_plan *plan, uint64_t row, uint64_t *r
     if (!groups->are_sorted)
         return STATUS_OK;
     selection origins = {.data = groups->origins};
-    number_describe(origins.data.type, &origins.format);
+    origins.format = origins.data.type->number;
     return offsets_read(&origins, *record, 1, (int64_t *)record, &reader.stored, &reader.chunks);
 }
 
@@ -138,7 +130,7 @@ status group_name(const sort_plan *plan, uint64_t row, const char **name) {
         TRY(read_number(&by[-1].value, record, &number, &order));
     if (number != 0)
         return STATUS_OK;
-    if (H5Tget_class(by->value.type) == H5T_STRING) {
+    if (by->value.type->class == TYPE_STRING) {
         TRY(name_string(plan->owner, &by->value, record, name));
         *name = text_list_has(&plan->records->groups.gap_texts[last], *name) ? NULL : *name;
         return STATUS_OK;

@@ -57,7 +57,7 @@ static status take_room(group_finder *finder, uint64_t bytes) {
 static status add_label(group_finder *finder, const axis_label *like, const char *stored,
                         axis_label **added) {
     sort_plan *plan = finder->plan;
-    const size_t size = finder->is_text ? finder->strings.size : finder->by->value.format.size;
+    const size_t size = finder->by->value.type->size;
     TRY(take_room(finder, BYTES_PER_GROUP + size + like->length));
     axis_label *label = *added = pool_alloc(plan->owner, 1, sizeof *label + size + like->length + 1);
     TRY_ALLOC(label);
@@ -65,7 +65,7 @@ static status add_label(group_finder *finder, const axis_label *like, const char
     memcpy(label->stored, stored, size);
     if (like->text)
         label->text = memcpy(label->stored + size, like->text, like->length);
-    if (finder->strings.is_variable)
+    if (type_is_variable_string(finder->by->value.type))
         memcpy(label->stored, (const void *)&label->text, size);
     TRY(POOL_EXTEND(plan->owner, plan->labels, plan->groups.count));
     plan->labels[plan->groups.count++] = label;
@@ -82,8 +82,7 @@ static status take_element(void *context, uint64_t element, const char *bytes) {
     const char *stored = bytes + value->offset % value->data.element_size;
     axis_label wanted = {.is_gap = finder->masked && finder->masked[place]};
     if (finder->is_text) {
-        wanted.text = string_numbers_text(&finder->strings, stored, &wanted.length);
-        wanted.text = wanted.text ? wanted.text : "";
+        wanted.text = string_load(value->type, value->has_inner_nuls, stored, &wanted.length);
         for (size_t i = 0; i < finder->strings.gaps->count; i++)
             wanted.is_gap |= compare_texts(wanted.text, wanted.length, finder->strings.gaps->items[i],
                                            strlen(finder->strings.gaps->items[i])) == 0;

@@ -63,7 +63,7 @@ static status find_gap_texts(sort_plan *plan) {
     text_list *gaps = pool_alloc(plan->owner, plan->group_by_count, sizeof *gaps);
     TRY_ALLOC(plan->records->groups.gap_texts = gaps);
     for (size_t g = 0; g < plan->group_by_count; g++)
-        if (H5Tget_class(plan->group_by[g].value.type) == H5T_STRING)
+        if (plan->group_by[g].value.type->class == TYPE_STRING)
             TRY(plan_read_text_meaning(plan, &plan->group_by[g].value, &gaps[g]));
     return STATUS_OK;
 }
@@ -106,14 +106,14 @@ status row_index_begin(sort_plan *plan) {
     const location nowhere = {.link = "", .address = HADDR_UNDEF};
     *offsets = (selection){.path = plan->spec.counts ? plan->counts.path : plan->group_by[0].value.path,
                            .data = {.place = plan->spec.counts ? plan->counts.data.place : nowhere,
-                                    .type = H5T_NATIVE_INT64,
+                                    .type = standard_type("int64"),
                                     .element_size = sizeof(int64_t),
                                     .extent = {1, {0}, {1}},
                                     .address = NO_ADDRESS,
                                     .compute = compute_offsets,
                                     .compute_context = plan},
                            .dims = 1,
-                           .type = H5T_NATIVE_INT64};
+                           .type = standard_type("int64")};
     number_named("int64", &offsets->format);
     for (size_t g = 0; g < plan->group_by_count; g++)
         TRY(add_labels(plan, &plan->group_by[g].value));

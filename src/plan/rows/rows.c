@@ -37,8 +37,8 @@ static status append_group_column(sort_plan *plan, const key *by) {
     if (computed_of(data))
         return STATUS_OK;
     TRY(array_check_readable(plan->input, data));
-    if (H5Tis_variable_str(by->value.type) <= 0 && type_is_variable(data->type))
-        TRY(variable_leave_out(plan->owner, data, data));
+    if (!type_is_variable_string(by->value.type) && type_is_variable(data->type))
+        TRY(variable_leave_out(data, data));
     return array_keep_last_chunk(plan->owner, data);
 }
 
@@ -51,7 +51,7 @@ static status select_group_column(sort_plan *plan, const char *path) {
         return append_group_column(plan, &call->result);
     TRY(plan_resolve_key(plan, path, &path));
     TRY(select_value(plan->input, path, &by.value));
-    if (H5Tget_class(by.value.type) == H5T_STRING) {
+    if (by.value.type->class == TYPE_STRING) {
         by.meaning.mask = plan_string_mask(plan, &by.value);
         TRY(plan_read_text_meaning(plan, &by.value, &(text_list){0}));
     } else {

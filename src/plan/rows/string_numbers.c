@@ -1,14 +1,11 @@
 #include "plan/rows/string_numbers.h"
 
 bool string_numbers_begin(const selection *text, const text_list *gaps, string_numbers *reader) {
-    H5_LOCKED;
-    if (H5Tget_class(text->type) != H5T_STRING)
+    if (text->type->class != TYPE_STRING)
         return false;
     *reader = (string_numbers){.text = text,
                                .gaps = gaps,
-                               .is_variable = H5Tis_variable_str(text->type) > 0,
-                               .padding = text->has_inner_nuls ? H5T_STR_NULLPAD : H5Tget_strpad(text->type),
-                               .size = H5Tget_size(text->type),
+
                                .items.data = &text->data};
     return true;
 }
@@ -18,25 +15,9 @@ void string_numbers_free(string_numbers *reader) {
     buffer_free(&reader->last);
 }
 
-const char *string_numbers_text(const string_numbers *reader, const char *stored, size_t *size) {
-    const char *text = stored;
-    size_t length = reader->size;
-    if (reader->is_variable) {
-        memcpy((void *)&text, stored, sizeof text);
-        length = text ? strlen(text) : 0;
-    } else if (reader->padding == H5T_STR_NULLTERM) {
-        length = strnlen(text, length);
-    } else {
-        while (length > 0 && text[length - 1] == (reader->padding == H5T_STR_SPACEPAD ? ' ' : '\0'))
-            length--;
-    }
-    *size = length;
-    return text;
-}
-
 static status take_string(string_numbers *reader, const char *stored) {
     size_t length;
-    const char *text = string_numbers_text(reader, stored, &length);
+    const char *text = string_load(reader->text->type, reader->text->has_inner_nuls, stored, &length);
     const size_t shared = min_u64(length, reader->last_length);
     int order = shared ? memcmp(text, reader->last.data, shared) : 0;
     order = order ? order : (length > reader->last_length) - (length < reader->last_length);

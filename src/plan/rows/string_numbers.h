@@ -10,9 +10,7 @@
 typedef struct string_numbers {
     const selection *text;
     const text_list *gaps;
-    bool is_variable, is_gap;
-    H5T_str_t padding;
-    size_t size; /* of a string of fixed length */
+    bool is_gap;
     variable_reader items;
     buffer last;
     size_t last_length;
@@ -21,8 +19,6 @@ typedef struct string_numbers {
 
 /* False if the selection holds no strings. */
 bool string_numbers_begin(const selection *text, const text_list *gaps, string_numbers *reader);
-/* The text of one stored string, without its padding. */
-const char *string_numbers_text(const string_numbers *reader, const char *stored, size_t *size);
 /* Each part of the dataset must follow the one before. */
 status string_numbers_read(string_numbers *reader, const box *part, int64_t *numbers);
 void string_numbers_free(string_numbers *reader);

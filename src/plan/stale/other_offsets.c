@@ -167,7 +167,7 @@ static status check_row_lists(sort_plan *plan, node *group) {
         if (dataset->is_integer)
             TRY(check_row_list(plan, &(row_offsets){.dataset = dataset}));
         for (size_t m = 0; m < dataset->member_count; m++)
-            if (dataset->members[m].is_integer)
+            if (dataset->members[m].type->is_integer)
                 TRY(check_row_list(plan, &(row_offsets){.dataset = dataset, .member = &dataset->members[m]}));
     }
     return STATUS_OK;

@@ -62,7 +62,7 @@ static status read_list(void *context, int thread) {
     IN_STAGE(STAGE_VERIFY);
     SCOPED_OFFSETS_READER(reader);
     list_check *list = context;
-    number_describe(list->found->type, &list->format);
+    list->format = list->found->type->number;
     if (list->has_leading_zero && list->found->extent.count[0] > 0)
         TRY(expect(list, 0));
     if (list->add_row)

@@ -66,8 +66,8 @@ static status compare_list(list_comparison *state, row_list *list, uint64_t firs
     const size_t size = state->found->element_size;
     uint64_t *old_values = (uint64_t *)state->old_values.data,
              *new_values = (uint64_t *)state->new_values.data;
-    integers_load(&member->format, state->before.data + member->offset, size, count, old_values);
-    integers_load(&member->format, state->after.data + member->offset, size, count, new_values);
+    integers_load(&member->type->number, state->before.data + member->offset, size, count, old_values);
+    integers_load(&member->type->number, state->after.data + member->offset, size, count, new_values);
     for (uint64_t i = 0; i < count; i++) {
         const uint64_t kept_start = list->are_counts ? list->kept_end : 0;
         TRY(pass_rows(state->plan, list, old_values[i] + (list->are_counts ? list->end : 0)));
@@ -76,7 +76,7 @@ static status compare_list(list_comparison *state, row_list *list, uint64_t firs
     }
     /* What then still differs is another member. */
     copy_items(state->before.data + member->offset, size, state->after.data + member->offset, size, count,
-               member->format.size);
+               member->type->number.size);
     return STATUS_OK;
 }
 

@@ -213,7 +213,7 @@ static status compare_indices(const verifier *check, const array *found) {
     array wide[2];
     for (int side = 0; side < 2; side++)
         wide[side] = (array){.place = found->place,
-                             .type = H5T_NATIVE_INT64,
+                             .type = standard_type("int64"),
                              .element_size = sizeof(int64_t),
                              .extent = {1, {0}, {plan->survey.kept_elements}},
                              .address = NO_ADDRESS,

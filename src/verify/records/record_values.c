@@ -8,7 +8,7 @@
 typedef struct value_side {
     const sort_plan *plan;
     const record_dataset *dataset;
-    const variable_type *type;
+    const datatype *type;
     bool is_input;
     size_t offset;   /* of the target's member in an element */
     move_list moves; /* from the input's objects to the output's */
@@ -107,7 +107,7 @@ static status pair_objects(pool *owner, const verifier *check, const array *data
     H5_LOCKED;
     const input *original = check->plan->input;
     object_pairing pairing = {owner, check->sorted.id, moves, STATUS_OK};
-    if (h5_type_holds(data->type, H5T_REFERENCE))
+    if (type_holds(data->type, TYPE_REFERENCE))
         H5_READ(H5Ovisit2(original->id, H5_INDEX_NAME, H5_ITER_NATIVE, pair_object, &pairing, H5O_INFO_BASIC),
                 original->path);
     return pairing.outcome;
@@ -127,10 +127,9 @@ static status compare_values(void *context, int thread) {
     const sort_plan *plan = check->plan;
     const record_dataset *dataset = plan->sources[target].context;
     const array *found = &check->targets[target];
-    variable_type type;
-    TRY(as_fault(variable_describe(&scope, found, &type)));
+    TRY(as_fault(variable_check(found)));
     __attribute__((cleanup(value_side_free)))
-    value_side before = {plan, dataset, &type, .item_elements = record_item_elements(plan, dataset),
+    value_side before = {plan, dataset, found->type, .item_elements = record_item_elements(plan, dataset),
                          .digest.places = box_volume(&plan->out_shape)};
     __attribute__((cleanup(value_side_free))) value_side after = before;
     before.is_input = true;

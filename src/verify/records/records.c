@@ -132,7 +132,8 @@ status compare_small(const array *wanted, const array *found) {
     memset(values.data, 0, 2 * size);
     TRY(array_read(wanted, &wanted->extent, values.data, &chunks));
     H5_LOCKED;
-    if (H5Dread(found->dataset, found->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data + size) < 0 ||
+    if (H5Dread(found->dataset, h5_type(found->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data + size) <
+            0 ||
         memcmp(values.data, values.data + size, size) != 0)
         return fail(STATUS_WRONG_RESULT, "%s does not hold what it should", found->place.path);
     return STATUS_OK;

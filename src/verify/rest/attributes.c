@@ -40,13 +40,13 @@ static status compare_attribute(const file_pair *files, hid_t original, hid_t so
     status readable = attribute_open(original, name, &wanted);
     if (readable == STATUS_OK)
         readable = attribute_load(name, &wanted);
-    if (readable != STATUS_OK || (!keeps_references && h5_type_holds(wanted.type, H5T_REFERENCE)))
+    if (readable != STATUS_OK || (!keeps_references && type_holds(wanted.type, TYPE_REFERENCE)))
         return readable == STATUS_DAMAGED ? STATUS_OK : readable;
     TRY(as_fault(attribute_open(sorted, name, &found)));
     if (found.id <= 0)
         return fail(STATUS_WRONG_RESULT, "%s has lost its attribute %s", path, name);
     TRY(as_fault(attribute_load(name, &found)));
-    if (H5Tequal(wanted.type, found.type) <= 0 || wanted.count != found.count ||
+    if (!same_type(wanted.type, found.type) || wanted.count != found.count ||
         !same_extent(wanted.space, found.space) ||
         !values_match(wanted.type, wanted.values.data, found.values.data, wanted.count, &files->objects))
         return fail(STATUS_WRONG_RESULT, "the attribute %s of %s differs from the input's", name, path);
@@ -115,10 +115,11 @@ static bool refers_to(hid_t sorted, const attribute *found, const char *path) {
 }
 
 static status check_element(const attribute_edit *edit, hid_t dataset, attribute *found) {
-    H5_SCOPED type = H5Dget_type(dataset);
+    const datatype *type;
+    TRY(as_fault(type_adopt(H5Dget_type(dataset), edit->output_path, &type)));
     TRY(as_fault(attribute_load(edit->name, found)));
-    if (found->count != max_u64(1, edit->count) || H5Tequal(type, found->type) <= 0 ||
-        memcmp(found->values.data, edit->text, found->count * H5Tget_size(type)) != 0)
+    if (found->count != max_u64(1, edit->count) || !same_type(type, found->type) ||
+        memcmp(found->values.data, edit->text, found->count * type->size) != 0)
         return fail(STATUS_WRONG_RESULT, "the attribute %s of %s should be %s", edit->name, edit->output_path,
                     edit->count ? "those of all the inputs" : "its gap value");
     return STATUS_OK;

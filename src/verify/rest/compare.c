@@ -31,8 +31,7 @@ status compare_shapes(const array *wanted, const array *found) {
 }
 
 status compare_types(const array *wanted, const array *found) {
-    H5_LOCKED;
-    if (found->element_size == wanted->element_size && H5Tequal(found->type, wanted->type) > 0)
+    if (same_type(found->type, wanted->type))
         return STATUS_OK;
     return fail(STATUS_WRONG_RESULT, "%s is of %s, but should be of %s", found->place.path,
                 format_type(found->type).text, format_type(wanted->type).text);

@@ -27,7 +27,7 @@ typedef struct counterpart_list {
 } counterpart_list;
 
 /* Of `count` values that HDF5 has read. An object reference must lead to its counterpart. */
-bool values_match(hid_t type, const char *wanted, const char *found, size_t count,
+bool values_match(const datatype *type, const char *wanted, const char *found, size_t count,
                   const counterpart_list *objects);
 /* The elements of a dataset of such a type, or of a scalar. */
 status compare_through_hdf5(const input *original, const char *original_path, const input *sorted,

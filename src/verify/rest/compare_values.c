@@ -24,7 +24,7 @@ static value_pair shifted(value_pair pair, size_t offset) {
     return pair;
 }
 
-static bool pair_matches(hid_t type, value_pair pair);
+static bool pair_matches(const datatype *type, value_pair pair);
 
 static bool strings_match(value_pair pair) {
     for (; pair.count-- > 0; pair = shifted(pair, pair.stride)) {
@@ -37,9 +37,9 @@ static bool strings_match(value_pair pair) {
     return true;
 }
 
-static bool sequences_match(hid_t type, value_pair pair) {
-    H5_SCOPED base = H5Tget_super(type);
-    const size_t size = H5Tget_size(base);
+static bool sequences_match(const datatype *type, value_pair pair) {
+    const datatype *base = type->item;
+    const size_t size = base->size;
     const bool plain = !type_is_variable(base);
     for (; pair.count-- > 0; pair = shifted(pair, pair.stride)) {
         hvl_t wanted, found;
@@ -55,8 +55,8 @@ static bool sequences_match(hid_t type, value_pair pair) {
 }
 
 /* A region is a place in a heap, and of such references only the null one can be told from the others. */
-static bool references_match(hid_t type, value_pair pair) {
-    const bool to_objects = H5Tequal(type, H5T_STD_REF_OBJ) > 0;
+static bool references_match(const datatype *type, value_pair pair) {
+    const bool to_objects = type->reference == REFERS_TO_OBJECT;
     for (; pair.count-- > 0; pair = shifted(pair, pair.stride)) {
         haddr_t wanted, found;
         memcpy(&wanted, pair.wanted, sizeof wanted);
@@ -71,38 +71,34 @@ static bool references_match(hid_t type, value_pair pair) {
     return true;
 }
 
-static bool pair_matches(hid_t type, value_pair pair) {
-    const size_t size = H5Tget_size(type);
+static bool pair_matches(const datatype *type, value_pair pair) {
+    const size_t size = type->size;
     bool same = true;
     if (!type_is_variable(type)) {
         for (; same && pair.count-- > 0; pair = shifted(pair, pair.stride))
             same = memcmp(pair.wanted, pair.found, size) == 0;
         return same;
     }
-    const H5T_class_t class = H5Tget_class(type);
-    if (class == H5T_STRING)
+    const type_class class = type->class;
+    if (class == TYPE_STRING)
         return strings_match(pair);
-    if (class == H5T_VLEN)
+    if (class == TYPE_SEQUENCE)
         return sequences_match(type, pair);
-    if (class == H5T_REFERENCE)
+    if (class == TYPE_REFERENCE)
         return references_match(type, pair);
-    if (class == H5T_ARRAY) {
-        H5_SCOPED base = H5Tget_super(type);
-        for (size_t offset = 0; same && offset < size; offset += H5Tget_size(base))
-            same = pair_matches(base, shifted(pair, offset));
+    if (class == TYPE_ARRAY) {
+        for (size_t offset = 0; same && offset < size; offset += type->item->size)
+            same = pair_matches(type->item, shifted(pair, offset));
         return same;
     }
-    for (int m = 0; same && m < H5Tget_nmembers(type); m++) {
-        H5_SCOPED member = H5Tget_member_type(type, (unsigned)m);
-        same = pair_matches(member, shifted(pair, H5Tget_member_offset(type, (unsigned)m)));
-    }
+    for (size_t m = 0; same && m < type->member_count; m++)
+        same = pair_matches(type->members[m].type, shifted(pair, type->members[m].offset));
     return same;
 }
 
-bool values_match(hid_t type, const char *wanted, const char *found, size_t count,
+bool values_match(const datatype *type, const char *wanted, const char *found, size_t count,
                   const counterpart_list *objects) {
-    H5_LOCKED;
-    return pair_matches(type, (value_pair){wanted, found, count, H5Tget_size(type), objects});
+    return pair_matches(type, (value_pair){wanted, found, count, type->size, objects});
 }
 
 /* Where the input gives up, this sets `unreadable`. */
