@@ -46,8 +46,6 @@ static status read_part(variable_arena *space, const array *data, const box *par
     return STATUS_OK;
 }
 
-static char *unpack_items(const datatype *type, char *items, size_t count, char *next);
-
 /* Copies the dataset's fill value into the arena. It gives NULL if that is full. */
 static status load_fill_value(variable_arena *space, const array *data, hid_t creation, char **fill) {
     SCOPED_POOL(scope);
@@ -64,7 +62,7 @@ static status load_fill_value(variable_arena *space, const array *data, hid_t cr
     TRY(outcome);
     *fill = arena_take(size, space);
     if (*fill)
-        unpack_items(data->type, memcpy(*fill, packed.data, size), 1, *fill + data->element_size);
+        variable_unpack(data->type, memcpy(*fill, packed.data, size));
     return STATUS_OK;
 }
 
@@ -290,6 +288,10 @@ static char *unpack_items(const datatype *type, char *items, size_t count, char 
     return next;
 }
 
+char *variable_unpack(const datatype *type, char *packed) {
+    return unpack_items(type, packed, 1, packed + type->size);
+}
+
 static bool has_other_references(const datatype *type) {
     bool has = type->class == TYPE_REFERENCE ? type->reference != REFERS_TO_OBJECT
                                              : type->item && has_other_references(type->item);
@@ -342,7 +344,7 @@ status variable_flush(variable_writer *writer) {
     char *next = writer->packed.data;
     for (uint64_t i = 0; i < writer->waiting; i++) {
         char *element = next;
-        next = unpack_items(to->type, element, 1, element + size);
+        next = variable_unpack(to->type, element);
         memcpy(writer->values.data + i * size, element, size);
     }
     H5_LOCKED;

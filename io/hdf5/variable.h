@@ -49,6 +49,10 @@ status variable_scan(const array *data, variable_visitor visit, void *context);
 status variable_pack(const datatype *type, const move_list *moves, const char *value, buffer *packed,
                      size_t *size);
 
+/* Turns a packed element back into one as HDF5 gives it, in place. It points into the bytes after
+ * it, whose end is the result. */
+char *variable_unpack(const datatype *type, char *packed);
+
 /* Writes a dataset from packed elements in row-major order. Set the first two members and zero the rest. */
 typedef struct variable_writer {
     const array *to;

@@ -18,7 +18,8 @@ static uint64_t results_share(const plan_step *step, int ranks) {
 static waiting_place find_place(const file_job *parent, const plan_step *step) {
     const sort_plan *user = step->user ? step->user : &parent->plan;
     const rank_group *ranks = parent->resources.ranks;
-    const uint64_t share = results_share(step, ranks->size), memory = parent->resources.memory;
+    const uint64_t share = max_u64(results_share(step, ranks->size), step->weight / (uint64_t)ranks->size),
+                   memory = parent->resources.memory;
     /* Small reads from another rank or from a GPU would be slower than from a file. */
     const bool reads_are_large = user->shape.dims <= 1 && !step->is_read_at_random;
     if (parent->held.count + step->result_count > MOST_HELD_ARRAYS || (ranks->size > 1 && !reads_are_large))

@@ -131,7 +131,8 @@ static uint64_t result_bytes(const plan_step *step) {
     return bytes;
 }
 
-static status describe_child(file_job *parent, plan_step *step, const char *folder, step_job *child) {
+static status describe_child(file_job *parent, plan_step *step, const char *folder, const char *name,
+                             step_job *child) {
     const job_settings *settings = parent->settings;
     const bool syncs =
         parent->resources.ranks->spans_nodes ||
@@ -141,7 +142,8 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
                                      .no_sync = !syncs,
                                      .batch_size = settings->batch_size},
                         .step = step};
-    const char *path = pool_format(&parent->owner, "%s/%s.h5", folder, step->name);
+    TRY_ALLOC(name);
+    const char *path = pool_format(&parent->owner, "%s/%s.h5", folder, name);
     TRY_ALLOC(path);
     child->job = (file_job){.process = parent->process,
                             .spec = parent->spec,
@@ -159,15 +161,25 @@ static status describe_child(file_job *parent, plan_step *step, const char *fold
     return STATUS_OK;
 }
 
-static status run_step(file_job *parent, plan_step *step, const char *folder) {
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static status run_step(file_job *parent, plan_step *step, const char *folder, const char *name) {
     const rank_group *ranks = parent->resources.ranks;
     step_job child;
     bool finished = false;
-    TOGETHER(ranks, describe_child(parent, step, folder, &child));
+    TOGETHER(ranks, describe_child(parent, step, folder, name, &child));
     const char *path = child.job.output_path;
     if (child.settings.resume)
         TRY(checksum_keep_if_intact(&parent->resources, path, &finished));
+    for (size_t s = 0; !finished && s < step->plan.step_count; s++) {
+        plan_step *needed = step->plan.steps[s];
+        needed->user = step->user;
+        TRY(run_step(parent, needed, folder, pool_format(&parent->owner, "%s-%s", name, needed->name)));
+    }
+    step->has_run = true;
+    if (step->result_count == 0 && step->plan.step_count > 0) /* it only stands for those */
+        return STATUS_OK;
     if (!finished) {
+        child.job.resources = parent->resources; /* their results may have taken memory */
         TRY(run_child(parent, &child));
     } else {
         parent->step_units++;
@@ -182,7 +194,7 @@ static status run_steps_in(file_job *job, const char *folder, bool writes) {
     while (job->steps_done < job->plan.step_count) {
         plan_step *step = job->plan.steps[job->steps_done++];
         if (writes ? !step->only_for_checking || job->settings->verify : !step->only_for_writing)
-            TRY(run_step(job, step, folder));
+            TRY(run_step(job, step, folder, step->name));
     }
     return STATUS_OK;
 }

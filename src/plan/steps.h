@@ -5,6 +5,9 @@
  * were added, before the job chooses its batches or lays out its output. So a later step, a column and any
  * target may be made from a step's results, though these can be read only once it has run.
  *
+ * Steps that are added to a step's own plan serve only that step. They run before it, unless it is taken
+ * over, and each may add more when it finishes. So their sizes can depend on the data.
+ *
  * Example: the new position of every element, by two steps.
  *
  *     step_add(plan, "order", &order);      step_add(plan, "inverse", &inverse);
@@ -31,8 +34,10 @@ typedef struct plan_step {
     bool only_for_writing, only_for_checking;
     bool reads_output; /* so no later attempt takes it over */
     bool is_read_at_random;
+    uint64_t weight; /* optional: it goes to a file, which can be taken over, if results of this size would */
     step_result **results;
     size_t result_count;
+    bool has_run; /* in this attempt, or in one that it has taken over */
     /* Optional: every rank calls it once the results can be read. */
     status (*finish)(void *context);
     void *context;

@@ -40,7 +40,7 @@ status concat_copy_variable(const sort_plan *plan, size_t target, output *file) 
     variable_copy copy = {.moves = &file->moves,
                           .writer = {.to = &file->arrays[target],
 
-                                     .memory = records_sorter_bytes(plan) / 4}};
+                                     .memory = records_writer_bytes(plan)}};
     const status outcome = copy_elements(plan, plan->sources[target].from, &copy);
     variable_writer_free(&copy.writer);
     buffer_free(&copy.packed);

@@ -41,6 +41,7 @@ status targets_add(sort_plan *plan) {
         TRY(tree_settle(plan->tree, kinds[k]->add(plan)));
     if (groups_lie_apart(plan))
         TRY(groups_redirect_columns(plan));
+    TRY(variable_add_steps(plan));
     size_t offset;
     if (plan_sorts(plan) && !plan->columns[plan->keys[0].column].internal)
         plan->stamped_target = plan_key_target(plan, &plan->keys[0], &offset);

@@ -106,6 +106,10 @@ static status shorten_level(void *context) {
     return STATUS_OK;
 }
 
+bool worth_a_read_each(double reads, double bytes) {
+    return reads * (bytes > (double)UNCACHED_BYTES ? UNCACHED_ROW : CACHED_ROW) <= bytes;
+}
+
 /* A read for each row beats sorting each element, unless the rows are short and most of them are kept. Since
  * --resume takes steps over by their names, how the job is run may decide only for all levels at once. */
 static bool gathers(const sort_plan *plan, const uneven_level *level) {
@@ -125,8 +129,7 @@ static bool gathers(const sort_plan *plan, const uneven_level *level) {
         }
     }
     const double kept = (double)plan->survey.kept_elements / (double)max_u64(1, plan->shape.count[0]);
-    const double reads = (double)level->rows * kept * datasets;
-    return reads * (bytes > (double)UNCACHED_BYTES ? UNCACHED_ROW : CACHED_ROW) <= bytes;
+    return worth_a_read_each((double)level->rows * kept * datasets, bytes);
 }
 
 /* `source` must stay where it is. */

@@ -11,7 +11,8 @@
  *   level's elements by their owners' new positions, unless the rows are long enough to be read one by one.
  * - `unpack` copies the datasets that are read in that way out of their chunks.
  * - `prune` counts the entries that --top keeps of one sparse matrix or graph.
- * - `group-columns` is like `groups`, for the columns that those steps have changed. */
+ * - `group-columns` is like `groups`, for the columns that those steps have changed.
+ * - `variable` sorts the elements of variable length by their destinations. */
 #ifndef TARGET_RECORD_STEPS_H
 #define TARGET_RECORD_STEPS_H
 
@@ -29,6 +30,9 @@ status groups_redirect_columns(sort_plan *plan);
 /* Adds a step that puts the columns which it is given in that order too. */
 status groups_add_sort(sort_plan *plan, const char *name, plan_step **step);
 
+/* Comes after all targets are added. */
+status variable_add_steps(sort_plan *plan);
+
 /* For those functions. */
 status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *strings);
 status string_keys_add_steps(sort_plan *plan);
@@ -36,6 +40,9 @@ status string_keys_add_steps(sort_plan *plan);
 status groups_add_positions(sort_plan *plan, plan_step **inverse);
 status levels_add_bounds(sort_plan *plan);
 status levels_add_steps(sort_plan *plan, plan_step *order);
+
+/* Whether reading so many items one by one, at random, beats sorting their bytes. */
+bool worth_a_read_each(double reads, double bytes);
 
 /* The length of a level's new offsets. */
 uint64_t level_offsets_length(const sort_plan *plan, const uneven_level *level);

@@ -1,74 +1,47 @@
-/* The steps that give each string of a key its rank. The first sorts the strings, and gives each one's
- * position and rank in that order. A sort by position then puts the ranks in the records' order.
+/* The steps that give each string of a key its rank. The strings become cells of up to 8 words, which are
+ * sorted as that many keys. That gives each one's position and rank in that order, and a sort by position
+ * then puts the ranks in the records' order.
  *
- * A short string of fixed length is a few 64-bit keys, which all ranks sort as any others. The root rank
- * sorts the rest alone: a task would take a pass for every 8 bytes, and only HDF5 can read variable lengths.
- */
+ * If some strings need several cells, the cells are ranked instead. Each string is replaced by the ranks of
+ * its cells, which order as it does and are an eighth as long, and those strings are ranked in turn. With
+ * cells of 2 letters, "abab", "abc" and "b" have the cells ab ab, ab c and b, and become 1 1, 1 3 and 2. */
 #include <endian.h>
 
 #include "records/destinations.h"
-#include "records/sorter.h"
+#include "target/cells.h"
 #include "target/record_steps.h"
 
-enum { WORD = sizeof(uint64_t), MOST_WORDS = ROWSORT_MAX_KEYS };
+/* A string's label. */
+enum { IS_ADDED = 1, IS_GAP = 2 };
 
+enum { CELLS_AT_ONCE = 1 << 12 };
+
+typedef struct cell_ranks {
+    array sorted;
+    row_lengths changes; /* 1 for each sorted cell that differs from the one before, or at first from zeros */
+    bool are_final;      /* each cell is a whole string */
+} cell_ranks;
+
+/* One round. */
 typedef struct string_ranking {
-    const sort_plan *plan;
+    sort_plan *plan;
     const string_key *strings;
-    size_t word_count;
-    array sorted_words, positions;
+    cell_ranks *final;
+    item_cells source;
+    array earlier_ranks; /* of the cells of the round before, in their own order */
 } string_ranking;
 
-typedef struct ranker {
-    const string_ranking *ranking;
-    const char *added; /* the text of the places that --pad adds, or NULL */
-    size_t added_size;
-    item_sorter sorter;
-
-    integer_writer writer;
-    buffer previous;
-    size_t previous_size;
-    uint64_t rank;
-} ranker;
-
-static const char *find_text(const string_ranking *state, const char *value, size_t *size) {
-    const selection *text = &state->strings->text;
+static const char *find_text(const string_ranking *ranking, const char *value, size_t *size) {
+    const selection *text = &ranking->strings->text;
     return string_load(text->type, text->has_inner_nuls, value + text->offset, size);
 }
 
-static status take_string(void *context, uint64_t element, const char *value) {
-    ranker *state = context;
-    size_t size;
-    const char *text = find_text(state->ranking, value, &size);
-    return sorter_add(&state->sorter, element, text, size);
-}
-
-/* As string_key describes it. */
-static uint64_t stored_rank(const ranker *state, uint64_t rank, const char *text, size_t size) {
-    const text_list *missing = &state->ranking->strings->gaps;
-    for (size_t i = 0; i < missing->count; i++)
-        if (strlen(missing->items[i]) == size && memcmp(missing->items[i], text, size) == 0)
-            return UINT64_MAX;
-    return rank * 2 + (state->added && state->added_size == size && memcmp(state->added, text, size) == 0);
-}
-
-static status note_rank(void *context, uint64_t position, const char *text, size_t size) {
-    ranker *state = context;
-    int order = memcmp(text, state->previous.data, min_u64(size, state->previous_size));
-    order = order ? order : (size > state->previous_size) - (size < state->previous_size);
-    if (order < 0) /* verify believes the ranks, so they are checked here */
-        return fail(STATUS_FAILED, "the scratch data of %s did not read back in order",
-                    state->ranking->strings->text.path);
-    if (order > 0) {
-        TRY(buffer_reserve(&state->previous, size));
-        memcpy(state->previous.data, text, state->previous_size = size);
-        state->rank++;
-    }
-    TRY(integer_write(&state->writer, position));
-    return integer_write(&state->writer, stored_rank(state, state->rank, text, size));
-}
-
-static const char *find_padding(const sort_plan *plan, const location *place) {
+/* The element that --pad adds, or NULL. Groups need no mark, and are sorted before it is known. */
+static const char *find_padding(const string_ranking *ranking) {
+    const sort_plan *plan = ranking->plan;
+    const location *place = &ranking->strings->text.data.place;
+    if (ranking->strings->is_of_groups)
+        return NULL;
     for (size_t c = 0; c < plan->column_count; c++)
         if (!plan->columns[c].internal && location_same(&plan->columns[c].data.place, place))
             return plan->columns[c].padding;
@@ -76,141 +49,190 @@ static const char *find_padding(const sort_plan *plan, const location *place) {
     return dataset ? dataset->padding : NULL;
 }
 
-static ranker ranker_for(const string_ranking *ranking) {
-    ranker state = {.ranking = ranking};
-    const string_key *strings = ranking->strings;
-    /* Groups need no mark, and are sorted before the padding is known. */
-    const char *padding =
-        strings->is_of_groups ? NULL : find_padding(ranking->plan, &strings->text.data.place);
-    state.added = padding ? find_text(ranking, padding, &state.added_size) : NULL;
-    return state;
+static uint64_t label_of(const string_ranking *ranking, const char *padding, const char *text, size_t size) {
+    const text_list *missing = &ranking->strings->gaps;
+    for (size_t i = 0; i < missing->count; i++)
+        if (strlen(missing->items[i]) == size && memcmp(missing->items[i], text, size) == 0)
+            return IS_GAP;
+    size_t added_size;
+    const char *added = padding ? find_text(ranking, padding, &added_size) : NULL;
+    return added && added_size == size && memcmp(added, text, size) == 0 ? IS_ADDED : 0;
 }
 
-static status rank_strings(ranker *state) {
-    TRY(buffer_reserve(&state->previous, 1));
-    TRY(record_scan(state->ranking->plan, &state->ranking->strings->text.data, 1, take_string, state));
-    TRY(sorter_drain(&state->sorter, note_rank, state));
-    return integer_flush(&state->writer);
-}
-
-static status write_whole(const sort_plan *step, size_t target, const array *to) {
-    ranker state = ranker_for(step->sources[target].context);
-    state.sorter = (item_sorter){
-        .by_bytes = true, .memory = state.ranking->plan->records->memory / 2, .folder = step->steps_folder};
-    state.writer.to = to;
-    const status outcome = rank_strings(&state);
-    sorter_free(&state.sorter);
-    buffer_free(&state.previous);
-    return outcome;
-}
-
-static const target_kind ranked_strings = {.write_whole = write_whole};
-
-/* Each string without its padding, then zeros, as words that order as their bytes do. */
-static status compute_words(const array *self, const box *part, char *data, chunk_space *space) {
+/* Short strings of a fixed length need no list: any thread makes their cells. */
+static status compute_cells(const array *self, const box *part, char *data, chunk_space *space) {
     SCOPED_BUFFER(stored);
     const string_ranking *ranking = self->compute_context;
     const array *strings = &ranking->strings->text.data;
+    const char *padding = find_padding(ranking);
     const box rows = {1, {part->start[0]}, {part->count[0]}};
     TRY(buffer_reserve(&stored, rows.count[0] * strings->element_size));
     TRY(array_read(strings, &rows, stored.data, space));
     for (uint64_t i = 0; i < rows.count[0]; i++) {
-        uint64_t words[MOST_WORDS] = {0};
         size_t size;
         const char *text = find_text(ranking, stored.data + i * strings->element_size, &size);
-        memcpy(words, text, size);
-        for (uint64_t w = 0; w < part->count[1]; w++, data += WORD)
-            memcpy(data, &(uint64_t){be64toh(words[part->start[1] + w])}, WORD);
+        uint64_t cell[1 + MOST_KEY_WORDS] = {(rows.start[0] + i) << LABEL_BITS |
+                                             label_of(ranking, padding, text, size)};
+        memcpy(cell + 1, text, size);
+        data = mempcpy(data, cell + part->start[1], part->count[1] * CELL_WORD);
     }
     return STATUS_OK;
 }
 
-static status read_words(const string_ranking *ranking, uint64_t first, uint64_t count, void *words) {
-    return array_read(&ranking->sorted_words, &(box){2, {first}, {count, ranking->word_count}}, words, NULL);
+typedef struct string_lister {
+    item_cells *cells;
+    const char *padding;
+} string_lister;
+
+static status list_string(void *context, uint64_t element, const char *value) {
+    (void)element;
+    const string_lister *lister = context;
+    const string_ranking *ranking = lister->cells->context;
+    size_t size;
+    const char *text = find_text(ranking, value, &size);
+    return cells_add_item(lister->cells, label_of(ranking, lister->padding, text, size), text, size);
 }
 
-/* Moves `place` back to the first string that has these words. */
-static status find_first_equal(const string_ranking *ranking, const uint64_t *words, uint64_t *place) {
-    for (uint64_t low = 0, middle = *place - 1; low < *place; middle = (low + *place) / 2) {
-        uint64_t other[MOST_WORDS];
-        TRY(read_words(ranking, middle, 1, other));
-        if (memcmp(other, words, ranking->word_count * WORD) == 0)
-            *place = middle;
-        else
-            low = middle + 1;
+static status list_strings(item_cells *cells) {
+    const string_ranking *ranking = cells->context;
+    return record_scan(ranking->plan, &ranking->strings->text.data, 1, list_string,
+                       &(string_lister){cells, find_padding(ranking)});
+}
+
+static status list_ranks(item_cells *cells) {
+    const array *ranks = &((const string_ranking *)cells->context)->earlier_ranks;
+    SCOPED_INTEGER_CACHE(pairs, ranks);
+    SCOPED_BUFFER(text);
+    for (uint64_t c = 0, size = 0, value; c < ranks->extent.count[0]; c++) {
+        TRY(integer_cache_get(&pairs, 2 * c + 1, &value));
+        if (size + CELL_WORD > text.capacity)
+            TRY(buffer_reserve(&text, 2 * size + CELL_WORD));
+        memcpy(text.data + size, &(uint64_t){htobe64(value >> LABEL_BITS)}, CELL_WORD);
+        size += CELL_WORD;
+        if (value & LAST_CELL) {
+            TRY(cells_add_item(cells, value % LAST_CELL, text.data, size));
+            size = 0;
+        }
     }
     return STATUS_OK;
 }
 
-/* A string's rank is the place of the first that equals it, so any part can be computed alone. */
+/* Gives the cell before `first`, or zeros, and then the cells from there on. */
+static status read_sorted(const array *sorted, uint64_t first, uint64_t count, buffer *cells) {
+    const uint64_t words = sorted->extent.count[1], before = first > 0;
+    TRY(buffer_reserve(cells, (count + 1) * words * CELL_WORD));
+    memset(cells->data, 0, words * CELL_WORD);
+    return array_read(sorted, &(box){2, {first - before}, {count + before, words}},
+                      cells->data + !before * words * CELL_WORD, NULL);
+}
+
+static bool differs_from_last(const uint64_t *cell, uint64_t words) {
+    return memcmp(cell + 1 - words, cell + 1, (words - 1) * CELL_WORD) != 0;
+}
+
+static status read_changes(const void *context, uint64_t first, uint64_t count, int64_t *changes,
+                           offsets_reader *reader) {
+    const array *sorted = context;
+    const uint64_t words = sorted->extent.count[1];
+    TRY(read_sorted(sorted, first, count, &reader->stored));
+    for (uint64_t i = 0; i < count; i++)
+        changes[i] = differs_from_last((const uint64_t *)reader->stored.data + (i + 1) * words, words);
+    return STATUS_OK;
+}
+
+/* Each sorted cell's position, and its rank with its label. A final rank is as string_key describes it. */
 static status compute_ranked(const array *self, const box *part, char *data, chunk_space *space) {
     SCOPED_BUFFER(sorted);
-    SCOPED_INTEGER_CACHE(positions, &((const string_ranking *)self->compute_context)->positions);
-    const string_ranking *ranking = self->compute_context;
-    const ranker state = ranker_for(ranking);
-    const size_t count = ranking->word_count;
-    (void)space;
-    TRY(buffer_reserve(&sorted, part->count[0] * count * WORD));
-    TRY(read_words(ranking, part->start[0], part->count[0], sorted.data));
-    const uint64_t *words = (const uint64_t *)sorted.data;
-    uint64_t pair[2] = {0};
-    for (uint64_t i = 0, place = part->start[0]; i < part->count[0]; i++, place++, words += count) {
-        if (i == 0 || memcmp(words - count, words, count * WORD) != 0) {
-            uint64_t text[MOST_WORDS] = {0}, rank = place;
-            size_t size = count * WORD;
-            TRY(i == 0 ? find_first_equal(ranking, words, &rank) : STATUS_OK);
-            for (size_t w = 0; w < count; w++)
-                text[w] = htobe64(words[w]);
-            while (size > 0 && !((const char *)text)[size - 1])
-                size--;
-            pair[1] = stored_rank(&state, rank, (const char *)text, size);
-        }
-        TRY(integer_cache_get(&positions, place, &pair[0]));
-        data = mempcpy(data, pair + part->start[1], part->count[1] * WORD);
+    const cell_ranks *ranks = self->compute_context;
+    const uint64_t first = part->start[0], words = ranks->sorted.extent.count[1];
+    const array sums = {.place = self->place, .compute_context = &ranks->changes};
+    uint64_t rank;
+    TRY(marks_compute_bounds(&sums, &(box){1, {first}, {1}}, (char *)&rank, space));
+    for (uint64_t i = 0; i < part->count[0]; i++) {
+        if (i % CELLS_AT_ONCE == 0)
+            TRY(read_sorted(&ranks->sorted, first + i, min_u64(CELLS_AT_ONCE, part->count[0] - i), &sorted));
+        const uint64_t *cell = (const uint64_t *)sorted.data + (i % CELLS_AT_ONCE + 1) * words;
+        const uint64_t label = cell[0] % (1U << LABEL_BITS);
+        rank += differs_from_last(cell, words);
+        const uint64_t final = label & IS_GAP ? UINT64_MAX : rank * 2 + (label & IS_ADDED);
+        const uint64_t pair[] = {cell[0] >> LABEL_BITS,
+                                 ranks->are_final ? final : rank << LABEL_BITS | label};
+        data = mempcpy(data, pair + part->start[1], part->count[1] * CELL_WORD);
     }
     return STATUS_OK;
 }
 
-static status add_word_sort(sort_plan *plan, const char *name, string_ranking *ranking, array *ranked) {
-    const string_key *strings = ranking->strings;
-    const uint64_t length = plan->shape.count[0];
+/* Adds the two steps that follow the sort of the cells, and gives the first. */
+static status add_rank_steps(sort_plan *parent, const char *name, const char *path, uint64_t count,
+                             cell_ranks *ranks, plan_step **ranking, array *restored) {
+    array *view = pool_alloc(parent->owner, 1, sizeof *view), ranked;
+    plan_step *restore;
+    TRY_ALLOC(view);
+    TRY_ALLOC(name);
+    *view = computed_numbers(path, "int64", &(box){2, {0}, {count, 2}}, compute_ranked, ranks);
+    ranks->changes = (row_lengths){read_changes, &ranks->sorted, count, CELLS_AT_ONCE, .limit = count};
+    TRY(step_add_table(parent, pool_format(parent->owner, "strings-%s", name), 0, NULL, ranking));
+    TRY(step_add_result(*ranking, view,
+                        (target_source){.kind = &record_targets, .timing = COPIED, .from = view}, &ranked));
+    (*ranking)->results[0]->lengths = &ranks->changes;
+    TRY(step_add_table(parent, pool_format(parent->owner, "string-ranks-%s", name), count, NULL, &restore));
+    return step_add_key(restore, &ranked, restored);
+}
+
+static status add_cell_sort(plan_step *user, const array *cells, array *sorted) {
     plan_step *sort;
-    array words;
-    words = computed_numbers(strings->text.path, "uint64", &(box){2, {0}, {length, ranking->word_count}},
-                             compute_words, ranking);
-    TRY(step_add_table(plan, pool_format(plan->owner, "words-%s", name), length, NULL, &sort));
-    TRY(step_add_key(sort, &words, &ranking->sorted_words));
-    for (key *word = sort->plan.keys; sort->plan.key_count < ranking->word_count;
-         word++, sort->plan.key_count++) {
-        word[1] = word[0];
-        word[1].value.offset += WORD;
+    TRY(step_add_table(&user->plan, pool_format(user->plan.owner, "%zu-sorted", user->plan.step_count),
+                       cells->extent.count[0], NULL, &sort));
+    TRY(step_add_key(sort, cells, sorted));
+    key *words = sort->plan.keys;
+    words->value.format.big_endian = true;
+    sort->plan.key_count = cells->extent.count[1] - 1;
+    for (size_t w = sort->plan.key_count; w-- > 0;) {
+        words[w] = words[0];
+        words[w].value.offset = (w + 1) * CELL_WORD;
     }
-    TRY(step_indices(sort, &ranking->positions));
-    *ranked = computed_numbers(strings->text.path, "int64", &strings->like.extent, compute_ranked, ranking);
-    return STATUS_OK;
+    array for_verify;
+    return step_indices(sort, &for_verify);
+}
+
+static status rank_cells(item_cells *cells, plan_step *user) {
+    const string_ranking *ranking = cells->context;
+    const uint64_t count = cells->cells.extent.count[0];
+    if (count == cells->item_count)
+        return add_cell_sort(user, &cells->cells, &ranking->final->sorted);
+    pool *owner = user->plan.owner;
+    cell_ranks *ranks = pool_alloc(owner, 1, sizeof *ranks);
+    string_ranking *next = pool_alloc(owner, 1, sizeof *next);
+    plan_step *step;
+    TRY_ALLOC(ranks);
+    TRY_ALLOC(next);
+    *next = (string_ranking){
+        ranking->plan, ranking->strings, ranking->final,
+        .source = {ranking->plan, true, list_ranks, rank_cells, next, .likely_items = cells->item_count}};
+    TRY(add_cell_sort(user, &cells->cells, &ranks->sorted));
+    TRY(add_rank_steps(&user->plan, cells->name, ranking->strings->text.path, count, ranks, &step,
+                       &next->earlier_ranks));
+    return cells_add_steps(&next->source, user);
 }
 
 status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *strings) {
     const selection *text = &strings->text;
+    const uint64_t count = plan->shape.count[0], words = divide_up(text->type->size, CELL_WORD);
     string_ranking *ranking = pool_alloc(plan->owner, 1, sizeof *ranking);
+    cell_ranks *final = pool_alloc(plan->owner, 1, sizeof *final);
+    plan_step *user;
     TRY_ALLOC(ranking);
-    TRY_ALLOC(name);
-    *ranking = (string_ranking){plan, strings, .word_count = divide_up(text->type->size, WORD)};
-    plan_step *sort, *restore;
-    array ranked;
-    /* The runs that an older release has stored hold its own numbers for the ranks. */
-    if (ranking->word_count <= MOST_WORDS && text->data.extent.dims == 1 &&
-        !type_is_variable(text->data.type) && !plan->spec.older) {
-        TRY(add_word_sort(plan, name, ranking, &ranked));
-    } else {
-        TRY(step_add_table(plan, pool_format(plan->owner, "strings-%s", name), 0, NULL, &sort));
-        TRY(step_add_result(sort, &strings->like,
-                            (target_source){.kind = &ranked_strings, .timing = AT_LAYOUT, .context = ranking},
-                            &ranked));
-    }
-    TRY(step_add_table(plan, pool_format(plan->owner, "string-ranks-%s", name), plan->shape.count[0], NULL,
-                       &restore));
-    return step_add_key(restore, &ranked, &strings->ranks);
+    TRY_ALLOC(final);
+    final->are_final = true;
+    *ranking =
+        (string_ranking){plan, strings, final,
+                         .source = {plan, true, list_strings, rank_cells, ranking, .likely_items = count}};
+    TRY(add_rank_steps(plan, name, text->path, count, final, &user, &strings->ranks));
+    if (words > MOST_KEY_WORDS || text->data.extent.dims != 1 || type_is_variable(text->data.type))
+        return cells_add_steps(&ranking->source, user);
+    array cells =
+        computed_numbers(text->path, "uint64", &(box){2, {0}, {count, 1 + words}}, compute_cells, ranking);
+    return add_cell_sort(user, &cells, &final->sorted);
 }
 
 status string_keys_add_steps(sort_plan *plan) {

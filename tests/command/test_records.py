@@ -133,6 +133,34 @@ def test_equal_strings_keep_their_order_across_batches(size, ranks):
     assert np.array_equal(read("row"), np.lexsort((names, names == b"a")))
 
 
+@pytest.mark.parametrize(("dtype", "memory", "ranks"), [(TEXT, "1G", 1), (TEXT, "2M", 3), ("S5000", "8M", 2)])
+def test_strings_that_differ_only_after_many_bytes(dtype, memory, ranks):
+    rng = np.random.default_rng(ranks)
+    stem = "".join(rng.choice(list("ab"), 4999))
+    ends = [0, 1, 7, 8, 9, 63, 64, 65, 128, 511, 512, 513, 4095, 4096, 4097, 4999]
+    choices = [stem[:end] + last for end in ends for last in ["", "a", "b"]]
+    names = texts(rng.choice(choices, 1500).tolist()).astype(dtype)
+    write(name=names, row=np.arange(len(names)))
+    sort("--key", "name", "--carry", "row", "--missing", stem[:513], "--memory", memory, ranks=ranks)
+    stored = read("name", "in.h5").tolist()
+    order = sorted(range(len(stored)), key=lambda n: (stored[n] == stem[:513].encode(), stored[n]))
+    assert read("row").tolist() == order
+    assert read("name").tolist() == [stored[n] for n in order]
+
+
+@pytest.mark.parametrize(("longest", "memory"), [(40, "1M"), (3000, "1M"), (3000, "1G")])
+def test_several_columns_of_strings_of_any_length(longest, memory):
+    rng = np.random.default_rng(longest)
+    keys = rng.permutation(400_000 // longest)
+    columns = {
+        name: texts(f"{name}{key}".ljust(rng.integers(longest), ".") for key in keys) for name in "abc"
+    }
+    write(key=keys, **columns)
+    sort("--key", "key", "--carry", "/", "--memory", memory, ranks=2)
+    for name in columns:
+        assert read(name).tolist() == read(name, "in.h5")[np.argsort(keys)].tolist()
+
+
 def test_ranks_of_strings():
     write(name=texts(["b", "a", "b", ""]))
     sort("--key", "name", "--write-ranks", "rank")

@@ -111,7 +111,7 @@ def test_strings_in_an_unfinished_output_are_checked(storage):
     with h5py.File("in.h5", "w") as file:
         file.update(key=np.tile(np.arange(10)[::-1], (300, 1)), name=names)
     line = [*SORT, "--key", "key", "--carry", "name", "--batch-size", "4K", *storage, *CPU]
-    assert strike(*line, fault="renameat2:3:kill")
+    assert strike(*line, fault="renameat2:6:kill")  # five steps come first
     assert os.path.exists("out.h5.partial/plan.json")
     if not storage:
         shutil.copytree("out.h5.partial", "stopped")

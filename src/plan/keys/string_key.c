@@ -75,7 +75,6 @@ status string_key_describe(sort_plan *plan, string_key *strings, key *added, arr
         .gaps = {-1}, .gap_count = strings->gaps.count > 0, .mask = plan_string_mask(plan, &strings->text)};
     *ranks = computed_numbers(value->path, "int64", &(box){2, {0}, {plan->shape.count[0], 2}}, array_forward,
                               &strings->ranks);
-    strings->like = *ranks;
     return tree_status(plan->tree);
 }
 

@@ -8,7 +8,7 @@
 #include "plan/steps.h"
 #include "runtime/progress.h"
 
-enum { LARGEST_SORTER = 256 << 20 };
+enum { LARGEST_WRITER = 64 << 20 };
 
 status records_begin(sort_plan *plan) {
     TRY_ALLOC(plan->records = pool_alloc(plan->owner, 1, sizeof *plan->records));
@@ -164,8 +164,8 @@ bool records_hold_positions(const sort_plan *plan) {
     return any && plan->shape.dims == 1 && !records_count_by_rows(plan);
 }
 
-uint64_t records_sorter_bytes(const sort_plan *plan) {
-    return min_u64(plan->records->memory / 4, LARGEST_SORTER);
+uint64_t records_writer_bytes(const sort_plan *plan) {
+    return min_u64(plan->records->memory / 16, LARGEST_WRITER);
 }
 
 static uint64_t last_chunk_bytes(const selection *list) {
@@ -184,13 +184,13 @@ uint64_t levels_encoded_bytes(const sort_plan *plan) {
 }
 
 uint64_t records_held_bytes(const sort_plan *plan) {
-    bool sorts = false;
+    bool writes = false;
     for (size_t d = 0; plan->records && d < plan->records->dataset_count; d++)
-        sorts |= plan->records->datasets[d]->is_variable;
+        writes |= plan->records->datasets[d]->is_variable;
     uint64_t lists = last_chunk_bytes(&plan->offsets) + last_chunk_bytes(&plan->counts);
     for (size_t g = 0; g < plan->group_by_count; g++)
         lists += last_chunk_bytes(&plan->group_by[g].value);
-    return lists + (sorts ? records_sorter_bytes(plan) : 0) +
+    return lists + (writes ? records_writer_bytes(plan) : 0) +
            (records_hold_positions(plan) ? array_bytes(&plan->records->new_positions) : 0);
 }
 

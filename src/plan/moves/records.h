@@ -57,7 +57,6 @@ typedef struct string_key {
     bool is_of_groups; /* a column of --group-by, and not that key */
     selection text;
     text_list gaps;
-    array like;  /* the description of that column */
     array ranks; /* set with the steps */
 } string_key;
 
@@ -105,8 +104,9 @@ typedef struct record_plan {
     uint64_t memory;   /* of one rank */
     bool sorts_levels; /* every level's elements are sorted, however long its rows are */
     array old_positions, new_positions;
-    array row_bounds;           /* of the key's own uneven rows */
-    const char *held_positions; /* all of new_positions, if a table has something to remap */
+    array row_bounds;               /* of the key's own uneven rows */
+    const char *held_positions;     /* all of new_positions, if a table has something to remap */
+    struct variable_sort *variable; /* the elements of all datasets of variable-length data */
 } record_plan;
 
 /* Whether it is also one of the plan's columns, and so is written by the sort pass. */
@@ -162,8 +162,8 @@ bool records_hold_positions(const sort_plan *plan);
 uint64_t levels_encoded_bytes(const sort_plan *plan);
 /* What every rank holds beside its batches. */
 uint64_t records_held_bytes(const sort_plan *plan);
-/* The memory in which the root rank sorts variable-length data. */
-uint64_t records_sorter_bytes(const sort_plan *plan);
+/* The memory in which the root rank gathers variable-length data for HDF5. */
+uint64_t records_writer_bytes(const sort_plan *plan);
 
 /* Collective: sets each level's `is_sound` and `longest`, which spare that function its scans. */
 status levels_measure(const sort_plan *plan, const survey_crew *crew);

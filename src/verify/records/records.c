@@ -103,14 +103,17 @@ static status describe_results(pool *owner, const plan_step *step, sort_plan *pl
     return STATUS_OK;
 }
 
-status check_record_steps(const verification *job,
-                          status (*check_sort)(const verification *, const input *, bool)) {
-    const sort_plan *parent = job->plan;
-    for (size_t s = 0; plan_checks_by_steps(parent) && s < parent->step_count; s++) {
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static status check_steps_of(const sort_plan *parent, const verification *job,
+                             status (*check_sort)(const verification *, const input *, bool)) {
+    for (size_t s = 0; s < parent->step_count; s++) {
         SCOPED_POOL(scope);
         const plan_step *step = parent->steps[s];
         sort_plan plan;
-        if (step->only_for_writing || step->plan.key_count == 0)
+        if (step->only_for_writing || (parent != job->plan && !step->has_run))
+            continue;
+        TRY(check_steps_of(&step->plan, job, check_sort));
+        if (step->plan.key_count == 0)
             continue;
         TOGETHER(job->resources.ranks, describe_results(&scope, step, &plan));
         verification check = *job;
@@ -122,6 +125,11 @@ status check_record_steps(const verification *job,
         TRY(outcome);
     }
     return STATUS_OK;
+}
+
+status check_record_steps(const verification *job,
+                          status (*check_sort)(const verification *, const input *, bool)) {
+    return plan_checks_by_steps(job->plan) ? check_steps_of(job->plan, job, check_sort) : STATUS_OK;
 }
 
 status compare_small(const array *wanted, const array *found) {
