@@ -125,6 +125,10 @@ status filter_list_adapt(pool *owner, const filter_list *old, bool new_type, siz
         if (filter_is_lossy(&coder) || (new_type && is_tied_to_type(coder.id)))
             continue;
         restore_user_parameters(&coder);
+        /* HDF5 gives the shuffle of variable-length data no element size. */
+        static const unsigned no_size = 0;
+        if (coder.id == FILTER_SHUFFLE && new_type)
+            coder = (filter){coder.id, coder.flags, coder.name, &no_size, 1};
         unsigned *values;
         TRY(append(owner, list, &coder, &values));
         if (coder.id == FILTER_SHUFFLE && coder.value_count > 0)

@@ -114,11 +114,14 @@ static status examine_dataset(const file_job *job, input *file, const char *path
     if (data.storage == STORAGE_VIRTUAL && json_object_get(stamp, "shards"))
         found->shard_set = json_read_hex(json_object_get(stamp, "shards"));
     const bool older = stamp_is_older(stamp);
+    const json_t *joined = json_object_get(json_object_get(stamp, "input"), "joined");
+    const json_t *split = json_object_get(json_object_get(stamp, "options"), "split");
+    if (json_equal(split, json_object_get(json_object_get(identity, "options"), "split")))
+        found->split_part = 1 + (uint64_t)json_integer_value(json_object_get(joined, "part"));
     if (older ? older_match_options(job->spec, json_object_get(stamp, "options")) == OLDER_CANDIDATES
               : !json_equal(json_object_get(stamp, "options"), json_object_get(identity, "options")))
         return STATUS_OK;
     TRY(array_check_readable(file, &data)); /* an output that has lost a shard is not finished work */
-    const json_t *joined = json_object_get(json_object_get(stamp, "input"), "joined");
     found->joined_digest = json_read_hex(json_object_get(joined, "digest"));
     found->joined_files = (uint64_t)json_integer_value(json_object_get(joined, "files"));
     found->part = (uint64_t)json_integer_value(json_object_get(joined, "part"));

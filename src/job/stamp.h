@@ -12,6 +12,7 @@ typedef struct stamp_findings {
     bool same_options, same_job;
     uint64_t shard_set;                         /* whose shards the file uses, or 0 */
     uint64_t joined_digest, joined_files, part; /* of the --concat job that wrote it with the same options */
+    uint64_t split_part;                        /* counted from 1, of a job with the same --split; else 0 */
 } stamp_findings;
 
 /* Whether a parsed attribute has a format that this release knows. */

@@ -104,7 +104,7 @@ static status list_recorded(file_job *job, const verify_request *request, sort_s
          given && given < request->recorded + request->recorded_count; given++) {
         sort_spec *matches;
         size_t match_count = 0;
-        if (job->matches && specs_are_equal(given, request->spec))
+        if (job->matches && specs_give_same_data(given, request->spec))
             continue;
         const status outcome = matches_in_files(&job->owner, given, &paths, job->plan.spec.describes_result,
                                                 &matches, &match_count);

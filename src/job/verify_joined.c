@@ -59,7 +59,7 @@ static status order_split(file_job *job, const text_list *given, text_list *orde
     for (size_t i = 0; i < count; i++) {
         stamp_findings found;
         TRY(stamp_examine(job, given->items[i], &found));
-        const size_t number = found.same_options ? found.part : i;
+        const size_t number = found.split_part ? found.split_part - 1 : i;
         if (number >= count || ordered->items[number])
             return fail(STATUS_BAD_INPUT,
                         "%s is not from the same --split as the other files, or is given twice",

@@ -163,3 +163,10 @@ bool specs_are_equal(const sort_spec *a, const sort_spec *b) {
     json_auto_t *second = spec_to_json(b);
     return a->older == b->older && json_equal(first, second);
 }
+
+bool specs_give_same_data(const sort_spec *a, const sort_spec *b) {
+    sort_spec stored_like_b = *a;
+    stored_like_b.compress = b->compress;
+    stored_like_b.shards = b->shards;
+    return specs_are_equal(&stored_like_b, b);
+}

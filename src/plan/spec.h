@@ -97,5 +97,7 @@ sort_spec spec_of_result(const sort_spec *spec);
  * that release 1.0 lacks must be left out at its default, so that 1.0's files still match. */
 json_t *spec_to_json(const sort_spec *spec);
 bool specs_are_equal(const sort_spec *a, const sort_spec *b);
+/* Whether they differ at most in how the output is stored. */
+bool specs_give_same_data(const sort_spec *a, const sort_spec *b);
 
 #endif

@@ -161,6 +161,14 @@ def test_several_columns_of_strings_of_any_length(longest, memory):
         assert read(name).tolist() == read(name, "in.h5")[np.argsort(keys)].tolist()
 
 
+@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+def test_indices_take_the_filters_of_a_key_of_strings(compression):
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("name", data=["b", "a", "c"], compression=compression, shuffle=True)
+    sort("--key", "name", "--indices", "order")
+    assert read("order").tolist() == [1, 0, 2]
+
+
 def test_ranks_of_strings():
     write(name=texts(["b", "a", "b", ""]))
     sort("--key", "name", "--write-ranks", "rank")

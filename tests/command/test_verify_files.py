@@ -289,3 +289,24 @@ def test_a_committed_datatype_is_compared(furnished):
         del file["kind"]
         file["kind"] = np.dtype("u2")
     assert "the datatype /kind differs" in refused(*AGAINST, *KEY, status=1)
+
+
+def test_verify_needs_no_option_about_storage():
+    for number in range(2):
+        with h5py.File(f"{number}.h5", "w") as file:
+            counts = {"NumPart_ThisFile": [2, 2], "NumPart_Total": [4, 4], "NumFilesPerSnapshot": 2}
+            file.create_group("Header").attrs.update(counts)
+            file.update({f"PartType{kind}/ParticleIDs": [9 - number, 5 - number] for kind in range(2)})
+    options = ["--concat", "--key", "PartType*/ParticleIDs"]
+    run("sort", "0.h5", "1.h5", "-o", "joined.h5", *options, "--compress", "gzip")
+    check = ["verify", "joined.h5", "--against", "0.h5", "--against", "1.h5", *options]
+    run(*check)
+    with h5py.File("joined.h5", "r+") as file:
+        file["Header"].attrs.modify("NumPart_Total", [99, 4])
+    assert "NumPart_Total" in run(*check, status=1).stderr
+
+    with h5py.File("table.h5", "w") as file:
+        file["k"] = np.arange(10)[::-1]
+    options = ["--key", "k", "--split", "train=0.8,test=0.2"]
+    run("sort", "table.h5", "-o", "out/", *options, "--compress", "gzip")
+    run("verify", "out/test.h5", "out/train.h5", "--against", "table.h5", *options)

@@ -160,7 +160,7 @@ status check_edits(const file_pair *files) {
         /* Release 1.0 added no attributes, and another sort of this file may have had the last word. */
         bool is_open = plan_leaves_all(plan) && (original < 0 || H5Aexists(original, edit->name) <= 0);
         for (size_t p = 1; original >= 0 && p < files->plan_count; p++)
-            is_open |= !specs_are_equal(&files->plans[p].spec, &plan->spec) &&
+            is_open |= !specs_give_same_data(&files->plans[p].spec, &plan->spec) &&
                        is_edited_by(&files->plans[p], files, h5_address(original), edit->name);
         if (is_open)
             continue;
