@@ -177,6 +177,22 @@ static uint64_t largest_fan_in(const chooser *state, const run_geometry *geometr
                               : min_u64(LARGEST_FAN_IN, max_u64(SMALLEST_FAN_IN, slab * weight / smallest));
 }
 
+/* Every thread gets a share of the split. But it reads a window of the samples at a time, and to find where
+ * its share begins takes it a read from each run for each doubling of the windows, so a share must be worth
+ * that. */
+static uint64_t choose_share(const chooser *state, const run_geometry *geometry) {
+    const sort_task *task = state->task;
+    const uint64_t longest = max_u64(1, task->longest), width = product(geometry->sides, 0, task->shape.dims),
+                   held = long_rows_held_records(&(long_row_set){.geometry = *geometry});
+    const uint64_t in_window =
+        geometry->block * max_u64(1, split_window_bytes(held * width * element_weight(task)) /
+                                         (task->key_count * sizeof(uint64_t)));
+    const uint64_t windows = 1 + (uint64_t)log2((double)divide_up(longest, in_window)) / 2;
+    const uint64_t threads = (uint64_t)state->request->ranks * (uint64_t)state->request->threads;
+    const uint64_t kept = box_volume(&task->shape) / longest * min_u64(longest, task->top);
+    return divide_up(max_u64(windows * in_window, divide_up(kept, threads)), geometry->slab);
+}
+
 /* Takes the fewest levels that the pieces allow, and then the smallest fan-in that needs no more. */
 static int choose_merges(const chooser *state, run_geometry *geometry) {
     const uint64_t longest = state->task->longest;
@@ -191,6 +207,7 @@ static int choose_merges(const chooser *state, run_geometry *geometry) {
         geometry->block = max_u64(1, min_u64(geometry->block, geometry->slab / SAMPLES_PER_BLOCK));
     if (levels > 1)
         geometry->slab -= geometry->slab % geometry->block;
+    geometry->share = choose_share(state, geometry);
     return levels;
 }
 

@@ -3,9 +3,9 @@
 
 static json_t *describe_runs(const run_geometry *geometry, size_t dims) {
     const uint64_t lengths[] = {geometry->run, geometry->slab, geometry->block};
-    return json_pack("{so sI sI so}", "lengths", json_counts(lengths, 3), "fan_in",
-                     (json_int_t)geometry->fan_in, "files", (json_int_t)geometry->files, "bundle",
-                     json_counts(geometry->sides, dims));
+    return json_pack("{so sI sI sI so}", "lengths", json_counts(lengths, 3), "fan_in",
+                     (json_int_t)geometry->fan_in, "share", (json_int_t)geometry->share, "files",
+                     (json_int_t)geometry->files, "bundle", json_counts(geometry->sides, dims));
 }
 
 static bool read_runs(const sort_task *task, const json_t *stored, sort_schedule *schedule) {
@@ -20,14 +20,16 @@ static bool read_runs(const sort_task *task, const json_t *stored, sort_schedule
     geometry->slab = lengths[1];
     geometry->block = lengths[2];
     geometry->fan_in = (uint64_t)json_integer_value(json_object_get(stored, "fan_in"));
+    geometry->share =
+        (uint64_t)json_integer_value(json_object_get(stored, "share")); /* absent up to format 2 */
     geometry->files = (uint64_t)json_integer_value(json_object_get(stored, "files"));
     for (int d = 0; d < task->shape.dims; d++)
         if (geometry->sides[d] > (d == task->axis ? 1 : task->shape.count[d]))
             return false;
     if (geometry->fan_in < 2 || geometry->fan_in > LARGEST_FAN_IN || geometry->files < 1 ||
-        geometry->files > MOST_FILES || max_u64(geometry->run, geometry->slab) > INT32_MAX / 2 ||
-        geometry->block > geometry->slab || geometry->run >= longest_span(task) ||
-        task->operation == ROWSORT_RANKS ||
+        geometry->files > MOST_FILES || geometry->share > MAX_ELEMENTS ||
+        max_u64(geometry->run, geometry->slab) > INT32_MAX / 2 || geometry->block > geometry->slab ||
+        geometry->run >= longest_span(task) || task->operation == ROWSORT_RANKS ||
         (task->offsets && has_chunked_sinks(task) && !schedule->staged_sinks))
         return false;
     const int levels = long_rows_levels(geometry, task->longest);

@@ -29,11 +29,17 @@ uint64_t segment_length(const long_row_set *set, int level) {
     return level == 0 ? set->geometry.run : set->geometry.slab;
 }
 
+uint64_t run_slabs(const sort_task *task, const long_row_set *set, const row_class *rows, int level,
+                   uint64_t run) {
+    return divide_up(run_length(task, set, rows, level, run), set->geometry.slab);
+}
+
 /* How many items a run has. Only a bundle's last run can have fewer than its first. */
 static uint64_t items_in_run(const sort_task *task, const long_row_set *set, const row_class *rows,
                              spill_kind kind, int level, uint64_t run) {
     return kind == SPILL_CUTS
-               ? set->width
+               ? set->width *
+                     max_u64(1, divide_up(run_slabs(task, set, rows, level + 1, run), slabs_in_share(set)))
                : divide_up(run_length(task, set, rows, level, run), segment_length(set, level));
 }
 

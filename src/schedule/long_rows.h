@@ -26,6 +26,7 @@ typedef struct run_geometry {
     uint64_t slab, fan_in;
     uint64_t block; /* the records under one checksum, and for one sample; with several levels, it divides a
                        slab */
+    uint64_t share; /* the slabs whose cuts one unit finds, or 0 for all those of a merge */
     uint64_t files; /* that a pass's segments are spread over */
     uint64_t sides[MAX_DIMS]; /* of a bundle, with 1 along the sorted axis */
 } run_geometry;
@@ -33,7 +34,7 @@ typedef struct run_geometry {
 /* What the table's passes store, with one item for each unit. */
 typedef enum spill_kind {
     SPILL_SEGMENTS, /* the sorted records of a level */
-    SPILL_CUTS,     /* for one row and one merge of a level's runs: where each slab begins and ends in each */
+    SPILL_CUTS,     /* for one row and one share of a merge: where each slab begins and ends in each run */
     SPILL_KINDS
 } spill_kind;
 
@@ -76,11 +77,19 @@ uint64_t run_length(const sort_task *task, const long_row_set *set, const row_cl
 /* The most records in a segment of this level. */
 uint64_t segment_length(const long_row_set *set, int level);
 
-/* A segment of a run, or the cuts of one row for a run of the next level. */
+/* The slabs in which a run is made from those of the level before. */
+uint64_t run_slabs(const sort_task *task, const long_row_set *set, const row_class *rows, int level,
+                   uint64_t run);
+/* The most slabs whose cuts are one item. */
+static inline uint64_t slabs_in_share(const long_row_set *set) {
+    return set->geometry.share ? set->geometry.share : UINT64_MAX;
+}
+
+/* A segment of a run, or some cuts of one row for a run of the next level. */
 typedef struct spill_place {
     row_bundle bundle;
     uint64_t run;
-    uint64_t number; /* the segment's number in its run, or the row's in its bundle */
+    uint64_t number; /* the segment's number in its run; for cuts, share x width + the row's in its bundle */
 } spill_place;
 
 uint64_t spill_item(const sort_task *task, const long_row_set *set, spill_kind kind, int level,

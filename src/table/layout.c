@@ -35,13 +35,14 @@ uint64_t slab_reach(const long_row_set *set, int level) {
 }
 
 static block_list cuts_for(const sort_task *task, const long_row_set *set, const row_class *rows, int level,
-                           uint64_t next_run) {
-    const uint64_t slabs = divide_up(run_length(task, set, rows, level + 1, next_run), set->geometry.slab);
+                           uint64_t next_run, uint64_t share) {
+    const uint64_t most = slabs_in_share(set);
+    const uint64_t slabs = min_u64(most, run_slabs(task, set, rows, level + 1, next_run) - share * most);
     return (block_list){0, 0, 2 * slabs, 1, merged_run_count(set, rows, level, next_run) * sizeof(uint64_t)};
 }
 
 block_list cuts_layout(const sort_task *task, const long_row_set *set, int level, const spill_place *cuts) {
-    block_list list = cuts_for(task, set, cuts->bundle.rows, level, cuts->run);
+    block_list list = cuts_for(task, set, cuts->bundle.rows, level, cuts->run, cuts->number / set->width);
     list.item = spill_item(task, set, SPILL_CUTS, level, cuts);
     return list;
 }
@@ -50,7 +51,7 @@ uint64_t spill_stride(const sort_task *task, const long_row_set *set, spill_kind
     enum { PAGE = 4096 }; /* so that two nodes never write one page of a file */
     const row_class longest = {.length = task->longest};
     if (kind == SPILL_CUTS) {
-        const block_list cuts = cuts_for(task, set, &longest, level, 0);
+        const block_list cuts = cuts_for(task, set, &longest, level, 0, 0);
         return round_up(list_size(&cuts), PAGE);
     }
     const segment_lists lists =

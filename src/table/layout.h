@@ -36,9 +36,14 @@ typedef struct segment_lists {
 
 segment_lists segment_layout(const sort_task *task, const long_row_set *set, int level,
                              const spill_place *segment, uint64_t row);
-/* An entry of cuts is a number of blocks for each merged run. Each slab has two: the blocks that lie wholly
- * before it, and those that hold all of it. */
+/* An entry of cuts is a number of blocks for each merged run. Each slab of the share has two: the blocks that
+ * lie wholly before it, and those that hold all of it. */
 block_list cuts_layout(const sort_task *task, const long_row_set *set, int level, const spill_place *cuts);
+/* The bytes of samples that a thread of the split pass holds. It is no more than a run's own sorting takes,
+ * so that a small budget is not spent on this. */
+static inline uint64_t split_window_bytes(uint64_t run_bytes) {
+    return min_u64(4 << 20, run_bytes);
+}
 /* How many runs of `level` make this run of the next. */
 uint64_t merged_run_count(const long_row_set *set, const row_class *rows, int level, uint64_t next_run);
 /* The most records of a row that a slab of the next level's run has. */

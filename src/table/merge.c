@@ -54,7 +54,10 @@ static status read_blocks(run_store *store, int level, const spill_place *cuts, 
     SCOPED_BUFFER(bounds);
     SCOPED_BUFFER(ranges);
     const long_row_set *set = store->set;
-    const block_range both = {cuts_layout(store->task, set, level, cuts), 2 * slab, 2 * slab + 2};
+    const uint64_t within = slab % slabs_in_share(set);
+    spill_place share = *cuts;
+    share.number += slab / slabs_in_share(set) * set->width;
+    const block_range both = {cuts_layout(store->task, set, level, &share), 2 * within, 2 * within + 2};
     uint64_t entries;
     TRY(buffer_reserve(&bounds, block_range_size(&both)));
     TRY(store_read(store, spill_area_of(SPILL_CUTS, level), &both, 1, bounds.data, &entries));

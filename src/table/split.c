@@ -1,14 +1,19 @@
-/* Merges the samples of some runs, and stores where each slab of the runs' merge begins and ends in each. */
+/* Merges the samples of some runs, and stores where each slab of a share begins and ends in each run.
+ *
+ * A share skips the samples before its own by merging only every s-th one, and then halving s down to 1. The
+ * bound is that of table.h, with samples for records and s for a block.
+ *
+ * Example: 4 runs, and 1,000 samples to skip. With s = 128, the smallest head has at most 128 + 3 x 127
+ * samples up to it, so its 128 can be taken. That holds 4 times, up to 512. With s = 64 it holds up to 768,
+ * with 32 up to 896, and so on: about one step for each run and halving. */
 #include "base/stage.h"
 #include "table/table.h"
 
-/* Reading this many samples of all runs at once takes one exchange between ranks, not one for each run. */
-enum { WINDOW_BYTES = 4 << 20 };
-
-/* One run's samples, of which a window is in memory. */
+/* One run's samples, of which a window is in memory. Its head is the last of its next `stride` samples. */
 typedef struct sample_cursor {
-    const uint64_t *next, *end; /* in the window; `next` is NULL once the run has no more */
-    uint64_t segment, block;    /* where the next window begins */
+    const uint64_t *head; /* NULL if the run has none, or until the window has it */
+    uint64_t taken, count;
+    uint64_t first, end; /* of the window */
 } sample_cursor;
 
 /* An entry of a tournament tree. The code is the first key's, or the largest for a run that has no more. */
@@ -20,14 +25,14 @@ typedef struct splitter {
     run_store *store;
     int level;
     spill_place cuts;
-    uint64_t runs, window_blocks;
+    uint64_t row, runs, window_blocks, stride;
     size_t key_count, window_size;
 
     char *windows;
     sample_cursor *cursors;
     contender *losers; /* of each match; entry 0 is the overall winner */
-    uint64_t *taken;   /* each run's samples so far */
-    uint64_t total;
+    uint64_t total;    /* of the samples that were taken */
+    block_range *ranges;
     uint64_t *entry; /* a cut on its way to the store */
 } splitter;
 
@@ -35,10 +40,8 @@ static size_t stored_block_size(const sort_task *task) {
     return SAMPLES_PER_BLOCK * task->key_count * sizeof(uint64_t) + CHECKSUM_SIZE;
 }
 
-/* As much as a run's own sorting takes, so that a small budget is not spent on this. */
 static uint64_t window_blocks(const sort_task *task, const long_row_set *set) {
-    const uint64_t bytes =
-        min_u64(WINDOW_BYTES, long_rows_held_records(set) * set->width * record_size(task));
+    const uint64_t bytes = split_window_bytes(long_rows_held_records(set) * set->width * record_size(task));
     return max_u64(1, bytes / set->geometry.fan_in / stored_block_size(task));
 }
 
@@ -47,59 +50,70 @@ void table_cuts_memory(const sort_task *task, const long_row_set *set, memory_ne
         max_u64(needs->arena, set->geometry.fan_in * window_blocks(task, set) * stored_block_size(task));
 }
 
-/* The next window of a run's samples, which is empty after the last. */
-static block_range next_window(splitter *state, uint64_t run) {
-    const run_store *store = state->store;
-    const long_row_set *set = store->set;
+static char *window_of(const splitter *state, uint64_t run) {
+    return state->windows + run * state->window_size;
+}
+
+/* Returns false if the run has a head that its window lacks. */
+static bool find_head(splitter *state, uint64_t run) {
     sample_cursor *cursor = &state->cursors[run];
+    const uint64_t head = cursor->taken + state->stride - 1;
+    const bool is_here = head >= cursor->first && head < cursor->end;
+    cursor->head =
+        is_here ? (const uint64_t *)window_of(state, run) + (head - cursor->first) * state->key_count : NULL;
+    return is_here || head >= cursor->count;
+}
+
+/* Moves a run's window to its head. It reaches back to those of smaller strides, unless they are far away. */
+static block_range move_window(splitter *state, uint64_t run) {
+    const long_row_set *set = state->store->set;
+    sample_cursor *cursor = &state->cursors[run];
+    const uint64_t head = cursor->taken + state->stride - 1,
+                   per_segment = segment_length(set, state->level) / set->geometry.block,
+                   base = head - head % per_segment;
     const spill_place segment = {state->cuts.bundle, state->cuts.run * set->geometry.fan_in + run,
-                                 cursor->segment};
-    if (cursor->segment * segment_length(set, state->level) >=
-        run_length(store->task, set, segment.bundle.rows, state->level, segment.run))
-        return (block_range){0};
+                                 head / per_segment};
     const block_list samples =
-        segment_layout(store->task, set, state->level, &segment, state->cuts.number).samples;
-    const block_range range = {samples, cursor->block,
-                               min_u64(block_count(&samples), cursor->block + state->window_blocks)};
-    cursor->block = range.end < block_count(&samples) ? range.end : 0;
-    cursor->segment += cursor->block == 0;
-    return range;
+        segment_layout(state->store->task, set, state->level, &segment, state->row).samples;
+    const bool is_near = state->stride + SAMPLES_PER_BLOCK - 1 <= state->window_blocks * SAMPLES_PER_BLOCK;
+    const uint64_t first = ((is_near ? max_u64(base, cursor->taken) : head) - base) / SAMPLES_PER_BLOCK,
+                   end = min_u64(block_count(&samples), first + (is_near ? state->window_blocks : 1));
+    cursor->first = base + first * SAMPLES_PER_BLOCK;
+    cursor->end = base + min_u64(end * SAMPLES_PER_BLOCK, samples.entries);
+    return (block_range){samples, first, end};
 }
 
-static uint64_t entries_in(const block_range *range) {
-    return min_u64(range->end * SAMPLES_PER_BLOCK, range->list.entries) - range->first * SAMPLES_PER_BLOCK;
-}
-
-/* Reads the next windows of some runs. They arrive packed together, and are then spread to their own places.
- */
-static status refill(splitter *state, uint64_t first_run, uint64_t count, block_range *ranges) {
-    size_t range_count = 0;
-    for (uint64_t run = first_run; run < first_run + count; run++) {
-        const block_range range = next_window(state, run);
-        const uint64_t *window = (const uint64_t *)(state->windows + run * state->window_size);
-        state->cursors[run].next = range.end > range.first ? window : NULL;
-        state->cursors[run].end = window + entries_in(&range) * state->key_count;
-        if (range.end > range.first)
-            ranges[range_count++] = range;
-    }
-    char *packed = state->windows + first_run * state->window_size;
+/* Reads the heads of some runs, in one exchange between ranks. The windows arrive packed together, and are
+ * then spread to their own places. */
+static status refill(splitter *state, uint64_t first_run, uint64_t end_run) {
+    const size_t size = state->key_count * sizeof(uint64_t);
+    for (uint64_t run = first_run; run < end_run; run++)
+        state->ranges[run - first_run] = move_window(state, run);
+    char *packed = window_of(state, first_run);
     uint64_t entries;
-    TRY(store_read(state->store, spill_area_of(SPILL_SEGMENTS, state->level), ranges, range_count, packed,
-                   &entries));
-    const uint64_t *end = (const uint64_t *)packed + entries * state->key_count;
-    for (uint64_t run = first_run + count; run-- > first_run;) {
-        const sample_cursor *cursor = &state->cursors[run];
-        if (!cursor->next)
-            continue;
-        end -= cursor->end - cursor->next;
-        memmove(state->windows + run * state->window_size, end,
-                (size_t)(cursor->end - cursor->next) * sizeof *end);
+    TRY(store_read(state->store, spill_area_of(SPILL_SEGMENTS, state->level), state->ranges,
+                   end_run - first_run, packed, &entries));
+    for (uint64_t run = end_run; run-- > first_run;) {
+        const uint64_t count = state->cursors[run].end - state->cursors[run].first;
+        entries -= count;
+        memmove(window_of(state, run), packed + entries * size, count * size);
+        find_head(state, run);
     }
     return stop_check();
 }
 
+static status find_all_heads(splitter *state) {
+    for (uint64_t first = 0, end = 0; first < state->runs; first = ++end) {
+        while (end < state->runs && !find_head(state, end))
+            end++;
+        if (first < end)
+            TRY(refill(state, first, end));
+    }
+    return STATUS_OK;
+}
+
 static bool wins_tie(const splitter *state, uint64_t a, uint64_t b) {
-    const uint64_t *first = state->cursors[a].next, *second = state->cursors[b].next;
+    const uint64_t *first = state->cursors[a].head, *second = state->cursors[b].head;
     if (!first || !second)
         return first != NULL;
     for (size_t k = 1; k < state->key_count; k++)
@@ -113,8 +127,8 @@ static bool wins(const splitter *state, contender a, contender b) {
 }
 
 static contender head_of(const splitter *state, uint64_t run) {
-    const uint64_t *next = state->cursors[run].next;
-    return (contender){next ? *next : UINT64_MAX, run};
+    const uint64_t *head = state->cursors[run].head;
+    return (contender){head ? *head : UINT64_MAX, run};
 }
 
 /* Match n's children are 2n and 2n + 1, and run r is the leaf `runs + r`. Returns the match's winner. */
@@ -127,15 +141,14 @@ static contender play_all(splitter *state, uint64_t match) { /* NOLINT(misc-no-r
     return left_wins ? left : right;
 }
 
-/* Takes the smallest samples until there are `wanted` in all, or no more. */
+/* Takes the smallest heads, each with its stride, up to `wanted` samples in all. */
 static status take_until(splitter *state, uint64_t wanted) {
     contender winner = state->losers[0];
-    for (; state->total < wanted && state->cursors[winner.run].next; state->total++) {
-        sample_cursor *cursor = &state->cursors[winner.run];
-        state->taken[winner.run]++;
-        cursor->next += state->key_count;
-        if (cursor->next == cursor->end)
-            TRY(refill(state, winner.run, 1, &(block_range){0}));
+    for (; state->total + state->stride <= wanted && state->cursors[winner.run].head;
+         state->total += state->stride) {
+        state->cursors[winner.run].taken += state->stride;
+        if (!find_head(state, winner.run))
+            TRY(refill(state, winner.run, winner.run + 1));
         uint64_t match = (state->runs + winner.run) / 2;
         for (winner = head_of(state, winner.run); match > 0; match /= 2) {
             const contender other = state->losers[match];
@@ -148,11 +161,24 @@ static status take_until(splitter *state, uint64_t wanted) {
     return STATUS_OK;
 }
 
+/* Takes the smallest `wanted` samples without reading them all, and leaves a stride of 1. */
+static status skip_to(splitter *state, uint64_t wanted) {
+    for (state->stride = 1; 2 * state->stride * state->runs <= wanted;)
+        state->stride *= 2;
+    for (;; state->stride /= 2) {
+        TRY(find_all_heads(state));
+        state->losers[0] = play_all(state, 1);
+        TRY(take_until(state, wanted - (state->runs - 1) * (state->stride - 1)));
+        if (state->stride == 1)
+            return STATUS_OK;
+    }
+}
+
 /* An end takes in each run's next block too, which may hold records before the last sample that was taken. */
 static status store_cut(splitter *state, const block_list *list, uint64_t slab, bool is_end) {
     const bool with_next = is_end && state->store->set->geometry.block > 1;
     for (uint64_t run = 0; run < state->runs; run++)
-        state->entry[run] = state->taken[run] + with_next;
+        state->entry[run] = state->cursors[run].taken + with_next;
     const block_range range = {*list, 2 * slab + is_end, 2 * slab + is_end + 1};
     return store_write(state->store, spill_area_of(SPILL_CUTS, state->level), &range, (char *)state->entry);
 }
@@ -163,15 +189,16 @@ static status find_cuts(splitter *state) {
     const sort_task *task = state->store->task;
     const long_row_set *set = state->store->set;
     const block_list list = cuts_layout(task, set, state->level, &state->cuts);
-    const uint64_t slabs = list.entries / 2, slab = set->geometry.slab, block = set->geometry.block;
+    const uint64_t first = state->cuts.number / set->width * slabs_in_share(set);
+    const uint64_t end = first + list.entries / 2, slab = set->geometry.slab, block = set->geometry.block;
     const uint64_t length = run_length(task, set, state->cuts.bundle.rows, state->level + 1, state->cuts.run);
-    for (uint64_t begun = 0, ended = 0; ended < slabs;) {
+    for (uint64_t begun = first, ended = first; ended < end;) {
         const uint64_t before = (begun * slab - min_u64(begun * slab, state->runs * (block - 1))) / block;
         const uint64_t through =
             divide_up(min_u64(length, ended * slab + slab_reach(set, state->level)), block);
-        const bool is_end = begun == slabs || through < before;
-        TRY(take_until(state, is_end ? through : before));
-        TRY(store_cut(state, &list, is_end ? ended++ : begun++, is_end));
+        const bool is_end = begun == end || through < before;
+        TRY(begun == first ? skip_to(state, before) : take_until(state, is_end ? through : before));
+        TRY(store_cut(state, &list, (is_end ? ended++ : begun++) - first, is_end));
     }
     return STATUS_OK;
 }
@@ -187,17 +214,19 @@ status table_make_cuts(run_store *store, int level, uint64_t item, thread_buffer
                       .key_count = task->key_count,
                       .windows = buffers->arena};
     const row_bundle *bundle = &state.cuts.bundle;
-    if (state.cuts.number >= bundle->outer * bundle->inner)
+    state.row = state.cuts.number % store->set->width;
+    if (state.row >= bundle->outer * bundle->inner)
         return STATUS_OK; /* a bundle at the edge has fewer rows */
     state.runs = merged_run_count(store->set, bundle->rows, level, state.cuts.run);
     state.window_size = state.window_blocks * stored_block_size(task);
-    block_range *ranges;
-    TRY_ALLOC(ranges = pool_alloc(&scope, state.runs, sizeof *ranges));
+    TRY_ALLOC(state.ranges = pool_alloc(&scope, state.runs, sizeof *state.ranges));
     TRY_ALLOC(state.cursors = pool_alloc(&scope, state.runs, sizeof *state.cursors));
     TRY_ALLOC(state.losers = pool_alloc(&scope, state.runs, sizeof *state.losers));
-    TRY_ALLOC(state.taken = pool_alloc(&scope, state.runs, sizeof *state.taken));
     TRY_ALLOC(state.entry = pool_alloc(&scope, state.runs + 1, sizeof *state.entry));
-    TRY(refill(&state, 0, state.runs, ranges));
-    state.losers[0] = play_all(&state, 1);
+    const run_geometry *geometry = &store->set->geometry;
+    for (uint64_t run = 0; run < state.runs; run++)
+        state.cursors[run].count =
+            run_length(task, store->set, bundle->rows, level, state.cuts.run * geometry->fan_in + run) /
+            geometry->block;
     return find_cuts(&state);
 }

@@ -3,7 +3,8 @@
  * 1. Runs. Each stretch of a row is sorted and stored as records, in blocks. The keys of each block's last
  * record are its sample.
  * 2. Split. Merging the samples of some runs tells, for each slab of their merge, which blocks of each run
- * can hold its records. Ties go to the earlier run, so duplicates and skew make no slab larger.
+ * can hold its records. Ties go to the earlier run, so duplicates and skew make no slab larger. Each thread
+ * does this for a share of the slabs.
  * 3. Merge. A slab reads those blocks in run order, sorts them stably, and keeps its own stretch.
  *
  * Example: 4 runs with blocks of 10 records, and the slab of places 200 to 299. The m-th smallest sample has
