@@ -40,10 +40,8 @@ static status copy_text(pool *owner, text_list *list, const char *text) {
 static status complete_plan(sort_plan *plan) {
     if (plan->spec.group_by.count)
         return STATUS_OK;
-    if (plan->uneven) {
-        TRY(offsets_survey(plan));
-        TRY(survey_share(&lone_thread, plan));
-    }
+    if (plan->uneven)
+        TRY(offsets_survey(plan, &(survey_crew){&lone_thread, 1, UINT64_MAX}));
     plan->records->memory = UINT64_MAX; /* the user chooses that */
     TRY(records_survey(plan));
     return targets_add(plan);

@@ -5,17 +5,9 @@
 #include "plan/rows/offsets.h"
 #include "target/record_steps.h"
 
-static status survey(void *context, int thread) {
-    (void)thread;
-    IN_STAGE(STAGE_PLAN);
-    return offsets_survey(context);
-}
-
 status job_survey_rows(const file_job *job, sort_plan *plan) {
     const survey_crew crew = job_crew(job);
-    TRY(offsets_mark(plan, &crew));
-    TRY(threads_run_on_root(job->resources.ranks, survey, plan));
-    return survey_share(job->resources.ranks, plan);
+    return offsets_survey(plan, &crew);
 }
 
 /* Groups that are whole may well hold positions that count within each, as the rows of --offsets do. */

@@ -104,11 +104,6 @@ static bool first_release_differs(const sort_plan *plan) {
     return differs;
 }
 
-static status skip_row(void *context, uint64_t end) {
-    (void)context, (void)end;
-    return STATUS_OK;
-}
-
 /* Release 1.1 left groups apart, and wrote their labels only in some cases. */
 static bool groups_differ(const sort_plan *plan) {
     if (!plan->uneven || plan->group_by_count == 0 || plan->spec.older)
@@ -121,7 +116,7 @@ static bool groups_differ(const sort_plan *plan) {
                      .take = skip_row,
                      .chunks = &reader.chunks,
                      .stops_if_unordered = true};
-    return scan_groups(plan, &scan) != STATUS_OK || scan.unordered;
+    return scan_rows(plan, &scan) != STATUS_OK || scan.unordered;
 }
 
 bool older_same_result(const file_job *job, const json_t *stamp) {

@@ -83,7 +83,7 @@ typedef struct sort_plan {
     axis_groups groups;         /* along an axis, once they are found; see plan/rows/axis_groups.h */
     struct axis_label **labels; /* one for each of those */
     uint64_t *row_index;
-    row_marks marks; /* of stored offsets, once all ranks have surveyed them */
+    row_marks marks; /* of the offsets, once all ranks have surveyed them */
     row_survey survey;
     other_offsets *other_offsets; /* that --top rewrites */
     size_t other_offsets_count;

@@ -64,14 +64,14 @@ static uint64_t weight_between(const cutter *state, const row_boundary *begin, c
            (end->row - begin->row) * state->row_weight;
 }
 
-static bool may_be_long(const cutter *state, const row_boundary *end) {
+static bool may_be_long(const cutter *state, const row_boundary *begin, const row_boundary *end) {
     return has_long_rows(state->schedule) &&
-           end->element - state->here.element > state->schedule->long_rows.geometry.run;
+           end->element - begin->element > state->schedule->long_rows.geometry.run;
 }
 
 /* Takes in some rows that stay together. */
 static status advance(cutter *state, row_boundary end) {
-    const bool is_long = may_be_long(state, &end);
+    const bool is_long = may_be_long(state, &state->here, &end);
     if (state->here.row > state->begin.row &&
         (is_long || weight_between(state, &state->begin, &end) > state->batch_weight))
         TRY(end_batch(state));
@@ -85,9 +85,13 @@ static status advance_by_rows(cutter *state, uint64_t end_row, offsets_reader *r
     const row_boundary *here = &state->here;
     while (here->row < end_row) {
         if (here->row >= state->block_end) {
-            const uint64_t block = offsets_block(&task->offsets->data, task->offsets);
+            const array *offsets = &task->offsets->data;
+            const uint64_t block = offsets_block(offsets, task->offsets);
             state->block_start = here->row;
-            state->block_end = min_u64(round_up(here->row + 1, block), task->offsets->data.extent.count[0]);
+            /* To read ahead in offsets that are computed could take a scan of a whole column. */
+            state->block_end =
+                min_u64(round_up(here->row + 1, block),
+                        offsets->compute && !offsets->chunk[0] ? end_row : offsets->extent.count[0]);
             const uint64_t count = state->block_end - here->row;
             TRY(stop_check());
             TRY(buffer_reserve(&reader->ends, count * sizeof(int64_t)));
@@ -102,22 +106,29 @@ static status advance_by_rows(cutter *state, uint64_t end_row, offsets_reader *r
     return STATUS_OK;
 }
 
+static row_boundary boundary_at(const sort_task *task, uint64_t m) {
+    const row_marks *marks = &task->marks;
+    const row_mark *mark = &marks->items[m];
+    const uint64_t row = min_u64(m * marks->stride, task->offsets->data.extent.count[0]);
+    return (row_boundary){row, mark->end,
+                          task->row_width              ? row - task->leading_zero
+                          : task->top < marks->longest ? mark->kept_end
+                                                       : mark->end};
+}
+
 /* Short rows stay together from one mark to the next, so their offsets need not be read. */
 static status advance_by_marks(cutter *state, offsets_reader *reader) {
-    const sort_task *task = state->task;
-    const row_marks *marks = &task->marks;
-    for (uint64_t m = 1; m < marks->count; m++) {
-        const row_mark *mark = &marks->items[m];
-        const uint64_t row = min_u64(m * marks->stride, task->offsets->data.extent.count[0]);
-        const row_boundary end = {row, mark->end,
-                                  task->row_width              ? row - task->leading_zero
-                                  : task->top < marks->longest ? mark->kept_end
-                                                               : mark->end};
-        const bool is_light = !may_be_long(state, &end) && weight_between(state, &state->here, &end) <=
-                                                               state->batch_weight / STRIDES_PER_BATCH;
-        TRY(is_light ? advance(state, end) : advance_by_rows(state, row, reader));
+    row_boundary begin = {0};
+    for (uint64_t m = 1; m < state->task->marks.count; m++) {
+        const row_boundary end = boundary_at(state->task, m);
+        if (!may_be_long(state, &begin, &end) &&
+            weight_between(state, &begin, &end) <= state->batch_weight / STRIDES_PER_BATCH) {
+            TRY(advance_by_rows(state, begin.row, reader));
+            TRY(advance(state, end));
+        }
+        begin = end;
     }
-    return STATUS_OK;
+    return advance_by_rows(state, begin.row, reader);
 }
 
 static status scan(const sort_task *task, sort_schedule *schedule, const schedule_pass *pass) {

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/stage.h"
 #include "hdf5/attribute.h"
+#include "runtime/threads.h"
 
 void row_cursor_free(row_cursor *rows) {
     offsets_reader_free(&rows->reader);
@@ -85,19 +87,6 @@ status is_vector_index(pool *owner, const array *offsets, bool *answer) {
     return STATUS_OK;
 }
 
-static bool offsets_are_computed(const sort_plan *plan) {
-    return plan->spec.counts || plan->spec.group_by.count;
-}
-
-status offsets_mark(sort_plan *plan, const survey_crew *crew) {
-    if (offsets_are_computed(plan))
-        return STATUS_OK;
-    row_lengths lengths = lengths_between(&plan->offsets, plan->shape.count[0]);
-    TRY(marks_take(crew, plan->owner, plan->top, &lengths));
-    plan->marks = lengths.marks;
-    return STATUS_OK;
-}
-
 static status survey_marks(surveyor *state, offsets_reader *reader) {
     sort_plan *plan = state->plan;
     const row_mark *last = &plan->marks.items[plan->marks.count - 1];
@@ -109,9 +98,11 @@ static status survey_marks(surveyor *state, offsets_reader *reader) {
     return STATUS_OK;
 }
 
-status offsets_survey(sort_plan *plan) {
-    if (offsets_are_computed(plan))
-        return row_index_survey(plan);
+/* Marks spare it the scan, which only has to tell what is wrong. */
+static status survey_stored(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_PLAN);
+    sort_plan *plan = context;
     SCOPED_OFFSETS_READER(reader);
     surveyor state = {.plan = plan};
     TRY(is_vector_index(plan->owner, &plan->offsets.data, &state.only_ends));
@@ -126,5 +117,16 @@ status offsets_survey(sort_plan *plan) {
                     ", but %s has %" PRIu64 " elements",
                     plan->offsets.path, rows ? rows - 1 : 0, state.end, plan->keys[0].value.path,
                     plan->shape.count[0]);
+    return STATUS_OK;
+}
+
+status offsets_survey(sort_plan *plan, const survey_crew *crew) {
+    if (plan->spec.counts || plan->spec.group_by.count)
+        return row_index_survey(plan, crew);
+    row_lengths lengths = lengths_between(&plan->offsets, plan->shape.count[0]);
+    TRY(marks_take(crew, plan->owner, plan->top, &lengths));
+    plan->marks = lengths.marks;
+    TRY(threads_run_on_root(crew->ranks, survey_stored, plan));
+    ranks_broadcast(crew->ranks, &plan->survey, sizeof plan->survey);
     return STATUS_OK;
 }

@@ -25,16 +25,13 @@ status row_cursor_seek(row_cursor *rows, int64_t position);
 
 /* NWB's offsets, which never have a leading 0. */
 status is_vector_index(pool *owner, const array *offsets, bool *answer);
-/* Collective and optional: sets plan->marks, which spare the next function its scan. */
-status offsets_mark(sort_plan *plan, const survey_crew *crew);
-/* Checks the offsets, and sets plan->survey. */
-status offsets_survey(sort_plan *plan);
-/* Collective: gives the root rank's survey to all. Computed offsets can be read only after this. */
-status survey_share(const rank_group *ranks, sort_plan *plan);
+/* Collective. Checks the offsets, and sets plan->survey and plan->marks. Computed offsets can be read only
+ * after this. */
+status offsets_survey(sort_plan *plan, const survey_crew *crew);
 
 /* For the files that find the rows. */
 void survey_add_row(sort_plan *plan, uint64_t length);
 status row_index_begin(sort_plan *plan);
-status row_index_survey(sort_plan *plan);
+status row_index_survey(sort_plan *plan, const survey_crew *crew);
 
 #endif

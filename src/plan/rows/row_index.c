@@ -1,19 +1,11 @@
 /* The offsets that --counts and --group-by imply, as a computed array of int64 with a leading 0.
  *
- * The survey keeps every `step`th offset in memory. The step is 1 until there are too many rows for that, and
- * then doubles as often as it must. The offsets between those that are kept are found again in the file. */
-#include <inttypes.h>
-
+ * The survey, in row_survey.c, keeps every `step`th offset in memory. The step is 1 unless there are too many
+ * rows for that. The offsets between those that are kept are found again in the file. */
 #include "plan/keys/computed.h"
 #include "plan/moves/records.h"
 #include "plan/rows/offsets.h"
 #include "plan/rows/row_scan.h"
-
-enum { MOST_KEPT_OFFSETS = 1 << 20 };
-
-static status scan_rows(const sort_plan *plan, row_scan *scan) {
-    return plan->spec.counts ? scan_counts(plan, scan) : scan_groups(plan, scan);
-}
 
 typedef struct collector {
     uint64_t *offsets;
@@ -119,68 +111,4 @@ status row_index_begin(sort_plan *plan) {
         TRY(add_labels(plan, &plan->group_by[g].value));
     TRY(check_result_has_groups(plan));
     return find_gap_texts(plan);
-}
-
-typedef struct indexer {
-    sort_plan *plan;
-    uint64_t end;
-} indexer;
-
-static status index_row(void *context, uint64_t end) {
-    indexer *state = context;
-    sort_plan *plan = state->plan;
-    row_survey *survey = &plan->survey;
-    survey_add_row(plan, end - state->end);
-    state->end = end;
-    if (++survey->rows == survey->index_stride * MOST_KEPT_OFFSETS) {
-        for (uint64_t i = 0; i < MOST_KEPT_OFFSETS / 2; i++)
-            plan->row_index[i] = plan->row_index[2 * i];
-        survey->index_stride *= 2;
-    }
-    if ((survey->rows & (survey->index_stride - 1)) == 0)
-        plan->row_index[survey->rows / survey->index_stride] = end;
-    return STATUS_OK;
-}
-
-status row_index_survey(sort_plan *plan) {
-    SCOPED_OFFSETS_READER(reader);
-    const uint64_t elements = plan->shape.count[0];
-    const uint64_t most_rows = plan->spec.counts ? plan->counts.data.extent.count[0] : elements;
-    group_order *groups = &plan->records->groups;
-    if (!plan->row_index)
-        TRY_ALLOC(plan->row_index =
-                      pool_alloc(plan->owner, min_u64(most_rows + 1, MOST_KEPT_OFFSETS), sizeof(uint64_t)));
-    plan->survey = (row_survey){.leading_zero = 1, .index_stride = 1};
-    indexer state = {plan, 0};
-    row_scan scan = {.end_row = UINT64_MAX,
-                     .end_element = elements,
-                     .take = index_row,
-                     .context = &state,
-                     .chunks = &reader.chunks,
-                     .stops_if_unordered = !groups->counts_stretches && !plan->spec.older};
-    TRY(scan_rows(plan, &scan));
-    if (state.end != elements)
-        return fail(STATUS_BAD_INPUT,
-                    "the counts %s miss the end: they add up to %" PRIu64 ", but %s has %" PRIu64 " elements",
-                    plan->offsets.path, state.end, plan->keys[0].value.path, elements);
-    if (groups->are_sorted && scan.unordered)
-        return fail(STATUS_FAILED, "the scratch data of %s did not read back in order", plan->offsets.path);
-    groups->unordered = scan.unordered;
-    groups->lie_apart |= scan.unordered && !plan->spec.older; /* release 1.1 had a row for each stretch */
-    return STATUS_OK;
-}
-
-status survey_share(const rank_group *ranks, sort_plan *plan) {
-    const row_survey *survey = &plan->survey;
-    ranks_broadcast(ranks, &plan->survey, sizeof plan->survey);
-    if (survey->index_stride == 0)
-        return STATUS_OK;
-    ranks_broadcast(ranks, &plan->records->groups.lie_apart, sizeof(bool));
-    plan->offsets.data.extent.count[0] = survey->rows + 1;
-    void *index = plan->row_index;
-    uint64_t size = (survey->rows / survey->index_stride + 1) * sizeof *plan->row_index;
-    if (ranks->size > 1)
-        TRY(ranks_share(ranks, plan->owner, &index, &size));
-    plan->row_index = index;
-    return STATUS_OK;
 }

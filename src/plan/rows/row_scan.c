@@ -13,12 +13,39 @@ static uint64_t block_end(uint64_t first, uint64_t block, uint64_t end) {
     return min_u64(end, first - first % block + block);
 }
 
-status scan_counts(const sort_plan *plan, row_scan *scan) {
+static size_t stored_item_size(const selection *value) {
+    return product(value->data.extent.count, 1, value->data.extent.dims) * value->data.element_size;
+}
+
+static const key *group_key(const sort_plan *plan, size_t c) {
+    const group_order *groups = &plan->records->groups;
+    return groups->are_sorted ? &groups->sorted_keys[c] : &plan->group_by[c];
+}
+
+uint64_t scan_block(const sort_plan *plan, uint64_t *bytes) {
+    enum { COPIES = 4, FOR_STRINGS = 4 << 20 }; /* a block is also held as stored, and while it is decoded */
+    uint64_t widest = plan->spec.counts ? sizeof(int64_t) : 1, chunk = 1, sum = sizeof(int64_t);
+    for (size_t c = 0; c < max_u64(1, plan->group_by_count); c++) {
+        const selection *value = plan->spec.counts ? &plan->counts : &group_key(plan, c)->value;
+        widest = max_u64(widest, stored_item_size(value));
+        sum += stored_item_size(value);
+        chunk = max_u64(chunk, value->data.chunk[0]);
+    }
+    const uint64_t block = round_up(divide_up(BLOCK_BYTES, widest), chunk);
+    if (bytes)
+        *bytes = COPIES * block * sum + FOR_STRINGS * plan->group_by_count;
+    return block;
+}
+
+status skip_row(void *context, uint64_t end) {
+    (void)context, (void)end;
+    return STATUS_OK;
+}
+
+static status scan_counts(const sort_plan *plan, row_scan *scan) {
     SCOPED_OFFSETS_READER(reader);
     const selection *counts = &plan->counts;
-    const uint64_t block =
-        round_up(divide_up(BLOCK_BYTES, max_u64(sizeof(int64_t), counts->data.element_size)),
-                 max_u64(1, counts->data.chunk[0]));
+    const uint64_t block = scan_block(plan, NULL);
     const uint64_t end_row = min_u64(scan->end_row, counts->data.extent.count[0]);
     uint64_t end = scan->first_element;
     for (uint64_t row = scan->first_row; row < end_row;) {
@@ -44,18 +71,6 @@ status scan_counts(const sort_plan *plan, row_scan *scan) {
     }
     return STATUS_OK;
 }
-
-/* The orders that a column may have. Each keeps equal values together. A gap is the lowest value, the
- * highest, or the number that is stored for it. */
-enum {
-    RISES_TO_GAPS = 1,
-    RISES_FROM_GAPS = 2,
-    RISES_AS_STORED = 4,
-    FALLS_TO_GAPS = 8,
-    FALLS_FROM_GAPS = 16,
-    FALLS_AS_STORED = 32,
-    ANY_ORDER = 63
-};
 
 typedef struct group_column {
     const selection *value;
@@ -123,10 +138,6 @@ static bool begins_row(group_column *columns, size_t count, uint64_t i, bool *or
     return false;
 }
 
-static size_t stored_item_size(const selection *value) {
-    return product(value->data.extent.count, 1, value->data.extent.dims) * value->data.element_size;
-}
-
 static status read_block(group_column *in, uint64_t first, uint64_t count, uint64_t count_before,
                          chunk_space *chunks) {
     const array *data = &in->value->data;
@@ -138,13 +149,9 @@ static status read_block(group_column *in, uint64_t first, uint64_t count, uint6
     return array_read(data, &part, in->items->data + in->item_size, chunks);
 }
 
-static status scan_columns(group_column *columns, size_t column_count, uint64_t *changes, row_scan *scan) {
-    uint64_t block = UINT64_MAX, chunk = 1, row = scan->first_row, count = 0;
-    for (size_t c = 0; c < column_count; c++) {
-        block = min_u64(block, divide_up(BLOCK_BYTES, stored_item_size(columns[c].value)));
-        chunk = max_u64(chunk, columns[c].value->data.chunk[0]);
-    }
-    block = round_up(block, chunk);
+static status scan_columns(group_column *columns, size_t column_count, uint64_t block, uint64_t *changes,
+                           row_scan *scan) {
+    uint64_t row = scan->first_row, count = 0;
     for (uint64_t first = scan->first_element; first < scan->end_element; first += count) {
         const uint64_t count_before = count;
         count = block_end(first, block, scan->end_element) - first;
@@ -176,7 +183,7 @@ static status scan_columns(group_column *columns, size_t column_count, uint64_t 
     return scan->first_element < scan->end_element ? scan->take(scan->context, scan->end_element) : STATUS_OK;
 }
 
-status scan_groups(const sort_plan *plan, row_scan *scan) {
+static status scan_groups(const sort_plan *plan, row_scan *scan) {
     SCOPED_POOL(scope);
     const group_order *groups = &plan->records->groups;
     const size_t count = plan->group_by_count;
@@ -189,7 +196,7 @@ status scan_groups(const sort_plan *plan, row_scan *scan) {
     TRY_ALLOC(spaces);
     TRY_ALLOC(changes);
     for (size_t c = 0; c < count; c++) {
-        const key *by = groups->are_sorted ? &groups->sorted_keys[c] : &plan->group_by[c];
+        const key *by = group_key(plan, c);
         group_column *in = &columns[c];
         *in = (group_column){.value = &by->value,
                              .format = by->value.format,
@@ -197,7 +204,7 @@ status scan_groups(const sort_plan *plan, row_scan *scan) {
                              .item_size = stored_item_size(&by->value),
                              .offset = by->value.offset,
                              .items = &spaces[c],
-                             .orders = ANY_ORDER};
+                             .orders = ANY_ORDER & ~(scan->broken ? (unsigned)scan->broken[c] : 0)};
         if (string_numbers_begin(&by->value, &groups->gap_texts[c], &strings[c])) {
             in->strings = &strings[c];
             number_named("int64", &in->format);
@@ -206,10 +213,16 @@ status scan_groups(const sort_plan *plan, row_scan *scan) {
         }
         in->gaps = gap_test_for(&by->meaning, &in->format);
     }
-    const status outcome = scan_columns(columns, count, changes, scan);
+    const status outcome = scan_columns(columns, count, scan_block(plan, NULL), changes, scan);
     for (size_t c = 0; c < count; c++) {
+        if (scan->broken)
+            scan->broken[c] = ANY_ORDER & ~columns[c].orders;
         buffer_free(&spaces[c]);
         string_numbers_free(&strings[c]);
     }
     return outcome;
+}
+
+status scan_rows(const sort_plan *plan, row_scan *scan) {
+    return plan->spec.counts ? scan_counts(plan, scan) : scan_groups(plan, scan);
 }
