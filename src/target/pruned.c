@@ -15,61 +15,76 @@ static box block_entries(const pruned_list *list, uint64_t block) {
     return (box){1, {first}, {min_u64(list->block, moved_length(list) - first)}};
 }
 
-typedef struct entry_counter {
-    const pruned_list *list;
-    entry_block *block;
-    chunk_space *chunks;
-    uint64_t passed, kept;
-    integer_writer blocks, rows;
-} entry_counter;
-
-static status pass_entries(entry_counter *state, uint64_t end) {
-    const pruned_list *list = state->list;
-    for (; state->passed < end; state->passed++) {
-        const uint64_t within = state->passed % list->block;
-        if (within == 0) {
-            const box entries = block_entries(list, state->passed / list->block);
-            TRY(integer_write(&state->blocks, state->kept));
-            TRY(entry_block_read(list, &entries, true, state->block, state->chunks));
-        }
-        state->kept += (uint64_t)state->block->stays.data[within];
-    }
-    return STATUS_OK;
+static uint64_t count_staying(const entry_block *block, uint64_t first, uint64_t end) {
+    uint64_t kept = 0;
+    for (uint64_t i = first; i < end; i++)
+        kept += (uint64_t)block->stays.data[i];
+    return kept;
 }
 
-static status pass_rows(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    entry_counter *state = context;
-    const pruned_list *list = state->list;
-    for (uint64_t i = 0; i < count; i++) {
-        const uint64_t end = (uint64_t)ends[i];
-        TRY(pruned_check_end(list, first + i, state->passed, end, moved_length(list)));
-        TRY(pass_entries(state, end));
-        TRY(integer_write(&state->rows, state->kept));
-    }
-    return STATUS_OK;
-}
-
-static status write_counts(const sort_plan *step, size_t target, const array *to) {
-    const pruned_list *list = step->sources[target].context;
+/* The blocks are rows to the marks, each as long as the entries that stay. */
+static status read_block_lengths(const void *context, uint64_t first, uint64_t count, int64_t *lengths,
+                                 offsets_reader *reader) {
     SCOPED_ENTRY_BLOCK(block);
-    SCOPED_OFFSETS_READER(reader);
-    SCOPED_OFFSETS_READER(entries);
-    entry_counter state = {list, &block, &entries.chunks, .blocks = {.to = to},
-                           .rows = {.to = to, .written = pruned_blocks(list) + 1}};
-    selection bounds = list->offsets;
-    if (list->level) {
-        bounds = (selection){.path = bounds.path, .data = list->level->new_bounds};
-        number_named("int64", &bounds.format);
+    for (uint64_t i = 0; i < count; i++) {
+        const box entries = block_entries(context, first + i);
+        if (entries.count[0] > 0)
+            TRY(entry_block_read(context, &entries, true, &block, &reader->chunks));
+        lengths[i] = (int64_t)count_staying(&block, 0, entries.count[0]);
     }
-    TRY(bounds.path ? offsets_scan(&bounds, &reader, pass_rows, &state) : integer_write(&state.rows, 0));
-    TRY(pass_entries(&state, moved_length(list)));
-    for (uint64_t b = divide_up(state.passed, list->block); b <= pruned_blocks(list); b++)
-        TRY(integer_write(&state.blocks, state.kept));
-    TRY(integer_flush(&state.blocks));
-    return integer_flush(&state.rows);
+    return STATUS_OK;
 }
 
-static const target_kind entry_counts = {.write_whole = write_counts};
+static status read_row_bounds(const pruned_list *list, uint64_t first, uint64_t count, uint64_t *bounds,
+                              chunk_space *space) {
+    SCOPED_BUFFER(stored);
+    selection offsets = list->offsets;
+    if (list->level) {
+        offsets = (selection){.path = offsets.path, .data = list->level->new_bounds};
+        number_named("int64", &offsets.format);
+    }
+    int64_t before = 0;
+    if (first > 0)
+        TRY(offsets_read(&offsets, first - 1, 1, &before, &stored, space));
+    TRY(offsets_read(&offsets, first, count, (int64_t *)bounds, &stored, space));
+    for (uint64_t i = 0; i < count; i++)
+        TRY(pruned_check_end(list, first + i, i ? bounds[i - 1] : (uint64_t)before, bounds[i],
+                             moved_length(list)));
+    return STATUS_OK;
+}
+
+/* Turns rising places among the entries into the number that stay before each. */
+static status count_before(const row_lengths *blocks, uint64_t *places, uint64_t count, chunk_space *space) {
+    SCOPED_ENTRY_BLOCK(block);
+    const pruned_list *list = blocks->context;
+    uint64_t held = UINT64_MAX, passed = 0, kept = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t number = places[i] / list->block, within = places[i] % list->block;
+        if (within > 0 && number != held) {
+            const box entries = block_entries(list, held = number);
+            TRY(entry_block_read(list, &entries, true, &block, space));
+            passed = kept = 0;
+        }
+        kept = within > 0 ? kept + count_staying(&block, passed, within) : 0;
+        passed = within;
+        places[i] = blocks->marks.items[number].end + kept;
+    }
+    return STATUS_OK;
+}
+
+static status compute_counts(const array *self, const box *part, char *data, chunk_space *space) {
+    const row_lengths *blocks = self->compute_context;
+    const pruned_list *list = blocks->context;
+    const uint64_t end = part->start[0] + part->count[0];
+    uint64_t *counts = (uint64_t *)data, at = part->start[0];
+    for (; at < end && at <= blocks->count; at++)
+        *counts++ = blocks->marks.items[at].end;
+    memset(counts, 0, (end - at) * sizeof *counts);
+    if (at == end || !list->offsets.path)
+        return STATUS_OK;
+    TRY(read_row_bounds(list, at - blocks->count - 1, end - at, counts, space));
+    return count_before(blocks, counts, end - at, space);
+}
 
 static status compute_entries(const array *self, const box *part, char *data, chunk_space *space) {
     const record_dataset *dataset = self->compute_context;
@@ -126,19 +141,27 @@ static status shorten_targets(void *context) {
 
 static status add_step(sort_plan *plan, size_t number, pruned_list *list) {
     plan_step *step;
-    array like;
+    array *view = pool_alloc(plan->owner, 1, sizeof *view);
+    row_lengths *blocks = pool_alloc(plan->owner, 1, sizeof *blocks);
     list_resizer *resizer = pool_alloc(plan->owner, 1, sizeof *resizer);
+    TRY_ALLOC(view);
+    TRY_ALLOC(blocks);
     TRY_ALLOC(resizer);
     *resizer = (list_resizer){plan, list};
     TRY(step_add_table(plan, pool_format(plan->owner, "prune-%zu", number), 0, NULL, &step));
     step->only_for_writing = true;
     step->finish = shorten_targets;
     step->context = resizer;
+    *blocks =
+        (row_lengths){read_block_lengths, list, pruned_blocks(list), 1, list->length, .marks_closely = true};
     TRY(computed_numbers(plan->owner, list->datasets[0]->data.place.path, "int64",
-                         &(box){1, {0}, {pruned_blocks(list) + pruned_rows(list) + 2}}, NULL, NULL, &like));
-    return step_add_result(step, &like,
-                           (target_source){.kind = &entry_counts, .timing = AT_LAYOUT, .context = list},
-                           &list->counts);
+                         &(box){1, {0}, {pruned_blocks(list) + pruned_rows(list) + 2}}, compute_counts,
+                         blocks, view));
+    view->source_bytes = min_u64(list->block, list->length / (pruned_rows(list) + 1)) * sizeof(int64_t);
+    TRY(step_add_result(step, view, (target_source){.kind = &record_targets, .timing = COPIED, .from = view},
+                        &list->counts));
+    step->results[0]->lengths = blocks;
+    return STATUS_OK;
 }
 
 /* `member` is the number of one of the list's datasets, or their count for its offsets. */

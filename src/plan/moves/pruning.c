@@ -2,6 +2,7 @@
 
 #include "formats/companions.h"
 #include "plan/moves/neighbours.h"
+#include "plan/rows/marks.h"
 
 enum { SMALLEST_BLOCK = 1 << 16, LARGEST_BLOCK = 1 << 20 };
 
@@ -46,6 +47,7 @@ static status add_list(sort_plan *plan, const record_dataset *positions, node_li
                           .level = positions->level,
                           .length = positions->data.extent.count[0],
                           .block = min_u64(round_up(SMALLEST_BLOCK, chunk), LARGEST_BLOCK)};
+    list->block = max_u64(list->block, divide_up(list->length, MOST_MARKS)); /* so that each has a mark */
     for (size_t i = 0; i < parts.count; i++)
         TRY(node_is_named(parts.items[i], "indptr") ? add_offsets(plan, list, parts.items[i])
                                                     : add_member(plan, list, parts.items[i]));

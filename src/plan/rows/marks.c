@@ -3,8 +3,6 @@
 #include "base/stage.h"
 #include "runtime/threads.h"
 
-/* Stored schedules cut their batches at marks, so these two are part of their format. */
-enum { SHORTEST_STRIDE = 256, MOST_MARKS = 1 << 18 };
 enum { SURVEY_BYTES = 32 << 20, BYTES_PER_ROW = 32 };
 
 static status read_between(const void *context, uint64_t first, uint64_t count, int64_t *lengths,

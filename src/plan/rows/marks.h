@@ -7,6 +7,9 @@
 #include "plan/keys/call.h"
 #include "task/offsets.h"
 
+/* Stored schedules cut their batches at marks, so these two are part of their format. */
+enum { SHORTEST_STRIDE = 256, MOST_MARKS = 1 << 18 };
+
 typedef struct row_lengths {
     /* Thread-safe. Offsets that decrease give a negative length. */
     status (*read)(const void *context, uint64_t first, uint64_t count, int64_t *lengths,
@@ -14,7 +17,7 @@ typedef struct row_lengths {
     const void *context;
     uint64_t count, block; /* of rows, in all and in a good read */
     uint64_t limit;        /* of their sum */
-    bool marks_closely;    /* at every row, if there are few enough */
+    bool marks_closely;    /* at every row, if there are at most MOST_MARKS */
     row_marks marks;
     pthread_mutex_t lock; /* for the marks */
 } row_lengths;
