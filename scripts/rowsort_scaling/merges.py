@@ -7,6 +7,7 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 MEMORY_PER_RUN = 3  # a thread needs about this many times the size of its run
 GPU_MEMORY_PER_RUN = 2  # and a GPU this many
 LARGEST_FAN_IN = 8192
+SAMPLES_IN_WINDOW, SAMPLES_IN_BLOCK = 4 * MIB // 8, 64
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,14 @@ class Merges:
     in_memory: bool
     threads: int  # of one rank
     levels: int
-    samples: float  # that one thread merges to split the last level
+    samples: float  # that one thread reads for its share of the split of a level
+
+
+def samples_in_share(samples: float, runs: float, threads: int) -> float:
+    """To find where it begins, a share reads two blocks of each run for each doubling of the windows."""
+    doublings = math.log2(math.ceil(samples / SAMPLES_IN_WINDOW))
+    share = max(samples / threads, (1 + doublings // 2) * SAMPLES_IN_WINDOW)
+    return min(samples, share) + 2 * doublings * runs * SAMPLES_IN_BLOCK
 
 
 def plan_for_threads(
@@ -32,8 +40,9 @@ def plan_for_threads(
     runs = max(2, size / run)
     smallest_piece = 256 if in_memory else 4 * KIB if cached else 256 * KIB
     levels = math.ceil(math.log(runs, min(LARGEST_FAN_IN, max(8, slab // smallest_piece))))
-    block = min(slab / (8 * runs ** (1 / levels)), 256 * KIB)
-    return Merges(in_memory, threads, levels, size / block)
+    fan_in = runs ** (1 / levels)
+    block = min(slab / (8 * fan_in), 256 * KIB)
+    return Merges(in_memory, threads, levels, samples_in_share(size / block, fan_in, ranks * threads))
 
 
 def plan_merges(size: float, ranks: int, threads: int, memory: float, gpu_memory: float) -> Merges:

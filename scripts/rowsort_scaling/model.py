@@ -14,7 +14,7 @@ from . import StudyError, amount, count, counts, table
 from .merges import GIB, Merges, plan_merges
 
 FORMULA = """\
-  time = start + the sum over the passes of max(threads, GPU link, network, storage) + last split + shards
+  time = start + the sum over the passes of max(threads, GPU link, network, storage) + split + shards
   passes      rows: one. Rows that cross the chunks: one that loads them, and one that unloads them.
               A table: one that makes the runs, and one for each level of merges, by the rules of rowsort sort
   start       launch + per_doubling * log2(GPUs) + GPU start
@@ -22,7 +22,7 @@ FORMULA = """\
   GPU link    2 * bytes / (GPUs * link rate), in the first pass
   network     (max(bytes read, bytes written) + bytes exchanged) / (nodes * node rate)
   storage     bytes read / read rate + bytes written / write rate; one file has its own, lower, write rate
-  last split  of a table: the samples of all runs / sample rate, on one thread
+  split       of a table: levels * one thread's share of the samples of the runs / sample rate
   shards      their number * (describing one + creating one); 0 for one file
   The input and the output count as they are stored. Data that waits in memory is exchanged uncompressed, but
   for a node's own share. A merge takes in a quarter more than it keeps."""
@@ -186,7 +186,7 @@ def project(
         slowest = max(overlapping, key=overlapping.__getitem__)
         terms[slowest] += overlapping[slowest]
     if merges:
-        terms["last split"] = merges.samples / (1e6 * site.sample_rate)
+        terms["split"] = merges.levels * merges.samples / (1e6 * site.sample_rate)
     if sharded:
         shards = shard_count(gpus, 1e12 * site.terabytes)
         terms["shards"] = shards * ((costs.per_shard or 0) + 1 / site.create_rate)
