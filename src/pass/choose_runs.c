@@ -139,17 +139,28 @@ static void widen(const chooser *state, uint64_t elements, uint64_t *sides) {
     tile_grow(sides, &room, min_u64(wanted, elements / max_u64(state->shortest_run, FEWEST_RECORDS)));
 }
 
+/* Whether a slab is likely to read its pieces from a disk or a server, and not from this node's memory. */
+static bool pieces_are_far(const chooser *state) {
+    const uint64_t bytes = task_weight(state->task), ranks = (uint64_t)state->request->ranks;
+    return bytes > UNCACHED_BYTES || (state->request->spans_nodes && bytes / ranks > state->request->memory);
+}
+
+/* Of a run or a slab. Large pieces are worth more than a short first read. */
+static uint64_t most_bytes(const chooser *state) {
+    return pieces_are_far(state) ? UINT64_MAX : most_bytes_at_once(state->task, state->request);
+}
+
 static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t width) {
     const sort_task *task = state->task;
     const schedule_request *request = state->request;
     const uint64_t weight = element_weight(task),
                    all_threads = (uint64_t)request->ranks * (uint64_t)request->threads;
     /* A piece is about run x slab / row. */
-    const double wanted_piece = task_weight(task) > UNCACHED_BYTES ? 2 * UNCACHED_PIECE : GOOD_PIECE;
+    const double wanted_piece = pieces_are_far(state) ? 2 * UNCACHED_PIECE : GOOD_PIECE;
     uint64_t bytes = (uint64_t)sqrt((double)task->longest * (double)weight * wanted_piece) * width;
     bytes = min_u64(min_u64(max_u64(bytes, USUAL_RUN), LARGEST_RUN),
                     max_u64(SMALLEST_RUN, task_weight(task) / (2 * all_threads)));
-    bytes = min_u64(bytes, max_u64(SMALLEST_RUN, most_bytes_at_once(task, request)));
+    bytes = min_u64(bytes, max_u64(SMALLEST_RUN, most_bytes(state)));
     const uint64_t wanted =
         min_u64(elements,
                 (request->batch_size ? min_u64(request->batch_size, LARGEST_RUN) : bytes) / weight) /
@@ -221,8 +232,7 @@ static int try_threads(chooser *state, int threads, run_geometry *geometry) {
         return 0;
     geometry->run = run_records(state, elements, width);
     const uint64_t chunk = state->sink_chunk;
-    const uint64_t most =
-        most_bytes_at_once(state->task, state->request) / element_weight(state->task) / width;
+    const uint64_t most = most_bytes(state) / element_weight(state->task) / width;
     geometry->slab = max_u64(chunk, min_u64(geometry->run * 3 / 4, most) / chunk * chunk);
     return choose_merges(state, geometry);
 }

@@ -198,3 +198,12 @@ def test_a_matrix_whose_offsets_fall_is_refused_in_any_tile():
         file["X/indptr"][40] = 5
     line = ["sort", "in.h5", "-o", "out.h5", "--key", "obs/score", "--top", 9, "--batch-size", "1K"]
     assert "do not rise" in refused(*line, ranks=2)
+
+
+def test_nodes_read_runs_from_shared_scratch_in_large_pieces():
+    with h5py.File("in.h5", "w") as file:  # a dataset that was never written takes no space
+        file.create_dataset("keys", (2**29,), "u8")
+    options = ["--memory", "1G", "--threads", 2, "--dry-run"]
+    said = sort(*options, ranks=2, env={"ROWSORT_MPI_IO": "1"}).stdout
+    runs = int(said.split("  runs     ")[1].split()[0])
+    assert 2**32 * 3 / 4 / runs**2 > 256_000, said  # a slab is three quarters of a run
