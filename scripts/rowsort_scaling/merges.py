@@ -18,10 +18,10 @@ class Merges:
     samples: float  # that one thread reads for its share of the split of a level
 
 
-def samples_in_share(samples: float, runs: float, threads: int) -> float:
+def samples_in_share(samples: float, runs: float, threads: int, cached: bool) -> float:
     """To find where it begins, a share reads two blocks of each run for each doubling of the windows."""
     doublings = math.log2(math.ceil(samples / SAMPLES_IN_WINDOW))
-    share = max(samples / threads, (1 + doublings // 2) * SAMPLES_IN_WINDOW)
+    share = max(samples / threads, (1 + doublings // 2) * SAMPLES_IN_WINDOW / (4 if cached else 1))
     return min(samples, share) + 2 * doublings * runs * SAMPLES_IN_BLOCK
 
 
@@ -42,7 +42,7 @@ def plan_for_threads(
     levels = math.ceil(math.log(runs, min(LARGEST_FAN_IN, max(8, slab // smallest_piece))))
     fan_in = runs ** (1 / levels)
     block = min(slab / (8 * fan_in), 256 * KIB)
-    return Merges(in_memory, threads, levels, samples_in_share(size / block, fan_in, ranks * threads))
+    return Merges(in_memory, threads, levels, samples_in_share(size / block, fan_in, ranks * threads, cached))
 
 
 def plan_merges(size: float, ranks: int, threads: int, memory: float, gpu_memory: float) -> Merges:

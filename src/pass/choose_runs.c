@@ -190,7 +190,7 @@ static uint64_t largest_fan_in(const chooser *state, const run_geometry *geometr
 
 /* Every thread gets a share of the split. But it reads a window of the samples at a time, and to find where
  * its share begins takes it a read from each run for each doubling of the windows, so a share must be worth
- * that. */
+ * that. Reads from memory are cheaper. */
 static uint64_t choose_share(const chooser *state, const run_geometry *geometry) {
     const sort_task *task = state->task;
     const uint64_t longest = max_u64(1, task->longest), width = product(geometry->sides, 0, task->shape.dims),
@@ -201,7 +201,8 @@ static uint64_t choose_share(const chooser *state, const run_geometry *geometry)
     const uint64_t windows = 1 + (uint64_t)log2((double)divide_up(longest, in_window)) / 2;
     const uint64_t threads = (uint64_t)state->request->ranks * (uint64_t)state->request->threads;
     const uint64_t kept = box_volume(&task->shape) / longest * min_u64(longest, task->top);
-    return divide_up(max_u64(windows * in_window, divide_up(kept, threads)), geometry->slab);
+    return divide_up(max_u64(windows * in_window / (pieces_are_far(state) ? 1 : 4), divide_up(kept, threads)),
+                     geometry->slab);
 }
 
 /* Takes the fewest levels that the pieces allow, and then the smallest fan-in that needs no more. */

@@ -9,11 +9,15 @@
 #include "base/stage.h"
 #include "table/table.h"
 
+/* A run takes about one step at each stride, so with this many heads it seldom asks another rank again. */
+enum { HEADS_AHEAD = 4 };
+
 /* One run's samples, of which a window is in memory. Its head is the last of its next `stride` samples. */
 typedef struct sample_cursor {
     const uint64_t *head; /* NULL if the run has none, or until the window has it */
     uint64_t taken, count;
-    uint64_t first, end; /* of the window */
+    uint64_t first, held; /* the window has `held` samples, from that one on */
+    int spacing;          /* they are 2 to this power apart */
 } sample_cursor;
 
 /* An entry of a tournament tree. The code is the first key's, or the largest for a run that has no more. */
@@ -26,14 +30,17 @@ typedef struct splitter {
     int level;
     spill_place cuts;
     uint64_t row, runs, window_blocks, stride;
+    uint64_t per_segment; /* samples */
     size_t key_count, window_size;
 
     char *windows;
     sample_cursor *cursors;
-    contender *losers; /* of each match; entry 0 is the overall winner */
-    uint64_t total;    /* of the samples that were taken */
-    block_range *ranges;
-    uint64_t *entry; /* a cut on its way to the store */
+    contender *losers;    /* of each match; entry 0 is the overall winner */
+    uint64_t total;       /* of the samples that were taken */
+    uint64_t refilled_at; /* the total when all windows were last read together */
+    block_range *ranges;  /* that are being read */
+    uint64_t *picks;      /* where a far head is in each */
+    uint64_t *entry;      /* a cut on its way to the store */
 } splitter;
 
 static size_t stored_block_size(const sort_task *task) {
@@ -58,45 +65,71 @@ static char *window_of(const splitter *state, uint64_t run) {
 static bool find_head(splitter *state, uint64_t run) {
     sample_cursor *cursor = &state->cursors[run];
     const uint64_t head = cursor->taken + state->stride - 1;
-    const bool is_here = head >= cursor->first && head < cursor->end;
-    cursor->head =
-        is_here ? (const uint64_t *)window_of(state, run) + (head - cursor->first) * state->key_count : NULL;
+    const uint64_t place = (head - cursor->first) >> cursor->spacing;
+    const bool is_here = place < cursor->held && cursor->first + (place << cursor->spacing) == head;
+    cursor->head = is_here ? (const uint64_t *)window_of(state, run) + place * state->key_count : NULL;
     return is_here || head >= cursor->count;
 }
 
-/* Moves a run's window to its head. It reaches back to those of smaller strides, unless they are far away. */
-static block_range move_window(splitter *state, uint64_t run) {
+/* Whether a window can hold all of a run's next stride. */
+static bool heads_are_near(const splitter *state) {
+    return state->stride + SAMPLES_PER_BLOCK - 1 <= state->window_blocks * SAMPLES_PER_BLOCK;
+}
+
+/* Up to this many blocks of one segment, from the one with a run's `sample` on. It is their entry `*pick`. */
+static block_range blocks_from(const splitter *state, uint64_t run, uint64_t sample, uint64_t blocks,
+                               uint64_t *pick) {
     const long_row_set *set = state->store->set;
-    sample_cursor *cursor = &state->cursors[run];
-    const uint64_t head = cursor->taken + state->stride - 1,
-                   per_segment = segment_length(set, state->level) / set->geometry.block,
-                   base = head - head % per_segment;
     const spill_place segment = {state->cuts.bundle, state->cuts.run * set->geometry.fan_in + run,
-                                 head / per_segment};
+                                 sample / state->per_segment};
     const block_list samples =
         segment_layout(state->store->task, set, state->level, &segment, state->row).samples;
-    const bool is_near = state->stride + SAMPLES_PER_BLOCK - 1 <= state->window_blocks * SAMPLES_PER_BLOCK;
-    const uint64_t first = ((is_near ? max_u64(base, cursor->taken) : head) - base) / SAMPLES_PER_BLOCK,
-                   end = min_u64(block_count(&samples), first + (is_near ? state->window_blocks : 1));
-    cursor->first = base + first * SAMPLES_PER_BLOCK;
-    cursor->end = base + min_u64(end * SAMPLES_PER_BLOCK, samples.entries);
-    return (block_range){samples, first, end};
+    const uint64_t first = sample % state->per_segment / SAMPLES_PER_BLOCK;
+    *pick = sample % state->per_segment % SAMPLES_PER_BLOCK;
+    return (block_range){samples, first, min_u64(block_count(&samples), first + blocks)};
+}
+
+static uint64_t entries_in(const block_range *range) {
+    return min_u64(range->end * SAMPLES_PER_BLOCK, range->list.entries) - range->first * SAMPLES_PER_BLOCK;
+}
+
+/* Moves a run's window to its head, and adds what that must read to the `*count` ranges. A window of near
+ * heads has those of smaller strides too, and one of far heads has nothing between them. */
+static void move_window(splitter *state, uint64_t run, size_t *count) {
+    sample_cursor *cursor = &state->cursors[run];
+    uint64_t head = cursor->taken + state->stride - 1, pick;
+    if (heads_are_near(state)) {
+        const uint64_t from = max_u64(cursor->taken, head - head % state->per_segment);
+        state->ranges[*count] = blocks_from(state, run, from, state->window_blocks, &pick);
+        *cursor = (sample_cursor){
+            NULL, cursor->taken, cursor->count, from - pick, entries_in(&state->ranges[(*count)++]), 0};
+        return;
+    }
+    const uint64_t ahead = store_is_held(state->store) ? min_u64(HEADS_AHEAD, state->window_blocks) : 1;
+    *cursor = (sample_cursor){NULL, cursor->taken, cursor->count, head, 0, __builtin_ctzll(state->stride)};
+    for (; cursor->held < ahead && head < cursor->count; cursor->held++, ++*count, head += state->stride)
+        state->ranges[*count] = blocks_from(state, run, head, 1, &state->picks[*count]);
 }
 
 /* Reads the heads of some runs, in one exchange between ranks. The windows arrive packed together, and are
  * then spread to their own places. */
 static status refill(splitter *state, uint64_t first_run, uint64_t end_run) {
     const size_t size = state->key_count * sizeof(uint64_t);
+    size_t count = 0;
     for (uint64_t run = first_run; run < end_run; run++)
-        state->ranges[run - first_run] = move_window(state, run);
+        move_window(state, run, &count);
     char *packed = window_of(state, first_run);
     uint64_t entries;
-    TRY(store_read(state->store, spill_area_of(SPILL_SEGMENTS, state->level), state->ranges,
-                   end_run - first_run, packed, &entries));
+    TRY(store_read(state->store, spill_area_of(SPILL_SEGMENTS, state->level), state->ranges, count, packed,
+                   &entries));
+    if (!heads_are_near(state)) {
+        for (uint64_t i = 0, block = 0; i < count; block += entries_in(&state->ranges[i++]))
+            memmove(packed + i * size, packed + (block + state->picks[i]) * size, size);
+        entries = count;
+    }
     for (uint64_t run = end_run; run-- > first_run;) {
-        const uint64_t count = state->cursors[run].end - state->cursors[run].first;
-        entries -= count;
-        memmove(window_of(state, run), packed + entries * size, count * size);
+        entries -= state->cursors[run].held;
+        memmove(window_of(state, run), packed + entries * size, state->cursors[run].held * size);
         find_head(state, run);
     }
     return stop_check();
@@ -110,6 +143,17 @@ static status find_all_heads(splitter *state) {
             TRY(refill(state, first, end));
     }
     return STATUS_OK;
+}
+
+/* Once the windows are half used, the others will soon end too. Ranks then send them all in one exchange. */
+static status refill_after(splitter *state, uint64_t run) {
+    const uint64_t half = state->runs * state->window_blocks * SAMPLES_PER_BLOCK / 2;
+    if (!store_is_held(state->store) || !heads_are_near(state) || state->total < state->refilled_at + half)
+        return refill(state, run, run + 1);
+    state->refilled_at = state->total;
+    for (run = 0; run < state->runs; run++)
+        state->cursors[run].held = 0;
+    return find_all_heads(state);
 }
 
 static bool wins_tie(const splitter *state, uint64_t a, uint64_t b) {
@@ -148,7 +192,7 @@ static status take_until(splitter *state, uint64_t wanted) {
          state->total += state->stride) {
         state->cursors[winner.run].taken += state->stride;
         if (!find_head(state, winner.run))
-            TRY(refill(state, winner.run, winner.run + 1));
+            TRY(refill_after(state, winner.run));
         uint64_t match = (state->runs + winner.run) / 2;
         for (winner = head_of(state, winner.run); match > 0; match /= 2) {
             const contender other = state->losers[match];
@@ -219,11 +263,13 @@ status table_make_cuts(run_store *store, int level, uint64_t item, thread_buffer
         return STATUS_OK; /* a bundle at the edge has fewer rows */
     state.runs = merged_run_count(store->set, bundle->rows, level, state.cuts.run);
     state.window_size = state.window_blocks * stored_block_size(task);
-    TRY_ALLOC(state.ranges = pool_alloc(&scope, state.runs, sizeof *state.ranges));
+    TRY_ALLOC(state.ranges = pool_alloc(&scope, state.runs * HEADS_AHEAD, sizeof *state.ranges));
+    TRY_ALLOC(state.picks = pool_alloc(&scope, state.runs * HEADS_AHEAD, sizeof *state.picks));
     TRY_ALLOC(state.cursors = pool_alloc(&scope, state.runs, sizeof *state.cursors));
     TRY_ALLOC(state.losers = pool_alloc(&scope, state.runs, sizeof *state.losers));
     TRY_ALLOC(state.entry = pool_alloc(&scope, state.runs + 1, sizeof *state.entry));
     const run_geometry *geometry = &store->set->geometry;
+    state.per_segment = segment_length(store->set, level) / geometry->block;
     for (uint64_t run = 0; run < state.runs; run++)
         state.cursors[run].count =
             run_length(task, store->set, bundle->rows, level, state.cuts.run * geometry->fan_in + run) /

@@ -56,6 +56,15 @@ def test_shares_of_cut_rows_and_of_bundles(shape, added):
     assert ranks_that_split() == 2
 
 
+@pytest.mark.parametrize(("keys", "ranks"), [("random", 3), ("ties", 1), ("falling", 2), ("skewed", 2)])
+def test_shares_that_read_several_blocks_of_samples_at_once(keys, ranks):
+    """About 80 runs, with windows of 3 of their 14 blocks."""
+    write(keys=np.tile(KEYS[keys], 3))
+    sort("--memory", "32M", "--batch-size", "128K", "--threads", 3, "--report", "report.json", ranks=ranks)
+    assert ranks_that_split() == ranks
+    assert np.array_equal(read("out.h5"), np.sort(read("in.h5")))
+
+
 def test_shares_of_uneven_rows():
     write(a=KEYS["skewed"], b=KEYS["ties"], ends=[7, 100_000, 100_000, 104_000, RECORDS])
     sort_and_check(*ON_DISK, "--offsets", "ends", ranks=3)
