@@ -139,17 +139,28 @@ static void widen(const chooser *state, uint64_t elements, uint64_t *sides) {
     tile_grow(sides, &room, min_u64(wanted, elements / max_u64(state->shortest_run, FEWEST_RECORDS)));
 }
 
+/* Whether a slab is likely to read its pieces from a disk or a server, and not from this node's memory. */
+static bool pieces_are_far(const chooser *state) {
+    const uint64_t bytes = task_weight(state->task), ranks = (uint64_t)state->request->ranks;
+    return bytes > UNCACHED_BYTES || (state->request->spans_nodes && bytes / ranks > state->request->memory);
+}
+
+/* Of a run or a slab. Large pieces are worth more than a short first read. */
+static uint64_t most_bytes(const chooser *state) {
+    return pieces_are_far(state) ? UINT64_MAX : most_bytes_at_once(state->task, state->request);
+}
+
 static uint64_t run_records(const chooser *state, uint64_t elements, uint64_t width) {
     const sort_task *task = state->task;
     const schedule_request *request = state->request;
     const uint64_t weight = element_weight(task),
                    all_threads = (uint64_t)request->ranks * (uint64_t)request->threads;
     /* A piece is about run x slab / row. */
-    const double wanted_piece = task_weight(task) > UNCACHED_BYTES ? 2 * UNCACHED_PIECE : GOOD_PIECE;
+    const double wanted_piece = pieces_are_far(state) ? 2 * UNCACHED_PIECE : GOOD_PIECE;
     uint64_t bytes = (uint64_t)sqrt((double)task->longest * (double)weight * wanted_piece) * width;
     bytes = min_u64(min_u64(max_u64(bytes, USUAL_RUN), LARGEST_RUN),
                     max_u64(SMALLEST_RUN, task_weight(task) / (2 * all_threads)));
-    bytes = min_u64(bytes, max_u64(SMALLEST_RUN, most_bytes_at_once(task, request)));
+    bytes = min_u64(bytes, max_u64(SMALLEST_RUN, most_bytes(state)));
     const uint64_t wanted =
         min_u64(elements,
                 (request->batch_size ? min_u64(request->batch_size, LARGEST_RUN) : bytes) / weight) /
@@ -177,6 +188,23 @@ static uint64_t largest_fan_in(const chooser *state, const run_geometry *geometr
                               : min_u64(LARGEST_FAN_IN, max_u64(SMALLEST_FAN_IN, slab * weight / smallest));
 }
 
+/* Every thread gets a share of the split. But it reads a window of the samples at a time, and to find where
+ * its share begins takes it a read from each run for each doubling of the windows, so a share must be worth
+ * that. Reads from memory are cheaper. */
+static uint64_t choose_share(const chooser *state, const run_geometry *geometry) {
+    const sort_task *task = state->task;
+    const uint64_t longest = max_u64(1, task->longest), width = product(geometry->sides, 0, task->shape.dims),
+                   held = long_rows_held_records(&(long_row_set){.geometry = *geometry});
+    const uint64_t in_window =
+        geometry->block * max_u64(1, split_window_bytes(held * width * element_weight(task)) /
+                                         (task->key_count * sizeof(uint64_t)));
+    const uint64_t windows = 1 + (uint64_t)log2((double)divide_up(longest, in_window)) / 2;
+    const uint64_t threads = (uint64_t)state->request->ranks * (uint64_t)state->request->threads;
+    const uint64_t kept = box_volume(&task->shape) / longest * min_u64(longest, task->top);
+    return divide_up(max_u64(windows * in_window / (pieces_are_far(state) ? 1 : 4), divide_up(kept, threads)),
+                     geometry->slab);
+}
+
 /* Takes the fewest levels that the pieces allow, and then the smallest fan-in that needs no more. */
 static int choose_merges(const chooser *state, run_geometry *geometry) {
     const uint64_t longest = state->task->longest;
@@ -191,6 +219,7 @@ static int choose_merges(const chooser *state, run_geometry *geometry) {
         geometry->block = max_u64(1, min_u64(geometry->block, geometry->slab / SAMPLES_PER_BLOCK));
     if (levels > 1)
         geometry->slab -= geometry->slab % geometry->block;
+    geometry->share = choose_share(state, geometry);
     return levels;
 }
 
@@ -204,8 +233,7 @@ static int try_threads(chooser *state, int threads, run_geometry *geometry) {
         return 0;
     geometry->run = run_records(state, elements, width);
     const uint64_t chunk = state->sink_chunk;
-    const uint64_t most =
-        most_bytes_at_once(state->task, state->request) / element_weight(state->task) / width;
+    const uint64_t most = most_bytes(state) / element_weight(state->task) / width;
     geometry->slab = max_u64(chunk, min_u64(geometry->run * 3 / 4, most) / chunk * chunk);
     return choose_merges(state, geometry);
 }
