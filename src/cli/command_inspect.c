@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/suggest.h"
 #include "job/describe.h"
+#include "plan/plan.h"
 #include "runtime/crash.h"
 
 enum { INSPECT_SCHEMA = 1 };
@@ -45,6 +46,8 @@ static json_t *describe_dataset(const input *file, const char *path, status *out
     *outcome = array_check_readable(&view, &data);
     if (*outcome != STATUS_OK)
         why_not = json_name(status_message());
+    else if (characters_form_strings(&data))
+        why_not = json_null();
     else
         why_not = dims == 0 ? json_string("it is a scalar") : why_not_a_key(data.type, dims);
     return json_pack("{so so ss ss so so so so so}", "path", json_name(path), "shape",

@@ -1,5 +1,6 @@
 /* Describes a job: its keys, their rows, and all that moves. */
 #include "plan/keys/computed.h"
+#include "plan/moves/neighbours.h"
 
 static status add_key(sort_plan *plan, const char *path, bool descending) {
     key *added = &plan->keys[plan->key_count];
@@ -10,6 +11,7 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
         *added = call->result;
     else
         TRY(select_value(plan->input, path, &added->value));
+    TRY(plan_join_characters(plan, &added->value));
     const bool is_string = value->type->class == TYPE_STRING;
     if (!is_string)
         TRY(select_as_number(plan->owner, &added->value));
@@ -17,8 +19,10 @@ static status add_key(sort_plan *plan, const char *path, bool descending) {
     shape.dims = value->dims;
     if (plan->key_count == 0)
         plan->shape = shape;
-    if (shape.dims != plan->shape.dims ||
-        memcmp(shape.count, plan->shape.count, (size_t)shape.dims * sizeof *shape.count) != 0)
+    const bool fits = shape.dims == plan->shape.dims &&
+                      memcmp(shape.count, plan->shape.count, (size_t)shape.dims * sizeof *shape.count) == 0;
+    TRY(fits ? STATUS_OK : plan_check_written(plan, plan_find(plan, &value->data.place)));
+    if (!fits)
         return fail(STATUS_BAD_INPUT, "the keys differ in shape: %s is %s, but %s is %s",
                     plan->keys[0].value.path, format_shape(plan->shape.dims, plan->shape.count, " x ").text,
                     value->path, format_shape(shape.dims, shape.count, " x ").text);

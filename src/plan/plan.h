@@ -188,6 +188,8 @@ size_t plan_target_item_size(const sort_plan *plan, size_t target);
 status select_number(input *file, const char *path, selection *found);
 /* The same for a value of any type, whose format is left unset. */
 status select_value(input *file, const char *path, selection *found);
+/* The name of the compound's outermost member that holds the value, or NULL. */
+const char *selection_member(const selection *value);
 /* Sets that format, or refuses a value that is no number. */
 status select_as_number(pool *owner, selection *found);
 status select_dataset(input *file, const char *path, array *data, const char **rest);
@@ -210,10 +212,19 @@ status plan_carry(sort_plan *plan);
 status plan_carry_companions(sort_plan *plan);
 /* Where the values of a format's column are stored, or else the path itself. */
 status plan_resolve_key(sort_plan *plan, const char *path, const char **resolved);
+/* The name that a pandas frame has for these values, if a dataset can have it too; else the end of their
+ * path. */
+const char *plan_column_name(const sort_plan *plan, const selection *value);
 /* The path of a nullable column's mask, or NULL. */
 const char *plan_string_mask(const sort_plan *plan, const selection *text);
 /* Reads how a string's format ends it, and adds the text that the format takes for a gap. */
 status plan_read_text_meaning(sort_plan *plan, selection *text, text_list *gaps);
+/* Whether it is a netCDF variable with a string in each row, as single characters. */
+bool characters_form_strings(const array *data);
+/* Turns such a matrix into a view with a string for each row. Leaves any other value. */
+status plan_join_characters(sort_plan *plan, selection *value);
+/* The matrix that such a view shows, or else the array itself. */
+const array *characters_behind(const array *strings);
 /* Completes a key whose value is a string. */
 status plan_add_string_key(sort_plan *plan, key *added);
 /* Call records_begin before the keys are added, and records_finish once all that moves is known. */

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pynwb
 import pytest
+import xarray
 from harness import messages, refused, run, sort
 from native_files import read, write
 
@@ -166,3 +167,57 @@ def test_only_keeps_the_default_fill_a_gap():
     with netCDF4.Dataset("out.h5") as file:
         assert file["v"][:].tolist() == [1, 3, None]
     run("verify", "out.h5", "--recorded")
+
+
+def test_a_partly_written_variable_is_refused_with_a_remedy():
+    with netCDF4.Dataset("in.h5", "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("time", "f8", ["time"])[:] = [0, 1, 2]
+        file.createVariable("wind", "f4", ["time"])[:2] = [5, 6]
+    for options in [
+        "time",
+        "wind",
+        "time --key wind",
+        "time --carry wind",
+        "wind --group-by time --quantiles 1",
+    ]:
+        message = refused("sort", "in.h5", "-o", "out.h5", "--key", *options.split())
+        assert "/wind is written for only 2 of the 3 places" in message and "--leave" not in message
+    with netCDF4.Dataset("in.h5", "a") as file:  # as nccopy does
+        file["wind"][:] = file["wind"][:]
+    sort("--key-desc", "time", "--verify")
+    with netCDF4.Dataset("out.h5") as file:
+        assert file["wind"][:].tolist() == [None, 6, 5]
+
+
+@pytest.mark.parametrize("longest", ["ccc", "c" * 70])
+def test_rows_of_characters_are_strings(longest):
+    whole = xarray.Dataset(
+        {"name": ("n", ["b", longest, "ab", "b", "a", longest]), "v": ("n", np.arange(6.0))}
+    )
+    whole.to_netcdf("in.h5", format="NETCDF4_CLASSIC", encoding={"name": {"zlib": True}})
+    assert "not a key" not in run("inspect", "in.h5").stdout
+    sort("--key", "name", "--verify")
+    xarray.testing.assert_equal(xarray.load_dataset("out.h5"), whole.sortby("name"))
+    run("verify", "out.h5", "--recorded")
+    sort("in.h5", "--concat", "--key", "name", "--verify", "--force")
+    xarray.testing.assert_equal(xarray.load_dataset("out.h5"), xarray.concat([whole] * 2, "n").sortby("name"))
+    sort("--group-by", "name", "--split", "groups", "--verify", output="out/")
+    for name, group in whole.groupby("name"):
+        xarray.testing.assert_equal(xarray.load_dataset(f"out/{name}.h5"), group)
+    sort(
+        "in.h5",
+        "--concat",
+        "--key",
+        "v",
+        "--group-by",
+        "name",
+        "--write-ranks",
+        "rank",
+        "--verify",
+        "--force",
+    )
+    found = xarray.load_dataset("out.h5").to_dataframe()
+    assert found["rank"].tolist() == found.groupby("name").v.rank().tolist()
+    medians = ["--key", "v", "--group-by", "name", "--quantiles", "0.5"]
+    assert "rows of characters" in refused("sort", "in.h5", "-o", "medians.h5", *medians)

@@ -120,6 +120,7 @@ static status select_stored(sort_plan *plan, computed *call, const char *path, b
     TRY(add_read(plan, call, value));
     if (use == AS_VECTORS)
         TRY(enter_vectors(stored));
+    TRY(plan_join_characters(plan, value));
     stored->is_text = use == AS_LABELS && value->type->class == TYPE_STRING;
     if (stored->is_text) {
         source->meaning.mask = plan_string_mask(plan, value);

@@ -17,8 +17,21 @@ static status resolve_frame_column(sort_plan *plan, const char *path, const char
         }
     if (columns.names.count == 0)
         return STATUS_OK;
-    return fail(STATUS_BAD_INPUT, "the frame %s has no column %s; its columns are %s", frame->place.path,
-                path_name(path), join_names(plan->owner, &columns.names));
+    return fail(STATUS_BAD_INPUT, "the frame %s has no column %s; its columns and its index are %s",
+                frame->place.path, path_name(path), join_names(plan->owner, &columns.names));
+}
+
+const char *plan_column_name(const sort_plan *plan, const selection *value) {
+    const node *dataset = tree_find(plan->tree, value->data.place.path);
+    frame_columns columns = {0};
+    if (dataset)
+        tree_note(plan->tree, pandas_list_columns(dataset->parent, &columns));
+    for (size_t i = 0; i < columns.paths.count; i++) {
+        const char *name = columns.names.items[i];
+        if (strcmp(columns.paths.items[i], value->path) == 0 && name[strspn(name, ".")] && !strchr(name, '/'))
+            return name;
+    }
+    return path_name(value->path);
 }
 
 /* The search for a like name that follows knows only datasets, and not the columns that are groups. */
@@ -93,10 +106,11 @@ status plan_add_string_key(sort_plan *plan, key *added) {
         if (location_same(&other->text.data.place, &value->data.place) && other->text.offset == value->offset)
             return fail(STATUS_BAD_INPUT, "%s is a key twice", value->path);
     TRY(array_check_readable(plan->input, &value->data));
-    if (plan_sorts(plan))
-        TRY(plan_add_carried(plan, &value->data));
     string_key *strings = &records->strings[records->string_count++];
     *strings = (string_key){.key = plan->key_count, .text = *value};
+    value->data = *characters_behind(&value->data);
+    if (plan_sorts(plan))
+        TRY(plan_add_carried(plan, &value->data));
     TRY(plan_read_text_meaning(plan, &strings->text, &strings->gaps));
     for (size_t i = 0; plan->key_count == 0 && i < plan->spec.missing.count; i++)
         TRY(text_list_add(plan->owner, &strings->gaps, plan->spec.missing.items[i]));

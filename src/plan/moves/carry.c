@@ -50,7 +50,9 @@ status plan_carry_dataset(sort_plan *plan, const node *dataset) {
                     dataset->place.path);
     array data;
     TRY(array_open(plan->input, &dataset->place, &data));
-    if (!node_fits(dataset, plan_places(plan).key, plan->shape.dims))
+    const bool fits = node_fits(dataset, plan_places(plan).key, plan->shape.dims);
+    TRY(fits ? STATUS_OK : plan_check_written(plan, plan_find(plan, &dataset->place)));
+    if (!fits)
         return fail(STATUS_BAD_INPUT,
                     "%s cannot be carried: its shape is %s, which does not begin with the shape of %s, %s",
                     dataset->place.path, format_shape(data.extent.dims, data.extent.count, " x ").text,

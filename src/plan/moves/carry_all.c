@@ -66,6 +66,8 @@ static status add_part(sort_plan *plan, const belonging *part, const node *mover
     if (plan_leaves(plan, part->dataset, mover) || plan_cuts_by(plan, part->dataset) ||
         (part->may_be_column && is_carried_by_name(plan, part->dataset)))
         return STATUS_OK;
+    if (part->obstacle && !plan_moves(plan, &part->dataset->place))
+        TRY(plan_check_written(plan, part->dataset));
     const status outcome = move_part(plan, part, mover);
     if (status_severity(outcome) != STATUS_BAD_INPUT)
         return outcome;

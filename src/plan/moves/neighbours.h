@@ -56,6 +56,8 @@ const char *plan_advise_only(const sort_plan *plan);
 
 /* The key, and a carried dataset for each other dimension that a format gives the sorted axis. */
 node_list plan_anchors(const sort_plan *plan);
+/* For a dataset that does not fit the key: refuses it with the cause, if one of the two is partly written. */
+status plan_check_written(const sort_plan *plan, node *dataset);
 /* Refuses to sort within vectors or records, unless the user has named the axis. */
 status plan_check_vectors(sort_plan *plan);
 /* Refuses to leave behind what may belong to the key's places. */

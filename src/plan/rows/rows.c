@@ -2,6 +2,7 @@
 #include "hdf5/dimension.h"
 #include "hdf5/variable.h"
 #include "plan/keys/computed.h"
+#include "plan/moves/neighbours.h"
 #include "plan/rows/axis_groups.h"
 #include "plan/rows/offsets.h"
 
@@ -51,6 +52,7 @@ static status select_group_column(sort_plan *plan, const char *path) {
         return append_group_column(plan, &call->result);
     TRY(plan_resolve_key(plan, path, &path));
     TRY(select_value(plan->input, path, &by.value));
+    TRY(plan_join_characters(plan, &by.value));
     if (by.value.type->class == TYPE_STRING) {
         by.meaning.mask = plan_string_mask(plan, &by.value);
         TRY(plan_read_text_meaning(plan, &by.value, &(text_list){0}));
@@ -132,15 +134,18 @@ static status find_named_axis(sort_plan *plan, int *found) {
 static status add_group_columns(sort_plan *plan) {
     for (key *by = plan->group_by; by && by < plan->group_by + plan->group_by_count; by++) {
         const selection *value = &by->value;
-        if (value->dims != 1 || value->data.extent.count[0] != plan->shape.count[plan->axis])
+        size_t count;
+        const selection *reads = computed_reads(value, &count);
+        const bool fits = value->dims == 1 && value->data.extent.count[0] == plan->shape.count[plan->axis];
+        if (!fits && count > 0)
+            TRY(plan_check_written(plan, plan_find(plan, &reads->data.place)));
+        if (!fits)
             return fail(STATUS_BAD_INPUT, "--group-by %s: its shape is %s, but that of %s is %s", value->path,
                         format_shape(value->dims, value->data.extent.count, " x ").text,
                         plan->keys[0].value.path,
                         format_shape(plan->shape.dims, plan->shape.count, " x ").text);
         if (!plan_sorts(plan))
             continue;
-        size_t count;
-        const selection *reads = computed_reads(value, &count);
         for (size_t r = 0; r < count; r++) {
             array whole; /* with any variable-length members */
             TRY(array_open(plan->input, &reads[r].data.place, &whole));
