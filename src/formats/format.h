@@ -148,7 +148,10 @@ node *anndata_names_of_cells(node *group);
 dimension mudata_dimension(node *anndata, const char *name);
 /* The text that stands for a missing string in this member of a pandas table, or NULL. */
 const char *pandas_missing_text(const node *table, const char *member);
-/* A pandas frame's columns, each with the path of a key that selects its values. Other groups have none. */
+/* The type of a pandas time or duration, such as "datetime64[ns]"; "" for any other values. */
+const char *pandas_time_type(const node *dataset, const char *member);
+/* The columns of a pandas frame or series, and then its index under each of its names. Each has the path of a
+ * key that selects its values. Other groups have none. */
 typedef struct frame_columns {
     text_list names, paths;
 } frame_columns;

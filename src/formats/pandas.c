@@ -10,8 +10,14 @@ static bool is_time_type(const char *type) {
     return name_starts_with(type, "datetime64") || name_starts_with(type, "timedelta64");
 }
 
-static const char *member_text(const value_query *query, const char *suffix) {
-    return node_text(query->dataset, tree_format(query->dataset->tree, "%s_%s", query->member, suffix));
+static const char *member_text(const node *table, const char *member, const char *suffix) {
+    return node_text(table, tree_format(table->tree, "%s_%s", member, suffix));
+}
+
+const char *pandas_time_type(const node *dataset, const char *member) {
+    const char *type = member ? member_text(dataset, member, "dtype") : node_text(dataset, "value_type");
+    const char *index_type = member ? member_text(dataset, member, "kind") : node_text(dataset, "kind");
+    return is_time_type(type) ? type : is_time_type(index_type) ? index_type : "";
 }
 
 /* In the fixed format, a MultiIndex has codes in datasets such as axis1_label0. */
@@ -21,11 +27,10 @@ static bool holds_index_codes(const node *dataset) {
 
 static status read_values(value_query *query) {
     const node *dataset = query->dataset;
-    const char *type = query->member ? member_text(query, "dtype") : node_text(dataset, "value_type");
-    const char *index_type = query->member ? member_text(query, "kind") : node_text(dataset, "kind");
-    if (is_time_type(type) || is_time_type(index_type) || node_says(dataset, "index_class", "period"))
+    if (*pandas_time_type(dataset, query->member) || node_says(dataset, "index_class", "period"))
         values_imply_not_a_time(query);
-    if (query->member ? strcmp(member_text(query, "meta"), "category") == 0 : holds_index_codes(dataset))
+    if (query->member ? strcmp(member_text(dataset, query->member, "meta"), "category") == 0
+                      : holds_index_codes(dataset))
         values_imply_gap(query, -1);
     return STATUS_OK;
 }

@@ -8,6 +8,7 @@
 #include "plan/keys/computed.h"
 #include "plan/moves/neighbours.h"
 #include "plan/rows/axis_groups.h"
+#include "plan/rows/categories.h"
 
 static node *column_node(const sort_plan *plan) {
     const array *data = &axis_groups_column(plan)->value.data;
@@ -23,7 +24,7 @@ static node *column_group(const sort_plan *plan) {
 const char *axis_labels_name(const sort_plan *plan) {
     const selection *by = &axis_groups_column(plan)->value;
     const computed *call = computed_of(&by->data);
-    return call ? call->name : column_group(plan) ? column_group(plan)->name : path_name(by->path);
+    return call ? call->name : column_group(plan) ? column_group(plan)->name : plan_column_name(plan, by);
 }
 
 static bool is_used_by_others(const sort_plan *plan, node *scale) {
@@ -56,6 +57,7 @@ typedef struct label_list {
     const datatype *type;
     number_format format; /* of numbers */
     char *elements;
+    size_t offset; /* of a category in its list's element */
     uint64_t next; /* the first group that has no category yet */
 } label_list;
 
@@ -72,6 +74,7 @@ static status take_category(void *context, uint64_t code, const char *value) {
         plan->labels[list->next]->order != (ordinal)code)
         return STATUS_OK;
     const char *text;
+    value += list->offset;
     if (type_is_variable_string(list->type)) {
         memcpy((void *)&text, value, sizeof text);
         TRY_ALLOC(text = pool_format(plan->owner, "%s", text ? text : ""));
@@ -81,22 +84,15 @@ static status take_category(void *context, uint64_t code, const char *value) {
     return STATUS_OK;
 }
 
-static status look_up_categories(label_list *list, const node *categories) {
+static status look_up_categories(label_list *list, const selection *names) {
     sort_plan *plan = list->plan;
-    selection names;
-    TRY(select_value(plan->input, categories->place.path, &names));
-    for (size_t t = 0; t < plan->target_count; t++) /* --concat has united them */
-        if (plan->sources[t].kind == &rewritten_targets &&
-            strcmp(plan->targets[t].layout.place.path, names.path) == 0)
-            names.type = (names.data = *plan->sources[t].from).type;
-    TRY(begin_list(list, names.type));
-    if (list->type->class != TYPE_STRING)
-        TRY(select_as_number(plan->owner, &names));
-    list->format = names.format;
-    TRY(variable_scan(&names.data, take_category, list));
+    TRY(begin_list(list, names->type));
+    list->format = names->format;
+    list->offset = names->offset;
+    TRY(variable_scan(&names->data, take_category, list));
     if (list->next < plan->groups.count && !plan->labels[list->next]->is_gap)
         return fail(STATUS_BAD_INPUT, "%s has a code that is none of the categories in %s",
-                    axis_groups_column(plan)->value.path, names.path);
+                    axis_groups_column(plan)->value.path, names->path);
     return STATUS_OK;
 }
 
@@ -139,13 +135,14 @@ static status narrow_for_classic_model(label_list *list) {
 
 status axis_labels_make(sort_plan *plan, axis_labels **labels) {
     const selection *by = &axis_groups_column(plan)->value;
-    const node *categories = node_child(column_group(plan), "categories");
+    selection categories;
+    TRY(categories_select(plan, by, plan->owner, &categories));
     axis_labels *made = *labels = pool_alloc(plan->owner, 1, sizeof *made);
     TRY_ALLOC(made);
     made->in_place = can_replace_column(plan);
     label_list list = {.plan = plan, .format = by->format};
-    if (node_is_dataset(categories)) {
-        TRY(look_up_categories(&list, categories));
+    if (categories.path) {
+        TRY(look_up_categories(&list, &categories));
     } else {
         TRY(begin_list(&list, by->type));
         for (uint64_t g = 0; g < plan->groups.count; g++)

@@ -1,7 +1,12 @@
 /* With --quantiles, each --group-by column is replaced by its groups' labels. A computed one is added. */
+#include <math.h>
+
+#include "hdf5/variable.h"
 #include "plan/keys/computed.h"
 #include "plan/moves/neighbours.h"
+#include "plan/rows/categories.h"
 #include "plan/rows/offsets.h"
+#include "target/frame_summary.h"
 #include "target/record_steps.h"
 
 enum { BLOCK_BYTES = 256 << 10 };
@@ -10,8 +15,25 @@ typedef struct group_values {
     array values;
     const sort_plan *plan;
     const array *column;
-    size_t offset; /* of a value in the column's items */
+    const selection *by;
+    /* Where codes are replaced by what they stand for: that list, and its labels after that of the gaps. */
+    selection categories;
+    char *labels;
 } group_values;
+
+static status show_value(const group_values *source, const char *item, char *label) {
+    const size_t size = source->values.element_size;
+    const char *value = item + source->by->offset;
+    if (source->labels) {
+        const ordinal code = number_ordinal(&source->by->format, value);
+        if (code < -1 || code >= (ordinal)source->categories.data.extent.count[0])
+            return fail(STATUS_BAD_INPUT, "%s has a code that is none of the categories in %s",
+                        source->by->path, source->categories.path);
+        value = source->labels + (size_t)(code + 1) * size;
+    }
+    memcpy(label, value, size);
+    return STATUS_OK;
+}
 
 /* Rows that begin near one another share a read. */
 static status pick_values(const array *self, const box *part, char *data, chunk_space *chunks) {
@@ -34,8 +56,8 @@ static status pick_values(const array *self, const box *part, char *data, chunk_
         TRY(buffer_reserve(&reader.stored, items.count[0] * item_size));
         TRY(array_read(from, &items, reader.stored.data, chunks));
         for (; r < end; r++)
-            memcpy(data + r * self->element_size,
-                   reader.stored.data + (starts[r] - first) * item_size + source->offset, self->element_size);
+            TRY(show_value(source, reader.stored.data + (starts[r] - first) * item_size,
+                           data + r * self->element_size));
     }
     return STATUS_OK;
 }
@@ -52,7 +74,7 @@ static bool is_written(const sort_plan *plan, const char *path) {
 }
 
 static bool replaces_dataset(const sort_plan *plan, const selection *by) {
-    return !computed_of(&by->data) &&
+    return !computed_of(&by->data) && !frame_summary_takes(plan, by) &&
            (is_member(by) || plan->spec.older || strcmp(by->path, by->data.place.path) == 0);
 }
 
@@ -68,11 +90,14 @@ static status place_beside(sort_plan *plan, const selection *by, location *place
     return input_locate(plan->input, path, place);
 }
 
-static status describe_labels(sort_plan *plan, const selection *by, const array *origin,
-                              output_target *target) {
+/* `shown` has the labels' type. */
+static status describe_labels(sort_plan *plan, const selection *by, const selection *shown,
+                              const array *origin, output_target *target) {
     *target = (output_target){*origin, TARGET_RECREATED, origin, false};
     array *layout = &target->layout;
-    if (!replaces_dataset(plan, by)) {
+    if (frame_summary_takes(plan, by)) {
+        TRY(frame_summary_place(plan, by, shown, target));
+    } else if (!replaces_dataset(plan, by)) {
         target->fate = TARGET_ADDED;
         TRY(place_beside(plan, by, &layout->place));
     } else if (is_member(by)) {
@@ -87,16 +112,64 @@ static status describe_labels(sort_plan *plan, const selection *by, const array 
     return STATUS_OK;
 }
 
+/* Only an attribute can tell which number marks the group of the gaps. */
+static status mark_gap(sort_plan *plan, const array *layout) {
+    edit_list *edits = &plan->attribute_edits;
+    TRY(POOL_EXTEND(plan->owner, edits->items, edits->count));
+    edits->items[edits->count++] = (attribute_edit){EDIT_ELEMENT, .output_path = layout->place.path,
+                                                    .name = "_FillValue", .text = layout->fill};
+    return STATUS_OK;
+}
+
+static status take_category(void *context, uint64_t code, const char *element) {
+    const group_values *source = context;
+    const selection *list = &source->categories;
+    const datatype *type = source->values.type;
+    char *label = source->labels + (code + 1) * type->size;
+    if (type->is_number)
+        number_store(&type->number, number_load(&list->format, element + list->offset), label);
+    else
+        memcpy(label, element + list->offset, type->size);
+    return STATUS_OK;
+}
+
+/* Integers and bools get 64 bits, to have room for a gap. That of strings is an empty one. */
+static status hold_categories(sort_plan *plan, group_values *source) {
+    const selection *list = &source->categories;
+    const bool is_whole = list->type->is_number && list->type->class != TYPE_FLOAT;
+    array *layout = &source->values;
+    const datatype *type = layout->type =
+        is_whole && list->type->size < sizeof(int64_t) ? standard_type("int64") : list->type;
+    layout->element_size = type->size;
+    TRY_ALLOC(layout->fill = source->labels =
+                  pool_alloc(plan->owner, list->data.extent.count[0] + 1, type->size));
+    if (type->is_number) {
+        const long double gap =
+            type->number.kind == NUMBER_SIGNED ? (long double)INT64_MIN : (long double)UINT64_MAX;
+        number_store(&type->number, is_whole ? gap : NAN, source->labels);
+        TRY(mark_gap(plan, layout));
+    }
+    return variable_scan(&list->data, take_category, source);
+}
+
+/* AnnData's codes stay beside their categories, and its reader shows those. pandas' would not. */
 static status add_values(sort_plan *plan, const group_label *label, const array *origin) {
     const selection *by = &label->value;
-    output_target target;
-    TRY(describe_labels(plan, by, origin, &target));
-    if (is_written(plan, target.layout.place.path))
-        return STATUS_OK;
     group_values *source = pool_alloc(plan->owner, 1, sizeof *source);
     TRY_ALLOC(source);
     *source =
-        (group_values){target.layout, plan, groups_lie_apart(plan) ? &label->sorted : &by->data, by->offset};
+        (group_values){.plan = plan, .column = groups_lie_apart(plan) ? &label->sorted : &by->data, .by = by};
+    if (frame_summary_takes(plan, by))
+        TRY(categories_select(plan, by, plan->owner, &source->categories));
+    const bool has_codes = source->categories.path && !type_is_variable(source->categories.type);
+    output_target target;
+    TRY(describe_labels(plan, by, has_codes ? &source->categories : by, origin, &target));
+    if (is_written(plan, target.layout.place.path))
+        return STATUS_OK;
+    source->values = target.layout;
+    if (has_codes)
+        TRY(hold_categories(plan, source));
+    target.layout = source->values;
     source->values.compute = pick_values;
     source->values.compute_context = source;
     return plan_add_target(
@@ -108,7 +181,7 @@ static status add_values(sort_plan *plan, const group_label *label, const array 
 static status add_variable_values(sort_plan *plan, const selection *by, const array *origin) {
     output_target target;
     plan_step *inverse;
-    TRY(describe_labels(plan, by, origin, &target));
+    TRY(describe_labels(plan, by, by, origin, &target));
     if (is_written(plan, target.layout.place.path))
         return STATUS_OK;
     if (!plan->records->new_positions.compute)
@@ -153,7 +226,7 @@ static status add_labels_in(sort_plan *plan, const array *data, bool at_layout) 
                : STATUS_OK;
 }
 
-/* Such labels are stored like the key. A computed one needs an attribute to tell its gap. */
+/* Such labels are stored like the key. */
 static status add_new_labels(sort_plan *plan, const group_label *label) {
     const computed *call = computed_of(&label->value.data);
     if (type_is_variable_string(label->value.type))
@@ -166,11 +239,7 @@ static status add_new_labels(sort_plan *plan, const group_label *label) {
     char *gap = pool_alloc(plan->owner, 1, layout->element_size);
     TRY_ALLOC(layout->fill = gap);
     number_store(&label->value.format, call->result.meaning.gaps[0], gap);
-    edit_list *edits = &plan->attribute_edits;
-    TRY(POOL_EXTEND(plan->owner, edits->items, edits->count));
-    edits->items[edits->count++] =
-        (attribute_edit){EDIT_ELEMENT, .output_path = layout->place.path, .name = "_FillValue", .text = gap};
-    return STATUS_OK;
+    return mark_gap(plan, layout);
 }
 
 static bool has_labels(const sort_plan *plan) {

@@ -5,6 +5,7 @@
 #include "batch/keys.h"
 #include "hdf5/attribute.h"
 #include "target/axis_labels.h"
+#include "target/frame_summary.h"
 
 static bool is_compound(const array *data) {
     return data->type->class == TYPE_COMPOUND;
@@ -83,7 +84,9 @@ static status add(sort_plan *plan) {
     output_target target = {plan_output_like(plan, origin), TARGET_RECREATED, origin, false};
     target.layout.extent.dims = plan->out_shape.dims;
     TRY(choose_type(plan, &target.layout));
-    if (plan->spec.to_soa && is_compound(origin))
+    if (frame_summary_takes(plan, value))
+        TRY(frame_summary_place(plan, value, value, &target));
+    else if (plan->spec.to_soa && is_compound(origin))
         TRY(target_name_member(plan, value, &target));
     else if (plan->spec.to_soa)
         TRY(plan_warn(plan, "--to-soa has nothing to do: the key is no member of a compound"));

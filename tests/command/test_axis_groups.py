@@ -250,6 +250,17 @@ def test_a_series_is_grouped_by_its_own_coordinate(others, name):
     assert "time: " not in found.x.cell_methods and found.x.cell_methods.startswith("hour: median")
 
 
+def test_a_pandas_categorical_names_the_groups_of_a_matrix():
+    values, plates = np.random.default_rng(0).random((4, 3)), [30, 10, 30, 20]
+    pd.DataFrame({"plate": pd.Categorical(plates)}).to_hdf("in.h5", key="df", format="table")
+    with h5py.File("in.h5", "a") as file:
+        file["x"] = values
+    sort("--key", "x", "--axis", "0", "--group-by", "df/plate", "--quantiles", "0.5", "--only", "--verify")
+    wanted = pd.DataFrame(values).groupby(plates).median()
+    assert read("out.h5", "plate").tolist() == wanted.index.tolist()
+    np.testing.assert_allclose(read("out.h5", "x")[:, 0], wanted)
+
+
 def test_categories_name_the_groups_of_a_matrix():
     values = np.random.default_rng(0).random((6, 6), "f4")
     kinds = pd.Categorical(["b", "a", None, "b", "a", "b"], categories=["b", "unused", "a"])

@@ -326,3 +326,31 @@ def test_a_stopped_run_keeps_its_sorted_groups(result):
     assert report()["files"][0]["resumed_units"] > 0
     for name in ["v", "id", *result[1:] * ("rank" in result)]:
         np.testing.assert_array_equal(read(name), read(name, "whole.h5"))
+
+
+@pytest.mark.parametrize("form", ["fixed", "table"])
+def test_quantiles_of_a_frame_have_the_labels_that_pandas_shows(form):
+    columns = {
+        "plate": [30, 10, 30, 20, 10, 20],
+        "site": list("zxzyxy"),
+        "day": pd.to_datetime(IDS, unit="D"),
+    }
+    frame = pd.DataFrame(columns | {"other": 0.5, "v": VALUES})
+    if form == "fixed":
+        frame.set_index(list(columns)).to_hdf("in.h5", key="df")
+    else:
+        frame = frame.astype(dict.fromkeys(columns, "category"))
+        frame.loc[0, list(columns)] = None
+        frame.to_hdf("in.h5", key="df", format=form)
+    for name in columns:
+        sort("--key", "df/v", "--group-by", f"df/{name}", "--quantiles", "0.5", "--only", "--force")
+        wanted = frame.groupby(name, dropna=False, observed=True).v.median()
+        with h5py.File("out.h5") as file:
+            assert set(file["df"]) == {name, "v"}
+            assert file["df/v"][:, 0].tolist() == wanted.tolist()
+            labels, notes = file["df"][name][()], dict(file["df"][name].attrs)
+        gaps = labels == notes.get("_FillValue", b"")
+        labels = labels.astype(notes["value_type"].decode() if name == "day" else object)
+        assert gaps.tolist() == wanted.index.isna().tolist()
+        shown = [label.decode() if name == "site" else label for label in labels[~gaps]]
+        assert shown == wanted.index.dropna().tolist()

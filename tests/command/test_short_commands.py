@@ -91,10 +91,39 @@ def test_a_frames_columns_go_by_their_names(how):
     medians = ["--key", "df/value", "--group-by", "df/id", "--quantiles", "0.5", "--force"]
     assert "--to-soa" not in refusal(*medians)
     sort(*medians, "--only", "--verify")
-    stored = "df/table/values_block_0[1]" if how else "df/block0_values"
-    assert np.allclose(read(stored)[:, 0], frame.groupby("id").value.median())
+    with h5py.File("out.h5") as file:
+        found = {name: dataset[()].ravel().tolist() for name, dataset in file["df"].items()}
+    wanted = frame.groupby("id", as_index=False).value.median()
+    pd.testing.assert_frame_equal(pd.DataFrame(found), wanted, check_like=True)
     run("verify", "out.h5", "--recorded")
-    assert "has no column nope; its columns are" in refusal("--key", "df/nope", "--force")
+    assert "has no column nope; its columns and its index are" in refusal("--key", "df/nope", "--force")
+
+
+@pytest.mark.parametrize("form", ["fixed", "table"])
+def test_an_index_a_series_and_numbered_columns_go_by_their_names(form):
+    frame = pd.DataFrame([[1.0, 6], [2, 4], [3, 5]], pd.Index([9, 8, 7], name="when"), [4, 2])
+    series = frame[2].rename("price")
+    nested = series.set_axis(pd.MultiIndex.from_arrays([list("cab"), [2, 3, 1]], names=["site", "day"]))
+    for given, key, wanted in [
+        (frame, "when", frame.sort_index()),
+        (frame, "index", frame.sort_index()),
+        (frame, "2", frame.sort_values(2)),
+        (series, "price", series.sort_values()),
+        (series, "when", series.sort_index()),
+        (nested, "site", nested.sort_index(level="site")),
+        (nested.to_frame(), "day", nested.to_frame().sort_index(level="day")),
+    ]:
+        given.to_hdf("in.h5", key="df", format=form, mode="w")
+        sort("--key", f"df/{key}", "--verify", "--force")
+        assert pd.read_hdf("out.h5").equals(wanted), key
+    series.to_hdf("in.h5", key="df", format=form, mode="w")
+    assert "are price, " in refusal("--key", "df/prize", "--force")
+
+
+def test_a_level_whose_codes_would_give_another_order_is_no_key():
+    index = pd.MultiIndex([["b", "a"], [1, 2]], [[0, 1], [0, 1]], names=["site", "day"])
+    pd.DataFrame({"v": [1.0, 2]}, index).to_hdf("in.h5", key="df")
+    assert refusal("--key", "df/site").endswith("are v, day")
 
 
 def test_a_columns_name_may_be_any_text():

@@ -2,19 +2,8 @@
 #include "formats/pandas_time.h"
 #include "plan/moves/neighbours.h"
 
-/* The name of the compound's outermost member that holds the key, or NULL. */
-static const char *find_member(const selection *value) {
-    const datatype *type = value->data.type;
-    const size_t offset = value->offset % type->size;
-    for (size_t m = 0; type->class == TYPE_COMPOUND && m < type->member_count; m++)
-        if (offset >= type->members[m].offset &&
-            offset < type->members[m].offset + type->members[m].type->size)
-            return type->members[m].name;
-    return NULL;
-}
-
 static status ask_formats(sort_plan *plan, const selection *value, value_query *query) {
-    query->member = find_member(value);
+    query->member = selection_member(value);
     query->dataset = node_resolved(tree_find(plan->tree, value->data.place.path));
     TRY(tree_status(plan->tree));
     if (query->dataset->unreadable_attributes)
@@ -84,14 +73,14 @@ status plan_read_text_meaning(sort_plan *plan, selection *text, text_list *gaps)
     const node *dataset = node_resolved(tree_find(plan->tree, text->data.place.path));
     TRY(tree_status(plan->tree));
     text->has_inner_nuls = pytables_wrote(dataset);
-    const char *gap = plan->spec.raw ? NULL : pandas_missing_text(dataset, find_member(text));
+    const char *gap = plan->spec.raw ? NULL : pandas_missing_text(dataset, selection_member(text));
     return gap ? text_list_add(plan->owner, gaps, gap) : STATUS_OK;
 }
 
 status plan_read_time(sort_plan *plan, const selection *values, cf_time *time) {
     node *dataset = node_resolved(plan_find(plan, &values->data.place));
     bool is_pandas;
-    TRY(pandas_time_read(dataset, find_member(values), values->path, time, &is_pandas));
+    TRY(pandas_time_read(dataset, selection_member(values), values->path, time, &is_pandas));
     return is_pandas ? STATUS_OK : cf_time_require(dataset, values->path, time);
 }
 

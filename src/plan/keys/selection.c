@@ -122,6 +122,16 @@ status select_value(input *file, const char *path, selection *found) {
     return STATUS_OK;
 }
 
+const char *selection_member(const selection *value) {
+    const datatype *type = value->data.type;
+    const size_t offset = value->offset % type->size;
+    for (size_t m = 0; type->class == TYPE_COMPOUND && m < type->member_count; m++)
+        if (offset >= type->members[m].offset &&
+            offset < type->members[m].offset + type->members[m].type->size)
+            return type->members[m].name;
+    return NULL;
+}
+
 status select_as_number(pool *owner, selection *found) {
     found->format = found->type->number;
     if (!found->type->is_number)

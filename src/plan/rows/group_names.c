@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "plan/moves/neighbours.h"
 #include "plan/moves/records.h"
+#include "plan/rows/categories.h"
 #include "plan/rows/offsets.h"
 #include "plan/rows/string_numbers.h"
 
@@ -70,40 +70,15 @@ static status name_number(pool *owner, const key *by, long double number, const 
     return STATUS_OK;
 }
 
-/* NULL unless the column holds codes. A compound may have a list for each of its members. */
-static const node *find_categories(const sort_plan *plan, const key *by) {
-    node *dataset = node_resolved(plan_find(plan, &by->value.data.place));
-    const node_list lists = dataset && by->meaning.implied_gaps ? formats_labels(dataset) : (node_list){0};
-    const char *member = path_name(by->value.path);
-    for (size_t i = 0; i < lists.count; i++) {
-        const char *path = lists.items[i]->place.path;
-        if (dataset->member_count == 0
-                ? by->meaning.gaps[0] == -1
-                : name_ends_with(path, tree_format(plan->tree, "/%s_categories", member)) ||
-                      name_ends_with(path, tree_format(plan->tree, "/%s/meta/table", member)))
-            return lists.items[i];
-    }
-    return NULL;
-}
-
-static status name_category(const sort_plan *plan, const node *list, long double code, const char **name) {
-    SCOPED_POOL(scope);
-    input view = input_view(plan->input, &scope);
-    view.substitutes = view.categories;
-    view.substitute_count = view.category_count;
-    key category = {0};
-    const char *path = pool_format(&scope, list->member_count ? "%s/values" : "%s", list->place.path);
-    TRY_ALLOC(path);
-    TRY(select_value(&view, path, &category.value));
-    if (category.value.dims != 1 || code < 0 || code >= category.value.data.extent.count[0])
-        return fail(STATUS_BAD_INPUT, "%s has no category %.0Lf", path, code);
-    if (category.value.type->class == TYPE_STRING)
-        return name_string(plan->owner, &category.value, (uint64_t)code, name);
+static status name_category(pool *owner, const selection *list, long double code, const char **name) {
+    if (code < 0 || code >= list->data.extent.count[0])
+        return fail(STATUS_BAD_INPUT, "%s has no category %.0Lf", list->path, code);
+    if (list->type->class == TYPE_STRING)
+        return name_string(owner, list, (uint64_t)code, name);
     long double number;
     ordinal order;
-    TRY(select_as_number(&scope, &category.value));
-    TRY(read_number(&category.value, (uint64_t)code, &number, &order));
-    return name_number(plan->owner, &category, number, name);
+    TRY(read_number(list, (uint64_t)code, &number, &order));
+    return name_number(owner, &(key){.value = *list}, number, name);
 }
 
 static status find_first_record(const sort_plan *plan, uint64_t row, uint64_t *record) {
@@ -139,8 +114,9 @@ status group_name(const sort_plan *plan, uint64_t row, const char **name) {
     TRY(read_number(&by->value, record, &number, &order));
     if (gap_test_matches(&gaps, order))
         return STATUS_OK;
-    const node *categories = find_categories(plan, by);
-    TRY(tree_status(plan->tree));
-    return categories ? name_category(plan, categories, number, name)
-                      : name_number(plan->owner, by, number, name);
+    SCOPED_POOL(scope);
+    selection categories;
+    TRY(categories_select(plan, &by->value, &scope, &categories));
+    return categories.path ? name_category(plan->owner, &categories, number, name)
+                           : name_number(plan->owner, by, number, name);
 }
