@@ -127,11 +127,12 @@ static status store_cut(const remapper *state, const key *holder, uint64_t entry
     const record_dataset *dataset = state->dataset;
     const selection *value = &holder->value;
     const bool has_gap = holder->meaning.gap_count > 0 && !state->as_named;
-    long double number = dataset->pruned ? (long double)records_kept(state->plan)
-                         : has_gap       ? holder->meaning.gaps[0]
-                                         : -1;
+    const bool is_omitted = dataset->pruned || dataset->is_optional;
+    long double number = is_omitted ? (long double)records_kept(state->plan)
+                         : has_gap  ? holder->meaning.gaps[0]
+                                    : -1;
     bool dropped;
-    if (!dataset->pruned && !has_gap && !dataset->is_named && !state->as_named) {
+    if (!is_omitted && !has_gap && !dataset->is_named && !state->as_named) {
         TRY(is_dropped(state, entry, &dropped));
         return dropped
                    ? STATUS_OK

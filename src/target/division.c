@@ -310,7 +310,7 @@ status division_cut_plan(output_division *division, size_t number, pool *owner, 
     part->cuts = (table_cuts){.count = 1, .bounds = &whole->cuts.bounds[number]};
     for (size_t t = 0; t < part->target_count; t++)
         TRY(cut_source(part, t));
-    return STATUS_OK;
+    return part->records->held_positions ? small_omit_cut_positions(part) : STATUS_OK;
 }
 
 static status write_copy(const sort_plan *plan, size_t target, const array *to) {

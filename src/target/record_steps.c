@@ -7,7 +7,8 @@ static status hold_positions(void *context) {
     const array *positions = &plan->records->new_positions;
     char *held = pool_alloc(plan->owner, box_volume(&positions->extent), positions->element_size);
     TRY_ALLOC(plan->records->held_positions = held);
-    return array_read(positions, &positions->extent, held, NULL);
+    TRY(array_read(positions, &positions->extent, held, NULL));
+    return plan->spec.split ? STATUS_OK : small_omit_cut_positions(plan); /* each part has its own */
 }
 
 static status add_row_positions(sort_plan *plan, plan_step **order, plan_step **inverse) {

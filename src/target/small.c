@@ -55,14 +55,67 @@ status small_cut_shape(sort_plan *part, size_t target) {
     return STATUS_OK;
 }
 
+/* A format's reader would take any number in its place for another record, and does without it. */
+static status add_position(sort_plan *plan, record_dataset *dataset) {
+    const char *path = dataset->data.place.path;
+    dataset->is_optional = (plan->top < plan->survey.longest || plan->spec.split) && !plan->spec.is_match &&
+                           !plan_leaves_all(plan) && dataset->remapped_count == 1 &&
+                           dataset->remapped->meaning.gap_count == 0 &&
+                           formats_positions(plan_find(plan, &dataset->data.place)).name;
+    if (dataset->is_optional)
+        TRY(plan_warn(plan, "%s points at one record, and is omitted from an output that lacks that record",
+                      path));
+    return add_target(plan, &dataset->data, &dataset->result, dataset);
+}
+
+/* The position of a record that is cut reads as the number of those that are kept. */
+static status points_at_nothing(const sort_plan *plan, const target_source *source, bool *is_cut) {
+    const record_dataset *dataset = source->context;
+    char stored[sizeof(uint64_t)];
+    *is_cut = source->kind == &small_targets && dataset && dataset->is_optional;
+    if (!*is_cut)
+        return STATUS_OK;
+    TRY(array_read(source->from, &source->from->extent, stored, NULL));
+    const ordinal position = number_ordinal(&dataset->remapped->value.format, stored);
+    *is_cut = position < 0 || position >= (ordinal)records_kept(plan);
+    return STATUS_OK;
+}
+
+/* The parts of a split share their lists, so those that change are made anew. */
+static status omit_target(sort_plan *plan, size_t t) {
+    const node_list removed = plan->removed;
+    plan->removed = (node_list){0};
+    for (size_t i = 0; i < removed.count; i++)
+        node_list_add(&plan->removed, removed.items[i]);
+    if (!plan->spec.only)
+        node_list_add(&plan->removed, plan_find(plan, &plan->targets[t].origin->place));
+    const size_t later = --plan->target_count - t;
+    target_edits *edits = pool_alloc(plan->owner, plan->target_count + 1, sizeof *edits);
+    TRY_ALLOC(edits);
+    memcpy(mempcpy(edits, plan->edits, t * sizeof *edits), plan->edits + t + 1, later * sizeof *edits);
+    plan->edits = edits;
+    memmove(plan->targets + t, plan->targets + t + 1, later * sizeof *plan->targets);
+    memmove(plan->sources + t, plan->sources + t + 1, later * sizeof *plan->sources);
+    return tree_status(plan->tree);
+}
+
+status small_omit_cut_positions(sort_plan *plan) {
+    H5_LOCKED;
+    for (size_t t = plan->target_count; t-- > plan->data_target_count;) {
+        bool is_cut;
+        TRY(points_at_nothing(plan, &plan->sources[t], &is_cut));
+        TRY(is_cut ? omit_target(plan, t) : STATUS_OK);
+    }
+    return STATUS_OK;
+}
+
 static status add(sort_plan *plan) {
     const record_plan *records = plan->records;
     if (!records || plan->spec.describes_result)
         return STATUS_OK;
     for (size_t d = 0; d < records->dataset_count; d++)
         if (records->datasets[d]->data.extent.dims == 0)
-            TRY(add_target(plan, &records->datasets[d]->data, &records->datasets[d]->result,
-                           records->datasets[d]));
+            TRY(add_position(plan, records->datasets[d]));
     const bool is_joined = plan->input->substitutes && plan->input->stored_length != plan->shape.count[0] &&
                            !plan->is_divided && !plan->spec.older;
     for (size_t t = 0, count = plan->target_count;

@@ -56,6 +56,8 @@ status register_new_datasets(sort_plan *plan);
 status plan_lose_format(sort_plan *plan, const char *reason, const char *advice);
 /* For division.c: makes a matrix's shape that of one part of a split. */
 status small_cut_shape(sort_plan *part, size_t target);
+/* Needs the records' new positions. Takes out the optional positions whose records this output lacks. */
+status small_omit_cut_positions(sort_plan *plan);
 /* For the target of --write-source, its place and shape in its format's table; else NULL. */
 const array *source_as_listed(const sort_plan *plan, size_t target);
 /* Makes the whole plan of `rowsort generate`. Of the spec, only `compress` applies. */

@@ -188,3 +188,28 @@ def test_mudata_marks_the_cells_that_a_modality_has_lost():
     sort("--key", "mod/adt/obs/score", "--top", 2, "--verify")
     assert np.ravel(read("obsmap/adt")).tolist() == [0, 1, 2, 0]
     assert list(mudata.read_h5mu("out.h5")["adt"].obs_names) == ["b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("options", "ranks"),
+    [
+        ("--key obs/kind --top 8", 1),
+        ("--key obs/kind --top 3", 2),
+        ("--key obs/kind --top 3 --remap uns/iroot", 1),
+        ("--group-by obs/kind --key obs/kind --top 1", 1),
+        ("--group-by obs/kind --split groups", 1),
+        ("--shuffle 1 --split 3", 2),
+    ],
+)
+def test_the_root_of_scanpy_follows_its_cell_or_is_omitted(options, ranks):
+    obs = pd.DataFrame({"kind": pd.Categorical(list("ab" * 6))}, [f"c{n}" for n in range(12)])
+    anndata.AnnData(np.ones((12, 2)), obs, uns={"iroot": 3, "note": 1}).write_h5ad("in.h5ad")
+    assert (
+        "/uns/iroot"
+        in sort(*options.split(), "--verify", source="in.h5ad", output="out/", ranks=ranks).stderr
+    )
+    paths = [f"out/{name}" for name in os.listdir("out")]
+    run("verify", *paths, "--against", "in.h5ad", "--recorded")
+    for found in map(anndata.read_h5ad, paths):
+        root = {"iroot": found.obs_names.get_loc("c3")} if "c3" in found.obs_names else {}
+        assert found.uns == {"note": 1} | root

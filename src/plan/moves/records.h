@@ -40,6 +40,7 @@ typedef struct record_dataset {
     key *remapped;       /* the dataset, or those of its members, that hold positions */
     size_t remapped_count;
     bool is_named;                    /* by --remap */
+    bool is_optional;                 /* a lone position, which an output omits if it lacks the record */
     const struct pruned_list *pruned; /* that it is a part of, or NULL */
     const uneven_level *starts_of;    /* it is a column that says where each of that level's rows starts */
     int64_t first_position;           /* 0 or 1: where its positions or starts count from */
