@@ -6,8 +6,12 @@ static bool is_loom(const node *item) {
     return node_child(root, "row_attrs") && node_child(root, "col_attrs");
 }
 
+/* Only the attributes of the cells and of the genes make sense as keys. */
 static object_role role(node *item) {
-    return !item->parent && is_loom(item) ? ROLE_FIXED : ROLE_DATA;
+    return item->parent && !item->parent->parent && !name_is_one_of(item->name, "row_attrs col_attrs") &&
+                   is_loom(item)
+               ? ROLE_FIXED
+               : ROLE_DATA;
 }
 
 static dimension find_dimension(node *item, int axis) {

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import xarray
 from harness import ENVIRONMENT, run
+from joined_files import write_loom
 from native_files import read, rows_of, uneven_rows_of, write
 from suggestions import check_suggestions, suggestions_for
 
@@ -159,3 +160,11 @@ def test_a_group_for_each_event_is_a_table_of_its_own():
     write({f"event{n}/{name}": rng.random(4) for n in range(300) for name in ["time", "charge"]})
     found = json.loads(run("inspect", "in.h5", "--json").stdout)["suggestions"]
     assert found[0]["moves"] == ["/event0/charge"] and "/event0/charge moves with it" in found[0]["why"]
+
+
+def test_a_loom_file_is_sorted_by_an_attribute_of_its_cells():
+    def cells(path):
+        return dict(zip(read("col_attrs/CellID", path), zip(*read("matrix", path), strict=True), strict=True))
+
+    (command,) = check_suggestions(write_loom("in.loom", 9), cells)
+    assert command.endswith("--key /col_attrs/score")
