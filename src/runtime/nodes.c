@@ -88,7 +88,10 @@ status nodes_check_shared(const rank_group *ranks, const char *folder) {
     const char *token = pool_format(&scope, "%s/.rowsort-%016" PRIx64, folder, number);
     TOGETHER(ranks, token ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     /* A folder that cannot be written gets no outputs either, and each job says so. */
-    if (!ranks_min(ranks, !is_root(ranks) || (token && mkdir(token, 0700) == 0)))
+    const bool made = !is_root(ranks) || (token && mkdir(token, 0700) == 0);
+    ON_ROOT(ranks,
+            made || !errno_is_machines(errno) ? STATUS_OK : fail_errno(STATUS_FAILED, "write in", folder));
+    if (!ranks_min(ranks, made))
         return STATUS_OK;
     const status outcome = ranks_agree(ranks, look_for_token(ranks, folder, token));
     if (is_root(ranks) && token)

@@ -134,6 +134,13 @@ def test_no_failed_system_call_gives_a_wrong_sharded_output(call):
             assert result.returncode == 3 and read("work/out.h5").tobytes() == earlier, result.stderr
 
 
+def test_a_failure_to_probe_the_scratch_folder_is_the_machines():
+    write_fields()
+    os.mkdir("scratch")
+    result = sort(*FIELDS, "--scratch", "scratch", ranks=2, fault="mkdir:1:fail", status=3)
+    assert messages(result) == ["rowsort: cannot write in scratch: Input/output error"]
+
+
 @pytest.mark.parametrize("call", ["open", "stat", "fstat"])
 def test_no_failed_system_call_lets_force_replace_what_the_input_needs(call):
     os.mkdir("start")
