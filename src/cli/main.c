@@ -65,7 +65,8 @@ static void read_ahead(const command_options *options) {
     }
 }
 
-static status prepare_command(const command_options *options, process_state *process) {
+static status prepare_command(const command_options *options, process_state *process,
+                              text_list *new_folders) {
     TRY_ALLOC(process->buffers =
                   pool_alloc(options->owner, (size_t)process->share.threads, sizeof(thread_buffers)));
     const bool writes = options->verb == COMMAND_SORT || options->verb == COMMAND_GENERATE;
@@ -78,7 +79,7 @@ static status prepare_command(const command_options *options, process_state *pro
     if (options->verb != COMMAND_INSPECT)
         TRY(outputs_check_no_renames(options, &process->outputs));
     if (writes)
-        TRY(outputs_check(options, &process->outputs));
+        TRY(outputs_check(options, &process->outputs, new_folders));
     return options->settings.dry_run ? STATUS_OK : report_check_path(options);
 }
 
@@ -96,12 +97,12 @@ static status find_whether_scratch_is_local(command_options *options, process_st
     return STATUS_OK;
 }
 
-static status run_command(command_options *options, process_state *process) {
+static status run_command(command_options *options, process_state *process, text_list *new_folders) {
     const rank_group *world = &process->world;
     progress_set_quiet(options->settings.quiet);
     process->share = resources_find(world, options->settings.threads, options->settings.memory);
     device_set_ranks(gpu_choice_settle(world), world->local_size, process->share.threads);
-    TRY(say_once(world, ranks_agree(world, prepare_command(options, process))));
+    TRY(say_once(world, ranks_agree(world, prepare_command(options, process, new_folders))));
     if (options->verb == COMMAND_INSPECT)
         return command_inspect(options, process);
     TRY(say_once(world, check_same_inputs(options, process)));
@@ -134,8 +135,11 @@ static status run_ranks(command_options *options, status parsed, double began) {
     if (outcome == STATUS_OK && parsed != STATUS_OK)
         outcome = fail(parsed, "%s", complaint.text);
     outcome = say_once(&process.world, ranks_agree(&process.world, outcome));
+    text_list new_folders = {0};
     if (outcome == STATUS_OK)
-        outcome = run_command(options, &process);
+        outcome = run_command(options, &process, &new_folders);
+    if (status_severity(outcome) == STATUS_BAD_INPUT)
+        outputs_remove_folders(options, &new_folders);
     buffer_free(&process.results.bytes);
     device_end();
     ranks_end(&process.world);

@@ -2,6 +2,7 @@
 #include "cli/outputs.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 #include "formats/node.h"
 #include "job/collisions.h"
@@ -117,20 +118,27 @@ status outputs_check_no_renames(const command_options *options, const text_list 
     return STATUS_OK;
 }
 
-static status make_folders(const char *path) {
-    SCOPED_POOL(scope);
+static status make_folders(pool *owner, const char *path, text_list *made) {
     for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        const char *folder = pool_format(&scope, "%.*s", (int)(slash - path), path);
+        const char *folder = pool_format(owner, "%.*s", (int)(slash - path), path);
         bool exists;
         TRY_ALLOC(folder);
         TRY(path_exists(folder, &exists));
-        if (!exists && mkdir(folder, 0777) != 0 && errno != EEXIST)
+        if (!exists && mkdir(folder, 0777) == 0)
+            TRY(text_list_add(owner, made, folder));
+        else if (!exists && errno != EEXIST)
             return fail_errno(status_of_errno(), "create", folder);
     }
     return STATUS_OK;
 }
 
-status outputs_check(const command_options *options, const text_list *outputs) {
+/* Other runs may be about to put their own outputs into a folder of separate ones. */
+void outputs_remove_folders(const command_options *options, const text_list *made) {
+    for (size_t i = made->count; (options->spec.split || options->spec.concat) && i-- > 0;)
+        rmdir(made->items[i]);
+}
+
+status outputs_check(const command_options *options, const text_list *outputs, text_list *made) {
     SCOPED_POOL(scope);
     const job_settings *settings = &options->settings;
     const text_list *known = options->spec.split ? &(text_list){0} : outputs;
@@ -139,7 +147,7 @@ status outputs_check(const command_options *options, const text_list *outputs) {
     if (!settings->output)
         return STATUS_OK;
     if (ends_in_slash(settings->output)) {
-        TRY(settings->dry_run ? STATUS_OK : make_folders(settings->output));
+        TRY(settings->dry_run ? STATUS_OK : make_folders(options->owner, settings->output, made));
         /* Two spellings of a folder are known to be one only once it exists. */
         return settings->report ? outputs_check_collisions(settings, known) : STATUS_OK;
     }

@@ -474,3 +474,45 @@ def test_positions_within_groups_need_a_file_for_each_group(top, links):
     options = f"--key key --group-by kind --carry link --remap link {top}"
     assert "count within each" in refused("sort", "in.h5", "-o", ".", "--split", "3", *options.split())
     assert [read("link", path).tolist() for path in split("in.h5", "groups", options)] == links
+
+
+@pytest.mark.parametrize("how", [{}, {"data_columns": True}])
+def test_pandas_categories_name_the_files(how):
+    plates, sites = [[3, 1, None, 3], [2, 1, 2, 2]], ["xyyx", "zwzx"]
+    frames = [
+        pd.DataFrame(
+            {"plate": pd.Categorical(plate), "site": pd.Categorical(list(site)), "v": [1.0, 2, 3, 4]}
+        )
+        for plate, site in zip(plates, sites, strict=True)
+    ]
+    for number, frame in enumerate(frames):
+        frame.to_hdf(f"{number}.h5", key="df", format="table", **how)
+    for column, names in [("plate", ["%00", "1", "2", "3"]), ("site", list("wxyz"))]:
+        paths = split("0.h5 1.h5", "groups", f"--concat --group-by df/{column}")
+        assert [path.stem for path in paths] == names
+        for path in paths:
+            assert {"%00" if pd.isna(x) else str(x) for x in pd.read_hdf(path)[column]} == {path.stem}
+        shutil.rmtree("out")
+
+
+def test_a_level_of_a_pandas_index_names_the_files():
+    index = pd.MultiIndex.from_arrays([[7, 5, 7], list("abc")], names=["plate", "well"])
+    frame = pd.DataFrame({"v": [1.0, 2, 3]}, index)
+    frame.to_hdf("in.h5", key="df")
+    split("in.h5", "groups", "--group-by df/plate")
+    for plate in (5, 7):
+        pd.testing.assert_frame_equal(pd.read_hdf(f"out/{plate}.h5"), frame.loc[[plate]])
+
+
+def test_the_advice_for_a_split_without_a_key_keeps_the_order():
+    write_table(10)
+    assert "--key 'stretch(PATH)'" in refused("sort", "in.h5", "-o", "new/out/", "--split", "3")
+    paths = split("in.h5", "3", "--key stretch(key) --carry /")
+    assert joined(paths, "twice").tolist() == read("twice", "in.h5").tolist()
+
+
+def test_a_refused_split_leaves_a_folder_that_was_there():
+    write_table(10)
+    os.mkdir("out")
+    refused("sort", "in.h5", "-o", "out/new/", "--split", "3", "--key", "nothing")
+    assert os.listdir("out") == []

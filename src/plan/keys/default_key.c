@@ -91,6 +91,10 @@ status plan_find_default_key(sort_plan *plan, const char **path) {
                     "--key is needed, to order the records of each group; %s keeps the input's order, and "
                     "--shuffle SEED gives a random one",
                     plan_option(plan, "--key", plan->spec.group_by.items[0]));
+    if (candidates.count != 1 && plan->spec.split)
+        return fail(STATUS_BAD_INPUT,
+                    "--split needs an order: --key 'stretch(PATH)', with any column of the table, keeps the "
+                    "input's, and --shuffle SEED gives a random one");
     if (candidates.count == 0)
         return fail(STATUS_BAD_INPUT, "there is no numeric dataset to sort; --key may also name strings or a "
                                       "compound's member, which `rowsort inspect` lists");
