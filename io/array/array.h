@@ -144,5 +144,7 @@ status array_encode(const array *to, const box *part, const box *frame, const ch
 status array_store(const array *to, const array_block *item);
 /* Both of the above. */
 status array_write(const array *to, const box *part, const box *frame, const char *data, chunk_space *space);
+/* Fills all of `to` on this thread, in order. */
+status array_copy(const array *from, const array *to);
 
 #endif

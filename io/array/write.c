@@ -80,3 +80,22 @@ status array_write(const array *to, const box *part, const box *frame, const cha
     IN_STAGE(STAGE_WRITE);
     return array_encode(to, part, frame, data, space, store_in, (void *)to);
 }
+
+status array_copy(const array *from, const array *to) {
+    enum { COPIED_AT_ONCE = 4 << 20 };
+    SCOPED_BUFFER(values);
+    __attribute__((cleanup(chunk_space_free))) chunk_space chunks = {0};
+    uint64_t sides[MAX_DIMS];
+    for (int d = 0; d < to->extent.dims; d++)
+        sides[d] = to->storage == STORAGE_CHUNKED ? to->chunk[d] : 1;
+    tile_grow(sides, &to->extent, COPIED_AT_ONCE / to->element_size);
+    const box tiles = box_tiles(&to->extent, sides);
+    for (uint64_t n = 0; n < box_volume(&tiles); n++) {
+        const box tile = box_tile(&tiles, sides, n), part = box_intersect(&tile, &to->extent);
+        TRY(stop_check());
+        TRY(buffer_reserve(&values, box_volume(&part) * to->element_size));
+        TRY(array_read(from, &part, values.data, &chunks));
+        TRY(array_write(to, &part, &part, values.data, &chunks));
+    }
+    return STATUS_OK;
+}

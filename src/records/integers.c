@@ -47,22 +47,3 @@ status integer_cache_find_row(integer_cache *bounds, uint64_t rows, uint64_t ele
     }
     return STATUS_OK;
 }
-
-status integer_flush(integer_writer *writer) {
-    const array *to = writer->to;
-    const uint64_t first = writer->written, count = writer->waiting;
-    writer->written += count;
-    writer->waiting = 0;
-    TRY(stop_check());
-    array flat = *to;
-    flat.extent = (box){1, {0}, {array_bytes(to) / sizeof(uint64_t)}};
-    flat.element_size = sizeof(uint64_t);
-    const box part = {1, {first}, {count}};
-    return array_write(&flat, &part, &part, (const char *)writer->block, NULL);
-}
-
-status integer_write(integer_writer *writer, uint64_t value) {
-    writer->block[writer->waiting++] = value;
-    return writer->waiting == sizeof writer->block / sizeof *writer->block ? integer_flush(writer)
-                                                                           : STATUS_OK;
-}

@@ -1,5 +1,4 @@
-/* Reading and writing the integers that the steps keep: native int32 or int64, with nothing but bytes in a
- * file behind them. */
+/* Reading the integers that the steps keep: native int32 or int64. */
 #ifndef RECORDS_INTEGERS_H
 #define RECORDS_INTEGERS_H
 
@@ -32,15 +31,5 @@ void integer_cache_free(integer_cache *cache);
 status integer_cache_get(integer_cache *cache, uint64_t n, uint64_t *value);
 /* Among `rows` uneven rows with these bounds, finds the one that holds an element. */
 status integer_cache_find_row(integer_cache *bounds, uint64_t rows, uint64_t element, uint64_t *row);
-
-/* Writes a contiguous array of int64 in row-major order. Set `to` and zero the rest. */
-typedef struct integer_writer {
-    const array *to;
-    uint64_t written, waiting;
-    uint64_t block[4096];
-} integer_writer;
-
-status integer_write(integer_writer *writer, uint64_t value);
-status integer_flush(integer_writer *writer);
 
 #endif

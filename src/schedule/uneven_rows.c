@@ -86,7 +86,7 @@ static status advance_by_rows(cutter *state, uint64_t end_row, offsets_reader *r
     while (here->row < end_row) {
         if (here->row >= state->block_end) {
             const array *offsets = &task->offsets->data;
-            const uint64_t block = offsets_block(offsets, task->offsets);
+            const uint64_t block = offsets_block(task->offsets);
             state->block_start = here->row;
             /* To read ahead in offsets that are computed could take a scan of a whole column. */
             state->block_end =

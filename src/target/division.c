@@ -313,26 +313,7 @@ status division_cut_plan(output_division *division, size_t number, pool *owner, 
     return part->records->held_positions ? small_omit_cut_positions(part) : STATUS_OK;
 }
 
-static status write_copy(const sort_plan *plan, size_t target, const array *to) {
-    enum { COPIED_AT_ONCE = 4 << 20 };
-    SCOPED_BUFFER(values);
-    __attribute__((cleanup(chunk_space_free))) chunk_space chunks = {0};
-    uint64_t sides[MAX_DIMS];
-    for (int d = 0; d < to->extent.dims; d++)
-        sides[d] = to->storage == STORAGE_CHUNKED ? to->chunk[d] : 1;
-    tile_grow(sides, &to->extent, COPIED_AT_ONCE / to->element_size);
-    const box tiles = box_tiles(&to->extent, sides);
-    for (uint64_t n = 0; n < box_volume(&tiles); n++) {
-        const box tile = box_tile(&tiles, sides, n), part = box_intersect(&tile, &to->extent);
-        TRY(stop_check());
-        TRY(buffer_reserve(&values, box_volume(&part) * to->element_size));
-        TRY(array_read(plan->sources[target].from, &part, values.data, &chunks));
-        TRY(array_write(to, &part, &part, values.data, &chunks));
-    }
-    return STATUS_OK;
-}
-
-static const target_kind copied_targets = {.write_whole = write_copy};
+static const target_kind copied_targets = {.write_whole = target_write_copy};
 static const target_kind copied_variable_targets = {.write_in_file = concat_copy_variable};
 
 static status copy_variable(const output_division *division, const divided_target *whole, size_t number,

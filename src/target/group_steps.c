@@ -124,33 +124,22 @@ status groups_redirect_columns(sort_plan *plan) {
 
 /* The places of the records. */
 
-typedef struct place_writer {
-    const sort_plan *plan;
-    integer_writer writer;
-    uint64_t end, kept_end;
-} place_writer;
-
-static status number_places(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    place_writer *state = context;
-    const sort_plan *plan = state->plan;
+static status compute_places(const array *self, const box *part, char *data, chunk_space *space) {
+    (void)space;
+    const sort_plan *plan = self->compute_context;
+    SCOPED_ROW_CURSOR(rows, plan);
     const uint64_t top = plan->spec.quantiles.count ? 1 : plan->top, cut = records_kept(plan);
-    for (uint64_t i = first == 0; i < count; state->end = (uint64_t)ends[i++]) {
-        const uint64_t length = (uint64_t)ends[i] - state->end;
-        for (uint64_t k = 0; k < length; k++)
-            TRY(integer_write(&state->writer, k < top ? state->kept_end + k : cut));
-        state->kept_end += plan->row_width ? top : min_u64(length, top);
+    for (uint64_t i = 0, at = part->start[0]; i < part->count[0]; i++, at++) {
+        if ((uint64_t)rows.end <= at)
+            TRY(row_cursor_seek(&rows, (int64_t)at + 1));
+        const uint64_t k = at - (uint64_t)rows.start, row = rows.next - 2; /* the offsets begin with a 0 */
+        const uint64_t first =
+            plan->row_width ? row * top
+                            : (uint64_t)rows.kept_end - min_u64((uint64_t)(rows.end - rows.start), top);
+        memcpy(data + i * sizeof k, &(uint64_t){k < top ? first + k : cut}, sizeof k);
     }
     return STATUS_OK;
 }
-
-static status write_places(const sort_plan *step, size_t target, const array *to) {
-    SCOPED_OFFSETS_READER(reader);
-    place_writer state = {.plan = step->sources[target].context, .writer.to = to};
-    TRY(offsets_scan(&state.plan->offsets, &reader, number_places, &state));
-    return integer_flush(&state.writer);
-}
-
-static const target_kind place_numbers = {.write_whole = write_places};
 
 static status count_up(const array *self, const box *part, char *data, chunk_space *space) {
     (void)self, (void)space;
@@ -175,15 +164,17 @@ static status add_row_sort(sort_plan *plan, const array *origins, array *sorted)
 
 status groups_add_positions(sort_plan *plan, plan_step **inverse) {
     record_plan *records = plan->records;
-    array numbers, places, for_verify;
-    numbers = computed_numbers("places", "int64", &plan->shape, count_up, NULL);
-    array origins = records->groups.lie_apart ? records->groups.origins : numbers;
+    array *view = pool_alloc(plan->owner, 1, sizeof *view), places, for_verify;
+    TRY_ALLOC(view);
+    *view = computed_numbers("places", "int64", &plan->shape, compute_places, plan);
+    array origins = records->groups.lie_apart
+                        ? records->groups.origins
+                        : computed_numbers("places", "int64", &plan->shape, count_up, NULL);
     if (plan_sorts(plan))
         TRY(add_row_sort(plan, &origins, &origins));
     plan_step *step;
     TRY(step_add_table(plan, "places", 0, NULL, &step));
-    TRY(step_add_result(step, &numbers,
-                        (target_source){.kind = &place_numbers, .timing = AT_LAYOUT, .context = plan},
+    TRY(step_add_result(step, view, (target_source){.kind = &record_targets, .timing = COPIED, .from = view},
                         &places));
     TRY(step_add_table(plan, "inverse", plan->shape.count[0], NULL, inverse));
     TRY(step_add_key(*inverse, &origins, &for_verify));

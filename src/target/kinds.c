@@ -16,13 +16,13 @@ static const target_kind *const kinds[] = {&column_targets,
                                            &pruned_targets,
                                            &split_list_targets,
                                            &rewritten_targets,
+                                           &offsets_targets,
+                                           &count_targets,
+                                           &new_offsets_targets,
                                            &source_name_targets,
                                            &variable_targets,
                                            &variable_group_value_targets,
                                            &small_targets,
-                                           &offsets_targets,
-                                           &count_targets,
-                                           &new_offsets_targets,
                                            &level_dimension_targets,
                                            &scale_targets,
                                            &kept_targets,
@@ -46,6 +46,10 @@ status targets_add(sort_plan *plan) {
     if (plan_sorts(plan) && !plan->columns[plan->keys[0].column].internal)
         plan->stamped_target = plan_key_target(plan, &plan->keys[0], &offset);
     return STATUS_OK;
+}
+
+status target_write_copy(const sort_plan *plan, size_t target, const array *to) {
+    return array_copy(plan->sources[target].from, to);
 }
 
 status targets_lay_out_some(const sort_plan *plan, const bool *wanted, output *file) {

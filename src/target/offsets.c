@@ -3,24 +3,24 @@
 #include "plan/moves/neighbours.h"
 #include "target/target.h"
 
-/* Several members of one compound may be offsets. */
-static status add_once(sort_plan *plan, const array *offsets) {
-    for (size_t t = plan->data_target_count; t < plan->target_count; t++)
-        if (location_same(&plan->targets[t].layout.place, &offsets->place))
-            return STATUS_OK;
-    return plan_add_target(plan, &(output_target){*offsets, TARGET_RECREATED, offsets, false},
-                           (target_source){.kind = &offsets_targets, .timing = AT_LAYOUT}, false);
+/* Counts can be rewritten only in order. The outputs of a division, and the jobs that an earlier release
+ * began, have their lists in their layouts. */
+static bool root_writes_lists(const sort_plan *plan) {
+    bool does = plan->spec.concat || plan->spec.split || plan->spec.older;
+    for (size_t i = 0; i < plan->other_offsets_count; i++)
+        does |= plan->other_offsets[i].are_counts;
+    return does;
 }
 
-static status add(sort_plan *plan) {
-    const sort_spec *spec = &plan->spec;
-    if (spec->offsets && !plan->row_width && (spec->only || spec->top))
-        TRY(add_once(plan, &plan->offsets.data));
-    if (plan_sorts(plan) && !spec->only && !spec->describes_result)
-        TRY(plan_check_other_offsets(plan));
-    for (size_t i = 0; i < plan->other_offsets_count; i++)
-        TRY(add_once(plan, &plan->other_offsets[i].list.data));
-    return STATUS_OK;
+status rows_add_list(sort_plan *plan, const output_target *target, const target_kind *kind,
+                     status (*compute)(const array *, const box *, char *, chunk_space *)) {
+    array *view = pool_alloc(plan->owner, 1, sizeof *view);
+    TRY_ALLOC(view);
+    *view = target->layout;
+    view->compute = compute;
+    view->compute_context = plan;
+    const target_source source = {kind, root_writes_lists(plan) ? AT_LAYOUT : COPIED, .from = view};
+    return plan_add_target(plan, target, source, target->fate == TARGET_ADDED);
 }
 
 /* One list of offsets in the dataset that is being written. */
@@ -30,11 +30,27 @@ typedef struct list_rewriter {
 } list_rewriter;
 
 typedef struct rewriter {
-    const array *to;
-    offsets_reader *reader;
+    pool owner;
     list_rewriter *lists;
     size_t list_count;
 } rewriter;
+
+static void rewriter_free(rewriter *state) {
+    for (size_t i = 0; i < state->list_count; i++)
+        row_cursor_free(&state->lists[i].rows);
+    pool_free(&state->owner);
+}
+
+static status find_lists(const sort_plan *plan, const location *place, rewriter *state) {
+    TRY_ALLOC(state->lists = pool_alloc(&state->owner, plan->other_offsets_count + 1, sizeof *state->lists));
+    for (size_t i = plan->spec.offsets ? 0 : 1; i <= plan->other_offsets_count; i++) {
+        const other_offsets what =
+            i == 0 ? (other_offsets){plan->offsets, false} : plan->other_offsets[i - 1];
+        if (location_same(&what.list.data.place, place))
+            state->lists[state->list_count++] = (list_rewriter){what, {.plan = plan}};
+    }
+    return STATUS_OK;
+}
 
 static status rewrite_list(list_rewriter *state, char *stored, uint64_t count) {
     const selection *list = &state->what.list;
@@ -49,31 +65,46 @@ static status rewrite_list(list_rewriter *state, char *stored, uint64_t count) {
     return STATUS_OK;
 }
 
-static status rewrite_block(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    (void)ends;
-    rewriter *state = context;
-    char *stored = state->reader->stored.data;
+static status rewrite_part(const array *self, const box *part, char *data, chunk_space *space) {
+    rewriter *state = (rewriter *)self->compute_context;
+    TRY(array_read(&state->lists->what.list.data, part, data, space));
     for (size_t i = 0; i < state->list_count; i++)
-        TRY(rewrite_list(&state->lists[i], stored, count));
-    const box block = {1, {first}, {count}};
-    return array_write(state->to, &block, &block, stored, &state->reader->chunks);
+        TRY(rewrite_list(&state->lists[i], data, part->count[0]));
+    return STATUS_OK;
 }
 
+static status compute_rewritten(const array *self, const box *part, char *data, chunk_space *space) {
+    __attribute__((cleanup(rewriter_free))) rewriter state = {0};
+    TRY(find_lists(self->compute_context, &self->place, &state));
+    return rewrite_part(&(array){.compute_context = &state}, part, data, space);
+}
+
+/* The cursors last from one part to the next. */
 static status write_whole(const sort_plan *plan, size_t target, const array *to) {
-    SCOPED_POOL(scope);
-    SCOPED_OFFSETS_READER(reader);
-    rewriter state = {to, &reader, pool_alloc(&scope, plan->other_offsets_count + 1, sizeof *state.lists), 0};
-    TRY_ALLOC(state.lists);
-    for (size_t i = plan->spec.offsets ? 0 : 1; i <= plan->other_offsets_count; i++) {
-        const other_offsets what =
-            i == 0 ? (other_offsets){plan->offsets, false} : plan->other_offsets[i - 1];
-        if (location_same(&what.list.data.place, &plan->targets[target].layout.place))
-            state.lists[state.list_count++] = (list_rewriter){what, {.plan = plan}};
-    }
-    const status outcome = offsets_scan_for(to, &state.lists[0].what.list, &reader, rewrite_block, &state);
-    for (size_t i = 0; i < state.list_count; i++)
-        row_cursor_free(&state.lists[i].rows);
-    return outcome;
+    __attribute__((cleanup(rewriter_free))) rewriter state = {0};
+    TRY(find_lists(plan, &plan->targets[target].layout.place, &state));
+    return array_copy(&(array){.compute = rewrite_part, .compute_context = &state}, to);
+}
+
+/* Several members of one compound may be offsets. */
+static status add_once(sort_plan *plan, const array *offsets) {
+    for (size_t t = 0; t < plan->target_count; t++)
+        if (plan->sources[t].kind == &offsets_targets &&
+            location_same(&plan->targets[t].layout.place, &offsets->place))
+            return STATUS_OK;
+    return rows_add_list(plan, &(output_target){*offsets, TARGET_RECREATED, offsets, false}, &offsets_targets,
+                         compute_rewritten);
+}
+
+static status add(sort_plan *plan) {
+    const sort_spec *spec = &plan->spec;
+    if (plan_sorts(plan) && !spec->only && !spec->describes_result)
+        TRY(plan_check_other_offsets(plan));
+    if (spec->offsets && !plan->row_width && (spec->only || spec->top))
+        TRY(add_once(plan, &plan->offsets.data));
+    for (size_t i = 0; i < plan->other_offsets_count; i++)
+        TRY(add_once(plan, &plan->other_offsets[i].list.data));
+    return STATUS_OK;
 }
 
 const target_kind offsets_targets = {.add = add, .write_whole = write_whole};

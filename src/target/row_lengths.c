@@ -5,13 +5,6 @@
 #include "plan/rows/offsets.h"
 #include "target/target.h"
 
-typedef struct rewriter {
-    const sort_plan *plan;
-    const array *to;
-    offsets_reader *reader;
-    int64_t end, kept_end;
-} rewriter;
-
 /* Without --only, the rows' starts are found by their values. */
 static status check_other_members(sort_plan *plan) {
     const node *list = plan->spec.top ? plan_find(plan, &plan->counts.data.place) : NULL;
@@ -28,39 +21,43 @@ static status check_other_members(sort_plan *plan) {
                : STATUS_OK;
 }
 
+static status compute_counts(const array *self, const box *part, char *data, chunk_space *space) {
+    const sort_plan *plan = self->compute_context;
+    const selection *counts = &plan->counts;
+    TRY(array_read(&counts->data, part, data, space));
+    for (char *entry = data + counts->offset; entry < data + part->count[0] * self->element_size;
+         entry += self->element_size) {
+        const ordinal count = number_ordinal(&counts->format, entry);
+        if (count > plan->top && !gap_test_matches(&plan->missing_counts, count))
+            number_store(&counts->format, (long double)plan->top, entry);
+    }
+    return STATUS_OK;
+}
+
 static status add_counts(sort_plan *plan) {
     const sort_spec *spec = &plan->spec;
     const array *counts = &plan->counts.data;
     if (!spec->counts || spec->quantiles.count || !(spec->only || spec->top))
         return STATUS_OK;
     TRY(check_other_members(plan));
-    return plan_add_target(plan, &(output_target){*counts, TARGET_RECREATED, counts, false},
-                           (target_source){.kind = &count_targets, .timing = AT_LAYOUT}, false);
+    return rows_add_list(plan, &(output_target){*counts, TARGET_RECREATED, counts, false}, &count_targets,
+                         compute_counts);
 }
 
-static status cap_counts(void *context, uint64_t first, uint64_t count, const int64_t *lengths) {
-    rewriter *state = context;
-    const selection *counts = &state->plan->counts;
-    char *stored = state->reader->stored.data;
-    for (uint64_t i = 0; i < count; i++)
-        if ((uint64_t)lengths[i] > state->plan->top)
-            number_store(&counts->format, (long double)state->plan->top,
-                         stored + i * counts->data.element_size + counts->offset);
-    const box block = {1, {first}, {count}};
-    return array_write(state->to, &block, &block, stored, &state->reader->chunks);
-}
-
-static status write_counts(const sort_plan *plan, size_t target, const array *to) {
-    (void)target;
-    SCOPED_OFFSETS_READER(reader);
-    rewriter state = {plan, to, &reader, 0, 0};
-    return offsets_scan_for(to, &plan->counts, &reader, cap_counts, &state);
-}
-
-const target_kind count_targets = {.add = add_counts, .write_whole = write_counts};
+const target_kind count_targets = {.add = add_counts, .write_whole = target_write_copy};
 
 static bool removes_offsets(const sort_plan *plan) {
     return plan->spec.offsets && plan->spec.pad.count && !plan->spec.only;
+}
+
+static status compute_offsets(const array *self, const box *part, char *data, chunk_space *space) {
+    (void)space;
+    SCOPED_ROW_CURSOR(rows, self->compute_context);
+    for (uint64_t i = 0; i < part->count[0]; i++) {
+        TRY(row_cursor_pass(&rows, part->start[0] + i + rows.plan->survey.leading_zero));
+        memcpy(data + i * sizeof rows.kept_end, &rows.kept_end, sizeof rows.kept_end);
+    }
+    return STATUS_OK;
 }
 
 static status add_offsets(sort_plan *plan) {
@@ -75,29 +72,7 @@ static status add_offsets(sort_plan *plan) {
                                        .extent = {1, {0}, {plan->survey.rows + 1}}},
                             .fate = TARGET_ADDED};
     TRY(plan_place_new(plan, "--write-offsets", plan->spec.write_offsets, &target.layout.place));
-    return plan_add_target(plan, &target, (target_source){.kind = &new_offsets_targets, .timing = AT_LAYOUT},
-                           true);
-}
-
-static status write_ends(void *context, uint64_t first, uint64_t count, const int64_t *ends) {
-    rewriter *state = context;
-    int64_t *kept_ends = (int64_t *)state->reader->ends.data;
-    for (uint64_t i = 0; i < count; i++) {
-        state->kept_end += (int64_t)min_u64((uint64_t)(ends[i] - state->end), state->plan->top);
-        state->end = ends[i];
-        kept_ends[i] = state->kept_end;
-    }
-    const box block = {1, {first + 1 - state->plan->survey.leading_zero}, {count}};
-    return array_write(state->to, &block, &block, (const char *)kept_ends, &state->reader->chunks);
-}
-
-static status write_offsets(const sort_plan *plan, size_t target, const array *to) {
-    (void)target;
-    SCOPED_OFFSETS_READER(reader);
-    const box first = {1, {0}, {1}};
-    TRY(array_write(to, &first, &first, (const char *)&(int64_t){0}, &reader.chunks));
-    rewriter state = {plan, to, &reader, 0, 0};
-    return offsets_scan(&plan->offsets, &reader, write_ends, &state);
+    return rows_add_list(plan, &target, &new_offsets_targets, compute_offsets);
 }
 
 static status remove_offsets(const sort_plan *plan, output *file) {
@@ -108,4 +83,4 @@ static status remove_offsets(const sort_plan *plan, output *file) {
 }
 
 const target_kind new_offsets_targets = {
-    .add = add_offsets, .write_whole = write_offsets, .finish_layout = remove_offsets};
+    .add = add_offsets, .write_whole = target_write_copy, .finish_layout = remove_offsets};

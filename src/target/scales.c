@@ -388,11 +388,14 @@ static status finish_layout(const sort_plan *plan, output *file) {
     for (size_t t = 0; t < plan->target_count; t++)
         if (plan->sources[t].kind == &rank_scale_targets)
             axis_name = path_name(plan->targets[t].layout.place.path);
-    for (size_t t = 0; axis_name && t < plan->target_count; t++)
-        if (plan->sources[t].kind == &count_targets &&
-            H5Aexists(file->arrays[t].dataset, "sample_dimension") > 0)
-            TRY(attribute_set_text(file->arrays[t].dataset, "sample_dimension",
-                                   plan->row_width ? NULL : axis_name));
+    for (size_t t = 0; axis_name && t < plan->target_count; t++) {
+        if (plan->sources[t].kind != &count_targets)
+            continue;
+        H5_SCOPED counts = H5Oopen(file->id, plan->targets[t].layout.place.path, H5P_DEFAULT);
+        H5_WRITE(counts, plan->counts.path);
+        if (H5Aexists(counts, "sample_dimension") > 0)
+            TRY(attribute_set_text(counts, "sample_dimension", plan->row_width ? NULL : axis_name));
+    }
     return STATUS_OK;
 }
 

@@ -38,6 +38,12 @@ status targets_add(sort_plan *plan);
 status targets_lay_out(const sort_plan *plan, output *file);
 /* Turns a complete plan of --write-ranks into one for long rows, or for groups that lie apart. */
 status ranking_use_steps(sort_plan *plan, bool rows_are_long);
+/* A `write_whole` that copies the source's `from`. */
+status target_write_copy(const sort_plan *plan, size_t target, const array *to);
+/* Adds a list with an entry for each of the key's uneven rows, which a view computes. The view's context is
+ * the plan. */
+status rows_add_list(sort_plan *plan, const output_target *target, const target_kind *kind,
+                     status (*compute)(const array *, const box *, char *, chunk_space *));
 /* For the kinds: makes a target a dataset in the group that replaces its compound origin. */
 status target_name_member(sort_plan *plan, const selection *member, output_target *target);
 /* The same for a member by its number. The target comes with the whole compound's layout. */

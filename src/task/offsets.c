@@ -37,14 +37,13 @@ status offsets_read(const selection *offsets, uint64_t first, uint64_t count, in
     return STATUS_OK;
 }
 
-uint64_t offsets_block(const array *stored_as, const selection *offsets) {
-    return round_up(divide_up(BLOCK_BYTES, offsets->data.element_size), max_u64(1, stored_as->chunk[0]));
+uint64_t offsets_block(const selection *offsets) {
+    return round_up(divide_up(BLOCK_BYTES, offsets->data.element_size), max_u64(1, offsets->data.chunk[0]));
 }
 
-status offsets_scan_for(const array *stored_as, const selection *offsets, offsets_reader *reader,
-                        offsets_visitor visit, void *context) {
+status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_visitor visit, void *context) {
     const uint64_t total = offsets->data.extent.count[0];
-    const uint64_t block = offsets_block(stored_as, offsets);
+    const uint64_t block = offsets_block(offsets);
     for (uint64_t first = 0; first < total; first += block) {
         const uint64_t count = min_u64(block, total - first);
         TRY(stop_check());
@@ -54,8 +53,4 @@ status offsets_scan_for(const array *stored_as, const selection *offsets, offset
         TRY(visit(context, first, count, (int64_t *)reader->ends.data));
     }
     return STATUS_OK;
-}
-
-status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_visitor visit, void *context) {
-    return offsets_scan_for(&offsets->data, offsets, reader, visit, context);
 }

@@ -19,11 +19,8 @@ status offsets_read(const selection *offsets, uint64_t first, uint64_t count, in
 /* Calls `visit` on each block of entries in turn. Their stored form is in reader->stored meanwhile. */
 typedef status (*offsets_visitor)(void *context, uint64_t first, uint64_t count, const int64_t *ends);
 status offsets_scan(const selection *offsets, offsets_reader *reader, offsets_visitor visit, void *context);
-/* The same, in blocks that are whole chunks of another array. */
-status offsets_scan_for(const array *stored_as, const selection *offsets, offsets_reader *reader,
-                        offsets_visitor visit, void *context);
 
 /* The entries in such a block. */
-uint64_t offsets_block(const array *stored_as, const selection *offsets);
+uint64_t offsets_block(const selection *offsets);
 
 #endif

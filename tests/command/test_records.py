@@ -169,6 +169,36 @@ def test_indices_take_the_filters_of_a_key_of_strings(compression):
     assert read("order").tolist() == [1, 0, 2]
 
 
+def test_a_column_that_passes_for_offsets_is_not_left_in_silence():
+    score, step = np.random.default_rng(0).random(100), np.arange(10, 1001, 10)
+    write(eval__score=score, eval__step=step, train__loss=np.zeros(1000))
+    options = ["--key", "eval/score", "--carry-all", "eval"]
+    assert "/eval/step may be a column" in refuses(*options)
+    sort(*options, "--carry", "eval/step")
+    assert read("eval/step").tolist() == step[np.argsort(score)].tolist()
+
+
+@pytest.mark.parametrize("rows", [("--offsets", "ends"), ("--counts", "counts"), ("--group-by", "row")])
+def test_all_ranks_write_the_new_offsets(rows):
+    counts = np.random.default_rng(0).integers(1, 6, 5000)
+    lists = {"ends": np.cumsum(counts), "counts": counts, "row": np.repeat(np.arange(5000), counts)}
+    write(chunks=700, keys=np.zeros(counts.sum()), **{rows[1]: lists[rows[1]]})
+    sort("--key", "keys", *rows, "--top", 2, "--write-offsets", "new", "--batch-size", "4K", ranks=3)
+    kept = np.minimum(counts, 2)
+    assert read("new").tolist() == [0, *np.cumsum(kept)]
+    expected = {"ends": np.cumsum(kept), "counts": kept, "row": np.repeat(np.arange(5000), kept)}
+    assert read(rows[1]).tolist() == expected[rows[1]].tolist()
+
+
+@pytest.mark.parametrize(("dtype", "gap"), [("i4", -1), ("u1", 255)])
+def test_top_leaves_a_missing_count_missing(dtype, gap):
+    write(keys=[3.0, 1, 2, 5, 4], counts=np.array([3, gap, 2], dtype))
+    with h5py.File("in.h5", "a") as file:
+        file["counts"].attrs["_FillValue"] = np.array(gap, dtype)
+    sort("--key", "keys", "--counts", "counts", "--top", 1)
+    assert read("counts").tolist() == [1, gap, 1] and read("keys").tolist() == [1, 4]
+
+
 def test_ranks_of_strings():
     write(name=texts(["b", "a", "b", ""]))
     sort("--key", "name", "--write-ranks", "rank")

@@ -166,5 +166,6 @@ status plan_carry(sort_plan *plan) {
     TRY(plan_remap(plan));
     TRY(plan_carry_declared(plan));
     TRY(plan_find_starts(plan));
+    TRY(plan_check_unused_offsets(plan));
     return tree_status(plan->tree);
 }

@@ -76,6 +76,27 @@ static status add_part(sort_plan *plan, const belonging *part, const node *mover
                 status_message(), plan_option(plan, "--leave", path));
 }
 
+/* Offsets stay if their data stays. So a column that only passes for them by its values would come apart. */
+static status check_unused_offsets(sort_plan *plan, const key_places *places, node *group) {
+    const node_list all = node_descendants(places->dims == 1 && !plan->spec.older ? group : NULL);
+    for (size_t i = 0; i < all.count && !plan->spec.describes_result; i++) {
+        node *list = all.items[i];
+        if (list->dims != 1 || !belonging_axes(places, list) || plan_moves(plan, &list->place) ||
+            plan_leaves(plan, list, group) || plan_cuts_by(plan, list) ||
+            records_have_offsets(plan, &list->place))
+            continue;
+        const row_offsets *offsets = offsets_in(list);
+        if (offsets && !offsets->target && !name_has_word(list->name, "offset offsets indptr splits"))
+            return fail(
+                STATUS_BAD_INPUT,
+                "%s may be a column, which %s moves, or the offsets of data that stays; %s keeps it as "
+                "it is",
+                list->place.path, plan_option(plan, "--carry", list->place.path),
+                plan_option(plan, "--leave", list->place.path));
+    }
+    return tree_status(plan->tree);
+}
+
 static status carry_below(sort_plan *plan, const key_places *places, const char *path) {
     node *group;
     TRY(records_locate(plan, path, &group));
@@ -97,6 +118,13 @@ status plan_carry_all(sort_plan *plan) {
     for (size_t i = 0; i < plan->spec.carry_all.count; i++)
         TRY(carry_below(plan, &places, plan->spec.carry_all.items[i]));
     return STATUS_OK;
+}
+
+status plan_check_unused_offsets(sort_plan *plan) {
+    const key_places places = plan_places(plan);
+    for (size_t i = 0; i < plan->spec.carry_all.count; i++)
+        TRY(check_unused_offsets(plan, &places, tree_find(plan->tree, plan->spec.carry_all.items[i])));
+    return plan->file_is_table ? check_unused_offsets(plan, &places, node_root(places.key)) : STATUS_OK;
 }
 
 node_list plan_anchors(const sort_plan *plan) {

@@ -31,6 +31,13 @@ bool records_move(const sort_plan *plan, const location *place) {
     return moves;
 }
 
+bool records_have_offsets(const sort_plan *plan, const location *place) {
+    for (size_t l = 0; l < plan->records->level_count; l++)
+        if (location_same(&plan->records->levels[l]->offsets.data.place, place))
+            return true;
+    return false;
+}
+
 status records_add(sort_plan *plan, const array *data, record_dataset **added) {
     record_plan *records = plan->records;
     *added = records_find(plan, &data->place);

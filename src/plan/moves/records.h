@@ -177,6 +177,8 @@ record_dataset *records_find(const sort_plan *plan, const location *place);
 /* Finds the dataset, or adds it as one that stays as it is. */
 status records_add(sort_plan *plan, const array *data, record_dataset **added);
 bool records_move(const sort_plan *plan, const location *place);
+/* Whether it has the offsets of a level. */
+bool records_have_offsets(const sort_plan *plan, const location *place);
 /* Finds a dataset or a group that an option names, or says what is there instead. */
 status records_locate(sort_plan *plan, const char *path, node **found);
 
@@ -196,6 +198,7 @@ status plan_add_uneven(sort_plan *plan, const node *dataset, uneven_level *level
 status plan_check_uneven_neighbours(sort_plan *plan);
 status plan_add_other_axes(sort_plan *plan, const node *dataset, uint32_t axes);
 status plan_carry_all(sort_plan *plan);
+status plan_check_unused_offsets(sort_plan *plan);
 status plan_carry_declared(sort_plan *plan);
 /* Finds the lists of plan/moves/pruning.h, once all that moves is known. */
 status plan_find_pruned(sort_plan *plan);

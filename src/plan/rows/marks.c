@@ -20,8 +20,8 @@ static status read_between(const void *context, uint64_t first, uint64_t count, 
 }
 
 row_lengths lengths_between(const selection *offsets, uint64_t limit) {
-    return (row_lengths){read_between, offsets, offsets->data.extent.count[0],
-                         offsets_block(&offsets->data, offsets), .limit = limit};
+    return (row_lengths){read_between, offsets, offsets->data.extent.count[0], offsets_block(offsets),
+                         .limit = limit};
 }
 
 static status read_lengths(const row_lengths *lengths, uint64_t first, uint64_t count,

@@ -18,8 +18,11 @@ status row_cursor_advance(row_cursor *rows) {
     const sort_plan *plan = rows->plan;
     offsets_reader *reader = &rows->reader;
     if (plan->uneven && rows->next == rows->block_end) {
-        const uint64_t block = offsets_block(&plan->offsets.data, &plan->offsets);
-        const uint64_t count = min_u64(block, entry_count(plan) - rows->next);
+        const uint64_t block = offsets_block(&plan->offsets);
+        /* A cursor may be needed for only a few rows, and computed ones are costly. */
+        const uint64_t wanted = max_u64(SHORTEST_STRIDE, 2 * (rows->block_end - rows->block_start));
+        const uint64_t count =
+            min_u64(min_u64(wanted, block - rows->next % block), entry_count(plan) - rows->next);
         TRY(stop_check());
         TRY(buffer_reserve(&reader->ends, count * sizeof(int64_t)));
         TRY(offsets_read(&plan->offsets, rows->next, count, (int64_t *)reader->ends.data, &reader->stored,
@@ -30,12 +33,38 @@ status row_cursor_advance(row_cursor *rows) {
     const int64_t end = plan->uneven ? ((const int64_t *)reader->ends.data)[rows->next - rows->block_start]
                                      : (int64_t)plan->shape.count[plan->axis];
     rows->kept_end += (int64_t)min_u64((uint64_t)(end - rows->end), plan->top);
+    rows->start = rows->end;
     rows->end = end;
     rows->next++;
     return STATUS_OK;
 }
 
+static void skip_to_mark(row_cursor *rows, uint64_t m) {
+    const row_marks *marks = &rows->plan->marks;
+    const uint64_t entry = min_u64(m * marks->stride, entry_count(rows->plan));
+    rows->next = rows->block_start = rows->block_end = entry;
+    rows->end = (int64_t)marks->items[m].end;
+    rows->kept_end = (int64_t)marks->items[m].kept_end;
+}
+
+status row_cursor_pass(row_cursor *rows, uint64_t entries) {
+    if (rows->plan->marks.items && rows->next == 0)
+        skip_to_mark(rows, entries / rows->plan->marks.stride);
+    while (rows->next < entries)
+        TRY(row_cursor_advance(rows));
+    return STATUS_OK;
+}
+
 status row_cursor_seek(row_cursor *rows, int64_t position) {
+    const row_marks *marks = &rows->plan->marks;
+    if (marks->items && rows->next == 0) {
+        uint64_t low = 0;
+        for (uint64_t high = marks->count; high - low > 1;) {
+            const uint64_t middle = (low + high) / 2;
+            *((int64_t)marks->items[middle].end < position ? &low : &high) = middle;
+        }
+        skip_to_mark(rows, low);
+    }
     while (rows->end < position && rows->next < entry_count(rows->plan))
         TRY(row_cursor_advance(rows));
     return STATUS_OK;

@@ -11,6 +11,7 @@
 typedef struct row_cursor {
     const sort_plan *plan;
     int64_t end, kept_end; /* of the rows passed so far, in the input and in the output */
+    int64_t start;         /* of the row that was advanced over last */
     uint64_t next;         /* the number of entries passed */
     uint64_t block_start, block_end;
     offsets_reader reader;
@@ -20,6 +21,8 @@ void row_cursor_free(row_cursor *rows);
 #define SCOPED_ROW_CURSOR(name, of) __attribute__((cleanup(row_cursor_free))) row_cursor name = {.plan = (of)}
 /* Passes one entry of the offsets, which must have one left. */
 status row_cursor_advance(row_cursor *rows);
+/* Passes entries until that many are passed in all. */
+status row_cursor_pass(row_cursor *rows, uint64_t entries);
 /* Passes rows until they reach the position, or there are no more. */
 status row_cursor_seek(row_cursor *rows, int64_t position);
 

@@ -173,13 +173,6 @@ static status check_row_lists(sort_plan *plan, node *group) {
     return STATUS_OK;
 }
 
-static bool is_level(const sort_plan *plan, const node *dataset) {
-    for (size_t l = 0; l < plan->records->level_count; l++)
-        if (location_same(&plan->records->levels[l]->offsets.data.place, &dataset->place))
-            return true;
-    return false;
-}
-
 static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
     /* Columns without offsets of their own share all the others. */
     const offsets_list some = offsets_of(dataset);
@@ -194,7 +187,9 @@ static status check_column(sort_plan *plan, node *dataset, node_list *checked) {
     }
     const record_dataset *rewritten = records_find(plan, &dataset->place);
     const row_offsets *held =
-        (rewritten && rewritten->starts_of) || is_level(plan, dataset) ? NULL : offsets_in(dataset);
+        (rewritten && rewritten->starts_of) || records_have_offsets(plan, &dataset->place)
+            ? NULL
+            : offsets_in(dataset);
     held = held && held->are_counts && !held->declared ? NULL : held; /* what they count has been named */
     if (!held || (held->target && plan_moves(plan, &held->target->place)) ||
         (!held->declared && !held->target))
@@ -213,8 +208,9 @@ static status check_level(sort_plan *plan, const record_dataset *moved, node_lis
         /* Counts that move stay true, unless they tell of other rows. */
         if (node_list_has(checked, holder) || node_list_has(&plan->left, holder) ||
             (plan_moves(plan, &holder->place) &&
-             (!all.items[i]->are_counts || moved->level->parent || is_level(plan, holder) ||
-              plan_leaves_all(plan) || level_has_lengths(moved->level, holder))) ||
+             (!all.items[i]->are_counts || moved->level->parent ||
+              records_have_offsets(plan, &holder->place) || plan_leaves_all(plan) ||
+              level_has_lengths(moved->level, holder))) ||
             (node_is_dataset(all.items[i]->target) && !plan_moves(plan, &all.items[i]->target->place)))
             continue;
         node_list_add(checked, all.items[i]->dataset);

@@ -69,6 +69,13 @@ static status compare_list(list_comparison *state, row_list *list, uint64_t firs
     integers_load(&member->type->number, state->before.data + member->offset, size, count, old_values);
     integers_load(&member->type->number, state->after.data + member->offset, size, count, new_values);
     for (uint64_t i = 0; i < count; i++) {
+        const char *stored = state->before.data + i * size + member->offset;
+        if (member == &state->plan->counts &&
+            gap_test_matches(&state->plan->missing_counts, number_ordinal(&member->format, stored))) {
+            if (new_values[i] != old_values[i])
+                return fail(STATUS_WRONG_RESULT, "%s should have a gap at %" PRIu64, member->path, first + i);
+            continue;
+        }
         const uint64_t kept_start = list->are_counts ? list->kept_end : 0;
         TRY(pass_rows(state->plan, list, old_values[i] + (list->are_counts ? list->end : 0)));
         if (new_values[i] != list->kept_end - kept_start)
