@@ -103,8 +103,7 @@ static status add_list(open_file *file, shared_axis *axis, node *names, bool is_
 
 static node *find_names(open_file *file, dimension along) {
     node *best = NULL;
-    /* Any list shows an order, but only names show that two files have different things. */
-    naming_rank best_rank = file->all->spec.join ? NAMES_BY_CHANCE : NAMES_NOTHING;
+    naming_rank best_rank = NAMES_NOTHING;
     for (size_t i = 0; i < file->nodes.count; i++) {
         const naming_rank rank = describing_rank_as_names(file->nodes.items[i], along);
         best = rank > best_rank ? file->nodes.items[i] : best;

@@ -1,5 +1,6 @@
 #include "formats/describing.h"
 
+#include "formats/netcdf.h"
 #include "hdf5/output.h"
 
 static bool is_provenance(const char *name) {
@@ -207,12 +208,18 @@ naming_rank describing_rank_as_names(node *dataset, dimension along) {
                    : NAMES_NOTHING;
     if (node_says(dataset, "CLASS", "DIMENSION_SCALE"))
         return NAMES_BY_FORMAT;
-    if (name_ends_with(node_text(dataset, "cf_role"), "_id") ||
-        name_has_word(dataset->name, "id ids accession") || name_is_one_of(dataset->name, "genes barcodes"))
-        return dataset->is_float ? NAMES_BY_CHANCE : NAMES_AS_ID;
+    if (name_ends_with(node_text(dataset, "cf_role"), "_id"))
+        return NAMES_AS_ID;
+    /* Outside a format's table of labels, what is not declared a coordinate is data, whatever its name. */
+    if (dataset->is_float || (!along.home && !netcdf_is_auxiliary(dataset)))
+        return NAMES_NOTHING;
+    if (name_has_word(dataset->name, "id ids accession") || name_is_one_of(dataset->name, "genes barcodes"))
+        return NAMES_AS_ID;
     if (dataset->type->class != TYPE_STRING)
-        return NAMES_BY_CHANCE;
-    return name_has_word(dataset->name, "name names gene station") ? NAMES_AS_NAME : NAMES_AS_TEXT;
+        return NAMES_NOTHING;
+    return name_has_word(dataset->name, "name names gene station") ? NAMES_AS_NAME
+           : along.home                                            ? NAMES_NOTHING
+                                                                   : NAMES_AS_TEXT;
 }
 
 bool describing_has_numbered_columns(node *item) {

@@ -39,10 +39,10 @@ category_list describing_categories(node *dataset, node *list);
 bool describing_has_flags(const node *variable);
 /* Whether they are the indices of a sparse matrix whose shape says that an int32 holds them. */
 bool describing_has_narrow_positions(const node *dataset);
-/* How well a list tells the places of a dimension apart. */
+/* How well a list tells the places of a dimension apart. Data may be reordered only by one that names them:
+ * any other may differ between files whose places are the same. */
 typedef enum naming_rank {
     NAMES_NOTHING,
-    NAMES_BY_CHANCE, /* it only describes them */
     NAMES_AS_TEXT,
     NAMES_AS_NAME,
     NAMES_AS_ID,

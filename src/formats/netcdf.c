@@ -65,6 +65,17 @@ void netcdf_find_named(const node *variable, const char *attribute, node_list *n
     }
 }
 
+bool netcdf_is_auxiliary(node *variable) {
+    /* xarray lists in a group the coordinates that no variable names. */
+    node_tree *tree = variable->tree;
+    const char *listed = tree_format(tree, " %s ", node_text(variable->parent, "coordinates"));
+    const node_list beside = node_children(variable->parent);
+    node_list named = {0};
+    for (size_t i = 0; i < beside.count; i++)
+        netcdf_find_named(beside.items[i], "coordinates", &named);
+    return node_list_has(&named, variable) || strstr(listed, tree_format(tree, " %s ", variable->name));
+}
+
 /* CF's indexed ragged arrays, and its compression by gathering. */
 static dimension positions(node *dataset) {
     const dimension instances = named_dimension(dataset, "instance_dimension");

@@ -6,5 +6,7 @@
 
 bool netcdf_wrote(const node *variable);
 status netcdf_read_values(value_query *query);
+/* Whether a `coordinates` attribute in its group names it. */
+bool netcdf_is_auxiliary(node *variable);
 
 #endif

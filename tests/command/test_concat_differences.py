@@ -99,6 +99,24 @@ def test_coordinates_must_agree(name, value):
     join(paths, "median.nc", *MEDIAN, "--leave", name)
 
 
+@pytest.mark.parametrize("options", [[], ["--join", "outer"]])
+@pytest.mark.parametrize(
+    ("name", "values", "declared"),
+    [("wettest", [1, 2, 3], False), ("best_name", list("abc"), False), ("weight", [1, 2, 3], True)],
+)
+def test_a_list_that_names_nothing_does_not_reorder_the_places(name, values, declared, options):
+    parts = [
+        xarray.Dataset({"rain": (("time", "site"), [[1.0, 2, 3]]), name: ("site", np.roll(values, i))})
+        .assign_coords(time=[i])
+        .set_coords([name] * declared)
+        for i in range(2)
+    ]
+    paths = saved(*parts)
+    assert f"--leave /{name}" in refusal(paths, "all.nc", "--key", "time", *options)
+    join(paths, "all.nc", "--key", "time", "--leave", name, *options)
+    assert xarray.load_dataset("all.nc")["rain"].values.tolist() == [[1, 2, 3]] * 2
+
+
 def test_coordinates_are_compared_as_the_reader_shows_them():
     encodings = [{}, {"lat": {"dtype": "f4"}, "run": {"units": "hours since 1999-12-31 18:00 -06:00"}}]
     paths = saved(grid("2001"), grid("2002"), encodings=encodings)

@@ -118,3 +118,12 @@ def test_a_format_that_has_no_place_for_the_axis():
     assert "--concat joins" in refused(
         "sort", *paths, "-o", "all.h5ad", "--stack", "plate", "--key", "obs/score"
     )
+
+
+@pytest.mark.parametrize("name", ["order", "winner_id", "best_name"])
+@pytest.mark.parametrize("options", [[], ["--join", "outer"]])
+def test_a_data_variable_does_not_reorder_the_places(name, options):
+    lists = [np.array(order, str if "name" in name else int) for order in ([1, 2, 3], [3, 1, 2])]
+    paths = saved(*(xarray.Dataset({name: ("site", v), "rain": ("site", [1.0, 2, 3])}) for v in lists))
+    join(paths, "all.nc", "--stack", "member", "--key", "rain", "--write-ranks", "place", *options)
+    xarray.testing.assert_equal(xarray.load_dataset("all.nc").drop_vars("place"), stacked(paths))
