@@ -5,6 +5,7 @@
 
 #include "align/aligning.h"
 #include "formats/describing.h"
+#include "hdf5/attribute.h"
 #include "hdf5/common_type.h"
 #include "hdf5/digest.h"
 
@@ -194,9 +195,11 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     view.behind = (text_list){0};
     TRY(array_open(&view, &list->place, &own.list));
     TRY(array_check_readable(&view, &own.list));
-    TRY(common_type(merged->type ? merged->type : own.list.type, own.list.type, &merged->type));
-    if (!merged->type)
-        return give_up(all, entry);
+    if (list == values || box_volume(&own.list.extent) > 0) { /* the type of no categories says nothing */
+        TRY(common_type(merged->type ? merged->type : own.list.type, own.list.type, &merged->type));
+        if (!merged->type)
+            return give_up(all, entry);
+    }
     TRY(merged->has_codes
             ? read_codes(&view, merged, values,
                          merged->values == &merged->axis->labels ? map->destinations : NULL, &own)
@@ -256,7 +259,7 @@ status merge_shape(const shared_entry *entry, node *dataset, pool *owner, array 
     array_resize(layout, 0, part >= CATEGORIES ? merged->values->count : merged->axis->length);
     if (part == CODES)
         return array_retype(owner, codes_type(merged->values->count), layout);
-    return part == MASK || part == CATEGORY_MASK || same_type(layout->type, merged->type)
+    return part == MASK || part == CATEGORY_MASK || !merged->type || same_type(layout->type, merged->type)
                ? STATUS_OK
                : array_retype(owner, merged->type, layout);
 }
@@ -299,7 +302,8 @@ status merge_write(const shared_entry *entry, node *dataset, const char *gap, co
         store_cell(entry->merged, part, n, to->type, gap, elements + n * to->element_size);
     H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements),
              to->place.path);
-    return STATUS_OK;
+    const char *encoding = describing_encoding(dataset, to->type);
+    return encoding ? attribute_set_text(to->dataset, "encoding-type", encoding) : STATUS_OK;
 }
 
 bool alignment_has_merged(const alignment *all, node *dataset) {

@@ -198,6 +198,8 @@ static status settle(joining *state, concat_file *file, concat_fact *expected, c
         TRY(compare_values(state, file, expected, found, &same));
     else if (expected && found)
         same = expected->digest == found->digest || counts_alike(state, file, expected, found);
+    else if (fact->attribute)
+        same = describing_goes_without_saying(fact->holder, fact->attribute);
     if (same || reconciles(state, fact, expected, found))
         return STATUS_OK;
     if (fact->kind != FACT_OPTIONAL)

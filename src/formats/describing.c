@@ -185,6 +185,19 @@ category_list describing_categories(node *dataset, node *list) {
                : found;
 }
 
+const char *describing_encoding(const node *dataset, const datatype *type) {
+    const bool is_text = type->class == TYPE_STRING;
+    if (!node_says(dataset, "encoding-type", is_text ? "array" : "string-array") ||
+        is_text == (dataset->type->class == TYPE_STRING))
+        return NULL;
+    return is_text ? "string-array" : "array";
+}
+
+bool describing_goes_without_saying(const node *holder, const char *attribute) {
+    return strcmp(attribute, "encoding-type") == 0 &&
+           name_is_one_of(node_text(holder, attribute), "array string-array dict raw anndata");
+}
+
 bool describing_has_flags(const node *variable) {
     const node_attribute *numbers = node_find_attribute(variable, "flag_values");
     return variable->is_integer && numbers && numbers->is_integer && *node_text(variable, "flag_meanings") &&

@@ -35,6 +35,11 @@ typedef struct category_list {
 } category_list;
 /* `list` is one of formats_labels. */
 category_list describing_categories(node *dataset, node *list);
+/* The encoding-type that a dataset of AnnData needs once it has this type, or NULL if its own will do. An
+ * empty list of categories holds numbers, and strings in its place would be read as bytes. */
+const char *describing_encoding(const node *dataset, const datatype *type);
+/* Whether a reader assumes as much without the attribute, which AnnData did not write before 0.8. */
+bool describing_goes_without_saying(const node *holder, const char *attribute);
 /* Whether CF's flag_values and flag_meanings list its categories. */
 bool describing_has_flags(const node *variable);
 /* Whether they are the indices of a sparse matrix whose shape says that an int32 holds them. */

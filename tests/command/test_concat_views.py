@@ -193,6 +193,17 @@ def test_categories_are_united_in_order_of_first_appearance(folder, more):
         assert list(found.obs["batch"].cat.categories) == [3, 1, 2] and "kind_colors" not in found.uns
 
 
+@BOTH
+@pytest.mark.parametrize("more", [[], ["--only", "--carry-all", "/"]])
+def test_categories_after_an_input_that_has_none(folder, more):
+    parts = [cells("a", 2), cells("b", 2)]
+    parts[0].obs["kind"] = pd.Categorical([None, None])
+    parts[0].obs["batch"], parts[1].obs["batch"] = pd.Categorical([None] * 2, pd.Index([], "O")), [7, 8]
+    parts[1].obs["batch"] = parts[1].obs["batch"].astype("category")
+    for found in map(anndata.read_h5ad, join_either(saved_cells(*parts), folder, "--key=obs/score", *more)):
+        assert [list(found.obs[name].cat.categories) for name in ("kind", "batch")] == [["T", "B"], [7, 8]]
+
+
 def test_a_categorical_key_sorts_by_the_united_categories():
     paths = saved_cells(cells("a", 3), cells("b", 3, kinds=("NK", "T")))
     join(paths, "all.h5ad", "--key", "obs/kind")

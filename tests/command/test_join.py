@@ -60,6 +60,42 @@ def test_what_describes_the_genes_is_merged_unless_the_files_disagree(how):
     assert list(found.varm["loadings"][:, 0]) == [ord(gene) for gene in found.var_names]
 
 
+def test_categories_of_genes_after_an_input_that_has_none():
+    parts = [cells("a", genes="AB"), cells("b", genes="CD")]
+    parts[0].var["kind"], parts[1].var["kind"] = pd.Categorical([None, None]), pd.Categorical(["x", "y"])
+    join(saved_cells(*parts), "all.h5ad", "--join", "outer", "--shuffle", "1")
+    assert anndata.read_h5ad("all.h5ad").var["kind"].dropna().to_dict() == {"C": "x", "D": "y"}
+
+
+def as_version_0_7(path):
+    """It marked only frames and sparse matrices, and kept a column's categories apart from its codes."""
+    with h5py.File(path, "r+") as file:
+        if "kind" in (obs := file["obs"]):
+            obs["__categories/kind"], codes = obs["kind/categories"], obs.pop("kind")["codes"]
+            obs["kind"], obs["__categories/kind"].attrs["ordered"] = codes, False
+            obs["kind"].attrs["categories"] = obs["__categories/kind"].ref
+        items = [file]
+        file.visititems(lambda _, item: items.append(item))
+        for item in items:
+            if item.attrs.get("encoding-type") in ("anndata", "dict", "array", "string-array"):
+                del item.attrs["encoding-type"], item.attrs["encoding-version"]
+        obs.attrs["encoding-version"] = file["var"].attrs["encoding-version"] = "0.1.0"
+
+
+@pytest.mark.parametrize("old", [0, 1])
+def test_files_of_anndata_0_7_beside_current_ones(old):
+    parts = [cells("a"), cells("b", genes="EBA")]
+    for part in parts:
+        del part.obs["reads"]
+    as_version_0_7((paths := saved_cells(*parts))[old])
+    assert "read_h5ad" in refusal(paths, "all.h5ad", "--join", "outer", "--shuffle", "1")
+    for part in parts:
+        del part.obs["kind"]
+    as_version_0_7(saved_cells(*parts)[old])
+    join(paths, "all.h5ad", "--join", "outer", "--shuffle", "1")
+    assert_like_concat(["all.h5ad"], paths, "outer")
+
+
 def test_raw_counts_that_only_some_have_are_omitted():
     parts = [cells("a"), cells("b")]
     parts[1].raw = parts[1]
