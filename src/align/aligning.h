@@ -4,6 +4,7 @@
 
 #include "align/align.h"
 #include "align/value_set.h"
+#include "formats/cf_time.h"
 #include "plan/moves/neighbours.h"
 
 /* The labels of one file, or of several that have the same. */
@@ -22,6 +23,8 @@ typedef struct shared_axis {
     size_t list_count, files;
     bool is_used; /* by something that is joined */
     bool is_left, has_repeats, is_coordinate;
+    instant epoch;        /* of its first labels, if they are times */
+    instant time_divisor; /* of all the times that are merged along it, each counted from its epoch */
     const char *obstacle; /* why it cannot be aligned, or NULL */
 
     /* Set once all files are known. */
@@ -166,6 +169,8 @@ void merge_settle(shared_entry *entry);
 /* Gives the layout of one of the entry's datasets the type and the length that the merged values need. */
 status merge_shape(const shared_entry *entry, node *dataset, pool *owner, array *layout);
 bool merge_fits_double(const shared_entry *entry);
+/* Whether they are times whose units differ between the files. */
+bool merge_changes_units(const shared_entry *entry);
 status merge_write(const shared_entry *entry, node *dataset, const char *gap, const array *to);
 
 /* members.c */

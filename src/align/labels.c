@@ -3,12 +3,11 @@
 #include <xxhash.h>
 
 #include "align/aligning.h"
-#include "formats/cf_time.h"
 #include "formats/describing.h"
 #include "hdf5/digest.h"
 
 typedef struct label_reader {
-    value_set *labels;
+    shared_axis *axis;
     uint32_t *codes;
     bool is_float, is_time, is_number;
     cf_time time;
@@ -18,21 +17,22 @@ typedef struct label_reader {
 static status take_label(void *context, uint64_t element, uint64_t digest, long double number) {
     const label_reader *reader = context;
     if (reader->is_time && isfinite(number))
-        number = (long double)cf_time_decode(&reader->time, number);
+        number = (long double)(cf_time_decode(&reader->time, number) - reader->axis->epoch);
     else if (reader->is_float)
         number = (float)number;
     else if (!reader->is_number)
         number = digest;
-    return value_set_add(reader->labels, (set_value){.number = number}, &reader->codes[element]);
+    return value_set_add(&reader->axis->labels, (set_value){.number = number}, &reader->codes[element]);
 }
 
-static status read_labels(const open_file *file, node *names, value_set *labels, uint32_t *codes) {
-    label_reader reader = {labels, codes, .is_float = names->is_float, .is_number = names->is_number};
+static status read_labels(const open_file *file, node *names, shared_axis *axis, uint32_t *codes) {
+    label_reader reader = {axis, codes, .is_float = names->is_float, .is_number = names->is_number};
     array data;
     reader.is_time = cf_time_read(names, &reader.time);
+    axis->epoch = axis->files ? axis->epoch : reader.time.epoch;
     TRY(array_open(file->file, &names->place, &data));
     TRY(array_check_readable(file->file, &data));
-    return names->type->class == TYPE_STRING ? value_set_read(labels, &data, codes)
+    return names->type->class == TYPE_STRING ? value_set_read(&axis->labels, &data, codes)
                                              : digest_each(&data, take_label, &reader);
 }
 
@@ -97,7 +97,7 @@ static status add_list(open_file *file, shared_axis *axis, node *names, bool is_
     TRY_ALLOC(codes);
     for (uint64_t i = 0; !is_labelled && i < count; i++)
         TRY(value_set_add(&axis->labels, (set_value){.number = i}, &codes[i]));
-    TRY(is_labelled ? read_labels(file, names, &axis->labels, codes) : STATUS_OK);
+    TRY(is_labelled ? read_labels(file, names, axis, codes) : STATUS_OK);
     return keep_list(file, axis, codes, count);
 }
 

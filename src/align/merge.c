@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "align/aligning.h"
+#include "align/merged_times.h"
 #include "formats/describing.h"
 #include "hdf5/attribute.h"
 #include "hdf5/common_type.h"
@@ -21,6 +22,7 @@ typedef struct merged_values {
     const datatype *type; /* of the values, or of the categories */
     bool may_round, has_codes;
     value_set own_values, *values; /* that the codes stand for */
+    merged_times *times;           /* NULL unless they are times */
     /* For each label of the union. */
     uint64_t count;
     buffer cells, states;
@@ -43,12 +45,13 @@ static status give_up(alignment *all, shared_entry *entry) {
     return STATUS_OK;
 }
 
-static uint64_t digest_meaning(node *values) {
+static uint64_t digest_meaning(const merged_values *merged, node *values) {
     uint64_t sum = 0;
     for (const node_attribute *given = values->attributes;
          given && given < values->attributes + values->attribute_count; given++) {
         const uint64_t digest = digest_text(given->text, digest_text(given->name, 0));
-        if (describing_use(values, given->name) == USE_DECODES && !isnan(given->numbers[0]))
+        if (describing_use(values, given->name) == USE_DECODES && !isnan(given->numbers[0]) &&
+            !(merged->times && name_is_one_of(given->name, "units calendar")))
             sum += digest_number(given->numbers[1], digest_number(given->numbers[0], digest));
     }
     for (int d = 1; d < values->dims; d++)
@@ -150,6 +153,7 @@ static status begin(alignment *all, shared_entry *entry, node *values, const nod
     /* The labels themselves have been read. */
     const bool are_labels = strcmp(entry->path, merged->axis->names) == 0 && list->type->class == TYPE_STRING;
     merged->values = are_labels && list == values ? &merged->axis->labels : &merged->own_values;
+    TRY(merged_times_begin(all->owner, values, &merged->times));
     return pool_adopt(all->owner, release_cells, (intptr_t)merged);
 }
 
@@ -190,13 +194,15 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     if (!is_plain || !fits(file, merged, values, list))
         return give_up(all, entry);
     input view = input_view(file->file, &scope);
-    own_values own = {.meaning = digest_meaning(values)};
+    own_values own = {.meaning = digest_meaning(merged, values)};
     const place_map *map = &merged->axis->of_file[file->number]->map;
     view.behind = (text_list){0};
     TRY(array_open(&view, &list->place, &own.list));
     TRY(array_check_readable(&view, &own.list));
     if (list == values || box_volume(&own.list.extent) > 0) { /* the type of no categories says nothing */
         TRY(common_type(merged->type ? merged->type : own.list.type, own.list.type, &merged->type));
+        if (!merged->type && merged->times)
+            merged->type = standard_type("float64"); /* merged_times_settle sees whether that holds them */
         if (!merged->type)
             return give_up(all, entry);
     }
@@ -204,6 +210,9 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
             ? read_codes(&view, merged, values,
                          merged->values == &merged->axis->labels ? map->destinations : NULL, &own)
             : read_numbers(&view, values, &own.cells));
+    if (merged->times && !merged_times_add(merged->times, values, own.cells, map->count * merged->width,
+                                           &merged->axis->time_divisor))
+        return give_up(all, entry);
     if (node_fits(formats_mask(values), values, 1))
         TRY(read_numbers(&view, formats_mask(values), &own.mask));
     merged->meaning = entry->files == 1 ? own.meaning : merged->meaning;
@@ -235,6 +244,8 @@ void merge_settle(shared_entry *entry) {
         serves = state_at(merged, place) != DISPUTED;
         has_gaps |= state_at(merged, place) == UNKNOWN;
     }
+    if (serves && merged->times)
+        serves = merged_times_settle(merged->times, axis->time_divisor, &merged->type);
     if (serves) {
         entry->has_gaps = has_gaps;
         return;
@@ -275,6 +286,10 @@ bool merge_fits_double(const shared_entry *entry) {
     return fits_all;
 }
 
+bool merge_changes_units(const shared_entry *entry) {
+    return entry && entry->merged && entry->merged->times && entry->merged->times->differ;
+}
+
 static void store_cell(const merged_values *merged, column_part part, uint64_t n, const datatype *type,
                        const char *gap, char *element) {
     const bool is_known = part < CATEGORIES && state_at(merged, n / merged->width) == KNOWN;
@@ -284,6 +299,8 @@ static void store_cell(const merged_values *merged, column_part part, uint64_t n
         value_store(type, merged->values->items[n], element);
     else if (part == MASK || part == CODES)
         value_store(type, (set_value){.number = part == MASK ? !is_known : cell}, element);
+    else if (is_known && merged->times)
+        value_store(type, (set_value){.number = merged_times_show(merged->times, cell)}, element);
     else if (is_known)
         value_store(type,
                     merged->has_codes ? merged->values->items[(size_t)cell] : (set_value){.number = cell},
@@ -302,6 +319,8 @@ status merge_write(const shared_entry *entry, node *dataset, const char *gap, co
         store_cell(entry->merged, part, n, to->type, gap, elements + n * to->element_size);
     H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements),
              to->place.path);
+    if (merge_changes_units(entry))
+        TRY(merged_times_write_units(entry->merged->times, dataset, to->dataset));
     const char *encoding = describing_encoding(dataset, to->type);
     return encoding ? attribute_set_text(to->dataset, "encoding-type", encoding) : STATUS_OK;
 }

@@ -289,8 +289,9 @@ static status plan_dataset(shaper *state, node *dataset) {
         changes |= map && (map->drops || node_is_named(dataset, "indices"));
     } else if (item.entry && item.entry->merged) {
         node *values = align_values_node(entry);
-        item.is_merged = changes =
-            find_relocation(file, values->place.path) || labels_map(file, align_axis(file, values, 0));
+        item.is_merged = changes = find_relocation(file, values->place.path) ||
+                                   labels_map(file, align_axis(file, values, 0)) ||
+                                   merge_changes_units(item.entry);
     } else {
         item.is_new_scale = dataset == file->stacked_along;
         item.view.adds_axis = item.is_new_scale || (file->all->spec.stack && stack_takes(file, dataset));
@@ -380,8 +381,21 @@ static status write_item(const shaper *state, reshaped *item, const array *to) {
     return STATUS_OK;
 }
 
+/* Bounds that are not merged can no longer take their units from a coordinate that is. */
+static status keep_units(const open_file *file, node *dataset, hid_t id) {
+    cf_time time;
+    if (!cf_time_read(dataset, &time) || time.holder == dataset ||
+        merge_changes_units(align_find_entry(file->all, dataset)) ||
+        !merge_changes_units(align_find_entry(file->all, node_sibling(dataset, time.holder->name))))
+        return STATUS_OK;
+    return attribute_edit_apply(id, &(attribute_edit){EDIT_TEXT, .output_path = dataset->place.path,
+                                                      .name = "units", .text = time.units});
+}
+
 static status finish_edit(void *context, output *draft) {
     const shaper *state = context;
+    for (size_t i = 0; i < state->file->nodes.count; i++)
+        TRY(keep_units(state->file, state->file->nodes.items[i], draft->id));
     for (size_t i = 0; i < state->count; i++) {
         reshaped *item = state->items[i];
         attribute_edit edit = {EDIT_ELEMENT, .output_path = item->shown.place.path, .name = "_FillValue",

@@ -110,7 +110,7 @@ typedef struct held_coordinate {
 } held_coordinate;
 
 typedef struct coordinate_scan {
-    bool is_time;
+    bool is_time, is_duration;
     cf_time time;
     uint64_t units; /* a digest of those that cannot be decoded */
     coordinate_range range;
@@ -129,6 +129,9 @@ static status take_coordinate(void *context, uint64_t element, uint64_t digest, 
         const instant moment = cf_time_decode(&scan->time, number);
         digest = digest_number((int64_t)(moment >> 64), (uint64_t)moment);
         number = (long double)moment;
+    } else if (scan->is_duration) {
+        number *= (long double)scan->time.step;
+        digest = digest_number(number, 0);
     }
     scan->range.least = isnan(number) ? -INFINITY : fminl(scan->range.least, number);
     scan->range.greatest = isnan(number) ? INFINITY : fmaxl(scan->range.greatest, number);
@@ -144,7 +147,8 @@ static status scan_coordinate(const joining *state, node_tree *tree, size_t numb
     array data;
     scan->range = (coordinate_range){INFINITY, -INFINITY, number};
     scan->is_time = cf_time_read(coordinate, &scan->time);
-    scan->units = scan->is_time ? 0 : digest_text(node_text(coordinate, "units"), 0);
+    scan->is_duration = !scan->is_time && cf_duration_read(coordinate, &scan->time);
+    scan->units = scan->is_time || scan->is_duration ? 0 : digest_text(node_text(coordinate, "units"), 0);
     if (!node_is_dataset(coordinate))
         return tree_status(tree);
     TRY(array_open(&tree->file, &coordinate->place, &data));

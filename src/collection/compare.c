@@ -116,8 +116,7 @@ static bool can_unite(const concat_fact *fact) {
 }
 
 /* How a view would reconcile a member's fact, or 0. */
-static difference classify(const concat_fact *fact, const concat_fact *expected, const concat_fact *found) {
-    cf_time time;
+static unsigned classify(const concat_fact *fact, const concat_fact *expected, const concat_fact *found) {
     if (!fact->attribute)
         return can_unite(expected) && can_unite(found) ? DIFFERS_IN_CATEGORIES : 0;
     if (expected && found && describing_names_width(expected->holder, fact->attribute) &&
@@ -130,11 +129,14 @@ static difference classify(const concat_fact *fact, const concat_fact *expected,
                        describing_has_flags(found->holder)
                    ? DIFFERS_IN_CATEGORIES
                    : 0;
-    if (strcmp(fact->attribute, "units") == 0)
-        return expected && found && cf_time_read(expected->holder, &time) &&
-                       cf_time_read(found->holder, &time)
-                   ? DIFFERS_IN_TIME
-                   : 0;
+    cf_time ours, theirs;
+    const char *unit = expected && found ? concat_read_time(expected->holder, &ours) : NULL;
+    if (unit && concat_read_time(found->holder, &theirs) && ours.days == theirs.days) {
+        if (strcmp(fact->attribute, unit) == 0)
+            return DIFFERS_IN_TIME;
+        if (strcmp(fact->attribute, "calendar") == 0 && cf_calendars_agree(&ours, &theirs, ours.epoch))
+            return DIFFERS_IN_TIME | DIFFERS_IN_CALENDAR;
+    }
     return name_is_one_of(fact->attribute,
                           "scale_factor add_offset _Unsigned _FillValue missing_value valid_min "
                           "valid_max valid_range")
@@ -144,7 +146,7 @@ static difference classify(const concat_fact *fact, const concat_fact *expected,
 
 static bool reconciles(const joining *state, const concat_fact *fact, const concat_fact *expected,
                        const concat_fact *found) {
-    const difference kind = fact->kind == FACT_DECODES ? classify(fact, expected, found) : 0;
+    const unsigned kind = fact->kind == FACT_DECODES ? classify(fact, expected, found) : 0;
     if (!kind || (state->spec.raw && kind & (DIFFERS_IN_PACKING | DIFFERS_IN_TIME)))
         return false;
     for (size_t m = 0; m < state->model.members.count; m++) {

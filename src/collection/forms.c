@@ -45,7 +45,7 @@ static status read_form(joining *state, const joined_dataset *dataset, const con
     *form = (stored_form){concat_path(file), type,
                           .is_number = item && type->is_number && type->class != TYPE_ENUM,
                           .format = type->number, .dataset = dataset};
-    form->is_time = cf_time_read(item, &form->time); /* only the model's texts outlast its file */
+    form->is_time = concat_read_time(item, &form->time); /* only the model's texts outlast its file */
     return form->is_number ? read_meaning(file, &member->data, item, form) : STATUS_OK;
 }
 

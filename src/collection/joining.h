@@ -70,7 +70,8 @@ typedef enum difference {
     DIFFERS_IN_TYPE = 1,
     DIFFERS_IN_PACKING = 2, /* or in gaps */
     DIFFERS_IN_TIME = 4,
-    DIFFERS_IN_CATEGORIES = 8
+    DIFFERS_IN_CATEGORIES = 8,
+    DIFFERS_IN_CALENDAR = 16 /* always with DIFFERS_IN_TIME */
 } difference;
 
 /* One member in all the files. */
@@ -195,7 +196,11 @@ status concat_set_type(joining *state, joined_dataset *dataset, const datatype *
 /* Says that its values are decoded, and that gaps have become `gap` if there may be any. */
 status concat_set_decoded(joining *state, joined_dataset *dataset, bool has_gaps, long double gap);
 
-/* times.c: reconciles a time together with its bounds. */
+/* times.c */
+
+/* Of a CF time, a duration, or a pandas time. It gives the attribute with their unit, or NULL for others. */
+const char *concat_read_time(node *dataset, cf_time *time);
+/* Reconciles a time together with its bounds. */
 status concat_reconcile_times(joining *state, const node *holder);
 
 /* categories.c */

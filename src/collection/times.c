@@ -3,29 +3,23 @@
 #include <math.h>
 
 #include "collection/joining.h"
+#include "formats/pandas_time.h"
+
+const char *concat_read_time(node *dataset, cf_time *time) {
+    if (cf_time_read(dataset, time) || cf_duration_read(dataset, time))
+        return "units";
+    return pandas_time_attribute(dataset, time);
+}
 
 /* Of a dataset's times in all files, counted from the model's epoch. */
 typedef struct time_survey {
     const cf_time *model;
     number_format format; /* that holds all stored types; of size 0 if none does */
-    bool any_float, has_gaps, has_infinity;
+    bool any_float, has_gaps;
+    const char *obstacle; /* why they cannot be joined, or NULL */
     instant divisor, farthest;
     bool fits_format, fits_double; /* in the model's units */
 } time_survey;
-
-static instant greatest_divisor(instant a, instant b) {
-    while (b != 0) {
-        const instant rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-static long double count_steps(instant span, int64_t step) {
-    const instant whole = span / step;
-    return (long double)whole + (long double)(span % step) / (long double)step;
-}
 
 static bool is_exact(long double steps, instant span, int64_t step) {
     const long double whole = truncl(steps);
@@ -34,13 +28,21 @@ static bool is_exact(long double steps, instant span, int64_t step) {
 
 static void survey_time(void *context, const stored_form *form, long double value) {
     time_survey *survey = context;
-    survey->has_infinity |= isinf(value);
-    const instant span = cf_time_decode(&form->time, value) - survey->model->epoch,
+    const instant moment = cf_time_decode(&form->time, value), span = moment - survey->model->epoch,
                   size = span < 0 ? -span : span;
-    survey->divisor = greatest_divisor(size, survey->divisor);
+    long double again = cf_count_steps(moment, form->time.step);
+    if (isinf(value))
+        survey->obstacle = "and one of its times is infinite";
+    else if (form->time.days == DAYS_OF_DURATION && (!number_fit(&form->format, &again) || again != value))
+        survey->obstacle = "and its durations are no whole microseconds; save them with the same units";
+    else if (form->dataset->differences & DIFFERS_IN_CALENDAR &&
+             !cf_calendars_agree(survey->model, &form->time, moment))
+        survey->obstacle =
+            "whose calendars give other dates before October 1582; save them with one calendar";
+    survey->divisor = cf_common_divisor(size, survey->divisor);
     survey->farthest = size > survey->farthest ? size : survey->farthest;
     const int64_t step = survey->model->step;
-    long double steps = count_steps(span, step);
+    long double steps = cf_count_steps(span, step);
     survey->fits_double &= is_exact((double)steps, span, step);
     survey->fits_format =
         survey->fits_format && number_fit(&survey->format, &steps) && is_exact(steps, span, step);
@@ -50,10 +52,10 @@ static void rebase(const void *context, void *values, size_t count) {
     const stored_form *form = context;
     const joined_dataset *dataset = form->dataset;
     for (long double *value = values, *end = value + count; value < end; value++)
-        *value =
-            concat_is_gap(form, *value)
-                ? dataset->gap
-                : count_steps(cf_time_decode(&form->time, *value) - dataset->own->time.epoch, dataset->step);
+        *value = concat_is_gap(form, *value)
+                     ? dataset->gap
+                     : cf_count_steps(cf_time_decode(&form->time, *value) - dataset->own->time.epoch,
+                                      dataset->step);
 }
 
 static status survey_times(joining *state, joined_dataset *dataset, time_survey *survey,
@@ -74,8 +76,7 @@ static status survey_times(joining *state, joined_dataset *dataset, time_survey 
     TRY(concat_scan_numbers(state, dataset, survey_time, survey, &survey->has_gaps));
     /* NumPy's NaT is the one gap value that no time can be. */
     survey->fits_format &= !survey->has_gaps || survey->format.kind == NUMBER_FLOAT;
-    return survey->has_infinity ? concat_refuse_form(state, dataset, "and one of its times is infinite")
-                                : STATUS_OK;
+    return survey->obstacle ? concat_refuse_form(state, dataset, survey->obstacle) : STATUS_OK;
 }
 
 static bool fits_model_units(const time_survey *survey) {
@@ -91,10 +92,15 @@ static status give_step(joining *state, joined_dataset *dataset, const time_surv
     const bool is_float = type->class == TYPE_FLOAT;
     if (!is_float && survey->farthest / step > INT64_MAX)
         return concat_refuse_form(state, dataset, "and no units hold all its times exactly");
-    const node *item = concat_node(&state->model, dataset->member);
+    node *item = concat_node(&state->model, dataset->member);
+    cf_time time;
     dataset->step = step;
     dataset->shown.holds_units = item == survey->model->holder;
-    TRY_ALLOC(dataset->shown.units = cf_units_with_step(state->owner, survey->model, step));
+    dataset->shown.units_name = concat_read_time(item, &time);
+    const char *units = cf_units_with_step(state->owner, survey->model, step);
+    TRY_ALLOC(dataset->shown.units = dataset->joined->time_units = units);
+    if (pandas_time_attribute(item, &time))
+        TRY_ALLOC(dataset->shown.units = pandas_time_type(state->owner, units));
     TRY(concat_set_type(state, dataset, type));
     concat_map_all(state, dataset, standard_type("long double"), rebase);
     return concat_set_decoded(state, dataset,
@@ -114,12 +120,12 @@ status concat_reconcile_times(joining *state, const node *holder) {
     bool keeps_units = true;
     for (size_t d = 0; d < inputs->dataset_count; d++) {
         cf_time time;
-        if (!cf_time_read(concat_node(&state->model, inputs->datasets[d].member), &time) ||
+        if (!concat_read_time(concat_node(&state->model, inputs->datasets[d].member), &time) ||
             time.holder != holder)
             continue;
         TRY(survey_times(state, &inputs->datasets[d], &surveys[d], &types[d], &finest));
         keeps_units &= fits_model_units(&surveys[d]);
-        divisor = greatest_divisor(surveys[d].divisor, divisor);
+        divisor = cf_common_divisor(surveys[d].divisor, divisor);
     }
     for (size_t d = 0; d < inputs->dataset_count; d++)
         if (surveys[d].model)

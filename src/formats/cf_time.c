@@ -58,9 +58,24 @@ int64_t cf_unit_dividing(instant span, int64_t longest) {
 }
 
 const char *cf_units_with_step(pool *owner, const cf_time *time, int64_t step) {
-    return step == time->step ? time->units
-                              : pool_format(owner, "%s%s", steps[find_step(0, step)].name,
-                                            strcasestr(time->units, " since "));
+    const char *since = strcasestr(time->units, " since ");
+    return step == time->step
+               ? time->units
+               : pool_format(owner, "%s%s", steps[find_step(0, step)].name, since ? since : "");
+}
+
+long double cf_count_steps(instant span, int64_t step) {
+    const instant whole = span / step;
+    return (long double)whole + (long double)(span % step) / (long double)step;
+}
+
+instant cf_common_divisor(instant a, instant b) {
+    while (b != 0) {
+        const instant rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? -a : a;
 }
 
 /* Reads the digits that follow one of the separators. False, and no advance, if there are none. */
@@ -89,7 +104,8 @@ static bool read_time_of_day(const char *text, instant *time) {
         zone_hours /= 100;
     }
     *time -= sign * ((instant)zone_hours * 60 + zone_minutes) * 60 * SECOND;
-    return !text[strspn(text, " ")] || name_is_one_of(text, "Z UTC GMT");
+    /* Readers disagree about a zone that has no sign, unless it is zero. */
+    return !text[strspn(text, text == zone ? " 0:" : " ")] || name_is_one_of(text, "Z UTC GMT");
 }
 
 static int64_t divide_down(int64_t value, int64_t step) {
@@ -170,6 +186,26 @@ bool cf_time_read(node *variable, cf_time *time) {
     return cf_time_parse(
         node_text(time->holder, "units"),
         node_text(node_find_attribute(variable, "calendar") ? variable : bounded, "calendar"), time);
+}
+
+bool cf_duration_read(node *variable, cf_time *time) {
+    cf_time_read(variable, time);
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+        if (strcmp(time->units, steps[i].name) == 0) {
+            *time = (cf_time){time->holder, time->units, "", DAYS_OF_DURATION, steps[i].step, 0};
+            return true;
+        }
+    return false;
+}
+
+static bool is_gregorian(const cf_time *time) {
+    return time->days == DAYS_REAL && *time->calendar != 'j';
+}
+
+bool cf_calendars_agree(const cf_time *time, const cf_time *other, instant moment) {
+    const instant reform = (instant)real_day(1582, 10, 15, true) * DAY;
+    return strcmp(time->calendar, other->calendar) == 0 ||
+           (is_gregorian(time) && is_gregorian(other) && time->epoch >= reform && moment >= reform);
 }
 
 status cf_time_require(node *variable, const char *path, cf_time *time) {

@@ -8,7 +8,7 @@
 typedef __int128 instant;
 
 /* The standard, Julian and proleptic Gregorian calendars name the same days, so their instants compare. */
-typedef enum cf_days { DAYS_REAL, DAYS_365, DAYS_366, DAYS_360 } cf_days;
+typedef enum cf_days { DAYS_REAL, DAYS_365, DAYS_366, DAYS_360, DAYS_OF_DURATION } cf_days;
 
 typedef struct cf_time {
     const node *holder; /* of the units: the variable, or the one that it bounds */
@@ -29,6 +29,14 @@ typedef struct cf_date {
 bool cf_time_read(node *variable, cf_time *time);
 /* The same, but it says why not, of the values at that path. The variable may be NULL. */
 status cf_time_require(node *variable, const char *path, cf_time *time);
+/* Like cf_time_read, for the units that xarray gives a duration, such as "hours". It counts from 0. */
+bool cf_duration_read(node *variable, cf_time *time);
+/* Whether a moment of `other` has the same date in the units and calendar of `time`, and those units read
+ * alike in both. The standard and the proleptic Gregorian calendar agree since October 1582. */
+bool cf_calendars_agree(const cf_time *time, const cf_time *other, instant moment);
+/* A span of time in units of this many nanoseconds. */
+long double cf_count_steps(instant span, int64_t step);
+instant cf_common_divisor(instant a, instant b);
 /* Sets all but the holder. It has the calendar's name even if it fails. */
 bool cf_time_parse(const char *units, const char *calendar, cf_time *time);
 /* The value must be finite. A fraction is rounded to a microsecond, as cftime does, or to a finer unit. */

@@ -31,13 +31,36 @@ static bool table_has_zone(const node *table, const char *member) {
     return has_zone;
 }
 
+static const char *const units[][2] = {{"datetime64[ns", "nanoseconds since 1970-01-01"},
+                                       {"datetime64[us", "microseconds since 1970-01-01"},
+                                       {"datetime64[ms", "milliseconds since 1970-01-01"},
+                                       {"datetime64[s", "seconds since 1970-01-01"},
+                                       {"datetime64", "nanoseconds since 1970-01-01"}};
+
+static bool parse_type(const node *dataset, const char *type, cf_time *time) {
+    const size_t length = strcspn(type, ",]");
+    *time = (cf_time){.holder = dataset};
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (strlen(units[i][0]) == length && strncmp(type, units[i][0], length) == 0)
+            return cf_time_parse(units[i][1], "proleptic_gregorian", time);
+    return false;
+}
+
+const char *pandas_time_attribute(const node *dataset, cf_time *time) {
+    const char *name = node_find_attribute(dataset, "value_type") ? "value_type" : "kind";
+    const char *type = node_text(dataset, name);
+    return !strchr(type, ',') && parse_type(dataset, type, time) ? name : NULL;
+}
+
+const char *pandas_time_type(pool *owner, const char *cf_units) {
+    size_t i = 0;
+    while (i + 1 < sizeof units / sizeof *units && strcmp(units[i][1], cf_units) != 0)
+        i++;
+    return pool_format(owner, "%s]", units[i][0]);
+}
+
 status pandas_time_read(const node *dataset, const char *member, const char *path, cf_time *time,
                         bool *is_time) {
-    static const char *const units[][2] = {{"datetime64", "nanoseconds since 1970-01-01"},
-                                           {"datetime64[ns", "nanoseconds since 1970-01-01"},
-                                           {"datetime64[us", "microseconds since 1970-01-01"},
-                                           {"datetime64[ms", "milliseconds since 1970-01-01"},
-                                           {"datetime64[s", "seconds since 1970-01-01"}};
     *is_time = false;
     if (!dataset)
         return STATUS_OK;
@@ -45,11 +68,7 @@ status pandas_time_read(const node *dataset, const char *member, const char *pat
         node_text(dataset, member ? tree_format(dataset->tree, "%s_dtype", member) : "value_type");
     if (!*type)
         type = node_text(dataset, member ? tree_format(dataset->tree, "%s_kind", member) : "kind");
-    const size_t length = strcspn(type, ",]");
-    *time = (cf_time){.holder = dataset};
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (strlen(units[i][0]) == length && strncmp(type, units[i][0], length) == 0)
-            *is_time = cf_time_parse(units[i][1], "proleptic_gregorian", time);
+    *is_time = parse_type(dataset, type, time);
     if (*is_time && (member ? table_has_zone(dataset, member) : !is_utc(node_text(dataset, "tz"))))
         return fail(
             STATUS_BAD_INPUT,

@@ -99,7 +99,8 @@ static status edit_values(const sort_plan *plan, size_t target, stale_query *que
     if (shown->is_retyped && plan->sources[target].kind != &quantile_targets)
         TRY(edit_member_types(&plan->targets[target].layout, query));
     if (shown->units && (shown->holds_units || node_find_attribute(dataset, "units")))
-        TRY(stale_edit(query, dataset, (attribute_edit){EDIT_TEXT, .name = "units", .text = shown->units}));
+        TRY(stale_edit(query, dataset,
+                       (attribute_edit){EDIT_TEXT, .name = shown->units_name, .text = shown->units}));
     if (plan->sources[target].kind == &quantile_targets) /* they have their own gaps */
         return STATUS_OK;
     if (shown->flag_values) {

@@ -163,6 +163,76 @@ def test_every_calendar(calendar):
         assert list(netCDF4.num2date(file["time"][:], file["time"].units, calendar)) == sorted(dates)
 
 
+def save_times(*attributes, values=(0, 36)):
+    times = [("time", np.array(values), given) for given in attributes]
+    return saved(*(xarray.Dataset({"x": ("time", [1.0, 2.0])}, {"time": time}) for time in times))
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"units": "hours since 2000-01-09 00:00:00 0:00"}, {"units": "days since 2000-01-01 00:00:00 0:00"}),
+        (
+            {"units": "days since 2001-01-01"},
+            {"units": "days since 2000-1-1", "calendar": "proleptic_gregorian"},
+        ),
+    ],
+    ids=["zone", "calendar"],
+)
+def test_other_ways_to_name_the_same_dates(first, second, folder):
+    paths = save_times(first, second)
+    outputs = join_either(paths, folder, "--key", "time")
+    xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        {"units": "days since 2001-01-01 00:00:00 6:00"},
+        {"units": "days since 1500-01-01", "calendar": "proleptic_gregorian"},
+        {"units": "days since 2001-01-01", "calendar": "julian"},
+        {"units": "days"},
+    ],
+)
+def test_dates_that_are_in_doubt(second):
+    assert "--leave" not in refusal(
+        save_times({"units": "days since 2000-01-01"}, second), "all.nc", "--key=time"
+    )
+
+
+@BOTH
+def test_a_computed_key_reads_the_joined_units(folder):
+    paths = save_times({"units": "days since 2000-01-01"}, {"units": "hours since 1999-03-01"})
+    outputs = join_either(paths, folder, "--key", "month(time)")
+    assert list(along_time(outputs)["time"].dt.month) == [1, 2, 3, 3]
+
+
+@BOTH
+@pytest.mark.parametrize("second", [["1h", "6h"], ["90s", None]])
+def test_durations_get_units_that_hold_all(second, folder):
+    steps = [pd.to_timedelta(["1D", "6D"]), pd.to_timedelta(second)]
+    paths = saved(*(xarray.Dataset({"step": ("time", s)}, {"time": [i, i + 2]}) for i, s in enumerate(steps)))
+    outputs = join_either(paths, folder, "--key", "time")
+    xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
+
+
+def test_a_duration_may_not_count_twice():
+    assert "in common" in refusal(save_times({"units": "days"}, {"units": "hours"}), "all.nc", "--key=x")
+
+
+@BOTH
+def test_the_units_of_pandas_times(folder):
+    times = [pd.DatetimeIndex(["2020-01-02", None], dtype="M8[s]"), pd.to_datetime(["2020-01-01 00:00:00.5"])]
+    frames = [pd.DataFrame({"t": time}, time.fillna("2021").as_unit(time.unit)) for time in times]
+    save_frames(frames)
+    found = pd.concat(map(pd.read_hdf, join_either(PAIR, folder, "--key", "frame/t")))
+    pd.testing.assert_frame_equal(found, pd.concat(frames).sort_values("t"))
+    save_frames(frames, format="table", mode="w")
+    message = refusal(PAIR, "table.h5", "--key", "frame/t")
+    assert "as_unit" in message and "--leave" not in message
+
+
 def test_gaps_among_times():
     parts = [
         xarray.Dataset({"seen": ("n", pd.to_datetime([day, None]))}) for day in ("2002-02-02", "2001-01-01")

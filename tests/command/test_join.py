@@ -20,6 +20,7 @@ from joined_files import (
     refusal,
     saved,
     saved_cells,
+    weather,
     write_tenx,
 )
 from snapshots import CPU, against, joined
@@ -234,6 +235,35 @@ def test_quantiles_pass_over_the_years_that_lack_a_station(only):
     xarray.testing.assert_allclose(xarray.load_dataset("all.nc")["hits"], wanted)
     with netCDF4.Dataset("all.nc") as file:
         assert list(file["station"][:]) == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("second", "encoding"),
+    [
+        (weather("2001-01-03"), {}),
+        (weather("2000-12-31T12"), {"units": "hours since 2000-01-01", "calendar": "standard"}),
+        (weather("2001-01-03T06"), {"units": "days since 1900-01-01", "dtype": "f8"}),
+    ],
+)
+def test_labels_that_are_times_in_other_units(second, encoding):
+    parts = [part[["tas", "time_bnds"]] for part in (weather("2001"), second)]
+    paths = saved(*parts, encodings=[{}, {"time": encoding} if encoding else {}])
+    join(paths, "all.nc", "--stack", "member", "--key", "tas", "--quantiles", "0.5", "--join", "outer")
+    found = xarray.load_dataset("all.nc").sortby("time")
+    wanted = xarray.concat([part["tas"] for part in parts], "member", join="outer").quantile([0.5], "member")
+    xarray.testing.assert_allclose(found["tas"], wanted)
+    assert (found["time_bnds"][:, 0] == found["time"]).all()
+
+
+def test_times_that_describe_the_stations():
+    opened = {"a": "1990-01-01", "b": None, "c": "1980-05-05T06:00"}
+    parts = [stations(2001, "ab"), stations(2003, "cb")]
+    for part in parts:
+        part["opened"] = "station", pd.to_datetime([opened[name] for name in part["station"].values])
+    outputs = join_either(saved(*parts), True, "--key", "time", "--join", "outer")
+    for output in outputs:
+        found = xarray.load_dataset(output)["opened"]
+        assert pd.DatetimeIndex(found).equals(pd.to_datetime(list(opened.values()), format="ISO8601"))
 
 
 def test_a_station_that_has_moved_is_refused():
