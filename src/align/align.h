@@ -26,6 +26,8 @@ status alignment_apply(alignment *all, size_t number, bool for_output, input *fi
 
 /* Whether the dataset, or its column, has one value for each label, on which all the files agree. */
 bool alignment_has_merged(const alignment *all, node *dataset);
+/* The values of --join that would settle a column that some files lack, in words; NULL if none would. */
+const char *alignment_joins(const alignment *all, node *dataset);
 /* Adds to a refusal's message why two files were not aligned, if that may be its cause. */
 void alignment_explain(const alignment *all, size_t first, size_t second);
 /* Begins that message with the --axis that the user seems to mean, if there is one. */

@@ -38,8 +38,9 @@ typedef enum entry_form {
     FORM_NULLABLE = 2,
     FORM_CATEGORICAL = 4,
     FORM_MATRIX = 8,
-    FORM_OPAQUE = 16, /* such as an awkward array */
-    FORM_GROUP = 32   /* it only holds other entries */
+    FORM_OPAQUE = 16,         /* such as an awkward array */
+    FORM_GROUP = 32,          /* it only holds other entries */
+    FORM_OLD_CATEGORICAL = 64 /* a dataset of codes in AnnData 0.7; only the survey tells it from others */
 } entry_form;
 
 typedef enum entry_fate { ENTRY_KEPT, ENTRY_REMOVED, ENTRY_FILLED } entry_fate;

@@ -199,7 +199,9 @@ static status place_labels(alignment *all, shared_axis *axis, uint32_t *places) 
     }
     if (!all->spec.join && axis->length < axis->labels.count)
         return block(all, axis,
-                     "--join inner keeps those that all have, and --join outer those that any has");
+                     axis->length
+                         ? "--join inner keeps those that all have, and --join outer those that any has"
+                         : "none is in all the files, and --join outer keeps those that any has");
     return axis->length > 0 ? STATUS_OK : block(all, axis, "none is in all the files");
 }
 

@@ -12,6 +12,10 @@ static status keep_text(const alignment *all, const char *text, const char **kep
     return STATUS_OK;
 }
 
+static bool is_kind(const shared_entry *entry, const char *kind) {
+    return entry && entry->kind && strcmp(entry->kind, kind) == 0;
+}
+
 static bool refers_to_objects(const node *dataset) {
     bool does = dataset->type->class == TYPE_REFERENCE;
     for (size_t a = 0; a < dataset->attribute_count; a++)
@@ -91,7 +95,9 @@ static status note_entry(open_file *file, node *item) {
         TRY(add_entry(file, item, &entry));
     entry->files++;
     entry->first_lacking = align_first_lacking(file, entry->first_lacking);
-    entry->forms |= form;
+    entry->forms |= form == FORM_DATASET && is_kind(entry->parent, "dataframe") && formats_labels(item).count
+                        ? FORM_OLD_CATEGORICAL
+                        : form;
     entry->is_left |= align_is_left(file, item);
     note_column(file, entry, align_values_node(item), form);
     TRY(keep_text(all, node_is_group(item) ? node_text(item, "encoding-type") : "", &entry->kind));
@@ -149,10 +155,6 @@ static status visit_file(alignment *all, size_t number, const char *key_group, s
         (outcome = align_read_tree(&file)) == STATUS_OK)
         outcome = visit(&file);
     return joined_blame(opened.path, outcome);
-}
-
-static bool is_kind(const shared_entry *entry, const char *kind) {
-    return entry && entry->kind && strcmp(entry->kind, kind) == 0;
 }
 
 static entry_fate choose_fate(const alignment *all, const shared_entry *entry) {
@@ -251,6 +253,13 @@ status alignment_apply(alignment *all, size_t number, bool for_output, input *fi
     return STATUS_OK;
 }
 
+const char *alignment_joins(const alignment *all, node *dataset) {
+    const shared_entry *entry = all ? align_find_entry(all, dataset) : NULL;
+    if (!entry || entry->files == all->file_count || !entry->is_column)
+        return NULL;
+    return entry->can_fill ? "inner or outer" : "inner";
+}
+
 void alignment_explain(const alignment *all, size_t first, size_t second) {
     for (uint32_t a = 0; all && a < all->axis_ids.count; a++) {
         const shared_axis *axis = all->axes[a];
@@ -264,11 +273,15 @@ void alignment_explain(const alignment *all, size_t first, size_t second) {
     for (uint32_t e = 0; all && e < all->entry_paths.count; e++) {
         const shared_entry *entry = all->entries[e];
         if (has_several_forms(entry) && !entry->becomes_nullable && strstr(status_message(), entry->path)) {
-            status_set_message("%s. %s is %s in some of the files and not in others; save them alike",
-                               status_message(), entry->path,
-                               entry->forms & FORM_MATRIX        ? "sparse"
-                               : entry->forms & FORM_CATEGORICAL ? "categorical"
-                                                                 : "a group");
+            status_set_message(
+                "%s. %s is %s in some of the files and not in others; %s", status_message(), entry->path,
+                entry->forms & FORM_OLD_CATEGORICAL ? "a categorical of anndata 0.7"
+                : entry->forms & FORM_MATRIX        ? "sparse"
+                : entry->forms & FORM_CATEGORICAL   ? "categorical"
+                : entry->forms & FORM_NULLABLE      ? "nullable"
+                                                    : "a group",
+                entry->forms & FORM_OLD_CATEGORICAL ? "save the old ones again, with read_h5ad and write_h5ad"
+                                                    : "save them alike");
             return;
         }
     }

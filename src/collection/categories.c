@@ -1,5 +1,6 @@
 /* A categorical column whose categories differ between the files gets their union, in order of first
- * appearance. They are a list beside the codes, as in AnnData and pandas, or CF's flag_meanings. */
+ * appearance, or in their own order if they have one. They are a list beside the codes, as in AnnData and
+ * pandas, or CF's flag_meanings. */
 #include "align/value_set.h"
 #include "collection/joining.h"
 #include "formats/describing.h"
@@ -11,8 +12,10 @@ enum { WIDEST_FLAG_RANGE = 1 << 16 };
 typedef struct category_union {
     category_list model; /* without a list for flags */
     value_set values;
-    const datatype *type; /* that holds them; NULL while there are none */
-    value_set numbers;    /* of flags, in the order of their meanings */
+    const datatype *type;       /* that holds them; NULL while there are none */
+    struct code_table **tables; /* of the files that have been read; the first is the model's */
+    size_t table_count;
+    value_set numbers; /* of flags, in the order of their meanings */
 
     /* Once the union is complete. */
     size_t offset; /* of the code in an element of the joined array */
@@ -105,6 +108,8 @@ static status read_categories(joining *state, joined_dataset *dataset, const con
     TRY_ALLOC(form->codes = pool_alloc(state->owner, dataset->category_count, sizeof *form->codes));
     for (size_t c = 0; c < dataset->category_count; c++) {
         category_union *all = &dataset->categories[c];
+        TRY(pool_extend(state->owner, (void *)&all->tables, all->table_count, sizeof(code_table *)));
+        all->tables[all->table_count++] = &form->codes[c];
         TRY(all->model.list ? read_list(state, file, all, &form->codes[c])
                             : read_flags(state, file, member, form, all, &form->codes[c]));
     }
@@ -127,13 +132,76 @@ status concat_add_categories(joining *state, joined_dataset *dataset, const conc
         const node_list lists = formats_labels(own);
         for (size_t i = 0; i < lists.count; i++) {
             const category_list found = describing_categories(own, lists.items[i]);
-            TRY(found.list && !found.is_ordered ? add_union(state, dataset, found) : STATUS_OK);
+            TRY(found.list ? add_union(state, dataset, found) : STATUS_OK);
         }
         TRY(describing_has_flags(own) ? add_union(state, dataset, (category_list){0}) : STATUS_OK);
         TRY(read_categories(state, dataset, &state->model, own, dataset->own));
         dataset->own->codes = NULL; /* they come first, and so stay as they are */
     }
     return read_categories(state, dataset, file, member, form);
+}
+
+/* Gives each category its place in the one order that fits every file's. False if there are more, or none:
+ * the next category must always be the only one that no file has after another of those that remain. */
+static bool find_order(const category_union *all, uint32_t *waiting, uint64_t *done, int32_t *places) {
+    for (size_t t = 0; t < all->table_count; t++)
+        for (uint64_t i = 1; i < all->tables[t]->count; i++)
+            waiting[all->tables[t]->codes[i]]++;
+    for (uint32_t place = 0; place < all->values.count; place++) {
+        int32_t next = -1;
+        for (size_t t = 0; t < all->table_count; t++) {
+            const code_table *table = all->tables[t];
+            if (done[t] == table->count || waiting[table->codes[done[t]]] > 0)
+                continue;
+            if (next >= 0 && next != table->codes[done[t]])
+                return false;
+            next = table->codes[done[t]];
+        }
+        if (next < 0)
+            return false;
+        places[next] = (int32_t)place;
+        for (size_t t = 0; t < all->table_count; t++) {
+            const code_table *table = all->tables[t];
+            if (done[t] < table->count && table->codes[done[t]] == next && ++done[t] < table->count)
+                waiting[table->codes[done[t]]]--;
+        }
+    }
+    return true;
+}
+
+static status put_in_order(joining *state, const joined_dataset *dataset, category_union *all) {
+    SCOPED_POOL(scope);
+    const size_t count = all->values.count;
+    uint32_t *waiting = pool_alloc(&scope, count + 1, sizeof *waiting);
+    uint64_t *done = pool_alloc(&scope, all->table_count, sizeof *done);
+    int32_t *places = pool_alloc(&scope, count + 1, sizeof *places);
+    set_value *ordered = pool_alloc(state->owner, count + 1, sizeof *ordered);
+    TRY_ALLOC(waiting);
+    TRY_ALLOC(done);
+    TRY_ALLOC(places);
+    TRY_ALLOC(ordered);
+    if (!find_order(all, waiting, done, places))
+        return concat_refuse_form(
+            state, dataset,
+            "and the inputs' ordered categories do not give exactly one order; give each "
+            "the whole list, with cat.set_categories");
+    for (size_t i = 0; i < count; i++)
+        ordered[places[i]] = all->values.items[i];
+    all->values = (value_set){.items = ordered, .count = all->values.count};
+    for (size_t t = 0; t < all->table_count; t++)
+        for (uint64_t i = 0; i < all->tables[t]->count; i++)
+            all->tables[t]->codes[i] = places[all->tables[t]->codes[i]];
+    for (size_t i = 0; i < state->inputs->paths.count; i++) /* the model's codes may have changed too */
+        if (!concat_form(dataset, i)->codes)
+            concat_form(dataset, i)->codes = dataset->categories->tables[0];
+    return STATUS_OK;
+}
+
+status concat_order_categories(joining *state, joined_dataset *dataset) {
+    for (size_t c = 0; c < dataset->category_count; c++)
+        if (dataset->categories[c].model.is_ordered)
+            TRY(put_in_order(state, dataset, &dataset->categories[c]));
+    return STATUS_OK;
 }
 
 status concat_widen_codes(const joined_dataset *dataset, const datatype **type) {

@@ -110,15 +110,18 @@ static bool counts_alike(const joining *state, const concat_file *file, const co
     return alike;
 }
 
-static bool can_unite(const concat_fact *fact) {
-    const category_list found = fact ? describing_categories(fact->member, fact->holder) : (category_list){0};
-    return found.list && !found.is_ordered;
+static bool can_unite(const concat_fact *expected, const concat_fact *found) {
+    if (!expected || !found)
+        return false;
+    const category_list ours = describing_categories(expected->member, expected->holder),
+                        theirs = describing_categories(found->member, found->holder);
+    return ours.list && theirs.list && ours.is_ordered == theirs.is_ordered;
 }
 
 /* How a view would reconcile a member's fact, or 0. */
 static unsigned classify(const concat_fact *fact, const concat_fact *expected, const concat_fact *found) {
     if (!fact->attribute)
-        return can_unite(expected) && can_unite(found) ? DIFFERS_IN_CATEGORIES : 0;
+        return can_unite(expected, found) ? DIFFERS_IN_CATEGORIES : 0;
     if (expected && found && describing_names_width(expected->holder, fact->attribute) &&
         describing_names_width(found->holder, fact->attribute))
         return DIFFERS_IN_TYPE;
@@ -159,37 +162,6 @@ static bool reconciles(const joining *state, const concat_fact *fact, const conc
     return false;
 }
 
-static status refuse(const joining *state, const concat_file *file, const concat_fact *fact) {
-    node_tree *tree = file->plan.tree;
-    const char *path = fact->holder->place.path, *subject = path, *remedy = path;
-    if (fact->attribute) {
-        subject = tree_format(tree, "the %s attribute of %s", fact->attribute, path);
-        remedy = tree_format(tree, "%s@%s", path, fact->attribute);
-    } else if (fact->kind == FACT_DECODES) {
-        const node *owner = formats_is_column(fact->member->parent) ? fact->member->parent : fact->member;
-        subject =
-            tree_format(tree, "the list %s, of the labels or categories of %s,", path, owner->place.path);
-        remedy = tree_format(tree, "%s@categories", owner->place.path);
-    }
-    const char *first = concat_path(&state->model), *second = concat_path(file);
-    if (fact->kind == FACT_CONTENTS) {
-        const node *table = formats_dimension(fact->holder, 0).home;
-        const bool apart = table && table->parent && !normal_path_is_within(state->group, table->place.path);
-        return fail(STATUS_BAD_INPUT,
-                    "--concat: %s is not the same in %s and %s, and is not joined with the key; %s keeps "
-                    "what the former has, and -o FOLDER/ gives each input an output%s",
-                    subject, first, second,
-                    plan_option(&file->plan, "--leave", apart ? table->place.path : remedy),
-                    apart && gadget_file_count(fact->holder)
-                        ? ". A key such as 'PartType*/ParticleIDs' joins every type"
-                        : "");
-    }
-    return fail(STATUS_BAD_INPUT,
-                "--concat: %s is not the same in %s and %s, so their values do not mix; %s ignores that, and "
-                "joins them as they are stored",
-                subject, first, second, plan_option(&file->plan, "--leave", remedy));
-}
-
 /* Either fact is NULL if only the other file has it. */
 static status settle(joining *state, concat_file *file, concat_fact *expected, const concat_fact *found) {
     const concat_fact *fact = expected ? expected : found;
@@ -205,7 +177,7 @@ static status settle(joining *state, concat_file *file, concat_fact *expected, c
     if (same || reconciles(state, fact, expected, found))
         return STATUS_OK;
     if (fact->kind != FACT_OPTIONAL)
-        return refuse(state, file, fact);
+        return concat_refuse_fact(state, file, fact);
     const char *path = describing_optional_column(fact->holder)->place.path;
     TRY(text_list_add_once(state->owner, &state->inputs->omitted, path));
     return text_list_add_once(state->owner, &state->inputs->differing, path);

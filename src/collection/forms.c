@@ -348,6 +348,7 @@ status concat_reconcile(joining *state) {
     for (joined_dataset *dataset = first; dataset < end; dataset++) {
         if (!dataset->own)
             continue;
+        TRY(concat_order_categories(state, dataset));
         if (!dataset->step)
             TRY(dataset->differences & DIFFERS_IN_PACKING ? decode(state, dataset) : widen(state, dataset));
         TRY(set_views(state, dataset));

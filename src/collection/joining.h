@@ -160,6 +160,16 @@ int concat_order_facts(const concat_fact *a, const concat_fact *b);
 /* compare.c: notes the differences that a view can reconcile, and refuses the others. */
 status concat_compare(joining *state, concat_file *file);
 
+/* refusal.c: says what differs between a file and the model, and what would let them join. */
+
+status concat_refuse_fact(const joining *state, const concat_file *file, const concat_fact *fact);
+/* For a member of `file` that `other` lacks. */
+status concat_refuse_member(const concat_file *file, const concat_member *member, const concat_file *other);
+/* For a member whose other axes are not the model's. */
+status concat_refuse_axes(const joining *state, const concat_file *file, const char *path);
+/* Replaces the message if the cause lies in a pandas frame's columns, which its datasets do not show. */
+void concat_explain_frame(const joining *state, const concat_file *file);
+
 /* axis.c: whether the files are separate stretches of one axis. */
 
 status concat_check_file_count(const joining *state);
@@ -208,6 +218,8 @@ status concat_reconcile_times(joining *state, const node *holder);
 /* Adds a file's categories to the union, and gives its form their codes. */
 status concat_add_categories(joining *state, joined_dataset *dataset, const concat_file *file, node *member,
                              stored_form *form);
+/* Once all files are known, merges the orders of ordered categories, or refuses them. */
+status concat_order_categories(joining *state, joined_dataset *dataset);
 /* Gives the type room for the codes of the union, or makes it NULL. */
 status concat_widen_codes(const joined_dataset *dataset, const datatype **type);
 /* The map of a form that has codes. The values have the joined array's type. */

@@ -76,14 +76,7 @@ static status check_members_are_in(const concat_file *file, const concat_file *o
         const char *path = member->data.place.path;
         const concat_member *found = concat_find_member(&other->members, path, m);
         if (!found)
-            return fail(STATUS_BAD_INPUT,
-                        "--concat: %s %s in %s, but in %s it is missing or has another length; %sname it "
-                        "with --leave",
-                        path, member->stays ? "has the joined axis" : "moves with the key", concat_path(file),
-                        concat_path(other),
-                        file->plan.spec.join || tree_find(other->plan.tree, path)
-                            ? ""
-                            : "add --join inner or outer, or ");
+            return concat_refuse_member(file, member, other);
         if (!member->level != !found->level ||
             (member->level && member->level->leading_zero != found->level->leading_zero))
             return fail(STATUS_BAD_INPUT,
@@ -121,17 +114,12 @@ static status check_same_members(joining *state, const concat_file *file) {
     return state->again ? STATUS_OK : outcome;
 }
 
-static status check_shape(const char *first, const concat_member *model, const char *second,
-                          const concat_member *member) {
+static bool has_same_axes(const concat_member *model, const concat_member *member) {
     const box *a = &model->data.extent, *b = &member->data.extent;
     bool alike = a->dims == b->dims && member->axis == model->axis;
     for (int d = 0; alike && d < a->dims; d++)
         alike = d == model->axis || a->count[d] == b->count[d];
-    if (!alike)
-        return fail(STATUS_BAD_INPUT, "--concat: %s is %s in %s, but %s in %s; only axis %d may differ",
-                    member->data.place.path, format_shape(a->dims, a->count, " x ").text, first,
-                    format_shape(b->dims, b->count, " x ").text, second, model->axis);
-    return STATUS_OK;
+    return alike;
 }
 
 /* Joining drops a leading 0, so it is checked here. */
@@ -157,8 +145,8 @@ static status compare_with_model(joining *state, concat_file *file) {
     if (state->again)
         return STATUS_OK;
     for (size_t m = 0; m < file->members.count; m++)
-        TRY(check_shape(concat_path(&state->model), &state->model.members.items[m], concat_path(file),
-                        counterpart(state, file, m)));
+        if (!has_same_axes(&state->model.members.items[m], counterpart(state, file, m)))
+            return concat_refuse_axes(state, file, state->model.members.items[m].data.place.path);
     TRY(concat_compare(state, file));
     for (size_t m = 0; m < file->members.count; m++)
         TRY(concat_note_form(state, &state->inputs->datasets[m], file, counterpart(state, file, m)));
@@ -283,8 +271,10 @@ static status join_file(joining *state, size_t number, bool *found_left) {
     if (outcome == STATUS_BAD_INPUT && !state->inputs->aligned && !state->spec.older &&
         !state->spec.describes_result)
         return align_files(state);
-    if (outcome == STATUS_BAD_INPUT && compares)
+    if (outcome == STATUS_BAD_INPUT && compares) {
         alignment_explain(state->inputs->aligned, state->model.number, number);
+        concat_explain_frame(state, &file);
+    }
     TRY(tree_settle(file.plan.tree, outcome));
     TRY(join_members(state, &file));
     part->length = file.length;

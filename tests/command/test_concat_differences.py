@@ -203,7 +203,46 @@ def test_pandas_zones_and_columns(layout, key, change):
     frame = pd.DataFrame({"x": [0.0, 1]}, pd.to_datetime(["2020-01-05", "2020-01-01"]))
     frame.to_hdf("a.h5", key="frame", format=layout)
     change(frame).to_hdf("b.h5", key="frame", format=layout)
-    assert "do not mix" in refusal(PAIR, "sorted/", "--key", key)
+    message = refusal(PAIR, "sorted/", "--key", key)
+    assert "do not mix" in message if "x" in change(frame) else "has the column x in a.h5" in message
+
+
+@pytest.mark.parametrize("layout", ["table", "fixed"])
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"k": [1.0], "c": [2.0]}, "has the column n in a.h5"),
+        ({"n": [2], "k": [1.0]}, "another order, type"),
+        ({"k": [1.0], "n": [np.nan]}, "another order, type"),
+    ],
+)
+def test_pandas_columns_are_refused_with_a_remedy_that_works(layout, second, cause):
+    frames = [pd.DataFrame({"k": [3.0], "n": [4]}), pd.DataFrame(second)]
+    wanted = pd.concat(frames)
+    for path, frame in zip(PAIR, frames, strict=True):
+        frame.to_hdf(path, key="frame", format=layout)
+    message = refusal(PAIR, "all.h5", "--key", "frame/k")
+    assert cause in message and "--leave" not in message
+    for path, frame in zip(PAIR, frames, strict=True):
+        frame = frame.reindex(columns=wanted.columns).astype(wanted.dtypes)
+        frame.to_hdf(path, key="frame", format=layout, mode="w")
+    join(PAIR, "all.h5", "--key", "frame/k")
+    pd.testing.assert_frame_equal(pd.read_hdf("all.h5"), wanted.sort_values("k"))
+
+
+def test_an_empty_frame_of_the_fixed_format():
+    pd.DataFrame({"k": [3.0]}).to_hdf("a.h5", key="frame")
+    pd.DataFrame({"k": [3.0]})[:0].to_hdf("b.h5", key="frame")
+    assert "is empty in b.h5" in refusal(PAIR, "all.h5", "--key", "frame/k")
+
+
+@pytest.mark.parametrize("order", [("y", "time", "x"), ("time", "x", "y")])
+def test_a_transposed_input(order):
+    parts = [
+        xarray.Dataset({"v": (("time", "y", "x"), np.ones((2, 2, 2)))}, {"time": [i, 9]}) for i in (0, 1)
+    ]
+    message = refusal(saved(parts[0], parts[1].transpose(*order)), "all.nc", "--key", "time")
+    assert f"(time, y, x) in 0.nc, but ({', '.join(order)})" in message and "--leave" not in message
 
 
 def test_genes_must_be_the_same_set():

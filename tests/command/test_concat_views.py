@@ -283,15 +283,28 @@ def test_a_categorical_key_sorts_by_the_united_categories():
     assert "categories" in refused("verify", "all.h5ad", "--recorded", *against(paths), status=1)
 
 
-def test_ordered_categories_must_agree():
-    parts = [cells("a"), cells("b", kinds=("B", "T"))]
+def save_ordered(*lists):
+    parts = [cells(chr(97 + i), 3, kinds=tuple(kinds)) for i, kinds in enumerate(lists)]
     for part in parts:
         part.obs["kind"] = part.obs["kind"].cat.as_ordered()
-    paths = saved_cells(*parts)
-    assert "/obs/kind@categories" in refusal(
-        paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind/categories"
-    )
+    return saved_cells(*parts)
+
+
+@pytest.mark.parametrize("lists", [("TB", "BT"), ("SM", "L"), ("SL", "ML")])
+def test_ordered_categories_that_give_no_one_order(lists):
+    paths = save_ordered(*lists)
+    message = refusal(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind/categories")
+    assert "set_categories" in message and "--leave" not in message
     join(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind@categories")
+
+
+@BOTH
+def test_ordered_categories_of_subsets(folder):
+    paths = save_ordered("MX", "SM", "MX", "MLX")
+    found = read_cells(join_either(paths, folder, "--key", "obs/kind")).obs["kind"]
+    wanted = pd.concat(anndata.read_h5ad(path).obs["kind"].astype(str) for path in paths)
+    wanted = wanted.astype(pd.CategoricalDtype(list("SMLX"), ordered=True))
+    pd.testing.assert_series_equal(found, wanted.sort_values(kind="stable"))
 
 
 @BOTH
@@ -437,10 +450,17 @@ def test_the_categories_of_a_pandas_table(folder, data_columns):
     pd.testing.assert_frame_equal(pd.concat(found).astype(object), wanted)
 
 
-def test_ordered_categories_of_a_pandas_table_must_agree():
-    frames = [pd.DataFrame({"size": pd.Categorical([size], ordered=True)}) for size in "SM"]
-    save_frames(frames, format="table")
-    assert "/frame/table@categories" in refusal(PAIR, "all.h5", "--key", "frame/table/index")
+def test_ordered_categories_of_a_pandas_table():
+    def save(*lists):
+        columns = [pd.Categorical(list(sizes), list(sizes), ordered=True) for sizes in lists]
+        save_frames([pd.DataFrame({"size": column}) for column in columns], format="table", mode="w")
+
+    save("S", "M")
+    assert "set_categories" in refusal(PAIR, "all.h5", "--key", "frame/table/index")
+    save("ML", "SM")
+    join(PAIR, "all.h5", "--key", "frame/size")
+    found = pd.read_hdf("all.h5")["size"]
+    assert list(found) == list("SMML") and found.dtype == pd.CategoricalDtype(list("SML"), ordered=True)
 
 
 def test_the_levels_of_a_pandas_multiindex():
