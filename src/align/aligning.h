@@ -63,6 +63,10 @@ typedef struct shared_entry {
     const char *index;      /* of a frame; else NULL */
     const char *list_name;  /* of the attribute that lists a table's columns, or NULL */
     text_list columns;
+    /* Of netCDF's strings of characters. */
+    bool has_string_axis, is_padded; /* the latter if the files differ in that axis */
+    uint64_t longest_string;
+    place_map *paddings;            /* for each length up to that */
     struct shared_members *members; /* of a compound, or NULL */
     struct merged_values *merged;   /* NULL unless it runs along labels alone, and the files agree */
 
@@ -117,6 +121,7 @@ typedef struct open_file {
     input *stored, *file; /* as it is, and as it has been edited so far */
     sort_plan plan;       /* of the latter, with no more than its tree and what is left */
     node_list nodes;
+    bool is_netcdf;
     uint64_t length; /* of the joined axis */
     known_axis *axes;
     size_t axis_count;
@@ -200,6 +205,17 @@ status gaps_choose(const open_file *file, const shared_entry *entry, node *datas
                    gap_form *chosen);
 /* Refuses 64-bit integers that change when they become floats. `stored` is NULL for merged ones. */
 status gaps_check_exact(const open_file *file, const shared_entry *entry, const array *stored);
+
+/* strings.c: netCDF's arrays of characters get the longest of the files' last axes. */
+
+void strings_survey(open_file *file, shared_entry *entry, node *values);
+status strings_settle(alignment *all, shared_entry *entry);
+/* Of the dimension that a padded dataset gets. It is named as by xarray, and may have to be added. */
+const char *strings_dimension_path(const shared_entry *entry, const node *dataset);
+/* Refuses a file in which that path is taken by something else. */
+status strings_find_dimension(const shared_entry *entry, const node *dataset, bool *is_there);
+/* A coordinate has no scales, but lists the numbers of its dimensions. */
+status strings_renumber(const shared_entry *entry, const node *dataset, const array *written, hid_t file);
 
 /* stack.c */
 

@@ -1,6 +1,7 @@
 /* Finding a file's entries and axes among those of all the files. */
 #include "align/aligning.h"
 #include "formats/describing.h"
+#include "formats/netcdf.h"
 #include "hdf5/common_type.h"
 #include "hdf5/outside.h"
 
@@ -16,6 +17,10 @@ status align_read_tree(open_file *file) {
     for (size_t i = 0; i < all.count; i++)
         if (node_is_hard_link(all.items[i]) && !all.items[i]->unreadable)
             node_list_add(&file->nodes, all.items[i]);
+    /* Before version 4.4.1, netCDF left its marks only on the dimensions. */
+    for (size_t i = 0; i < file->nodes.count; i++)
+        file->is_netcdf |=
+            netcdf_wrote(file->nodes.items[i]) || netcdf_is_bare_dimension(file->nodes.items[i]);
     TRY(file->all->spec.stack ? stack_examine(file) : STATUS_OK);
     return tree_status(plan->tree);
 }

@@ -32,6 +32,8 @@ static status read_labels(const open_file *file, node *names, shared_axis *axis,
     axis->epoch = axis->files ? axis->epoch : reader.time.epoch;
     TRY(array_open(file->file, &names->place, &data));
     TRY(array_check_readable(file->file, &data));
+    if (names->dims == 2)
+        return value_set_read_rows(&axis->labels, &data, codes);
     return names->type->class == TYPE_STRING ? value_set_read(&axis->labels, &data, codes)
                                              : digest_each(&data, take_label, &reader);
 }

@@ -21,6 +21,7 @@ typedef struct merged_values {
     uint64_t meaning;     /* a digest of what the stored values stand for */
     const datatype *type; /* of the values, or of the categories */
     bool may_round, has_codes;
+    bool are_rows;                 /* each value is a row of characters */
     value_set own_values, *values; /* that the codes stand for */
     merged_times *times;           /* NULL unless they are times */
     /* For each label of the union. */
@@ -54,7 +55,7 @@ static uint64_t digest_meaning(const merged_values *merged, node *values) {
             !(merged->times && name_is_one_of(given->name, "units calendar")))
             sum += digest_number(given->numbers[1], digest_number(given->numbers[0], digest));
     }
-    for (int d = 1; d < values->dims; d++)
+    for (int d = 1; d < values->dims - merged->are_rows; d++)
         sum = digest_number(values->sides[d], sum);
     return sum;
 }
@@ -82,11 +83,13 @@ static status read_numbers(input *file, const node *dataset, long double **numbe
 
 static status read_codes(input *file, merged_values *merged, node *values, const uint32_t *known,
                          own_values *own) {
-    const uint64_t listed = box_volume(&own->list.extent), count = values->sides[0] * merged->width;
+    const uint64_t count = values->sides[0] * merged->width,
+                   listed = merged->are_rows ? count : box_volume(&own->list.extent);
     const bool is_categorical = !location_same(&own->list.place, &values->place);
     uint32_t *codes = pool_alloc(file->owner, listed + 1, sizeof *codes);
     TRY_ALLOC(codes);
-    TRY(known ? STATUS_OK : value_set_read(merged->values, &own->list, codes));
+    if (!known)
+        TRY((merged->are_rows ? value_set_read_rows : value_set_read)(merged->values, &own->list, codes));
     known = known ? known : codes;
     if (is_categorical)
         TRY(read_numbers(file, values, &own->cells));
@@ -145,8 +148,10 @@ static status make_room(alignment *all, merged_values *merged) {
 static status begin(alignment *all, shared_entry *entry, node *values, const node *list) {
     merged_values *merged = entry->merged = pool_alloc(all->owner, 1, sizeof *merged);
     TRY_ALLOC(merged);
+    const bool are_rows = entry->has_string_axis && entry->dims == 2;
     *merged = (merged_values){.axis = entry->axes[0],
-                              .width = product(values->sides, 1, values->dims),
+                              .are_rows = are_rows,
+                              .width = product(values->sides, 1, values->dims - are_rows),
                               .may_round = values->is_float && !describing_optional_column(values),
                               .has_codes = list != values || !values->is_number,
                               .own_values.owner = all->owner};
@@ -163,7 +168,7 @@ static bool fits(const open_file *file, const merged_values *merged, node *value
     const uint64_t more = product((uint64_t[]){axis->labels.count - merged->count, merged->width}, 0, 2);
     return labels && node_is_dataset(list) && (list->is_number || list->type->class == TYPE_STRING) &&
            values->dims > 0 && values->sides[0] == labels->map.count && merged->width > 0 &&
-           product(values->sides, 1, values->dims) == merged->width &&
+           product(values->sides, 1, values->dims - merged->are_rows) == merged->width &&
            merged->has_codes == (list != values || !values->is_number) &&
            (strcmp(axis->names, align_entry_path(file->all, align_entry_node(values))) == 0 ||
             more <= MOST_CELLS - min_u64(MOST_CELLS, file->all->merged_cells));
@@ -191,7 +196,7 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     merged_values *merged = entry->merged;
     if (!merged)
         return STATUS_OK;
-    if (!is_plain || !fits(file, merged, values, list))
+    if (!is_plain || (merged->are_rows && !entry->has_string_axis) || !fits(file, merged, values, list))
         return give_up(all, entry);
     input view = input_view(file->file, &scope);
     own_values own = {.meaning = digest_meaning(merged, values)};
@@ -309,13 +314,22 @@ static void store_cell(const merged_values *merged, column_part part, uint64_t n
         memcpy(element, gap, type->size);
 }
 
+static void store_row(const merged_values *merged, uint64_t place, char *row) {
+    if (state_at(merged, place) != KNOWN)
+        return;
+    const set_value *text = &merged->values->items[(size_t)*cells_of(merged, label_at(merged, place))];
+    memcpy(row, text->text, text->length);
+}
+
 status merge_write(const shared_entry *entry, node *dataset, const char *gap, const array *to) {
     SCOPED_POOL(scope);
     const uint64_t count = box_volume(&to->extent);
     const column_part part = part_of(dataset);
     char *elements = pool_alloc(&scope, count + 1, to->element_size);
     TRY_ALLOC(elements);
-    for (uint64_t n = 0; part != CATEGORY_MASK && n < count; n++)
+    for (uint64_t n = 0; entry->merged->are_rows && n < to->extent.count[0]; n++)
+        store_row(entry->merged, n, elements + n * to->extent.count[1]);
+    for (uint64_t n = 0; !entry->merged->are_rows && part != CATEGORY_MASK && n < count; n++)
         store_cell(entry->merged, part, n, to->type, gap, elements + n * to->element_size);
     H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements),
              to->place.path);

@@ -1,7 +1,6 @@
 /* The second edit of a file. Each dataset that gets another shape, type or source is replaced by an empty
  * one, and has a view for a substitute. */
 #include "align/aligning.h"
-#include "formats/netcdf.h"
 #include "hdf5/dimension.h"
 #include "hdf5/edited.h"
 #include "hdf5/variable.h"
@@ -15,7 +14,7 @@ typedef struct named_view {
 } named_view;
 
 typedef struct reshaped {
-    node *dataset; /* NULL for the new dimension of --stack */
+    node *dataset; /* NULL for a new dimension */
     const shared_entry *entry;
     const relocation *moved;
     array origin, shown;
@@ -44,6 +43,14 @@ static bool is_absent(const reshaped *item) {
 
 static bool has_other_members(const reshaped *item) {
     return item->entry && item->entry->members;
+}
+
+static bool is_padded(const reshaped *item) {
+    return item->entry && item->entry->is_padded;
+}
+
+static bool is_scale(const reshaped *item) {
+    return node_says(item->dataset, "CLASS", "DIMENSION_SCALE");
 }
 
 /* Views. */
@@ -252,6 +259,12 @@ static status shape_dense(const shaper *state, reshaped *item) {
         view->axes = item->axes;
         array_resize(&item->shown, axis, align_axis(file, dataset, axis)->length);
     }
+    if (is_padded(item)) {
+        const int last = dataset->dims - 1;
+        item->axes[last + view->adds_axis] = &item->entry->paddings[dataset->sides[last]];
+        view->axes = item->axes;
+        array_resize(&item->shown, last, item->entry->longest_string);
+    }
     if (item->entry && item->entry->has_gaps)
         TRY(gaps_choose(file, item->entry, dataset, &item->shown, &item->gap));
     view->gap = item->gap.element;
@@ -291,11 +304,11 @@ static status plan_dataset(shaper *state, node *dataset) {
         node *values = align_values_node(entry);
         item.is_merged = changes = find_relocation(file, values->place.path) ||
                                    labels_map(file, align_axis(file, values, 0)) ||
-                                   merge_changes_units(item.entry);
+                                   merge_changes_units(item.entry) || is_padded(&item);
     } else {
         item.is_new_scale = dataset == file->stacked_along;
         item.view.adds_axis = item.is_new_scale || (file->all->spec.stack && stack_takes(file, dataset));
-        changes |= item.view.adds_axis || has_other_members(&item);
+        changes |= item.view.adds_axis || has_other_members(&item) || is_padded(&item);
         for (int axis = 0; axis < dataset->dims; axis++)
             changes |= dense_map(file, dataset, axis) != NULL;
     }
@@ -309,16 +322,24 @@ static status plan_dataset(shaper *state, node *dataset) {
     return changes || item.gap.type || item.gap.needs_attribute ? add_item(state, &item) : STATUS_OK;
 }
 
-/* Without a coordinate, netCDF gets a bare dimension, and any other file the numbers of the inputs. */
-static status plan_new_scale(shaper *state) {
+static status plan_new_scale(shaper *state, const char *path, uint64_t length, int32_t value) {
     const open_file *file = state->file;
-    const int32_t number = (int32_t)file->number;
-    reshaped item = {.shown = {.type = standard_type("int32"), .element_size = sizeof number},
+    reshaped item = {.shown = {.type = standard_type("int32"), .element_size = sizeof value},
                      .is_new_scale = true};
     add_first_axis(&item.shown);
-    TRY_ALLOC(item.view.constant = keep_copy(file->all->owner, &number, sizeof number));
-    TRY(input_locate(file->file, stack_scale_path(file), &item.shown.place));
+    array_resize(&item.shown, 0, length);
+    TRY_ALLOC(item.view.constant = keep_copy(file->all->owner, &value, sizeof value));
+    TRY(input_locate(file->file, path, &item.shown.place));
     return add_item(state, &item);
+}
+
+static status plan_string_dimension(shaper *state, const reshaped *item) {
+    const char *path = strings_dimension_path(item->entry, item->dataset);
+    bool is_there;
+    TRY(strings_find_dimension(item->entry, item->dataset, &is_there));
+    for (size_t i = 0; i < state->count; i++)
+        is_there |= strcmp(state->items[i]->shown.place.path, path) == 0;
+    return is_there ? STATUS_OK : plan_new_scale(state, path, item->entry->longest_string, 0);
 }
 
 /* The edit. */
@@ -332,17 +353,22 @@ static status design_axes(const open_file *file, const reshaped *item, target_ed
     }
     if (item->gap.type && node_says(item->dataset, "dtype", "bool")) /* xarray would show a gap as true */
         TRY(text_list_add(owner, &edits->dropped_attributes, "dtype"));
-    if (!item->view.adds_axis)
+    if (!item->view.adds_axis && (!is_padded(item) || is_scale(item)))
         return STATUS_OK;
     target_axis *axes = pool_alloc(owner, (size_t)item->shown.extent.dims, sizeof *axes);
     TRY_ALLOC(edits->axes = axes);
-    axes->label = node_find_attribute(item->dataset, "DIMENSION_LABELS") ? file->all->spec.stack : "";
-    TRY(text_list_add(owner, &axes->scales, stack_scale_path(file)));
+    if (item->view.adds_axis) {
+        axes->label = node_find_attribute(item->dataset, "DIMENSION_LABELS") ? file->all->spec.stack : "";
+        TRY(text_list_add(owner, &axes++->scales, stack_scale_path(file)));
+    }
     for (int d = 0; d < item->origin.extent.dims; d++) {
         scale_list scales;
         TRY(array_scales(owner, &item->origin, d, &scales));
-        TRY(dimension_label(owner, &item->origin, d, &axes[d + 1].label));
-        axes[d + 1].scales = (text_list){scales.names, scales.count};
+        TRY(dimension_label(owner, &item->origin, d, &axes[d].label));
+        if (is_padded(item) && d == item->origin.extent.dims - 1)
+            TRY(text_list_add(owner, &axes[d].scales, strings_dimension_path(item->entry, item->dataset)));
+        else
+            axes[d].scales = (text_list){scales.names, scales.count};
     }
     return STATUS_OK;
 }
@@ -406,7 +432,9 @@ static status finish_edit(void *context, output *draft) {
                                     : STATUS_OK);
         if (item->view.part == MATRIX_INDICES)
             TRY(mend_matrix_shape(state, item->dataset->parent, draft->id));
-        if (!item->dataset && netcdf_wrote(tree_find(state->file->plan.tree, "/")))
+        if (is_padded(item) && is_scale(item))
+            TRY(strings_renumber(item->entry, item->dataset, &draft->arrays[i], draft->id));
+        if (!item->dataset && state->file->is_netcdf)
             TRY(dimension_make_bare(draft->arrays[i].dataset));
     }
     return STATUS_OK;
@@ -449,8 +477,7 @@ static status edit_shapes(shaper *state, bool for_output) {
     uint64_t room = for_output ? MOST_BYTES_WRITTEN : 0;
     for (size_t i = 0; i < state->count; i++) {
         reshaped *item = state->items[i];
-        const bool is_needed =
-            item->is_merged || item->is_new_scale || node_says(item->dataset, "CLASS", "DIMENSION_SCALE");
+        const bool is_needed = item->is_merged || item->is_new_scale || is_scale(item);
         const uint64_t bytes = is_needed ? 0 : array_bytes(&item->shown);
         item->is_written = bytes < room && (item->is_merged || describes_axes(state, item));
         room -= item->is_written ? bytes : 0;
@@ -477,8 +504,11 @@ status shapes_align(open_file *file, bool for_output) {
     for (size_t i = 0; i < file->nodes.count; i++)
         if (node_is_dataset(file->nodes.items[i]))
             TRY(plan_dataset(&state, file->nodes.items[i]));
+    for (size_t i = 0; i < state.count; i++)
+        TRY(is_padded(state.items[i]) ? plan_string_dimension(&state, state.items[i]) : STATUS_OK);
+    /* Without a coordinate, netCDF gets a bare dimension, and any other file the numbers of the inputs. */
     if (file->all->spec.stack && !file->stacked_along)
-        TRY(plan_new_scale(&state));
+        TRY(plan_new_scale(&state, stack_scale_path(file), 1, (int32_t)file->number));
     TRY(tree_status(file->plan.tree));
     return state.count ? edit_shapes(&state, for_output) : STATUS_OK;
 }

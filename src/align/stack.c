@@ -99,7 +99,7 @@ bool stack_takes(const open_file *file, node *dataset) {
         formats_role(dataset) == ROLE_COORDINATE || node_find_attribute(dataset, "grid_mapping_name") ||
         node_list_has(&file->describing, dataset))
         return false;
-    if (dataset->scales || netcdf_wrote(dataset))
+    if (dataset->scales || file->is_netcdf)
         return true;
     /* Where no format tells, a scalar is a constant, and a list beside a matrix may be its labels. */
     return dataset->dims == 0 ? is_named(spec, dataset, true)

@@ -100,6 +100,7 @@ static status note_entry(open_file *file, node *item) {
                         : form;
     entry->is_left |= align_is_left(file, item);
     note_column(file, entry, align_values_node(item), form);
+    strings_survey(file, entry, align_values_node(item));
     TRY(keep_text(all, node_is_group(item) ? node_text(item, "encoding-type") : "", &entry->kind));
     TRY(keep_text(all, node_text(item, "na-value"), &entry->na_value));
     if (node_is_group(item))
@@ -208,6 +209,7 @@ static status settle_entry(alignment *all, shared_entry *entry) {
     if (entry->is_index && entry->is_text && entry->dims == 1 && entry->fate == ENTRY_FILLED)
         follow_other_indexes(all, entry);
     all->changes_anything |= entry->fate != ENTRY_KEPT || entry->becomes_nullable || entry->index;
+    TRY(strings_settle(all, entry));
     return entry->members ? members_settle(all, entry) : STATUS_OK;
 }
 

@@ -99,3 +99,17 @@ status value_set_read_member(value_set *set, const array *list, const type_membe
         return fail(STATUS_BAD_INPUT, "%s holds neither texts nor numbers", list->place.path);
     return variable_scan(list, take_value, &reader);
 }
+
+status value_set_read_rows(value_set *set, const array *list, uint32_t *codes) {
+    SCOPED_BUFFER(rows);
+    __attribute__((cleanup(chunk_space_free))) chunk_space space = {0};
+    TRY(buffer_reserve(&rows, array_bytes(list) + 1));
+    TRY(array_bytes(list) ? array_read(list, &list->extent, rows.data, &space) : STATUS_OK);
+    for (uint64_t i = 0; i < list->extent.count[0]; i++) {
+        set_value row = {.text = rows.data + i * list->extent.count[1], .length = list->extent.count[1]};
+        while (row.length > 0 && !row.text[row.length - 1])
+            row.length--;
+        TRY(value_set_add(set, row, &codes[i]));
+    }
+    return STATUS_OK;
+}

@@ -29,6 +29,8 @@ status value_set_add(value_set *set, set_value value, uint32_t *code);
 uint32_t value_set_find(const value_set *set, set_value value);
 /* Adds all of a dataset of texts or numbers. `codes` has room for one for each element. */
 status value_set_read(value_set *set, const array *list, uint32_t *codes);
+/* The same for a matrix of characters, each of whose rows is a text. */
+status value_set_read_rows(value_set *set, const array *list, uint32_t *codes);
 /* The same for one member of a compound. */
 status value_set_read_member(value_set *set, const array *list, const type_member *member, uint32_t *codes);
 

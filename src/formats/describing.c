@@ -213,7 +213,8 @@ bool describing_has_narrow_positions(const node *dataset) {
 }
 
 naming_rank describing_rank_as_names(node *dataset, dimension along) {
-    if (dataset->dims != 1 || !describing_labels(dataset, along) || formats_role(dataset) == ROLE_PRIVATE)
+    if (dataset->dims != 1 + netcdf_has_string_axis(dataset) || !describing_labels(dataset, along) ||
+        formats_role(dataset) == ROLE_PRIVATE)
         return NAMES_NOTHING;
     if (holds_tables(along.home))
         return dataset == anndata_names(along) || dataset == anndata_names_of_cells(along.home)

@@ -12,11 +12,33 @@ static bool is_scale(const node *item) {
     return node_says(item, "CLASS", "DIMENSION_SCALE");
 }
 
+bool netcdf_is_bare_dimension(const node *item) {
+    return is_scale(item) && name_starts_with(node_text(item, "NAME"), "This is a netCDF dimension but not");
+}
+
+static bool is_character(const node *item) {
+    return item->dims > 0 && item->type->class == TYPE_STRING && item->type->size == 1;
+}
+
+bool netcdf_has_string_axis(node *variable) {
+    if (!is_character(variable) || is_scale(variable))
+        return is_character(variable) && variable->dims == 2;
+    const haddr_t last = variable->scales ? variable->scales[variable->dims - 1] : HADDR_UNDEF;
+    const node_list beside = last == HADDR_UNDEF ? (node_list){0} : node_children(variable->parent);
+    for (size_t i = 0; i < beside.count; i++) {
+        const node *other = beside.items[i];
+        if (other->place.address == last && !netcdf_is_bare_dimension(other))
+            return false;
+        for (int axis = 0; other->scales && axis < other->dims - is_character(other); axis++)
+            if (other->scales[axis] == last)
+                return false;
+    }
+    return last != HADDR_UNDEF;
+}
+
 static object_role role(node *item) {
     if (is_scale(item))
-        return name_starts_with(node_text(item, "NAME"), "This is a netCDF dimension but not")
-                   ? ROLE_PRIVATE
-                   : ROLE_COORDINATE;
+        return netcdf_is_bare_dimension(item) ? ROLE_PRIVATE : ROLE_COORDINATE;
     if (name_is_one_of(node_text(item, "standard_name"), "latitude longitude") ||
         name_starts_with(node_text(item, "units"), "degrees_") || node_find_attribute(item, "axis"))
         return node_is_dataset(item) ? ROLE_COORDINATE : ROLE_DATA;

@@ -266,6 +266,25 @@ def test_times_that_describe_the_stations():
         assert pd.DatetimeIndex(found).equals(pd.to_datetime(list(opened.values()), format="ISO8601"))
 
 
+@pytest.mark.parametrize("folder", [False, True])
+@pytest.mark.parametrize("names", [["cd", "ab"], ["cd", "élan", "ab"]], ids=["reordered", "more"])
+def test_strings_that_are_stored_as_characters(names, folder):
+    def year(time, stations, notes):
+        values = [[float(ord(name[0]) + step) for name in stations] for step in time]
+        variables = {"v": (("time", "station"), values), "note": ("time", notes)}
+        towns = ("station", [name * 2 for name in stations])
+        return xarray.Dataset(variables, {"time": time, "station": stations, "town": towns})
+
+    parts, paths = (
+        [year([3, 0], ["ab", "cd"], ["x", "y"]), year([1, 2], names, ["zzz", ""])],
+        ["a.nc", "b.nc"],
+    )
+    for path, part in zip(paths, parts, strict=True):
+        part.to_netcdf(path, format="NETCDF4_CLASSIC")
+    outputs = join_either(paths, folder, "--key", "time", *["--join", "outer"] * (len(names) > 2))
+    xarray.testing.assert_equal(join_stations(outputs, "exact"), join_stations(paths, "outer").sortby("time"))
+
+
 def test_a_station_that_has_moved_is_refused():
     paths = saved(stations(2001, "ab"), stations(2003, "cb").assign_coords(lat=("station", [33.0, 1.0])))
     assert "/lat" in refusal(paths, "all.nc", "--key", "time", "--join", "outer")

@@ -127,3 +127,22 @@ def test_a_data_variable_does_not_reorder_the_places(name, options):
     paths = saved(*(xarray.Dataset({name: ("site", v), "rain": ("site", [1.0, 2, 3])}) for v in lists))
     join(paths, "all.nc", "--stack", "member", "--key", "rain", "--write-ranks", "place", *options)
     xarray.testing.assert_equal(xarray.load_dataset("all.nc").drop_vars("place"), stacked(paths))
+
+
+def test_scalars_of_files_from_before_netcdf_4_4_1():
+    paths = members([None] * 2)
+    for path in paths:
+        with h5py.File(path, "r+") as file:
+            for item in (file, *file.values()):
+                for name in {"_NCProperties", "_Netcdf4Coordinates"} & set(item.attrs):
+                    del item.attrs[name]
+    join(paths, "all.nc", "--stack", "member", "--key", "mean")
+    xarray.testing.assert_equal(xarray.load_dataset("all.nc", decode_coords="all"), stacked(paths))
+
+
+def test_strings_of_characters_get_the_longest_length():
+    paths = ["a.nc", "b.nc"]
+    for path, name in zip(paths, ["x", "long"], strict=True):
+        xarray.Dataset({"name": name, "size": -len(name)}).to_netcdf(path, format="NETCDF4_CLASSIC")
+    join(paths, "all.nc", "--stack", "member", "--key", "size")
+    assert list(xarray.load_dataset("all.nc")["name"]) == ["long", "x"]
