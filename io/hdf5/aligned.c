@@ -32,6 +32,17 @@ static status look_up(const aligned_reader *how, const box *part, char *data) {
     return STATUS_OK;
 }
 
+static status apply_mask(const aligned_reader *how, const box *part, char *data) {
+    SCOPED_BUFFER(mask);
+    const size_t size = how->shown->element_size;
+    TRY(buffer_reserve(&mask, box_volume(part)));
+    TRY(array_read(&how->source->mask, part, mask.data, how->space));
+    for (uint64_t i = 0, count = box_volume(part); i < count; i++)
+        if (mask.data[i])
+            fill(data + i * size, how->source->view->gap, 1, size);
+    return STATUS_OK;
+}
+
 /* `part` has stored places, along the shown axes. */
 static status read_stored(const aligned_reader *how, box part, char *data) {
     const aligned_view *view = how->source->view;
@@ -53,8 +64,9 @@ static status read_stored(const aligned_reader *how, box part, char *data) {
         stored.type = how->shown->type;
         stored.direct_chunks = false;
     }
-    return view_read(&(array_view){.type = how->source->converted_from, .background = view->gap}, &stored,
-                     how->shown, &part, &part, data, how->space);
+    TRY(view_read(&(array_view){.type = how->source->converted_from, .background = view->gap}, &stored,
+                  how->shown, &part, &part, data, how->space));
+    return view->mask ? apply_mask(how, &part, data) : STATUS_OK;
 }
 
 /* Items of the usual sizes are then moved without a call. */
@@ -167,6 +179,8 @@ status aligned_open(input *file, const aligned_view *view, array *shown) {
     source->view = view;
     if (view->path)
         TRY(open_stored(file, view->path, &source->stored));
+    if (view->mask)
+        TRY(open_stored(file, view->mask, &source->mask));
     if (view->entries)
         TRY(open_stored(file, view->entries->indices, &source->indices));
     if (view->path && view->type)

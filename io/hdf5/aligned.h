@@ -36,6 +36,8 @@ typedef struct aligned_view {
     /* Elements of that type, or NULL for zeros. The second also has the members that a stored compound lacks.
      */
     const char *constant, *gap;
+    const char
+        *mask; /* optional: the path of a byte for each stored element, which is 0 unless it is a gap */
     /* Optional: the stored elements are codes from -1 on, and these are shown for them. */
     const char *table;
     uint64_t table_length;
@@ -65,7 +67,7 @@ status entry_map_count(pool *owner, input *file, uint64_t *room, entry_map *map)
 /* For the two files behind this header. */
 typedef struct aligned_array {
     const aligned_view *view;
-    array stored, indices;
+    array stored, indices, mask;
     const datatype *converted_from; /* or NULL */
     bool is_variable;
 } aligned_array;

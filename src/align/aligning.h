@@ -55,7 +55,10 @@ typedef struct shared_entry {
     shared_axis **axes; /* in its first file; NULL for one that no format names */
     int dims;
     /* Each of these holds in every file that has it. */
-    bool is_column, can_fill, is_text, is_integer, is_boolean;
+    bool is_column, can_fill, is_text, is_integer, is_boolean, is_number;
+    /* A bit for each file in which this column of AnnData's is nothing but NaN, which says nothing of its
+     * kind. NULL if there is none, or the other files have plain numbers too. */
+    uint8_t *blank_in;
     bool is_left, is_index;
     size_t narrowest_index; /* the bytes of a matrix's indices */
     const char *kind;       /* a group's encoding-type */
@@ -72,7 +75,7 @@ typedef struct shared_entry {
 
     /* Set once all files are known. */
     entry_fate fate;
-    bool has_gaps, becomes_nullable;
+    bool has_gaps, becomes_nullable, becomes_float;
 } shared_entry;
 
 /* What the views of one file keep while it is closed. */
@@ -107,6 +110,7 @@ typedef struct relocation {
     const char *path, *from; /* the latter is NULL if it has none */
     bool is_absent;          /* the file lacks the column, so it has another file's shape and only gaps */
     const char *categories;  /* `from` holds codes, which stand for these */
+    const char *mask;        /* which is true where `from` has a gap */
 } relocation;
 
 typedef struct known_axis {

@@ -13,6 +13,7 @@ typedef struct column_edit {
     const shared_entry *entry;
     node *own;   /* NULL if the file lacks it */
     node *model; /* that it is then made like: another file's, or for an index one of its own */
+    node *blank; /* the file's own, which has only NaN and so counts as lacking */
     bool removes;
 } column_edit;
 
@@ -152,7 +153,7 @@ static status make_nullable(const column_editor *state, const column_edit *edit,
         H5_WRITE(H5Olink(dataset, state->id, values, naming, H5P_DEFAULT), values);
     } else {
         H5_WRITE(H5Ldelete(state->id, path, H5P_DEFAULT), path);
-        TRY(create_list(state, values, "text", stored->sides[0]));
+        TRY(create_list(state, values, entry->is_text ? "text" : "int64", stored->sides[0]));
         source.categories = source.from ? formats_labels(stored).items[0]->place.path : NULL;
     }
     TRY(relocate(state->file, source));
@@ -166,6 +167,23 @@ static status make_nullable(const column_editor *state, const column_edit *edit,
                         : entry->is_boolean ? "nullable-boolean"
                                             : "nullable-integer",
                         "0.1.0");
+}
+
+/* shapes.c makes floats of its integers, since they then have gaps and no mask. */
+static status drop_mask(const column_editor *state, const column_edit *edit, node *form) {
+    const char *path = edit->entry->path, *values = align_values_node(form)->place.path;
+    const node *mask = formats_mask(align_values_node(form));
+    if (!node_fits(mask, align_values_node(form), 1) || mask->dims != 1 || mask->type->size != 1)
+        return fail(STATUS_BAD_INPUT, "%s has no mask of one bool for each value", path);
+    H5_SCOPED dataset = H5Dopen2(state->id, values, H5P_DEFAULT);
+    H5_WRITE(dataset, values);
+    H5_SCOPED naming = h5_link_creation(path);
+    H5_WRITE(H5Oincr_refcount(dataset), path); /* so that it outlives its group */
+    H5_WRITE(H5Ldelete(state->id, path, H5P_DEFAULT), path);
+    H5_WRITE(H5Olink(dataset, state->id, path, naming, H5P_DEFAULT), path);
+    H5_WRITE(H5Odecr_refcount(dataset), path);
+    return relocate(state->file, edit->own ? (relocation){path, values, .mask = mask->place.path}
+                                           : (relocation){path, .is_absent = true});
 }
 
 static status list_columns(const column_editor *state, const shared_entry *frame) {
@@ -188,6 +206,11 @@ static bool is_made_nullable(const column_edit *edit) {
     return edit->entry->becomes_nullable && form && align_form(form) != FORM_NULLABLE;
 }
 
+static bool is_made_float(const column_edit *edit) {
+    node *form = edit->own ? edit->own : edit->model;
+    return edit->entry->becomes_float && form && align_form(form) == FORM_NULLABLE;
+}
+
 static status remove_entry(const open_file *file, const node *item, output *draft) {
     array data;
     if (node_is_group(item))
@@ -204,9 +227,12 @@ static status apply_edits(void *context, output *draft) {
             TRY(remove_entry(state->file, edit->own, draft));
             continue;
         }
+        TRY(edit->blank ? remove_entry(state->file, edit->blank, draft) : STATUS_OK);
         TRY(!edit->own ? add_column(state, edit) : is_renamed(edit) ? rename_index(state, edit) : STATUS_OK);
         if (is_made_nullable(edit))
             TRY(make_nullable(state, edit, edit->own ? edit->own : edit->model));
+        if (is_made_float(edit))
+            TRY(drop_mask(state, edit, edit->own ? edit->own : edit->model));
     }
     text_list listed = {0};
     for (const column_edit *edit = state->edits; edit < state->edits + state->count; edit++) {
@@ -302,9 +328,14 @@ static status plan_edit(column_editor *state, const shared_entry *entry) {
     edit.removes = edit.own && (entry->fate == ENTRY_REMOVED || breaks(file, edit.own));
     if (edit.removes && (entry->fate != ENTRY_REMOVED || all->is_outer))
         TRY(text_list_add_once(all->owner, &all->views[file->number].omitted, entry->path));
-    if (!edit.own && entry->fate == ENTRY_FILLED)
+    if (!edit.removes && entry->blank_in && bit_is_set(entry->blank_in, file->number)) {
+        edit.blank = edit.own;
+        edit.own = NULL;
+    }
+    if (edit.blank || (!edit.own && entry->fate == ENTRY_FILLED))
         TRY(find_model(state, &edit));
-    if (!edit.removes && !edit.model && !is_renamed(&edit) && !is_made_nullable(&edit))
+    if (!edit.removes && !edit.model && !is_renamed(&edit) && !is_made_nullable(&edit) &&
+        !is_made_float(&edit))
         return STATUS_OK;
     TRY(POOL_EXTEND(file->plan.owner, state->edits, state->count));
     state->edits[state->count++] = edit;

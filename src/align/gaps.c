@@ -14,6 +14,9 @@ static status refuse(const open_file *file, const shared_entry *entry, const cha
             second = entry->axes[d]->lists[1]->first_file;
         }
     const char *const *paths = file->all->paths->items;
+    if (entry->becomes_float)
+        return fail(STATUS_BAD_INPUT, "%s has floats in some files and nullable integers in others, but %s",
+                    entry->path, reason);
     return fail(
         STATUS_BAD_INPUT,
         "--join outer: %s needs gaps, since %s and %s have different labels or columns, but %s; --join "

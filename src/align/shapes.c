@@ -68,7 +68,7 @@ static void *keep_copy(pool *owner, const void *data, size_t size) {
     return copy ? memcpy(copy, data, size) : NULL;
 }
 
-/* For a categorical that is shown as strings with a mask. */
+/* For a categorical that is shown as values with a mask. */
 static status make_table(const open_file *file, reshaped *item) {
     pool *owner = file->all->owner;
     array list;
@@ -77,7 +77,7 @@ static status make_table(const open_file *file, reshaped *item) {
     char *table = pool_alloc(owner, count + 1, item->shown.element_size);
     TRY_ALLOC(item->view.table = table);
     item->view.table_length = count + 1;
-    if (item->dataset->type->class != TYPE_STRING) {
+    if (node_is_named(item->dataset, "mask")) {
         *table = true;
         return STATUS_OK;
     }
@@ -86,7 +86,7 @@ static status make_table(const open_file *file, reshaped *item) {
     TRY_ALLOC(codes);
     TRY(value_set_read(&texts, &list, codes));
     for (uint64_t i = 0; i < count; i++)
-        ((const char **)(void *)table)[i + 1] = texts.items[codes[i]].text;
+        value_store(item->shown.type, texts.items[codes[i]], table + (i + 1) * item->shown.element_size);
     return STATUS_OK;
 }
 
@@ -111,6 +111,8 @@ static status keep_view(const open_file *file, reshaped *item, const aligned_vie
         view->type = item->shown.type;
     if (view->path)
         TRY_ALLOC(view->path = pool_format(owner, "%s", view->path));
+    if (item->moved && item->moved->mask)
+        TRY_ALLOC(view->mask = pool_format(owner, "%s", item->moved->mask));
     if (view->axes)
         TRY_ALLOC(view->axes =
                       (const place_map **)keep_copy(owner, (const void *)item->axes,

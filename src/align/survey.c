@@ -1,6 +1,9 @@
 /* Goes through the files for their entries and labels, and decides what becomes of each. */
+#include <math.h>
+
 #include "align/aligning.h"
 #include "hdf5/attribute.h"
+#include "hdf5/digest.h"
 #include "runtime/crash.h"
 #include "runtime/progress.h"
 
@@ -34,10 +37,50 @@ static void note_column(open_file *file, shared_entry *entry, node *values, entr
         joined_axes < 2 && form != FORM_OPAQUE && !formats_offsets(values).dataset &&
         !formats_positions(values).name && !refers_to_objects(values) &&
         (form != FORM_MATRIX || align_axis(file, values, sparse_major_axis(values)) == all->joined);
+}
+
+static void note_kind(const open_file *file, shared_entry *entry, node *values, entry_form form) {
     const node_list categories = formats_labels(values);
-    entry->is_text &= (categories.count ? categories.items[0] : values)->type->class == TYPE_STRING;
-    entry->is_integer &= values->is_integer && categories.count == 0;
+    const node *shown = categories.count ? categories.items[0] : values;
+    const bool is_old = form == FORM_DATASET && categories.count && is_kind(entry->parent, "dataframe");
+    entry->first_file = entry->forms ? entry->first_file : file->number;
+    entry->forms |= is_old ? FORM_OLD_CATEGORICAL : form;
+    if (categories.count && shown->dims == 1 && shown->sides[0] == 0) { /* their type says nothing */
+        entry->is_boolean = false;
+        return;
+    }
+    entry->is_text &= shown->type->class == TYPE_STRING;
+    entry->is_integer &= shown->is_integer && (shown == values || shown->type->number.kind == NUMBER_SIGNED);
     entry->is_boolean &= type_is_boolean(values->type);
+    entry->is_number &= values->is_integer || values->is_float;
+}
+
+static status note_nan(void *context, uint64_t element, uint64_t digest, long double number) {
+    (void)element, (void)digest;
+    *(bool *)context &= isnan(number);
+    return STATUS_OK;
+}
+
+static status find_blank(open_file *file, shared_entry *entry, node *item, bool *is_blank) {
+    alignment *all = file->all;
+    array data;
+    *is_blank = is_kind(entry->parent, "dataframe") && item->is_float && item->dims == 1 &&
+                item->sides[0] > 0 && all->joined && align_axis(file, item, 0) == all->joined;
+    if (!*is_blank)
+        return STATUS_OK;
+    TRY(array_open(file->file, &item->place, &data));
+    TRY(array_check_readable(file->file, &data));
+    double value; /* the first mostly settles it */
+    H5_SCOPED one = H5Screate(H5S_SCALAR);
+    H5_SCOPED place = h5_select(&data.extent, &(box){1, {0}, {1}});
+    H5_READ(H5Dread(data.dataset, H5T_NATIVE_DOUBLE, one, place, H5P_DEFAULT, &value), item->place.path);
+    *is_blank = isnan(value);
+    TRY(*is_blank ? digest_each(&data, note_nan, is_blank) : STATUS_OK);
+    if (*is_blank && !entry->blank_in)
+        TRY_ALLOC(entry->blank_in = pool_alloc(all->owner, all->paths->count / 8 + 1, 1));
+    if (*is_blank)
+        set_bit(entry->blank_in, file->number);
+    return STATUS_OK;
 }
 
 static status note_frame(const open_file *file, shared_entry *entry, const node *frame) {
@@ -75,7 +118,8 @@ static status add_entry(open_file *file, node *item, shared_entry **added) {
                             .first_file = file->number,
                             .dims = align_count_axes(values),
                             .is_index = node_says(item->parent, "_index", item->name)};
-    entry->is_column = entry->can_fill = entry->is_text = entry->is_integer = entry->is_boolean = true;
+    entry->is_column = entry->can_fill = true;
+    entry->is_text = entry->is_integer = entry->is_boolean = entry->is_number = true;
     TRY(pool_extend(all->owner, (void *)&all->entries, number, sizeof(shared_entry *)));
     TRY(value_set_add(&all->entry_paths, text_value(align_entry_path(all, item)), &code));
     all->entries[code] = entry;
@@ -95,9 +139,10 @@ static status note_entry(open_file *file, node *item) {
         TRY(add_entry(file, item, &entry));
     entry->files++;
     entry->first_lacking = align_first_lacking(file, entry->first_lacking);
-    entry->forms |= form == FORM_DATASET && is_kind(entry->parent, "dataframe") && formats_labels(item).count
-                        ? FORM_OLD_CATEGORICAL
-                        : form;
+    bool is_blank;
+    TRY(find_blank(file, entry, item, &is_blank));
+    if (!is_blank)
+        note_kind(file, entry, align_values_node(item), form);
     entry->is_left |= align_is_left(file, item);
     note_column(file, entry, align_values_node(item), form);
     strings_survey(file, entry, align_values_node(item));
@@ -196,9 +241,22 @@ static void follow_other_indexes(const alignment *all, shared_entry *index) {
     }
 }
 
+/* A column of NaN is filled like one that is missing, unless it joins the others as it is. */
+static void settle_blanks(shared_entry *entry) {
+    const bool are_plain = !(entry->forms & (FORM_NULLABLE | FORM_CATEGORICAL)) &&
+                           (!entry->forms || (!entry->is_text && !entry->is_boolean));
+    if (are_plain || !entry->can_fill || entry->is_left) {
+        entry->forms |= FORM_DATASET;
+        entry->is_text = entry->is_integer = entry->is_boolean = false;
+        entry->blank_in = NULL;
+    }
+}
+
 static status settle_entry(alignment *all, shared_entry *entry) {
+    if (entry->blank_in)
+        settle_blanks(entry);
     entry->fate = choose_fate(all, entry);
-    entry->has_gaps = entry->fate == ENTRY_FILLED && !entry->is_index;
+    entry->has_gaps = (entry->fate == ENTRY_FILLED && !entry->is_index) || entry->blank_in;
     for (int d = 0; d < entry->dims; d++)
         entry->has_gaps |= entry->axes[d] && entry->axes[d]->has_gaps;
     if (entry->merged && entry->fate != ENTRY_FILLED && entry->files < all->file_count)
@@ -206,9 +264,14 @@ static status settle_entry(alignment *all, shared_entry *entry) {
     if (entry->merged)
         merge_settle(entry);
     entry->becomes_nullable = becomes_nullable(entry);
+    /* AnnData has no nullable floats. */
+    entry->becomes_float = entry->forms == (FORM_DATASET | FORM_NULLABLE) && entry->is_number &&
+                           !entry->is_integer && entry->dims == 1 && entry->axes[0] == all->joined;
+    entry->has_gaps |= entry->becomes_float;
     if (entry->is_index && entry->is_text && entry->dims == 1 && entry->fate == ENTRY_FILLED)
         follow_other_indexes(all, entry);
-    all->changes_anything |= entry->fate != ENTRY_KEPT || entry->becomes_nullable || entry->index;
+    all->changes_anything |=
+        entry->fate != ENTRY_KEPT || entry->becomes_nullable || entry->has_gaps || entry->index;
     TRY(strings_settle(all, entry));
     return entry->members ? members_settle(all, entry) : STATUS_OK;
 }
@@ -274,7 +337,8 @@ void alignment_explain(const alignment *all, size_t first, size_t second) {
     }
     for (uint32_t e = 0; all && e < all->entry_paths.count; e++) {
         const shared_entry *entry = all->entries[e];
-        if (has_several_forms(entry) && !entry->becomes_nullable && strstr(status_message(), entry->path)) {
+        if (has_several_forms(entry) && !entry->becomes_nullable && !entry->becomes_float &&
+            strstr(status_message(), entry->path)) {
             status_set_message(
                 "%s. %s is %s in some of the files and not in others; %s", status_message(), entry->path,
                 entry->forms & FORM_OLD_CATEGORICAL ? "a categorical of anndata 0.7"

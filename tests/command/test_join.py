@@ -97,6 +97,26 @@ def test_files_of_anndata_0_7_beside_current_ones(old):
     assert_like_concat(["all.h5ad"], paths, "outer")
 
 
+@pytest.mark.parametrize("folder", [False, True])
+def test_columns_of_different_kinds(folder):
+    blank, nullable = [np.nan] * 2, pd.array([1, None], "Int64")
+    columns = {
+        "category": (blank, pd.Categorical(["x", "y"]), blank),
+        "text": (["p", "q"], blank, ["r", "s"]),
+        "flag": (blank, [True, False], blank),
+        "count": (blank, nullable, [3, 4]),
+        "number": (nullable, [np.nan, 0.5], blank),
+        "code": ([1, 2], pd.Categorical([7, None]), pd.Categorical([None, None])),
+        "plain": (blank, [1, 2], blank),
+        "name": (pd.Categorical([None, None]), ["t", "u"], pd.Categorical(["v", "v"])),
+    }
+    parts = [cells(tag, 2) for tag in "abc"]
+    for i, part in enumerate(parts):
+        part.obs = part.obs.assign(**{name: kinds[i] for name, kinds in columns.items()})
+    paths = saved_cells(*parts)
+    assert_like_concat(join_either(paths, folder, "--shuffle", "1"), paths, "inner")
+
+
 def test_raw_counts_that_only_some_have_are_omitted():
     parts = [cells("a"), cells("b")]
     parts[1].raw = parts[1]
