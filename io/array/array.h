@@ -69,10 +69,9 @@ typedef struct array {
     uint64_t source_bytes;       /* that a view reads for each element, if that is more than its size */
     filter_list filters;
     bool direct_chunks; /* our codecs can do all that its kind would do to a chunk */
-    bool sparse;     /* when it is written, chunks of the fill value are left out, and zeros become holes */
-    bool is_decoded; /* its attributes no longer tell its packing and gaps, which are NaN or NaT */
-    const char *time_units; /* CF's, if it shows times in others than its attributes give; else NULL */
-    const char *fill;       /* one element, or NULL for zeros */
+    bool sparse;      /* when it is written, chunks of the fill value are left out, and zeros become holes */
+    bool is_decoded;  /* its attributes no longer tell its packing and gaps, which are NaN or NaT */
+    const char *fill; /* one element, or NULL for zeros */
     raw_file *file;
     uint64_t address; /* of contiguous data in that file, or NO_ADDRESS */
     /* Optional: makes the elements of a box, for an array that is computed and not stored. Thread-safe. */

@@ -305,7 +305,7 @@ static void store_cell(const merged_values *merged, column_part part, uint64_t n
     else if (part == MASK || part == CODES)
         value_store(type, (set_value){.number = part == MASK ? !is_known : cell}, element);
     else if (is_known && merged->times)
-        value_store(type, (set_value){.number = merged_times_show(merged->times, cell)}, element);
+        value_store(type, (set_value){.number = merged_times_show(merged->times, type, cell)}, element);
     else if (is_known)
         value_store(type,
                     merged->has_codes ? merged->values->items[(size_t)cell] : (set_value){.number = cell},
@@ -334,7 +334,7 @@ status merge_write(const shared_entry *entry, node *dataset, const char *gap, co
     H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements),
              to->place.path);
     if (merge_changes_units(entry))
-        TRY(merged_times_write_units(entry->merged->times, dataset, to->dataset));
+        TRY(merged_times_write_units(entry->merged->times, &scope, to->dataset));
     const char *encoding = describing_encoding(dataset, to->type);
     return encoding ? attribute_set_text(to->dataset, "encoding-type", encoding) : STATUS_OK;
 }

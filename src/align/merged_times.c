@@ -69,18 +69,17 @@ bool merged_times_settle(merged_times *times, instant divisor, const datatype **
     return holds(times, &(*type)->number);
 }
 
-long double merged_times_show(const merged_times *times, long double value) {
-    return !times->differ || is_gap(times, value)
-               ? value
-               : cf_count_steps(cf_time_decode(&times->first, value) - times->first.epoch, times->step);
+long double merged_times_show(const merged_times *times, const datatype *type, long double value) {
+    if (is_gap(times, value))
+        return value == INT64_MIN && type->class == TYPE_FLOAT ? NAN : value;
+    return times->differ
+               ? cf_count_steps(cf_time_decode(&times->first, value) - times->first.epoch, times->step)
+               : value;
 }
 
-status merged_times_write_units(const merged_times *times, node *dataset, hid_t written) {
-    const char *units = cf_units_with_step(dataset->tree->file.owner, &times->first, times->step);
-    cf_time own;
+status merged_times_write_units(const merged_times *times, pool *owner, hid_t written) {
+    const char *units = cf_units_with_step(owner, &times->first, times->step);
     TRY_ALLOC(units);
-    cf_time_read(dataset, &own);
     TRY(attribute_set_text(written, "units", units));
-    /* Readers do not look for the calendar of bounds that have units of their own. */
-    return own.holder == dataset ? STATUS_OK : attribute_set_text(written, "calendar", own.calendar);
+    return attribute_set_text(written, "actual_range", NULL);
 }

@@ -21,7 +21,7 @@ bool merged_times_add(merged_times *times, node *dataset, long double *values, u
 /* Chooses the units, and widens the type if need be. False if none holds the times. */
 bool merged_times_settle(merged_times *times, instant divisor, const datatype **type);
 /* From the first file's units to the result's. */
-long double merged_times_show(const merged_times *times, long double value);
-status merged_times_write_units(const merged_times *times, node *dataset, hid_t written);
+long double merged_times_show(const merged_times *times, const datatype *type, long double value);
+status merged_times_write_units(const merged_times *times, pool *owner, hid_t written);
 
 #endif

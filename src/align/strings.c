@@ -58,5 +58,6 @@ status strings_renumber(const shared_entry *entry, const node *dataset, const ar
     H5_READ(scale, dataset->place.path);
     TRY(dimension_axis_numbers(written, numbers));
     TRY(dimension_number(scale, &numbers[1]));
+    H5_WRITE(H5Adelete(written->dataset, "_Netcdf4Coordinates"), dataset->place.path);
     return dimension_set_axis_numbers(written->dataset, numbers, 2);
 }

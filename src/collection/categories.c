@@ -324,12 +324,6 @@ status concat_rewrite_categories(sort_plan *plan, const joined_dataset *dataset,
         if (!all->model.list)
             continue;
         TRY(concat_add_rewritten(plan, all->list.place.path, &all->list, changes));
-        stale_query query = plan_stale_query(plan);
-        const node *list = query.dataset = tree_find(plan->tree, all->list.place.path);
-        const char *encoding = describing_encoding(list, all->list.type);
-        if (encoding)
-            TRY(stale_edit(&query, list,
-                           (attribute_edit){EDIT_TEXT, .name = "encoding-type", .text = encoding}));
         if (all->mask.dataset)
             TRY(concat_add_rewritten(plan, all->mask.place.path, &all->mask, changes));
         TRY(omit_colours(plan, dataset, all, changes));

@@ -61,7 +61,6 @@ status concat_view_part(const concat_inputs *inputs, size_t number, input *file)
         joined_set_views(view, dataset->views ? &dataset->views[number] : NULL);
         view->fill = dataset->joined->fill;
         view->is_decoded = dataset->joined->is_decoded;
-        view->time_units = dataset->joined->time_units;
     }
     TRY(concat_substitute(shown, count, file));
     file->stored_length = inputs->parts[number].length;

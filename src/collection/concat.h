@@ -70,7 +70,8 @@ typedef struct shown_values {
     bool is_retyped;                         /* in some file */
     bool is_decoded;                         /* neither packing nor gap values apply any more */
     const char *gap;                         /* the element that _FillValue must be, or NULL */
-    const char *units, *units_name;          /* or NULL; the latter is their attribute's */
+    const char *units;                       /* as CF spells them, or NULL */
+    const char *units_name, *units_text;     /* of the attribute that says so in the format */
     bool holds_units;                        /* rather than taking those of what it bounds */
     const char *flag_values, *flag_meanings; /* or NULL; the former are elements */
     size_t flag_count;

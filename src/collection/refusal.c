@@ -2,6 +2,7 @@
  * only where they may still mean the same, and --join only where it can supply what is missing. */
 #include "collection/joining.h"
 #include "formats/describing.h"
+#include "formats/netcdf.h"
 #include "hdf5/dimension.h"
 
 static bool is_quotable(const char *text) {
@@ -64,11 +65,13 @@ status concat_refuse_fact(const joining *state, const concat_file *file, const c
             tree_format(tree, "the list %s, of the labels or categories of %s,", path, owner->place.path);
         remedy = "save them with the same list";
     } else if (describing_rank_as_names(holder, formats_dimension(holder, 0)) != NAMES_NOTHING) {
-        remedy = "it names the places of an axis, so each input needs the same names, stored alike";
+        remedy = "it labels an axis, whose places cannot be matched as they are";
     } else {
         remedy = tree_format(tree, "if they %s regardless, %s keeps the former's",
                              holder->dims ? "have the same places in the same order" : "belong together",
                              plan_option(&file->plan, "--leave", path));
+        if (holder->scales && holder->type->class == TYPE_STRING && !netcdf_is_auxiliary(holder))
+            remedy = tree_format(tree, "if it names the places, save it as a coordinate; or %s", remedy);
     }
     return fail(STATUS_BAD_INPUT, "--concat: %s is not the same in %s and %s, so their values do not mix; %s",
                 subject, concat_path(&state->model), concat_path(file), remedy);

@@ -96,11 +96,11 @@ static status give_step(joining *state, joined_dataset *dataset, const time_surv
     cf_time time;
     dataset->step = step;
     dataset->shown.holds_units = item == survey->model->holder;
-    dataset->shown.units_name = concat_read_time(item, &time);
-    const char *units = cf_units_with_step(state->owner, survey->model, step);
-    TRY_ALLOC(dataset->shown.units = dataset->joined->time_units = units);
+    shown_values *shown = &dataset->shown;
+    shown->units_name = concat_read_time(item, &time);
+    TRY_ALLOC(shown->units_text = shown->units = cf_units_with_step(state->owner, survey->model, step));
     if (pandas_time_attribute(item, &time))
-        TRY_ALLOC(dataset->shown.units = pandas_time_type(state->owner, units));
+        TRY_ALLOC(shown->units_text = pandas_time_type(state->owner, shown->units));
     TRY(concat_set_type(state, dataset, type));
     concat_map_all(state, dataset, standard_type("long double"), rebase);
     return concat_set_decoded(state, dataset,

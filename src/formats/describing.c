@@ -52,6 +52,9 @@ attribute_use describing_use(node *holder, const char *attribute) {
         (strcmp(attribute, "ordered") == 0 && formats_is_column(holder)) ||
         (node_is_named(holder, "what") && name_is_one_of(attribute, "gain nodata undetect")))
         return USE_DECODES;
+    /* xarray notes the resolution at which it held a duration, and reads finer units all the same. */
+    if (strcmp(attribute, "dtype") == 0 && name_starts_with(node_text(holder, attribute), "timedelta64"))
+        return USE_OF_FILE;
     /* A snapshot's NumFilesPerSnapshot is about all its files. */
     if (name_starts_with(attribute, "NumFiles"))
         return USE_DESCRIBES;

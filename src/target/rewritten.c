@@ -100,7 +100,7 @@ static status edit_values(const sort_plan *plan, size_t target, stale_query *que
         TRY(edit_member_types(&plan->targets[target].layout, query));
     if (shown->units && (shown->holds_units || node_find_attribute(dataset, "units")))
         TRY(stale_edit(query, dataset,
-                       (attribute_edit){EDIT_TEXT, .name = shown->units_name, .text = shown->units}));
+                       (attribute_edit){EDIT_TEXT, .name = shown->units_name, .text = shown->units_text}));
     if (plan->sources[target].kind == &quantile_targets) /* they have their own gaps */
         return STATUS_OK;
     if (shown->flag_values) {
@@ -186,6 +186,10 @@ static status add_edits(sort_plan *plan) {
         if (!query.dataset)
             continue;
         TRY(edit_values(plan, t, &query));
+        const char *encoding = describing_encoding(query.dataset, target->layout.type);
+        if (encoding && plan->sources[t].kind == &rewritten_targets)
+            TRY(stale_edit(&query, query.dataset,
+                           (attribute_edit){EDIT_TEXT, .name = "encoding-type", .text = encoding}));
         if (plan->sources[t].kind == &rewritten_targets && target->origin->compute && !plan->spec.split)
             TRY(mend_counts(plan, t, query.dataset));
         else if (plan->sources[t].kind == &rewritten_targets && formats_role(query.dataset) == ROLE_PRIVATE &&

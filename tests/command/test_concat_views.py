@@ -209,9 +209,9 @@ def test_a_computed_key_reads_the_joined_units(folder):
 
 
 @BOTH
-@pytest.mark.parametrize("second", [["1h", "6h"], ["90s", None]])
+@pytest.mark.parametrize("second", [["1h", "6h"], ["90500ms", None]])
 def test_durations_get_units_that_hold_all(second, folder):
-    steps = [pd.to_timedelta(["1D", "6D"]), pd.to_timedelta(second)]
+    steps = [pd.to_timedelta(["1D", "6D"]).as_unit("s"), pd.to_timedelta(second)]
     paths = saved(*(xarray.Dataset({"step": ("time", s)}, {"time": [i, i + 2]}) for i, s in enumerate(steps)))
     outputs = join_either(paths, folder, "--key", "time")
     xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
@@ -266,9 +266,9 @@ def test_categories_are_united_in_order_of_first_appearance(folder, more):
 @BOTH
 @pytest.mark.parametrize("more", [[], ["--only", "--carry-all", "/"]])
 def test_categories_after_an_input_that_has_none(folder, more):
-    parts = [cells("a", 2), cells("b", 2)]
-    parts[0].obs["kind"] = pd.Categorical([None, None])
-    parts[0].obs["batch"], parts[1].obs["batch"] = pd.Categorical([None] * 2, pd.Index([], "O")), [7, 8]
+    parts = [cells("a", 3), cells("b", 3)]
+    parts[0].obs["kind"] = pd.Categorical([None] * 3)
+    parts[0].obs["batch"], parts[1].obs["batch"] = pd.Categorical([None] * 3, pd.Index([], "O")), [7, 8, 8]
     parts[1].obs["batch"] = parts[1].obs["batch"].astype("category")
     for found in map(anndata.read_h5ad, join_either(saved_cells(*parts), folder, "--key=obs/score", *more)):
         assert [list(found.obs[name].cat.categories) for name in ("kind", "batch")] == [["T", "B"], [7, 8]]

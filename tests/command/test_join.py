@@ -111,6 +111,8 @@ def test_columns_of_different_kinds(folder):
         "name": (pd.Categorical([None, None]), ["t", "u"], pd.Categorical(["v", "v"])),
     }
     parts = [cells(tag, 2) for tag in "abc"]
+    for part in parts:
+        del part.obsm["pca"], part.varm["loadings"]
     for i, part in enumerate(parts):
         part.obs = part.obs.assign(**{name: kinds[i] for name, kinds in columns.items()})
     paths = saved_cells(*parts)

@@ -92,10 +92,7 @@ status plan_read_time(sort_plan *plan, const selection *values, cf_time *time) {
     node *dataset = node_resolved(plan_find(plan, &values->data.place));
     bool is_pandas;
     TRY(pandas_time_read(dataset, find_member(values), values->path, time, &is_pandas));
-    TRY(is_pandas ? STATUS_OK : cf_time_require(dataset, values->path, time));
-    if (values->data.time_units)
-        cf_time_parse(values->data.time_units, time->calendar, time);
-    return STATUS_OK;
+    return is_pandas ? STATUS_OK : cf_time_require(dataset, values->path, time);
 }
 
 status plan_check_mask(const array *mask, const selection *values) {
