@@ -132,15 +132,19 @@ static const char *find_lacking(const frame_columns *in, const frame_columns *ot
     return NULL;
 }
 
+static bool are_equal(const text_list *a, const text_list *b) {
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = a->items[i] && b->items[i] && strcmp(a->items[i], b->items[i]) == 0;
+    return equal;
+}
+
 /* pandas groups the columns into blocks by their types, and lists their order apart from that. */
 static bool are_stored_alike(const frame_columns *a, const frame_columns *b, const node *ours,
                              const node *theirs) {
-    bool alike = a->names.count == b->names.count && !strstr(status_message(), "/axis0 is not the same") &&
-                 strcmp(node_text(ours, "non_index_axes"), node_text(theirs, "non_index_axes")) == 0;
-    for (size_t i = 0; alike && i < a->names.count; i++)
-        alike = strcmp(a->names.items[i], b->names.items[i]) == 0 &&
-                strcmp(a->paths.items[i], b->paths.items[i]) == 0;
-    return alike;
+    return are_equal(&a->names, &b->names) && are_equal(&a->paths, &b->paths) &&
+           strcmp(node_text(ours, "non_index_axes"), node_text(theirs, "non_index_axes")) == 0 &&
+           !strstr(status_message(), "/axis0 is not the same");
 }
 
 /* The fixed format stores a placeholder for an index that is empty. */

@@ -203,7 +203,7 @@ static bool is_gregorian(const cf_time *time) {
 }
 
 bool cf_calendars_agree(const cf_time *time, const cf_time *other, instant moment) {
-    const instant reform = (instant)real_day(1582, 10, 15, true) * DAY;
+    const instant reform = (instant)real_day(1582, 10, 15, true) * 86400 * SECOND;
     return strcmp(time->calendar, other->calendar) == 0 ||
            (is_gregorian(time) && is_gregorian(other) && time->epoch >= reform && moment >= reform);
 }
