@@ -4,6 +4,7 @@
 
 #include "align/align.h"
 #include "align/value_set.h"
+#include "formats/cf_time.h"
 #include "plan/moves/neighbours.h"
 
 /* The labels of one file, or of several that have the same. */
@@ -22,6 +23,8 @@ typedef struct shared_axis {
     size_t list_count, files;
     bool is_used; /* by something that is joined */
     bool is_left, has_repeats, is_coordinate;
+    instant epoch;        /* of its first labels, if they are times */
+    instant time_divisor; /* of all the times that are merged along it, each counted from its epoch */
     const char *obstacle; /* why it cannot be aligned, or NULL */
 
     /* Set once all files are known. */
@@ -35,8 +38,9 @@ typedef enum entry_form {
     FORM_NULLABLE = 2,
     FORM_CATEGORICAL = 4,
     FORM_MATRIX = 8,
-    FORM_OPAQUE = 16, /* such as an awkward array */
-    FORM_GROUP = 32   /* it only holds other entries */
+    FORM_OPAQUE = 16,         /* such as an awkward array */
+    FORM_GROUP = 32,          /* it only holds other entries */
+    FORM_OLD_CATEGORICAL = 64 /* a dataset of codes in AnnData 0.7; only the survey tells it from others */
 } entry_form;
 
 typedef enum entry_fate { ENTRY_KEPT, ENTRY_REMOVED, ENTRY_FILLED } entry_fate;
@@ -51,7 +55,10 @@ typedef struct shared_entry {
     shared_axis **axes; /* in its first file; NULL for one that no format names */
     int dims;
     /* Each of these holds in every file that has it. */
-    bool is_column, can_fill, is_text, is_integer, is_boolean;
+    bool is_column, can_fill, is_text, is_integer, is_boolean, is_number;
+    /* A bit for each file in which this column of AnnData's is nothing but NaN, which says nothing of its
+     * kind. NULL if there is none, or the other files have plain numbers too. */
+    uint8_t *blank_in;
     bool is_left, is_index;
     size_t narrowest_index; /* the bytes of a matrix's indices */
     const char *kind;       /* a group's encoding-type */
@@ -59,12 +66,16 @@ typedef struct shared_entry {
     const char *index;      /* of a frame; else NULL */
     const char *list_name;  /* of the attribute that lists a table's columns, or NULL */
     text_list columns;
+    /* Of netCDF's strings of characters. */
+    bool has_string_axis, is_padded; /* the latter if the files differ in that axis */
+    uint64_t longest_string;
+    place_map *paddings;            /* for each length up to that */
     struct shared_members *members; /* of a compound, or NULL */
     struct merged_values *merged;   /* NULL unless it runs along labels alone, and the files agree */
 
     /* Set once all files are known. */
     entry_fate fate;
-    bool has_gaps, becomes_nullable;
+    bool has_gaps, becomes_nullable, becomes_float;
 } shared_entry;
 
 /* What the views of one file keep while it is closed. */
@@ -99,6 +110,7 @@ typedef struct relocation {
     const char *path, *from; /* the latter is NULL if it has none */
     bool is_absent;          /* the file lacks the column, so it has another file's shape and only gaps */
     const char *categories;  /* `from` holds codes, which stand for these */
+    const char *mask;        /* which is true where `from` has a gap */
 } relocation;
 
 typedef struct known_axis {
@@ -113,6 +125,7 @@ typedef struct open_file {
     input *stored, *file; /* as it is, and as it has been edited so far */
     sort_plan plan;       /* of the latter, with no more than its tree and what is left */
     node_list nodes;
+    bool is_netcdf;
     uint64_t length; /* of the joined axis */
     known_axis *axes;
     size_t axis_count;
@@ -166,6 +179,8 @@ void merge_settle(shared_entry *entry);
 /* Gives the layout of one of the entry's datasets the type and the length that the merged values need. */
 status merge_shape(const shared_entry *entry, node *dataset, pool *owner, array *layout);
 bool merge_fits_double(const shared_entry *entry);
+/* Whether they are times whose units differ between the files. */
+bool merge_changes_units(const shared_entry *entry);
 status merge_write(const shared_entry *entry, node *dataset, const char *gap, const array *to);
 
 /* members.c */
@@ -194,6 +209,17 @@ status gaps_choose(const open_file *file, const shared_entry *entry, node *datas
                    gap_form *chosen);
 /* Refuses 64-bit integers that change when they become floats. `stored` is NULL for merged ones. */
 status gaps_check_exact(const open_file *file, const shared_entry *entry, const array *stored);
+
+/* strings.c: netCDF's arrays of characters get the longest of the files' last axes. */
+
+void strings_survey(open_file *file, shared_entry *entry, node *values);
+status strings_settle(alignment *all, shared_entry *entry);
+/* Of the dimension that a padded dataset gets. It is named as by xarray, and may have to be added. */
+const char *strings_dimension_path(const shared_entry *entry, const node *dataset);
+/* Refuses a file in which that path is taken by something else. */
+status strings_find_dimension(const shared_entry *entry, const node *dataset, bool *is_there);
+/* A coordinate has no scales, but lists the numbers of its dimensions. */
+status strings_renumber(const shared_entry *entry, const node *dataset, const array *written, hid_t file);
 
 /* stack.c */
 

@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "align/aligning.h"
+#include "align/merged_times.h"
 #include "formats/describing.h"
+#include "hdf5/attribute.h"
 #include "hdf5/common_type.h"
 #include "hdf5/digest.h"
 
@@ -19,7 +21,9 @@ typedef struct merged_values {
     uint64_t meaning;     /* a digest of what the stored values stand for */
     const datatype *type; /* of the values, or of the categories */
     bool may_round, has_codes;
+    bool are_rows;                 /* each value is a row of characters */
     value_set own_values, *values; /* that the codes stand for */
+    merged_times *times;           /* NULL unless they are times */
     /* For each label of the union. */
     uint64_t count;
     buffer cells, states;
@@ -42,15 +46,16 @@ static status give_up(alignment *all, shared_entry *entry) {
     return STATUS_OK;
 }
 
-static uint64_t digest_meaning(node *values) {
+static uint64_t digest_meaning(const merged_values *merged, node *values) {
     uint64_t sum = 0;
     for (const node_attribute *given = values->attributes;
          given && given < values->attributes + values->attribute_count; given++) {
         const uint64_t digest = digest_text(given->text, digest_text(given->name, 0));
-        if (describing_use(values, given->name) == USE_DECODES && !isnan(given->numbers[0]))
+        if (describing_use(values, given->name) == USE_DECODES && !isnan(given->numbers[0]) &&
+            !(merged->times && name_is_one_of(given->name, "units calendar")))
             sum += digest_number(given->numbers[1], digest_number(given->numbers[0], digest));
     }
-    for (int d = 1; d < values->dims; d++)
+    for (int d = 1; d < values->dims - merged->are_rows; d++)
         sum = digest_number(values->sides[d], sum);
     return sum;
 }
@@ -78,11 +83,13 @@ static status read_numbers(input *file, const node *dataset, long double **numbe
 
 static status read_codes(input *file, merged_values *merged, node *values, const uint32_t *known,
                          own_values *own) {
-    const uint64_t listed = box_volume(&own->list.extent), count = values->sides[0] * merged->width;
+    const uint64_t count = values->sides[0] * merged->width,
+                   listed = merged->are_rows ? count : box_volume(&own->list.extent);
     const bool is_categorical = !location_same(&own->list.place, &values->place);
     uint32_t *codes = pool_alloc(file->owner, listed + 1, sizeof *codes);
     TRY_ALLOC(codes);
-    TRY(known ? STATUS_OK : value_set_read(merged->values, &own->list, codes));
+    if (!known)
+        TRY((merged->are_rows ? value_set_read_rows : value_set_read)(merged->values, &own->list, codes));
     known = known ? known : codes;
     if (is_categorical)
         TRY(read_numbers(file, values, &own->cells));
@@ -141,14 +148,17 @@ static status make_room(alignment *all, merged_values *merged) {
 static status begin(alignment *all, shared_entry *entry, node *values, const node *list) {
     merged_values *merged = entry->merged = pool_alloc(all->owner, 1, sizeof *merged);
     TRY_ALLOC(merged);
+    const bool are_rows = entry->has_string_axis && entry->dims == 2;
     *merged = (merged_values){.axis = entry->axes[0],
-                              .width = product(values->sides, 1, values->dims),
+                              .are_rows = are_rows,
+                              .width = product(values->sides, 1, values->dims - are_rows),
                               .may_round = values->is_float && !describing_optional_column(values),
                               .has_codes = list != values || !values->is_number,
                               .own_values.owner = all->owner};
     /* The labels themselves have been read. */
     const bool are_labels = strcmp(entry->path, merged->axis->names) == 0 && list->type->class == TYPE_STRING;
     merged->values = are_labels && list == values ? &merged->axis->labels : &merged->own_values;
+    TRY(merged_times_begin(all->owner, values, &merged->times));
     return pool_adopt(all->owner, release_cells, (intptr_t)merged);
 }
 
@@ -158,7 +168,7 @@ static bool fits(const open_file *file, const merged_values *merged, node *value
     const uint64_t more = product((uint64_t[]){axis->labels.count - merged->count, merged->width}, 0, 2);
     return labels && node_is_dataset(list) && (list->is_number || list->type->class == TYPE_STRING) &&
            values->dims > 0 && values->sides[0] == labels->map.count && merged->width > 0 &&
-           product(values->sides, 1, values->dims) == merged->width &&
+           product(values->sides, 1, values->dims - merged->are_rows) == merged->width &&
            merged->has_codes == (list != values || !values->is_number) &&
            (strcmp(axis->names, align_entry_path(file->all, align_entry_node(values))) == 0 ||
             more <= MOST_CELLS - min_u64(MOST_CELLS, file->all->merged_cells));
@@ -186,21 +196,28 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     merged_values *merged = entry->merged;
     if (!merged)
         return STATUS_OK;
-    if (!is_plain || !fits(file, merged, values, list))
+    if (!is_plain || (merged->are_rows && !entry->has_string_axis) || !fits(file, merged, values, list))
         return give_up(all, entry);
     input view = input_view(file->file, &scope);
-    own_values own = {.meaning = digest_meaning(values)};
+    own_values own = {.meaning = digest_meaning(merged, values)};
     const place_map *map = &merged->axis->of_file[file->number]->map;
     view.behind = (text_list){0};
     TRY(array_open(&view, &list->place, &own.list));
     TRY(array_check_readable(&view, &own.list));
-    TRY(common_type(merged->type ? merged->type : own.list.type, own.list.type, &merged->type));
-    if (!merged->type)
-        return give_up(all, entry);
+    if (list == values || box_volume(&own.list.extent) > 0) { /* the type of no categories says nothing */
+        TRY(common_type(merged->type ? merged->type : own.list.type, own.list.type, &merged->type));
+        if (!merged->type && merged->times)
+            merged->type = standard_type("float64"); /* merged_times_settle sees whether that holds them */
+        if (!merged->type)
+            return give_up(all, entry);
+    }
     TRY(merged->has_codes
             ? read_codes(&view, merged, values,
                          merged->values == &merged->axis->labels ? map->destinations : NULL, &own)
             : read_numbers(&view, values, &own.cells));
+    if (merged->times && !merged_times_add(merged->times, values, own.cells, map->count * merged->width,
+                                           &merged->axis->time_divisor))
+        return give_up(all, entry);
     if (node_fits(formats_mask(values), values, 1))
         TRY(read_numbers(&view, formats_mask(values), &own.mask));
     merged->meaning = entry->files == 1 ? own.meaning : merged->meaning;
@@ -232,6 +249,8 @@ void merge_settle(shared_entry *entry) {
         serves = state_at(merged, place) != DISPUTED;
         has_gaps |= state_at(merged, place) == UNKNOWN;
     }
+    if (serves && merged->times)
+        serves = merged_times_settle(merged->times, axis->time_divisor, &merged->type);
     if (serves) {
         entry->has_gaps = has_gaps;
         return;
@@ -256,7 +275,7 @@ status merge_shape(const shared_entry *entry, node *dataset, pool *owner, array 
     array_resize(layout, 0, part >= CATEGORIES ? merged->values->count : merged->axis->length);
     if (part == CODES)
         return array_retype(owner, codes_type(merged->values->count), layout);
-    return part == MASK || part == CATEGORY_MASK || same_type(layout->type, merged->type)
+    return part == MASK || part == CATEGORY_MASK || !merged->type || same_type(layout->type, merged->type)
                ? STATUS_OK
                : array_retype(owner, merged->type, layout);
 }
@@ -272,6 +291,10 @@ bool merge_fits_double(const shared_entry *entry) {
     return fits_all;
 }
 
+bool merge_changes_units(const shared_entry *entry) {
+    return entry && entry->merged && entry->merged->times && entry->merged->times->differ;
+}
+
 static void store_cell(const merged_values *merged, column_part part, uint64_t n, const datatype *type,
                        const char *gap, char *element) {
     const bool is_known = part < CATEGORIES && state_at(merged, n / merged->width) == KNOWN;
@@ -281,6 +304,8 @@ static void store_cell(const merged_values *merged, column_part part, uint64_t n
         value_store(type, merged->values->items[n], element);
     else if (part == MASK || part == CODES)
         value_store(type, (set_value){.number = part == MASK ? !is_known : cell}, element);
+    else if (is_known && merged->times)
+        value_store(type, (set_value){.number = merged_times_show(merged->times, type, cell)}, element);
     else if (is_known)
         value_store(type,
                     merged->has_codes ? merged->values->items[(size_t)cell] : (set_value){.number = cell},
@@ -289,17 +314,29 @@ static void store_cell(const merged_values *merged, column_part part, uint64_t n
         memcpy(element, gap, type->size);
 }
 
+static void store_row(const merged_values *merged, uint64_t place, char *row) {
+    if (state_at(merged, place) != KNOWN)
+        return;
+    const set_value *text = &merged->values->items[(size_t)*cells_of(merged, label_at(merged, place))];
+    memcpy(row, text->text, text->length);
+}
+
 status merge_write(const shared_entry *entry, node *dataset, const char *gap, const array *to) {
     SCOPED_POOL(scope);
     const uint64_t count = box_volume(&to->extent);
     const column_part part = part_of(dataset);
     char *elements = pool_alloc(&scope, count + 1, to->element_size);
     TRY_ALLOC(elements);
-    for (uint64_t n = 0; part != CATEGORY_MASK && n < count; n++)
+    for (uint64_t n = 0; entry->merged->are_rows && n < to->extent.count[0]; n++)
+        store_row(entry->merged, n, elements + n * to->extent.count[1]);
+    for (uint64_t n = 0; !entry->merged->are_rows && part != CATEGORY_MASK && n < count; n++)
         store_cell(entry->merged, part, n, to->type, gap, elements + n * to->element_size);
     H5_WRITE(H5Dwrite(to->dataset, h5_type(to->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements),
              to->place.path);
-    return STATUS_OK;
+    if (merge_changes_units(entry))
+        TRY(merged_times_write_units(entry->merged->times, &scope, to->dataset));
+    const char *encoding = describing_encoding(dataset, to->type);
+    return encoding ? attribute_set_text(to->dataset, "encoding-type", encoding) : STATUS_OK;
 }
 
 bool alignment_has_merged(const alignment *all, node *dataset) {

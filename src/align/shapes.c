@@ -1,7 +1,6 @@
 /* The second edit of a file. Each dataset that gets another shape, type or source is replaced by an empty
  * one, and has a view for a substitute. */
 #include "align/aligning.h"
-#include "formats/netcdf.h"
 #include "hdf5/dimension.h"
 #include "hdf5/edited.h"
 #include "hdf5/variable.h"
@@ -15,7 +14,7 @@ typedef struct named_view {
 } named_view;
 
 typedef struct reshaped {
-    node *dataset; /* NULL for the new dimension of --stack */
+    node *dataset; /* NULL for a new dimension */
     const shared_entry *entry;
     const relocation *moved;
     array origin, shown;
@@ -46,6 +45,14 @@ static bool has_other_members(const reshaped *item) {
     return item->entry && item->entry->members;
 }
 
+static bool is_padded(const reshaped *item) {
+    return item->entry && item->entry->is_padded;
+}
+
+static bool is_scale(const reshaped *item) {
+    return node_says(item->dataset, "CLASS", "DIMENSION_SCALE");
+}
+
 /* Views. */
 
 static const aligned_view *find_view(const open_file *file, const char *path) {
@@ -61,7 +68,7 @@ static void *keep_copy(pool *owner, const void *data, size_t size) {
     return copy ? memcpy(copy, data, size) : NULL;
 }
 
-/* For a categorical that is shown as strings with a mask. */
+/* For a categorical that is shown as values with a mask. */
 static status make_table(const open_file *file, reshaped *item) {
     pool *owner = file->all->owner;
     array list;
@@ -70,7 +77,7 @@ static status make_table(const open_file *file, reshaped *item) {
     char *table = pool_alloc(owner, count + 1, item->shown.element_size);
     TRY_ALLOC(item->view.table = table);
     item->view.table_length = count + 1;
-    if (item->dataset->type->class != TYPE_STRING) {
+    if (node_is_named(item->dataset, "mask")) {
         *table = true;
         return STATUS_OK;
     }
@@ -79,7 +86,7 @@ static status make_table(const open_file *file, reshaped *item) {
     TRY_ALLOC(codes);
     TRY(value_set_read(&texts, &list, codes));
     for (uint64_t i = 0; i < count; i++)
-        ((const char **)(void *)table)[i + 1] = texts.items[codes[i]].text;
+        value_store(item->shown.type, texts.items[codes[i]], table + (i + 1) * item->shown.element_size);
     return STATUS_OK;
 }
 
@@ -104,6 +111,8 @@ static status keep_view(const open_file *file, reshaped *item, const aligned_vie
         view->type = item->shown.type;
     if (view->path)
         TRY_ALLOC(view->path = pool_format(owner, "%s", view->path));
+    if (item->moved && item->moved->mask)
+        TRY_ALLOC(view->mask = pool_format(owner, "%s", item->moved->mask));
     if (view->axes)
         TRY_ALLOC(view->axes =
                       (const place_map **)keep_copy(owner, (const void *)item->axes,
@@ -252,6 +261,12 @@ static status shape_dense(const shaper *state, reshaped *item) {
         view->axes = item->axes;
         array_resize(&item->shown, axis, align_axis(file, dataset, axis)->length);
     }
+    if (is_padded(item)) {
+        const int last = dataset->dims - 1;
+        item->axes[last + view->adds_axis] = &item->entry->paddings[dataset->sides[last]];
+        view->axes = item->axes;
+        array_resize(&item->shown, last, item->entry->longest_string);
+    }
     if (item->entry && item->entry->has_gaps)
         TRY(gaps_choose(file, item->entry, dataset, &item->shown, &item->gap));
     view->gap = item->gap.element;
@@ -289,12 +304,13 @@ static status plan_dataset(shaper *state, node *dataset) {
         changes |= map && (map->drops || node_is_named(dataset, "indices"));
     } else if (item.entry && item.entry->merged) {
         node *values = align_values_node(entry);
-        item.is_merged = changes =
-            find_relocation(file, values->place.path) || labels_map(file, align_axis(file, values, 0));
+        item.is_merged = changes = find_relocation(file, values->place.path) ||
+                                   labels_map(file, align_axis(file, values, 0)) ||
+                                   merge_changes_units(item.entry) || is_padded(&item);
     } else {
         item.is_new_scale = dataset == file->stacked_along;
         item.view.adds_axis = item.is_new_scale || (file->all->spec.stack && stack_takes(file, dataset));
-        changes |= item.view.adds_axis || has_other_members(&item);
+        changes |= item.view.adds_axis || has_other_members(&item) || is_padded(&item);
         for (int axis = 0; axis < dataset->dims; axis++)
             changes |= dense_map(file, dataset, axis) != NULL;
     }
@@ -308,16 +324,24 @@ static status plan_dataset(shaper *state, node *dataset) {
     return changes || item.gap.type || item.gap.needs_attribute ? add_item(state, &item) : STATUS_OK;
 }
 
-/* Without a coordinate, netCDF gets a bare dimension, and any other file the numbers of the inputs. */
-static status plan_new_scale(shaper *state) {
+static status plan_new_scale(shaper *state, const char *path, uint64_t length, int32_t value) {
     const open_file *file = state->file;
-    const int32_t number = (int32_t)file->number;
-    reshaped item = {.shown = {.type = standard_type("int32"), .element_size = sizeof number},
+    reshaped item = {.shown = {.type = standard_type("int32"), .element_size = sizeof value},
                      .is_new_scale = true};
     add_first_axis(&item.shown);
-    TRY_ALLOC(item.view.constant = keep_copy(file->all->owner, &number, sizeof number));
-    TRY(input_locate(file->file, stack_scale_path(file), &item.shown.place));
+    array_resize(&item.shown, 0, length);
+    TRY_ALLOC(item.view.constant = keep_copy(file->all->owner, &value, sizeof value));
+    TRY(input_locate(file->file, path, &item.shown.place));
     return add_item(state, &item);
+}
+
+static status plan_string_dimension(shaper *state, const reshaped *item) {
+    const char *path = strings_dimension_path(item->entry, item->dataset);
+    bool is_there;
+    TRY(strings_find_dimension(item->entry, item->dataset, &is_there));
+    for (size_t i = 0; i < state->count; i++)
+        is_there |= strcmp(state->items[i]->shown.place.path, path) == 0;
+    return is_there ? STATUS_OK : plan_new_scale(state, path, item->entry->longest_string, 0);
 }
 
 /* The edit. */
@@ -331,17 +355,22 @@ static status design_axes(const open_file *file, const reshaped *item, target_ed
     }
     if (item->gap.type && node_says(item->dataset, "dtype", "bool")) /* xarray would show a gap as true */
         TRY(text_list_add(owner, &edits->dropped_attributes, "dtype"));
-    if (!item->view.adds_axis)
+    if (!item->view.adds_axis && (!is_padded(item) || is_scale(item)))
         return STATUS_OK;
     target_axis *axes = pool_alloc(owner, (size_t)item->shown.extent.dims, sizeof *axes);
     TRY_ALLOC(edits->axes = axes);
-    axes->label = node_find_attribute(item->dataset, "DIMENSION_LABELS") ? file->all->spec.stack : "";
-    TRY(text_list_add(owner, &axes->scales, stack_scale_path(file)));
+    if (item->view.adds_axis) {
+        axes->label = node_find_attribute(item->dataset, "DIMENSION_LABELS") ? file->all->spec.stack : "";
+        TRY(text_list_add(owner, &axes++->scales, stack_scale_path(file)));
+    }
     for (int d = 0; d < item->origin.extent.dims; d++) {
         scale_list scales;
         TRY(array_scales(owner, &item->origin, d, &scales));
-        TRY(dimension_label(owner, &item->origin, d, &axes[d + 1].label));
-        axes[d + 1].scales = (text_list){scales.names, scales.count};
+        TRY(dimension_label(owner, &item->origin, d, &axes[d].label));
+        if (is_padded(item) && d == item->origin.extent.dims - 1)
+            TRY(text_list_add(owner, &axes[d].scales, strings_dimension_path(item->entry, item->dataset)));
+        else
+            axes[d].scales = (text_list){scales.names, scales.count};
     }
     return STATUS_OK;
 }
@@ -380,8 +409,21 @@ static status write_item(const shaper *state, reshaped *item, const array *to) {
     return STATUS_OK;
 }
 
+/* Bounds that are not merged can no longer take their units from a coordinate that is. */
+static status keep_units(const open_file *file, node *dataset, hid_t id) {
+    cf_time time;
+    if (!cf_time_read(dataset, &time) || time.holder == dataset ||
+        merge_changes_units(align_find_entry(file->all, dataset)) ||
+        !merge_changes_units(align_find_entry(file->all, node_sibling(dataset, time.holder->name))))
+        return STATUS_OK;
+    return attribute_edit_apply(id, &(attribute_edit){EDIT_TEXT, .output_path = dataset->place.path,
+                                                      .name = "units", .text = time.units});
+}
+
 static status finish_edit(void *context, output *draft) {
     const shaper *state = context;
+    for (size_t i = 0; i < state->file->nodes.count; i++)
+        TRY(keep_units(state->file, state->file->nodes.items[i], draft->id));
     for (size_t i = 0; i < state->count; i++) {
         reshaped *item = state->items[i];
         attribute_edit edit = {EDIT_ELEMENT, .output_path = item->shown.place.path, .name = "_FillValue",
@@ -392,7 +434,9 @@ static status finish_edit(void *context, output *draft) {
                                     : STATUS_OK);
         if (item->view.part == MATRIX_INDICES)
             TRY(mend_matrix_shape(state, item->dataset->parent, draft->id));
-        if (!item->dataset && netcdf_wrote(tree_find(state->file->plan.tree, "/")))
+        if (is_padded(item) && is_scale(item))
+            TRY(strings_renumber(item->entry, item->dataset, &draft->arrays[i], draft->id));
+        if (!item->dataset && state->file->is_netcdf)
             TRY(dimension_make_bare(draft->arrays[i].dataset));
     }
     return STATUS_OK;
@@ -435,8 +479,7 @@ static status edit_shapes(shaper *state, bool for_output) {
     uint64_t room = for_output ? MOST_BYTES_WRITTEN : 0;
     for (size_t i = 0; i < state->count; i++) {
         reshaped *item = state->items[i];
-        const bool is_needed =
-            item->is_merged || item->is_new_scale || node_says(item->dataset, "CLASS", "DIMENSION_SCALE");
+        const bool is_needed = item->is_merged || item->is_new_scale || is_scale(item);
         const uint64_t bytes = is_needed ? 0 : array_bytes(&item->shown);
         item->is_written = bytes < room && (item->is_merged || describes_axes(state, item));
         room -= item->is_written ? bytes : 0;
@@ -463,8 +506,11 @@ status shapes_align(open_file *file, bool for_output) {
     for (size_t i = 0; i < file->nodes.count; i++)
         if (node_is_dataset(file->nodes.items[i]))
             TRY(plan_dataset(&state, file->nodes.items[i]));
+    for (size_t i = 0; i < state.count; i++)
+        TRY(is_padded(state.items[i]) ? plan_string_dimension(&state, state.items[i]) : STATUS_OK);
+    /* Without a coordinate, netCDF gets a bare dimension, and any other file the numbers of the inputs. */
     if (file->all->spec.stack && !file->stacked_along)
-        TRY(plan_new_scale(&state));
+        TRY(plan_new_scale(&state, stack_scale_path(file), 1, (int32_t)file->number));
     TRY(tree_status(file->plan.tree));
     return state.count ? edit_shapes(&state, for_output) : STATUS_OK;
 }

@@ -1,5 +1,6 @@
 #include "formats/describing.h"
 
+#include "formats/netcdf.h"
 #include "hdf5/output.h"
 
 static bool is_provenance(const char *name) {
@@ -51,6 +52,9 @@ attribute_use describing_use(node *holder, const char *attribute) {
         (strcmp(attribute, "ordered") == 0 && formats_is_column(holder)) ||
         (node_is_named(holder, "what") && name_is_one_of(attribute, "gain nodata undetect")))
         return USE_DECODES;
+    /* xarray notes the resolution at which it held a duration, and reads finer units all the same. */
+    if (strcmp(attribute, "dtype") == 0 && name_starts_with(node_text(holder, attribute), "timedelta64"))
+        return USE_OF_FILE;
     /* A snapshot's NumFilesPerSnapshot is about all its files. */
     if (name_starts_with(attribute, "NumFiles"))
         return USE_DESCRIBES;
@@ -184,6 +188,19 @@ category_list describing_categories(node *dataset, node *list) {
                : found;
 }
 
+const char *describing_encoding(const node *dataset, const datatype *type) {
+    const bool is_text = type->class == TYPE_STRING;
+    if (!node_says(dataset, "encoding-type", is_text ? "array" : "string-array") ||
+        is_text == (dataset->type->class == TYPE_STRING))
+        return NULL;
+    return is_text ? "string-array" : "array";
+}
+
+bool describing_goes_without_saying(const node *holder, const char *attribute) {
+    return strcmp(attribute, "encoding-type") == 0 &&
+           name_is_one_of(node_text(holder, attribute), "array string-array dict raw anndata");
+}
+
 bool describing_has_flags(const node *variable) {
     const node_attribute *numbers = node_find_attribute(variable, "flag_values");
     return variable->is_integer && numbers && numbers->is_integer && *node_text(variable, "flag_meanings") &&
@@ -199,7 +216,8 @@ bool describing_has_narrow_positions(const node *dataset) {
 }
 
 naming_rank describing_rank_as_names(node *dataset, dimension along) {
-    if (dataset->dims != 1 || !describing_labels(dataset, along) || formats_role(dataset) == ROLE_PRIVATE)
+    if (dataset->dims != 1 + netcdf_has_string_axis(dataset) || !describing_labels(dataset, along) ||
+        formats_role(dataset) == ROLE_PRIVATE)
         return NAMES_NOTHING;
     if (holds_tables(along.home))
         return dataset == anndata_names(along) || dataset == anndata_names_of_cells(along.home)
@@ -207,12 +225,18 @@ naming_rank describing_rank_as_names(node *dataset, dimension along) {
                    : NAMES_NOTHING;
     if (node_says(dataset, "CLASS", "DIMENSION_SCALE"))
         return NAMES_BY_FORMAT;
-    if (name_ends_with(node_text(dataset, "cf_role"), "_id") ||
-        name_has_word(dataset->name, "id ids accession") || name_is_one_of(dataset->name, "genes barcodes"))
-        return dataset->is_float ? NAMES_BY_CHANCE : NAMES_AS_ID;
+    if (name_ends_with(node_text(dataset, "cf_role"), "_id"))
+        return NAMES_AS_ID;
+    /* Outside a format's table of labels, what is not declared a coordinate is data, whatever its name. */
+    if (dataset->is_float || (!along.home && !netcdf_is_auxiliary(dataset)))
+        return NAMES_NOTHING;
+    if (name_has_word(dataset->name, "id ids accession") || name_is_one_of(dataset->name, "genes barcodes"))
+        return NAMES_AS_ID;
     if (dataset->type->class != TYPE_STRING)
-        return NAMES_BY_CHANCE;
-    return name_has_word(dataset->name, "name names gene station") ? NAMES_AS_NAME : NAMES_AS_TEXT;
+        return NAMES_NOTHING;
+    return name_has_word(dataset->name, "name names gene station") ? NAMES_AS_NAME
+           : along.home                                            ? NAMES_NOTHING
+                                                                   : NAMES_AS_TEXT;
 }
 
 bool describing_has_numbered_columns(node *item) {

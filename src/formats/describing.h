@@ -35,14 +35,19 @@ typedef struct category_list {
 } category_list;
 /* `list` is one of formats_labels. */
 category_list describing_categories(node *dataset, node *list);
+/* The encoding-type that a dataset of AnnData needs once it has this type, or NULL if its own will do. An
+ * empty list of categories holds numbers, and strings in its place would be read as bytes. */
+const char *describing_encoding(const node *dataset, const datatype *type);
+/* Whether a reader assumes as much without the attribute, which AnnData did not write before 0.8. */
+bool describing_goes_without_saying(const node *holder, const char *attribute);
 /* Whether CF's flag_values and flag_meanings list its categories. */
 bool describing_has_flags(const node *variable);
 /* Whether they are the indices of a sparse matrix whose shape says that an int32 holds them. */
 bool describing_has_narrow_positions(const node *dataset);
-/* How well a list tells the places of a dimension apart. */
+/* How well a list tells the places of a dimension apart. Data may be reordered only by one that names them:
+ * any other may differ between files whose places are the same. */
 typedef enum naming_rank {
     NAMES_NOTHING,
-    NAMES_BY_CHANCE, /* it only describes them */
     NAMES_AS_TEXT,
     NAMES_AS_NAME,
     NAMES_AS_ID,

@@ -163,6 +163,76 @@ def test_every_calendar(calendar):
         assert list(netCDF4.num2date(file["time"][:], file["time"].units, calendar)) == sorted(dates)
 
 
+def save_times(*attributes, values=(0, 36)):
+    times = [("time", np.array(values), given) for given in attributes]
+    return saved(*(xarray.Dataset({"x": ("time", [1.0, 2.0])}, {"time": time}) for time in times))
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"units": "hours since 2000-01-09 00:00:00 0:00"}, {"units": "days since 2000-01-01 00:00:00 0:00"}),
+        (
+            {"units": "days since 2001-01-01"},
+            {"units": "days since 2000-1-1", "calendar": "proleptic_gregorian"},
+        ),
+    ],
+    ids=["zone", "calendar"],
+)
+def test_other_ways_to_name_the_same_dates(first, second, folder):
+    paths = save_times(first, second)
+    outputs = join_either(paths, folder, "--key", "time")
+    xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        {"units": "days since 2001-01-01 00:00:00 6:00"},
+        {"units": "days since 1500-01-01", "calendar": "proleptic_gregorian"},
+        {"units": "days since 2001-01-01", "calendar": "julian"},
+        {"units": "days"},
+    ],
+)
+def test_dates_that_are_in_doubt(second):
+    assert "--leave" not in refusal(
+        save_times({"units": "days since 2000-01-01"}, second), "all.nc", "--key=time"
+    )
+
+
+@BOTH
+def test_a_computed_key_reads_the_joined_units(folder):
+    paths = save_times({"units": "days since 2000-01-01"}, {"units": "hours since 1999-03-01"})
+    outputs = join_either(paths, folder, "--key", "month(time)")
+    assert list(along_time(outputs)["time"].dt.month) == [1, 2, 3, 3]
+
+
+@BOTH
+@pytest.mark.parametrize("second", [["1h", "6h"], ["90500ms", None]])
+def test_durations_get_units_that_hold_all(second, folder):
+    steps = [pd.to_timedelta(["1D", "6D"]).as_unit("s"), pd.to_timedelta(second)]
+    paths = saved(*(xarray.Dataset({"step": ("time", s)}, {"time": [i, i + 2]}) for i, s in enumerate(steps)))
+    outputs = join_either(paths, folder, "--key", "time")
+    xarray.testing.assert_equal(along_time(outputs), along_time(paths).sortby("time"))
+
+
+def test_a_duration_may_not_count_twice():
+    assert "in common" in refusal(save_times({"units": "days"}, {"units": "hours"}), "all.nc", "--key=x")
+
+
+@BOTH
+def test_the_units_of_pandas_times(folder):
+    times = [pd.DatetimeIndex(["2020-01-02", None], dtype="M8[s]"), pd.to_datetime(["2020-01-01 00:00:00.5"])]
+    frames = [pd.DataFrame({"t": time}, time.fillna("2021").as_unit(time.unit)) for time in times]
+    save_frames(frames)
+    found = pd.concat(map(pd.read_hdf, join_either(PAIR, folder, "--key", "frame/t")))
+    pd.testing.assert_frame_equal(found, pd.concat(frames).sort_values("t"))
+    save_frames(frames, format="table", mode="w")
+    message = refusal(PAIR, "table.h5", "--key", "frame/t")
+    assert "as_unit" in message and "--leave" not in message
+
+
 def test_gaps_among_times():
     parts = [
         xarray.Dataset({"seen": ("n", pd.to_datetime([day, None]))}) for day in ("2002-02-02", "2001-01-01")
@@ -193,6 +263,17 @@ def test_categories_are_united_in_order_of_first_appearance(folder, more):
         assert list(found.obs["batch"].cat.categories) == [3, 1, 2] and "kind_colors" not in found.uns
 
 
+@BOTH
+@pytest.mark.parametrize("more", [[], ["--only", "--carry-all", "/"]])
+def test_categories_after_an_input_that_has_none(folder, more):
+    parts = [cells("a", 3), cells("b", 3)]
+    parts[0].obs["kind"] = pd.Categorical([None] * 3)
+    parts[0].obs["batch"], parts[1].obs["batch"] = pd.Categorical([None] * 3, pd.Index([], "O")), [7, 8, 8]
+    parts[1].obs["batch"] = parts[1].obs["batch"].astype("category")
+    for found in map(anndata.read_h5ad, join_either(saved_cells(*parts), folder, "--key=obs/score", *more)):
+        assert [list(found.obs[name].cat.categories) for name in ("kind", "batch")] == [["T", "B"], [7, 8]]
+
+
 def test_a_categorical_key_sorts_by_the_united_categories():
     paths = saved_cells(cells("a", 3), cells("b", 3, kinds=("NK", "T")))
     join(paths, "all.h5ad", "--key", "obs/kind")
@@ -202,15 +283,28 @@ def test_a_categorical_key_sorts_by_the_united_categories():
     assert "categories" in refused("verify", "all.h5ad", "--recorded", *against(paths), status=1)
 
 
-def test_ordered_categories_must_agree():
-    parts = [cells("a"), cells("b", kinds=("B", "T"))]
+def save_ordered(*lists):
+    parts = [cells(chr(97 + i), 3, kinds=tuple(kinds)) for i, kinds in enumerate(lists)]
     for part in parts:
         part.obs["kind"] = part.obs["kind"].cat.as_ordered()
-    paths = saved_cells(*parts)
-    assert "/obs/kind@categories" in refusal(
-        paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind/categories"
-    )
+    return saved_cells(*parts)
+
+
+@pytest.mark.parametrize("lists", [("TB", "BT"), ("SM", "L"), ("SL", "ML")])
+def test_ordered_categories_that_give_no_one_order(lists):
+    paths = save_ordered(*lists)
+    message = refusal(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind/categories")
+    assert "set_categories" in message and "--leave" not in message
     join(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind@categories")
+
+
+@BOTH
+def test_ordered_categories_of_subsets(folder):
+    paths = save_ordered("MX", "SM", "MX", "MLX")
+    found = read_cells(join_either(paths, folder, "--key", "obs/kind")).obs["kind"]
+    wanted = pd.concat(anndata.read_h5ad(path).obs["kind"].astype(str) for path in paths)
+    wanted = wanted.astype(pd.CategoricalDtype(list("SMLX"), ordered=True))
+    pd.testing.assert_series_equal(found, wanted.sort_values(kind="stable"))
 
 
 @BOTH
@@ -356,10 +450,17 @@ def test_the_categories_of_a_pandas_table(folder, data_columns):
     pd.testing.assert_frame_equal(pd.concat(found).astype(object), wanted)
 
 
-def test_ordered_categories_of_a_pandas_table_must_agree():
-    frames = [pd.DataFrame({"size": pd.Categorical([size], ordered=True)}) for size in "SM"]
-    save_frames(frames, format="table")
-    assert "/frame/table@categories" in refusal(PAIR, "all.h5", "--key", "frame/table/index")
+def test_ordered_categories_of_a_pandas_table():
+    def save(*lists):
+        columns = [pd.Categorical(list(sizes), list(sizes), ordered=True) for sizes in lists]
+        save_frames([pd.DataFrame({"size": column}) for column in columns], format="table", mode="w")
+
+    save("S", "M")
+    assert "set_categories" in refusal(PAIR, "all.h5", "--key", "frame/table/index")
+    save("ML", "SM")
+    join(PAIR, "all.h5", "--key", "frame/size")
+    found = pd.read_hdf("all.h5")["size"]
+    assert list(found) == list("SMML") and found.dtype == pd.CategoricalDtype(list("SML"), ordered=True)
 
 
 def test_the_levels_of_a_pandas_multiindex():

@@ -20,6 +20,7 @@ from joined_files import (
     refusal,
     saved,
     saved_cells,
+    weather,
     write_tenx,
 )
 from snapshots import CPU, against, joined
@@ -58,6 +59,64 @@ def test_what_describes_the_genes_is_merged_unless_the_files_disagree(how):
     wanted = wanted if how == "outer" else wanted.loc[list("AC"), ["symbol", "kind"]]
     pd.testing.assert_frame_equal(found.var.astype(object).fillna(-1), wanted.fillna(-1), check_dtype=False)
     assert list(found.varm["loadings"][:, 0]) == [ord(gene) for gene in found.var_names]
+
+
+def test_categories_of_genes_after_an_input_that_has_none():
+    parts = [cells("a", genes="AB"), cells("b", genes="CD")]
+    parts[0].var["kind"], parts[1].var["kind"] = pd.Categorical([None, None]), pd.Categorical(["x", "y"])
+    join(saved_cells(*parts), "all.h5ad", "--join", "outer", "--shuffle", "1")
+    assert anndata.read_h5ad("all.h5ad").var["kind"].dropna().to_dict() == {"C": "x", "D": "y"}
+
+
+def as_version_0_7(path):
+    """It marked only frames and sparse matrices, and kept a column's categories apart from its codes."""
+    with h5py.File(path, "r+") as file:
+        if "kind" in (obs := file["obs"]):
+            obs["__categories/kind"], codes = obs["kind/categories"], obs.pop("kind")["codes"]
+            obs["kind"], obs["__categories/kind"].attrs["ordered"] = codes, False
+            obs["kind"].attrs["categories"] = obs["__categories/kind"].ref
+        items = [file]
+        file.visititems(lambda _, item: items.append(item))
+        for item in items:
+            if item.attrs.get("encoding-type") in ("anndata", "dict", "array", "string-array"):
+                del item.attrs["encoding-type"], item.attrs["encoding-version"]
+        obs.attrs["encoding-version"] = file["var"].attrs["encoding-version"] = "0.1.0"
+
+
+@pytest.mark.parametrize("old", [0, 1])
+def test_files_of_anndata_0_7_beside_current_ones(old):
+    parts = [cells("a"), cells("b", genes="EBA")]
+    for part in parts:
+        del part.obs["reads"]
+    as_version_0_7((paths := saved_cells(*parts))[old])
+    assert "read_h5ad" in refusal(paths, "all.h5ad", "--join", "outer", "--shuffle", "1")
+    for part in parts:
+        del part.obs["kind"]
+    as_version_0_7(saved_cells(*parts)[old])
+    join(paths, "all.h5ad", "--join", "outer", "--shuffle", "1")
+    assert_like_concat(["all.h5ad"], paths, "outer")
+
+
+@pytest.mark.parametrize("folder", [False, True])
+def test_columns_of_different_kinds(folder):
+    blank, nullable = [np.nan] * 2, pd.array([1, None], "Int64")
+    columns = {
+        "category": (blank, pd.Categorical(["x", "y"]), blank),
+        "text": (["p", "q"], blank, ["r", "s"]),
+        "flag": (blank, [True, False], blank),
+        "count": (blank, nullable, [3, 4]),
+        "number": (nullable, [np.nan, 0.5], blank),
+        "code": ([1, 2], pd.Categorical([7, None]), pd.Categorical([None, None])),
+        "plain": (blank, [1, 2], blank),
+        "name": (pd.Categorical([None, None]), ["t", "u"], pd.Categorical(["v", "v"])),
+    }
+    parts = [cells(tag, 2) for tag in "abc"]
+    for part in parts:
+        del part.obsm["pca"], part.varm["loadings"]
+    for i, part in enumerate(parts):
+        part.obs = part.obs.assign(**{name: kinds[i] for name, kinds in columns.items()})
+    paths = saved_cells(*parts)
+    assert_like_concat(join_either(paths, folder, "--shuffle", "1"), paths, "inner")
 
 
 def test_raw_counts_that_only_some_have_are_omitted():
@@ -198,6 +257,54 @@ def test_quantiles_pass_over_the_years_that_lack_a_station(only):
     xarray.testing.assert_allclose(xarray.load_dataset("all.nc")["hits"], wanted)
     with netCDF4.Dataset("all.nc") as file:
         assert list(file["station"][:]) == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("second", "encoding"),
+    [
+        (weather("2001-01-03"), {}),
+        (weather("2000-12-31T12"), {"units": "hours since 2000-01-01", "calendar": "standard"}),
+        (weather("2001-01-03T06"), {"units": "days since 1900-01-01", "dtype": "f8"}),
+    ],
+)
+def test_labels_that_are_times_in_other_units(second, encoding):
+    parts = [part[["tas", "time_bnds"]] for part in (weather("2001"), second)]
+    paths = saved(*parts, encodings=[{}, {"time": encoding} if encoding else {}])
+    join(paths, "all.nc", "--stack", "member", "--key", "tas", "--quantiles", "0.5", "--join", "outer")
+    found = xarray.load_dataset("all.nc").sortby("time")
+    wanted = xarray.concat([part["tas"] for part in parts], "member", join="outer").quantile([0.5], "member")
+    xarray.testing.assert_allclose(found["tas"], wanted)
+    assert (found["time_bnds"][:, 0] == found["time"]).all()
+
+
+def test_times_that_describe_the_stations():
+    opened = {"a": "1990-01-01", "b": None, "c": "1980-05-05T06:00"}
+    parts = [stations(2001, "ab"), stations(2003, "cb")]
+    for part in parts:
+        part["opened"] = "station", pd.to_datetime([opened[name] for name in part["station"].values])
+    outputs = join_either(saved(*parts), True, "--key", "time", "--join", "outer")
+    for output in outputs:
+        found = xarray.load_dataset(output)["opened"]
+        assert pd.DatetimeIndex(found).equals(pd.to_datetime(list(opened.values()), format="ISO8601"))
+
+
+@pytest.mark.parametrize("folder", [False, True])
+@pytest.mark.parametrize("names", [["cd", "ab"], ["cd", "élan", "ab"]], ids=["reordered", "more"])
+def test_strings_that_are_stored_as_characters(names, folder):
+    def year(time, stations, notes):
+        values = [[float(ord(name[0]) + step) for name in stations] for step in time]
+        variables = {"v": (("time", "station"), values), "note": ("time", notes)}
+        towns = ("station", [name * 2 for name in stations])
+        return xarray.Dataset(variables, {"time": time, "station": stations, "town": towns})
+
+    parts, paths = (
+        [year([3, 0], ["ab", "cd"], ["x", "y"]), year([1, 2], names, ["zzz", ""])],
+        ["a.nc", "b.nc"],
+    )
+    for path, part in zip(paths, parts, strict=True):
+        part.to_netcdf(path, format="NETCDF4_CLASSIC")
+    outputs = join_either(paths, folder, "--key", "time", *["--join", "outer"] * (len(names) > 2))
+    xarray.testing.assert_equal(join_stations(outputs, "exact"), join_stations(paths, "outer").sortby("time"))
 
 
 def test_a_station_that_has_moved_is_refused():
