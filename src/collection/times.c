@@ -100,7 +100,7 @@ static status give_step(joining *state, joined_dataset *dataset, const time_surv
     shown->units_name = concat_read_time(item, &time);
     TRY_ALLOC(shown->units_text = shown->units = cf_units_with_step(state->owner, survey->model, step));
     if (pandas_time_attribute(item, &time))
-        TRY_ALLOC(shown->units_text = pandas_time_type(state->owner, shown->units));
+        TRY_ALLOC(shown->units_text = pandas_type_with_units(state->owner, shown->units));
     TRY(concat_set_type(state, dataset, type));
     concat_map_all(state, dataset, standard_type("long double"), rebase);
     return concat_set_decoded(state, dataset,

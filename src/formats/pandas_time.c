@@ -52,7 +52,7 @@ const char *pandas_time_attribute(const node *dataset, cf_time *time) {
     return !strchr(type, ',') && parse_type(dataset, type, time) ? name : NULL;
 }
 
-const char *pandas_time_type(pool *owner, const char *cf_units) {
+const char *pandas_type_with_units(pool *owner, const char *cf_units) {
     size_t i = 0;
     while (i + 1 < sizeof units / sizeof *units && strcmp(units[i][1], cf_units) != 0)
         i++;

@@ -11,6 +11,6 @@ status pandas_time_read(const node *dataset, const char *member, const char *pat
  * their unit, or NULL if they are no times. */
 const char *pandas_time_attribute(const node *dataset, cf_time *time);
 /* What that attribute says for these units, which are a second or less since 1970. */
-const char *pandas_time_type(pool *owner, const char *cf_units);
+const char *pandas_type_with_units(pool *owner, const char *cf_units);
 
 #endif
