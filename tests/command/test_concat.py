@@ -234,7 +234,7 @@ def test_a_damaged_chunk_names_its_file():
     (message,) = messages(
         run("sort", *paths, "-o", "sorted/", "--concat", "--key", "keys", "--carry", "tag", status=2)
     )
-    assert paths[1] in message and paths[0] not in message and not os.listdir("sorted")
+    assert paths[1] in message and paths[0] not in message and not os.path.exists("sorted")
     assert read(paths[0]).size == 300
 
 

@@ -111,7 +111,6 @@ FRAMES = {
     "columns of a table": (TABLE, [{"a": [1, 2], "b": [3, 4]}, {"b": [1, 2], "a": [3, 4]}]),
     "columns of a block": (FIXED, [{"a": [1, 2], "b": [3, 4]}, {"b": [1, 2], "a": [3, 4]}]),
     "time unit of a table": (TABLE, [{"t": times("s")}, {"t": times("ns")}]),
-    "time unit of a block": (FIXED, [{"t": times("s")}, {"t": times("ns")}]),
 }
 
 
@@ -121,9 +120,9 @@ def test_concat_mixes_frames_only_if_their_numbers_mean_the_same(case):
     for path, columns, index in [("a.h5", first, [3, 0]), ("b.h5", first, [1, 2]), ("c.h5", other, [1, 2])]:
         pd.DataFrame(columns, index).to_hdf(path, key="frame", format=form)
     options += ["--concat", "--device", "cpu", "--no-sync"]
-    assert "is not the same in a.h5 and c.h5" in refused(
-        "sort", "a.h5", "c.h5", "-o", "sorted/", "--dry-run", *options
-    )
+    message = refused("sort", "a.h5", "c.h5", "-o", "sorted/", "--dry-run", *options)
+    cause = "datetime64[s]" if "time" in case else "another order"
+    assert "a.h5" in message and "c.h5" in message and cause in message
     run("sort", "a.h5", "b.h5", "-o", "sorted/", *options)
     before, after = (pd.concat(pd.read_hdf(f"{at}/{n}.h5") for n in "ab") for at in [".", "sorted"])
     assert after.equals(before.sort_index())

@@ -71,11 +71,11 @@ def test_messages_name_a_column_of_cells():
     assert [each["arguments"][5] for each in suggestions] == ["/X/indices", "/obs/donor"]
 
 
-def test_other_genes_are_answered_with_join_before_leave():
+def test_other_genes_are_answered_with_join_and_not_leave():
     write_cells()
     write_cells("other.h5", "abd")
     message = refusal("other.h5", "--concat", "--shuffle", "1")
-    assert message.index("--join inner") < message.index("--leave")
+    assert "--join inner" in message and "--leave" not in message
 
 
 @pytest.mark.parametrize("how", [{}, {"format": "table"}, {"format": "table", "data_columns": ["id"]}])
