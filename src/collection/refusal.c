@@ -32,6 +32,11 @@ static status refuse_attribute(const joining *state, const concat_file *file, co
         remedy = "save them with one type, and times with one unit, as from dt.as_unit(\"ns\")";
     else if (name_is_one_of(name, "units unit") && !counts_time(ours) && !counts_time(theirs))
         remedy = tree_format(tree, "convert them, or if both are names of one unit, add %s", leave);
+    else if (strcmp(name, "info") == 0)
+        remedy = tree_format(tree,
+                             "save them with the same zones, periods and order of categories, or if only the "
+                             "freq of plain times differs, add %s",
+                             leave);
     else if (state->spec.raw)
         remedy = tree_format(tree, "%s, or try without --raw", remedy);
     return fail(STATUS_BAD_INPUT, "--concat: the %s attribute of %s is %s, so their values do not mix; %s",

@@ -104,8 +104,8 @@ typedef struct format_rules {
     node *(*mask)(const node *dataset);
     /* Adds the datasets that say what a dataset's values stand for: categories, or the names of columns. */
     void (*find_labels)(const node *dataset, node_list *labels);
-    /* Whether this attribute does so, beyond the usual ones for units, packing and gaps. */
-    bool (*explains_values)(const node *dataset, const char *attribute);
+    /* Whether a dataset's or a group's attribute does so, beyond those for units, packing and gaps. */
+    bool (*explains_values)(const node *holder, const char *attribute);
     /* Fills in what a dataset of offsets or counts cuts. False for any other dataset. */
     bool (*describe_offsets)(row_offsets *found);
     status (*find_stale)(stale_query *query);
@@ -124,7 +124,7 @@ dimension formats_positions(node *dataset);
 const char *formats_depends_on(node *item, dimension along);
 node *formats_mask(node *dataset);
 node_list formats_labels(node *dataset);
-bool formats_explains_values(node *dataset, const char *attribute);
+bool formats_explains_values(node *holder, const char *attribute);
 /* Whether the last axis holds a vector's components, by the format or by the look of it. */
 bool formats_holds_vectors(node *dataset);
 /* The same, but not by its shape alone. */

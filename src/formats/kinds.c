@@ -79,9 +79,9 @@ node_list formats_labels(node *dataset) {
     return labels;
 }
 
-bool formats_explains_values(node *dataset, const char *attribute) {
-    for (size_t f = 0; node_is_dataset(dataset) && f < FORMAT_COUNT; f++)
-        if (formats[f]->explains_values && formats[f]->explains_values(node_resolved(dataset), attribute))
+bool formats_explains_values(node *holder, const char *attribute) {
+    for (size_t f = 0; holder && f < FORMAT_COUNT; f++)
+        if (formats[f]->explains_values && formats[f]->explains_values(node_resolved(holder), attribute))
             return true;
     return false;
 }

@@ -83,11 +83,17 @@ static void find_labels(const node *dataset, node_list *labels) {
                                                                 dataset->members[m].name)));
 }
 
-/* These give the unit of times, and the names of the columns in a table's member. */
-static bool explains_values(const node *dataset, const char *attribute) {
-    return is_in_store(dataset) &&
-           (name_is_one_of(attribute, "value_type kind") || name_ends_with(attribute, "_dtype") ||
-            name_ends_with(attribute, "_kind"));
+/* These give the unit and the zone of times, the length of periods, and the names of the columns in a table's
+ * member. Only of plain times and durations is `freq` known to be a mere hint. A table has it in `info`. */
+static bool explains_values(const node *holder, const char *attribute) {
+    if (node_find_attribute(holder, "pandas_type"))
+        return name_is_one_of(attribute, "info nan_rep encoding");
+    return is_in_store(holder) &&
+           (name_is_one_of(attribute, "value_type kind index_class tz") ||
+            name_ends_with(attribute, "_dtype") || name_ends_with(attribute, "_kind") ||
+            name_ends_with(attribute, "_meta") ||
+            (strcmp(attribute, "freq") == 0 &&
+             (node_says(holder, "index_class", "period") || !*pandas_time_type(holder, NULL))));
 }
 
 /* The attribute is a pickle, and "N." is that of None. */
