@@ -7,7 +7,7 @@
 #include "hdf5/attribute.h"
 #include "hdf5/common_type.h"
 
-enum { WIDEST_FLAG_RANGE = 1 << 16 };
+enum { WIDEST_FLAG_RANGE = 1 << 16, UNDECLARED = INT32_MIN };
 
 typedef struct category_union {
     category_list model; /* without a list for flags */
@@ -29,6 +29,10 @@ typedef struct code_table {
     uint64_t count;
     int32_t *codes;
 } code_table;
+
+static bool is_declared(const code_table *table, ordinal row) {
+    return row >= 0 && row < table->count && table->codes[row] != UNDECLARED;
+}
 
 static status refuse(const joining *state, const concat_file *file, const node *holder, const char *reason) {
     return fail(STATUS_BAD_INPUT, "--concat: the categories of %s differ between %s and %s, and %s",
@@ -81,13 +85,13 @@ static status read_flags(const joining *state, const concat_file *file, const no
         table->first = numbers[i] < table->first ? numbers[i] : table->first;
         last = numbers[i] > last ? numbers[i] : last;
     }
-    if (table->first < INT32_MIN || last > INT32_MAX - WIDEST_FLAG_RANGE ||
+    if (table->first <= UNDECLARED || last > INT32_MAX - WIDEST_FLAG_RANGE ||
         last - table->first >= WIDEST_FLAG_RANGE)
         return refuse(state, file, variable, "their numbers are too far apart to be joined");
     table->count = (uint64_t)(last - table->first) + 1;
     TRY_ALLOC(table->codes = pool_alloc(state->owner, table->count, sizeof *table->codes));
     for (uint64_t i = 0; i < table->count; i++)
-        table->codes[i] = (int32_t)(table->first + (int64_t)i);
+        table->codes[i] = UNDECLARED;
     const char *words = node_text(variable, "flag_meanings");
     size_t count = 0;
     for (size_t length; *(words += strspn(words, " ")) && count < stored.count; words += length, count++) {
@@ -169,6 +173,12 @@ static bool find_order(const category_union *all, uint32_t *waiting, uint64_t *d
     return true;
 }
 
+static void recode_model_too(const joining *state, const joined_dataset *dataset) {
+    for (size_t i = 0; i < state->inputs->paths.count; i++)
+        if (!concat_form(dataset, i)->codes)
+            concat_form(dataset, i)->codes = dataset->categories->tables[0];
+}
+
 static status put_in_order(joining *state, const joined_dataset *dataset, category_union *all) {
     SCOPED_POOL(scope);
     const size_t count = all->values.count;
@@ -191,16 +201,64 @@ static status put_in_order(joining *state, const joined_dataset *dataset, catego
     for (size_t t = 0; t < all->table_count; t++)
         for (uint64_t i = 0; i < all->tables[t]->count; i++)
             all->tables[t]->codes[i] = places[all->tables[t]->codes[i]];
-    for (size_t i = 0; i < state->inputs->paths.count; i++) /* the model's codes may have changed too */
-        if (!concat_form(dataset, i)->codes)
-            concat_form(dataset, i)->codes = dataset->categories->tables[0];
+    recode_model_too(state, dataset);
+    return STATUS_OK;
+}
+
+/* The numbers that a file's data holds, though its flag_values do not list them. */
+typedef struct stray_scan {
+    const category_union *all;
+    value_set found;
+    status outcome;
+} stray_scan;
+
+static void note_stray(void *context, const stored_form *form, long double value) {
+    stray_scan *scan = context;
+    const code_table *table =
+        form->codes ? &form->codes[scan->all - form->dataset->categories] : scan->all->tables[0];
+    uint32_t code;
+    if (scan->outcome == STATUS_OK && !is_declared(table, (ordinal)value - table->first))
+        scan->outcome = value_set_add(&scan->found, (set_value){.number = value}, &code);
+}
+
+/* A stray number must not gain a meaning, so a meaning that has it takes the next free one. */
+static status avoid_strays(joining *state, const joined_dataset *dataset, category_union *all) {
+    SCOPED_POOL(scope);
+    stray_scan scan = {all, .found.owner = &scope};
+    bool has_gaps;
+    if (dataset->differences != DIFFERS_IN_CATEGORIES)
+        return concat_refuse_form(state, dataset, "and its flags differ too");
+    TRY(concat_scan_numbers(state, dataset, note_stray, &scan, &has_gaps));
+    TRY(scan.outcome);
+    for (set_value *flag = all->numbers.items; flag < all->numbers.items + all->numbers.count; flag++) {
+        set_value next = *flag;
+        uint32_t code;
+        if (value_set_find(&scan.found, next) == NOWHERE)
+            continue;
+        while (value_set_find(&scan.found, next) != NOWHERE ||
+               value_set_find(&all->numbers, next) != NOWHERE || concat_is_gap(dataset->own, next.number)) {
+            next.number++;
+            if (next.number > INT32_MAX || next.number - flag->number >= WIDEST_FLAG_RANGE ||
+                !number_fit(&dataset->own->format, &next.number))
+                return concat_refuse_form(state, dataset, "and it has no free number for each of its flags");
+        }
+        TRY(value_set_add(&scan.found, next, &code));
+        for (size_t t = 0; t < all->table_count; t++)
+            for (uint64_t i = 0; i < all->tables[t]->count; i++)
+                if (all->tables[t]->codes[i] == flag->number)
+                    all->tables[t]->codes[i] = (int32_t)next.number;
+        *flag = next;
+        recode_model_too(state, dataset);
+    }
     return STATUS_OK;
 }
 
 status concat_order_categories(joining *state, joined_dataset *dataset) {
-    for (size_t c = 0; c < dataset->category_count; c++)
-        if (dataset->categories[c].model.is_ordered)
-            TRY(put_in_order(state, dataset, &dataset->categories[c]));
+    for (size_t c = 0; c < dataset->category_count; c++) {
+        category_union *all = &dataset->categories[c];
+        TRY(all->model.is_ordered ? put_in_order(state, dataset, all) : STATUS_OK);
+        TRY(all->model.list ? STATUS_OK : avoid_strays(state, dataset, all));
+    }
     return STATUS_OK;
 }
 
@@ -224,7 +282,7 @@ void concat_recode(const void *context, void *values, size_t count) {
         for (size_t i = 0; i < count; i++) {
             char *code = (char *)values + i * size + all->offset;
             const ordinal row = number_ordinal(&all->format, code) - table->first;
-            if (row >= 0 && row < table->count)
+            if (is_declared(table, row))
                 number_store(&all->format, table->codes[row], code);
         }
     }
@@ -247,8 +305,6 @@ static status locate_code(const joining *state, const joined_dataset *dataset, c
 static status hold_flags(joining *state, joined_dataset *dataset, const category_union *all) {
     shown_values *shown = &dataset->shown;
     size_t length = 0;
-    if (dataset->differences != DIFFERS_IN_CATEGORIES)
-        return concat_refuse_form(state, dataset, "and its flags differ too");
     for (uint32_t i = 0; i < all->values.count; i++)
         length += all->values.items[i].length + 1;
     char *numbers = pool_alloc(state->owner, all->numbers.count, all->format.size);

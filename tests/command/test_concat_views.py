@@ -513,3 +513,19 @@ def test_indices_are_widened_with_an_indptr_that_outgrows_its_type():
                 file[name] = file.pop(name)[:].astype("i1")
     join([*paths, paths[0]], "all.h5ad", "--key", "obs/score")
     assert joined(["all.h5ad"], "X/indices").dtype == joined(["all.h5ad"], "X/indptr").dtype == "i4"
+
+
+@pytest.mark.parametrize("folder", [False, True])
+def test_a_number_that_is_no_flag_gains_no_meaning(folder):
+    def year(time, values, numbers, meanings):
+        flags = {"flag_values": np.array(numbers, "i1"), "flag_meanings": meanings}
+        return xarray.Dataset({"f": ("time", np.array(values, "i1"), flags)}, {"time": time})
+
+    paths = saved(
+        year([0, 1, 2], [1, 2, 3], [1, 2], "sea land"), year([3, 4, 5, 6], [1, 2, 4, 5], [1, 4], "ice sea")
+    )
+    outputs = join_either(paths, folder, "--key", "time")
+    for output in outputs:
+        flags = xarray.load_dataset(output)["f"].attrs
+        names = dict(zip(flags["flag_values"], flags["flag_meanings"].split(), strict=True))
+        assert [names.get(n, n) for n in joined(outputs, "f")] == ["sea", "land", 3, "ice", 2, "sea", 5]
