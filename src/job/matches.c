@@ -12,13 +12,15 @@
 status matches_in_files(pool *owner, const sort_spec *spec, const text_list *paths, bool are_results,
                         sort_spec **specs, size_t *count) {
     match_list found = {.owner = owner, .is_literal = !spec_may_match(spec)};
-    for (size_t i = 0; !found.is_literal && i < paths->count; i++) {
+    const size_t rounds = !are_results && spec->join && strcmp(spec->join, "inner") == 0 ? 2 : 1;
+    for (size_t n = 0; !found.is_literal && n < rounds * paths->count; n++) {
+        const size_t i = n % paths->count;
         SCOPED_POOL(scope);
         input file;
         TRY(stop_check());
         crash_blame(paths->items[i]);
         TRY(input_open(&scope, paths->items[i], &file));
-        TRY(matches_find(spec, &file, are_results, &found));
+        TRY(n == i ? matches_find(spec, &file, are_results, &found) : matches_keep_shared(&file, &found));
     }
     *count = found.is_literal ? 0 : found.count;
     return found.is_literal ? STATUS_OK : matches_list_specs(spec, &found, specs);

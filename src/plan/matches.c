@@ -314,6 +314,32 @@ status matches_find(const sort_spec *spec, const input *file, bool is_result, ma
     return tree_settle(state.tree, outcome);
 }
 
+status matches_keep_shared(const input *file, match_list *found) {
+    H5_LOCKED;
+    SCOPED_POOL(scope);
+    input view = input_view(file, &scope);
+    node_tree *tree;
+    size_t kept = 0;
+    TRY(tree_open(&view, &tree));
+    for (size_t m = 0; m < found->count; m++) {
+        const char *path = found->items[m].path, *group = path_folder(&scope, path);
+        selection value;
+        TRY_ALLOC(group);
+        /* A file without the group counts as empty. */
+        const status outcome =
+            tree_find(tree, path) || !tree_find(tree, group) ? STATUS_OK : select_value(&view, path, &value);
+        if (outcome == STATUS_BAD_INPUT)
+            continue;
+        TRY(outcome);
+        found->items[kept++] = found->items[m];
+    }
+    TRY(tree_status(tree));
+    if (kept == 0 && found->count > 0)
+        return fail(STATUS_BAD_INPUT, "no match of --key is in all the inputs, so --join inner keeps none");
+    found->count = kept;
+    return STATUS_OK;
+}
+
 static status fill_paths(pool *owner, const text_list *stars, sort_spec *spec) {
     const char **const paths[] = {spec->keys.paths,     &spec->offsets, &spec->counts,
                                   &spec->write_offsets, &spec->indices, &spec->write_ranks,

@@ -28,6 +28,9 @@ typedef struct match_list {
 bool spec_may_match(const sort_spec *spec);
 /* Adds one file's matches to those of the files before. In a `result`, they are those that were sorted. */
 status matches_find(const sort_spec *spec, const input *file, bool is_result, match_list *found);
+/* Once all files have been searched, drops the matches that --join inner removes because this one lacks them.
+ */
+status matches_keep_shared(const input *file, match_list *found);
 /* Gives one spec for each match, or refuses a pattern that has none. */
 status matches_list_specs(const sort_spec *spec, const match_list *found, sort_spec **specs);
 
