@@ -162,7 +162,8 @@ status concat_list_changes(sort_plan *plan, concat_changes *changes) {
     for (size_t i = 0; i < inputs->omitted.count; i++)
         TRY(text_list_add(plan->owner, &changes->omitted, inputs->omitted.items[i]));
     TRY(warn_of_omitted(plan, &inputs->unfit,
-                        plan->spec.split ? "since what is left does not fit a part of the records"
-                                         : "since what is left has only one input's length"));
+                        plan->spec.split
+                            ? "since what is left does not fit a part of the records"
+                            : "since what is left, or points at one record, fits only one input"));
     return warn_of_omitted(plan, &inputs->differing, "since the inputs differ there");
 }

@@ -182,11 +182,33 @@ static status check_empty(const joining *state, input *file) {
     return STATUS_OK;
 }
 
+/* A format's position of one record, such as scanpy's root cell, counts within its own file. Its reader does
+ * without it, so one output for all the files omits it, as it does what is left. */
+static status leave_lone_positions(joining *state, input *opened, concat_file *file) {
+    sort_plan *plan = &file->plan;
+    const size_t before = state->spec.leave.count;
+    if (!state->inputs->one_output || state->inputs->paths.count == 1 || state->spec.only ||
+        state->spec.older)
+        return STATUS_OK;
+    const node_list all = node_descendants(tree_find(plan->tree, "/"));
+    for (size_t i = 0; i < all.count; i++) {
+        node *item = all.items[i];
+        if (node_is_dataset(item) && item->dims == 0 &&
+            dimension_same(concat_dimension(file), formats_positions(item)) && !plan_leaves(plan, item, NULL))
+            TRY(text_list_add_once(state->owner, &state->spec.leave, item->place.path));
+    }
+    if (state->spec.leave.count == before)
+        return STATUS_OK;
+    state->again = true;
+    return plan_describe(&state->spec, opened, plan);
+}
+
 static status describe_file(joining *state, input *opened, bool has_key, concat_file *file) {
     sort_plan *plan = &file->plan;
     file->aligned = state->inputs->aligned;
     if (has_key) {
         TRY(plan_describe(&state->spec, opened, plan));
+        TRY(leave_lone_positions(state, opened, file));
         file->length = opened->stored_length = plan->shape.count[plan->axis];
         TRY(concat_add_members(plan, false, &file->members));
     } else {
@@ -241,6 +263,7 @@ static status align_files(joining *state) {
     /* All matches of --key must see the same files, so here the others count as carried. */
     sort_spec shared = state->spec;
     shared.other_matches = (text_list){0};
+    TRY(own_list(state->owner, &shared.leave));
     TRY(own_list(state->owner, &shared.carry));
     for (size_t i = 0; i < state->spec.other_matches.count; i++)
         TRY(text_list_add(state->owner, &shared.carry, state->spec.other_matches.items[i]));
