@@ -32,6 +32,8 @@ const char *alignment_joins(const alignment *all, node *dataset);
 void alignment_explain(const alignment *all, size_t first, size_t second);
 /* Begins that message with the --axis that the user seems to mean, if there is one. */
 void alignment_suggest_axis(const alignment *all);
+/* Refuses to replace the files if they would lose labels or columns. Each must have been opened once. */
+status alignment_check_in_place(const alignment *all);
 /* What the file has lost because it could not follow the labels, or is not in all the files. */
 text_list alignment_omitted(const alignment *all, size_t number);
 

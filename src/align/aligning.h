@@ -19,6 +19,8 @@ typedef struct label_list {
 typedef struct shared_axis {
     const char *names; /* the path of its labels; NULL if it has none */
     value_set labels;
+    value_set roundings;           /* of float labels, to float32 */
+    struct rounded_label *rounded; /* for each of those */
     label_list **of_file, **lists;
     size_t list_count, files;
     bool is_used; /* by something that is joined */
@@ -70,6 +72,7 @@ typedef struct shared_entry {
     bool has_string_axis, is_padded; /* the latter if the files differ in that axis */
     uint64_t longest_string;
     place_map *paddings;            /* for each length up to that */
+    value_set contents, orders;     /* digests of the files' lists of names; see stack_check_order */
     struct shared_members *members; /* of a compound, or NULL */
     struct merged_values *merged;   /* NULL unless it runs along labels alone, and the files agree */
 
@@ -188,6 +191,8 @@ status merge_write(const shared_entry *entry, node *dataset, const char *gap, co
 status members_survey(const open_file *file, shared_entry *entry, const node *table);
 /* Drops entry->members unless the files have different ones, and those can be joined. */
 status members_settle(alignment *all, shared_entry *entry);
+/* The name of a member that some file has and the result has not, or NULL. */
+const char *members_find_dropped(const shared_entry *entry);
 /* Also gives an element whose members are gaps. */
 const datatype *members_type(const shared_entry *entry, const char **gaps);
 /* Refuses 64-bit integers that change when they become floats. */
@@ -226,6 +231,9 @@ status strings_renumber(const shared_entry *entry, const node *dataset, const ar
 /* Finds the coordinate and what describes the variables, or refuses the file. */
 status stack_examine(open_file *file);
 bool stack_takes(const open_file *file, node *dataset);
+/* Refuses a variable that may name the places of an axis without labels, if the files order those
+ * differently. */
+status stack_check_order(open_file *file, shared_entry *entry, node *list);
 const char *stack_scale_path(const open_file *file);
 
 /* columns.c: removes and adds columns, and gives each one form and one name in all the files. */

@@ -81,7 +81,7 @@ static status intern_axis(alignment *all, const char *id, shared_axis **axis) {
     if (code == known) {
         TRY(pool_extend(all->owner, (void *)&all->axes, known, sizeof(shared_axis *)));
         TRY_ALLOC(all->axes[code] = pool_alloc(all->owner, 1, sizeof(shared_axis)));
-        all->axes[code]->labels.owner = all->owner;
+        all->axes[code]->labels.owner = all->axes[code]->roundings.owner = all->owner;
     }
     *axis = all->axes[code];
     return STATUS_OK;

@@ -105,6 +105,14 @@ status members_settle(alignment *all, shared_entry *entry) {
     return STATUS_OK;
 }
 
+const char *members_find_dropped(const shared_entry *entry) {
+    const shared_members *members = entry->members;
+    for (uint32_t m = 0; members && m < members->names.count; m++)
+        if (!type_find_member(members->type, members->names.items[m].text))
+            return members->names.items[m].text;
+    return NULL;
+}
+
 const datatype *members_type(const shared_entry *entry, const char **gaps) {
     *gaps = entry->members->gaps;
     return entry->members->type;

@@ -1,6 +1,5 @@
 /* What describes the labels of an axis, such as the genes' ids or the stations' heights. No file has it for
  * all the labels, so each label takes the value of the first file that has it. The other files must agree. */
-#include <float.h>
 #include <math.h>
 
 #include "align/aligning.h"
@@ -20,7 +19,7 @@ typedef struct merged_values {
     uint64_t width;       /* the elements for each label */
     uint64_t meaning;     /* a digest of what the stored values stand for */
     const datatype *type; /* of the values, or of the categories */
-    bool may_round, has_codes;
+    bool may_round, has_coarse, has_codes;
     bool are_rows;                 /* each value is a row of characters */
     value_set own_values, *values; /* that the codes stand for */
     merged_times *times;           /* NULL unless they are times */
@@ -109,7 +108,8 @@ static bool agree(const merged_values *merged, const long double *first, const l
     for (uint64_t i = 0; i < merged->width; i++) {
         const long double a = first[i], b = second[i];
         if (a != b && !(isnan(a) && isnan(b)) &&
-            !(merged->may_round && fabsl(a - b) <= FLT_EPSILON * fminl(fabsl(a), fabsl(b))))
+            !(merged->may_round && merged->has_coarse &&
+              (describing_rounds_to(a, b) || describing_rounds_to(b, a))))
             return false;
     }
     return true;
@@ -221,6 +221,7 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     if (node_fits(formats_mask(values), values, 1))
         TRY(read_numbers(&view, formats_mask(values), &own.mask));
     merged->meaning = entry->files == 1 ? own.meaning : merged->meaning;
+    merged->has_coarse |= describing_is_coarse(values);
     TRY(make_room(all, merged));
     /* Under --join inner, a dispute may be about a label that a later file lacks. */
     return own.meaning == merged->meaning && (add_cells(merged, map, &own) || all->is_inner)

@@ -4,6 +4,7 @@
 #include "align/aligning.h"
 #include "formats/describing.h"
 #include "formats/netcdf.h"
+#include "hdf5/digest.h"
 
 static bool is_scale(const node *item) {
     return node_says(item, "CLASS", "DIMENSION_SCALE");
@@ -95,7 +96,9 @@ bool stack_takes(const open_file *file, node *dataset) {
         return false;
     if (is_named(spec, dataset, false))
         return true;
-    if (align_is_left(file, dataset) || describing_is_note(dataset) ||
+    /* netCDF keeps its notes in attributes, so its scalars are all variables. */
+    if (align_is_left(file, dataset) ||
+        (describing_is_note(dataset) && !(file->is_netcdf && dataset->dims == 0)) ||
         formats_role(dataset) == ROLE_COORDINATE || node_find_attribute(dataset, "grid_mapping_name") ||
         node_list_has(&file->describing, dataset))
         return false;
@@ -104,4 +107,39 @@ bool stack_takes(const open_file *file, node *dataset) {
     /* Where no format tells, a scalar is a constant, and a list beside a matrix may be its labels. */
     return dataset->dims == 0 ? is_named(spec, dataset, true)
                               : dataset->dims > 1 || !may_label_neighbour(dataset);
+}
+
+status stack_check_order(open_file *file, shared_entry *entry, node *list) {
+    SCOPED_POOL(scope);
+    if (list->type->class != TYPE_STRING || list->dims != 1 + netcdf_has_string_axis(list) ||
+        !stack_takes(file, list) || is_named(&file->all->spec, list, false))
+        return STATUS_OK;
+    const shared_axis *axis = align_axis(file, list, 0);
+    if (!axis || axis->of_file)
+        return STATUS_OK;
+    value_set names = {.owner = &scope};
+    array data;
+    uint32_t *codes = pool_alloc(&scope, list->sides[0] + 1, sizeof *codes), code;
+    TRY_ALLOC(codes);
+    TRY(array_open(file->file, &list->place, &data));
+    TRY(array_check_readable(file->file, &data));
+    TRY((list->dims == 2 ? value_set_read_rows : value_set_read)(&names, &data, codes));
+    if (names.count < list->sides[0])
+        return STATUS_OK;
+    uint64_t contents = 0, order = 0;
+    for (uint32_t i = 0; i < names.count; i++) {
+        contents += digest_text(names.items[i].text, 0);
+        order = digest_text(names.items[i].text, order);
+    }
+    entry->contents.owner = entry->orders.owner = file->all->owner;
+    TRY(value_set_add(&entry->contents, (set_value){.number = contents}, &code));
+    TRY(value_set_add(&entry->orders, (set_value){.number = order}, &code));
+    if (entry->orders.count == entry->contents.count)
+        return STATUS_OK;
+    return fail(
+        STATUS_BAD_INPUT,
+        "--stack: %s has the same strings as in an earlier input, but in another order; if it names the "
+        "places, save it as a coordinate, as with xarray's set_coords; or if the places are in the same "
+        "order regardless, %s keeps the first input's",
+        list->place.path, plan_option(&file->plan, "--leave", list->place.path));
 }

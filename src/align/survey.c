@@ -146,6 +146,7 @@ static status note_entry(open_file *file, node *item) {
     entry->is_left |= align_is_left(file, item);
     note_column(file, entry, align_values_node(item), form);
     strings_survey(file, entry, align_values_node(item));
+    TRY(all->spec.stack ? stack_check_order(file, entry, item) : STATUS_OK);
     TRY(keep_text(all, node_is_group(item) ? node_text(item, "encoding-type") : "", &entry->kind));
     TRY(keep_text(all, node_text(item, "na-value"), &entry->na_value));
     if (node_is_group(item))
@@ -178,6 +179,13 @@ static status find_joined_axis(open_file *file) {
 }
 
 static status survey_file(open_file *file) {
+    const alignment *all = file->all;
+    if (all->is_outer && all->key && !all->joined && !tree_find(file->plan.tree, all->key))
+        return fail(
+            STATUS_BAD_INPUT,
+            "--join outer cannot fill the first key, %s: this file lacks it, and nothing else in plain HDF5 "
+            "says how many records it has; begin with a --key that all inputs have",
+            all->key);
     file->all->views[file->number].has_key = true;
     file->all->file_count++;
     TRY(labels_survey(file));
@@ -371,6 +379,33 @@ void alignment_suggest_axis(const alignment *all) {
                            status_message());
         return;
     }
+}
+
+static const char *find_dropped(const alignment *all) {
+    for (uint32_t e = 0; e < all->entry_paths.count; e++) {
+        const shared_entry *entry = all->entries[e];
+        if (entry->fate == ENTRY_REMOVED)
+            return entry->path;
+        if (members_find_dropped(entry))
+            return pool_format(all->owner, "%s/%s", entry->path, members_find_dropped(entry));
+    }
+    for (uint32_t a = 0; a < all->axis_ids.count; a++)
+        if (all->axes[a]->is_aligned && all->axes[a]->length < all->axes[a]->labels.count)
+            return pool_format(all->owner, "some labels of %s, with their data,", all->axes[a]->names);
+    for (size_t i = 0; all->is_inner && i < all->paths->count; i++)
+        if (all->views[i].omitted.count > 0)
+            return all->views[i].omitted.items[0];
+    return "";
+}
+
+status alignment_check_in_place(const alignment *all) {
+    const char *dropped = all ? find_dropped(all) : "";
+    TRY_ALLOC(dropped);
+    return *dropped ? fail(STATUS_BAD_INPUT,
+                           "--join %s would delete %s from the inputs, which may be the only copies; use -o "
+                           "FOLDER/ instead of --in-place",
+                           all->spec.join, dropped)
+                    : STATUS_OK;
 }
 
 text_list alignment_omitted(const alignment *all, size_t number) {

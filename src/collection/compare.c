@@ -1,7 +1,7 @@
 /* Compares a file's facts with the model's. */
-#include <float.h>
 #include <math.h>
 
+#include "align/value_set.h"
 #include "collection/joining.h"
 #include "formats/describing.h"
 #include "formats/netcdf.h"
@@ -14,12 +14,10 @@ typedef struct compared {
     bool is_time;
     cf_time time;
     uint64_t digest;
-    double *numbers; /* the model's */
-    bool close;
 } compared;
 
 static status open_values(pool *scope, const concat_file *file, node *dataset, compared *side) {
-    *side = (compared){.view = input_view(file->plan.input, scope), .close = true};
+    *side = (compared){.view = input_view(file->plan.input, scope)};
     side->view.behind = (text_list){0};
     side->is_time = cf_time_read(dataset, &side->time);
     TRY(array_open(&side->view, &dataset->place, &side->data));
@@ -38,27 +36,47 @@ static status add_to_digest(void *context, uint64_t element, uint64_t digest, lo
 
 static status keep_number(void *context, uint64_t element, uint64_t digest, long double number) {
     (void)digest;
-    ((compared *)context)->numbers[element] = (double)number;
+    ((double *)context)[element] = (double)number;
     return STATUS_OK;
 }
 
-static status check_close(void *context, uint64_t element, uint64_t digest, long double number) {
-    (void)digest;
-    compared *side = context;
-    const double a = side->numbers[element], b = (double)number;
-    side->close &= a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= FLT_EPSILON * fmin(fabs(a), fabs(b));
-    return STATUS_OK;
+static status read_floats(pool *owner, const compared *side, double **numbers) {
+    TRY_ALLOC(*numbers = pool_alloc(owner, box_volume(&side->data.extent) + 1, sizeof **numbers));
+    return digest_each(&side->data, keep_number, *numbers);
 }
 
-static status compare_slowly(pool *scope, bool may_round, compared *ours, compared *theirs, bool *same) {
-    if (may_round && !ours->is_time && !theirs->is_time) {
-        ours->numbers = pool_alloc(scope, box_volume(&ours->data.extent) + 1, sizeof(double));
-        TRY_ALLOC(theirs->numbers = ours->numbers);
-        TRY(digest_each(&ours->data, keep_number, ours));
-        TRY(digest_each(&theirs->data, check_close, theirs));
-        *same = theirs->close;
-        return STATUS_OK;
+/* Floats may differ only where a float32 is the rounded copy of a wider one, and of no other label. */
+static status compare_rounded(const joining *state, concat_fact *expected, const compared *ours,
+                              const node *found, const compared *theirs, bool *same) {
+    SCOPED_POOL(scope);
+    value_set fine_labels = {.owner = &scope}, coarse_labels = {.owner = &scope};
+    const uint64_t count = box_volume(&ours->data.extent);
+    const bool are_labels = found->dims == 1 && !netcdf_is_auxiliary(expected->holder),
+               is_coarse = describing_is_coarse(found);
+    double *numbers;
+    if (!expected->finest) {
+        TRY(read_floats(state->owner, ours, &expected->finest));
+        expected->has_fine = !describing_is_coarse(expected->holder);
     }
+    TRY(read_floats(&scope, theirs, &numbers));
+    const double *fine = is_coarse ? expected->finest : numbers,
+                 *coarse = is_coarse ? numbers : expected->finest;
+    for (uint64_t i = 0; *same && i < count; i++) {
+        uint32_t code;
+        *same = fine[i] == coarse[i] || (isnan(fine[i]) && isnan(coarse[i])) ||
+                (is_coarse == expected->has_fine && describing_rounds_to(fine[i], coarse[i]));
+        TRY(are_labels ? value_set_add(&fine_labels, (set_value){.number = fine[i]}, &code) : STATUS_OK);
+        TRY(are_labels ? value_set_add(&coarse_labels, (set_value){.number = coarse[i]}, &code) : STATUS_OK);
+    }
+    *same &= fine_labels.count == coarse_labels.count;
+    if (*same && !is_coarse) {
+        memcpy(expected->finest, numbers, count * sizeof *numbers);
+        expected->has_fine = true;
+    }
+    return STATUS_OK;
+}
+
+static status compare_slowly(compared *ours, compared *theirs, bool *same) {
     TRY(digest_each(&ours->data, add_to_digest, ours));
     TRY(digest_each(&theirs->data, add_to_digest, theirs));
     *same = ours->digest == theirs->digest;
@@ -85,8 +103,9 @@ static status compare_values(const joining *state, const concat_file *file, conc
         if (digest == expected->digest)
             return STATUS_OK;
     }
-    return compare_slowly(&scope, expected->kind == FACT_DESCRIBES && a->is_float && b->is_float, &ours,
-                          &theirs, same);
+    return expected->kind == FACT_DESCRIBES && a->is_float && b->is_float && !ours.is_time && !theirs.is_time
+               ? compare_rounded(state, expected, &ours, b, &theirs, same)
+               : compare_slowly(&ours, &theirs, same);
 }
 
 /* Whether it is the file's length, or that of the member which holds the attribute. */

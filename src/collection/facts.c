@@ -215,6 +215,15 @@ static status add_likely_labels(const joining *state, concat_file *file) {
     return STATUS_OK;
 }
 
+static status add_units_beside(concat_file *file, const node_list *groups) {
+    for (size_t g = 0; g < groups->count; g++) {
+        const node_list beside = node_children(groups->items[g]);
+        for (size_t i = 0; i < beside.count; i++)
+            TRY(describing_gives_units(beside.items[i]) ? add_labels(file, beside.items[i]) : STATUS_OK);
+    }
+    return STATUS_OK;
+}
+
 static status add_header(concat_file *file) {
     const node_list header = describing_header(tree_find(file->plan.tree, "/"));
     for (size_t i = 0; i < header.count; i++) {
@@ -243,6 +252,7 @@ status concat_read_facts(const joining *state, concat_file *file) {
         TRY(add_member(file, &file->members.items[m], &shared));
     TRY(add_dimension_labels(file, &shared));
     TRY(file->plan.key_count ? add_likely_labels(state, file) : STATUS_OK);
+    TRY(add_units_beside(file, &shared.surroundings));
     TRY(add_header(file));
     if (file->fact_count > 0)
         qsort(file->facts, file->fact_count, sizeof *file->facts, compare_facts);

@@ -37,6 +37,8 @@ typedef struct concat_fact {
     node *member; /* that it decodes, or NULL */
     uint64_t digest;
     bool has_digest; /* that of values is made when it is first needed */
+    double *finest;  /* of floats that differ: the values of the first file that has them unrounded */
+    bool has_fine;
 } concat_fact;
 
 typedef struct concat_file {
@@ -218,7 +220,8 @@ status concat_reconcile_times(joining *state, const node *holder);
 /* Adds a file's categories to the union, and gives its form their codes. */
 status concat_add_categories(joining *state, joined_dataset *dataset, const concat_file *file, node *member,
                              stored_form *form);
-/* Once all files are known, merges the orders of ordered categories, or refuses them. */
+/* Once all files are known, settles the order of ordered categories and the numbers of flags, or refuses
+ * them. */
 status concat_order_categories(joining *state, joined_dataset *dataset);
 /* Gives the type room for the codes of the union, or makes it NULL. */
 status concat_widen_codes(const joined_dataset *dataset, const datatype **type);

@@ -1,5 +1,7 @@
 #include "formats/describing.h"
 
+#include <math.h>
+
 #include "formats/netcdf.h"
 #include "hdf5/output.h"
 
@@ -82,12 +84,32 @@ static bool holds_tables(const node *group) {
     return node_child(group, "var") && (node_child(group, "obs") || node_is_named(group, "raw"));
 }
 
+bool describing_gives_units(const node *dataset) {
+    return node_is_dataset(dataset) && dataset->dims == 0 &&
+           name_has_word(dataset->name, "unit units calendar");
+}
+
+bool describing_rounds_to(long double fine, long double coarse) {
+    return fine == coarse || (isnan(fine) && isnan(coarse)) ||
+           ((float)fine == coarse && isfinite(coarse) && (fine != truncl(fine) || fabsl(fine) > 0x1p53L));
+}
+
+/* NWB tells of its session in the root group and in two others. */
+static bool is_remark(node *text) {
+    const node *root = node_root(text), *top = node_below(root, text);
+    return name_has_word(text->name,
+                         "made date timestamp version command comment comments description title notes") ||
+           (top && node_find_attribute(root, "nwb_version") &&
+            (top == text || name_is_one_of(top->name, "general specifications")));
+}
+
 bool describing_is_note(node *dataset) {
     for (const node *above = dataset->parent; above; above = above->parent)
         if (node_is_named(above, "uns") && holds_tables(above->parent))
             return true;
     if (dataset->dims == 0)
-        return dataset->type->class == TYPE_STRING || is_provenance(dataset->name);
+        return !describing_gives_units(dataset) &&
+               (is_provenance(dataset->name) || (dataset->type->class == TYPE_STRING && is_remark(dataset)));
     return (formats_role(dataset) == ROLE_PRIVATE && !describing_optional_column(dataset)) ||
            node_is_named(dataset, "file_create_date");
 }

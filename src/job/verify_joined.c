@@ -13,6 +13,7 @@ status job_describe_joined(file_job *job, const sort_spec *spec, bool one_output
     if (job->matches)
         return job_join_matches(job, spec);
     TRY(concat_open(spec, one_output, &job->owner, paths, &job->joined, &job->input));
+    TRY(job->settings->in_place ? alignment_check_in_place(job->joined.aligned) : STATUS_OK);
     return job_describe_check(job, spec);
 }
 

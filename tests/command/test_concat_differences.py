@@ -305,3 +305,35 @@ def test_verify_alone_accepts_indices_that_look_like_offsets_in_one_output():
     parts[0]["index"][:], parts[1]["index"][:] = [1, 9, 2], [8, 7, 3, 6, 5, 4]
     join(saved(*parts), "sorted/", "--key", "index", "--indices", "order")
     assert list(read("order", "sorted/0.nc")) == [0, 2, 5]
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_periods_join_only_those_of_their_length(layout):
+    def save(path, keys, start, freq):
+        frame = pd.DataFrame({"k": keys}, pd.period_range(start, periods=2, freq=freq))
+        frame.to_hdf(path, key="df", mode="w", format=layout, data_columns=True)
+        return frame
+
+    first = save("a.h5", [1, 3], "2000-01", "M")
+    save("b.h5", [2, 4], "2001-01", "D")
+    refusal(PAIR, "sorted/", "--key", "df/k")
+    refusal(PAIR, "sorted/", "--key", "df/k", "--carry", "df", "--leave", "/")
+    second = save("b.h5", [2, 4], "2001-01", "M")
+    join(PAIR, "all.h5", "--key", "df/k")
+    pd.testing.assert_frame_equal(pd.read_hdf("all.h5"), pd.concat([first, second]).sort_values("k"))
+
+
+def test_the_step_of_times_is_only_a_hint():
+    for path, step in zip(PAIR, "Dh", strict=True):
+        pd.DataFrame({"k": [2, 1]}, pd.date_range("2000", periods=2, freq=step)).to_hdf(path, key="df")
+    join(PAIR, "sorted/", "--key", "df/k")
+    assert list(pd.read_hdf("sorted/a.h5").index.hour) == [0, 1]
+
+
+@pytest.mark.parametrize(("name", "output"), [("sample", "all.h5"), ("energy_unit", "sorted/")])
+def test_scalar_strings_must_agree_unless_they_are_provenance(name, output):
+    for path, text in zip(PAIR, ("GeV", "MeV"), strict=True):
+        with h5py.File(path, "w") as file:
+            file.update({"energy": [2.0, 1.0], name: text, "creation_date": path, "history": path})
+    assert f"/{name} is not the same" in refusal(PAIR, output, "--key", "energy")
+    join(PAIR, output, "--key", "energy", "--leave", name)

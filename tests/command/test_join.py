@@ -388,3 +388,88 @@ def test_more_rows_than_their_offsets_are_held_for():
 def test_yearly_files_without_an_axis_are_told_to_name_it(options):
     paths = saved(stations(2001, "ab"), stations(2003, "ab"))
     assert "; add --axis time" in refusal(paths, "all.nc", "--key", "tas", *options)
+
+
+def at_stations(*lists):
+    """Each value is its station's label."""
+    return saved(
+        *(
+            xarray.Dataset({"v": (("time", "station"), [np.array(ids, "f8")])}, {"time": [t], "station": ids})
+            for t, ids in enumerate(lists)
+        )
+    )
+
+
+@pytest.mark.parametrize("ids", [72503000.0 + np.arange(3), 10.1 + 1e-9 * np.arange(3)])
+@pytest.mark.parametrize(("second", "how"), [([1, 0], []), ([1, 2], ["--join", "outer"])])
+def test_close_labels_stay_apart(ids, second, how):
+    paths = at_stations(ids[:2], ids[second])
+    join(paths, "all.nc", "--key", "time", *how)
+    wanted = xarray.concat([xarray.load_dataset(path) for path in paths], "time", join="outer")
+    xarray.testing.assert_equal(xarray.load_dataset("all.nc"), wanted)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_rounded_copy_has_the_same_labels(step):
+    grid = np.array([0.1, 0.2, 0.3])
+    join(at_stations(grid, grid.astype("f4")[::step], grid), "all.nc", "--key", "time")
+    found = xarray.load_dataset("all.nc")
+    assert list(found["station"]) == list(grid)
+    np.testing.assert_allclose(found["v"], [grid] * 3, 1e-7)
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        ([0.1, 0.1 + 1e-10], np.float32([0.1, 0.1])),
+        (np.float32([0.1]), [0.1], [0.1 + 1e-10]),
+        ([72503001.0], np.float32([72503002])),
+    ],
+)
+def test_rounding_that_could_confuse_labels_is_refused(lists):
+    assert "/station" in refusal(at_stations(*lists), "all.nc", "--key", "time")
+
+
+def test_in_place_deletes_nothing():
+    line = ["--in-place", "--concat", "--join", "inner", *CPU]
+    paths = at_stations([1, 2], [2, 3])
+    assert "labels of /station" in refused("sort", *paths, *line, "--key", "time")
+    write("a.h5", k=[2, 1], e=[3, 4], t=np.zeros(2, "i4,i4"))
+    write("b.h5", k=[0], t=np.zeros(1, "i4,i4"))
+    assert "delete /e from" in refused("sort", *PAIR, *line, "--key", "k", "--carry", "/")
+    write("b.h5", k=[0], e=[5], t=np.zeros(1, "i4,i4,i4"))
+    assert "delete /t/f2 from" in refused("sort", *PAIR, *line, "--key", "k", "--carry", "/")
+    run("sort", *at_stations([1, 2], [2, 1]), *line, "--key", "time")
+    assert xarray.load_dataset(paths[1])["v"].values.tolist() == [[1, 2]]
+
+
+def test_plain_records_are_not_counted_without_the_first_key():
+    write("a.h5", k=[1.0, 2, 0], e=[3.0, 2, 1])
+    write("b.h5", k=[5.0, 4])
+    line = ["--concat", "--join", "outer", "--carry", "/"]
+    assert "b.h5: --join outer cannot fill" in refused("sort", *PAIR, "-o", "all.h5", *line, "--key", "e")
+    join(PAIR, "all.h5", *line[1:], "--key", "k")
+    np.testing.assert_array_equal(joined(["all.h5"], "e"), [1, 3, 2, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("axis", [["--stack", "member"], ["--axis", "x"]])
+def test_a_star_matches_what_all_inputs_have(step, axis):
+    parts = [
+        xarray.Dataset({"tas": ("x", [1.0, 2]), "pr": ("x", [3.0, 4])}),
+        xarray.Dataset({"tas": ("x", [5.0, 6])}),
+    ]
+    join(saved(*parts[::step]), "all.nc", *axis, "--join", "inner", "--key", "*", "--quantiles", "0.5")
+    found = xarray.load_dataset("all.nc")
+    assert list(found) == ["tas"]
+    assert list(found["tas"].values.flat) == ([3, 4] if "member" in axis else [3.5])
+
+
+@pytest.mark.parametrize(("holders", "more"), [("a", []), ("b", []), ("ab", ["--write-ranks", "obs/rank"])])
+def test_the_root_cell_of_one_input_is_omitted(holders, more):
+    parts = [cells("a"), cells("b", genes="DCBA")]
+    for tag, part in zip("ab", parts, strict=True):
+        part.uns.update({"iroot": 2} if tag in holders else {})
+    warnings = join(saved_cells(*parts), "all.h5ad", "--key", "obs/score", *more)
+    assert ("/uns/iroot" in warnings) == ("a" in holders)
+    assert anndata.read_h5ad("all.h5ad").uns == {"sample": "a"}

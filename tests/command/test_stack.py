@@ -123,7 +123,7 @@ def test_a_format_that_has_no_place_for_the_axis():
 @pytest.mark.parametrize("name", ["order", "winner_id", "best_name"])
 @pytest.mark.parametrize("options", [[], ["--join", "outer"]])
 def test_a_data_variable_does_not_reorder_the_places(name, options):
-    lists = [np.array(order, str if "name" in name else int) for order in ([1, 2, 3], [3, 1, 2])]
+    lists = [list("aab"), list("baa")] if "name" in name else [[1, 2, 3], [3, 1, 2]]
     paths = saved(*(xarray.Dataset({name: ("site", v), "rain": ("site", [1.0, 2, 3])}) for v in lists))
     join(paths, "all.nc", "--stack", "member", "--key", "rain", "--write-ranks", "place", *options)
     xarray.testing.assert_equal(xarray.load_dataset("all.nc").drop_vars("place"), stacked(paths))
@@ -146,3 +146,23 @@ def test_strings_of_characters_get_the_longest_length():
         xarray.Dataset({"name": name, "size": -len(name)}).to_netcdf(path, format="NETCDF4_CLASSIC")
     join(paths, "all.nc", "--stack", "member", "--key", "size")
     assert list(xarray.load_dataset("all.nc")["name"]) == ["long", "x"]
+
+
+def test_scalar_strings_are_variables():
+    paths = saved(*(xarray.Dataset({"score": 5.0 - i, "model": f"M{i}", "source": "s" * i}) for i in (1, 2)))
+    join(paths, "all.nc", "--stack", "member", "--key", "score")
+    xarray.testing.assert_equal(xarray.load_dataset("all.nc"), stacked(paths).sortby("score"))
+
+
+@pytest.mark.parametrize("kind", [str, "S"])
+def test_undeclared_names_in_another_order_are_refused(kind):
+    parts = [
+        xarray.Dataset({"name": ("site", np.array(names, kind)), "rain": ("site", rain)})
+        for names, rain in ((["Ayr", "Ely"], [1.0, 2]), (["Ely", "Ayr"], [4.0, 3]))
+    ]
+    line = ["--stack", "member", "--key", "rain", "--quantiles", "1"]
+    assert "/name has the same strings" in refused("sort", *saved(*parts), "-o", "all.nc", *line)
+    join(saved(*parts), "left.nc", *line, "--leave", "name")
+    assert list(xarray.load_dataset("left.nc")["rain"].values.flat) == [4, 3]
+    join(saved(*(part.set_coords("name") for part in parts)), "all.nc", *line)
+    assert list(xarray.load_dataset("all.nc")["rain"].values.flat) == [3, 4]
