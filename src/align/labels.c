@@ -9,18 +9,20 @@
 typedef struct label_reader {
     shared_axis *axis;
     uint32_t *codes;
-    bool is_float, is_coarse, is_time, is_number;
+    bool is_float, is_float32, is_time, is_number;
     cf_time time;
 } label_reader;
 
 /* The labels that round to one float32. */
 typedef struct rounded_label {
     uint32_t code; /* of the first */
-    long double fine;
-    bool has_coarse, has_fine, has_several_fine;
+    long double last;
+    size_t last_file;
+    bool is_crowded; /* one file has several */
+    bool is_inexact; /* a file's was taken for another value */
 } rounded_label;
 
-/* A float32 is the same label as the one wider float that rounds to it. */
+/* They are one label, unless a file tells them apart. */
 static status take_float(const label_reader *reader, long double number, uint32_t *label) {
     shared_axis *axis = reader->axis;
     const uint32_t known = axis->roundings.count;
@@ -28,27 +30,25 @@ static status take_float(const label_reader *reader, long double number, uint32_
     TRY(value_set_add(&axis->roundings, (set_value){.number = (float)number}, &code));
     if (code == known) {
         TRY(POOL_EXTEND(axis->roundings.owner, axis->rounded, known));
-        axis->rounded[code] = (rounded_label){0};
+        axis->rounded[code] = (rounded_label){.last = number};
         TRY(value_set_add(&axis->labels, (set_value){.number = number}, &axis->rounded[code].code));
     }
     rounded_label *alike = &axis->rounded[code];
-    const bool is_other = !reader->is_coarse && alike->has_fine && alike->fine != number;
-    if (!reader->is_coarse && !alike->has_fine)
-        alike->fine = number;
-    alike->has_coarse |= reader->is_coarse;
-    alike->has_fine |= !reader->is_coarse;
-    alike->has_several_fine |= is_other;
-    if (alike->has_coarse && alike->has_several_fine)
-        axis->obstacle = "some files have them as float32, which does not tell them apart";
+    alike->is_crowded |= alike->last != number && alike->last_file == axis->files;
+    alike->is_inexact |= alike->last != number && !alike->is_crowded;
+    alike->last = number;
+    alike->last_file = axis->files;
+    if (alike->is_crowded && (alike->is_inexact || reader->is_float32))
+        axis->obstacle = "only some files tell them apart, by less than float32's rounding";
     *label = alike->code;
-    return is_other ? value_set_add(&axis->labels, (set_value){.number = number}, label) : STATUS_OK;
+    return alike->is_crowded ? value_set_add(&axis->labels, (set_value){.number = number}, label) : STATUS_OK;
 }
 
 static status take_label(void *context, uint64_t element, uint64_t digest, long double number) {
     const label_reader *reader = context;
     if (reader->is_time && isfinite(number))
         number = (long double)(cf_time_decode(&reader->time, number) - reader->axis->epoch);
-    else if (reader->is_float && isfinite(number) && describing_rounds_to(number, (float)number))
+    else if (reader->is_float && isfinite(number) && describing_are_close(number, (float)number))
         return take_float(reader, number, &reader->codes[element]);
     else if (!reader->is_number)
         number = digest;
@@ -56,8 +56,8 @@ static status take_label(void *context, uint64_t element, uint64_t digest, long 
 }
 
 static status read_labels(const open_file *file, node *names, shared_axis *axis, uint32_t *codes) {
-    label_reader reader = {axis, codes, .is_float = names->is_float, .is_coarse = describing_is_coarse(names),
-                           .is_number = names->is_number};
+    label_reader reader = {axis, codes, .is_float = names->is_float,
+                           .is_float32 = names->type->size <= sizeof(float), .is_number = names->is_number};
     array data;
     reader.is_time = cf_time_read(names, &reader.time);
     axis->epoch = axis->files ? axis->epoch : reader.time.epoch;

@@ -19,7 +19,7 @@ typedef struct merged_values {
     uint64_t width;       /* the elements for each label */
     uint64_t meaning;     /* a digest of what the stored values stand for */
     const datatype *type; /* of the values, or of the categories */
-    bool may_round, has_coarse, has_codes;
+    bool may_round, has_codes;
     bool are_rows;                 /* each value is a row of characters */
     value_set own_values, *values; /* that the codes stand for */
     merged_times *times;           /* NULL unless they are times */
@@ -107,9 +107,7 @@ static status read_codes(input *file, merged_values *merged, node *values, const
 static bool agree(const merged_values *merged, const long double *first, const long double *second) {
     for (uint64_t i = 0; i < merged->width; i++) {
         const long double a = first[i], b = second[i];
-        if (a != b && !(isnan(a) && isnan(b)) &&
-            !(merged->may_round && merged->has_coarse &&
-              (describing_rounds_to(a, b) || describing_rounds_to(b, a))))
+        if (a != b && !(isnan(a) && isnan(b)) && !(merged->may_round && describing_are_close(a, b)))
             return false;
     }
     return true;
@@ -221,7 +219,6 @@ status merge_survey(open_file *file, shared_entry *entry, node *item) {
     if (node_fits(formats_mask(values), values, 1))
         TRY(read_numbers(&view, formats_mask(values), &own.mask));
     merged->meaning = entry->files == 1 ? own.meaning : merged->meaning;
-    merged->has_coarse |= describing_is_coarse(values);
     TRY(make_room(all, merged));
     /* Under --join inner, a dispute may be about a label that a later file lacks. */
     return own.meaning == merged->meaning && (add_cells(merged, map, &own) || all->is_inner)

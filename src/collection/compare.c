@@ -45,34 +45,36 @@ static status read_floats(pool *owner, const compared *side, double **numbers) {
     return digest_each(&side->data, keep_number, *numbers);
 }
 
-/* Floats may differ only where a float32 is the rounded copy of a wider one, and of no other label. */
-static status compare_rounded(const joining *state, concat_fact *expected, const compared *ours,
-                              const node *found, const compared *theirs, bool *same) {
+/* Whether two of them differ by no more than rounding. */
+static status are_crowded(const double *numbers, uint64_t count, bool *crowded) {
     SCOPED_POOL(scope);
-    value_set fine_labels = {.owner = &scope}, coarse_labels = {.owner = &scope};
-    const uint64_t count = box_volume(&ours->data.extent);
-    const bool are_labels = found->dims == 1 && !netcdf_is_auxiliary(expected->holder),
-               is_coarse = describing_is_coarse(found);
-    double *numbers;
-    if (!expected->finest) {
-        TRY(read_floats(state->owner, ours, &expected->finest));
-        expected->has_fine = !describing_is_coarse(expected->holder);
-    }
-    TRY(read_floats(&scope, theirs, &numbers));
-    const double *fine = is_coarse ? expected->finest : numbers,
-                 *coarse = is_coarse ? numbers : expected->finest;
-    for (uint64_t i = 0; *same && i < count; i++) {
+    value_set exact = {.owner = &scope}, rounded = {.owner = &scope};
+    for (uint64_t i = 0; i < count; i++) {
         uint32_t code;
-        *same = fine[i] == coarse[i] || (isnan(fine[i]) && isnan(coarse[i])) ||
-                (is_coarse == expected->has_fine && describing_rounds_to(fine[i], coarse[i]));
-        TRY(are_labels ? value_set_add(&fine_labels, (set_value){.number = fine[i]}, &code) : STATUS_OK);
-        TRY(are_labels ? value_set_add(&coarse_labels, (set_value){.number = coarse[i]}, &code) : STATUS_OK);
+        TRY(value_set_add(&exact, (set_value){.number = numbers[i]}, &code));
+        TRY(value_set_add(&rounded, (set_value){.number = (float)numbers[i]}, &code));
     }
-    *same &= fine_labels.count == coarse_labels.count;
-    if (*same && !is_coarse) {
-        memcpy(expected->finest, numbers, count * sizeof *numbers);
-        expected->has_fine = true;
+    *crowded |= rounded.count < exact.count;
+    return STATUS_OK;
+}
+
+/* Floats may differ by their rounding, unless that could take one label for another. */
+static status compare_rounded(const node *found, const compared *ours, const compared *theirs, bool *same) {
+    SCOPED_POOL(scope);
+    const uint64_t count = box_volume(&ours->data.extent);
+    double *first, *second;
+    bool differ = false, crowded = false;
+    TRY(read_floats(&scope, ours, &first));
+    TRY(read_floats(&scope, theirs, &second));
+    for (uint64_t i = 0; i < count; i++) {
+        *same &= describing_are_close(first[i], second[i]);
+        differ |= islessgreater(first[i], second[i]);
     }
+    if (*same && differ && found->dims == 1) {
+        TRY(are_crowded(first, count, &crowded));
+        TRY(are_crowded(second, count, &crowded));
+    }
+    *same &= !crowded;
     return STATUS_OK;
 }
 
@@ -104,7 +106,7 @@ static status compare_values(const joining *state, const concat_file *file, conc
             return STATUS_OK;
     }
     return expected->kind == FACT_DESCRIBES && a->is_float && b->is_float && !ours.is_time && !theirs.is_time
-               ? compare_rounded(state, expected, &ours, b, &theirs, same)
+               ? compare_rounded(b, &ours, &theirs, same)
                : compare_slowly(&ours, &theirs, same);
 }
 

@@ -37,8 +37,6 @@ typedef struct concat_fact {
     node *member; /* that it decodes, or NULL */
     uint64_t digest;
     bool has_digest; /* that of values is made when it is first needed */
-    double *finest;  /* of floats that differ: the values of the first file that has them unrounded */
-    bool has_fine;
 } concat_fact;
 
 typedef struct concat_file {

@@ -1,5 +1,6 @@
 #include "formats/describing.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "formats/netcdf.h"
@@ -89,9 +90,9 @@ bool describing_gives_units(const node *dataset) {
            name_has_word(dataset->name, "unit units calendar");
 }
 
-bool describing_rounds_to(long double fine, long double coarse) {
-    return fine == coarse || (isnan(fine) && isnan(coarse)) ||
-           ((float)fine == coarse && isfinite(coarse) && (fine != truncl(fine) || fabsl(fine) > 0x1p53L));
+bool describing_are_close(long double a, long double b) {
+    const long double gap = fabsl(a - b);
+    return a == b || (isnan(a) && isnan(b)) || (gap < 1 && gap <= FLT_EPSILON * fminl(fabsl(a), fabsl(b)));
 }
 
 /* NWB tells of its session in the root group and in two others. */

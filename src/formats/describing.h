@@ -20,11 +20,8 @@ bool describing_names_width(const node *table, const char *attribute);
 bool describing_is_note(node *dataset);
 /* Whether it is a scalar whose name says that it holds the units of other datasets. */
 bool describing_gives_units(const node *dataset);
-/* Whether `coarse` is what a float32 makes of `fine`. A whole number that loses digits may be another id. */
-bool describing_rounds_to(long double fine, long double coarse);
-static inline bool describing_is_coarse(const node *dataset) {
-    return dataset->is_float && dataset->type->size <= sizeof(float);
-}
+/* Whether only float32's rounding tells them apart. Whole numbers may be ids, so those never are. */
+bool describing_are_close(long double a, long double b);
 
 /* The groups whose attributes, and the datasets whose values, describe all the data of a file. */
 node_list describing_header(node *root);

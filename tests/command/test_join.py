@@ -410,9 +410,13 @@ def test_close_labels_stay_apart(ids, second, how):
 
 
 @pytest.mark.parametrize("step", [1, -1])
-def test_a_rounded_copy_has_the_same_labels(step):
+@pytest.mark.parametrize("kind", ["float32", "widened", "noisy"])
+def test_a_rounded_copy_has_the_same_labels(kind, step):
     grid = np.array([0.1, 0.2, 0.3])
-    join(at_stations(grid, grid.astype("f4")[::step], grid), "all.nc", "--key", "time")
+    copy = {"float32": grid.astype("f4"), "widened": grid.astype("f4").astype("f8"), "noisy": grid + 1e-12}[
+        kind
+    ]
+    join(at_stations(grid, copy[::step], grid), "all.nc", "--key", "time")
     found = xarray.load_dataset("all.nc")
     assert list(found["station"]) == list(grid)
     np.testing.assert_allclose(found["v"], [grid] * 3, 1e-7)
@@ -422,7 +426,7 @@ def test_a_rounded_copy_has_the_same_labels(step):
     "lists",
     [
         ([0.1, 0.1 + 1e-10], np.float32([0.1, 0.1])),
-        (np.float32([0.1]), [0.1], [0.1 + 1e-10]),
+        ([0.1], [0.1 + 1e-10, 0.1]),
         ([72503001.0], np.float32([72503002])),
     ],
 )
