@@ -27,8 +27,15 @@ typedef struct string_ranking {
     sort_plan *plan;
     const string_key *strings;
     cell_ranks *final;
-    item_cells source;
     array earlier_ranks; /* of the cells of the round before, in their own order */
+
+    /* Strings of variable length are listed by the root rank. */
+    item_cells source;
+    /* Those of a fixed length all get this many cells, which any thread can make. */
+    uint64_t pieces, earlier_pieces;
+    row_lengths lengths;
+    array longest;
+    plan_step *user;
 } string_ranking;
 
 static const char *find_text(const string_ranking *ranking, const char *value, size_t *size) {
@@ -59,23 +66,70 @@ static uint64_t label_of(const string_ranking *ranking, const char *padding, con
     return added && added_size == size && memcmp(added, text, size) == 0 ? IS_ADDED : 0;
 }
 
-/* Short strings of a fixed length need no list: any thread makes their cells. */
+/* Gives the stored strings, or for each the pairs of its earlier cells. */
+static status read_fixed(const string_ranking *ranking, uint64_t first, uint64_t count, size_t *stride,
+                         buffer *stored, chunk_space *space) {
+    const array *strings = &ranking->strings->text.data;
+    const uint64_t earlier = ranking->earlier_pieces;
+    *stride = earlier ? earlier * 2 * CELL_WORD : strings->element_size;
+    TRY(buffer_reserve(stored, count * *stride));
+    return earlier ? array_read(&ranking->earlier_ranks, &(box){2, {first * earlier}, {count * earlier, 2}},
+                                stored->data, space)
+                   : array_read(strings, &(box){1, {first}, {count}}, stored->data, space);
+}
+
+/* Fills in some words of one string, and gives its label. */
+static uint64_t take_words(const string_ranking *ranking, const char *padding, const char *stored,
+                           uint64_t first, uint64_t count, uint64_t *words) {
+    if (ranking->earlier_pieces) {
+        const uint64_t *pairs = (const uint64_t *)stored;
+        for (uint64_t w = first; w < min_u64(first + count, ranking->earlier_pieces); w++)
+            words[w - first] = htobe64(pairs[2 * w + 1] >> LABEL_BITS);
+        return pairs[1] % LAST_CELL;
+    }
+    size_t size;
+    const char *text = find_text(ranking, stored, &size);
+    const size_t skipped = min_u64(size, first * CELL_WORD);
+    memcpy(words, text + skipped, min_u64(size - skipped, count * CELL_WORD));
+    return first == 0 ? label_of(ranking, padding, text, size) : 0;
+}
+
 static status compute_cells(const array *self, const box *part, char *data, chunk_space *space) {
     SCOPED_BUFFER(stored);
     const string_ranking *ranking = self->compute_context;
-    const array *strings = &ranking->strings->text.data;
     const char *padding = find_padding(ranking);
-    const box rows = {1, {part->start[0]}, {part->count[0]}};
-    TRY(buffer_reserve(&stored, rows.count[0] * strings->element_size));
-    TRY(array_read(strings, &rows, stored.data, space));
-    for (uint64_t i = 0; i < rows.count[0]; i++) {
-        size_t size;
-        const char *text = find_text(ranking, stored.data + i * strings->element_size, &size);
-        uint64_t cell[1 + MOST_KEY_WORDS] = {(rows.start[0] + i) << LABEL_BITS |
-                                             label_of(ranking, padding, text, size)};
-        memcpy(cell + 1, text, size);
+    const uint64_t pieces = ranking->pieces, width = self->extent.count[1] - 1;
+    const uint64_t end = part->start[0] + part->count[0], block = offsets_block(&ranking->strings->text);
+    size_t stride = 0;
+    for (uint64_t c = part->start[0], first = 0, last = 0; c < end; c++) {
+        const uint64_t string = c / pieces;
+        if (string >= last) {
+            first = string;
+            last = min_u64(round_up(first + 1, block), divide_up(end, pieces));
+            TRY(read_fixed(ranking, first, last - first, &stride, &stored, space));
+        }
+        uint64_t cell[1 + MOST_KEY_WORDS] = {0};
+        cell[0] = c << LABEL_BITS | take_words(ranking, padding, stored.data + (string - first) * stride,
+                                               c % pieces * width, width, cell + 1);
         data = mempcpy(data, cell + part->start[1], part->count[1] * CELL_WORD);
     }
+    return STATUS_OK;
+}
+
+static status read_lengths(const void *context, uint64_t first, uint64_t count, int64_t *lengths,
+                           offsets_reader *reader) {
+    size_t stride, size;
+    TRY(read_fixed(context, first, count, &stride, &reader->stored, &reader->chunks));
+    for (uint64_t i = 0; i < count; i++) {
+        find_text(context, reader->stored.data + i * stride, &size);
+        lengths[i] = (int64_t)size;
+    }
+    return STATUS_OK;
+}
+
+static status compute_longest(const array *self, const box *part, char *data, chunk_space *space) {
+    (void)part, (void)space;
+    memcpy(data, &((const row_lengths *)self->compute_context)->marks.longest, sizeof(uint64_t));
     return STATUS_OK;
 }
 
@@ -195,24 +249,70 @@ static status add_cell_sort(plan_step *user, const array *cells, array *sorted) 
     return step_indices(sort, &for_verify);
 }
 
-static status rank_cells(item_cells *cells, plan_step *user) {
-    const string_ranking *ranking = cells->context;
-    const uint64_t count = cells->cells.extent.count[0];
-    if (count == cells->item_count)
-        return add_cell_sort(user, &cells->cells, &ranking->final->sorted);
+/* Sorts a round's cells. Unless they are whole strings, it also ranks them, for a next round. */
+static status add_round(const string_ranking *ranking, plan_step *user, const array *cells,
+                        string_ranking **next) {
+    const uint64_t count = cells->extent.count[0];
+    *next = NULL;
+    if (count == ranking->final->changes.count)
+        return add_cell_sort(user, cells, &ranking->final->sorted);
     pool *owner = user->plan.owner;
     cell_ranks *ranks = pool_alloc(owner, 1, sizeof *ranks);
-    string_ranking *next = pool_alloc(owner, 1, sizeof *next);
     plan_step *step;
     TRY_ALLOC(ranks);
-    TRY_ALLOC(next);
-    *next = (string_ranking){
-        ranking->plan, ranking->strings, ranking->final,
-        .source = {ranking->plan, true, list_ranks, rank_cells, next, .likely_items = cells->item_count}};
-    TRY(add_cell_sort(user, &cells->cells, &ranks->sorted));
-    TRY(add_rank_steps(&user->plan, cells->name, ranking->strings->text.path, count, ranks, &step,
-                       &next->earlier_ranks));
+    TRY_ALLOC(*next = pool_alloc(owner, 1, sizeof **next));
+    **next =
+        (string_ranking){ranking->plan, ranking->strings, ranking->final, .earlier_pieces = ranking->pieces};
+    TRY(add_cell_sort(user, cells, &ranks->sorted));
+    return add_rank_steps(&user->plan, pool_format(owner, "%zu", user->plan.step_count),
+                          ranking->strings->text.path, count, ranks, &step, &(*next)->earlier_ranks);
+}
+
+static status rank_listed(item_cells *cells, plan_step *user) {
+    string_ranking *next;
+    TRY(add_round(cells->context, user, &cells->cells, &next));
+    if (!next)
+        return STATUS_OK;
+    next->source =
+        (item_cells){cells->plan, true, list_ranks, rank_listed, next, .likely_items = cells->item_count};
     return cells_add_steps(&next->source, user);
+}
+
+static status rank_fixed(string_ranking *ranking, plan_step *user, uint64_t words) {
+    for (; ranking; words = ranking ? ranking->earlier_pieces : 0) {
+        ranking->pieces = divide_up(words, MOST_KEY_WORDS);
+        const box shape = {
+            2, {0}, {ranking->final->changes.count * ranking->pieces, 1 + divide_up(words, ranking->pieces)}};
+        const array cells =
+            computed_numbers(ranking->strings->text.path, "uint64", &shape, compute_cells, ranking);
+        TRY(add_round(ranking, user, &cells, &ranking));
+    }
+    return STATUS_OK;
+}
+
+static status rank_measured(void *context) {
+    string_ranking *ranking = context;
+    uint64_t longest;
+    TRY(array_read(&ranking->longest, &ranking->longest.extent, (char *)&longest, NULL));
+    return rank_fixed(ranking, ranking->user, max_u64(1, divide_up(longest, CELL_WORD)));
+}
+
+/* A wide type is mostly padding, so it pays to find the longest string first. */
+static status add_measuring(string_ranking *ranking) {
+    const selection *text = &ranking->strings->text;
+    array *view = pool_alloc(ranking->plan->owner, 1, sizeof *view);
+    plan_step *step;
+    TRY_ALLOC(view);
+    ranking->lengths = (row_lengths){read_lengths, ranking, text->data.extent.count[0], offsets_block(text),
+                                     .limit = array_bytes(&text->data)};
+    *view = computed_numbers(text->path, "uint64", &(box){1, {0}, {1}}, compute_longest, &ranking->lengths);
+    TRY(step_add_table(&ranking->user->plan, "longest", 0, NULL, &step));
+    TRY(step_add_result(step, view, (target_source){.kind = &record_targets, .timing = COPIED, .from = view},
+                        &ranking->longest));
+    step->results[0]->lengths = &ranking->lengths;
+    step->finish = rank_measured;
+    step->context = ranking;
+    return STATUS_OK;
 }
 
 status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *strings) {
@@ -220,19 +320,16 @@ status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *s
     const uint64_t count = plan->shape.count[0], words = divide_up(text->type->size, CELL_WORD);
     string_ranking *ranking = pool_alloc(plan->owner, 1, sizeof *ranking);
     cell_ranks *final = pool_alloc(plan->owner, 1, sizeof *final);
-    plan_step *user;
     TRY_ALLOC(ranking);
     TRY_ALLOC(final);
     final->are_final = true;
     *ranking =
         (string_ranking){plan, strings, final,
-                         .source = {plan, true, list_strings, rank_cells, ranking, .likely_items = count}};
-    TRY(add_rank_steps(plan, name, text->path, count, final, &user, &strings->ranks));
-    if (words > MOST_KEY_WORDS || text->data.extent.dims != 1 || type_is_variable(text->data.type))
-        return cells_add_steps(&ranking->source, user);
-    array cells =
-        computed_numbers(text->path, "uint64", &(box){2, {0}, {count, 1 + words}}, compute_cells, ranking);
-    return add_cell_sort(user, &cells, &final->sorted);
+                         .source = {plan, true, list_strings, rank_listed, ranking, .likely_items = count}};
+    TRY(add_rank_steps(plan, name, text->path, count, final, &ranking->user, &strings->ranks));
+    if (text->data.extent.dims != 1 || type_is_variable(text->data.type))
+        return cells_add_steps(&ranking->source, ranking->user);
+    return words > MOST_KEY_WORDS ? add_measuring(ranking) : rank_fixed(ranking, ranking->user, words);
 }
 
 status string_keys_add_steps(sort_plan *plan) {

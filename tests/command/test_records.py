@@ -123,7 +123,7 @@ def test_a_padded_table_of_strings_is_in_order(dtype):
     run("verify", "out.h5", "--recorded")
 
 
-@pytest.mark.parametrize(("size", "ranks"), [(3, 1), (20, 3), (64, 1), (65, 1)])
+@pytest.mark.parametrize(("size", "ranks"), [(3, 1), (20, 3), (64, 1), (65, 1), (130, 2)])
 def test_equal_strings_keep_their_order_across_batches(size, ranks):
     rng = np.random.default_rng(size)
     texts = [b"", b"\xff" * size, b"a\0b", b"a", b"a" * (size - 1) + b"b", b"a" * size]
@@ -133,7 +133,9 @@ def test_equal_strings_keep_their_order_across_batches(size, ranks):
     assert np.array_equal(read("row"), np.lexsort((names, names == b"a")))
 
 
-@pytest.mark.parametrize(("dtype", "memory", "ranks"), [(TEXT, "1G", 1), (TEXT, "2M", 3), ("S5000", "8M", 2)])
+@pytest.mark.parametrize(
+    ("dtype", "memory", "ranks"), [(TEXT, "1G", 1), (TEXT, "2M", 3), ("S5000", "8M", 2), ("S5001", "1G", 1)]
+)
 def test_strings_that_differ_only_after_many_bytes(dtype, memory, ranks):
     rng = np.random.default_rng(ranks)
     stem = "".join(rng.choice(list("ab"), 4999))
@@ -197,6 +199,13 @@ def test_top_leaves_a_missing_count_missing(dtype, gap):
         file["counts"].attrs["_FillValue"] = np.array(gap, dtype)
     sort("--key", "keys", "--counts", "counts", "--top", 1)
     assert read("counts").tolist() == [1, gap, 1] and read("keys").tolist() == [1, 4]
+
+
+@pytest.mark.parametrize("names", [[], [""], ["", ""], ["b", "", "a" * 70, "a"]])
+def test_short_strings_in_a_wide_type(names):
+    write(name=np.array(names, "S255"))
+    sort("--key", "name")
+    assert read("name").tolist() == sorted(name.encode() for name in names)
 
 
 def test_ranks_of_strings():
