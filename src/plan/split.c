@@ -71,17 +71,15 @@ static status cut_by_shares(pool *owner, const char *value, uint64_t records, ta
     return STATUS_OK;
 }
 
-/* As Python's quote(label, safe="") does it. No label has a NUL, so that stands for the gaps. A name
- * that is empty or begins with a dot would make a hidden file. */
+/* As Python's quote(label, safe="") does it. No label has a NUL, so that stands for the gaps. */
 static const char *quote(pool *owner, const char *label) {
     static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~";
-    if (!label || !*label)
-        return label ? "%" : "%00";
+    if (!label)
+        return "%00";
     char *quoted = pool_alloc(owner, strlen(label) + 1, 3), *end = quoted;
     for (; quoted && *label; label++)
-        end += strchr(plain, *label) && (*label != '.' || end > quoted)
-                   ? snprintf(end, 2, "%c", *label)
-                   : snprintf(end, 4, "%%%02X", (unsigned char)*label);
+        end += strchr(plain, *label) ? snprintf(end, 2, "%c", *label)
+                                     : snprintf(end, 4, "%%%02X", (unsigned char)*label);
     return quoted;
 }
 

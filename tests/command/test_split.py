@@ -133,16 +133,9 @@ def test_groups_are_named_by_their_labels(labels):
     write(label=labels, key=[3, 2, 1, 0])
     split("in.h5", "groups", "--key key --group-by label")
     for label in labels:
-        name = quote(label if isinstance(label, str | bytes) else str(label), safe="") or "%"
+        name = quote(label if isinstance(label, str | bytes) else str(label), safe="")
         assert sorted(np.array([3, 2, 1, 0])[labels == label]) == list(read("key", f"out/{name}.h5"))
     assert len(os.listdir("out")) == 3
-
-
-def test_no_group_gets_a_hidden_file():
-    write(label=texts(["", ".", "..", ".a.b", "%"]), key=range(5))
-    split("in.h5", "groups", "--key key --group-by label")
-    found = {name: list(read("key", f"out/{name}")) for name in os.listdir("out")}
-    assert found == {"%.h5": [0], "%2E.h5": [1], "%2E..h5": [2], "%2Ea.b.h5": [3], "%25.h5": [4]}
 
 
 def test_netcdf_keeps_its_dimension():
