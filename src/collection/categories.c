@@ -1,5 +1,5 @@
 /* A categorical column whose categories differ between the files gets their union, in order of first
- * appearance, or in their own order if they have one. They are a list beside the codes, as in AnnData and
+ * appearance. Ordered ones must agree. They are a list beside the codes, as in AnnData and
  * pandas, or CF's flag_meanings. */
 #include "align/value_set.h"
 #include "collection/joining.h"
@@ -53,7 +53,13 @@ static status read_list(const joining *state, const concat_file *file, category_
     TRY(common_type(all->type ? all->type : values->type, values->type, &all->type));
     if (list.extent.dims != 1 || !all->type || !type_has_values(values->type))
         return refuse(state, file, all->model.list, "are of different types");
-    return value_set_read_member(&all->values, &list, values, (uint32_t *)table->codes);
+    const uint32_t known = all->values.count;
+    TRY(value_set_read_member(&all->values, &list, values, (uint32_t *)table->codes));
+    for (uint64_t i = 0; all->model.is_ordered && known > 0 && i < table->count; i++)
+        if (table->count != known || table->codes[i] != (int32_t)i || all->values.count != known)
+            return refuse(state, file, all->model.list,
+                          "they are ordered; give each input the whole list, with cat.set_categories");
+    return STATUS_OK;
 }
 
 /* A new meaning keeps its own number if that is free, and else takes the next one that is. */
@@ -145,64 +151,10 @@ status concat_add_categories(joining *state, joined_dataset *dataset, const conc
     return read_categories(state, dataset, file, member, form);
 }
 
-/* Gives each category its place in the one order that fits every file's. False if there are more, or none:
- * the next category must always be the only one that no file has after another of those that remain. */
-static bool find_order(const category_union *all, uint32_t *waiting, uint64_t *done, int32_t *places) {
-    for (size_t t = 0; t < all->table_count; t++)
-        for (uint64_t i = 1; i < all->tables[t]->count; i++)
-            waiting[all->tables[t]->codes[i]]++;
-    for (uint32_t place = 0; place < all->values.count; place++) {
-        int32_t next = -1;
-        for (size_t t = 0; t < all->table_count; t++) {
-            const code_table *table = all->tables[t];
-            if (done[t] == table->count || waiting[table->codes[done[t]]] > 0)
-                continue;
-            if (next >= 0 && next != table->codes[done[t]])
-                return false;
-            next = table->codes[done[t]];
-        }
-        if (next < 0)
-            return false;
-        places[next] = (int32_t)place;
-        for (size_t t = 0; t < all->table_count; t++) {
-            const code_table *table = all->tables[t];
-            if (done[t] < table->count && table->codes[done[t]] == next && ++done[t] < table->count)
-                waiting[table->codes[done[t]]]--;
-        }
-    }
-    return true;
-}
-
 static void recode_model_too(const joining *state, const joined_dataset *dataset) {
     for (size_t i = 0; i < state->inputs->paths.count; i++)
         if (!concat_form(dataset, i)->codes)
             concat_form(dataset, i)->codes = dataset->categories->tables[0];
-}
-
-static status put_in_order(joining *state, const joined_dataset *dataset, category_union *all) {
-    SCOPED_POOL(scope);
-    const size_t count = all->values.count;
-    uint32_t *waiting = pool_alloc(&scope, count + 1, sizeof *waiting);
-    uint64_t *done = pool_alloc(&scope, all->table_count, sizeof *done);
-    int32_t *places = pool_alloc(&scope, count + 1, sizeof *places);
-    set_value *ordered = pool_alloc(state->owner, count + 1, sizeof *ordered);
-    TRY_ALLOC(waiting);
-    TRY_ALLOC(done);
-    TRY_ALLOC(places);
-    TRY_ALLOC(ordered);
-    if (!find_order(all, waiting, done, places))
-        return concat_refuse_form(
-            state, dataset,
-            "and the inputs' ordered categories do not give exactly one order; give each "
-            "the whole list, with cat.set_categories");
-    for (size_t i = 0; i < count; i++)
-        ordered[places[i]] = all->values.items[i];
-    all->values = (value_set){.items = ordered, .count = all->values.count};
-    for (size_t t = 0; t < all->table_count; t++)
-        for (uint64_t i = 0; i < all->tables[t]->count; i++)
-            all->tables[t]->codes[i] = places[all->tables[t]->codes[i]];
-    recode_model_too(state, dataset);
-    return STATUS_OK;
 }
 
 /* The numbers that a file's data holds, though its flag_values do not list them. */
@@ -253,10 +205,9 @@ static status avoid_strays(joining *state, const joined_dataset *dataset, catego
     return STATUS_OK;
 }
 
-status concat_order_categories(joining *state, joined_dataset *dataset) {
+status concat_settle_flags(joining *state, joined_dataset *dataset) {
     for (size_t c = 0; c < dataset->category_count; c++) {
         category_union *all = &dataset->categories[c];
-        TRY(all->model.is_ordered ? put_in_order(state, dataset, all) : STATUS_OK);
         TRY(all->model.list ? STATUS_OK : avoid_strays(state, dataset, all));
     }
     return STATUS_OK;

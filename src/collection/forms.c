@@ -348,7 +348,7 @@ status concat_reconcile(joining *state) {
     for (joined_dataset *dataset = first; dataset < end; dataset++) {
         if (!dataset->own)
             continue;
-        TRY(concat_order_categories(state, dataset));
+        TRY(concat_settle_flags(state, dataset));
         if (!dataset->step)
             TRY(dataset->differences & DIFFERS_IN_PACKING ? decode(state, dataset) : widen(state, dataset));
         TRY(set_views(state, dataset));

@@ -218,9 +218,8 @@ status concat_reconcile_times(joining *state, const node *holder);
 /* Adds a file's categories to the union, and gives its form their codes. */
 status concat_add_categories(joining *state, joined_dataset *dataset, const concat_file *file, node *member,
                              stored_form *form);
-/* Once all files are known, settles the order of ordered categories and the numbers of flags, or refuses
- * them. */
-status concat_order_categories(joining *state, joined_dataset *dataset);
+/* Once all files are known, settles the numbers of flags, or refuses them. */
+status concat_settle_flags(joining *state, joined_dataset *dataset);
 /* Gives the type room for the codes of the union, or makes it NULL. */
 status concat_widen_codes(const joined_dataset *dataset, const datatype **type);
 /* The map of a form that has codes. The values have the joined array's type. */

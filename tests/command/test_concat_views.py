@@ -290,21 +290,12 @@ def save_ordered(*lists):
     return saved_cells(*parts)
 
 
-@pytest.mark.parametrize("lists", [("TB", "BT"), ("SM", "L"), ("SL", "ML")])
-def test_ordered_categories_that_give_no_one_order(lists):
+@pytest.mark.parametrize("lists", [("TB", "BT"), ("SM", "L"), ("SML", "SM"), ("SM", "ML")])
+def test_ordered_categories_must_agree(lists):
     paths = save_ordered(*lists)
     message = refusal(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind/categories")
     assert "set_categories" in message and "--leave" not in message
     join(paths, "all.h5ad", "--key", "obs/score", "--leave", "obs/kind@categories")
-
-
-@BOTH
-def test_ordered_categories_of_subsets(folder):
-    paths = save_ordered("MX", "SM", "MX", "MLX")
-    found = read_cells(join_either(paths, folder, "--key", "obs/kind")).obs["kind"]
-    wanted = pd.concat(anndata.read_h5ad(path).obs["kind"].astype(str) for path in paths)
-    wanted = wanted.astype(pd.CategoricalDtype(list("SMLX"), ordered=True))
-    pd.testing.assert_series_equal(found, wanted.sort_values(kind="stable"))
 
 
 @BOTH
@@ -457,10 +448,10 @@ def test_ordered_categories_of_a_pandas_table():
 
     save("S", "M")
     assert "set_categories" in refusal(PAIR, "all.h5", "--key", "frame/table/index")
-    save("ML", "SM")
+    save("SML", "SML")
     join(PAIR, "all.h5", "--key", "frame/size")
     found = pd.read_hdf("all.h5")["size"]
-    assert list(found) == list("SMML") and found.dtype == pd.CategoricalDtype(list("SML"), ordered=True)
+    assert list(found) == list("SSMMLL") and found.dtype == pd.CategoricalDtype(list("SML"), ordered=True)
 
 
 def test_the_levels_of_a_pandas_multiindex():
