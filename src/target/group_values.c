@@ -84,7 +84,7 @@ static status place_beside(sort_plan *plan, const selection *by, location *place
     const char *beside = call ? call->reads->data.place.path : by->data.place.path;
     const char *wanted =
         call ? pool_format(plan->owner, "%.*s%s", (int)(path_name(beside) - beside), beside, call->name)
-             : pool_format(plan->owner, "%s_%zu", beside, by->offset / by->format.size);
+             : pool_format(plan->owner, "%s_%zu", beside, by->offset / by->type->size);
     const char *path;
     TRY(scales_find_free_path(plan, wanted, &path));
     return input_locate(plan->input, path, place);

@@ -152,8 +152,13 @@ static status add_step(sort_plan *plan, size_t number, pruned_list *list) {
     step->only_for_writing = true;
     step->finish = shorten_targets;
     step->context = resizer;
-    *blocks =
-        (row_lengths){read_block_lengths, list, pruned_blocks(list), 1, list->length, .marks_closely = true};
+    *blocks = (row_lengths){read_block_lengths,
+                            list,
+                            pruned_blocks(list),
+                            1,
+                            list->length,
+                            .marks_closely = true,
+                            .read_bytes = 2 * list->block * sizeof(int64_t)};
     *view = computed_numbers(list->datasets[0]->data.place.path, "int64",
                              &(box){1, {0}, {pruned_blocks(list) + pruned_rows(list) + 2}}, compute_counts,
                              blocks);

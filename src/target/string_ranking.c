@@ -38,9 +38,20 @@ typedef struct string_ranking {
     plan_step *user;
 } string_ranking;
 
-static const char *find_text(const string_ranking *ranking, const char *value, size_t *size) {
+/* The string may be one of several in an item. */
+static uint64_t item_elements(const array *strings) {
+    return product(strings->extent.count, 1, strings->extent.dims);
+}
+
+/* Of the element that holds it. */
+static const char *find_text(const string_ranking *ranking, const char *element, size_t *size) {
     const selection *text = &ranking->strings->text;
-    return string_load(text->type, text->has_inner_nuls, value + text->offset, size);
+    return string_load(text->type, text->has_inner_nuls, element + text->offset % text->data.element_size,
+                       size);
+}
+
+static uint64_t element_in_item(const string_ranking *ranking) {
+    return ranking->strings->text.offset / ranking->strings->text.data.element_size;
 }
 
 /* The element that --pad adds, or NULL. Groups need no mark, and are sorted before it is known. */
@@ -66,52 +77,69 @@ static uint64_t label_of(const string_ranking *ranking, const char *padding, con
     return added && added_size == size && memcmp(added, text, size) == 0 ? IS_ADDED : 0;
 }
 
-/* Gives the stored strings, or for each the pairs of its earlier cells. */
+/* Gives the stored items, or for each the pairs of its earlier cells. */
 static status read_fixed(const string_ranking *ranking, uint64_t first, uint64_t count, size_t *stride,
                          buffer *stored, chunk_space *space) {
     const array *strings = &ranking->strings->text.data;
     const uint64_t earlier = ranking->earlier_pieces;
-    *stride = earlier ? earlier * 2 * CELL_WORD : strings->element_size;
+    const box items = box_complete(&(box){1, {first}, {count}}, &strings->extent);
+    *stride = earlier ? earlier * 2 * CELL_WORD : item_elements(strings) * strings->element_size;
     TRY(buffer_reserve(stored, count * *stride));
     return earlier ? array_read(&ranking->earlier_ranks, &(box){2, {first * earlier}, {count * earlier, 2}},
                                 stored->data, space)
-                   : array_read(strings, &(box){1, {first}, {count}}, stored->data, space);
+                   : array_read(strings, &items, stored->data, space);
 }
 
-/* Fills in some words of one string, and gives its label. */
-static uint64_t take_words(const string_ranking *ranking, const char *padding, const char *stored,
-                           uint64_t first, uint64_t count, uint64_t *words) {
-    if (ranking->earlier_pieces) {
-        const uint64_t *pairs = (const uint64_t *)stored;
-        for (uint64_t w = first; w < min_u64(first + count, ranking->earlier_pieces); w++)
-            words[w - first] = htobe64(pairs[2 * w + 1] >> LABEL_BITS);
-        return pairs[1] % LAST_CELL;
+static const char *find_in_item(const string_ranking *ranking, const char *item, size_t *size) {
+    return find_text(ranking, item + element_in_item(ranking) * ranking->strings->text.data.element_size,
+                     size);
+}
+
+/* Whole chunks of about a megabyte. */
+static uint64_t fixed_block(const string_ranking *ranking) {
+    const array *strings = &ranking->strings->text.data;
+    return round_up(divide_up(1 << 20, item_elements(strings) * strings->element_size),
+                    max_u64(1, strings->chunk[0]));
+}
+
+/* Gives this round's string and its label. The ranks of earlier cells are packed in place. */
+static const char *take_fixed(const string_ranking *ranking, const char *padding, char *stored, size_t *size,
+                              uint64_t *label) {
+    if (!ranking->earlier_pieces) {
+        const char *text = find_in_item(ranking, stored, size);
+        *label = label_of(ranking, padding, text, *size);
+        return text;
     }
-    size_t size;
-    const char *text = find_text(ranking, stored, &size);
-    const size_t skipped = min_u64(size, first * CELL_WORD);
-    memcpy(words, text + skipped, min_u64(size - skipped, count * CELL_WORD));
-    return first == 0 ? label_of(ranking, padding, text, size) : 0;
+    uint64_t *pairs = (uint64_t *)stored;
+    *label = pairs[1] % LAST_CELL;
+    *size = ranking->earlier_pieces * CELL_WORD;
+    for (uint64_t w = 0; w < ranking->earlier_pieces; w++)
+        pairs[w] = htobe64(pairs[2 * w + 1] >> LABEL_BITS);
+    return stored;
 }
 
 static status compute_cells(const array *self, const box *part, char *data, chunk_space *space) {
     SCOPED_BUFFER(stored);
     const string_ranking *ranking = self->compute_context;
     const char *padding = find_padding(ranking);
-    const uint64_t pieces = ranking->pieces, width = self->extent.count[1] - 1;
-    const uint64_t end = part->start[0] + part->count[0], block = offsets_block(&ranking->strings->text);
-    size_t stride = 0;
-    for (uint64_t c = part->start[0], first = 0, last = 0; c < end; c++) {
+    const uint64_t pieces = ranking->pieces, width = (self->extent.count[1] - 1) * CELL_WORD;
+    const uint64_t end = part->start[0] + part->count[0];
+    size_t stride = 0, size;
+    for (uint64_t c = part->start[0], first = 0, last = 0, label; c < end;) {
         const uint64_t string = c / pieces;
         if (string >= last) {
             first = string;
-            last = min_u64(round_up(first + 1, block), divide_up(end, pieces));
+            last = min_u64(round_up(first + 1, fixed_block(ranking)), divide_up(end, pieces));
             TRY(read_fixed(ranking, first, last - first, &stride, &stored, space));
         }
-        uint64_t cell[1 + MOST_KEY_WORDS] = {0};
-        cell[0] = c << LABEL_BITS | take_words(ranking, padding, stored.data + (string - first) * stride,
-                                               c % pieces * width, width, cell + 1);
-        data = mempcpy(data, cell + part->start[1], part->count[1] * CELL_WORD);
+        const char *text =
+            take_fixed(ranking, padding, stored.data + (string - first) * stride, &size, &label);
+        for (; c < min_u64(end, (string + 1) * pieces); c++) {
+            uint64_t cell[1 + MOST_KEY_WORDS] = {c << LABEL_BITS | label};
+            const size_t skipped = min_u64(size, (c - string * pieces) * width);
+            memcpy(cell + 1, text + skipped, min_u64(size - skipped, width));
+            data = mempcpy(data, cell + part->start[1], part->count[1] * CELL_WORD);
+        }
     }
     return STATUS_OK;
 }
@@ -121,7 +149,7 @@ static status read_lengths(const void *context, uint64_t first, uint64_t count, 
     size_t stride, size;
     TRY(read_fixed(context, first, count, &stride, &reader->stored, &reader->chunks));
     for (uint64_t i = 0; i < count; i++) {
-        find_text(context, reader->stored.data + i * stride, &size);
+        find_in_item(context, reader->stored.data + i * stride, &size);
         lengths[i] = (int64_t)size;
     }
     return STATUS_OK;
@@ -139,9 +167,10 @@ typedef struct string_lister {
 } string_lister;
 
 static status list_string(void *context, uint64_t element, const char *value) {
-    (void)element;
     const string_lister *lister = context;
     const string_ranking *ranking = lister->cells->context;
+    if (element % item_elements(&ranking->strings->text.data) != element_in_item(ranking))
+        return STATUS_OK;
     size_t size;
     const char *text = find_text(ranking, value, &size);
     return cells_add_item(lister->cells, label_of(ranking, lister->padding, text, size), text, size);
@@ -149,7 +178,8 @@ static status list_string(void *context, uint64_t element, const char *value) {
 
 static status list_strings(item_cells *cells) {
     const string_ranking *ranking = cells->context;
-    return record_scan(ranking->plan, &ranking->strings->text.data, 1, list_string,
+    const array *strings = &ranking->strings->text.data;
+    return record_scan(ranking->plan, strings, item_elements(strings), list_string,
                        &(string_lister){cells, find_padding(ranking)});
 }
 
@@ -278,13 +308,19 @@ static status rank_listed(item_cells *cells, plan_step *user) {
     return cells_add_steps(&next->source, user);
 }
 
+static uint64_t largest_read(const string_ranking *ranking) {
+    const array *strings = &ranking->strings->text.data;
+    const uint64_t items = min_u64(strings->chunk[0], strings->extent.count[0]);
+    return max_u64(strings->source_chunk_bytes, items * item_elements(strings) * strings->element_size);
+}
+
 static status rank_fixed(string_ranking *ranking, plan_step *user, uint64_t words) {
     for (; ranking; words = ranking ? ranking->earlier_pieces : 0) {
         ranking->pieces = divide_up(words, MOST_KEY_WORDS);
         const box shape = {
             2, {0}, {ranking->final->changes.count * ranking->pieces, 1 + divide_up(words, ranking->pieces)}};
-        const array cells =
-            computed_numbers(ranking->strings->text.path, "uint64", &shape, compute_cells, ranking);
+        array cells = computed_numbers(ranking->strings->text.path, "uint64", &shape, compute_cells, ranking);
+        cells.source_chunk_bytes = ranking->earlier_pieces ? 0 : largest_read(ranking);
         TRY(add_round(ranking, user, &cells, &ranking));
     }
     return STATUS_OK;
@@ -303,8 +339,12 @@ static status add_measuring(string_ranking *ranking) {
     array *view = pool_alloc(ranking->plan->owner, 1, sizeof *view);
     plan_step *step;
     TRY_ALLOC(view);
-    ranking->lengths = (row_lengths){read_lengths, ranking, text->data.extent.count[0], offsets_block(text),
-                                     .limit = array_bytes(&text->data)};
+    ranking->lengths = (row_lengths){read_lengths,
+                                     ranking,
+                                     text->data.extent.count[0],
+                                     fixed_block(ranking),
+                                     .limit = array_bytes(&text->data),
+                                     .read_bytes = 3 * largest_read(ranking)};
     *view = computed_numbers(text->path, "uint64", &(box){1, {0}, {1}}, compute_longest, &ranking->lengths);
     TRY(step_add_table(&ranking->user->plan, "longest", 0, NULL, &step));
     TRY(step_add_result(step, view, (target_source){.kind = &record_targets, .timing = COPIED, .from = view},
@@ -327,7 +367,7 @@ status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *s
         (string_ranking){plan, strings, final,
                          .source = {plan, true, list_strings, rank_listed, ranking, .likely_items = count}};
     TRY(add_rank_steps(plan, name, text->path, count, final, &ranking->user, &strings->ranks));
-    if (text->data.extent.dims != 1 || type_is_variable(text->data.type))
+    if (type_is_variable(text->data.type))
         return cells_add_steps(&ranking->source, ranking->user);
     return words > MOST_KEY_WORDS ? add_measuring(ranking) : rank_fixed(ranking, ranking->user, words);
 }

@@ -208,6 +208,19 @@ def test_short_strings_in_a_wide_type(names):
     assert read("name").tolist() == sorted(name.encode() for name in names)
 
 
+@pytest.mark.parametrize("dtype", ["S3", "S100", TEXT])
+def test_a_column_of_a_matrix_of_strings(dtype):
+    names = texts(["a", "z", "c", "b", "b", "z"]).reshape(3, 2).astype(dtype)
+    write(name=names, value=[1.0, 2, 5])
+    sort("--key", "name[1]", "--carry", "value")
+    assert read("name").tolist() == [[b"c", b"b"], [b"a", b"z"], [b"b", b"z"]]
+    sort("--key-desc", "value", "--group-by", "name[1]", "--force")
+    assert read("value").tolist() == [2, 5, 1]
+    if dtype != TEXT:
+        sort("--key", "value", "--group-by", "name[1]", "--quantiles", 0.5, "--only", "--force")
+        assert read("value").ravel().tolist() == [2, 3] and read("name_1").tolist() == [b"b", b"z"]
+
+
 def test_ranks_of_strings():
     write(name=texts(["b", "a", "b", ""]))
     sort("--key", "name", "--write-ranks", "rank")

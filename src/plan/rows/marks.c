@@ -112,8 +112,8 @@ static status add_block(void *context, uint64_t block, offsets_reader *reader) {
 status marks_take(const survey_crew *crew, pool *owner, uint64_t top, row_lengths *lengths) {
     const survey_crew sparing = {crew->ranks, crew->threads, min_u64(crew->memory, SURVEY_BYTES)};
     TOGETHER(crew->ranks, marks_begin(owner, top, lengths));
-    TRY(survey_run(&sparing, divide_up(lengths->count, lengths->block), BYTES_PER_ROW * lengths->block,
-                   add_block, lengths));
+    TRY(survey_run(&sparing, divide_up(lengths->count, lengths->block),
+                   BYTES_PER_ROW * lengths->block + lengths->read_bytes, add_block, lengths));
     marks_finish(crew->ranks, lengths);
     return STATUS_OK;
 }

@@ -18,6 +18,7 @@ typedef struct row_lengths {
     uint64_t count, block; /* of rows, in all and in a good read */
     uint64_t limit;        /* of their sum */
     bool marks_closely;    /* at every row, if there are at most MOST_MARKS */
+    uint64_t read_bytes;   /* that such a read holds, if its rows are stored as more than numbers */
     row_marks marks;
     pthread_mutex_t lock; /* for the marks */
 } row_lengths;
