@@ -303,8 +303,9 @@ static bool has_other_references(const datatype *type) {
 /* Gives NULL if nothing is left of the type. */
 static status fixed_part(const datatype *type, const datatype **fixed) {
     SCOPED_POOL(scope);
-    *fixed = type_is_variable(type) ? NULL : type;
-    if (*fixed || type->class != TYPE_COMPOUND)
+    const bool is_variable = type_is_variable(type);
+    *fixed = is_variable ? NULL : type;
+    if (!is_variable || type->class != TYPE_COMPOUND)
         return STATUS_OK;
     type_member *kept = pool_alloc(&scope, type->member_count, sizeof *kept);
     size_t count = 0;

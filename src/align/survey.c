@@ -169,7 +169,7 @@ static status find_joined_axis(open_file *file) {
     const status outcome = plan_describe(&spec, file->file, plan);
     if (outcome != STATUS_OK)
         return outcome == STATUS_BAD_INPUT ? STATUS_OK : outcome;
-    TRY(keep_text(all, plan_places(plan).key->place.path, &all->key));
+    TRY(keep_text(all, plan->keys[0].value.data.place.path, &all->key));
     node *key_node = tree_find(file->plan.tree, all->key);
     all->key_dims = plan->shape.dims;
     all->key_axis = plan->axis;

@@ -134,7 +134,7 @@ static status read_attributes(node *item, hid_t object) {
     return STATUS_OK;
 }
 
-static const datatype no_type = {TYPE_OPAQUE};
+static const datatype no_type = {.class = TYPE_OPAQUE};
 
 static status read_dataset(node *item) {
     SCOPED_POOL(scope);

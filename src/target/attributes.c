@@ -110,7 +110,8 @@ static status rename_dimension(editor *state) {
 /* xarray lists in a group the coordinates that no variable names, as those of the old dimension may now be.
  */
 static status list_coordinates(editor *state, node_list datasets) {
-    node *group = plan_places(state->plan).key ? plan_places(state->plan).key->parent : NULL;
+    const node *sorted = plan_places(state->plan).key;
+    node *group = sorted ? sorted->parent : NULL;
     const char *given = node_text(group, "coordinates"), *text = given;
     node_list named = {0};
     if (state->plan->spec.only || !state->replaced.name || datasets.count == 0)

@@ -154,7 +154,7 @@ static status check_dimensions(const merged_plans *merged, const sort_plan *plan
                     "--key matches %s and %s, and a sort by the first would move %s, which belongs to both; "
                     "%s passes over the first",
                     name_of(plan), name_of(other->plan), moved->place.path,
-                    plan_option(plan, "--leave", plan_places(plan).key->place.path));
+                    plan_option(plan, "--leave", plan->keys[0].value.data.place.path));
     }
     return STATUS_OK;
 }
