@@ -52,7 +52,7 @@ static status add_value(sort_plan *plan, pad_values *values, const pad_value *va
     if (!plan_moves(plan, &value->place) && !plan->spec.describes_result)
         return fail(STATUS_BAD_INPUT, "--pad %s: %s does not move with the keys; add --carry %s",
                     value->given, value->place.path, value->place.path);
-    for (pad_value *other = values->items; other && other < values->items + values->count; other++)
+    for (pad_value *other = values->items; other < values->items + values->count; other++)
         if (location_same(&other->place, &value->place) && strcmp(other->member, value->member) == 0)
             return set_once(&other->text, value->text, path);
     values->items[values->count++] = *value;
