@@ -3,6 +3,14 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 export DEBIAN_FRONTEND=noninteractive
+# Debian's Python is faster than most private builds, and with bytecode each worker need not compile the tests.
+export PATH=/usr/bin:$PATH
+unset PYTHONDONTWRITEBYTECODE
+# make starts CMake again for each line of progress that it prints.
+no_progress=-DCMAKE_RULE_MESSAGES=OFF
+# For small jobs, neither optimising nor the wider vectors would repay their compiling.
+# shellcheck disable=SC2034 # the checks use it
+unoptimised=("$no_progress" -DCMAKE_BUILD_TYPE=Debug -DROWSORT_X86_METHODS=OFF)
 
 fail() {
     echo "$0: $*" >&2
@@ -48,6 +56,6 @@ repeat_tests() { # CASES_PER_TEST PYTEST_OPTION...
 }
 
 build() { # SOURCE FOLDER CMAKE_OPTION...
-    quietly cmake -S "$1" -B "$2" -DROWSORT_WARNINGS_AS_ERRORS=ON "${@:3}"
+    quietly cmake -S "$1" -B "$2" -DROWSORT_WARNINGS_AS_ERRORS=ON "$no_progress" "${@:3}"
     CCACHE_BASEDIR=$1 quietly cmake --build "$2" --parallel "$(nproc)"
 }
