@@ -40,6 +40,9 @@ def prepare(route):
 
 
 def sort_with(release, *options, **how):
+    if release == "1.0" and "fault" in how:
+        # Its other threads go on while one is about to strike, and at full speed they might finish the job.
+        how["env"] = {"ROWSORT_SLOW": "5000"}
     return sort(*options, build=Path(RELEASES, release, "build"), **{"fault": "none"} | how)
 
 
