@@ -1,5 +1,6 @@
 """One small job of each kind, with several units for each of three ranks."""
 
+import time
 from dataclasses import dataclass, field
 
 import h5py
@@ -23,6 +24,8 @@ class Job:
         return ["sort", *self.inputs, *self.destination, *self.options.split(), *ON_EACH_RANK]
 
     def check(self):
+        if "--in-place" in self.destination:
+            time.sleep(1.1)  # for a second, a client's cached name may still lead to the replaced file
         for name, expected in self.expected.items():
             parts = []
             for path in self.outputs:
