@@ -2,7 +2,7 @@
 #include "cli/report.h"
 #include "hdf5/h5.h"
 
-enum { REPORT_SCHEMA = 1 };
+enum { REPORT_SCHEMA = 2 };
 
 static void set_count(json_t *object, const char *name, uint64_t value) {
     json_object_set_new(object, name, json_integer((json_int_t)value));

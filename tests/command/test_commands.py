@@ -130,7 +130,7 @@ def test_the_report_and_the_summary():
         sort(*FIELDS, "--report", "report.json", "--batch-size", "12000", "--threads", "2", ranks=2)
     )
     found = report()
-    assert (found["schema"], found["status"], found["rows"], found["bytes"]) == (1, 0, 300, 300 * 40 * 6)
+    assert (found["schema"], found["status"], found["rows"], found["bytes"]) == (2, 0, 300, 300 * 40 * 6)
     assert set(found["versions"]) == {"rowsort", "cuda", "mpi", "hdf5"} and found["options"]["carry"] == [
         "/tag"
     ]
