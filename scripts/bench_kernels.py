@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs the kernel benchmark, adds its peers, and plots the speed of sorting and of top-k.
 
-On a GPU, PyTorch and FlashInfer take part if they are installed. Every result is checked.
+On a GPU, PyTorch and FlashInfer take part if they are installed, and RAFT if ROWSORT_RAFT names the library
+built from scripts/raft_top_k.cu. Every result is checked.
 """
 
 import argparse
@@ -19,7 +20,16 @@ matplotlib.use("Agg")
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from kernel_peers import TOP_K_PEERS, Result, suits_flashinfer, time_numpy, time_torch, work_of
+from kernel_peers import (
+    RAFT_LIBRARY,
+    TOP_K_PEERS,
+    Result,
+    suits_flashinfer,
+    suits_raft,
+    time_numpy,
+    time_torch,
+    work_of,
+)
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -38,6 +48,7 @@ TOP_K_BARS = {
     "torch.topk": ("#009e73", "torch.topk"),
     "FlashInfer": ("#0072b2", "FlashInfer"),
     "FlashInfer det.": ("#56b4e9", "FlashInfer, deterministic"),
+    "RAFT": ("#cc79a7", "RAFT"),
     "CUB top-k": ("#e69f00", "CUB, in no order"),
 }
 
@@ -67,6 +78,8 @@ def measure(bench: Path, bench_options: list[str], path: Path) -> None:
         peers = [time_torch(model, work) if suits_torch else None, time_numpy(model, work)]
         if with_flashinfer and suits_flashinfer(model, work):
             peers += [time_torch(model, work, peer) for peer in TOP_K_PEERS]
+        if with_torch and RAFT_LIBRARY and suits_raft(model, work):
+            peers.append(time_torch(model, work, "RAFT"))
         for result in filter(None, peers):
             report["results"].append(result)
             label = f"{model['shape']} {model['type']}" + (" with indices" if model["indices"] else "")
@@ -97,13 +110,13 @@ def plot_top_k(axes: Axes, results: list[Result]) -> None:
     for place, (contestant, (color, label)) in enumerate(TOP_K_BARS.items()):
         bars = [result for result in results if result["contestant"] == contestant]
         if bars:
-            lefts = [shapes.index(result["shape"]) + 0.14 * (place - 2.5) for result in bars]
-            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.14, color=color, label=label)
+            lefts = [shapes.index(result["shape"]) + 0.12 * (place - 3) for result in bars]
+            axes.bar(lefts, [result["gkeys_per_second"] for result in bars], 0.12, color=color, label=label)
     axes.set_xticks(range(len(shapes)), [shape.replace(":top-", "\nk = ") for shape in shapes])
     axes.set_title("the k largest of normal float32, with their indices")
     axes.set_xlabel("row length")
     axes.set_ylabel("billion keys per second")
-    axes.legend(loc="upper left", ncols=6, frameon=False)
+    axes.legend(loc="upper left", ncols=7, columnspacing=1, handlelength=1, frameon=False)
     axes.margins(y=0.15)
 
 
@@ -149,6 +162,8 @@ def main() -> None:
         parser.error(f"{needed} does not exist")
 
     if not options.plot_only:
+        if RAFT_LIBRARY and not Path(RAFT_LIBRARY).is_file():
+            parser.error(f"ROWSORT_RAFT names {RAFT_LIBRARY}, which does not exist")
         measure(options.bench.resolve(), bench_options, options.json)
     report = json.loads(options.json.read_text())
     for result in report["results"]:

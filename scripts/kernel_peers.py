@@ -1,5 +1,6 @@
-"""Times PyTorch, FlashInfer, CUB's top-k and NumPy on the kernel benchmark's work, and checks them."""
+"""Times PyTorch, FlashInfer, RAFT, CUB's top-k and NumPy on the kernel benchmark's work, and checks them."""
 
+import ctypes
 import functools
 import importlib
 import itertools
@@ -23,6 +24,7 @@ TOP_K_PEERS = {
     "FlashInfer det.": {"sorted": True, "deterministic": True},
     "CUB top-k": {"sorted": False},
 }
+RAFT_LIBRARY = os.environ.get("ROWSORT_RAFT")  # built from raft_top_k.cu
 
 Result = dict[str, Any]
 
@@ -83,6 +85,26 @@ def suits_flashinfer(model: Result, work: Work) -> bool:
     return work.operation == "top" and work.axis == 1 and is_float and work.length <= 1 << 21  # CUB's limit
 
 
+def raft_top_k(keys: Any, k: int) -> Callable[[], Any]:
+    import torch
+
+    select = ctypes.CDLL(RAFT_LIBRARY).raft_top_k
+    select.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3, *[ctypes.c_void_p] * 3]
+    values, indices = keys.new_empty(len(keys), k), keys.new_empty(len(keys), k, dtype=torch.int32)
+    stream = torch.cuda.current_stream().cuda_stream
+
+    def call() -> Any:
+        if select(keys.data_ptr(), *keys.shape, k, values.data_ptr(), indices.data_ptr(), stream) != 0:
+            raise RuntimeError("RAFT's select_k failed")
+        return values, indices
+
+    return call
+
+
+def suits_raft(model: Result, work: Work) -> bool:
+    return work.operation == "top" and work.axis == 1 and model["type"] == "float32"
+
+
 def time_torch(model: Result, work: Work, top_k_peer: str | None = None) -> Result | None:
     import torch
 
@@ -105,7 +127,9 @@ def time_torch(model: Result, work: Work, top_k_peer: str | None = None) -> Resu
         "top": ("torch.topk", lambda: keys.topk(work.k, dim=work.axis)),
         "quantiles": ("torch.quantile", lambda: keys.quantile(quantiles, dim=work.axis)),
     }
-    if top_k_peer is not None:
+    if top_k_peer == "RAFT":
+        calls["top"] = (top_k_peer, raft_top_k(keys, work.k))
+    elif top_k_peer is not None:
         calls["top"] = (top_k_peer, flashinfer_top_k(top_k_peer, keys, work.k))
     name, call = calls[work.operation]
 
@@ -123,7 +147,7 @@ def time_torch(model: Result, work: Work, top_k_peer: str | None = None) -> Resu
         right = are_quantiles(found, rows.sort(dim=1).values)
     else:
         values, indices = (part.movedim(work.axis, 1) for part in found)
-        right = torch.equal(rows.gather(1, indices), values)
+        right = torch.equal(rows.gather(1, indices.long()), values)
         if name == "CUB top-k":
             values = values.sort(dim=1, descending=True).values
         right = right and (
@@ -131,7 +155,9 @@ def time_torch(model: Result, work: Work, top_k_peer: str | None = None) -> Resu
             if work.operation == "sort"
             else torch.equal(values, rows.sort(dim=1, descending=True).values[:, : work.k])
         )
-    return result_like(model | {"index_bits": 64}, name, keys.numel(), seconds, right)
+    return result_like(
+        model | {"index_bits": 32 if name == "RAFT" else 64}, name, keys.numel(), seconds, right
+    )
 
 
 def numpy_top_k(keys: Any, k: int, axis: int) -> tuple[Any, Any]:
