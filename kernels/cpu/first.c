@@ -1,62 +1,134 @@
 /* Finds the first element of a row's stable order, for top-k with a k of 1.
  *
- * One pass finds the least code of each block, in the key's own width. Only the best block is read again. */
+ * One pass, in the key's own width, notes each lane's least code and the chunk that it came from. Only the
+ * best chunk is read again. That search has no branch on the keys, so the next row need not wait for it. */
 #include "parallel.h"
 #include "variant.h"
 
+/* A chunk has no more words than a mask has bits, and a block no more chunks than any lane can number. */
+enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
+
+/* Left rolled, this loop is vectorised whole. */
+#define EACH_LANE(bits) _Pragma("GCC unroll 1") for (size_t lane = 0; lane < VECTOR_BITS / (bits); lane++)
+
 /* For one key width, defines:
- *   least_key   Without gap values, the least exact code is that of a least key, and it is cheaper than the
- *               stable code. Flipping its top bit makes it signed, as AVX2 wants. An integer's rule
- *               comes with constant zeros, which cost nothing.
- *   place_of    The first place of a key that is there.
- *   find_first  Equal keys have equal bits, unless they are zeros or NaNs. */
+ *   exact_code      As key_exact_code. AVX2 is quicker at choosing one of two flips by the sign.
+ *   least_code      Without gap values, the least exact code is that of a least key, and it is cheaper than
+ *                   the stable code.
+ *   matches         A bit for each word of a vector that holds a key whose masked bits lie in a range.
+ *   search_chunks   The first place of the least exact code, among at least a chunk of keys. The last
+ *                   chunk overlaps the one before it.
+ *   search_block    The same for any count. The rule must give signed codes, as AVX2 wants.
+ *   first_equal     Equal keys have equal bits, unless they are zeros or NaNs.
+ *   find_first      An integer's rule gets constant zeros, which cost nothing. */
 #define DEFINE_FIND_FIRST(bits)                                                                              \
-    ALWAYS_INLINE uint##bits##_t least_key##bits(key_rule rule, const uint##bits##_t *keys, size_t count) {  \
-        rule.nan_shift ^= (uint##bits##_t)INT##bits##_MIN;                                                   \
-        int##bits##_t least = INT##bits##_MAX;                                                               \
-        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {                                         \
-            const int##bits##_t code = (int##bits##_t)key_exact_code##bits(&rule, keys[i]);                  \
+    typedef uint##bits##_t raw##bits;                                                                        \
+    typedef int##bits##_t code##bits;                                                                        \
+    enum { LANES##bits = VECTOR_BITS / (bits), CHUNK##bits = CHUNK_VECTORS * LANES##bits };                  \
+    ALWAYS_INLINE raw##bits exact_code##bits(const key_rule *rule, raw##bits key) {                          \
+        if (VECTOR_BITS != 256)                                                                              \
+            return key_exact_code##bits(rule, key);                                                          \
+        const raw##bits flip = (raw##bits)rule->flip, other = (raw##bits)(flip ^ rule->negative_flip);       \
+        return (raw##bits)((key ^ ((code##bits)key < 0 ? other : flip)) - (raw##bits)rule->nan_shift);       \
+    }                                                                                                        \
+    ALWAYS_INLINE code##bits least_code##bits(const key_rule *rule, const raw##bits *keys, size_t count,     \
+                                              size_t step) {                                                 \
+        code##bits least = INT##bits##_MAX;                                                                  \
+        _Pragma("GCC unroll 8") for (size_t i = 0; i < count; i++) {                                         \
+            const code##bits code = (code##bits)exact_code##bits(rule, keys[i * step]);                      \
             least = code < least ? code : least;                                                             \
         }                                                                                                    \
-        return key_exact_bits##bits(&rule, (uint##bits##_t)least);                                           \
+        return least;                                                                                        \
     }                                                                                                        \
-    ALWAYS_INLINE size_t place_of##bits(uint##bits##_t wanted, const uint##bits##_t *keys, size_t count) {   \
-        uint##bits##_t v __attribute__((vector_size(sizeof(vector))));                                       \
-        size_t i = 0;                                                                                        \
-        _Pragma("GCC unroll 4") for (; i + sizeof v / sizeof *keys <= count; i += sizeof v / sizeof *keys) { \
-            memcpy(&v, keys + i, sizeof v);                                                                  \
-            const unsigned found = greater_lanes((vector)((v == wanted) & 1), broadcast(0));                 \
-            if (found != 0) {                                                                                \
-                i += (size_t)__builtin_ctz(found) * (WORD_BITS / (bits));                                    \
-                break;                                                                                       \
+    ALWAYS_INLINE unsigned matches##bits(const raw##bits *keys, raw##bits mask, raw##bits lowest,            \
+                                         raw##bits span) {                                                   \
+        raw##bits v __attribute__((vector_size(sizeof(vector))));                                            \
+        memcpy(&v, keys, sizeof v);                                                                          \
+        const vector hits = (vector)((v & mask) - lowest <= span);                                           \
+        return greater_lanes(broadcast(0), (bits) == WORD_BITS ? hits : hits != 0);                          \
+    }                                                                                                        \
+    ALWAYS_INLINE size_t search_chunks##bits(const key_rule *rule, const raw##bits *keys, size_t count,      \
+                                             size_t vectors) {                                               \
+        const size_t size = vectors * LANES##bits, last = count - size;                                      \
+        code##bits codes[LANES##bits], chunks[LANES##bits];                                                  \
+        EACH_LANE(bits) {                                                                                    \
+            codes[lane] = INT##bits##_MAX;                                                                   \
+            chunks[lane] = 0;                                                                                \
+        }                                                                                                    \
+        for (size_t chunk = 0; chunk * size < count; chunk++) {                                              \
+            const raw##bits *next = keys + smaller(chunk * size, last);                                      \
+            fetch_beyond(next, vectors * sizeof(vector));                                                    \
+            EACH_LANE(bits) {                                                                                \
+                const code##bits code = least_code##bits(rule, next + lane, vectors, LANES##bits);           \
+                chunks[lane] = code < codes[lane] ? (code##bits)chunk : chunks[lane];                        \
+                codes[lane] = code < codes[lane] ? code : codes[lane];                                       \
             }                                                                                                \
         }                                                                                                    \
-        while (keys[i] != wanted)                                                                            \
-            i++;                                                                                             \
-        return i;                                                                                            \
+        code##bits least = INT##bits##_MAX, first = BLOCK_CHUNKS;                                            \
+        EACH_LANE(bits) {                                                                                    \
+            least = codes[lane] < least ? codes[lane] : least;                                               \
+        }                                                                                                    \
+        EACH_LANE(bits) {                                                                                    \
+            const code##bits chunk = chunks[lane] | (codes[lane] == least ? 0 : BLOCK_CHUNKS);               \
+            first = chunk < first ? chunk : first;                                                           \
+        }                                                                                                    \
+        const raw##bits key = key_exact_bits##bits(rule, (raw##bits)least);                                  \
+        size_t place = smaller((size_t)first * size, last);                                                  \
+        uint64_t found = 0;                                                                                  \
+        UNROLLED for (size_t i = 0; i < vectors; i++) {                                                      \
+            found |= (uint64_t)matches##bits(keys + place + i * LANES##bits, UINT##bits##_MAX, key, 0)       \
+                     << i * LANES;                                                                           \
+        }                                                                                                    \
+        place += (size_t)__builtin_ctzll(found) * (WORD_BITS / (bits));                                      \
+        UNROLLED for (size_t i = 1; i < WORD_BITS / (bits); i++) {                                           \
+            place += keys[place] != key;                                                                     \
+        }                                                                                                    \
+        return place;                                                                                        \
+    }                                                                                                        \
+    ALWAYS_INLINE size_t search_block##bits(key_rule rule, const raw##bits *keys, size_t count) {            \
+        if (count >= 2 * CHUNK##bits)                                                                        \
+            return search_chunks##bits(&rule, keys, count, CHUNK_VECTORS);                                   \
+        if (count >= LANES##bits)                                                                            \
+            return search_chunks##bits(&rule, keys, count, 1);                                               \
+        const raw##bits key =                                                                                \
+            key_exact_bits##bits(&rule, (raw##bits)least_code##bits(&rule, keys, count, 1));                 \
+        size_t place = 0;                                                                                    \
+        while (keys[place] != key)                                                                           \
+            place++;                                                                                         \
+        return place;                                                                                        \
+    }                                                                                                        \
+    ALWAYS_INLINE size_t first_equal##bits(raw##bits infinity, const raw##bits *keys, size_t start,          \
+                                           size_t place) {                                                   \
+        const raw##bits mask = INT##bits##_MAX, magnitude = keys[place] & mask;                              \
+        if (infinity == 0 || (magnitude != 0 && magnitude <= infinity))                                      \
+            return place;                                                                                    \
+        const raw##bits lowest = magnitude == 0 ? 0 : infinity + 1,                                          \
+                        span = magnitude == 0 ? 0 : mask - lowest;                                           \
+        while (start + LANES##bits <= place && matches##bits(keys + start, mask, lowest, span) == 0)         \
+            start += LANES##bits;                                                                            \
+        while ((raw##bits)((keys[start] & mask) - lowest) > span)                                            \
+            start++;                                                                                         \
+        return start;                                                                                        \
     }                                                                                                        \
     static size_t find_first##bits(const sort_key *key, size_t first, size_t length) {                       \
-        enum { BLOCK = FIRST_BLOCK_BYTES / ((bits) / 8) };                                                   \
+        enum { BLOCK = BLOCK_CHUNKS * CHUNK##bits };                                                         \
         const key_rule *rule = &key->rule;                                                                   \
-        const uint##bits##_t *keys = (const uint##bits##_t *)key->input + first;                             \
-        uint##bits##_t best_key = 0, best_code = 0;                                                          \
+        const raw##bits *keys = (const raw##bits *)key->input + first, sign = (raw##bits)INT##bits##_MIN;    \
+        const key_rule of_integers = {.flip = rule->flip ^ sign},                                            \
+                       of_floats = {.flip = rule->flip,                                                      \
+                                    .negative_flip = rule->negative_flip,                                    \
+                                    .nan_shift = rule->nan_shift ^ sign};                                    \
         size_t best = 0;                                                                                     \
         for (size_t start = 0; start < length; start += BLOCK) {                                             \
             const size_t count = smaller(length - start, BLOCK);                                             \
-            const uint##bits##_t least =                                                                     \
-                rule->negative_flip != 0                                                                     \
-                    ? least_key##bits(*rule, keys + start, count)                                            \
-                    : least_key##bits((key_rule){.flip = rule->flip}, keys + start, count);                  \
-            const uint##bits##_t code = key_stable_code##bits(rule, least);                                  \
-            if (start == 0 || code < best_code)                                                              \
-                best = start, best_key = least, best_code = code;                                            \
+            const size_t place =                                                                             \
+                start + (rule->negative_flip != 0 ? search_block##bits(of_floats, keys + start, count)       \
+                                                  : search_block##bits(of_integers, keys + start, count));   \
+            if (start == 0 ||                                                                                \
+                key_stable_code##bits(rule, keys[place]) < key_stable_code##bits(rule, keys[best]))          \
+                best = place;                                                                                \
         }                                                                                                    \
-        const uint##bits##_t magnitude = best_key & INT##bits##_MAX;                                         \
-        if (rule->infinity == 0 || (magnitude != 0 && magnitude <= rule->infinity))                          \
-            return best + place_of##bits(best_key, keys + best, length - best);                              \
-        while (key_stable_code##bits(rule, keys[best]) != best_code)                                         \
-            best++;                                                                                          \
-        return best;                                                                                         \
+        return first_equal##bits((raw##bits)rule->infinity, keys, best - best % BLOCK, best);                \
     }
 
 #if WORD_BITS == 32

@@ -43,9 +43,10 @@ enum {
     /* Short runs of ties are joined up to this length, while their leading bits differ by less than it. */
     JOINED_TIES = 32,
 
-    /* Top 1 searches rows of at least this length, and notes the least key of this many bytes at a time. */
+    /* Top 1 searches rows of at least this length. */
     SHORTEST_SEARCHED_ROW = 48,
-    FIRST_BLOCK_BYTES = 4096,
+    /* How far ahead a scan of the keys fetches. */
+    SCAN_LOOKAHEAD_BYTES = 2048,
     /* Top-k looks for candidates in rows of at least this many elements, and this many for each one kept. */
     SHORTEST_FILTERED_ROW = 64,
     FILTERED_ROW_PER_KEPT = 8,
@@ -87,6 +88,8 @@ enum {
     CACHE_LINE = 64,
     /* The longest segment that a sorting network takes. Longer ones are partitioned first. */
     NETWORK_LIMIT = 256,
+    /* A row that has the networks to itself may be cut until its pieces are no longer than this. */
+    FINE_PIECE = 64,
     /* How much of the next batch a network fetches each time that it works on a block. */
     VECTORS_FETCHED_PER_BLOCK = 4,
 };

@@ -16,6 +16,13 @@
 #define FOR_WIDTH(function, width, ...) function##64(__VA_ARGS__)
 #endif
 
+/* Fetches what a scan will read a little later. That may lie outside the array, hence the integer. */
+ALWAYS_INLINE void fetch_beyond(const void *place, size_t size) {
+    const uintptr_t ahead = (uintptr_t)place + SCAN_LOOKAHEAD_BYTES;
+    for (size_t i = 0; i < size; i += CACHE_LINE)
+        __builtin_prefetch((const void *)(ahead + i)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 batch_routine VARIANT(lone), VARIANT(lone_top_k), VARIANT(quantiles), VARIANT(find_firsts);
 row_order VARIANT(order)(const row_batch *batch);
 bool VARIANT(order_monotone)(const row_batch *batch), VARIANT(order_by_counting)(const row_batch *batch);
