@@ -3,7 +3,8 @@
 #include "runs.h"
 
 enum { STRIDE = PARTITION_UNROLL * LANES };
-_Static_assert(2 * STRIDE <= NETWORK_LIMIT, "a partition first sets aside a stride at each end");
+_Static_assert(2 * STRIDE <= NETWORK_LIMIT && 2 * LANES <= FINE_PIECE,
+               "a partition first sets aside a stride at each end");
 
 enum { WORDS_FETCHED_AHEAD = PARTITION_LOOKAHEAD_BYTES / sizeof(word) };
 
@@ -14,38 +15,39 @@ ALWAYS_INLINE void fetch_stride(const word *words) {
 }
 
 /* Moves the words above the pivot to the end, and returns how many others there are. */
-static size_t partition(word *words, size_t length, word pivot_word) {
+ALWAYS_INLINE size_t partition(word *words, size_t length, word pivot_word, size_t unroll) {
+    const size_t stride = unroll * LANES;
     const vector pivot = broadcast(pivot_word);
     free_space ends = {words, words + length};
-    const word *unread = words + STRIDE, *unread_end = words + length - STRIDE;
+    const word *unread = words + stride, *unread_end = words + length - stride;
     vector set_aside[2 * PARTITION_UNROLL];
-    UNROLLED for (size_t i = 0; i < PARTITION_UNROLL; i++) {
+    UNROLLED for (size_t i = 0; i < unroll; i++) {
         set_aside[i] = load(words + i * LANES);
-        set_aside[PARTITION_UNROLL + i] = load(unread_end + i * LANES);
+        set_aside[unroll + i] = load(unread_end + i * LANES);
     }
 
     /* Less than a stride, which fits the room at either end. */
     split_first(load(unread), length % LANES, pivot, &ends);
-    for (unread += length % LANES; (size_t)(unread_end - unread) % STRIDE != 0; unread += LANES)
+    for (unread += length % LANES; (size_t)(unread_end - unread) % stride != 0; unread += LANES)
         split_first(load(unread), LANES, pivot, &ends);
 
     /* The two ends have two strides of room together, so reading at the tighter one leaves each a stride. */
     while (unread != unread_end) {
-        const size_t left_step = unread - ends.left <= STRIDE ? STRIDE : 0;
-        const word *next = left_step != 0 ? unread : unread_end - STRIDE;
+        const size_t left_step = (size_t)(unread - ends.left) <= stride ? stride : 0;
+        const word *next = left_step != 0 ? unread : unread_end - stride;
         unread += left_step;
-        unread_end -= STRIDE - left_step;
-        if (unread_end - unread > WORDS_FETCHED_AHEAD)
+        unread_end -= stride - left_step;
+        if (unroll > 1 && unread_end - unread > WORDS_FETCHED_AHEAD)
             fetch_stride(left_step != 0 ? next + WORDS_FETCHED_AHEAD : next - WORDS_FETCHED_AHEAD);
         vector v[PARTITION_UNROLL];
-        UNROLLED for (size_t i = 0; i < PARTITION_UNROLL; i++) {
+        UNROLLED for (size_t i = 0; i < unroll; i++) {
             v[i] = load(next + i * LANES);
         }
-        UNROLLED for (size_t i = 0; i < PARTITION_UNROLL; i++) {
+        UNROLLED for (size_t i = 0; i < unroll; i++) {
             split_first(v[i], LANES, pivot, &ends);
         }
     }
-    for (size_t i = 0; i < sizeof set_aside / sizeof *set_aside; i++)
+    for (size_t i = 0; i < 2 * unroll; i++)
         split_first(set_aside[i], LANES, pivot, &ends);
     return (size_t)(ends.left - words);
 }
@@ -107,7 +109,10 @@ static word choose_pivot(const piece *whole) {
 /* The shorter side comes first. */
 static void cut(const piece *whole, piece sides[2]) {
     const word pivot = choose_pivot(whole);
-    const size_t left = partition(whole->start, whole->length, pivot), right = whole->length - left;
+    const size_t left = whole->length > NETWORK_LIMIT
+                            ? partition(whole->start, whole->length, pivot, PARTITION_UNROLL)
+                            : partition(whole->start, whole->length, pivot, 1);
+    const size_t right = whole->length - left;
     const bool lopsided = smaller(left, right) < whole->length / LOPSIDED_RATIO;
     const int cuts =
         whole->lopsided_cuts == LOPSIDED_CUTS_BEFORE_HALVING ? 0 : whole->lopsided_cuts + lopsided;
@@ -126,7 +131,7 @@ static bool is_worth_counting(const piece *whole) {
         whole->wanted != NULL)
         return false;
     word equal = 0;
-    for (size_t i = 0; i < NETWORK_LIMIT / 4; i++)
+    for (size_t i = 0; i < FINE_PIECE; i++)
         equal += whole->start[i] == whole->start[i + 1];
     return equal <= 1;
 }
@@ -158,9 +163,9 @@ typedef struct shared_piece {
 static void sort_shared_piece(void *pieces, size_t index);
 
 /* Recursing only into the shorter side keeps the stack shallow. */
-static void queue_piece(segment_queue *queue, piece rest, size_t threads) {
+static void queue_piece(segment_queue *queue, piece rest, size_t limit, size_t threads) {
     while (needs_sorting(&rest)) {
-        if (rest.length <= NETWORK_LIMIT) {
+        if (rest.length <= limit) {
             queue_segment(queue, rest.start, rest.length);
             return;
         }
@@ -181,7 +186,7 @@ static void queue_piece(segment_queue *queue, piece rest, size_t threads) {
             rowsort_cpu_run_parts(2, sort_shared_piece, shares);
             return;
         }
-        queue_piece(queue, sides[0], 1);
+        queue_piece(queue, sides[0], limit, 1);
         rest = sides[1];
     }
 }
@@ -190,8 +195,20 @@ static void sort_shared_piece(void *pieces, size_t index) {
     const shared_piece *share = (const shared_piece *)pieces + index;
     segment_queue queue;
     start_queue(&queue, 1);
-    queue_piece(&queue, share->words, share->threads);
+    queue_piece(&queue, share->words, NETWORK_LIMIT, share->threads);
     finish_queue(&queue);
+}
+
+/* A network takes as long for one piece as for one in each lane, so a few long pieces are better cut again.
+ */
+static size_t piece_limit(const segment_queue *queue, size_t length, const wanted_places *wanted) {
+    if (!queue->has_one_row)
+        return NETWORK_LIMIT;
+    if (wanted != NULL)
+        return wanted->count <= LANES ? FINE_PIECE : NETWORK_LIMIT;
+    /* A piece has over half its limit on average, so these give most lanes one. */
+    const size_t limit = 2 * length / LANES;
+    return limit <= FINE_PIECE ? FINE_PIECE : limit <= NETWORK_LIMIT / 2 ? NETWORK_LIMIT / 2 : NETWORK_LIMIT;
 }
 
 void queue_long_segment(segment_queue *queue, word *start, size_t length, const wanted_places *wanted) {
@@ -203,5 +220,6 @@ void queue_long_segment(segment_queue *queue, word *start, size_t length, const 
         if (is_sorted)
             return;
     }
-    queue_piece(queue, (piece){start, length, SMALLEST_WORD, queue->highest, 0, wanted}, queue->threads);
+    queue_piece(queue, (piece){start, length, SMALLEST_WORD, queue->highest, 0, wanted},
+                piece_limit(queue, length, wanted), queue->threads);
 }

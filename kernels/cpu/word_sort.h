@@ -44,6 +44,7 @@ typedef struct segment_queue {
     /* Longer segments are checked for runs. The first that has none raises this to NETWORK_LIMIT and ends the
      * checks, which bounds the time that they lose. */
     size_t longest_unchecked;
+    bool has_one_row; /* so no other row's pieces will fill the lanes */
     lookahead upcoming;
 } segment_queue;
 
@@ -69,6 +70,7 @@ static inline void start_queue(segment_queue *queue, size_t threads) {
     queue->threads = threads;
     queue->highest = LARGEST_WORD;
     expect_runs(queue, true);
+    queue->has_one_row = false;
     queue->upcoming = (lookahead){NULL, 0};
     for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
         empty_group(&queue->classes[size_class]);
@@ -102,6 +104,7 @@ static inline void queue_segment(segment_queue *queue, word *start, size_t lengt
 /* Starts a queue whose networks fetch the keys of the next batch. */
 static inline void start_batch_queue(segment_queue *queue, const row_batch *batch) {
     start_queue(queue, batch->threads);
+    queue->has_one_row = batch->end_row - batch->first_row == 1;
     const sort_key *key = &batch->task->keys[0];
     const size_t end = batch->first + batch->count;
     if (batch->count <= BATCH_CAPACITY)

@@ -293,6 +293,27 @@ static void add_groups_of_many_rows(case_list *list) {
         }
 }
 
+/* On the CPU, top 1 may be in any chunk of any block, or in the last one that overlaps another. */
+static void add_top_1_places(case_list *list) {
+    static const key_pattern patterns[] = {KEYS_EXTREMES, KEYS_MONOTONE_ROWS, KEYS_RUNS, KEYS_CLUSTERED};
+    for (rowsort_type type = 0; (int)type < TYPE_COUNT; type++)
+        for (size_t length = 48; length < 100000; length += length + random_below(&list->random, length)) {
+            test_case sort = with_operation(random_case(JOB_STABLE_32, ROWS_EVEN, 3, length, &list->random),
+                                            ROWSORT_TOP_K, &list->random);
+            sort.keys[0].type = type;
+            sort.keys[0].pattern = patterns[random_below(&list->random, COUNT_OF(patterns))];
+            sort.keys[0].gap_count = 0;
+            sort.k = 1;
+            add_case(list, sort);
+        }
+}
+
+/* The CPU cuts a single row into shorter pieces than it does several. */
+static void add_single_rows(case_list *list, rowsort_operation operation) {
+    for (size_t length = 63; length < 1100; length += 1 + length / 48)
+        add_case(list, any_case(operation, ROWS_EVEN, 1, length, &list->random));
+}
+
 void add_operation_cases(case_list *list) {
     add_k_boundaries(list);
     add_top_1(list);
@@ -315,4 +336,7 @@ void add_operation_cases(case_list *list) {
     add_groups(list, ROWSORT_QUANTILES);
     add_groups(list, ROWSORT_RANKS);
     add_groups_of_many_rows(list);
+    add_top_1_places(list);
+    add_single_rows(list, ROWSORT_SORT);
+    add_single_rows(list, ROWSORT_QUANTILES);
 }
