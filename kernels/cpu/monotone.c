@@ -7,6 +7,8 @@ static bool is_monotone(const sort_key *key, size_t first, size_t length, bool f
     /* A chunk shares a key with the next. */
     for (size_t start = 0; start + 1 < length; start += ENCODED_CHUNK - 1) {
         const size_t count = smaller(length - start, ENCODED_CHUNK);
+        if (length <= BATCH_CAPACITY) /* the processor does better by itself in a long row */
+            fetch_beyond((const char *)key->input + (first + start) * key->width, count * key->width);
         VARIANT(encode_stable)(key, first + start, count, words);
         word fall_count = 0;
         for (size_t i = 0; i + 1 < count; i++)

@@ -42,9 +42,9 @@ static void sort_now(segment_queue *queue, word *words, size_t length) {
     finish_queue(queue);
 }
 
-/* How far the words mostly fall. A step up makes a whole stride of them rise. */
-static size_t falling_length(const word *words, size_t length) {
-    size_t end = 0;
+/* How far the words mostly fall, given how far they all do. A step up makes a whole stride of them rise. */
+static size_t falling_length(const word *words, size_t unbroken, size_t length) {
+    size_t end = unbroken < PROBE_SPAN ? 0 : (unbroken - PROBE_SPAN) / PROBE * PROBE;
     while (end + PROBE_SPAN <= length && count_greater(words + end + STRIDE, words + end) < STRIDE / 2)
         end += PROBE;
     return end + PROBE_SPAN <= length ? end : length;
@@ -134,10 +134,13 @@ static rising_run take_run(segment_queue *queue, word *words, size_t length, siz
     if (falls > FEW && falls < PROBE - FEW)
         return (rising_run){0, 0};
     if (falls > FEW) {
-        const size_t falling = falling_length(words, length);
+        const size_t unbroken = monotone_length(words, length, true);
+        const size_t falling = falling_length(words, unbroken, length);
         if (falling < shortest)
             return (rising_run){0, falling};
         reverse_words(words, falling);
+        if (unbroken == length)
+            return (rising_run){length, length};
     }
     if (length / JITTER_BLOCK >= FEWEST_JITTER_BLOCKS && has_jitter(words, length))
         sort_blocks(queue, words, length);
