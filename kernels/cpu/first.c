@@ -12,9 +12,8 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
 #define EACH_LANE(bits) _Pragma("GCC unroll 1") for (size_t lane = 0; lane < VECTOR_BITS / (bits); lane++)
 
 /* For one key width, defines:
- *   exact_code      As key_exact_code. AVX2 is quicker at choosing one of two flips by the sign.
- *   least_code      Without gap values, the least exact code is that of a least key, and it is cheaper than
- *                   the stable code.
+ *   exact_code      As key_exact_code, but AVX2 is quicker at choosing one of two flips. Without gap values,
+ *                   the least exact code is that of a least key, and it is cheaper than the stable code.
  *   matches         A bit for each word of a vector that holds a key whose masked bits lie in a range.
  *   search_chunks   The first place of the least exact code, among at least a chunk of keys. The last
  *                   chunk overlaps the one before it.
@@ -31,14 +30,8 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
         const raw##bits flip = (raw##bits)rule->flip, other = (raw##bits)(flip ^ rule->negative_flip);       \
         return (raw##bits)((key ^ ((code##bits)key < 0 ? other : flip)) - (raw##bits)rule->nan_shift);       \
     }                                                                                                        \
-    ALWAYS_INLINE code##bits least_code##bits(const key_rule *rule, const raw##bits *keys, size_t count,     \
-                                              size_t step) {                                                 \
-        code##bits least = INT##bits##_MAX;                                                                  \
-        _Pragma("GCC unroll 8") for (size_t i = 0; i < count; i++) {                                         \
-            const code##bits code = (code##bits)exact_code##bits(rule, keys[i * step]);                      \
-            least = code < least ? code : least;                                                             \
-        }                                                                                                    \
-        return least;                                                                                        \
+    ALWAYS_INLINE code##bits lesser##bits(code##bits a, code##bits b) {                                      \
+        return a < b ? a : b;                                                                                \
     }                                                                                                        \
     ALWAYS_INLINE unsigned matches##bits(const raw##bits *keys, raw##bits mask, raw##bits lowest,            \
                                          raw##bits span) {                                                   \
@@ -59,18 +52,21 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
             const raw##bits *next = keys + smaller(chunk * size, last);                                      \
             fetch_beyond(next, vectors * sizeof(vector));                                                    \
             EACH_LANE(bits) {                                                                                \
-                const code##bits code = least_code##bits(rule, next + lane, vectors, LANES##bits);           \
+                code##bits code = INT##bits##_MAX;                                                           \
+                UNROLLED for (size_t i = 0; i < vectors; i++) {                                              \
+                    code = lesser##bits(code,                                                                \
+                                        (code##bits)exact_code##bits(rule, next[i * LANES##bits + lane]));   \
+                }                                                                                            \
                 chunks[lane] = code < codes[lane] ? (code##bits)chunk : chunks[lane];                        \
-                codes[lane] = code < codes[lane] ? code : codes[lane];                                       \
+                codes[lane] = lesser##bits(code, codes[lane]);                                               \
             }                                                                                                \
         }                                                                                                    \
         code##bits least = INT##bits##_MAX, first = BLOCK_CHUNKS;                                            \
         EACH_LANE(bits) {                                                                                    \
-            least = codes[lane] < least ? codes[lane] : least;                                               \
+            least = lesser##bits(least, codes[lane]);                                                        \
         }                                                                                                    \
         EACH_LANE(bits) {                                                                                    \
-            const code##bits chunk = chunks[lane] | (codes[lane] == least ? 0 : BLOCK_CHUNKS);               \
-            first = chunk < first ? chunk : first;                                                           \
+            first = lesser##bits(first, chunks[lane] | (codes[lane] == least ? 0 : BLOCK_CHUNKS));           \
         }                                                                                                    \
         const raw##bits key = key_exact_bits##bits(rule, (raw##bits)least);                                  \
         size_t place = smaller((size_t)first * size, last);                                                  \
@@ -90,8 +86,10 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
             return search_chunks##bits(&rule, keys, count, CHUNK_VECTORS);                                   \
         if (count >= LANES##bits)                                                                            \
             return search_chunks##bits(&rule, keys, count, 1);                                               \
-        const raw##bits key =                                                                                \
-            key_exact_bits##bits(&rule, (raw##bits)least_code##bits(&rule, keys, count, 1));                 \
+        code##bits least = INT##bits##_MAX;                                                                  \
+        for (size_t i = 0; i < count; i++)                                                                   \
+            least = lesser##bits(least, (code##bits)exact_code##bits(&rule, keys[i]));                       \
+        const raw##bits key = key_exact_bits##bits(&rule, (raw##bits)least);                                 \
         size_t place = 0;                                                                                    \
         while (keys[place] != key)                                                                           \
             place++;                                                                                         \
@@ -118,7 +116,7 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
                        of_floats = {.flip = rule->flip,                                                      \
                                     .negative_flip = rule->negative_flip,                                    \
                                     .nan_shift = rule->nan_shift ^ sign};                                    \
-        size_t best = 0;                                                                                     \
+        size_t best = 0, best_start = 0;                                                                     \
         for (size_t start = 0; start < length; start += BLOCK) {                                             \
             const size_t count = smaller(length - start, BLOCK);                                             \
             const size_t place =                                                                             \
@@ -126,9 +124,9 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
                                                   : search_block##bits(of_integers, keys + start, count));   \
             if (start == 0 ||                                                                                \
                 key_stable_code##bits(rule, keys[place]) < key_stable_code##bits(rule, keys[best]))          \
-                best = place;                                                                                \
+                best = place, best_start = start;                                                            \
         }                                                                                                    \
-        return first_equal##bits((raw##bits)rule->infinity, keys, best - best % BLOCK, best);                \
+        return first_equal##bits((raw##bits)rule->infinity, keys, best_start, best);                         \
     }
 
 #if WORD_BITS == 32
