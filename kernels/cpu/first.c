@@ -82,7 +82,7 @@ enum { CHUNK_VECTORS = LANES > 8 ? 4 : 8, BLOCK_CHUNKS = INT8_MAX };
         return place;                                                                                        \
     }                                                                                                        \
     ALWAYS_INLINE size_t search_block##bits(key_rule rule, const raw##bits *keys, size_t count) {            \
-        if (count >= 2 * CHUNK##bits)                                                                        \
+        if (count / 2 >= CHUNK##bits)                                                                        \
             return search_chunks##bits(&rule, keys, count, CHUNK_VECTORS);                                   \
         if (count >= LANES##bits)                                                                            \
             return search_chunks##bits(&rule, keys, count, 1);                                               \
