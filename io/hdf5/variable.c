@@ -170,7 +170,8 @@ status variable_read(variable_reader *reader, const box *within, uint64_t first)
     const uint64_t most = block_elements(reader->data, memory);
     TRY(buffer_reserve(&heap->space, min_u64(memory, FIRST_ARENA)));
     for (uint64_t block = reader->block ? reader->block : most;;) {
-        const box part = box_of_range(within, first, min_u64(block, box_volume(within) - first));
+        const uint64_t end = reader->end ? reader->end : box_volume(within);
+        const box part = box_of_range(within, first, min_u64(block, end - first));
         const status outcome = read_block(reader, &part);
         reader->block = heap->used < memory / 4 ? min_u64(most, 2 * block) : block;
         if (outcome != STATUS_OK || !heap->full)

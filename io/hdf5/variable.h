@@ -26,6 +26,7 @@ typedef struct variable_reader {
     /* If set, an element that does not fit this is STATUS_BAD_INPUT, and leaves heap.full set. Otherwise a
      * block is a few megabytes or one element. */
     uint64_t memory;
+    uint64_t end; /* optional: no block goes past this element */
 
     box part; /* the last block */
     buffer values;

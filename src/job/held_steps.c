@@ -61,12 +61,16 @@ static status prepare(const file_job *parent, file_job *job) {
                              &job->fit);
 }
 
-static status write_on_root(void *context, int thread) {
+static status write_at_layout(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_LAYOUT);
-    const sort_plan *plan = context;
+    const file_job *job = context;
+    const sort_plan *plan = &job->plan;
     for (size_t t = plan->data_target_count; t < plan->target_count; t++)
-        TRY(plan->sources[t].kind->write_whole(plan, t, &plan->targets[t].layout));
+        if (target_is_written_in_shares(plan, t))
+            TRY(plan->sources[t].kind->write_share(plan, t, &plan->targets[t].layout));
+        else if (is_root(job->resources.ranks))
+            TRY(plan->sources[t].kind->write_whole(plan, t, &plan->targets[t].layout));
     return STATUS_OK;
 }
 
@@ -78,7 +82,9 @@ static status fill_results(file_job *parent, plan_step *step, file_job *job, wai
     }
     TRY(held_arrays_settle(&parent->held));
     TOGETHER(ranks, prepare(parent, job));
-    TRY(threads_run_on_root(ranks, write_on_root, &job->plan));
+    TRY(target_is_written_in_shares(&job->plan, 0)
+            ? threads_run(ranks, &(thread_task){.run = write_at_layout, .context = job, .thread_count = 1})
+            : threads_run_on_root(ranks, write_at_layout, job));
     execution work = {&job->build, job->resources, job->fit, job->resume.done, .totals = &job->result.passes};
     TRY(passes_execute(&work, false, &job->owner));
     return held_arrays_settle(&parent->held);

@@ -61,6 +61,8 @@ static status build(file_job *parent, step_job *child) {
     for (size_t r = 0; r < child->step->result_count; r++)
         if (child->step->results[r]->lengths)
             TRY(marks_take(&crew, &job->owner, UINT64_MAX, child->step->results[r]->lengths));
+    if (child->step->prepare)
+        TRY(child->step->prepare(child->step->context, ranks, job->plan.steps_folder));
     TOGETHER(ranks, add_targets(child));
     bool is_begun = false; /* in a file, by an earlier attempt */
     ON_ROOT(ranks, child->settings.resume ? path_exists(job->partial.plan, &is_begun) : STATUS_OK);

@@ -38,6 +38,8 @@ typedef struct plan_step {
     step_result **results;
     size_t result_count;
     bool has_run; /* in this attempt, or in one that it has taken over */
+    /* Optional and collective: comes just before the step runs, so not if it is taken over. */
+    status (*prepare)(void *context, const rank_group *ranks, const char *folder);
     /* Optional: every rank calls it once the results can be read. */
     status (*finish)(void *context);
     void *context;

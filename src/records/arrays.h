@@ -3,13 +3,13 @@
 #ifndef RECORDS_ARRAYS_H
 #define RECORDS_ARRAYS_H
 
-#include "plan/moves/records.h"
+#include "records/destinations.h"
 
 /* The dataset, with the new positions in place of those that it holds. A scalar gets one axis. */
 status remapped_array(const sort_plan *plan, const record_dataset *dataset, array *made);
 /* Scans a dataset of variable-length data as record_scan does, but with its positions replaced. */
-status remapped_scan(const sort_plan *plan, const record_dataset *dataset, variable_visitor visit,
-                     void *context);
+status remapped_scan(const sort_plan *plan, const record_dataset *dataset, element_range range,
+                     variable_visitor visit, void *context);
 /* A column of starts, in the old order, with the places where its rows will start. */
 status new_starts_array(const sort_plan *plan, const record_dataset *dataset, array *made);
 /* The member at this offset of a compound, with the type and the name of `like`. `whole` must stay where it

@@ -50,12 +50,22 @@ uint64_t record_item_elements(const sort_plan *plan, const record_dataset *datas
     return product(dataset->data.extent.count, plan->shape.dims, dataset->data.extent.dims);
 }
 
-status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, variable_visitor visit,
-                   void *context) {
+element_range element_share(const array *data, uint64_t n, uint64_t count) {
+    const uint64_t total = box_volume(&data->extent);
+    const uint64_t slab = product(data->extent.count, 1, data->extent.dims) * data->chunk[0];
+    const uint64_t unit = data->storage == STORAGE_CHUNKED && slab > 0 && slab <= total / count ? slab : 1;
+    const uint64_t units = divide_up(total, unit), each = units / count, more = units % count;
+    return (element_range){min_u64(total, (n * each + min_u64(n, more)) * unit),
+                           min_u64(total, ((n + 1) * each + min_u64(n + 1, more)) * unit)};
+}
+
+status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, element_range range,
+                   variable_visitor visit, void *context) {
     const uint64_t memory = plan->records->memory;
     SCOPED_VARIABLE_READER(reader, data);
     reader.memory = max_u64(1, memory / MEMORY_PER_RECORD);
-    for (uint64_t element = 0, total = box_volume(&data->extent); element < total;) {
+    reader.end = range.end;
+    for (uint64_t element = range.first; element < range.end;) {
         const status outcome = variable_read(&reader, &data->extent, element);
         if (outcome == STATUS_BAD_INPUT && reader.heap.full)
             return fail(outcome,

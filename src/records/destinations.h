@@ -23,9 +23,17 @@ status destination_of(destination_reader *reader, uint64_t place, uint64_t *dest
 
 /* The elements of a dataset that share one place, or one element of its level. */
 uint64_t record_item_elements(const sort_plan *plan, const record_dataset *dataset);
-/* Visits every element in row-major order, in the form that HDF5 gives it, within the limit for one record.
- * `item_elements` is as above. */
-status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, variable_visitor visit,
-                   void *context);
+
+/* In row-major order. */
+typedef struct element_range {
+    uint64_t first, end;
+} element_range;
+
+/* The nth of `count` stretches of about one length, which end with chunks if there are enough of those. */
+element_range element_share(const array *data, uint64_t n, uint64_t count);
+/* Visits the elements in the form that HDF5 gives them, within the limit for one record. `item_elements` is
+ * as above. */
+status record_scan(const sort_plan *plan, const array *data, uint64_t item_elements, element_range range,
+                   variable_visitor visit, void *context);
 
 #endif

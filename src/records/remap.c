@@ -253,18 +253,18 @@ static status remap_element(void *context, uint64_t entry, const char *value) {
     return scan->visit(scan->context, entry, scan->element.data);
 }
 
-status remapped_scan(const sort_plan *plan, const record_dataset *dataset, variable_visitor visit,
-                     void *context) {
+status remapped_scan(const sort_plan *plan, const record_dataset *dataset, element_range range,
+                     variable_visitor visit, void *context) {
     const uint64_t item_elements = record_item_elements(plan, dataset);
     if (dataset->remapped_count == 0)
-        return record_scan(plan, &dataset->data, item_elements, visit, context);
+        return record_scan(plan, &dataset->data, item_elements, range, visit, context);
     SCOPED_INTEGER_CACHE(bounds, &plan->records->row_bounds);
     SCOPED_INTEGER_CACHE(positions, &plan->records->new_positions);
     SCOPED_INTEGER_CACHE(owners, dataset->level ? &dataset->level->owners : NULL);
     remapping_scan scan = {{plan, dataset, &bounds, &positions, &owners, plan_leaves_all(plan), {0}},
                            .visit = visit,
                            .context = context};
-    const status outcome = record_scan(plan, &dataset->data, item_elements, remap_element, &scan);
+    const status outcome = record_scan(plan, &dataset->data, item_elements, range, remap_element, &scan);
     buffer_free(&scan.element);
     return outcome;
 }

@@ -20,6 +20,7 @@ typedef struct layout_state {
     output_draft edited;
     const raw_file *as_drafted; /* the output, unless it is new or was repacked */
     copy_list copies;
+    uint64_t *share_addresses; /* of the targets that are written in shares */
 
     raw_file output;
     progress meter;
@@ -89,6 +90,8 @@ static status create(layout_state *state) {
     for (size_t t = 0; t < plan->data_target_count; t++)
         if (has_address(plan, t))
             TRY(note_address(build, t, &file.arrays[t]));
+    for (size_t t = plan->data_target_count; t < plan->target_count; t++)
+        state->share_addresses[t] = file.arrays[t].address;
     return output_close(&file, false);
 }
 
@@ -274,6 +277,20 @@ static status copy_ranges(void *context, int thread) {
     return STATUS_OK;
 }
 
+/* Collective. Runs threads that write the output, which this rank opens only if it has any. */
+static status write_together(layout_state *state, const thread_task *task) {
+    output_build *build = state->build;
+    TOGETHER(build->ranks, task->thread_count
+                               ? output_build_open_shared(build, 1, state->owner, build->partial->unfinished,
+                                                          &state->output)
+                               : STATUS_OK);
+    const status outcome = threads_run(build->ranks, task);
+    const saved_message first = status_save_message();
+    const status closed = shared_file_close(&state->output);
+    state->output = (raw_file){0};
+    return ranks_agree(build->ranks, outcome == STATUS_OK ? closed : fail(outcome, "%s", first.text));
+}
+
 static status copy_the_rest(layout_state *state, int threads) {
     output_build *build = state->build;
     const rank_group *ranks = build->ranks;
@@ -286,28 +303,48 @@ static status copy_the_rest(layout_state *state, int threads) {
     /* A rank without a turn need not open the file. */
     const uint64_t turns = divide_up(bytes, COPIED_AT_ONCE);
     threads = (uint64_t)ranks->rank < turns ? (int)min_u64((uint64_t)threads, turns) : 0;
-    TOGETHER(ranks, threads ? output_build_open_shared(build, 1, state->owner, build->partial->unfinished,
-                                                       &state->output)
-                            : STATUS_OK);
     state->meter = progress_begin("copying", bytes, 0, bytes);
-    status outcome = threads_run(ranks, &(thread_task){copy_ranges, NULL, state, threads, &state->meter});
-    const saved_message first = status_save_message();
-    const status closed = shared_file_close(&state->output);
-    TOGETHER(ranks, outcome == STATUS_OK ? closed : fail(outcome, "%s", first.text));
+    TRY(write_together(state, &(thread_task){copy_ranges, NULL, state, threads, &state->meter}));
     build->copied_sum = state->sum;
     ranks_sum(ranks, &build->copied_sum, 1);
     ON_ROOT(ranks, list_summed(state));
     return turns > 1 ? nodes_publish(ranks, build->partial->unfinished) : STATUS_OK;
 }
 
+static status write_own_shares(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_LAYOUT);
+    layout_state *state = context;
+    const sort_plan *plan = state->build->plan;
+    for (size_t t = 0; t < plan->target_count; t++) {
+        const array to = array_as_bytes(&plan->targets[t].layout, &state->output, state->share_addresses[t]);
+        TRY(plan->sources[t].kind->write_share(plan, t, &to));
+    }
+    return STATUS_OK;
+}
+
+/* A step has only such results, or none. */
+static status write_shares(layout_state *state) {
+    const output_build *build = state->build;
+    const size_t count = build->plan->target_count;
+    if (count == 0 || !target_is_written_in_shares(build->plan, 0))
+        return STATUS_OK;
+    ranks_broadcast(build->ranks, state->share_addresses, count * sizeof *state->share_addresses);
+    TRY(write_together(state, &(thread_task){.run = write_own_shares, .context = state, .thread_count = 1}));
+    return nodes_publish(build->ranks, build->partial->unfinished);
+}
+
 status output_build_lay_out(output_build *build, int threads, text_list *warnings) {
     SCOPED_POOL(scope);
     const rank_group *ranks = build->ranks;
     layout_state state = {build, &scope, warnings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    state.share_addresses = pool_alloc(&scope, build->plan->target_count, sizeof *state.share_addresses);
+    TOGETHER(ranks, state.share_addresses ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     TRY(threads_run_on_root(ranks, lay_out_on_root, &state));
     if (build->attempt > 0 || build->is_part) /* the nodes may remember an earlier file of that name */
         TRY(nodes_await_name(ranks, build->partial->unfinished));
-    return copy_the_rest(&state, threads);
+    TRY(copy_the_rest(&state, threads));
+    return write_shares(&state);
 }
 
 status output_build_list_arrays(const output_build *build, pool *owner, byte_range **arrays, size_t *count) {

@@ -32,7 +32,7 @@ static status copy_element(void *context, uint64_t element, const char *value) {
 
 static status copy_elements(const sort_plan *plan, const array *from, variable_copy *copy) {
     const uint64_t item_elements = product(from->extent.count, plan->shape.dims, from->extent.dims);
-    TRY(record_scan(plan, from, item_elements, copy_element, copy));
+    TRY(record_scan(plan, from, item_elements, element_share(from, 0, 1), copy_element, copy));
     return variable_flush(&copy->writer);
 }
 

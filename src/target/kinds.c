@@ -55,7 +55,7 @@ status target_write_copy(const sort_plan *plan, size_t target, const array *to) 
 status targets_lay_out_some(const sort_plan *plan, const bool *wanted, output *file) {
     for (size_t t = 0; t < plan->target_count; t++) {
         const target_kind *kind = plan->sources[t].kind;
-        if (plan->sources[t].timing == AT_LAYOUT && (!wanted || wanted[t]))
+        if (plan->sources[t].timing == AT_LAYOUT && !kind->write_share && (!wanted || wanted[t]))
             TRY(kind->write_whole ? kind->write_whole(plan, t, &file->arrays[t])
                                   : kind->write_in_file(plan, t, file));
     }

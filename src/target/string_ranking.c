@@ -29,7 +29,7 @@ typedef struct string_ranking {
     cell_ranks *final;
     array earlier_ranks; /* of the cells of the round before, in their own order */
 
-    /* Strings of variable length are listed by the root rank. */
+    /* Strings of variable length are listed. */
     item_cells source;
     /* Those of a fixed length all get this many cells, which any thread can make. */
     uint64_t pieces, earlier_pieces;
@@ -176,18 +176,35 @@ static status list_string(void *context, uint64_t element, const char *value) {
     return cells_add_item(lister->cells, label_of(ranking, lister->padding, text, size), text, size);
 }
 
-static status list_strings(item_cells *cells) {
+static status list_strings(item_cells *cells, size_t section, const rank_group *ranks) {
+    (void)section;
     const string_ranking *ranking = cells->context;
     const array *strings = &ranking->strings->text.data;
-    return record_scan(ranking->plan, strings, item_elements(strings), list_string,
+    return record_scan(ranking->plan, strings, item_elements(strings),
+                       element_share(strings, (uint64_t)ranks->rank, (uint64_t)ranks->size), list_string,
                        &(string_lister){cells, find_padding(ranking)});
 }
 
-static status list_ranks(item_cells *cells) {
-    const array *ranks = &((const string_ranking *)cells->context)->earlier_ranks;
-    SCOPED_INTEGER_CACHE(pairs, ranks);
+/* Moves a cell's number on to the next one that begins a string. */
+static status reach_string(integer_cache *pairs, uint64_t *cell) {
+    for (uint64_t before; *cell > 0; ++*cell) {
+        TRY(integer_cache_get(pairs, 2 * *cell - 1, &before));
+        if (before & LAST_CELL)
+            break;
+    }
+    return STATUS_OK;
+}
+
+static status list_ranks(item_cells *cells, size_t section, const rank_group *ranks) {
+    (void)section;
+    const array *earlier = &((const string_ranking *)cells->context)->earlier_ranks;
+    SCOPED_INTEGER_CACHE(pairs, earlier);
     SCOPED_BUFFER(text);
-    for (uint64_t c = 0, size = 0, value; c < ranks->extent.count[0]; c++) {
+    const element_range share = element_share(earlier, (uint64_t)ranks->rank, (uint64_t)ranks->size);
+    uint64_t first = share.first / 2, end = share.end / 2;
+    TRY(reach_string(&pairs, &first));
+    TRY(reach_string(&pairs, &end));
+    for (uint64_t c = first, size = 0, value; c < end; c++) {
         TRY(integer_cache_get(&pairs, 2 * c + 1, &value));
         if (size + CELL_WORD > text.capacity)
             TRY(buffer_reserve(&text, 2 * size + CELL_WORD));
@@ -304,7 +321,7 @@ static status rank_listed(item_cells *cells, plan_step *user) {
     if (!next)
         return STATUS_OK;
     next->source =
-        (item_cells){cells->plan, true, list_ranks, rank_listed, next, .likely_items = cells->item_count};
+        (item_cells){cells->plan, true, list_ranks, rank_listed, next, 1, .likely_items = cells->sizes.items};
     return cells_add_steps(&next->source, user);
 }
 
@@ -363,9 +380,9 @@ status string_ranking_add_steps(sort_plan *plan, const char *name, string_key *s
     TRY_ALLOC(ranking);
     TRY_ALLOC(final);
     final->are_final = true;
-    *ranking =
-        (string_ranking){plan, strings, final,
-                         .source = {plan, true, list_strings, rank_listed, ranking, .likely_items = count}};
+    *ranking = (string_ranking){
+        plan, strings, final,
+        .source = {plan, true, list_strings, rank_listed, ranking, 1, .likely_items = count}};
     TRY(add_rank_steps(plan, name, text->path, count, final, &ranking->user, &strings->ranks));
     if (type_is_variable(text->data.type))
         return cells_add_steps(&ranking->source, ranking->user);

@@ -17,6 +17,8 @@ typedef struct target_kind {
     status (*write_whole)(const sort_plan *plan, size_t target, const array *to);
     /* AT_LAYOUT, instead of that: for a target that may refer to other objects of the file. */
     status (*write_in_file)(const sort_plan *plan, size_t target, output *file);
+    /* AT_LAYOUT, instead of those, for a result of a step: each rank writes its own share. */
+    status (*write_share)(const sort_plan *plan, size_t target, const array *to);
     /* Optional: the kind's last changes to an output that has all its targets. */
     status (*finish_layout)(const sort_plan *plan, output *file);
 } target_kind;
@@ -36,6 +38,9 @@ extern const target_kind scale_targets, rank_scale_targets, row_scale_targets, q
 status targets_add(sort_plan *plan);
 /* Writes what the root rank writes of the targets, once the output has been created. */
 status targets_lay_out(const sort_plan *plan, output *file);
+static inline bool target_is_written_in_shares(const sort_plan *plan, size_t target) {
+    return plan->sources[target].timing == AT_LAYOUT && plan->sources[target].kind->write_share;
+}
 /* Turns a complete plan of --write-ranks into one for long rows, or for groups that lie apart. */
 status ranking_use_steps(sort_plan *plan, bool rows_are_long);
 /* A `write_whole` that copies the source's `from`. */

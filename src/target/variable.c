@@ -1,9 +1,9 @@
-/* Datasets of variable-length data or references. Only HDF5 can read and write those. So the root rank lists
- * their elements, a step sorts them all by their destinations, and the root writes them while it lays out the
- * output. */
+/* Datasets of variable-length data or references. All ranks list their elements, and a step sorts them all by
+ * their destinations. They are written while the output is laid out. */
+#include "target/variable.h"
+
 #include "records/arrays.h"
 #include "records/destinations.h"
-#include "target/cells.h"
 #include "target/record_steps.h"
 
 static status add_target(sort_plan *plan, const record_dataset *dataset, output_target *target,
@@ -75,24 +75,23 @@ static status list_element(void *context, uint64_t element, const char *value) {
     return cells_add_item(lister->cells, lister->first_label + destination, lister->packed.data, size);
 }
 
-static status list_elements(item_cells *cells) {
+/* Each target is a section. */
+static status list_elements(item_cells *cells, size_t t, const rank_group *ranks) {
     const sort_plan *plan = cells->plan;
-    for (size_t t = 0; t < plan->target_count; t++) {
-        if (plan->sources[t].kind != &variable_targets)
-            continue;
-        const record_dataset *dataset = plan->sources[t].context;
-        element_lister lister = {cells,
-                                 plan->targets[t].layout.type,
-                                 plan->sources[t].offset,
-                                 record_item_elements(plan, dataset),
-                                 first_label(plan, t),
-                                 .destinations = destinations_begin(plan, dataset->level)};
-        const status outcome = remapped_scan(plan, dataset, list_element, &lister);
-        destinations_free(&lister.destinations);
-        buffer_free(&lister.packed);
-        TRY(outcome);
-    }
-    return STATUS_OK;
+    if (plan->sources[t].kind != &variable_targets)
+        return STATUS_OK;
+    const record_dataset *dataset = plan->sources[t].context;
+    element_lister lister = {cells,
+                             plan->targets[t].layout.type,
+                             plan->sources[t].offset,
+                             record_item_elements(plan, dataset),
+                             first_label(plan, t),
+                             .destinations = destinations_begin(plan, dataset->level)};
+    const element_range share = element_share(&dataset->data, (uint64_t)ranks->rank, (uint64_t)ranks->size);
+    const status outcome = remapped_scan(plan, dataset, share, list_element, &lister);
+    destinations_free(&lister.destinations);
+    buffer_free(&lister.packed);
+    return outcome;
 }
 
 static status add_sort(item_cells *cells, plan_step *user) {
@@ -115,67 +114,112 @@ status variable_add_steps(sort_plan *plan) {
     plan_step *step;
     variable_sort *sort = plan->records->variable = pool_alloc(plan->owner, 1, sizeof *sort);
     TRY_ALLOC(sort);
-    sort->source = (item_cells){.plan = plan, .list = list_elements, .use = add_sort, .likely_items = count};
+    sort->source = (item_cells){.plan = plan,
+                                .list = list_elements,
+                                .use = add_sort,
+                                .section_count = plan->target_count,
+                                .likely_items = count};
     TRY(step_add_table(plan, "variable", 0, NULL, &step));
     step->only_for_writing = true;
     return cells_add_steps(&sort->source, step);
 }
 
-typedef struct element_writer {
-    variable_writer writer;
-    const move_list *moves;
-    const char *padding; /* or NULL */
-    uint64_t item_elements, first_label;
-    buffer packed;
-} element_writer;
-
-static status write_value(element_writer *state, const char *value) {
-    size_t size = 0;
-    TRY(variable_pack(state->writer.to->type, state->moves, value, &state->packed, &size));
-    return variable_write(&state->writer, state->packed.data, size);
+sorted_elements sorted_elements_begin(const sort_plan *plan, size_t target) {
+    const variable_sort *sort = plan->records->variable;
+    const record_dataset *dataset = plan->sources[target].context;
+    return (sorted_elements){.plan = plan,
+                             .target = target,
+                             .item_elements = record_item_elements(plan, dataset),
+                             .first_label = first_label(plan, target),
+                             .end_label = first_label(plan, target + 1),
+                             .items = {&sort->source, &sort->sorted}};
 }
 
-/* Only --pad leaves places without an element. */
-static status pad_until(element_writer *state, uint64_t element) {
-    while (state->padding && state->writer.written + state->writer.waiting < element)
-        TRY(write_value(state, state->padding));
+void sorted_elements_free(sorted_elements *elements) {
+    item_reader_free(&elements->items);
+    buffer_free(&elements->padding);
+}
+
+/* Turns an item of a level into the record that owns it, and gives that record's first item. */
+static status find_owner(const uneven_level *level, uint64_t *place,
+                         uint64_t *first) { /* NOLINT(misc-no-recursion) */
+    *first = *place;
+    if (!level)
+        return STATUS_OK;
+    SCOPED_INTEGER_CACHE(bounds, &level->new_bounds);
+    TRY(integer_cache_find_row(&bounds, level->new_bounds.extent.count[0] - 1, *first, place));
+    TRY(find_owner(level->parent, place, first));
+    return integer_cache_get(&bounds, *first, first);
+}
+
+/* The items of a level fill their target. Others leave gaps under --pad, so their labels place them. */
+static void place_next(sorted_elements *elements, const uneven_level *level, bool is_new_label) {
+    const uint64_t label = elements->items.label;
+    if (label >= elements->end_label)
+        elements->next = UINT64_MAX;
+    else if (!level && is_new_label)
+        elements->next = (label - elements->first_label) * elements->item_elements;
+}
+
+static status take_next(sorted_elements *elements, const uneven_level *level, char **packed, size_t *size) {
+    const uint64_t label = elements->items.label;
+    TRY(items_take(&elements->items, packed, size));
+    elements->next++;
+    place_next(elements, level, elements->items.label != label);
     return STATUS_OK;
 }
 
-static status write_element(void *context, uint64_t label, char *packed, size_t size) {
-    element_writer *state = context;
-    const datatype *type = state->writer.to->type;
-    TRY(pad_until(state, (label - state->first_label) * state->item_elements));
-    if (!type_holds(type, TYPE_REFERENCE))
-        return variable_write(&state->writer, packed, size);
-    variable_unpack(type, packed); /* only now is it known which objects have moved */
-    return write_value(state, packed);
-}
-
-static status write_elements(const sort_plan *plan, size_t target, element_writer *state) {
-    variable_sort *sort = plan->records->variable;
-    const array *to = state->writer.to;
-    TRY(cells_visit(&sort->source, &sort->sorted, state->first_label, first_label(plan, target + 1),
-                    write_element, state));
-    TRY(pad_until(state, box_volume(&to->extent)));
-    TRY(variable_flush(&state->writer));
-    if (state->writer.written != box_volume(&to->extent))
+status sorted_element(sorted_elements *elements, uint64_t element, char **packed, size_t *size) {
+    enum { SKIPPED_RATHER_THAN_SOUGHT = 1 << 12 };
+    const target_source *source = &elements->plan->sources[elements->target];
+    const record_dataset *dataset = source->context;
+    const array *layout = &elements->plan->targets[elements->target].layout;
+    if (!elements->has_begun || element - min_u64(element, elements->next) > SKIPPED_RATHER_THAN_SOUGHT) {
+        uint64_t place = element / elements->item_elements, first;
+        TRY(find_owner(dataset->level, &place, &first));
+        TRY(items_seek(&elements->items, elements->first_label + place));
+        elements->has_begun = true;
+        elements->next = first * elements->item_elements;
+        place_next(elements, dataset->level, true);
+    }
+    while (elements->next < element)
+        TRY(take_next(elements, dataset->level, NULL, NULL));
+    if (elements->next == element)
+        return take_next(elements, dataset->level, packed, size);
+    if (!dataset->padding)
         return fail(STATUS_FAILED, "the scratch data of %s is damaged; run again without --resume",
-                    to->place.path);
+                    layout->place.path);
+    *size = 0;
+    TRY(variable_pack(layout->type, &(move_list){0}, dataset->padding + source->offset, &elements->padding,
+                      size));
+    *packed = elements->padding.data;
     return STATUS_OK;
+}
+
+static status write_elements(sorted_elements *elements, const move_list *moves, variable_writer *writer) {
+    SCOPED_BUFFER(moved);
+    const datatype *type = writer->to->type;
+    for (uint64_t element = 0, count = box_volume(&writer->to->extent); element < count; element++) {
+        char *packed;
+        size_t size;
+        TRY(sorted_element(elements, element, &packed, &size));
+        if (type_holds(type, TYPE_REFERENCE)) { /* only now is it known which objects have moved */
+            variable_unpack(type, packed);
+            size = 0;
+            TRY(variable_pack(type, moves, packed, &moved, &size));
+            packed = moved.data;
+        }
+        TRY(variable_write(writer, packed, size));
+    }
+    return variable_flush(writer);
 }
 
 static status write_in_file(const sort_plan *plan, size_t target, output *file) {
-    const record_dataset *dataset = plan->sources[target].context;
-    element_writer state = {.writer = {&file->arrays[target], .memory = records_writer_bytes(plan)},
-                            .moves = &file->moves,
-                            .padding =
-                                dataset->padding ? dataset->padding + plan->sources[target].offset : NULL,
-                            .item_elements = record_item_elements(plan, dataset),
-                            .first_label = first_label(plan, target)};
-    const status outcome = write_elements(plan, target, &state);
-    variable_writer_free(&state.writer);
-    buffer_free(&state.packed);
+    sorted_elements elements = sorted_elements_begin(plan, target);
+    variable_writer writer = {&file->arrays[target], .memory = records_writer_bytes(plan)};
+    const status outcome = write_elements(&elements, &file->moves, &writer);
+    variable_writer_free(&writer);
+    sorted_elements_free(&elements);
     return outcome;
 }
 

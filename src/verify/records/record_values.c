@@ -71,8 +71,9 @@ static status hash_side(pool *owner, value_side *side, const array *data, const 
     TRY(chain_open(owner, dataset->level, sorted, &side->chain));
     side->bounds.chain = &side->chain;
     side->destinations = destinations_begin(side->plan, NULL);
-    TRY(sorted ? record_scan(side->plan, data, side->item_elements, add_value, side)
-               : remapped_scan(side->plan, dataset, add_value, side));
+    TRY(sorted
+            ? record_scan(side->plan, data, side->item_elements, element_share(data, 0, 1), add_value, side)
+            : remapped_scan(side->plan, dataset, element_share(data, 0, 1), add_value, side));
     if (!sorted || !dataset->level)
         return STATUS_OK;
     TRY(chain_start(&side->bounds, side->digest.places, &end));
