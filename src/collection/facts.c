@@ -140,6 +140,8 @@ static status add_dimension(concat_file *file, dimension added, shared_parts *sh
 
 static status add_other_axes_of(concat_file *file, const concat_member *member, shared_parts *shared) {
     node *dataset = concat_node(file, member);
+    if (!dataset) /* only a tree that has failed finds none */
+        return tree_status(file->plan.tree);
     uint64_t names = 0; /* axes of one length may have changed places */
     for (int axis = 0; axis < dataset->dims; axis++) {
         scale_list scales = {0};

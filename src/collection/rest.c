@@ -140,8 +140,10 @@ static status compare_in_all(const joining *state, concat_file *file, node *data
     const node *optional = describing_optional_column(dataset);
     if (describing_is_note(dataset) || (optional ? holds_member(file, optional) : state->spec.only))
         return STATUS_OK;
+    const node *key_node = state->group ? NULL : plan_places(&file->plan).key;
+    TRY(tree_status(file->plan.tree)); /* a tree that has failed finds no key */
     const bool in_key_group = state->group ? normal_path_is_within(dataset->place.path, state->group)
-                                           : node_is_within(dataset, plan_places(&file->plan).key->parent);
+                                           : key_node && node_is_within(dataset, key_node->parent);
     return concat_add_fact(file, (concat_fact){dataset, .kind = optional ? FACT_OPTIONAL : FACT_CONTENTS,
                                                .of_file = !in_key_group});
 }

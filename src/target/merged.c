@@ -280,6 +280,8 @@ static status keep_dataset(sort_plan *whole, const kept_dataset *kept) {
 static status keep_foreign_group(sort_plan *whole, merged_part *part) {
     const sort_plan *plan = part->plan;
     node *group = plan_places(plan).key;
+    if (!group) /* only a tree that has failed finds no key */
+        return tree_status(plan->tree);
     while (group->parent && !tree_find(whole->tree, group->parent->place.path))
         group = group->parent;
     const node_list below = node_descendants(group);
