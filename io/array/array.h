@@ -116,8 +116,9 @@ typedef struct array_block {
     box part;
     const box *frame;
     const char *data;
-    size_t size;      /* of a chunk */
-    uint64_t address; /* of a chunk that is in its file already, and has no `data`; else 0 */
+    size_t size;              /* of a chunk */
+    uint64_t address;         /* of a chunk that is in its file already, and has no `data`; else 0 */
+    uint32_t skipped_filters; /* of a chunk; see filter_decode */
 } array_block;
 
 typedef struct array_kind {

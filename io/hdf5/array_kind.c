@@ -104,7 +104,9 @@ static status store(const array *to, const array_block *item) {
         hsize_t corner[MAX_DIMS];
         for (int d = 0; d < to->extent.dims; d++)
             corner[d] = item->part.start[d] - to->extent.start[d];
-        H5_WRITE(H5Dwrite_chunk(to->dataset, H5P_DEFAULT, 0, corner, item->size, item->data), to->place.path);
+        H5_WRITE(
+            H5Dwrite_chunk(to->dataset, H5P_DEFAULT, item->skipped_filters, corner, item->size, item->data),
+            to->place.path);
         return STATUS_OK;
     }
     H5_SCOPED in_file = h5_select(&to->extent, &item->part);

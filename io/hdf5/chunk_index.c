@@ -12,8 +12,11 @@ status chunk_index_can_adopt(const input *like, bool *can) {
 }
 
 static status read_for_hdf5(file_driver *self, bool is_data, uint64_t offset, void *data, size_t size) {
-    (void)is_data;
     const chunk_index *index = (chunk_index *)self;
+    if (is_data && index->places_array) { /* or HDF5 would free the strings that it takes to be overwritten */
+        memset(data, 0, size);
+        return STATUS_OK;
+    }
     TRY(raw_read(index->bytes, offset, data, size));
     for (size_t i = 0; offset < index->layout_size && i < index->held.count; i++) {
         const held_write *write = &index->held.items[i];
@@ -30,7 +33,8 @@ static status write_for_hdf5(file_driver *self, bool is_data, uint64_t offset, c
     chunk_index *index = (chunk_index *)self;
     if (is_data && self->next_data) {
         errno = EINVAL;
-        return offset == self->next_data ? STATUS_OK : STATUS_FAILED;
+        return offset == self->next_data || (index->places_array && offset > self->next_data) ? STATUS_OK
+                                                                                              : STATUS_FAILED;
     }
     const size_t held = is_data ? 0 : min_u64(size, index->layout_size - min_u64(index->layout_size, offset));
     if (held > 0) {
@@ -76,6 +80,23 @@ status chunk_index_store(void *context, const array *to, const array_block *chun
     const status outcome = array_store(to, &unwritten);
     index->driver.next_data = 0;
     return outcome;
+}
+
+/* Writing one element makes HDF5 ask for the space. */
+status chunk_index_place_array(chunk_index *index, const array *opened, uint64_t address, uint64_t size) {
+    H5_LOCKED;
+    const box first = box_of_range(&opened->extent, 0, 1);
+    const char *zeros = pool_alloc(index->owner, 1, opened->element_size);
+    TRY_ALLOC(zeros);
+    index->driver.next_data = address;
+    index->places_array = true;
+    const status outcome = array_store(opened, &(array_block){.part = first, .frame = &first, .data = zeros});
+    index->driver.next_data = 0;
+    index->places_array = false;
+    TRY(outcome);
+    if (H5Dget_offset(opened->dataset) != address || H5Dget_storage_size(opened->dataset) != size)
+        return fail(STATUS_FAILED, "HDF5 did not store %s as planned", opened->place.path);
+    return STATUS_OK;
 }
 
 status chunk_index_close(chunk_index *index) {

@@ -28,6 +28,7 @@ typedef struct chunk_index {
     raw_file *bytes;
     uint64_t layout_size;
     held_writes held;
+    bool places_array;
 } chunk_index;
 
 /* Whether HDF5 will ask the driver where each chunk of an output like this file goes. */
@@ -40,6 +41,8 @@ status chunk_index_open(pool *owner, raw_file *bytes, uint64_t layout_size, uint
 status chunk_index_open_array(chunk_index *index, const char *link, const array *layout, array *opened);
 /* Indexes a chunk that has an address, and stores any other block. */
 status chunk_index_store(void *context, const array *to, const array_block *chunk);
+/* The same for all of a contiguous dataset that has no space yet. */
+status chunk_index_place_array(chunk_index *index, const array *opened, uint64_t address, uint64_t size);
 status chunk_index_close(chunk_index *index);
 void chunk_index_abandon(chunk_index *index);
 

@@ -76,7 +76,8 @@ typedef struct output {
     raw_file bytes;
     array *arrays; /* one for each target, ready for array_store unless it is sharded */
     size_t array_count;
-    move_list moves; /* the original's objects that were replaced */
+    move_list moves;           /* the original's objects that were replaced */
+    struct left_targets *left; /* optional, the caller's: targets whose data it will add later */
 } output;
 
 /* Whether HDF5 can give the target's origin new data, as TARGET_KEPT needs. */

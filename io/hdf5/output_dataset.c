@@ -31,9 +31,10 @@ static status set_storage(const array *layout, hid_t creation) {
     if (layout->storage == STORAGE_COMPACT) {
         H5_WRITE(H5Pset_layout(creation, H5D_COMPACT), path);
     } else if (layout->storage == STORAGE_CONTIGUOUS) {
-        H5_WRITE(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), path);
-        if (!layout->type->has_pointers) /* HDF5 insists on filling those */
+        if (!layout->type->has_pointers) { /* HDF5 insists on filling those, so they get their space late */
+            H5_WRITE(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), path);
             H5_WRITE(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), path);
+        }
     } else {
         hsize_t chunk[MAX_DIMS];
         for (int d = 0; d < layout->extent.dims; d++)

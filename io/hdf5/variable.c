@@ -46,20 +46,30 @@ static status read_part(variable_arena *space, const array *data, const box *par
     return STATUS_OK;
 }
 
-/* Copies the dataset's fill value into the arena. It gives NULL if that is full. */
-static status load_fill_value(variable_arena *space, const array *data, hid_t creation, char **fill) {
+status variable_pack_fill(const array *data, buffer *packed, size_t *size) {
+    H5_LOCKED;
     SCOPED_POOL(scope);
-    SCOPED_BUFFER(packed);
-    size_t size = 0;
+    H5D_fill_value_t kind;
     char *value = pool_alloc(&scope, 1, data->element_size);
     TRY_ALLOC(value);
     TRY(variable_check(data));
+    H5_SCOPED creation = H5Dget_create_plist(data->dataset);
     H5_SCOPED copy = h5_new_type(data->type);
     H5_SCOPED one = H5Screate(H5S_SCALAR);
-    H5_READ(H5Pget_fill_value(creation, copy, value), data->place.path);
-    const status outcome = variable_pack(data->type, &(move_list){0}, value, &packed, &size);
+    H5_READ(H5Pfill_value_defined(creation, &kind), data->place.path);
+    if (kind == H5D_FILL_VALUE_USER_DEFINED)
+        H5_READ(H5Pget_fill_value(creation, copy, value), data->place.path);
+    *size = 0;
+    const status outcome = variable_pack(data->type, &(move_list){0}, value, packed, size);
     H5Dvlen_reclaim(copy, one, H5P_DEFAULT, value);
-    TRY(outcome);
+    return outcome;
+}
+
+/* Copies the dataset's fill value into the arena. It gives NULL if that is full. */
+static status load_fill_value(variable_arena *space, const array *data, char **fill) {
+    SCOPED_BUFFER(packed);
+    size_t size;
+    TRY(variable_pack_fill(data, &packed, &size));
     *fill = arena_take(size, space);
     if (*fill)
         variable_unpack(data->type, memcpy(*fill, packed.data, size));
@@ -124,7 +134,7 @@ static status read_dataset(void *context, const array *data, const box *part, co
             continue;
         }
         if (!fill)
-            TRY(load_fill_value(space, data, creation, &fill));
+            TRY(load_fill_value(space, data, &fill));
         line_walk walk;
         line_walk_start(&walk, &wanted, frame, frame);
         while (fill && line_walk_next(&walk))
@@ -206,7 +216,7 @@ status variable_scan(const array *data, variable_visitor visit, void *context) {
     return STATUS_OK;
 }
 
-static status append(buffer *packed, size_t *size, const void *bytes, size_t count) {
+status variable_append(buffer *packed, size_t *size, const void *bytes, size_t count) {
     if (*size + count > packed->capacity)
         TRY(buffer_reserve(packed, *size + count + *size / 2));
     if (count > 0)
@@ -240,7 +250,7 @@ static status pack_part(const datatype *type, const move_list *moves, const char
         memcpy((void *)&text, value, sizeof text);
         const size_t length = text ? strlen(text) + 1 : 0;
         memcpy(packed->data + at, &length, sizeof length);
-        return append(packed, size, text, length);
+        return variable_append(packed, size, text, length);
     } else {
         hvl_t sequence;
         memcpy(&sequence, value, sizeof sequence);
@@ -253,7 +263,7 @@ static status pack_part(const datatype *type, const move_list *moves, const char
 static status pack_items(const datatype *type, const move_list *moves, const char *values, size_t count,
                          buffer *packed, size_t *size) {
     const size_t start = *size, bytes = count * type->size;
-    TRY(append(packed, size, values, bytes));
+    TRY(variable_append(packed, size, values, bytes));
     if (!type_is_variable(type) || count == 0)
         return STATUS_OK;
     memset(packed->data + start, 0, bytes);
@@ -365,7 +375,7 @@ status variable_flush(variable_writer *writer) {
 }
 
 status variable_write(variable_writer *writer, const char *packed, size_t size) {
-    TRY(append(&writer->packed, &writer->packed_size, packed, size));
+    TRY(variable_append(&writer->packed, &writer->packed_size, packed, size));
     writer->waiting++;
     const bool block_ends =
         (writer->written + writer->waiting) % block_elements(writer->to, writer->memory) == 0;

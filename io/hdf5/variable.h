@@ -50,6 +50,11 @@ status variable_scan(const array *data, variable_visitor visit, void *context);
 status variable_pack(const datatype *type, const move_list *moves, const char *value, buffer *packed,
                      size_t *size);
 
+/* Packs the dataset's fill value, or nulls if it has none. */
+status variable_pack_fill(const array *data, buffer *packed, size_t *size);
+/* Appends any bytes in the same way. */
+status variable_append(buffer *packed, size_t *size, const void *bytes, size_t count);
+
 /* Turns a packed element back into one as HDF5 gives it, in place. It points into the bytes after
  * it, whose end is the result. */
 char *variable_unpack(const datatype *type, char *packed);

@@ -183,6 +183,7 @@ static status prepare_part(parts_run *run, file_job *part, size_t **own) {
     const file_job *whole = run->whole;
     part->build = whole->build;
     part->build.plan = &part->plan;
+    part->build.whole = &whole->plan;
     part->build.partial = &part->partial;
     part->build.is_part = true;
     if (!is_root(run->ranks)) {
@@ -246,34 +247,13 @@ static status lay_out_part(parts_run *run, file_job *part) {
     return ranks_agree(ranks, is_root(ranks) ? write_marker(run, part) : STATUS_OK);
 }
 
-typedef struct variable_sort {
-    output_division *division;
-    pool *owner;
-    const char *path;
-} variable_sort;
-
-static status sort_variable(void *context, int thread) {
-    (void)thread;
-    IN_STAGE(STAGE_LAYOUT);
-    variable_sort *task = context;
-    const char *folder = task->division->whole->steps_folder;
-    if (!folder)
-        return STATUS_OK;
-    TRY_ALLOC(task->path = pool_format(task->owner, "%s/variable.h5", folder));
-    return division_sort_variable(task->division, task->owner, task->path);
-}
-
 status parts_lay_out(parts_run *run) {
-    SCOPED_POOL(scope);
-    variable_sort task = {&run->sink.division, &scope, NULL};
     TOGETHER(run->ranks, name_files(run));
-    TRY(threads_run_on_root(run->ranks, sort_variable, &task));
     for (size_t i = 0; i < run->record.outputs.count; i++) {
         file_job part = parts_job(run, i);
         TRY(parts_end_job(&part, run->settled[i] ? STATUS_OK : lay_out_part(run, &part)));
     }
-    run->sink.division.variable = (input){0};
-    return ranks_agree(run->ranks, task.path ? path_remove(task.path) : STATUS_OK);
+    return STATUS_OK;
 }
 
 static status begin_leases(parts_run *run) {

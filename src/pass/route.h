@@ -12,7 +12,8 @@
 /* An output that is being built in its partial folder. */
 typedef struct output_build {
     const sort_task *task;
-    const struct sort_plan *plan; /* for the route alone */
+    const struct sort_plan *plan;  /* for the route alone */
+    const struct sort_plan *whole; /* that of all outputs, if `is_part` */
     const sort_schedule *schedule;
     const rank_group *ranks;
     const partial *partial;

@@ -50,10 +50,15 @@ uint64_t record_item_elements(const sort_plan *plan, const record_dataset *datas
     return product(dataset->data.extent.count, plan->shape.dims, dataset->data.extent.dims);
 }
 
+uint64_t slab_elements(const array *data) {
+    const uint64_t rest = product(data->extent.count, 1, data->extent.dims);
+    return data->storage == STORAGE_CHUNKED ? max_u64(1, product((uint64_t[]){data->chunk[0], rest}, 0, 2))
+                                            : 1;
+}
+
 element_range element_share(const array *data, uint64_t n, uint64_t count) {
-    const uint64_t total = box_volume(&data->extent);
-    const uint64_t slab = product(data->extent.count, 1, data->extent.dims) * data->chunk[0];
-    const uint64_t unit = data->storage == STORAGE_CHUNKED && slab > 0 && slab <= total / count ? slab : 1;
+    const uint64_t total = box_volume(&data->extent), slab = slab_elements(data);
+    const uint64_t unit = slab <= total / count ? slab : 1;
     const uint64_t units = divide_up(total, unit), each = units / count, more = units % count;
     return (element_range){min_u64(total, (n * each + min_u64(n, more)) * unit),
                            min_u64(total, ((n + 1) * each + min_u64(n + 1, more)) * unit)};

@@ -29,6 +29,8 @@ typedef struct element_range {
     uint64_t first, end;
 } element_range;
 
+/* The fewest that are whole chunks and follow each other, or 1 without chunks. */
+uint64_t slab_elements(const array *data);
 /* The nth of `count` stretches of about one length, which end with chunks if there are enough of those. */
 element_range element_share(const array *data, uint64_t n, uint64_t count);
 /* Visits the elements in the form that HDF5 gives them, within the limit for one record. `item_elements` is

@@ -1,12 +1,12 @@
 /* Lays out the unfinished output: all of it but the data of the targets that passes write. The root rank
  * edits a draft of the input, and repacks that if it has much unused space. All ranks then copy what does not
- * move. */
+ * move, and write the variable-length data that does. */
 #include <fcntl.h>
 
 #include "base/stage.h"
 #include "hdf5/file_format.h"
 #include "hdf5/repack.h"
-#include "route/route.h"
+#include "route/heaps.h"
 #include "runtime/nodes.h"
 #include "runtime/threads.h"
 #include "target/target.h"
@@ -20,6 +20,8 @@ typedef struct layout_state {
     output_draft edited;
     const raw_file *as_drafted; /* the output, unless it is new or was repacked */
     copy_list copies;
+    left_targets left;
+    copied_range left_range;   /* where the ranks have written those */
     uint64_t *share_addresses; /* of the targets that are written in shares */
 
     raw_file output;
@@ -86,6 +88,7 @@ static status create(layout_state *state) {
                                   .context = build};
     TRY(partial_check_claim(build->partial));
     TRY(output_create(&design, build->partial->unfinished, &file));
+    file.left = &state->left;
     TRY(targets_lay_out(plan, &file));
     for (size_t t = 0; t < plan->data_target_count; t++)
         if (has_address(plan, t))
@@ -110,14 +113,19 @@ static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
     return frees;
 }
 
-static status wastes_space(const sort_plan *plan, const input *edited, bool frees_heap, bool *wastes) {
+static status wastes_space(const layout_state *state, const input *edited, bool frees_heap, bool *wastes) {
+    const sort_plan *plan = state->build->plan;
+    uint64_t to_come = 0;
+    for (size_t t = 0; t < state->left.count; t++)
+        to_come += state->left.items[t].bytes;
     file_space now, before = {0};
     TRY(repack_measure(edited, &now));
     /* The variable-length data is taken to be what could not be accounted for in the input either. */
     if (now.has_heap_data && !frees_heap)
         TRY(repack_measure(plan->input, &before));
-    const uint64_t unused = now.unaccounted - min_u64(now.unaccounted, before.unaccounted);
-    const uint64_t used = (uint64_t)edited->facts.st_size - unused;
+    const uint64_t unused =
+        now.unaccounted + to_come - min_u64(now.unaccounted + to_come, before.unaccounted);
+    const uint64_t used = (uint64_t)edited->facts.st_size + to_come - unused;
     *wastes = unused > TOLERATED_BYTES && unused > used / 100 * TOLERATED_PERCENT;
     return STATUS_OK;
 }
@@ -163,7 +171,7 @@ static status repack_if_needed(layout_state *state, bool *repacked) {
     if (!may_free_space(plan, &frees_heap) && !needed)
         return STATUS_OK;
     TRY(draft_open(&scope, &state->edited, &edited));
-    const status measured = needed ? STATUS_OK : wastes_space(plan, &edited, frees_heap, &needed);
+    const status measured = needed ? STATUS_OK : wastes_space(state, &edited, frees_heap, &needed);
     if (!needed) /* a file that cannot be measured holds something that could not be copied either */
         return measured == STATUS_DAMAGED ? STATUS_OK : measured;
     TRY(partial_check_claim(state->build->partial));
@@ -240,8 +248,10 @@ static bool take_copy(layout_state *state, copied_range *taken) {
 
 /* The blocks of the layout's checksum that lie wholly in a copy. Only a resumable job has that checksum, and
  * that of a part with a shard covers two files. */
-static byte_range summed_part(const output_build *build, const copied_range *copy) {
-    const uint64_t begin = round_up(copy->to, SPARSE_BLOCK),
+static byte_range summed_part(const layout_state *state, const copied_range *copy) {
+    const output_build *build = state->build;
+    const uint64_t settled = state->left.count ? state->left.base + 1 : 0; /* the superblock will change */
+    const uint64_t begin = round_up(max_u64(copy->to, settled), SPARSE_BLOCK),
                    end = (copy->to + copy->size) / SPARSE_BLOCK * SPARSE_BLOCK;
     return (byte_range){begin, (build->is_part && build->plan->spec.shards) || build->schedule->unit_count < 2
                                    ? begin
@@ -251,13 +261,21 @@ static byte_range summed_part(const output_build *build, const copied_range *cop
 static status list_summed(layout_state *state) {
     output_build *build = state->build;
     for (size_t i = 0; i < state->copies.count; i++) {
-        const byte_range part = summed_part(build, &state->copies.items[i]);
+        const byte_range part = summed_part(state, &state->copies.items[i]);
         if (part.end == part.begin)
             continue;
         TRY(POOL_EXTEND(build->plan->owner, build->summed, build->summed_count));
         build->summed[build->summed_count++] = part;
     }
     return STATUS_OK;
+}
+
+/* Collective. */
+static status finish_sum(layout_state *state) {
+    output_build *build = state->build;
+    build->copied_sum = state->sum;
+    ranks_sum(build->ranks, &build->copied_sum, 1);
+    return ranks_agree(build->ranks, is_root(build->ranks) ? list_summed(state) : STATUS_OK);
 }
 
 static status copy_ranges(void *context, int thread) {
@@ -267,7 +285,7 @@ static status copy_ranges(void *context, int thread) {
     SCOPED_BUFFER(space);
     for (copied_range range; take_copy(state, &range); state->meter.done += range.size) {
         const raw_file *from = &state->build->plan->input->bytes;
-        const byte_range part = summed_part(state->build, &range);
+        const byte_range part = summed_part(state, &range);
         uint64_t sum = 0;
         TRY(raw_copy(from, range.from, &state->output, range.to, range.size));
         TRY(raw_checksum_sparse(from, range.from + (part.begin - range.to), part.begin, part.end - part.begin,
@@ -305,9 +323,7 @@ static status copy_the_rest(layout_state *state, int threads) {
     threads = (uint64_t)ranks->rank < turns ? (int)min_u64((uint64_t)threads, turns) : 0;
     state->meter = progress_begin("copying", bytes, 0, bytes);
     TRY(write_together(state, &(thread_task){copy_ranges, NULL, state, threads, &state->meter}));
-    build->copied_sum = state->sum;
-    ranks_sum(ranks, &build->copied_sum, 1);
-    ON_ROOT(ranks, list_summed(state));
+    TRY(finish_sum(state));
     return turns > 1 ? nodes_publish(ranks, build->partial->unfinished) : STATUS_OK;
 }
 
@@ -334,16 +350,51 @@ static status write_shares(layout_state *state) {
     return nodes_publish(build->ranks, build->partial->unfinished);
 }
 
+static status sum_written(void *context, int thread) {
+    (void)thread;
+    IN_STAGE(STAGE_LAYOUT);
+    SCOPED_POOL(scope);
+    SCOPED_BUFFER(space);
+    layout_state *state = context;
+    raw_file file;
+    uint64_t sum = 0;
+    TRY(raw_open(&scope, state->build->partial->unfinished, O_RDONLY, &file));
+    for (copied_range range; take_copy(state, &range);) {
+        const byte_range part = summed_part(state, &range);
+        TRY(raw_checksum_sparse(&file, part.begin, part.begin, part.end - part.begin, &space, &sum));
+    }
+    state->sum += sum;
+    return STATUS_OK;
+}
+
+/* The ranks share its checksum as they do that of a copy. */
+static status write_left(layout_state *state, int threads) {
+    byte_range written;
+    if (state->left.count == 0)
+        return STATUS_OK;
+    TRY(heaps_write(state->build, threads, &state->left, &written));
+    state->left_range = (copied_range){written.begin, written.begin, written.end - written.begin};
+    state->copies = (copy_list){&state->left_range, 1};
+    state->next_copy = state->next_offset = state->turn = 0;
+    threads = (int)min_u64((uint64_t)threads, divide_up(state->left_range.size, COPIED_AT_ONCE));
+    TRY(threads_run(state->build->ranks,
+                    &(thread_task){.run = sum_written, .context = state, .thread_count = threads}));
+    return finish_sum(state);
+}
+
 status output_build_lay_out(output_build *build, int threads, text_list *warnings) {
     SCOPED_POOL(scope);
     const rank_group *ranks = build->ranks;
-    layout_state state = {build, &scope, warnings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    layout_state state = {build, &scope, warnings, .left.owner = &scope, .lock = PTHREAD_MUTEX_INITIALIZER};
     state.share_addresses = pool_alloc(&scope, build->plan->target_count, sizeof *state.share_addresses);
     TOGETHER(ranks, state.share_addresses ? STATUS_OK : fail(STATUS_FAILED, "out of memory"));
     TRY(threads_run_on_root(ranks, lay_out_on_root, &state));
     if (build->attempt > 0 || build->is_part) /* the nodes may remember an earlier file of that name */
         TRY(nodes_await_name(ranks, build->partial->unfinished));
+    ranks_broadcast(ranks, &state.left.count, sizeof state.left.count);
+    ranks_broadcast(ranks, &state.left.base, sizeof state.left.base);
     TRY(copy_the_rest(&state, threads));
+    TRY(write_left(&state, threads));
     return write_shares(&state);
 }
 

@@ -5,7 +5,7 @@
 #include "records/integers.h"
 #include "target/concat_outputs.h"
 #include "target/merged.h"
-#include "target/target.h"
+#include "target/variable.h"
 
 target_division division_of(const sort_plan *plan, size_t target) {
     if (plan->merged)
@@ -169,41 +169,6 @@ status division_measure(output_division *division) {
     return STATUS_OK;
 }
 
-/* Variable-length data. */
-
-status division_sort_variable(output_division *division, pool *owner, const char *path) {
-    SCOPED_POOL(scope);
-    SCOPED_OUTPUT(file);
-    const sort_plan *whole = division->whole;
-    output_target *targets = pool_alloc(&scope, whole->target_count, sizeof *targets);
-    array *arrays = pool_alloc(&scope, whole->target_count, sizeof *arrays);
-    TRY_ALLOC(targets);
-    TRY_ALLOC(arrays);
-    output_design design = {.targets = targets};
-    for (size_t t = 0; t < whole->target_count; t++) {
-        if (whole->sources[t].kind != &variable_targets)
-            continue;
-        array *layout = &targets[design.target_count].layout;
-        targets[design.target_count++] = (output_target){
-            array_as_bytes(&whole->targets[t].layout, NULL, NO_ADDRESS), .fate = TARGET_ADDED};
-        memcpy(layout->max_sides, layout->extent.count, sizeof layout->max_sides);
-    }
-    if (design.target_count == 0)
-        return STATUS_OK;
-    TRY(path_remove(path));
-    TRY(output_create(&design, path, &file));
-    for (size_t t = 0, made = 0; t < whole->target_count; t++) {
-        if (whole->sources[t].kind != &variable_targets)
-            continue;
-        size_t own = t;
-        const sort_plan *writer = whole->merged ? merged_find_writer(whole, t, &own) : whole;
-        arrays[own] = file.arrays[made++];
-        TRY(variable_targets.write_in_file(writer, own, &(output){.id = file.id, .arrays = arrays}));
-    }
-    TRY(output_close(&file, false));
-    return input_open(owner, path, &division->variable);
-}
-
 /* A part's plan. */
 
 /* What a part of this length says of itself. The formats never free what they find, so parts share it. */
@@ -314,21 +279,15 @@ status division_cut_plan(output_division *division, size_t number, pool *owner, 
 }
 
 static const target_kind copied_targets = {.write_whole = target_write_copy};
-static const target_kind copied_variable_targets = {.write_in_file = concat_copy_variable};
 
-static status copy_variable(const output_division *division, const divided_target *whole, size_t number,
-                            sort_plan *part, size_t target) {
-    /* The arrays that are opened through the view point into it. */
-    input *sorted = pool_alloc(part->owner, 1, sizeof *sorted);
-    array *arrays = pool_alloc(part->owner, 2, sizeof *arrays);
-    TRY_ALLOC(sorted);
-    TRY_ALLOC(arrays);
-    *sorted = input_view(&division->variable, part->owner);
-    TRY(array_open_path(sorted, whole->joined.place.path, &arrays[0]));
-    part->sources[target].kind = &copied_variable_targets;
-    part->sources[target].from = &arrays[1];
-    return array_slice(part->owner, &arrays[0], whole->how.axis, whole->bounds[number],
-                       whole->bounds[number + 1] - whole->bounds[number], &arrays[1]);
+static status slice_variable(const output_division *division, size_t t, size_t number, sort_plan *part,
+                             size_t own) {
+    const divided_target *whole = &division->targets[t];
+    variable_slice *slice = pool_alloc(part->owner, 1, sizeof *slice);
+    TRY_ALLOC(part->sources[own].context = slice);
+    part->sources[own].kind = &variable_slice_targets;
+    *slice = (variable_slice){division->whole, t, whole->how.axis, whole->bounds[number]};
+    return STATUS_OK;
 }
 
 static status fit_target(const output_division *division, size_t t, size_t number, sort_plan *part,
@@ -347,8 +306,8 @@ static status fit_target(const output_division *division, size_t t, size_t numbe
         part->targets[own].fate = TARGET_RECREATED;
     if (whole->how.level || part->spec.split)
         TRY(plan_resize_along(part, own, whole->how.axis, whole->bounds[number + 1] - whole->bounds[number]));
-    if (part->sources[own].kind == &variable_targets && division->variable.path)
-        return copy_variable(division, whole, number, part, own);
+    if (part->sources[own].kind == &variable_targets)
+        return slice_variable(division, t, number, part, own);
     return STATUS_OK;
 }
 
@@ -364,9 +323,7 @@ static status fit_matches(const output_division *division, size_t number, sort_p
     const sort_plan *whole = division->whole;
     for (size_t m = 0; m < part->merged->count; m++) {
         const merged_part *match = &part->merged->parts[m];
-        output_division its = division->of_matches[match->number];
-        its.variable = division->variable;
-        TRY(division_fit_plan(&its, number, match->plan, own));
+        TRY(division_fit_plan(&division->of_matches[match->number], number, match->plan, own));
     }
     TRY(plans_merge(part));
     size_t likely = 0;

@@ -36,7 +36,6 @@ typedef struct output_division {
     const sort_plan *whole;
     size_t count;
     divided_target *targets; /* set by division_measure */
-    input variable;          /* set by division_sort_variable */
     struct part_claims *claims;
     struct output_division *of_matches; /* if the whole is a merged plan */
 } output_division;
@@ -49,8 +48,6 @@ status division_cut_plan(output_division *division, size_t number, pool *owner, 
 /* The rest need the results of the steps. */
 
 status division_measure(output_division *division);
-/* Writes the variable-length targets of the whole to a file, from which the parts copy them. */
-status division_sort_variable(output_division *division, pool *owner, const char *path);
 /* Gives a part's plan its lengths. Its layout then writes all but what the whole's passes do. For each of the
  * whole's data targets, `own` gets the number of the part's, or SIZE_MAX. */
 status division_fit_plan(const output_division *division, size_t number, sort_plan *part, size_t *own);

@@ -5,8 +5,11 @@
 #include "target/target.h"
 
 static status view_output(pool *scope, const merged_part *part, const output *file, output *view) {
-    *view = (output){
-        .id = file->id, .bytes = file->bytes, .moves = file->moves, .array_count = part->plan->target_count};
+    *view = (output){.id = file->id,
+                     .bytes = file->bytes,
+                     .moves = file->moves,
+                     .left = file->left,
+                     .array_count = part->plan->target_count};
     TRY_ALLOC(view->arrays = pool_alloc(scope, view->array_count, sizeof *view->arrays));
     for (size_t t = 0; t < view->array_count; t++)
         view->arrays[t] = file->arrays[part->places[t]];

@@ -1,7 +1,11 @@
 /* Datasets of variable-length data or references. All ranks list their elements, and a step sorts them all by
- * their destinations. They are written while the output is laid out. */
+ * their destinations. They are written while the output is laid out: by all ranks if they can be and are
+ * large, and else by the root rank through HDF5. */
 #include "target/variable.h"
 
+#include "hdf5/chunk_index.h"
+#include "hdf5/file_format.h"
+#include "hdf5/heap.h"
 #include "records/arrays.h"
 #include "records/destinations.h"
 #include "target/record_steps.h"
@@ -124,11 +128,17 @@ status variable_add_steps(sort_plan *plan) {
     return cells_add_steps(&sort->source, step);
 }
 
-sorted_elements sorted_elements_begin(const sort_plan *plan, size_t target) {
+sorted_elements sorted_elements_begin(const variable_slice *slice, const box *extent) {
+    const sort_plan *plan = slice->plan;
+    const size_t target = slice->target;
+    const box *whole = &plan->targets[target].layout.extent;
     const variable_sort *sort = plan->records->variable;
     const record_dataset *dataset = plan->sources[target].context;
     return (sorted_elements){.plan = plan,
                              .target = target,
+                             .first = slice->start * product(whole->count, slice->axis + 1, whole->dims),
+                             .run = product(extent->count, slice->axis, extent->dims),
+                             .whole_run = product(whole->count, slice->axis, whole->dims),
                              .item_elements = record_item_elements(plan, dataset),
                              .first_label = first_label(plan, target),
                              .end_label = first_label(plan, target + 1),
@@ -174,6 +184,9 @@ status sorted_element(sorted_elements *elements, uint64_t element, char **packed
     const target_source *source = &elements->plan->sources[elements->target];
     const record_dataset *dataset = source->context;
     const array *layout = &elements->plan->targets[elements->target].layout;
+    if (element >= elements->run)
+        element = element / elements->run * elements->whole_run + element % elements->run;
+    element += elements->first;
     if (!elements->has_begun || element - min_u64(element, elements->next) > SKIPPED_RATHER_THAN_SOUGHT) {
         uint64_t place = element / elements->item_elements, first;
         TRY(find_owner(dataset->level, &place, &first));
@@ -214,13 +227,63 @@ static status write_elements(sorted_elements *elements, const move_list *moves, 
     return variable_flush(writer);
 }
 
-static status write_in_file(const sort_plan *plan, size_t target, output *file) {
-    sorted_elements elements = sorted_elements_begin(plan, target);
-    variable_writer writer = {&file->arrays[target], .memory = records_writer_bytes(plan)};
+/* A thread must hold a slab of chunks, and the root rank the places of all. */
+static bool ranks_can_encode(const sort_plan *plan, const array *to) {
+    enum { STORED_PER_HELD = 2, MEMORY_PER_SHARE = 8, BYTES_PER_CHUNK = 96 };
+    if (!to->type->has_pointers || type_holds(to->type, TYPE_REFERENCE))
+        return false;
+    if (to->storage != STORAGE_CHUNKED)
+        return to->storage == STORAGE_CONTIGUOUS;
+    const box chunks = box_tiles(&to->extent, to->chunk);
+    const uint64_t slab = product(chunks.count, 1, chunks.dims) * array_chunk_bytes(to) * STORED_PER_HELD;
+    const uint64_t room = plan->records->memory / MEMORY_PER_SHARE;
+    return to->direct_chunks && slab <= room && box_volume(&chunks) <= room / BYTES_PER_CHUNK;
+}
+
+static status leave_to_ranks(const variable_slice *slice, const array *to, output *file, bool *is_left) {
+    enum { WORTH_SHARING = 256 << 10, HEAP_BYTES_PER_ITEM = 8 /* beyond those in a list */ };
+    const cell_sizes *sizes = &slice->plan->records->variable->source.sizes;
+    const uint64_t bytes =
+        box_volume(&to->extent) * (sizes->bytes / max_u64(1, sizes->items) + HEAP_BYTES_PER_ITEM);
+    left_targets *left = file->left;
+    *is_left = left && bytes >= WORTH_SHARING && ranks_can_encode(slice->plan, to);
+    if (!*is_left)
+        return STATUS_OK;
+    const input opened = {.id = file->id, .path = file->bytes.path};
+    file_format format;
+    bool is_usual, can_adopt;
+    TRY(heap_examine_file(&opened, &is_usual, &left->base));
+    TRY(chunk_index_can_adopt(&opened, &can_adopt));
+    TRY(file_format_read(opened.id, opened.path, &format));
+    *is_left = is_usual && can_adopt && !format.shares_messages;
+    if (!*is_left)
+        return STATUS_OK;
+    TRY(POOL_EXTEND(left->owner, left->items, left->count));
+    left->items[left->count++] =
+        (left_target){to->place.path, slice->axis, slice->start, bytes, sizes->longest};
+    return STATUS_OK;
+}
+
+static status write_slice(const variable_slice *slice, const array *to, output *file) {
+    bool is_left;
+    TRY(leave_to_ranks(slice, to, file, &is_left));
+    if (is_left)
+        return STATUS_OK;
+    sorted_elements elements = sorted_elements_begin(slice, &to->extent);
+    variable_writer writer = {to, .memory = records_writer_bytes(slice->plan)};
     const status outcome = write_elements(&elements, &file->moves, &writer);
     variable_writer_free(&writer);
     sorted_elements_free(&elements);
     return outcome;
 }
 
-const target_kind variable_targets = {.add = add, .write_in_file = write_in_file};
+static status write_all(const sort_plan *plan, size_t target, output *file) {
+    return write_slice(&(variable_slice){.plan = plan, .target = target}, &file->arrays[target], file);
+}
+
+static status write_own_slice(const sort_plan *plan, size_t target, output *file) {
+    return write_slice(plan->sources[target].context, &file->arrays[target], file);
+}
+
+const target_kind variable_targets = {.add = add, .write_in_file = write_all};
+const target_kind variable_slice_targets = {.write_in_file = write_own_slice};

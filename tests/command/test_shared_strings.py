@@ -1,12 +1,13 @@
 """Variable-length data that is large enough for all ranks to read and write it."""
 
 import os
+from pathlib import Path
 
 import h5py
 import netCDF4
 import numpy as np
 import pytest
-from harness import STEP_FILES, sort
+from harness import STEP_FILES, report, run, sort
 
 COUNT = 9001
 TEXT = h5py.string_dtype()
@@ -42,7 +43,8 @@ def write_columns(file):
     compound = np.zeros(COUNT, [("a", "i1"), ("s", TEXT), ("b", "f8"), ("pair", TEXT, 2), ("c", "i2")])
     compound["a"], compound["s"], compound["b"], compound["c"] = KEYS % 99, texts(), KEYS, KEYS
     compound["pair"] = texts(2 * COUNT).reshape(-1, 2)
-    file["k"], file["compound"] = KEYS, compound
+    file["k"] = KEYS
+    file.create_dataset("compound", data=compound)
     file.create_dataset("text", data=texts(), dtype=TEXT)
     file.create_dataset(
         "packed", data=texts(), dtype=TEXT, chunks=(500,), maxshape=(None,), shuffle=True, compression="gzip"
@@ -124,3 +126,42 @@ def test_other_ranks_resume_a_killed_run(repeats, memory):
     os.remove("fault-happened")
     sort(*options, "--resume", ranks=2, env=STEP_FILES)
     assert contents("out.h5", "k", "s") == [KEYS[order].tolist(), [strings[n] for n in order]]
+
+
+@pytest.mark.parametrize(("ranks", "write", "keeps_layout"), [(3, 2, False), (1, 40, True)])
+def test_a_kill_while_the_strings_are_written_and_after(ranks, write, keeps_layout):
+    shape = (900, 10) if keeps_layout else (9000,)  # a table's steps write nothing, but it has no journal
+    keys, strings = KEYS[:9000].reshape(shape), texts(9000).reshape(shape)
+    with h5py.File("in.h5", "w") as file:
+        file["k"] = keys
+        file.create_dataset("s", data=strings, dtype=TEXT)
+    options = ["--key", "k", "--carry", "s", "--batch-size", "2K", "--threads", 1]
+    sort(*options, ranks=ranks, fault=f"pwrite:{write}:kill", fault_rank=ranks - 1, status=None)
+    os.remove("fault-happened")
+    assert os.path.exists("out.h5.partial/plan.json") == keeps_layout
+    sort(*options, "--resume", "--report", "report.json", ranks=4 - ranks)
+    assert (report()["files"][0]["resumed_units"] > 0) == keeps_layout
+    assert contents("out.h5", "s") == [np.take_along_axis(strings, np.argsort(keys), -1).tolist()]
+
+
+def write_table(path="in.h5", rows=slice(None), **storage):
+    with h5py.File(path, "w") as file:
+        file["k"] = KEYS[rows]
+        file.create_dataset("s", data=texts()[rows], dtype=TEXT, **storage)
+
+
+def test_each_of_several_outputs_gets_its_own_strings():
+    write_table("a.h5", slice(4000), chunks=(300,))
+    write_table("b.h5", slice(4000, None))
+    run("sort", "a.h5", "b.h5", "--concat", "-o", "out/", "--key", "k", "--carry", "s", "--verify", ranks=3)
+    assert contents("out/a.h5", "s")[0] + contents("out/b.h5", "s")[0] == list(texts()[ORDER])
+
+
+def test_strings_that_top_cuts_leave_no_trace():
+    write_table()
+    with h5py.File("in.h5", "r+") as file:
+        file["s"][ORDER[-1]] = "a secret"
+        file["other/large"] = np.arange(3_000_000)
+    sort("--key", "k", "--carry", "s", "--top", COUNT - 1)
+    assert contents("out.h5", "s") == [list(texts()[ORDER[:-1]])]
+    assert b"a secret" not in Path("out.h5").read_bytes()
