@@ -1,4 +1,4 @@
-/* Hashes variable-length data and references, on the root rank. */
+/* Hashes variable-length data and references. Each rank takes a stretch, on one thread. */
 #include "base/xxh3.h"
 #include "records/arrays.h"
 #include "records/destinations.h"
@@ -65,15 +65,16 @@ static status add_value(void *context, uint64_t element, const char *value) {
     return STATUS_OK;
 }
 
-static status hash_side(pool *owner, value_side *side, const array *data, const input *sorted) {
+static status hash_side(pool *owner, value_side *side, const rank_group *ranks, const array *data,
+                        const input *sorted) {
+    const element_range share = element_share(data, (uint64_t)ranks->rank, (uint64_t)ranks->size);
     const record_dataset *dataset = side->dataset;
     uint64_t end;
     TRY(chain_open(owner, dataset->level, sorted, &side->chain));
     side->bounds.chain = &side->chain;
     side->destinations = destinations_begin(side->plan, NULL);
-    TRY(sorted
-            ? record_scan(side->plan, data, side->item_elements, element_share(data, 0, 1), add_value, side)
-            : remapped_scan(side->plan, dataset, element_share(data, 0, 1), add_value, side));
+    TRY(sorted ? record_scan(side->plan, data, side->item_elements, share, add_value, side)
+               : remapped_scan(side->plan, dataset, share, add_value, side));
     if (!sorted || !dataset->level)
         return STATUS_OK;
     TRY(chain_start(&side->bounds, side->digest.places, &end));
@@ -117,14 +118,17 @@ static status pair_objects(pool *owner, const verifier *check, const array *data
 typedef struct value_check {
     const verifier *check;
     size_t target;
+    record_digest wanted, found;
 } value_check;
 
-static status compare_values(void *context, int thread) {
+static status hash_values(void *context, int thread) {
     (void)thread;
     IN_STAGE(STAGE_VERIFY);
     SCOPED_POOL(scope);
-    const verifier *check = ((const value_check *)context)->check;
-    const size_t target = ((const value_check *)context)->target;
+    value_check *state = context;
+    const verifier *check = state->check;
+    const rank_group *ranks = check->job->resources.ranks;
+    const size_t target = state->target;
     const sort_plan *plan = check->plan;
     const record_dataset *dataset = plan->sources[target].context;
     const array *found = &check->targets[target];
@@ -139,11 +143,18 @@ static status compare_values(void *context, int thread) {
         TRY(hash_value(&before, dataset->padding + before.offset, &before.padding_hash));
     after.padding_hash = before.padding_hash;
     TRY(pair_objects(&scope, check, found, &before.moves));
-    TRY(hash_side(&scope, &before, &dataset->data, NULL));
-    TRY(as_fault(hash_side(&scope, &after, found, &check->sorted)));
-    return digests_compare(&before.digest, &after.digest, found->place.path);
+    TRY(hash_side(&scope, &before, ranks, &dataset->data, NULL));
+    TRY(as_fault(hash_side(&scope, &after, ranks, found, &check->sorted)));
+    state->wanted = before.digest;
+    state->found = after.digest;
+    return STATUS_OK;
 }
 
 status check_variable_target(verifier *check, size_t target) {
-    return threads_run_on_root(check->job->resources.ranks, compare_values, &(value_check){check, target});
+    const rank_group *ranks = check->job->resources.ranks;
+    value_check state = {.check = check, .target = target};
+    TRY(threads_run(ranks, &(thread_task){.run = hash_values, .context = &state, .thread_count = 1}));
+    ranks_sum(ranks, state.wanted.sums, DIGEST_STRETCHES);
+    ranks_sum(ranks, state.found.sums, DIGEST_STRETCHES);
+    return digests_compare(&state.wanted, &state.found, check->targets[target].place.path);
 }
