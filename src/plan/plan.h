@@ -43,6 +43,9 @@ typedef struct row_survey {
 typedef struct other_offsets {
     selection list;
     bool are_counts;
+    /* For counts: the sum of those before each multiple of `stride`. */
+    int64_t *sums;
+    uint64_t stride;
 } other_offsets;
 
 typedef struct left_attribute {

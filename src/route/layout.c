@@ -113,7 +113,7 @@ static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
     return frees;
 }
 
-static status wastes_space(const layout_state *state, const input *edited, bool frees_heap, bool *wastes) {
+static status wastes_space(const layout_state *state, const input *edited, bool *wastes) {
     const sort_plan *plan = state->build->plan;
     uint64_t to_come = 0;
     for (size_t t = 0; t < state->left.count; t++)
@@ -121,7 +121,7 @@ static status wastes_space(const layout_state *state, const input *edited, bool 
     file_space now, before = {0};
     TRY(repack_measure(edited, &now));
     /* The variable-length data is taken to be what could not be accounted for in the input either. */
-    if (now.has_heap_data && !frees_heap)
+    if (now.has_heap_data)
         TRY(repack_measure(plan->input, &before));
     const uint64_t unused =
         now.unaccounted + to_come - min_u64(now.unaccounted + to_come, before.unaccounted);
@@ -170,8 +170,9 @@ static status repack_if_needed(layout_state *state, bool *repacked) {
     needed |= plan->input->edits != NULL; /* what the edits have removed still takes room */
     if (!may_free_space(plan, &frees_heap) && !needed)
         return STATUS_OK;
+    needed |= frees_heap; /* or the strings of the records that are cut would stay in the file */
     TRY(draft_open(&scope, &state->edited, &edited));
-    const status measured = needed ? STATUS_OK : wastes_space(state, &edited, frees_heap, &needed);
+    const status measured = needed ? STATUS_OK : wastes_space(state, &edited, &needed);
     if (!needed) /* a file that cannot be measured holds something that could not be copied either */
         return measured == STATUS_DAMAGED ? STATUS_OK : measured;
     TRY(partial_check_claim(state->build->partial));

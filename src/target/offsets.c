@@ -1,15 +1,15 @@
 /* The offsets of uneven rows, when --top changes them or --only starts from an empty file. */
 #include "plan/rows/offsets.h"
+#include "collection/concat.h"
 #include "plan/moves/neighbours.h"
 #include "target/target.h"
 
-/* Counts can be rewritten only in order. The outputs of a division, and the jobs that an earlier release
- * began, have their lists in their layouts. */
+/* Each of several outputs, and a job that an earlier release began, has its lists in its layout. No target of
+ * the passes can follow one that is written there. */
 static bool root_writes_lists(const sort_plan *plan) {
-    bool does = plan->spec.concat || plan->spec.split || plan->spec.older;
-    for (size_t i = 0; i < plan->other_offsets_count; i++)
-        does |= plan->other_offsets[i].are_counts;
-    return does;
+    const bool is_one_of_several =
+        plan->spec.split || (plan->input->joined && !plan->input->joined->one_output);
+    return is_one_of_several || plan->spec.older || plan->data_target_count < plan->target_count;
 }
 
 status rows_add_list(sort_plan *plan, const output_target *target, const target_kind *kind,
@@ -45,7 +45,7 @@ static status find_lists(const sort_plan *plan, const location *place, rewriter 
     TRY_ALLOC(state->lists = pool_alloc(&state->owner, plan->other_offsets_count + 1, sizeof *state->lists));
     for (size_t i = plan->spec.offsets ? 0 : 1; i <= plan->other_offsets_count; i++) {
         const other_offsets what =
-            i == 0 ? (other_offsets){plan->offsets, false} : plan->other_offsets[i - 1];
+            i == 0 ? (other_offsets){.list = plan->offsets} : plan->other_offsets[i - 1];
         if (location_same(&what.list.data.place, place))
             state->lists[state->list_count++] = (list_rewriter){what, {.plan = plan}};
     }
@@ -65,25 +65,30 @@ static status rewrite_list(list_rewriter *state, char *stored, uint64_t count) {
     return STATUS_OK;
 }
 
-static status rewrite_part(const array *self, const box *part, char *data, chunk_space *space) {
-    rewriter *state = (rewriter *)self->compute_context;
-    TRY(array_read(&state->lists->what.list.data, part, data, space));
-    for (size_t i = 0; i < state->list_count; i++)
-        TRY(rewrite_list(&state->lists[i], data, part->count[0]));
-    return STATUS_OK;
+/* A count means nothing without those before it. */
+static status pass_counts(list_rewriter *state, uint64_t end) {
+    SCOPED_OFFSETS_READER(reader);
+    const other_offsets *counts = &state->what;
+    const uint64_t rest = end % counts->stride;
+    int64_t position = counts->sums[end / counts->stride];
+    TRY(buffer_reserve(&reader.ends, rest * sizeof position));
+    if (rest > 0)
+        TRY(offsets_read(&counts->list, end - rest, rest, (int64_t *)reader.ends.data, &reader.stored,
+                         &reader.chunks));
+    for (uint64_t i = 0; i < rest; i++)
+        position += ((const int64_t *)reader.ends.data)[i];
+    return row_cursor_seek(&state->rows, position);
 }
 
 static status compute_rewritten(const array *self, const box *part, char *data, chunk_space *space) {
     __attribute__((cleanup(rewriter_free))) rewriter state = {0};
     TRY(find_lists(self->compute_context, &self->place, &state));
-    return rewrite_part(&(array){.compute_context = &state}, part, data, space);
-}
-
-/* The cursors last from one part to the next. */
-static status write_whole(const sort_plan *plan, size_t target, const array *to) {
-    __attribute__((cleanup(rewriter_free))) rewriter state = {0};
-    TRY(find_lists(plan, &plan->targets[target].layout.place, &state));
-    return array_copy(&(array){.compute = rewrite_part, .compute_context = &state}, to);
+    TRY(array_read(&state.lists->what.list.data, part, data, space));
+    for (list_rewriter *list = state.lists; list < state.lists + state.list_count; list++) {
+        TRY(list->what.are_counts ? pass_counts(list, part->start[0]) : STATUS_OK);
+        TRY(rewrite_list(list, data, part->count[0]));
+    }
+    return STATUS_OK;
 }
 
 /* Several members of one compound may be offsets. */
@@ -107,4 +112,4 @@ static status add(sort_plan *plan) {
     return STATUS_OK;
 }
 
-const target_kind offsets_targets = {.add = add, .write_whole = write_whole};
+const target_kind offsets_targets = {.add = add, .write_whole = target_write_copy};

@@ -158,10 +158,11 @@ def test_each_of_several_outputs_gets_its_own_strings():
 
 
 def test_strings_that_top_cuts_leave_no_trace():
-    write_table()
+    write_table(rows=slice(50))
+    order = np.argsort(KEYS[:50])
     with h5py.File("in.h5", "r+") as file:
-        file["s"][ORDER[-1]] = "a secret"
-        file["other/large"] = np.arange(3_000_000)
-    sort("--key", "k", "--carry", "s", "--top", COUNT - 1)
-    assert contents("out.h5", "s") == [list(texts()[ORDER[:-1]])]
+        file["s"][order[-1]] = "a secret"
+        file["other/large"] = np.arange(100_000)  # beside this, their space is not worth saving
+    sort("--key", "k", "--carry", "s", "--top", 49)
+    assert contents("out.h5", "s") == [list(texts()[order[:-1]])]
     assert b"a secret" not in Path("out.h5").read_bytes()

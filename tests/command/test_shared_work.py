@@ -62,6 +62,16 @@ def test_batches_that_end_at_marks(storage, top):
     assert np.array_equal(read("out.h5", "k"), ordered[places < top] if top else ordered)
 
 
+def test_counts_beside_the_offsets_are_rewritten_in_parts():
+    lengths = np.arange(3000) % 5
+    ends = np.cumsum(lengths)
+    write(k=np.arange(ends[-1]), o=ends, pair_counts=lengths[::2] + lengths[1::2])
+    sort("--key", "k", "--offsets", "o", "--top", 2, "--batch-size", "1000", ranks=2)
+    kept = np.minimum(lengths, 2)
+    assert np.array_equal(read("out.h5", "pair_counts"), kept[::2] + kept[1::2])
+    assert np.array_equal(read("out.h5", "o"), np.cumsum(kept))
+
+
 def test_the_bounds_of_carried_rows_add_up_across_blocks():
     lengths, values = many_rows()
     keys = np.random.default_rng(2).permutation(len(lengths))

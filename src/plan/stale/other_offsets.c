@@ -23,14 +23,23 @@ static status refuse_unless_left(const sort_plan *plan, const node *holder, cons
 #define REFUSE_UNLESS_LEFT(plan, holder, ...)                                                                \
     refuse_unless_left(plan, holder, tree_format((plan)->tree, __VA_ARGS__))
 
-static status cuts_between_rows(const sort_plan *plan, const row_offsets *offsets, bool *between) {
+/* Also describes the list, but for its selection. */
+static status cuts_between_rows(const sort_plan *plan, const row_offsets *offsets, other_offsets *list,
+                                bool *between) {
     SCOPED_INTEGER_READER(reader);
     SCOPED_ROW_CURSOR(rows, plan);
     TRY(integer_reader_open(offsets->dataset, offsets->member, &reader));
     int64_t position = 0;
+    const uint64_t count = offsets->dataset->sides[0];
+    *list = (other_offsets){.are_counts = offsets->are_counts,
+                            .stride = max_u64(SHORTEST_STRIDE, count / MOST_MARKS)};
+    if (list->are_counts && shortens(plan))
+        TRY_ALLOC(list->sums = pool_alloc(plan->owner, count / list->stride + 1, sizeof *list->sums));
     *between = true;
-    for (uint64_t i = 0; *between && i < offsets->dataset->sides[0]; i++) {
+    for (uint64_t i = 0; *between && i < count; i++) {
         int64_t value;
+        if (list->sums && i % list->stride == 0)
+            list->sums[i / list->stride] = position;
         TRY(integer_reader_get(&reader, i, &value));
         if (!offsets->are_counts)
             position = value;
@@ -46,7 +55,7 @@ static status cuts_between_rows(const sort_plan *plan, const row_offsets *offset
     return STATUS_OK;
 }
 
-static status add_rewritten(sort_plan *plan, const row_offsets *offsets) {
+static status add_rewritten(sort_plan *plan, const row_offsets *offsets, other_offsets described) {
     const char *path = offsets_path(offsets);
     if (plan->row_width)
         return fail(STATUS_BAD_INPUT,
@@ -54,7 +63,7 @@ static status add_rewritten(sort_plan *plan, const row_offsets *offsets) {
                     offsets->dataset->place.path, plan_advise_only(plan));
     TRY(POOL_EXTEND(plan->owner, plan->other_offsets, plan->other_offsets_count));
     other_offsets *added = &plan->other_offsets[plan->other_offsets_count];
-    *added = (other_offsets){.are_counts = offsets->are_counts};
+    *added = described;
     TRY(select_number(plan->input, path, &added->list));
     TRY(array_check_readable(plan->input, &added->list.data));
     plan->other_offsets_count++;
@@ -104,7 +113,8 @@ static status check_offsets(sort_plan *plan, const row_offsets *offsets, const n
         (node_is_dataset(offsets->target) && !plan_moves(plan, &offsets->target->place)))
         return STATUS_OK;
     bool between = false;
-    const status read = cuts_between_rows(plan, offsets, &between);
+    other_offsets described;
+    const status read = cuts_between_rows(plan, offsets, &described, &between);
     if (read == STATUS_FAILED || read == STATUS_STOPPED)
         return read;
     if (read != STATUS_OK || !between || plan_moves(plan, &holder->place))
@@ -118,7 +128,7 @@ static status check_offsets(sort_plan *plan, const row_offsets *offsets, const n
             "%s may be the offsets of %s, which --top shortens, or of %s, which stays; name it with --leave "
             "if it stays too, or add --only",
             holder->place.path, dataset->place.path, user->place.path);
-    return add_rewritten(plan, offsets);
+    return add_rewritten(plan, offsets, described);
 }
 
 /* Whether a list with an entry for each row holds exactly their starts, or exactly their lengths. */
@@ -149,7 +159,7 @@ static status check_row_list(sort_plan *plan, const row_offsets *list) {
         return STATUS_OK;
     if (starts && plan->survey.rows > 1 && !plan->row_width &&
         !(plan->spec.counts && plan_cuts_by(plan, list->dataset)))
-        return add_rewritten(plan, list);
+        return add_rewritten(plan, list, (other_offsets){0});
     if (lengths || (starts && plan->survey.rows > 1))
         return REFUSE_UNLESS_LEFT(plan, list->dataset, "%s holds the rows' %s, which would be stale; add ",
                                   path, lengths ? "lengths" : "starts");
