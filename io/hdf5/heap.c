@@ -82,7 +82,7 @@ static char *add_object(heap_builder *heap, size_t length, size_t size, char *de
         close_collection(heap);
     const size_t at = heap->size + (heap->objects++ == 0 ? HEADER : 0);
     heap->size = at + room;
-    if (!heap->bytes)
+    if (!heap->bytes || !descriptor)
         return NULL;
     descriptor = mempcpy(descriptor, &(uint32_t){htole32((uint32_t)length)}, sizeof(uint32_t));
     descriptor = mempcpy(descriptor, &(uint64_t){htole64(heap->address + heap->begin)}, sizeof(uint64_t));

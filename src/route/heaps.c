@@ -357,7 +357,8 @@ status heaps_write(output_build *build, int threads, const left_targets *left, b
     SCOPED_POOL(scope);
     const rank_group *ranks = build->ranks;
     const char *path = build->partial->unfinished;
-    heap_job job = {build, &scope, .count = left->count, .space = {build->layout_size, build->layout_size},
+    heap_job job = {build, &scope, .count = left->count,
+                    .space = {.begin = build->layout_size, .end = build->layout_size},
                     .lock = PTHREAD_MUTEX_INITIALIZER};
     job.leases = (lease_table){ranks, .count = 1, .spaces = &job.space, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(nodes_publish(ranks, path));

@@ -142,7 +142,7 @@ sorted_elements sorted_elements_begin(const variable_slice *slice, const box *ex
                              .item_elements = record_item_elements(plan, dataset),
                              .first_label = first_label(plan, target),
                              .end_label = first_label(plan, target + 1),
-                             .items = {&sort->source, &sort->sorted}};
+                             .items = {.cells = &sort->source, .sorted = &sort->sorted}};
 }
 
 void sorted_elements_free(sorted_elements *elements) {
@@ -184,7 +184,7 @@ status sorted_element(sorted_elements *elements, uint64_t element, char **packed
     const target_source *source = &elements->plan->sources[elements->target];
     const record_dataset *dataset = source->context;
     const array *layout = &elements->plan->targets[elements->target].layout;
-    if (element >= elements->run)
+    if (elements->run > 0 && element >= elements->run)
         element = element / elements->run * elements->whole_run + element % elements->run;
     element += elements->first;
     if (!elements->has_begun || element - min_u64(element, elements->next) > SKIPPED_RATHER_THAN_SOUGHT) {
