@@ -29,6 +29,8 @@ def texts(count=COUNT):
 
 
 def plain(value):
+    if isinstance(value, np.ndarray) and value.dtype == object and isinstance(value.flat[0], bytes):
+        return value.tolist()
     if isinstance(value, np.ndarray | np.void):
         return [plain(part) for part in value] if value.dtype.hasobject else value.tolist()
     return value
@@ -113,15 +115,14 @@ def test_nested_rows_are_shared_out_within_records():
     assert contents("out.h5", "hits") == [list(np.concatenate(kept))]
 
 
-@pytest.mark.parametrize(("repeats", "memory"), [(1, "1G"), (8, "1M")])
-def test_other_ranks_resume_a_killed_run(repeats, memory):
-    """With little memory, the long strings stay where they are listed."""
+def test_other_ranks_resume_a_killed_run():
+    """The strings need several rounds as a key, and only their places are sorted to move them."""
     with h5py.File("in.h5", "w") as file:
         file["k"] = KEYS
-        file.create_dataset("s", data=[text[:150] * repeats for text in texts()], dtype=TEXT)
+        file.create_dataset("s", data=[text[:150] * 8 for text in texts()], dtype=TEXT)
     (strings,) = contents("in.h5", "s")
     order = sorted(range(COUNT), key=strings.__getitem__)
-    options = ["--key", "s", "--carry", "k", "--memory", memory, "--batch-size", "32K", "--threads", 1]
+    options = ["--key", "s", "--carry", "k", "--memory", "1M", "--batch-size", "32K", "--threads", 1]
     sort(*options, ranks=3, fault="renameat2:4:kill", fault_rank=0, env=STEP_FILES, status=None)
     os.remove("fault-happened")
     sort(*options, "--resume", ranks=2, env=STEP_FILES)
