@@ -26,6 +26,7 @@ typedef struct variable_reader {
     /* If set, an element that does not fit this is STATUS_BAD_INPUT, and leaves heap.full set. Otherwise a
      * block is a few megabytes or one element. */
     uint64_t memory;
+    uint64_t end; /* optional: no block goes past this element */
 
     box part; /* the last block */
     buffer values;
@@ -48,6 +49,11 @@ status variable_scan(const array *data, variable_visitor visit, void *context);
  * reference to an object in `moves` points to its replacement. */
 status variable_pack(const datatype *type, const move_list *moves, const char *value, buffer *packed,
                      size_t *size);
+
+/* Packs the dataset's fill value, or nulls if it has none. */
+status variable_pack_fill(const array *data, buffer *packed, size_t *size);
+/* Appends any bytes in the same way. */
+status variable_append(buffer *packed, size_t *size, const void *bytes, size_t count);
 
 /* Turns a packed element back into one as HDF5 gives it, in place. It points into the bytes after
  * it, whose end is the result. */
