@@ -34,7 +34,7 @@ static status move_box(const array *held, const box *part, const box *frame, cha
                 continue;
             }
             all->exchanged_bytes += size;
-            remote[count++] = (remote_range){rank, offset, size, bytes};
+            remote[count++] = (remote_range){rank, offset, size, .here = bytes};
             TRY(count == RANGES_AT_ONCE ? exchange_move(region, remote, count, into_array) : STATUS_OK);
             count %= RANGES_AT_ONCE;
         }

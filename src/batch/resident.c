@@ -107,15 +107,24 @@ static uint64_t array_offset(const sort_task *task, const box *strip, const tran
                : map.sorted_columns + arena_column_offset(task, map.kept, moved->number);
 }
 
-static status list_remote(int rank, uint64_t offset, const box *frame, const box *within,
-                          const transfer *moved, buffer *ranges, size_t *count) {
+/* Packing never pays within a node. */
+static item_pattern pattern_of(const resident_batch *batch, const transfer *moved, const box *within) {
+    const sort_task *task = batch->task;
+    const bool is_sorted = moved->kind == SORTED && moved->number == task->keys[0].column;
+    return (item_pattern){batch->spans_nodes ? moved->item_size : 0,
+                          is_sorted ? product(within->count, task->axis + 1, within->dims) : 0};
+}
+
+static status list_remote(const resident_batch *batch, int rank, uint64_t offset, const box *frame,
+                          const box *within, const transfer *moved, buffer *ranges, size_t *count) {
+    const item_pattern pattern = pattern_of(batch, moved, within);
     line_walk walk;
     line_walk_start(&walk, within, frame, moved->part);
     TRY(buffer_reserve(ranges, (*count + box_volume(within) / walk.length) * sizeof(remote_range)));
     while (line_walk_next(&walk))
         ((remote_range *)ranges->data)[(*count)++] =
             (remote_range){rank, offset + walk.offset[0] * moved->item_size, walk.length * moved->item_size,
-                           moved->items + walk.offset[1] * moved->item_size};
+                           moved->items + walk.offset[1] * moved->item_size, pattern};
     return STATUS_OK;
 }
 
@@ -135,7 +144,7 @@ static status move_items(resident_batch *batch, const transfer *moved) {
             TRY(holding_copy_box(&batch->held, offset, &frame, moved->items, moved->part, &within,
                                  moved->item_size, loads));
         } else {
-            TRY(list_remote(rank, offset, &frame, &within, moved, &ranges, &count));
+            TRY(list_remote(batch, rank, offset, &frame, &within, moved, &ranges, &count));
             batch->exchanged_bytes += box_volume(&within) * moved->item_size;
         }
     }

@@ -15,6 +15,7 @@ typedef struct resident_batch {
     const sort_task *task;
     box area;        /* in the key, of all ranks together */
     int rank, ranks; /* that hold it; one rank may have it to itself */
+    bool spans_nodes;
     int threads;
     holding held;
     size_t workspace_size; /* it follows the arrays */

@@ -137,8 +137,8 @@ status resident_open(execution *work, resident_batch *batch) {
     if (!is_needed)
         return STATUS_OK;
     const sort_task *task = work->build->task;
-    *batch =
-        (resident_batch){task, task->shape, ranks->rank, ranks->size, .threads = work->resources.threads};
+    *batch = (resident_batch){task,        task->shape,        ranks->rank,
+                              ranks->size, ranks->spans_nodes, .threads = work->resources.threads};
     work->resident = batch;
     note_waiting(work->totals, work->fit.place);
     return ranks_agree(ranks, resident_create(batch, work->fit.place));

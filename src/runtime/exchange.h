@@ -5,6 +5,7 @@
 #ifndef RUNTIME_EXCHANGE_H
 #define RUNTIME_EXCHANGE_H
 
+#include "base/packing.h"
 #include "runtime/threads.h"
 
 /* A part of one of a rank's regions, and where it is in the asking thread's memory. */
@@ -13,6 +14,9 @@ typedef struct remote_range {
     uint64_t offset;
     size_t size;
     char *here;
+    /* Optional, for all ranges of a move or for none. It lets them travel packed, while the rank's exchanges
+     * are so slow that packing takes a small part of their time. */
+    item_pattern pattern;
 } remote_range;
 
 /* What a rank offers. MPI reaches a region straight at its `bytes`, and through `move` if those are NULL. */

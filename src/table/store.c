@@ -254,7 +254,7 @@ static status fetch_remote(run_store *store, size_t area, const block_range *ran
         if (holder_of(store, range) == store->ranks->rank)
             continue;
         remote[remote_count] = (remote_range){holder_of(store, range), address_of(store, area, range),
-                                              block_range_size(range), to};
+                                              block_range_size(range), .here = to};
         bytes += remote[remote_count++].size;
     }
     store->exchanged_bytes += bytes;
