@@ -118,8 +118,7 @@ typedef struct open_request {
 static status move_staged(const exchange_server *server, const open_request *slot, size_t *size) {
     const exchange_regions *regions = &server->regions;
     const request *wanted = &slot->wanted;
-    char *plain =
-        is_packed(wanted) ? server->staging.data + (size_t)MOST_PENDING * STAGED_BYTES : slot->staged;
+    char *plain = is_packed(wanted) ? server->staging + (size_t)MOST_PENDING * STAGED_BYTES : slot->staged;
     if (is_packed(wanted) && wanted->into_region)
         TRY(items_unpack(wanted->pattern, slot->staged, *size, plain, wanted->size));
     for (uint64_t i = 0, done = 0; i < wanted->count; done += wanted->ranges[i++].size)
@@ -188,7 +187,7 @@ static status serve(void *context, int thread) {
         open = 0;
         for (size_t s = 0; server->regions.bytes && s < MOST_PENDING; s++) {
             const bool was_open = slots[s].is_open;
-            slots[s].staged = server->staging.data + s * STAGED_BYTES;
+            slots[s].staged = server->staging + s * STAGED_BYTES;
             if (was_open)
                 outcome = status_worse(outcome, advance_request(server, &slots[s]));
             else if (may_begin)
@@ -206,10 +205,15 @@ static status serve(void *context, int thread) {
     return outcome;
 }
 
+/* Few of its pages are ever used, and a buffer would have huge ones. */
+static status allocate_staging(exchange_server *server) {
+    TRY_ALLOC(server->staging = malloc((size_t)(MOST_PENDING + 1) * STAGED_BYTES));
+    return STATUS_OK;
+}
+
 status exchange_start(const rank_group *ranks, exchange_server *server) {
     const bool offers = ranks->size > 1 && server->regions.bytes;
-    TOGETHER(ranks, offers ? buffer_reserve(&server->staging, (size_t)(MOST_PENDING + 1) * STAGED_BYTES)
-                           : STATUS_OK);
+    TOGETHER(ranks, offers ? allocate_staging(server) : STATUS_OK);
     const bool serves = offers || (ranks->size > 1 && server->service.answer);
     threads_start(&(thread_task){.run = serve, .context = server, .thread_count = serves}, &server->thread);
     return ranks_agree(ranks, threads_outcome(&server->thread));
@@ -218,7 +222,8 @@ status exchange_start(const rank_group *ranks, exchange_server *server) {
 status exchange_stop(exchange_server *server) {
     const bool ran = server->thread.threads != NULL;
     threads_join(&server->thread);
-    buffer_free(&server->staging);
+    free(server->staging);
+    server->staging = NULL;
     return ran ? threads_outcome(&server->thread) : STATUS_OK;
 }
 

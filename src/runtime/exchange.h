@@ -38,7 +38,7 @@ typedef struct exchange_server {
     bool lasts;
     exchange_regions regions; /* optional */
     exchange_service service; /* optional, on the root rank */
-    buffer staging;
+    char *staging;
     thread_group thread;
 } exchange_server;
 
