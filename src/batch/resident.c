@@ -23,9 +23,9 @@ box resident_strip(const sort_task *task, const box *area, int rank, int ranks) 
     if (ranks == 1)
         return strip;
     const int d = resident_strip_axis(task, ranks);
-    const uint64_t places = area->count[d], first = divide_up(places * (uint64_t)rank, (uint64_t)ranks);
+    const uint64_t places = area->count[d], first = places * (uint64_t)rank / (uint64_t)ranks;
     strip.start[d] += first;
-    strip.count[d] = divide_up(places * (uint64_t)(rank + 1), (uint64_t)ranks) - first;
+    strip.count[d] = places * (uint64_t)(rank + 1) / (uint64_t)ranks - first;
     return strip;
 }
 

@@ -24,7 +24,8 @@ typedef struct resident_batch {
 
 /* The axis along which ranks share the rows, or -1 if there are too few for that many. */
 int resident_strip_axis(const sort_task *task, int ranks);
-/* The strip that one rank holds. The first is the largest. */
+/* The strip that one rank holds. The last is the largest, since the first ranks get any tiles that are left
+ * over. */
 box resident_strip(const sort_task *task, const box *area, int rank, int ranks);
 /* What holding and sorting a strip takes in that place. On the GPU, that must have started. */
 status resident_measure(const sort_task *task, const box *strip, waiting_place place, int threads,

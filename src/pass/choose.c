@@ -193,7 +193,7 @@ static bool copies_are_narrow(const sort_task *task, const sort_schedule *schedu
          pass++) {
         if (pass->kind != &load_pass && pass->kind != &unload_pass)
             continue;
-        const box rows = resident_strip(task, &task->shape, 0, ranks);
+        const box rows = resident_strip(task, &task->shape, ranks - 1, ranks);
         const box strip = same_rows_in(&pass->shape, &rows, task->axis);
         box tile = pass->shape;
         memcpy(tile.count, pass->tile, sizeof tile.count);

@@ -38,8 +38,9 @@ status passes_place_resident(const sort_task *task, const sort_schedule *schedul
     if (!geometry->on_gpu &&
         !(schedule->resident && (request->ranks == 1 || resident_strip_axis(task, request->ranks) >= 0)))
         return STATUS_OK;
-    const box strip = geometry->on_gpu ? (box){1, {0}, {geometry->run}}
-                                       : resident_strip(task, &task->shape, 0, request->ranks);
+    const box strip = geometry->on_gpu
+                          ? (box){1, {0}, {geometry->run}}
+                          : resident_strip(task, &task->shape, request->ranks - 1, request->ranks);
     /* Measuring needs the GPU, and the library refuses rows that are too long for it. */
     if (request->gpu_memory / element_weight(task) >= box_volume(&strip) &&
         strip.count[task->axis] <= LONGEST_GPU_ROW) {
