@@ -1,9 +1,11 @@
 """Every kind of job is right on three nodes, also after a killed rank and a lost node."""
 
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
-from job_kinds import KINDS, make_job
+from job_kinds import KINDS, Job, make_job, write
 from nodes import NODES, REPEATS, finish, lose, on, run, shell, start, wait_for
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -36,6 +38,35 @@ def test_an_output_is_at_once_the_next_job_s_input(seed):
     run("sort", "out.h5", "--in-place", "--key", "k", "--carry", "w", "--carry", "i", nodes=NODES[::-1])
     run("verify", "out.h5", "--key", "k", nodes=rotated(1))
     check_finished(job)
+
+
+def bytes_between_nodes():
+    """What the nodes have sent, less what the server has received."""
+    devices = (line.replace(":", " ").split() for line in Path("/proc/net/dev").read_text().splitlines())
+    received = {fields[0]: fields[1] for fields in devices}
+    return sum(int(received[node]) for node in NODES) - int(received["switch"])
+
+
+@pytest.mark.parametrize("key_type", ["<f4", "<i2", ">i8"])
+def test_strips_cross_slow_links_packed(key_type):
+    shape, random = (200, 51, 53), np.random.default_rng(0)
+    keys = random.integers(-8, 8, shape).astype(key_type)
+    fields = random.integers(0, 2, (*shape, 3)).astype("u1").view("u1,<u2")[..., 0]
+    write("in.h5", {"chunks": (1, 51, 53), "compression": "gzip"}, k=keys, v=fields)
+    order = np.argsort(keys, 0, kind="stable")
+    expected = {"k": np.sort(keys, 0), "v": np.take_along_axis(fields, order, 0), "i": order}
+    options = "--key k --carry v --indices i --axis 0 --memory 24M --batch-size 128K --report report.json"
+    job = Job(["in.h5"], options, expected)
+    before = bytes_between_nodes()
+    shell("limit 10")
+    try:
+        run(*job.line)
+    finally:
+        shell("limit 0")
+    check_finished(job)
+    (result,) = json.loads(Path("report.json").read_text())["files"]
+    assert result["waited_in"] == "memory"
+    assert bytes_between_nodes() - before < 0.6 * result["exchanged_bytes"]
 
 
 def nth_write(seed):
