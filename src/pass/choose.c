@@ -54,8 +54,8 @@ static bool chunks_cost_too_much(const sort_task *task, const sort_schedule *sch
 }
 
 /* Tiles of b bytes that cross within `span` bytes cut the scratch file into cells of b * b / span. */
-static uint64_t bytes_for_cells(uint64_t span) {
-    return (uint64_t)sqrt((double)span * GOOD_CELL);
+static uint64_t bytes_for_cells(uint64_t span, uint64_t cell) {
+    return (uint64_t)sqrt((double)span * (double)cell);
 }
 
 /* How far tiles may grow for that. */
@@ -139,9 +139,27 @@ static bool staging_beats_runs(const sort_task *task, const schedule_request *re
                                const sort_schedule *with_runs) {
     const sort_schedule staged = {.staged_columns = true, .staged_sinks = true};
     return everything_is_staged(task, &staged) && !rows_are_long_at_width(task, request, 1) &&
-           bytes_for_cells(task_weight(task)) < most_bytes_for_cells(request) &&
+           bytes_for_cells(task_weight(task), GOOD_CELL) < most_bytes_for_cells(request) &&
            (schedule_is_staged(with_runs) ||
             long_rows_levels(&with_runs->long_rows.geometry, task->longest) > 1);
+}
+
+/* Across nodes each cell is a request, and large ones are worth three quarters of the threads. They aim high,
+ * since tiles are rounded down and those at the edges are smaller. */
+static status stage_in_cells(const sort_task *task, const schedule_request *request, uint64_t bytes,
+                             sort_schedule *chosen) {
+    const uint64_t span = largest_batch_weight(task, chosen);
+    bytes = max_u64(bytes, min_u64(bytes_for_cells(span, GOOD_CELL), most_bytes_for_cells(request)));
+    chosen->staged_columns = chosen->staged_sinks = true;
+    if (!request->spans_nodes || request->batch_size || task->offsets)
+        return try_tiles(task, request, bytes, chosen);
+    const uint64_t most = min_u64(bytes_for_cells(span, 2 * (uint64_t)GOOD_WRITE), LARGEST_SHARED_BATCH);
+    for (int at_once = request->threads; 4 * at_once >= request->threads; at_once /= 2) {
+        TRY(fit_shared_batches(task, request, at_once, bytes, most, chosen));
+        if (largest_batch_weight(task, chosen) >= most / 4 * 3)
+            break;
+    }
+    return STATUS_OK;
 }
 
 static status choose_batches(const sort_task *task, const schedule_request *request, sort_schedule *chosen) {
@@ -158,10 +176,7 @@ static status choose_batches(const sort_task *task, const schedule_request *requ
         return widen_for_writes(task, request, chosen);
     if (!chunks_cost_too_much(task, chosen, request->memory, bytes))
         return STATUS_OK;
-    const uint64_t for_cells =
-        min_u64(bytes_for_cells(largest_batch_weight(task, chosen)), most_bytes_for_cells(request));
-    chosen->staged_columns = chosen->staged_sinks = true;
-    return try_tiles(task, request, max_u64(bytes, for_cells), chosen);
+    return stage_in_cells(task, request, bytes, chosen);
 }
 
 /* There are enough shards to keep all threads busy, but no more than the output's mappings have memory for.

@@ -238,7 +238,14 @@ static int try_threads(chooser *state, int threads, run_geometry *geometry) {
     return choose_merges(state, geometry);
 }
 
-/* Up to three quarters of the threads may be given up to save a level, or to make room for chunks. */
+/* Whether a slab would send the nodes' file system small requests. */
+static bool pieces_are_small(const chooser *state, const run_geometry *geometry) {
+    return state->request->spans_nodes && pieces_are_far(state) &&
+           geometry->slab * element_weight(state->task) / geometry->fan_in < UNCACHED_PIECE;
+}
+
+/* Up to three quarters of the threads may be given up to save a level, to make room for chunks, or for larger
+ * requests. */
 static bool try_staging(chooser *state, run_geometry *best) {
     const int most =
         (int)max_u64(1, min_u64((uint64_t)state->request->threads, state->request->memory / SMALLEST_SHARE));
@@ -246,7 +253,8 @@ static bool try_staging(chooser *state, run_geometry *best) {
     for (int threads = most; threads > 0 && 4 * threads >= most; threads /= 2) {
         run_geometry geometry = {0};
         const int levels = try_threads(state, threads, &geometry);
-        if (levels > 0 && (fewest_levels == 0 || levels < fewest_levels)) {
+        if (levels > 0 && (fewest_levels == 0 || levels < fewest_levels ||
+                           (levels == fewest_levels && pieces_are_small(state, best)))) {
             fewest_levels = levels;
             *best = geometry;
         }

@@ -2,7 +2,7 @@
 
 #include "base/stage.h"
 
-enum { BUFFER_BYTES = 64 << 10 };
+enum { BUFFER_BYTES = 64 << 10, SHARED_BUFFER_BYTES = 1 << 20 };
 
 scratch_array scratch_describe(const sort_task *task, const sort_schedule *schedule,
                                const schedule_pass *copying, const array *like, raw_file *file,
@@ -66,16 +66,18 @@ static status move_directly(const transfer *how, const array *cell, const box *p
 }
 
 /* What is adjacent in the cell but scattered in the frame goes through a buffer. */
-static status move_part(const transfer *how, const array *cell, const box *part) {
+static status move_part(const transfer *how, const array *cell, const box *part, buffer *space) {
     const size_t size = cell->element_size;
     line_walk in_both, in_cell;
     line_walk_start(&in_both, part, &cell->extent, how->frame);
     line_walk_start(&in_cell, part, &cell->extent, part);
-    if (in_both.length == in_cell.length || in_both.length * size >= BUFFER_BYTES / 4)
+    const size_t room = cell->file->spans_nodes ? SHARED_BUFFER_BYTES : BUFFER_BYTES;
+    if (in_both.length == in_cell.length || in_both.length * size >= room / 4)
         return move_directly(how, cell, part);
-    char bytes[BUFFER_BYTES];
+    TRY(buffer_reserve(space, room));
+    char *bytes = space->data;
     for (uint64_t done = 0, volume = box_volume(part); done < volume;) {
-        const box range = box_of_range(part, done, min_u64(volume - done, BUFFER_BYTES / size));
+        const box range = box_of_range(part, done, min_u64(volume - done, room / size));
         if (how->writes)
             box_copy(&range, size, bytes, &range, how->data, how->frame);
         TRY(move_directly(&(transfer){how->writes, how->writer, &range, bytes}, cell, &range));
@@ -87,12 +89,13 @@ static status move_part(const transfer *how, const array *cell, const box *part)
 }
 
 static status move_cells(const transfer *how, const scratch_array *staged, const box *part) {
+    SCOPED_BUFFER(space);
     uint64_t point[MAX_DIMS];
     memcpy(point, part->start, sizeof point);
     for (bool more = box_volume(part) > 0; more;) {
         const array cell = cell_at(staged, point);
         const box within = box_intersect(part, &cell.extent);
-        TRY(move_part(how, &cell, &within));
+        TRY(move_part(how, &cell, &within, &space));
         more = step_past(&cell.extent, part, point);
     }
     return STATUS_OK;

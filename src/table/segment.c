@@ -6,14 +6,18 @@
 #include "base/stage.h"
 #include "batch/keys.h"
 
-enum { WRITE_BYTES = 256 << 10 }; /* stays in the cache from the gathering to the write */
+enum {
+    WRITE_BYTES = 256 << 10,       /* stays in the cache from the gathering to the write */
+    SHARED_WRITE_BYTES = 512 << 10 /* whole blocks of it are still a large request */
+};
 
 static size_t sample_block_bytes(const sort_task *task) {
     return SAMPLES_PER_BLOCK * task->key_count * sizeof(uint64_t) + CHECKSUM_SIZE;
 }
 
 size_t segment_write_bytes(const sort_task *task, const long_row_set *set) {
-    const uint64_t usual = min_u64(WRITE_BYTES, long_rows_held_records(set) * record_size(task));
+    const uint64_t usual = min_u64(raw_reads_are_shared() ? SHARED_WRITE_BYTES : WRITE_BYTES,
+                                   long_rows_held_records(set) * record_size(task));
     return max_u64(
         usual, max_u64(set->geometry.block * record_size(task) + CHECKSUM_SIZE, sample_block_bytes(task)));
 }

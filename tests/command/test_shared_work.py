@@ -103,3 +103,26 @@ def test_nodes_sort_a_contiguous_first_axis_in_large_requests(shape, waited_in):
     assert file["waited_in"] == waited_in
     assert keys.nbytes / file["units"] / (1 if waited_in else shape[0]) > 250_000
     assert np.array_equal(read("out.h5", "k"), np.sort(keys, 0))
+
+
+def test_nodes_give_up_threads_for_large_cells_of_the_scratch_file():
+    keys = np.random.default_rng(0).integers(0, 9999, (200, 200, 200), dtype="i4")
+    write(storage={"chunks": (1, 200, 200)}, k=keys)
+    options = ["--key", "k", "--axis", 0, "--memory", "16M", "--threads", 4, "--report", "report.json"]
+    sort(*options, ranks=2, env={"ROWSORT_MPI_IO": "1"})
+    (file,) = report()["files"]
+    assert [phase["name"] for phase in file["passes"]] == ["unpack", "sort", "pack"]
+    assert keys.nbytes / (file["units"] / 3) ** 2 > 250_000
+    assert np.array_equal(read("out.h5", "k"), np.sort(keys, 0))
+
+
+def test_nodes_give_up_threads_for_large_pieces_of_runs():
+    keys = np.random.default_rng(0).integers(0, 2**62, 2_200_000)
+    write(k=keys)
+    options = ["--key", "k", "--memory", "8M", "--threads", 2, "--force", "--report", "report.json"]
+    units = []
+    for spans_nodes in "01":
+        sort(*options, ranks=2, env={"ROWSORT_MPI_IO": spans_nodes})
+        units.append(report()["files"][0]["units"])
+    assert units[1] < 0.7 * units[0]
+    assert np.array_equal(read("out.h5", "k"), np.sort(keys))
