@@ -23,8 +23,8 @@ from file_inputs import CORES, Workspace, make_parquet
 EPILOG = """A contender is left out if it needs a GPU, a Python module or a --baseline that is not there. On a
 machine without a network, bring the wheel from `pip download --no-deps duckdb`, unpack it with
 `python3 -m zipfile -e WHEEL FOLDER`, and add that folder to PYTHONPATH."""
-PLOTTED_JOBS = ["keys", "fields", "gzip", "catalogue 512M", "catalogue 16G", "climate"]
-NOT_PLOTTED = "sync|unmapped|in place|verify|baseline|auto"
+PLOTTED_JOBS = ["keys", "fields", "gzip", "catalogue 512M", "catalogue", "climate"]
+NOT_PLOTTED = "sync|unmapped|in place|verify|baseline|cores"
 Row = dict[str, Any]
 Case = tuple[Job, str]
 

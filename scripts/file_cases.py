@@ -28,13 +28,12 @@ MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n"]
 
 CP, CP_AND_SYNC, VERIFY, DUCKDB = "cp", "cp and sync", "verify", "DuckDB"
 DEVICES = ["rowsort auto", "rowsort cpu", "rowsort gpu"]
-BASELINES = ["baseline cpu", "baseline gpu"]
-DEFAULTS = ["rowsort synced", VERIFY]
+BASELINES = ["baseline auto", "baseline cpu", "baseline gpu"]
+DEFAULTS = ["rowsort synced", "rowsort cpu, synced", VERIFY]
 WRITES = ["rowsort unmapped", "rowsort in place"]
 SCRIPTS = ["h5py + NumPy", "h5py + CuPy"]
 RANKS = ["rowsort cpu, 4 ranks", "rowsort gpu, 4 ranks", "rowsort cpu, 1 thread", "h5py + NumPy, MPI"]
 FOUR_CORES = "rowsort auto, 4 cores"
-FEW_THREADS = {f"rowsort {ranks} x 4 threads": ranks for ranks in (1, 2, 4)}
 
 
 @dataclass(frozen=True)
@@ -71,22 +70,21 @@ def list_sources(scale: float, records: int) -> list[Source]:
     plain = [*DEVICES, *BASELINES]
     rows = [CP, *plain, *RANKS, *SCRIPTS]
     copies, table = [CP, CP_AND_SYNC], "--key id --carry /"
-    small, large = f"{table} --memory 512M", f"{table} --memory 16G"
+    small = f"{table} --memory 512M"
     catalogue_jobs = [
         Job(
             "catalogue 512M",
-            [*copies, *DEVICES, FOUR_CORES, *DEFAULTS, *WRITES, DUCKDB],
+            [*copies, *plain, FOUR_CORES, *DEFAULTS, *WRITES, DUCKDB],
             small,
             "table",
             "2GB",
         ),
-        Job("catalogue 16G", [*plain, *DEFAULTS, *WRITES, DUCKDB, *SCRIPTS], large, "table", "16GB"),
-        Job("catalogue shards", [*FEW_THREADS], f"{large} --shards", "table"),
+        Job("catalogue", [*plain, *DEFAULTS, *WRITES, DUCKDB, *SCRIPTS], table, "table", "16GB"),
     ]
     quartiles = f"--axis 0 --only --quantiles {','.join(map(str, QUARTILES))}"
     climate_jobs = [
         Job("climate", [*copies, *plain, *DEFAULTS, *WRITES, *SCRIPTS], "--axis 0", "time"),
-        Job("climate quartiles", [*DEVICES, *DEFAULTS, *SCRIPTS], quartiles, "quartiles"),
+        Job("climate quartiles", [*plain, *DEFAULTS, *SCRIPTS], quartiles, "quartiles"),
     ]
     waiting = [*plain, FOUR_CORES, "rowsort synced"]
     large_jobs = [
@@ -108,10 +106,8 @@ def list_sources(scale: float, records: int) -> list[Source]:
     gzip = "--type float32 --distribution gamma --chunk-rows 2500 --compress gzip:4"
     return [
         Source(catalogue(records), catalogue_jobs),
-        Source(catalogue(records // 10), [Job("catalogue tenth", [CP, *DEVICES], small, "table")]),
-        Source(
-            catalogue(records, 16), [Job("16 files", [CP, *DEVICES, VERIFY], f"{small} --concat", "table")]
-        ),
+        Source(catalogue(records // 10), [Job("catalogue tenth", [CP, *plain], small, "table")]),
+        Source(catalogue(records, 16), [Job("16 files", [CP, *plain, VERIFY], f"{small} --concat", "table")]),
         Source(catalogue(4 * records), large_jobs),
         Source(
             partial(make_compressed, catalogue(records)), [Job("snapshot", [CP, *waiting], table, "table")]
@@ -181,6 +177,7 @@ def commands_for(
         CP: copy,
         CP_AND_SYNC: ["sh", "-c", '"$@" && sync out/*', "sh", *copy],
         "rowsort synced": [rowsort, *sort],
+        "rowsort cpu, synced": [rowsort, *sort, "--device=cpu"],
         FOUR_CORES: [
             "taskset",
             "--cpu-list",
@@ -194,8 +191,6 @@ def commands_for(
         "h5py + NumPy, MPI": [*MPIRUN, str(CORES), *peer, "mpi", *files],
         DUCKDB: [*peer, "duckdb", "parquet", "out/sorted.parquet", f"--memory={job.duckdb_memory}"],
     }
-    for name, ranks in FEW_THREADS.items():
-        lines[name] = [*MPIRUN, str(ranks), *unsynced, "--threads=4"]
     for device in ("auto", "cpu", "gpu"):
         lines[f"rowsort {device}"] = [*unsynced, f"--device={device}"]
         lines[f"rowsort {device}, 4 ranks"] = [*MPIRUN, "4", *unsynced, f"--device={device}"]

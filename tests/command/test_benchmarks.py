@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import BUILD, ENVIRONMENT, ROOT
 
 JOBS = [
-    "catalogue 16G",
+    "catalogue",
     "16 files",
     "snapshot",
     "weather",
@@ -39,7 +39,7 @@ def write_program(sort_line):
 def test_every_check_passes_rowsort_and_fails_a_wrong_order():
     wrong_option = 'case "$*" in *quantiles*) echo --quantile-method=lower;; *) echo --descending;; esac'
     write_program(f'exec "$real" "$@" "$({wrong_option})"')
-    cases = ["rowsort auto", "16G: baseline cpu", "(climate|distances|tiny): baseline cpu"]
+    cases = ["rowsort auto", "(catalogue|climate|distances|tiny): baseline cpu"]
     right = script("bench_files.py", f"--rowsort={BUILD}/rowsort", "--baseline=./wrong", *SMALL, *cases)
     assert right.returncode == 1, right.stderr
     rows = json.loads(Path("files.json").read_text())
@@ -58,7 +58,7 @@ def test_every_check_passes_rowsort_and_fails_a_wrong_order():
 
 def test_the_check_of_a_table_sees_fields_that_stayed_behind():
     write_program('exec "$real" "$@" --leave mass')
-    assert "WRONG" in script("bench_files.py", "--rowsort=./wrong", *SMALL, "16G: rowsort cpu").stdout
+    assert "WRONG" in script("bench_files.py", "--rowsort=./wrong", *SMALL, "catalogue: rowsort cpu$").stdout
 
 
 def test_the_grid_of_shapes_gives_its_worst_ratio_and_checks_outputs():
