@@ -231,15 +231,16 @@ static status attach_scales(builder *build, const output_target *target, hid_t d
     return STATUS_OK;
 }
 
-/* Chunks are encoded by the design, perhaps before the dataset exists, so the two must agree. */
+/* Chunks are encoded by the design, perhaps before the dataset exists, so the two must agree. Those of
+ * variable-length data follow the dataset itself, whose stored elements are larger than the design's. */
 static bool encodes_alike(const array *designed, const array *actual) {
     if (designed->storage != actual->storage || array_chunk_bytes(designed) != array_chunk_bytes(actual) ||
         designed->filters.count != actual->filters.count)
         return false;
     for (size_t i = 0; i < designed->filters.count; i++) {
         const filter *a = &designed->filters.items[i], *b = &actual->filters.items[i];
-        if (a->id != b->id ||
-            (a->id == FILTER_SHUFFLE && a->value_count && b->value_count && a->values[0] != b->values[0]))
+        const bool has_width = a->id == FILTER_SHUFFLE && a->value_count && b->value_count;
+        if (a->id != b->id || (has_width && !designed->type->has_pointers && a->values[0] != b->values[0]))
             return false;
     }
     return true;

@@ -47,6 +47,7 @@ def write_columns(file):
     compound["pair"] = texts(2 * COUNT).reshape(-1, 2)
     file["k"] = KEYS
     file.create_dataset("compound", data=compound)
+    file.create_dataset("shuffled", data=compound, chunks=(800,), shuffle=True, compression="lzf")
     file.create_dataset("text", data=texts(), dtype=TEXT)
     file.create_dataset(
         "packed", data=texts(), dtype=TEXT, chunks=(500,), maxshape=(None,), shuffle=True, compression="gzip"
