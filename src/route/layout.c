@@ -99,7 +99,10 @@ static status create(layout_state *state) {
 }
 
 /* A contiguous dataset that keeps its place frees nothing, and neither does a new one. */
-static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
+static bool may_free_space(const output_build *build, bool *frees_heap) {
+    const sort_plan *plan = build->plan;
+    /* Padding, or another input's records, may take the place of those that go. */
+    const bool replaces = plan->row_width || build->is_part;
     bool frees = false;
     *frees_heap = false;
     for (const output_target *target = plan->targets; target < plan->targets + plan->target_count; target++) {
@@ -108,7 +111,7 @@ static bool may_free_space(const sort_plan *plan, bool *frees_heap) {
         frees |= target->fate != TARGET_KEPT || target->layout.storage == STORAGE_CHUNKED;
         H5_LOCKED;
         *frees_heap |= target->layout.type->has_pointers && target->origin &&
-                       box_volume(&target->layout.extent) < box_volume(&target->origin->extent);
+                       (replaces || box_volume(&target->layout.extent) < box_volume(&target->origin->extent));
     }
     return frees;
 }
@@ -168,7 +171,7 @@ static status repack_if_needed(layout_state *state, bool *repacked) {
     bool needed = format.shares_messages;
     needed |= plan->spec.split != NULL;   /* measuring would take each part as long as the whole input */
     needed |= plan->input->edits != NULL; /* what the edits have removed still takes room */
-    if (!may_free_space(plan, &frees_heap) && !needed)
+    if (!may_free_space(state->build, &frees_heap) && !needed)
         return STATUS_OK;
     needed |= frees_heap; /* or the strings of the records that are cut would stay in the file */
     TRY(draft_open(&scope, &state->edited, &edited));

@@ -168,3 +168,23 @@ def test_strings_that_top_cuts_leave_no_trace():
     sort("--key", "k", "--carry", "s", "--top", 49)
     assert contents("out.h5", "s") == [list(texts()[order[:-1]])]
     assert b"a secret" not in Path("out.h5").read_bytes()
+
+
+def test_strings_that_padding_replaces_leave_no_trace():
+    with h5py.File("in.h5", "w") as file:
+        file["k"], file["ends"], file["other/large"] = [3, 1, 2, 4], [3, 4], np.arange(100_000)
+        file.create_dataset("s", data=["a secret", "a", "b", "c"], dtype=TEXT)
+    sort("--key", "k", "--offsets", "ends", "--carry", "s", "--top", 2, "--pad", 0, "--pad", "s=")
+    assert contents("out.h5", "s") == [[[b"a", b"b"], [b"c", b""]]]
+    assert b"a secret" not in Path("out.h5").read_bytes()
+
+
+def test_strings_that_go_to_another_output_leave_no_trace():
+    for path, key in ("a.h5", 2), ("b.h5", 1):
+        with h5py.File(path, "w") as file:
+            file["k"], file["other/large"] = [key], np.arange(100_000)
+            file.create_dataset("s", data=[f"secret {key}"], dtype=TEXT)
+    run("sort", "a.h5", "b.h5", "--concat", "-o", "out/", "--key", "k", "--carry", "s")
+    assert contents("out/a.h5", "s") + contents("out/b.h5", "s") == [[b"secret 1"], [b"secret 2"]]
+    assert b"secret 2" not in Path("out/a.h5").read_bytes()
+    assert b"secret 1" not in Path("out/b.h5").read_bytes()
