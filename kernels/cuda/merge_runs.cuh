@@ -5,6 +5,7 @@
 
 #include "block_merge.cuh"
 #include "cut_runs.cuh"
+#include "prefetch.cuh"
 
 namespace rowsort {
 
@@ -120,7 +121,11 @@ __global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS_PER_SM)
         if (tile.target.length == 0 || lines == 0 || lines > int(blockDim.x))
             continue;
 
-        pieces.load(slots, pass.runs.buffer<T>(tile.passes_left), tile.run_count);
+        const T *runs = pass.runs.buffer<T>(tile.passes_left);
+        if (!pass.work.is_listed())
+            prefetch_later_tile(runs, pass.work.rows.element_count,
+                                tile.group.part(tile.rank, pass.tile_length));
+        pieces.load(slots, runs, tile.run_count);
         T items[COUNT] = {};
 #pragma unroll 1
         for (int level = 0; level == 0 || 1 << level < tile.run_count; level++) {

@@ -23,16 +23,20 @@ struct Network {
         comparators[size++] = comparator;
     }
 
-    /* Batcher's odd-even merge sort, for any count. */
+    /* Batcher's odd-even merge of each two neighbouring runs. */
+    constexpr void merge_runs(int first, int count, int stride, int run) {
+        for (int gap = run; gap > 0; gap /= 2)
+            for (int start = gap % run; start + gap < count; start += 2 * gap)
+                for (int i = start; i < start + gap && i + gap < count; i++)
+                    if (i / (2 * run) == (i + gap) / (2 * run))
+                        add({first + i * stride, first + (i + gap) * stride});
+    }
+
     constexpr void sort(int first, int count, int stride = 1) {
         if (count == 3)
             return add({first, first + 2 * stride, first + stride});
         for (int run = 1; run < count; run *= 2)
-            for (int gap = run; gap > 0; gap /= 2)
-                for (int start = gap % run; start + gap < count; start += 2 * gap)
-                    for (int i = start; i < start + gap && i + gap < count; i++)
-                        if (i / (2 * run) == (i + gap) / (2 * run))
-                            add({first + i * stride, first + (i + gap) * stride});
+            merge_runs(first, count, stride, run);
     }
 
     /* Sorts any rotation of a sequence that rises and then falls. Laid out in two or three lines, sorting
@@ -48,37 +52,40 @@ struct Network {
     }
 };
 
-enum class Input { ANY, BITONIC };
+enum class Input { ANY, BITONIC, RUNS };
 
-constexpr Network make_network(Input input, int count) {
+constexpr Network make_network(Input input, int run, int count) {
     Network network;
     if (input == Input::ANY)
         network.sort(0, count);
-    else
+    else if (input == Input::BITONIC)
         network.merge_bitonic(count);
+    else
+        network.merge_runs(0, count, 1, run);
     return network;
 }
 
-template <Input INPUT, int COUNT>
-constexpr Network NETWORK = make_network(INPUT, COUNT);
+template <Input INPUT, int RUN, int COUNT>
+constexpr Network NETWORK = make_network(INPUT, RUN, COUNT);
 
-template <Input INPUT, int NUMBER, class T, int COUNT>
+template <Input INPUT, int RUN, int NUMBER, class T, int COUNT>
 DEVICE_INLINE void apply_comparator(T (&items)[COUNT]) {
-    constexpr Comparator WIRES = NETWORK<INPUT, COUNT>.comparators[NUMBER];
+    constexpr Comparator WIRES = NETWORK<INPUT, RUN, COUNT>.comparators[NUMBER];
     if constexpr (WIRES.middle == Comparator::NO_WIRE)
         order_pair<NUMBER>(items[WIRES.low], items[WIRES.high]);
     else
         order_three(items[WIRES.low], items[WIRES.middle], items[WIRES.high]);
 }
 
-template <Input INPUT, class T, int COUNT, int... NUMBER>
+template <Input INPUT, int RUN, class T, int COUNT, int... NUMBER>
 DEVICE_INLINE void apply_network(T (&items)[COUNT], std::integer_sequence<int, NUMBER...>) {
-    (apply_comparator<INPUT, NUMBER>(items), ...);
+    (apply_comparator<INPUT, RUN, NUMBER>(items), ...);
 }
 
-template <Input INPUT, class T, int COUNT>
+/* Sorted RUNS, of RUN items each, are only merged in pairs. */
+template <Input INPUT, int RUN = 0, class T, int COUNT>
 DEVICE_INLINE void sort_registers(T (&items)[COUNT]) {
-    apply_network<INPUT>(items, std::make_integer_sequence<int, NETWORK<INPUT, COUNT>.size>());
+    apply_network<INPUT, RUN>(items, std::make_integer_sequence<int, NETWORK<INPUT, RUN, COUNT>.size>());
 }
 
 DEVICE_INLINE int lane_id() {
@@ -88,6 +95,15 @@ DEVICE_INLINE int lane_id() {
 /* The shuffle tells the compiler that a branch on the result never splits a warp. */
 DEVICE_INLINE int warp_id() {
     return __shfl_sync(WHOLE_WARP, int(threadIdx.x / WARP), 0);
+}
+
+/* Follows a network. Otherwise the compiler keeps the halves of each double apart for their later uses, and
+ * moves them together for every comparison. */
+template <class T, int COUNT>
+DEVICE_INLINE void keep_doubles_whole(T (&items)[COUNT]) {
+    if constexpr (T::IS_DOUBLE)
+        for (T &item : items)
+            item.parts[0] += 0.0;
 }
 
 /* Sorts the items of each group of LANES lanes, and returns the lane's place in the warp: its items come
@@ -123,11 +139,7 @@ DEVICE_INLINE int sort_lanes(T (&items)[COUNT]) {
             items[i] = shuffle_xor(items[i], mask);
         sort_registers<Input::BITONIC>(items);
     }
-    /* Otherwise the compiler keeps the halves of each double apart for their later uses, and moves them
-     * together for every comparison above. */
-    if constexpr (T::IS_DOUBLE)
-        for (T &item : items)
-            item.parts[0] += 0.0;
+    keep_doubles_whole(items);
     return lane_id() / LANES * LANES + place;
 }
 

@@ -4,6 +4,7 @@
 #include "radix_sort.cuh"
 
 #include "collectives.cuh"
+#include "prefetch.cuh"
 #include "staging.cuh"
 
 namespace rowsort {
@@ -135,6 +136,7 @@ struct RadixPass {
     using Stored = std::conditional_t<Codec::INDEXED && !Codec::WIDE, Pair64, typename Codec::Key>;
 
     Codec codec;
+    size_t element_count;
     int row_length;
     uint32_t tiles_per_row;
     const uint32_t *totals;
@@ -341,13 +343,16 @@ __global__ void __launch_bounds__(THREADS_FOR<Codec>, blocks_per_sm(sizeof(typen
     const uint32_t row = tile / pass.tiles_per_row, earlier_tiles = tile % pass.tiles_per_row;
     const size_t begin = size_t(row) * pass.row_length;
     const int first = earlier_tiles * TILE + threadIdx.x / WARP * WARP * COUNT + lane_id();
-
     const int length = min(pass.row_length - int(earlier_tiles * TILE), TILE);
+    const Span span = {begin + earlier_tiles * TILE, size_t(length)};
 
     T items[COUNT];
     if (pass.source == nullptr) {
+        prefetch_later_tile(static_cast<const typename Codec::Key *>(pass.codec.sort.input),
+                            pass.element_count, span);
         load_input<WARP>(items, pass.codec, begin, pass.row_length, first);
     } else {
+        prefetch_later_tile(pass.source, pass.element_count, span);
         const auto *source = pass.source + begin + first;
         for_each_present<WARP, COUNT>(pass.row_length - first, [&](int i, bool is_present) {
             if constexpr (Codec::WIDE)
@@ -443,6 +448,7 @@ void sort_in_passes(Queue &queue, const Rows &rows, KeySort sort) {
     const size_t tiles = rows.count * tiles_per_row;
     uint32_t *const totals = queue.take<uint32_t>(rows.count * PASSES * DIGITS);
     RadixPass<Codec> pass = {Codec(sort),
+                             rows.element_count,
                              int(rows.length),
                              tiles_per_row,
                              totals,

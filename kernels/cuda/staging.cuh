@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "networks.cuh"
+#include "square.cuh"
 #include "work.cuh"
 
 namespace rowsort {
@@ -13,11 +13,6 @@ template <class T>
 DEVICE_INLINE T *shared_items() {
     extern __shared__ uint4 shared_memory[];
     return reinterpret_cast<T *>(shared_memory);
-}
-
-/* A search that keeps such addresses, and not indices or pointers, has none to compute for its loads. */
-DEVICE_INLINE unsigned shared_address(const void *pointer) {
-    return unsigned(__cvta_generic_to_shared(pointer));
 }
 
 template <class T>
@@ -53,13 +48,20 @@ struct Striped {
 
     DEVICE_INLINE Striped(const T (&sorted)[COUNT], int place, void *warp_slots, SpanOf span_of)
         : span_of(span_of) {
-        T *slots = static_cast<T *>(warp_slots);
-        const unsigned lane = lane_id();
-        stage<PERIOD>(slots, sorted, place);
-        __syncwarp();
+        if constexpr (IS_SQUARE<T, COUNT>) {
 #pragma unroll
-        for (unsigned i = 0; i < COUNT; i++)
-            items[i] = slots[i * WARP + lane + divide<PERIOD>(i * WARP, lane)];
+            for (int i = 0; i < COUNT; i++)
+                items[i] = sorted[i];
+            transpose(items, warp_slots, place);
+        } else {
+            T *slots = static_cast<T *>(warp_slots);
+            const unsigned lane = lane_id();
+            stage<PERIOD>(slots, sorted, place);
+            __syncwarp();
+#pragma unroll
+            for (unsigned i = 0; i < COUNT; i++)
+                items[i] = slots[i * WARP + lane + divide<PERIOD>(i * WARP, lane)];
+        }
     }
 
     /* Stores part(item) for each slot that holds an element. */

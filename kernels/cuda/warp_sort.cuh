@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(WARP_TIER_THREADS, WARP_TIER_BLOCKS_PER_SM<Cod
     using T = typename Codec::TileItem;
     constexpr int CAPACITY = LANES * COUNT, PERIOD = BANK_PERIOD<T, COUNT>;
     constexpr int WARPS = WARP_TIER_THREADS / WARP, ROWS_PER_WARP = WARP / LANES;
-    __shared__ T slots[WARPS][padded<PERIOD>(WARP * COUNT)];
+    alignas(16) __shared__ T slots[WARPS][padded<PERIOD>(WARP * COUNT)];
     __shared__ Span spans[WARPS][ROWS_PER_WARP];
 
     const int warp = warp_id(), group = lane_id() / LANES, member = lane_id() % LANES;
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(WARP_TIER_THREADS, WARP_TIER_BLOCKS_PER_SM<Cod
             find_target();
         T items[COUNT];
         codec.template load<LANES>(items, source.begin, int(source.length), member);
-        const int place = sort_lanes<LANES>(items);
+        const int place = sort_lanes<LANES>(items, slots[warp]);
         if (!Codec::INDEXED)
             find_target();
         store_sorted<PERIOD, CAPACITY>(codec, slots[warp], items, place, [&](int index) {
