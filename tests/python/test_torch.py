@@ -59,6 +59,24 @@ def test_results_are_those_of_a_stable_torch_sort(torch_device, type_name):
         assert_same_bits(kind.host(top.values), kind.host(result.values.narrow(dim, 0, k)))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("length", [3, 70, 5000])
+def test_the_top_1_is_the_first_of_its_equals(torch_device, dtype, length):
+    picks = torch.randint(4, (60, length), generator=torch.Generator().manual_seed(0))
+    kinds = torch.tensor([[-1, -0.0, 0, -2], [1, -torch.nan, torch.inf, torch.nan], [3, 5, 5, 4]])
+    x = kinds.repeat(20, 1).gather(1, picks).to(dtype)
+    for dim in (0, 1):
+        first = torch.sort(x, dim=dim, descending=True, stable=True).indices.narrow(dim, 0, 1)
+        source = x.to(torch_device, copy=True).requires_grad_()
+        top = ours.topk(source, 1, dim)
+        assert torch.equal(top.indices.cpu(), first)
+        assert torch.equal(
+            top.values.detach().cpu().view(torch.int16), x.gather(dim, first).view(torch.int16)
+        )
+        top.values.sum().backward()
+        assert torch.equal(source.grad.cpu(), torch.zeros_like(x).scatter(dim, first, 1))
+
+
 def test_other_spellings(torch_device):
     x = distinct(torch_device, 4, 6)
     torch.testing.assert_close(ours.sort(input=x, axis=0, stable=True), torch.sort(x, 0))
