@@ -2,7 +2,7 @@
 #pragma once
 
 #include "block_merge.cuh"
-#include "prefetch.cuh"
+#include "tuning.cuh"
 
 namespace rowsort {
 
@@ -23,9 +23,6 @@ __global__ void __launch_bounds__(Block::THREADS, Block::BLOCKS_PER_SM)
         const Span span = tile.row.part(offset, runs.length);
         const int lines = int(divide_up(span.length, WARP * COUNT)) * WARP;
         const bool active = warp_line < lines;
-        if (!work.is_listed())
-            prefetch_later_tile(static_cast<const typename Codec::Key *>(codec.sort.input),
-                                work.rows.element_count, span);
 
         T items[COUNT] = {};
         int line = warp_line;
@@ -34,7 +31,7 @@ __global__ void __launch_bounds__(Block::THREADS, Block::BLOCKS_PER_SM)
             const int first_index = Codec::INDEXED && runs.has_tile_items ? int(offset) : 0;
             codec.template load<WARP>(items, span.begin - first_index, first_index + int(span.length),
                                       first_index + line * COUNT + lane_id());
-            line += sort_lanes<WARP>(items, slots + warp_line * (COUNT + 1));
+            line += sort_lanes<WARP>(items);
         }
 #pragma unroll 1
         for (int run_lines = WARP; run_lines < lines; run_lines *= 2) {

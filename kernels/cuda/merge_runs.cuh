@@ -5,7 +5,6 @@
 
 #include "block_merge.cuh"
 #include "cut_runs.cuh"
-#include "prefetch.cuh"
 
 namespace rowsort {
 
@@ -45,12 +44,12 @@ DEVICE_INLINE void start_piece(T *first, const T *piece, int length) {
 template <int COUNT>
 class Pieces {
   public:
-    DEVICE_INLINE Pieces(const MergePass &pass, const MergeTile &tile, size_t index) {
+    DEVICE_INLINE Pieces(const MergePass &pass, const MergeTile &tile, size_t index, bool has_next) {
         const int way = lane_id(), ways = 1 << pass.runs.levels;
         const Span run = pass.run(tile, way);
         const bool is_last_tile = tile.rank + pass.tile_length >= tile.group.length;
         const size_t from = way < ways ? pass.cuts[index * ways + way] : 0;
-        const size_t next_cut = way < ways ? pass.cuts[(index + 1) * ways + way] : 0;
+        const size_t next_cut = way < ways && has_next ? pass.cuts[(index + 1) * ways + way] : 0;
         const size_t to = is_last_tile ? run.length : next_cut;
         /* Only bad offsets can give cuts that make no sense. */
         const bool is_sound = from <= to && to <= run.length && to - from <= pass.tile_length;
@@ -116,16 +115,12 @@ __global__ void __launch_bounds__(Tune::THREADS, Tune::BLOCKS_PER_SM)
     const size_t tile_count = pass.work.tile_count();
     for (size_t index = blockIdx.x; index < tile_count; index += gridDim.x) {
         const MergeTile tile = pass.tiles[index];
-        const Pieces<COUNT> pieces(pass, tile, index);
+        const Pieces<COUNT> pieces(pass, tile, index, index + 1 < tile_count);
         const int lines = pieces.first_line(WARP), way = pieces.way_of(line);
         if (tile.target.length == 0 || lines == 0 || lines > int(blockDim.x))
             continue;
 
-        const T *runs = pass.runs.buffer<T>(tile.passes_left);
-        if (!pass.work.is_listed())
-            prefetch_later_tile(runs, pass.work.rows.element_count,
-                                tile.group.part(tile.rank, pass.tile_length));
-        pieces.load(slots, runs, tile.run_count);
+        pieces.load(slots, pass.runs.buffer<T>(tile.passes_left), tile.run_count);
         T items[COUNT] = {};
 #pragma unroll 1
         for (int level = 0; level == 0 || 1 << level < tile.run_count; level++) {

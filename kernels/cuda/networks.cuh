@@ -97,15 +97,6 @@ DEVICE_INLINE int warp_id() {
     return __shfl_sync(WHOLE_WARP, int(threadIdx.x / WARP), 0);
 }
 
-/* Follows a network. Otherwise the compiler keeps the halves of each double apart for their later uses, and
- * moves them together for every comparison. */
-template <class T, int COUNT>
-DEVICE_INLINE void keep_doubles_whole(T (&items)[COUNT]) {
-    if constexpr (T::IS_DOUBLE)
-        for (T &item : items)
-            item.parts[0] += 0.0;
-}
-
 /* Sorts the items of each group of LANES lanes, and returns the lane's place in the warp: its items come
  * after those of the group's lanes with lower places. The whole warp must call it.
  *
@@ -139,7 +130,11 @@ DEVICE_INLINE int sort_lanes(T (&items)[COUNT]) {
             items[i] = shuffle_xor(items[i], mask);
         sort_registers<Input::BITONIC>(items);
     }
-    keep_doubles_whole(items);
+    /* Otherwise the compiler keeps the halves of each double apart for their later uses, and moves them
+     * together for every comparison above. */
+    if constexpr (T::IS_DOUBLE)
+        for (T &item : items)
+            item.parts[0] += 0.0;
     return lane_id() / LANES * LANES + place;
 }
 

@@ -4,7 +4,6 @@
 #include "radix_sort.cuh"
 
 #include "collectives.cuh"
-#include "prefetch.cuh"
 #include "staging.cuh"
 
 namespace rowsort {
@@ -189,11 +188,13 @@ HOST_DEVICE_INLINE constexpr int blocks_per_sm(size_t item_size) {
 }
 
 HOST_DEVICE_INLINE constexpr int block_threads(size_t item_size) {
-    return 768 / blocks_per_sm(item_size);
+    return item_size == sizeof(Pair96) ? 768 : 256;
 }
 
 HOST_DEVICE_INLINE constexpr int tile_length(size_t item_size) {
-    return block_threads(item_size) * int(192 / item_size);
+    return block_threads(item_size) * (item_size == sizeof(Code32)   ? 56
+                                       : item_size == sizeof(Pair64) ? 40
+                                                                     : 16);
 }
 
 /* The spare slots keep keys that rise evenly on different banks. */
@@ -316,6 +317,22 @@ DEVICE_INLINE bool place_by_atomics(Code32 *slots, Code32 (&items)[COUNT], uint3
         atomicSub(&next_slots[digit_of(item, pass)], 1u);
     }
     return false;
+}
+
+/* Has the L2 cache fetch the tile of a later block, so that memory is busy while the few blocks of a
+ * multiprocessor compute. `own` is this block's tile, in an array of `count` elements. */
+template <class T>
+DEVICE_INLINE void prefetch_later_tile([[maybe_unused]] const T *array, [[maybe_unused]] size_t count,
+                                       [[maybe_unused]] Span own) {
+#if __CUDA_ARCH__ >= 900
+    constexpr size_t BYTES_AHEAD = 4 << 20, UNIT = 16;
+    const Span later = Span{0, count}.part(own.begin + BYTES_AHEAD / sizeof(T), own.length);
+    const unsigned bytes = unsigned(later.length * sizeof(T) / UNIT * UNIT);
+    if (threadIdx.x == 0 && bytes != 0)
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+                     :
+                     : "l"(__cvta_generic_to_global(array + later.begin) / UNIT * UNIT), "r"(bytes));
+#endif
 }
 
 /* One block for each tile. It orders the tile in shared memory, so that it stores runs of neighbours. */
@@ -476,7 +493,7 @@ size_t least_length(const Rows &rows, size_t width, bool indexed) {
         return indexed ? (1 << 24) + 1 : SIZE_MAX;
     if (width < 4)
         return width == 2 && !indexed ? 32769 : 16385;
-    return rows.count <= 4 || indexed ? 1 << 18 : (1 << 19) + 1;
+    return rows.count <= 4 || indexed ? 1 << 18 : (1 << 18) + 1;
 }
 
 } // namespace

@@ -1,75 +1,63 @@
-/* A warp whose lanes have 32 items each holds a square, with a line in each lane. Transposed, it has a column
+/* A warp whose lanes have 32 codes each holds a square, with a line in each lane. Transposed, it has a column
  * in each lane, so comparators between lines need no shuffles. */
 #pragma once
 
-#include "networks.cuh"
+#include "staging.cuh"
 
 namespace rowsort {
 
-template <class T, int COUNT>
-constexpr bool IS_SQUARE = COUNT == WARP &&T::WORDS <= 2;
+/* Earlier architectures lack stmatrix. */
+#if __CUDA_ARCH__ >= 900
+constexpr bool MERGES_COLUMNS = true;
+#else
+constexpr bool MERGES_COLUMNS = false;
+#endif
 
-/* A search that keeps such addresses, and not indices or pointers, has none to compute for its loads. */
-DEVICE_INLINE unsigned shared_address(const void *pointer) {
-    return unsigned(__cvta_generic_to_shared(pointer));
-}
-
-/* Neighbours in a line, which one instruction stores. */
-template <class T>
-struct alignas(16) Chunk {
-    static constexpr int SIZE = 16 / sizeof(T);
-    T items[SIZE];
-};
-
-/* Takes this line from each lane, and gives it the column that has its own number. Lines whose numbers have
- * the bit MIRRORED are read backwards. It uses 33 slots for each lane, from a multiple of 16 bytes on. The
- * whole warp must call it. */
-template <int MIRRORED = 0, class T>
-DEVICE_INLINE void transpose(T (&items)[WARP], void *slots, int line) {
-    constexpr int SIZE = Chunk<T>::SIZE, STRIDE = WARP + 1;
-    Chunk<T> *const chunks = static_cast<Chunk<T> *>(slots);
-    const unsigned lane = lane_id();
+/* Merges each two runs of RUN lines by columns. A run and the mirrored next one are a bitonic sequence, so
+ * that leaves the lines in order, and each of them bitonic. A cell of shared memory has a column's codes of
+ * four lines, and 33 cells follow each other, to keep the lanes on different banks. */
+template <int RUN>
+DEVICE_INLINE void merge_columns(Code32 (&items)[WARP], uint4 *cells) {
+    const int lane = lane_id();
+    const unsigned address = shared_address(cells + lane % 8 * (WARP + 1) + lane / 8);
 #pragma unroll
-    for (int c = 0; c < WARP / SIZE; c++) {
-        Chunk<T> chunk;
+    for (int i = 0; i < WARP; i += 4)
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%4], {%0, %1, %2, %3};"
+                     :
+                     : "r"(items[i].parts[0]), "r"(items[i + 1].parts[0]), "r"(items[i + 2].parts[0]),
+                       "r"(items[i + 3].parts[0]), "r"(address + i * 16)
+                     : "memory");
+    __syncwarp();
 #pragma unroll
-        for (int i = 0; i < SIZE; i++)
-            chunk.items[i] = items[c * SIZE + i];
-        chunks[c * STRIDE + line] = chunk;
+    for (int i = 0; i < WARP; i += 4) {
+        const uint4 cell = cells[i / 4 * (WARP + 1) + (i & RUN ? WARP - 1 - lane : lane)];
+        /* Shuffles leave the places 0, 2, 3 and 1 in four lanes. */
+        items[i] = {cell.x};
+        items[i + 1] = {RUN == 4 ? cell.w : cell.y};
+        items[i + 2] = {RUN == 4 ? cell.y : cell.z};
+        items[i + 3] = {RUN == 4 ? cell.z : cell.w};
     }
     __syncwarp();
-    if constexpr (T::WORDS == 1 && MIRRORED == 0) {
-        /* Each lane names a chunk of one of four lines, and gets its own word of each line. */
-        const unsigned address = shared_address(chunks + lane % 8 * STRIDE + lane / 8);
-#pragma unroll
-        for (int i = 0; i < WARP; i += 4)
-            asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                         : "=r"(items[i].parts[0]), "=r"(items[i + 1].parts[0]), "=r"(items[i + 2].parts[0]),
-                           "=r"(items[i + 3].parts[0])
-                         : "r"(address + i * 16)
-                         : "memory");
-    } else {
-#pragma unroll
-        for (int i = 0; i < WARP; i++) {
-            const unsigned column = i & MIRRORED ? WARP - 1 - lane : lane;
-            items[i] = chunks[column / SIZE * STRIDE + i].items[column % SIZE];
-        }
-    }
-    __syncwarp();
+    sort_registers<Input::RUNS, RUN>(items);
 }
 
-/* Does what sort_lanes does, but merges a square's longer runs by columns. A run and the mirrored next one
- * are a bitonic sequence, so sorting their columns leaves the lines in order, and each of them bitonic. */
+/* Does what sort_lanes does, but shuffles only within four lanes of a square. */
 template <int LANES, class T, int COUNT>
 DEVICE_INLINE int sort_lanes(T (&items)[COUNT], T *slots) {
-    if constexpr (IS_SQUARE<T, COUNT> && LANES > SHUFFLED_LANES) {
-        constexpr int RUN = LANES / 2;
-        transpose<RUN>(items, slots, sort_lanes<RUN>(items, slots));
-        sort_registers<Input::RUNS, RUN>(items);
-        transpose(items, slots, lane_id());
-        sort_registers<Input::BITONIC>(items);
-        if (LANES == WARP)
-            keep_doubles_whole(items);
+    if constexpr (MERGES_COLUMNS && T::WORDS == 1 && COUNT == WARP && LANES >= 16) {
+        uint4 *const cells = reinterpret_cast<uint4 *>(slots);
+        sort_lanes<4>(items);
+#pragma unroll 1
+        for (int run = 4; run < LANES; run *= 2) {
+            if (run == 4)
+                merge_columns<4>(items, cells);
+            else if (run == 8 || LANES == 16)
+                merge_columns<8>(items, cells);
+            else
+                merge_columns<16>(items, cells);
+            transpose(items, cells, lane_id());
+            sort_registers<Input::BITONIC>(items);
+        }
         return lane_id();
     } else {
         return sort_lanes<LANES>(items);

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "square.cuh"
+#include "networks.cuh"
 #include "work.cuh"
 
 namespace rowsort {
@@ -13,6 +13,11 @@ template <class T>
 DEVICE_INLINE T *shared_items() {
     extern __shared__ uint4 shared_memory[];
     return reinterpret_cast<T *>(shared_memory);
+}
+
+/* A search that keeps such addresses, and not indices or pointers, has none to compute for its loads. */
+DEVICE_INLINE unsigned shared_address(const void *pointer) {
+    return unsigned(__cvta_generic_to_shared(pointer));
 }
 
 template <class T>
@@ -39,6 +44,26 @@ DEVICE_INLINE void stage(T *slots, const T (&items)[COUNT], int place) {
         mine[i] = items[i];
 }
 
+/* Stages and reads back 32 codes a lane in a quarter of the instructions: item i becomes that of the lane
+ * with place i. The cells take the room of padded slots, and start at a multiple of 16 bytes. */
+DEVICE_INLINE void transpose(Code32 (&items)[WARP], uint4 *cells, int place) {
+    const int lane = lane_id();
+    const unsigned address = shared_address(cells + lane % 8 * (WARP + 1) + lane / 8);
+#pragma unroll
+    for (int i = 0; i < WARP; i += 4)
+        cells[i / 4 * (WARP + 1) + place] = {items[i].parts[0], items[i + 1].parts[0], items[i + 2].parts[0],
+                                             items[i + 3].parts[0]};
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < WARP; i += 4)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(items[i].parts[0]), "=r"(items[i + 1].parts[0]), "=r"(items[i + 2].parts[0]),
+                       "=r"(items[i + 3].parts[0])
+                     : "r"(address + i * 16)
+                     : "memory");
+    __syncwarp();
+}
+
 /* A warp's items, each in the lane that will store it. Its slots are rows of CAPACITY slots each, and
  * span_of(row) says where one belongs. */
 template <int PERIOD, int CAPACITY, class T, int COUNT, class SpanOf>
@@ -48,11 +73,11 @@ struct Striped {
 
     DEVICE_INLINE Striped(const T (&sorted)[COUNT], int place, void *warp_slots, SpanOf span_of)
         : span_of(span_of) {
-        if constexpr (IS_SQUARE<T, COUNT>) {
+        if constexpr (T::WORDS == 1 && COUNT == WARP) {
 #pragma unroll
             for (int i = 0; i < COUNT; i++)
                 items[i] = sorted[i];
-            transpose(items, warp_slots, place);
+            transpose(items, static_cast<uint4 *>(warp_slots), place);
         } else {
             T *slots = static_cast<T *>(warp_slots);
             const unsigned lane = lane_id();

@@ -202,8 +202,7 @@ class Tiers {
                          divide_up(rows.length % pass.group_length(), pass.tile_length));
             const size_t taken = queue.taken;
             pass.tiles = queue.take<MergeTile>(pass.work.most_tiles());
-            /* A tile reads the next one's cuts, and bad offsets can end a full list in mid-row. */
-            pass.cuts = queue.take<size_t>((pass.work.most_tiles() + 1) * ways);
+            pass.cuts = queue.take<size_t>(pass.work.most_tiles() * ways);
             const bool is_small = pass.group_length() <= size_t(1) << 30;
             queue.launch(is_small ? cut_runs<T, int32_t> : cut_runs<RunItem, int64_t>,
                          queue.blocks_for(pass.work, CUT_THREADS / ways, CUT_THREADS), CUT_THREADS, 0, pass);

@@ -10,15 +10,10 @@ namespace rowsort {
 constexpr int WARP_TIER_THREADS = 128;
 constexpr int CUT_THREADS = 128;
 
-/* A large sort across lanes keeps its loops, for the instruction cache and the time to compile. */
+/* A large sort across lanes keeps its loops, for the instruction cache and the time to compile. The one that
+ * starts every long row of lone keys is worth its code. */
 template <int LANES, int COUNT, int WORDS>
-constexpr bool UNROLLS_LANES = LANES *COUNT *WORDS <= 256;
-
-/* The most lanes of a square that merge by shuffles; see square.cuh. */
-constexpr int SHUFFLED_LANES = 4;
-
-/* How far ahead of a block's own tile it has the cache fetch another. */
-constexpr size_t PREFETCH_BYTES = 4 << 20;
+constexpr bool UNROLLS_LANES = LANES *COUNT *WORDS <= 256 || (LANES == WARP && COUNT == 32 && WORDS == 1);
 
 /* The warp tier's blocks per SM, for threads with this many words of items; 0 leaves it to the compiler. */
 template <int WORDS>

@@ -1,7 +1,7 @@
 /* The warp tier: LANES lanes sort one row in their registers, COUNT items each. */
 #pragma once
 
-#include "staging.cuh"
+#include "square.cuh"
 #include "tuning.cuh"
 
 namespace rowsort {

@@ -30,7 +30,6 @@ from ._arguments import axis_number, flag, integer
 __all__ = ["argsort", "nanquantile", "quantile", "sort", "topk"]
 
 _PLAIN_CLASSES = (Tensor, torch.nn.Parameter)
-_FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
 
 def _is_transformed() -> bool:
@@ -54,18 +53,6 @@ def _is_observed(x: Any) -> bool:
         or _C._is_tracing()
         or _profiler_enabled()
         or _is_transformed()
-    )
-
-
-def _suits_max(x: Tensor) -> bool:
-    """PyTorch's `max` gives the same top 1, and a small call on a GPU takes only the time to start it."""
-    return bool(
-        x.is_cuda
-        and x.dtype in _FLOATS
-        and x.layout is torch.strided
-        and not x.is_nested
-        and x.is_contiguous()
-        and 0 < x.numel() <= 2**20
     )
 
 
@@ -178,9 +165,7 @@ def topk(
     dim, largest = _dim(dim, axis), flag(largest, "largest")
     k = k if type(k) is int else _number(k, "k")
     if not _is_observed(input):
-        if k == 1 and largest and _suits_max(input):
-            results = input.max(dim, True)
-        elif input.requires_grad and torch.is_grad_enabled():
+        if input.requires_grad and torch.is_grad_enabled():
             results = kernels.with_gradient(input, k, dim, largest, kernels.topk)
         else:
             results = kernels.topk(input, k, dim, largest)
