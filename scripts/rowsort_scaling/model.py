@@ -112,6 +112,11 @@ def shards_of(run: table.Run) -> int:
     return min(run.units, shard_count(run.ranks, run.bytes)) if run.levels else run.units
 
 
+def input_bytes(run: table.Run) -> int:
+    """Shards are also read, for their check."""
+    return run.bytes_read - (run.bytes_written if run.route == "sharded" else 0)
+
+
 def stored_share(run: table.Run, moved: int, per_spilled_byte: float) -> float:
     """The bytes that did not go to or from scratch space, over the data's. Older sweeps lack them."""
     return max(0, moved - per_spilled_byte * run.spilled_bytes) / run.bytes if moved else 1
@@ -137,7 +142,7 @@ def fit(runs: Sequence[table.Run]) -> Costs:
         )
         if sharded
         else None,
-        input_share=table.median(runs, lambda run: stored_share(run, run.bytes_read, SURPLUS)),
+        input_share=table.median(runs, lambda run: stored_share(run, input_bytes(run), SURPLUS)),
         output_share=table.median(runs, lambda run: stored_share(run, run.bytes_written, 1)),
         is_resident=bool(groups[max(groups)][0].resident),
     )

@@ -129,6 +129,11 @@ def test_the_model_recovers_known_costs():
     ]
 
 
+def test_shards_that_were_read_back_do_not_count_as_input():
+    write_known_runs(bytes_read=5 * 10**9, bytes_written=2 * 10**9)
+    assert "0.75 of the data as input, 0.50 as output" in scaling("project", "known.csv")
+
+
 def test_a_compressed_sweep_records_the_bytes_that_it_moved():
     scaling("run", "strong", *SMALL, "--rows=20000", "--repeats=1", "--compress=gzip:1")
     for line in read_table("strong.csv"):
