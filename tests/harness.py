@@ -21,6 +21,7 @@ ENVIRONMENT = {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each failing mpirun lingers for two seconds
     # Open MPI 4's launchers share this folder, and one that ends may remove it under one that starts.
     "OMPI_MCA_orte_top_session_dir": f"{tempfile.gettempdir()}/ompi.rowsort.{os.getpid()}",
+    "HWLOC_COMPONENTS": "-linuxio,-pci,-opencl,-gl",  # looking for devices is a fifth of a launch
     "ASAN_OPTIONS": "detect_leaks=0",  # MPI leaks, so only runs without it are checked
     "LSAN_OPTIONS": f"suppressions={ROOT / 'tests/leaks.supp'}:print_suppressions=0",
 }
