@@ -110,12 +110,29 @@ static void *keep_beating(void *context) {
     return NULL;
 }
 
+/* Gives a number that changes with any write to a file in the folder. */
+static status sum_write_times(const char *folder, uint64_t *sum) {
+    SCOPED_POOL(scope);
+    text_list names;
+    TRY(folder_list(&scope, folder, &names));
+    *sum = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat facts;
+        const char *path = pool_format(&scope, "%s/%s", folder, names.items[i]);
+        TRY_ALLOC(path);
+        if (lstat(path, &facts) == 0 && S_ISREG(facts.st_mode))
+            *sum += (uint64_t)facts.st_mtim.tv_sec + (uint64_t)facts.st_mtim.tv_nsec;
+    }
+    return STATUS_OK;
+}
+
 /* Some file systems keep locks for each node apart, and others keep a lost node's for up to a day. So a lock
  * only speaks for runs on this node, and the heartbeat for the rest. */
-static status owner_is_alive(int descriptor, const char *lock_path, bool *alive) {
+static status owner_is_alive(int descriptor, const char *folder, const char *lock_path, bool *alive) {
     enum { LOOKS_PER_SECOND = 4 };
     lock_result locked = try_lock(descriptor, F_WRLCK, 0);
     heartbeat last, now;
+    uint64_t written_at_half = 0, written = 0;
     TRY(read_beat(lock_path, &now));
     *alive = false;
     for (int look = 0, beats = 0;
@@ -125,6 +142,8 @@ static status owner_is_alive(int descriptor, const char *lock_path, bool *alive)
         *alive = beats > 1; /* a killed run's last beat may arrive late */
         if (*alive)
             return STATUS_OK;
+        if (look == LOOKS_PER_SECOND * LOCKED_WATCH_SECONDS / 2)
+            TRY(sum_write_times(folder, &written_at_half));
         TRY(stop_check());
         sleep_seconds(1.0 / LOOKS_PER_SECOND);
         locked = locked == LOCK_BUSY ? try_lock(descriptor, F_WRLCK, 0) : locked;
@@ -132,8 +151,12 @@ static status owner_is_alive(int descriptor, const char *lock_path, bool *alive)
         TRY(read_beat(lock_path, &now));
         beats += now.time != last.time;
     }
-    /* Only now, since a network file system takes seconds to release the locks of a killed run. */
-    *alive = locked == LOCK_BUSY && is_locked_from_this_boot(descriptor);
+    /* Only now, since a network file system takes seconds to release the locks of a killed run. On a
+     * saturated link the beats wait behind the run's own writes, so those count too. */
+    if (locked == LOCK_BUSY) {
+        TRY(sum_write_times(folder, &written));
+        *alive = written != written_at_half || is_locked_from_this_boot(descriptor);
+    }
     return STATUS_OK;
 }
 
@@ -181,7 +204,7 @@ static status compete(const char *folder, const char *lock_path, claim *taken, b
     text_list earlier;
     bool alive;
     TRY(list_markers(&scope, folder, &earlier));
-    TRY(owner_is_alive(taken->lock_descriptor, lock_path, &alive));
+    TRY(owner_is_alive(taken->lock_descriptor, folder, lock_path, &alive));
     if (alive)
         return fail(STATUS_BAD_INPUT, "another rowsort is running in %s; wait for it, or stop it", folder);
     /* A finishing run removes the lock file, perhaps after we opened it. */

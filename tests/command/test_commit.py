@@ -1,11 +1,13 @@
 """No wrong file gets its name, and nothing that is still needed is replaced."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import h5py
@@ -20,7 +22,7 @@ NO_LOCKS = {"ROWSORT_NO_LOCKS": "1"}
 
 
 @contextlib.contextmanager
-def started(*arguments, fault, env=None, **options):
+def started(*arguments, fault="", env=None, **options):
     line = command_line(*arguments, program="rowsort-faulty")
     environment = ENVIRONMENT | {"ROWSORT_FAULT": fault} | (env or {})
     with subprocess.Popen(line, env=environment, stderr=subprocess.PIPE, text=True, **options) as process:
@@ -105,6 +107,19 @@ def test_records_of_a_private_input_stay_private_in_every_output():
 def test_the_report_does_not_replace_an_output_in_a_new_folder():
     write(keys=[2, 1])
     assert "also an output" in run("sort", "in.h5", "-o", "new/", "--report", "./new/in.h5", status=2).stderr
+
+
+def test_a_run_whose_beats_wait_behind_its_writes_is_not_taken_over():
+    write_fields()
+    os.mkdir("out.h5.partial")
+    with open("out.h5.partial/lock", "wb") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)  # it names no boot, so it could be any node's
+        with started("sort", "in.h5", "-o", "out.h5", *SMALL, "--force") as second:
+            while second.poll() is None:
+                Path("out.h5.partial/output.h5").write_bytes(b"first")
+                time.sleep(0.2)
+            assert second.returncode == 2 and "another rowsort" in second.stderr.read()
+    assert not os.path.exists("out.h5")
 
 
 def test_of_two_runs_that_both_found_the_folder_free_one_wins():
