@@ -69,7 +69,7 @@ class Cluster:
             name: value
             for name, value in ENVIRONMENT.items()
             if not name.startswith(
-                ("SLURM", "SBATCH", "SRUN", "SQUEUE", "SCANCEL", "ROWSORT", "CUDA_VISIBLE")
+                ("SLURM", "SBATCH", "SRUN", "SQUEUE", "SCANCEL", "ROWSORT", "CUDA_VISIBLE", "HWLOC")
             )
         }
         self.environment = inherited | {
